@@ -1,0 +1,1 @@
+//! Bayesian regression in subspaces: what a projection costs, and which one to pick.

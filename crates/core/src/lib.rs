@@ -1,0 +1,1 @@
+//! Gaussian predictives, divergences, the floor and the evidence for subspan.

@@ -1,0 +1,1 @@
+//! Synthetic and file-backed regression problems for subspan.

@@ -1,0 +1,1 @@
+//! Closed forms from the paper that subspan reproduces.

@@ -1,0 +1,1 @@
+//! The trait, registry and conformance checks for subspan's projections.

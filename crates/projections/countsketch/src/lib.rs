@@ -1,0 +1,1 @@
+//! The countsketch projection for subspan.

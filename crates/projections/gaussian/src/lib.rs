@@ -1,0 +1,1 @@
+//! The gaussian projection for subspan.

@@ -1,0 +1,1 @@
+//! The pca projection for subspan.

@@ -1,0 +1,1 @@
+//! The sgd projection for subspan.

@@ -1,0 +1,1 @@
+//! The sparse projection for subspan.

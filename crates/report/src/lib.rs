@@ -1,0 +1,1 @@
+//! Figures, tables and a page from subspan's stored results.
