@@ -1,1 +1,33 @@
-//! Gaussian predictives, divergences, the floor and the evidence for subspan.
+//! The mathematics of subspan: Gaussian predictives, their divergences, the floor, the evidence and principal axes.
+//!
+//! The model is y = Xθ + noise of sd σ, with θ ~ N(0, λ²I). X is n×d, the test inputs X\* are m×d, and a basis P is
+//! d×k. "Step" numbers refer to `docs/maths.md`. Nothing here reads a file or draws a random number, and no result
+//! depends on the number of threads.
+//!
+//! This crate is internal to subspan. Programs use `subspan`, and plugins `subspan-projection`.
+
+mod axes;
+mod compress;
+mod dataset;
+mod divergence;
+mod error;
+mod evidence;
+mod full;
+pub mod lanes;
+mod lazy;
+pub mod linalg;
+mod model;
+mod posterior;
+mod projected;
+mod rowwise;
+
+pub use axes::PrincipalAxes;
+pub use dataset::{Dataset, RowReader, RowSource};
+pub use error::{Error, Result};
+pub use evidence::{Evidence, check_variation, maximise_evidence};
+pub use full::{FullMean, FullPredictive};
+pub use lazy::Lazy;
+pub use model::{Mean, Sds};
+pub use posterior::Posterior;
+pub use projected::{ProjectedPosterior, ProjectedPredictive};
+pub use rowwise::{HeldOut, RowScores, TestRows, predict};

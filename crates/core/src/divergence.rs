@@ -1,0 +1,64 @@
+//! The scalar formulas of step 5, and the one place that decides what is rounding error.
+
+use crate::{Error, Result};
+
+/// The relative error of a short chain of stable operations.
+pub(crate) const ROUNDING: f64 = 32.0 * f64::EPSILON;
+
+/// The relative error of a result that went through a Gram matrix.
+const GRAM_ROUNDING: f64 = 1e-9;
+
+/// g(h) = ln(1+h) − h/(1+h): twice the cost of leaving out a direction of variance h.
+pub(crate) fn dropped_variance_cost(h: f64) -> f64 {
+    let x = h / (1.0 + h);
+    if x > 0.01 {
+        return h.ln_1p() - x;
+    }
+    // The two terms cancel, so sum the series x²/2 + x³/3 + … instead.
+    (2..=10).rev().fold(0.0, |sum, power| sum * x + 1.0 / f64::from(power)) * x * x
+}
+
+/// Half of `gains − losses`, a divergence between k-dimensional models that only rounding can make negative.
+///
+/// `spread` is ‖F‖², which bounds the error of the log-determinant.
+pub(crate) fn half_difference(what: &'static str, gains: f64, losses: f64, k: usize, spread: f64) -> Result<f64> {
+    let (difference, size) = (gains - losses, gains + losses);
+    if difference.is_finite() && difference > 0.25 * ROUNDING * (size + k as f64) {
+        Ok(0.5 * difference)
+    } else if difference.is_finite()
+        && -difference <= GRAM_ROUNDING * size + ROUNDING * k as f64 * (1.0 + spread.sqrt())
+    {
+        Ok(0.0)
+    } else {
+        Err(Error::Numerical(what))
+    }
+}
+
+/// Half of a sum of squared differences, between means whose own sum of squares is `size`.
+pub(crate) fn half_squares(what: &'static str, squares: f64, size: f64) -> Result<f64> {
+    if !(squares.is_finite() && size.is_finite()) {
+        return Err(Error::Numerical(what));
+    }
+    Ok(if squares > ROUNDING * ROUNDING * size { 0.5 * squares } else { 0.0 })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_series_meets_the_closed_form_and_keeps_its_digits() {
+        let h: f64 = 0.0101;
+        assert!((dropped_variance_cost(h) / (h.ln_1p() - h / (1.0 + h)) - 1.0).abs() < 1e-13);
+        assert!((dropped_variance_cost(1e-12) / 5e-25 - 1.0).abs() < 1e-11);
+    }
+
+    #[test]
+    fn only_rounding_error_is_taken_for_zero() {
+        assert_eq!(half_difference("kl", 1.0, 1.0 + 1e-15, 1, 1.0).unwrap(), 0.0);
+        assert!(half_difference("kl", 1.0, 1.0 + 1e-6, 1, 1.0).is_err());
+        assert!(half_difference("kl", f64::NAN, 1.0, 1, 1.0).is_err());
+        assert!(half_difference("kl", f64::INFINITY, 1.0, 1, 1.0).is_err());
+        assert!(half_squares("kl", f64::NAN, 1.0).is_err());
+    }
+}

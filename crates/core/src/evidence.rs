@@ -1,0 +1,205 @@
+//! σ and λ by the full model's marginal likelihood.
+//!
+//! With the singular values sᵢ of X, the labels' coordinates zᵢ along them, and t = λ/σ, minus twice the log
+//! likelihood of N observations is N·ln σ² + Σ ln(1 + t²sᵢ²) + q(t)/σ², where q(t) = residual² + Σ zᵢ²/(1 + t²sᵢ²).
+//! The search is over ln t, in units where ‖y‖ = ‖X‖₂ = 1.
+
+use std::ops::ControlFlow;
+
+use crate::linalg::{apply, norm};
+use crate::{Dataset, Error, Result, Sds};
+
+/// The grid's spacing in ln t. A term of the likelihood takes about ten steps to turn.
+const GRID_STEP: f64 = 0.2;
+
+/// How far past every scale in the problem the grid goes. The likelihood is within 1e-8 a term of its limit there.
+const MARGIN: f64 = 1e4;
+
+/// A residual below this share of ‖y‖ is rounding error: the labels are an exact sum of the features.
+const EXACT_FIT: f64 = 1e-11;
+
+/// The sds that were chosen, and whether a rule had to stand in for a maximum.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Evidence {
+    /// σ and λ.
+    pub sds: Sds,
+    /// The likelihood is highest as σ → 0, so σ = rms(y)/100.
+    pub noise_vanishes: bool,
+    /// The likelihood is highest as λ → 0, so λ = σ/‖X‖₂.
+    pub prior_vanishes: bool,
+}
+
+/// Fits whichever of σ and λ is not given. Centred data count as n − 1 observations.
+pub fn maximise_evidence(train: &Dataset, centred: bool, noise: Option<f64>, prior: Option<f64>) -> Result<Evidence> {
+    let given = Sds::new(noise.unwrap_or(1.0), prior.unwrap_or(1.0))?;
+    if noise.is_some() && prior.is_some() {
+        return Ok(Evidence { sds: given, noise_vanishes: false, prior_vanishes: false });
+    }
+    check_variation(train)?;
+    let likelihood = Likelihood::new(train, centred)?;
+    let (label_unit, prior_unit) = (likelihood.label_norm, likelihood.label_norm / likelihood.input_norm);
+    let mut known = match (noise, prior) {
+        (Some(noise), _) => Known::Noise(noise / label_unit),
+        (_, Some(prior)) => Known::Prior(prior / prior_unit),
+        _ => Known::Neither,
+    };
+    let mut peak = likelihood.search(known)?;
+    let noise_vanishes = peak == Peak::NoNoise;
+    if noise_vanishes {
+        let fallback = 0.01 / (train.count() as f64).sqrt();
+        peak = match known {
+            Known::Prior(prior) => Peak::At((prior / fallback).ln()),
+            _ => likelihood.search(Known::Noise(fallback))?,
+        };
+        known = Known::Noise(fallback);
+    }
+    let log_ratio = if let Peak::At(log_ratio) = peak { log_ratio } else { 0.0 };
+    let fitted_noise = likelihood.at(known, log_ratio).noise;
+    let fitted_prior = fitted_noise * log_ratio.exp();
+    let sds = Sds::new(noise.unwrap_or(fitted_noise * label_unit), prior.unwrap_or(fitted_prior * prior_unit))
+        .map_err(|_| Error::Numerical("the evidence"))?;
+    Ok(Evidence { sds, noise_vanishes, prior_vanishes: peak == Peak::NoPrior })
+}
+
+/// Refuses constant labels or inputs, which the evidence cannot use. It stops at the first block that shows variation.
+pub fn check_variation(train: &Dataset) -> Result<()> {
+    let (mut first_row, mut labels_vary, mut inputs_vary) = (None, false, false);
+    train.for_each_block(&mut |inputs, labels| {
+        let (row, label) = first_row.get_or_insert_with(|| (inputs.row(0).to_owned(), labels.first().copied()));
+        labels_vary = labels_vary || labels.iter().any(|&other| Some(other) != *label);
+        inputs_vary = inputs_vary || inputs.row_iter().any(|other| other != *row);
+        if labels_vary && inputs_vary { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    match (labels_vary, inputs_vary) {
+        (false, _) => Err(Error::NoEvidence("the training labels are constant")),
+        (_, false) => Err(Error::NoEvidence("no feature varies in the training rows")),
+        _ => Ok(()),
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Known {
+    Neither,
+    Noise(f64),
+    Prior(f64),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Peak {
+    At(f64),
+    NoNoise,
+    NoPrior,
+}
+
+struct Likelihood {
+    /// (sᵢ, zᵢ²).
+    terms: Vec<(f64, f64)>,
+    residual: f64,
+    observations: f64,
+    label_norm: f64,
+    input_norm: f64,
+}
+
+struct Point {
+    /// Minus twice the log likelihood.
+    cost: f64,
+    /// Half its derivative in ln t.
+    slope: f64,
+    noise: f64,
+}
+
+impl Likelihood {
+    fn new(train: &Dataset, centred: bool) -> Result<Self> {
+        let (axes, labels) = (train.axes()?, train.compressed_labels()?);
+        let observations = train.count() - usize::from(centred);
+        let values = &axes.singular_values()[..axes.singular_values().len().min(observations)];
+        let left = axes.left.subcols(0, values.len());
+        let along = apply(left.transpose(), &labels.coordinates);
+        let across: Vec<f64> = labels.coordinates.iter().zip(apply(left, &along)).map(|(c, fit)| c - fit).collect();
+        let label_norm = norm(&labels.coordinates).hypot(labels.residual);
+        let residual = norm(&across).hypot(labels.residual) / label_norm;
+        let input_norm = *values.first().ok_or(Error::Numerical("the evidence"))?;
+        Ok(Likelihood {
+            terms: values.iter().zip(along).map(|(s, z)| (s / input_norm, (z / label_norm).powi(2))).collect(),
+            residual: if values.len() == observations || residual < EXACT_FIT { 0.0 } else { residual },
+            observations: observations as f64,
+            label_norm,
+            input_norm,
+        })
+    }
+
+    fn at(&self, known: Known, log_ratio: f64) -> Point {
+        let ratio = log_ratio.exp();
+        let (mut log_det, mut misfit, mut freedom, mut weight) = (0.0, self.residual.powi(2), 0.0, 0.0);
+        for &(value, label) in &self.terms {
+            let signal = (ratio * value).powi(2);
+            let shrink = 1.0 / (1.0 + signal);
+            log_det += signal.ln_1p();
+            misfit += label * shrink;
+            freedom += signal * shrink;
+            weight += label * shrink * signal * shrink;
+        }
+        let noise = match known {
+            Known::Neither => (misfit / self.observations).sqrt(),
+            Known::Noise(noise) => noise,
+            Known::Prior(prior) => prior / ratio,
+        };
+        let variance = noise * noise;
+        let through_noise = if let Known::Prior(_) = known { misfit / variance - self.observations } else { 0.0 };
+        Point {
+            cost: self.observations * variance.ln() + log_det + misfit / variance,
+            slope: freedom - weight / variance + through_noise,
+            noise,
+        }
+    }
+
+    /// A range of ln t that holds every finite maximum.
+    fn range(&self, known: Known) -> (f64, f64) {
+        let (mut low, mut high) = (1.0, self.terms[self.terms.len() - 1].0.recip());
+        let least_noise = if self.residual > 0.0 { self.residual / self.observations.sqrt() } else { 1.0 };
+        match known {
+            Known::Neither => high /= least_noise,
+            Known::Noise(noise) => (low, high) = (noise.min(1.0), high / noise.min(1.0)),
+            Known::Prior(prior) => (low, high) = (prior.min(1.0), high.max(prior / least_noise)),
+        }
+        ((low / MARGIN).ln(), (high * MARGIN).ln())
+    }
+
+    /// There can be several peaks, so each one on a grid is refined, and the best is compared with both limits.
+    fn search(&self, known: Known) -> Result<Peak> {
+        let (low, high) = self.range(known);
+        if !(high - low).is_finite() {
+            return Err(Error::Numerical("the evidence"));
+        }
+        let steps = ((high - low) / GRID_STEP).ceil() as usize;
+        let grid: Vec<(f64, Point)> =
+            (0..=steps).map(|i| low + GRID_STEP * i as f64).map(|x| (x, self.at(known, x))).collect();
+        if grid.iter().any(|(_, point)| !point.cost.is_finite()) {
+            return Err(Error::Numerical("the evidence"));
+        }
+        // A given sd cannot vanish, so that end of the range is no candidate.
+        let no_prior = if let Known::Prior(_) = known { f64::INFINITY } else { grid[0].1.cost };
+        let no_noise = if let Known::Noise(_) = known { f64::INFINITY } else { grid[steps].1.cost };
+        // Where the likelihood is flat, as for X = I, the limit with noise wins and rounding picks no peak.
+        let rounding = 1e-11 * (self.observations + no_prior.min(no_noise).abs());
+        let limit = if no_noise < no_prior - rounding { Peak::NoNoise } else { Peak::NoPrior };
+        let (mut best, mut best_cost) = (limit, no_prior.min(no_noise) - rounding);
+        for pair in grid.windows(2).filter(|pair| pair[0].1.slope < 0.0 && pair[1].1.slope >= 0.0) {
+            let log_ratio = self.refine(known, pair[0].0, pair[1].0);
+            let cost = self.at(known, log_ratio).cost;
+            if cost < best_cost {
+                (best, best_cost) = (Peak::At(log_ratio), cost);
+            }
+        }
+        Ok(best)
+    }
+
+    /// Bisects the slope, which gives twice the digits that comparing costs would.
+    fn refine(&self, known: Known, mut low: f64, mut high: f64) -> f64 {
+        for _ in 0..44 {
+            let middle = 0.5 * (low + high);
+            if self.at(known, middle).slope < 0.0 { low = middle } else { high = middle }
+        }
+        0.5 * (low + high)
+    }
+}

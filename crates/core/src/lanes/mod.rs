@@ -1,0 +1,204 @@
+//! Steps 4 and 5 for small problems, with one trial in each SIMD lane.
+//!
+//! A 20×5 factorisation is too small to fill a vector unit, but the same factorisation of several trials does. The
+//! method is modified Gram-Schmidt, which is as stable for least squares as Householder's, so no switch on the
+//! condition number is needed. Lanes never mix, so a trial's result does not depend on its neighbours.
+
+mod kernel;
+
+use faer::{Col, MatRef};
+use pulp::Arch;
+
+use crate::divergence::{half_difference, half_squares};
+use crate::linalg::scaled;
+use crate::projected::new_columns;
+use crate::{Dataset, FullPredictive, Result};
+use kernel::Packed;
+
+/// The multiplications for each basis beyond which faer's own products are faster.
+const WORK_LIMIT: usize = 1 << 17;
+
+/// How many trials are scored at once on this CPU.
+pub fn width() -> usize {
+    Arch::new().dispatch(kernel::Width)
+}
+
+/// Whether a problem of n training rows, m test rows and d features, with k columns, is small enough.
+pub fn suits(n: usize, m: usize, d: usize, k: usize) -> bool {
+    (n.min(d) + m.min(d) + k).saturating_mul(d + k).saturating_mul(k.max(4)) <= WORK_LIMIT
+}
+
+/// A column-major matrix for each lane, interleaved entry by entry.
+#[derive(Debug)]
+pub struct Lanes {
+    rows: usize,
+    width: usize,
+    /// A faer column, for its alignment.
+    values: Col<f64>,
+}
+
+impl Lanes {
+    /// A zero matrix in each lane.
+    pub fn zeros(rows: usize, columns: usize) -> Lanes {
+        let width = width();
+        Lanes { rows, width, values: Col::zeros(rows * columns * width) }
+    }
+
+    /// Sets one lane's matrix.
+    pub fn set(&mut self, lane: usize, matrix: MatRef<'_, f64>) {
+        let (rows, width) = (self.rows, self.width);
+        for (entries, column) in self.slice_mut().chunks_exact_mut(rows * width).zip(matrix.col_iter()) {
+            entries.chunks_exact_mut(width).zip(column.iter()).for_each(|(entry, &value)| entry[lane] = value);
+        }
+    }
+
+    /// One lane's entry of the first column.
+    pub fn get(&self, lane: usize, row: usize) -> f64 {
+        self.values[row * self.width + lane]
+    }
+
+    fn columns(&self) -> usize {
+        self.values.nrows() / (self.rows * self.width)
+    }
+
+    fn slice(&self) -> &[f64] {
+        self.values.try_as_col_major().map_or(&[], |column| column.as_slice())
+    }
+
+    fn slice_mut(&mut self) -> &mut [f64] {
+        self.values.try_as_col_major_mut().map_or(&mut [], |column| column.as_slice_mut())
+    }
+
+    /// `matrix` times each lane's, in the top rows of a result with `padding` zero rows below.
+    fn multiplied(&self, matrix: &Packed, padding: usize) -> Lanes {
+        let mut out = Lanes::zeros(matrix.rows() + padding, self.columns());
+        Arch::new().dispatch(kernel::Multiply { matrix, columns: self, out: &mut out });
+        out
+    }
+}
+
+/// The parts of a design that every lane shares, laid out for the kernels.
+#[derive(Debug)]
+pub struct Design {
+    /// R_x.
+    train: Packed,
+    /// T.
+    test: Packed,
+    /// From Qᵀy to Tμ.
+    label_map: Packed,
+    precisions: Vec<f64>,
+    dropped: f64,
+    noise: f64,
+    prior: f64,
+}
+
+/// Step 4 without the labels or the test rows.
+#[derive(Debug)]
+pub struct Posteriors {
+    /// Q_E.
+    rotation: Lanes,
+    /// P·R_E⁻¹.
+    spread: Lanes,
+}
+
+/// F and `kl_cov`.
+#[derive(Debug)]
+pub struct Predictives {
+    factor: Lanes,
+    kl_cov: Lanes,
+}
+
+impl Design {
+    /// From the training rows and their full predictive.
+    pub fn new(train: &Dataset, full: &FullPredictive) -> Result<Design> {
+        let sds = full.posterior().sds();
+        Ok(Design {
+            train: Packed::new(scaled(train.factor()?, sds.noise().recip()).as_ref()),
+            test: Packed::new(full.test.as_ref()),
+            label_map: Packed::new(full.label_map().as_ref()),
+            precisions: full.precisions.clone(),
+            dropped: 2.0 * full.floor(0),
+            noise: sds.noise(),
+            prior: sds.prior(),
+        })
+    }
+
+    /// The posterior in each lane's d×k basis.
+    pub fn posteriors(&self, mut bases: Lanes) -> Posteriors {
+        let k = bases.columns();
+        let mut rotation = bases.multiplied(&self.train, k);
+        let (ridge, squares) = (self.prior.recip(), &mut Lanes::zeros(k, 1));
+        Arch::new().dispatch(kernel::RidgeQr { stacked: &mut rotation, ridge, squares, follower: Some(&mut bases) });
+        Posteriors { rotation, spread: bases }
+    }
+
+    /// w in each lane, from its Qᵀy.
+    pub fn whitened_means(&self, posteriors: &Posteriors, labels: &Lanes) -> Lanes {
+        let (rotation, scale) = (&posteriors.rotation, self.noise.recip());
+        let mut out = Lanes::zeros(rotation.columns(), 1);
+        let rest = &mut Lanes::zeros(rotation.rows, 1);
+        Arch::new().dispatch(kernel::Solve { rotation, labels, scale, rest, out: &mut out });
+        out
+    }
+
+    /// Tμ in each lane, from its Qᵀy.
+    pub fn full_means(&self, labels: &Lanes) -> Lanes {
+        labels.multiplied(&self.label_map, 0)
+    }
+
+    /// Each lane's predictive at each k of the ascending `ks`.
+    pub fn predictives(&self, posteriors: &Posteriors, ks: &[usize]) -> Result<Predictives> {
+        let columns = posteriors.spread.columns();
+        let factor = posteriors.spread.multiplied(&self.test, columns);
+        let mut stacked = Lanes { values: factor.values.clone(), ..factor };
+        let (mut traces, mut squares) = (Lanes::zeros(columns, 1), Lanes::zeros(columns, 1));
+        Arch::new().dispatch(kernel::WeightedSquares { weights: &self.precisions, columns: &factor, out: &mut traces });
+        Arch::new().dispatch(kernel::RidgeQr {
+            stacked: &mut stacked,
+            ridge: 1.0,
+            squares: &mut squares,
+            follower: None,
+        });
+        let (mut kl_cov, width) = (Lanes::zeros(ks.len(), 1), factor.width);
+        let (traces, squares, curve) = (traces.slice(), squares.slice(), kl_cov.slice_mut());
+        for lane in 0..width {
+            let (mut trace, mut log_det) = (0.0, 0.0);
+            for (index, (k, added)) in new_columns(ks).enumerate() {
+                // One logarithm serves several columns, unless their product would overflow.
+                let mut determinant = 1.0_f64;
+                for j in added {
+                    let square = squares[j * width + lane];
+                    if determinant.max(square) > 1e150 {
+                        log_det += std::mem::replace(&mut determinant, 1.0).ln();
+                    }
+                    determinant *= square;
+                    trace += traces[j * width + lane];
+                }
+                log_det += determinant.ln();
+                let spread = trace / self.precisions[0];
+                curve[index * width + lane] = half_difference("kl_cov", self.dropped + trace, log_det, k, spread)?;
+            }
+        }
+        Ok(Predictives { factor, kl_cov })
+    }
+
+    /// Each lane's `kl_mean` at each k, from its [`full_means`](Self::full_means) and w.
+    pub fn kl_mean(&self, predictives: &Predictives, full: &Lanes, whitened: &Lanes, ks: &[usize]) -> Result<Lanes> {
+        let (weights, factor) = (&self.precisions[..], &predictives.factor);
+        let (mut curve, mut sizes) = (Lanes::zeros(ks.len(), 1), Lanes::zeros(1, 1));
+        let gap = &mut Lanes { values: full.values.clone(), ..*full };
+        Arch::new().dispatch(kernel::WeightedSquares { weights, columns: full, out: &mut sizes });
+        Arch::new().dispatch(kernel::Gaps { weights, factor, whitened, ks, gap, out: &mut curve });
+        for (squares, &size) in curve.slice_mut().iter_mut().zip(sizes.slice().iter().cycle()) {
+            *squares = half_squares("kl_mean", *squares, size)?;
+        }
+        Ok(curve)
+    }
+}
+
+impl Predictives {
+    /// Each lane's `kl_cov` at each k.
+    pub fn kl_cov(&self) -> &Lanes {
+        &self.kl_cov
+    }
+}

@@ -1,0 +1,25 @@
+//! A value that is computed on first use.
+
+use std::sync::OnceLock;
+
+/// Computes a value, or its error, once. Other threads that want it meanwhile wait.
+#[derive(Debug)]
+pub struct Lazy<T, E = crate::Error>(OnceLock<Result<T, E>>);
+
+impl<T, E> Default for Lazy<T, E> {
+    fn default() -> Self {
+        Lazy(OnceLock::new())
+    }
+}
+
+impl<T, E: Clone> Lazy<T, E> {
+    /// The value, from `compute` if this is the first call.
+    pub fn get(&self, compute: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+        self.0.get_or_init(compute).as_ref().map_err(E::clone)
+    }
+
+    /// Forgets the value.
+    pub fn clear(&mut self) {
+        self.0.take();
+    }
+}

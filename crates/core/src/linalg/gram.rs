@@ -1,0 +1,107 @@
+//! Gram matrices, which are two to three times faster than QR but square the condition number.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
+
+use super::{apply, column_mut, divide_left, divide_right, norm};
+
+/// The largest condition number of a Gram matrix that is trusted. It leaves ten correct digits.
+pub(super) const CONDITION_LIMIT: f64 = 1e6;
+
+/// Power iterations in each half of the condition estimate.
+const ITERATIONS: usize = 8;
+
+/// Writes the lower triangle of AᵀA.
+pub(crate) fn gram_into(out: MatMut<'_, f64>, a: MatRef<'_, f64>) {
+    let whole = BlockStructure::Rectangular;
+    matmul(out, BlockStructure::TriangularLower, Accum::Replace, a.transpose(), whole, a, whole, 1.0, Par::Seq);
+}
+
+/// The lower triangle of AᵀA.
+pub(super) fn gram(a: MatRef<'_, f64>) -> Mat<f64> {
+    let mut out = Mat::zeros(a.ncols(), a.ncols());
+    gram_into(out.as_mut(), a);
+    out
+}
+
+/// Whether a sum of squares is far from both overflow and underflow.
+pub(super) fn is_in_range(square: f64) -> bool {
+    (1e-250..1e250).contains(&square)
+}
+
+/// The upper triangular R with RᵀR = G, from G's lower triangle, or `None` if it would be inaccurate.
+///
+/// Cholesky does not mind the columns' units, so G is judged with a unit diagonal. Zero columns stay zero.
+pub(crate) fn well_conditioned_root(mut gram: Mat<f64>) -> Option<Mat<f64>> {
+    let size = gram.nrows();
+    let diagonal: Vec<f64> = (0..size).map(|i| gram[(i, i)]).collect();
+    if !diagonal.iter().all(|&square| square == 0.0 || is_in_range(square)) {
+        return None;
+    }
+    let shrink: Vec<f64> =
+        diagonal.iter().map(|&square| if square > 0.0 { square.sqrt().recip() } else { 0.0 }).collect();
+    for j in 0..size {
+        let column = gram.col_as_slice_mut(j);
+        column[j] = 1.0;
+        (j + 1..size).for_each(|i| column[i] *= shrink[i] * shrink[j]);
+    }
+    let mut buffer = MemBuffer::new(cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default()));
+    cholesky_in_place(gram.as_mut(), Default::default(), Par::Seq, MemStack::new(&mut buffer), Default::default())
+        .ok()?;
+    let mut root = Mat::zeros(size, size);
+    root.copy_from_triangular_upper(gram.transpose());
+    (condition_estimate(root.as_ref()) <= CONDITION_LIMIT).then(|| {
+        for (j, square) in diagonal.iter().enumerate() {
+            let length = square.sqrt();
+            root.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry *= length);
+        }
+        root
+    })
+}
+
+/// The condition number of RᵀR, by power iteration on it and on its inverse.
+fn condition_estimate(root: MatRef<'_, f64>) -> f64 {
+    let largest = top_eigenvalue(root.nrows(), |v| *v = apply(root.transpose(), &apply(root, v)));
+    let inverse = top_eigenvalue(root.nrows(), |v| {
+        divide_right(column_mut(v).transpose_mut(), root);
+        divide_left(root, column_mut(v));
+    });
+    largest * inverse
+}
+
+fn top_eigenvalue(size: usize, multiply: impl Fn(&mut Vec<f64>)) -> f64 {
+    // An irregular start, which no structured eigenvector is orthogonal to.
+    let mut v: Vec<f64> = (1..=size).map(|i| ((i * i) as f64).sin()).collect();
+    for _ in 0..ITERATIONS {
+        let length = norm(&v);
+        v.iter_mut().for_each(|entry| *entry /= length);
+        multiply(&mut v);
+    }
+    norm(&v)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Its eigenvalues are 1 ± `correlation` and 1, whatever the units.
+    fn correlated(correlation: f64, unit: f64) -> Mat<f64> {
+        faer::mat![[unit * unit, 0.0, 0.0], [correlation * unit, 1.0, 0.0], [0.0, 0.0, 1.0]]
+    }
+
+    #[test]
+    fn the_switch_follows_the_condition_number_and_not_the_units() {
+        for unit in [1.0, 1e9] {
+            assert!(well_conditioned_root(correlated(1.0 - 1e-5, unit)).is_some());
+            assert!(well_conditioned_root(correlated(1.0 - 1e-7, unit)).is_none());
+        }
+    }
+
+    #[test]
+    fn a_zero_column_stays_zero() {
+        let root = well_conditioned_root(faer::mat![[4.0, 0.0], [0.0, 0.0]]).unwrap();
+        assert_eq!(root, faer::mat![[2.0, 0.0], [0.0, 0.0]]);
+    }
+}

@@ -1,0 +1,97 @@
+//! Step 2: the full model's posterior, apart from the labels.
+
+use faer::{Mat, MatRef};
+
+use crate::linalg::{
+    Qr, add_product, apply, column, divide_left, divide_right, householder_qr, product, ridge_qr, scaled,
+    scaled_product,
+};
+use crate::{Dataset, Result, Sds};
+
+/// The posterior precision as RᵀR. A wide problem works in the span W of its rows, and so builds no d×d matrix.
+#[derive(Debug)]
+pub struct Posterior {
+    sds: Sds,
+    /// W, d×q, unless the whole space is used.
+    span: Option<Mat<f64>>,
+    /// R, q×q.
+    root: Mat<f64>,
+    /// The training rows' part of the Q that goes with R.
+    rotation: Mat<f64>,
+}
+
+impl Posterior {
+    /// `query` holds any other rows that will be whitened.
+    pub fn new(train: &Dataset, query: Option<&Dataset>, sds: Sds) -> Result<Posterior> {
+        let (factor, width) = (train.factor()?, train.width());
+        let others = match query.filter(|query| !query.shares_inputs(train)) {
+            Some(query) => query.factor()?,
+            None => factor.subrows(0, 0),
+        };
+        let (own, rows) = (factor.nrows(), factor.nrows() + others.nrows());
+        let (span, reduced) = if width > rows {
+            let mut columns = Mat::zeros(width, rows);
+            columns.as_mut().subcols_mut(0, own).copy_from(factor.transpose());
+            columns.as_mut().subcols_mut(own, rows - own).copy_from(others.transpose());
+            let Qr { q, r } = householder_qr(columns)?;
+            (Some(q), scaled(r.subcols(0, own).transpose(), sds.noise().recip()))
+        } else {
+            (None, scaled(factor, sds.noise().recip()))
+        };
+        let Qr { q: rotation, r: root } = ridge_qr(reduced, sds.prior().recip())?;
+        Ok(Posterior { sds, span, root, rotation })
+    }
+
+    /// σ and λ.
+    pub fn sds(&self) -> Sds {
+        self.sds
+    }
+
+    /// The rows times R⁻¹, after taking their part within the span.
+    pub(crate) fn whiten(&self, rows: MatRef<'_, f64>, scale: f64) -> Mat<f64> {
+        let mut whitened = match &self.span {
+            Some(span) => scaled_product(rows, span.as_ref(), scale),
+            None => scaled(rows, scale),
+        };
+        divide_right(whitened.as_mut(), self.root.as_ref());
+        whitened
+    }
+
+    /// Maps whitened columns back to weights: R⁻¹ times them, as d-vectors.
+    pub(crate) fn unwhiten(&self, columns: MatRef<'_, f64>) -> Mat<f64> {
+        let mut weights = columns.to_owned();
+        divide_left(self.root.as_ref(), weights.as_mut());
+        match &self.span {
+            Some(span) => product(span.as_ref(), weights.as_ref()),
+            None => weights,
+        }
+    }
+
+    /// The linear map from Qᵀy to σ·u, where u = Rμ.
+    pub(crate) fn label_map(&self) -> MatRef<'_, f64> {
+        self.rotation.transpose()
+    }
+
+    /// u = Rμ.
+    pub(crate) fn whitened_mean(&self, train: &Dataset) -> Result<Vec<f64>> {
+        let mut mean = apply(self.label_map(), train.label_coordinates()?);
+        mean.iter_mut().for_each(|entry| *entry /= self.sds.noise());
+        Ok(mean)
+    }
+
+    /// The posterior mean μ, for the labels of `train`.
+    pub fn mean(&self, train: &Dataset) -> Result<Vec<f64>> {
+        Ok(self.unwhiten(column(&self.whitened_mean(train)?)).col_as_slice(0).to_vec())
+    }
+
+    /// The posterior covariance times d-vectors. Directions outside the span keep their prior variance.
+    pub fn covariance_times(&self, columns: MatRef<'_, f64>) -> Mat<f64> {
+        let mut out = self.unwhiten(self.whiten(columns.transpose(), 1.0).transpose());
+        if let Some(span) = &self.span {
+            let mut unseen = columns.to_owned();
+            add_product(unseen.as_mut(), span.as_ref(), product(span.transpose(), columns).as_ref(), -1.0);
+            out += scaled(unseen.as_ref(), self.sds.prior().powi(2));
+        }
+        out
+    }
+}

@@ -1,0 +1,143 @@
+//! Steps 4 to 6: the projected model and its divergences from the full one.
+//!
+//! Every factor is triangular, so its first k columns belong to the basis's first k columns, and running sums give a
+//! whole curve over k. Each `ks` here is ascending, from 1 to the number of columns.
+
+use faer::{Mat, MatRef};
+
+use crate::divergence::{half_difference, half_squares};
+use crate::linalg::{
+    Qr, add_product, apply, column, divide_left, divide_right, householder_qr, is_finite, product, ridge_qr,
+    scaled_product, stack,
+};
+use crate::{Dataset, Error, FullMean, FullPredictive, Result, Sds};
+
+/// The posterior in a subspace, apart from the labels.
+#[derive(Debug)]
+pub struct ProjectedPosterior {
+    noise: f64,
+    /// R_E.
+    root: Mat<f64>,
+    /// The training rows' part of Q_E.
+    rotation: Mat<f64>,
+    /// P·R_E⁻¹, d×k: the weights' posterior covariance is this times its transpose.
+    pub(crate) spread: Mat<f64>,
+}
+
+impl ProjectedPosterior {
+    /// The basis is used as given, so its scale matters.
+    pub fn new(train: &Dataset, basis: MatRef<'_, f64>, sds: Sds) -> Result<Self> {
+        let ((rows, k), d) = (basis.shape(), train.width());
+        if rows != d || !(1..=d).contains(&k) {
+            return Err(Error::Invalid(format!("the basis is {rows}×{k}, but needs {d} rows and 1 to {d} columns")));
+        }
+        if !is_finite(basis) {
+            return Err(Error::Invalid("the basis holds an infinite or NaN value".into()));
+        }
+        let projected = scaled_product(train.factor()?, basis, sds.noise().recip());
+        let Qr { q: rotation, r: root } = ridge_qr(projected, sds.prior().recip())?;
+        let mut spread = basis.to_owned();
+        divide_right(spread.as_mut(), root.as_ref());
+        Ok(ProjectedPosterior { noise: sds.noise(), root, rotation, spread })
+    }
+
+    /// w: the posterior mean in whitened coordinates, for the labels of `train`.
+    pub fn whitened_mean(&self, train: &Dataset) -> Result<Vec<f64>> {
+        let mut mean = apply(self.rotation.transpose(), train.label_coordinates()?);
+        mean.iter_mut().for_each(|entry| *entry /= self.noise);
+        Ok(mean)
+    }
+
+    /// S = R_E⁻¹, k×k. In the basis's coordinates the posterior is N(S·w, S·Sᵀ).
+    pub fn covariance_root(&self) -> Mat<f64> {
+        let mut inverse = Mat::identity(self.root.nrows(), self.root.ncols());
+        divide_left(self.root.as_ref(), inverse.as_mut());
+        inverse
+    }
+
+    /// P·S, d×k. Over the features the posterior is N(P·S·w, P·S·SᵀPᵀ).
+    pub fn spread(&self) -> MatRef<'_, f64> {
+        self.spread.as_ref()
+    }
+}
+
+/// The projected model's predictive, in the full one's eigenvectors and apart from the labels.
+#[derive(Debug)]
+pub struct ProjectedPredictive {
+    ks: Vec<usize>,
+    /// F, t×k.
+    factor: Mat<f64>,
+    kl_cov: Vec<f64>,
+}
+
+impl ProjectedPredictive {
+    /// For the first k columns of the basis, at each k in `ks`.
+    pub fn new(full: &FullPredictive, posterior: &ProjectedPosterior, ks: &[usize]) -> Result<Self> {
+        let factor = product(full.test.as_ref(), posterior.spread());
+        let root = ridge_qr(factor.clone(), 1.0)?.r;
+        let (mut gains, mut log_det, mut spread) = (2.0 * full.floor(0), 0.0, 0.0);
+        let mut kl_cov = Vec::with_capacity(ks.len());
+        for (k, columns) in new_columns(ks) {
+            for j in columns {
+                gains += full.weighted_squares(factor.col_as_slice(j));
+                log_det += 2.0 * root[(j, j)].abs().ln();
+                spread += factor.col(j).squared_norm_l2();
+            }
+            kl_cov.push(half_difference("kl_cov", gains, log_det, k, spread)?);
+        }
+        Ok(ProjectedPredictive { ks: ks.to_vec(), factor, kl_cov })
+    }
+
+    /// `kl_cov` at each k.
+    pub fn kl_cov(&self) -> &[f64] {
+        &self.kl_cov
+    }
+
+    /// `kl_mean` at each k, given the full mean and the projected w.
+    pub fn kl_mean(&self, full: &FullPredictive, mean: &FullMean, whitened: &[f64]) -> Result<Vec<f64>> {
+        let size = full.weighted_squares(&mean.predicted);
+        let mut gap = mean.predicted.clone();
+        let at_k = |(_, columns): (usize, std::ops::Range<usize>)| {
+            columns.for_each(|j| self.close_gap(&mut gap, j, whitened[j]));
+            half_squares("kl_mean", full.weighted_squares(&gap), size)
+        };
+        new_columns(&self.ks).map(at_k).collect()
+    }
+
+    /// Takes column j's share off e = Tμ − Fw.
+    fn close_gap(&self, gap: &mut [f64], j: usize, weight: f64) {
+        gap.iter_mut().zip(self.factor.col_as_slice(j)).for_each(|(gap, entry)| *gap -= entry * weight);
+    }
+
+    /// KL(full ‖ projected) at each k. `means` are as for [`kl_mean`](Self::kl_mean), or `None` if both models share one.
+    pub fn kl_reverse(&self, full: &FullPredictive, means: Option<(&FullMean, &[f64])>) -> Result<Vec<f64>> {
+        let (modes, columns) = self.factor.shape();
+        let Qr { q, r } = householder_qr(stack(self.factor.as_ref(), Mat::identity(columns, columns).as_ref()))?;
+        // N's columns are formed outright, since 1 − ‖row of Q‖² loses every digit when h is large.
+        let mut complement = Mat::<f64>::identity(modes + columns, modes);
+        let mut gap = means.map_or(vec![0.0; modes], |(mean, _)| mean.predicted.clone());
+        let size = full.weighted_squares(&gap);
+        let losses: f64 = full.variances().iter().map(|h| 1.0 + h.ln_1p()).sum();
+        let (mut log_det, spread) = (0.0, self.factor.squared_norm_l2() + full.variances()[0]);
+        let mut curve = Vec::with_capacity(self.ks.len());
+        for (k, added) in new_columns(&self.ks) {
+            let new = q.subcols(added.start, added.len());
+            add_product(complement.as_mut(), new, new.subrows(0, modes).transpose(), -1.0);
+            for j in added {
+                log_det += 2.0 * r[(j, j)].abs().ln();
+                means.inspect(|(_, whitened)| self.close_gap(&mut gap, j, whitened[j]));
+            }
+            let norms = complement.col_iter().map(|column| column.squared_norm_l2());
+            let trace: f64 = norms.zip(full.variances()).map(|(norm, h)| (1.0 + h) * norm).sum();
+            let squares = product(complement.as_ref(), column(&gap)).squared_norm_l2();
+            let covariance = half_difference("kl_reverse", trace + log_det, losses, k, spread)?;
+            curve.push(covariance + half_squares("kl_reverse", squares, size)?);
+        }
+        Ok(curve)
+    }
+}
+
+/// Each k, with the columns that it adds to the k before it.
+pub(crate) fn new_columns(ks: &[usize]) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> + '_ {
+    ks.iter().scan(0, |done, &k| Some((k, std::mem::replace(done, k)..k)))
+}

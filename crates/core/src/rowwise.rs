@@ -1,0 +1,170 @@
+//! Predictions and scores that go back to the test rows, one block at a time.
+
+use std::f64::consts::TAU;
+use std::ops::ControlFlow;
+
+use faer::MatRef;
+
+use crate::divergence::half_squares;
+use crate::linalg::{apply, product, scaled_product};
+use crate::projected::new_columns;
+use crate::{Dataset, Error, Posterior, ProjectedPosterior, Result};
+
+/// The standard normal's 97.5% quantile.
+const Z_95: f64 = 1.959_963_984_540_054;
+
+/// The predictive mean and sd (noise included) of each row, for weights ~ N(`weights`, `spread`·`spread`ᵀ).
+pub fn predict(rows: MatRef<'_, f64>, weights: &[f64], spread: MatRef<'_, f64>, noise_sd: f64) -> (Vec<f64>, Vec<f64>) {
+    let sds = product(spread.transpose(), rows.transpose());
+    (apply(rows, weights), sds.col_iter().map(|sd| sd.norm_l2().hypot(noise_sd)).collect())
+}
+
+/// Scores against the test labels.
+#[derive(Clone, Copy, Debug)]
+pub struct HeldOut {
+    /// Root mean squared error.
+    pub rmse: f64,
+    /// Mean negative log density a row.
+    pub nll: f64,
+    /// The share of labels within their 95% intervals.
+    pub coverage: f64,
+}
+
+/// The scores of one subspace that need the rows.
+#[derive(Clone, Copy, Debug)]
+pub struct RowScores {
+    /// The mean over rows of the one-dimensional KL(projected ‖ full).
+    pub kl_pointwise: f64,
+    /// If there are test labels.
+    pub held_out: Option<HeldOut>,
+}
+
+/// Sums over rows, in units of σ.
+#[derive(Clone, Copy, Debug, Default)]
+struct Sums {
+    divergence: f64,
+    log_variance: f64,
+    squared_error: f64,
+    standardised_error: f64,
+    covered: f64,
+}
+
+impl Sums {
+    fn add_error(&mut self, error: f64, variance: f64) {
+        let standardised = error * error / variance;
+        self.squared_error += error * error;
+        self.standardised_error += standardised;
+        self.covered += f64::from(standardised <= Z_95 * Z_95);
+    }
+
+    fn held_out(&self, count: f64, noise: f64) -> Result<HeldOut> {
+        let rmse = noise * (self.squared_error / count).sqrt();
+        let nll = noise.ln() + 0.5 * (TAU.ln() + (self.log_variance + self.standardised_error) / count);
+        if !(rmse.is_finite() && nll.is_finite()) {
+            return Err(Error::Numerical("the held-out error"));
+        }
+        Ok(HeldOut { rmse, nll, coverage: self.covered / count })
+    }
+}
+
+/// The full model's prediction of each test row: two numbers a row, so that every basis need not compute them again.
+#[derive(Debug)]
+pub struct TestRows {
+    test: Dataset,
+    noise: f64,
+    /// (mean/σ, variance/σ²).
+    moments: Vec<(f64, f64)>,
+    sums: Sums,
+}
+
+impl TestRows {
+    /// The full model's variance of each row of `test` over σ², which no label changes.
+    /// `posterior` must have been built with these rows as its query.
+    pub fn variances(posterior: &Posterior, test: &Dataset) -> Result<Vec<f64>> {
+        let mut variances = Vec::with_capacity(test.count());
+        test.for_each_block(&mut |rows, _| {
+            let whitened = posterior.whiten(rows, posterior.sds().noise().recip());
+            let first = variances.len();
+            variances.resize(first + rows.nrows(), 1.0);
+            for j in 0..whitened.ncols() {
+                variances[first..].iter_mut().zip(whitened.col_as_slice(j)).for_each(|(sum, z)| *sum += z * z);
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(variances)
+    }
+
+    /// Adds the means, for the labels of `train`, to those [`variances`](Self::variances).
+    pub fn new(posterior: &Posterior, variances: &[f64], train: &Dataset, test: &Dataset) -> Result<TestRows> {
+        let (weights, noise) = (posterior.mean(train)?, posterior.sds().noise());
+        let (mut moments, mut sums) = (Vec::with_capacity(test.count()), Sums::default());
+        test.for_each_block(&mut |rows, labels| {
+            for (i, mean) in apply(rows, &weights).into_iter().enumerate() {
+                let variance = variances[moments.len()];
+                moments.push((mean / noise, variance));
+                sums.log_variance += variance.ln();
+                labels.get(i).inspect(|&label| sums.add_error((label - mean) / noise, variance));
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(TestRows { test: test.clone(), noise, moments, sums })
+    }
+
+    /// The full model's predictive mean and variance of each row.
+    pub fn moments(&self) -> impl Iterator<Item = (f64, f64)> + '_ {
+        self.moments.iter().map(|(mean, variance)| (mean * self.noise, variance * self.noise * self.noise))
+    }
+
+    /// The full model's own scores, if there are test labels.
+    pub fn held_out(&self) -> Result<Option<HeldOut>> {
+        self.finish(&self.sums)
+    }
+
+    fn finish(&self, sums: &Sums) -> Result<Option<HeldOut>> {
+        self.test.has_labels().then(|| sums.held_out(self.moments.len() as f64, self.noise)).transpose()
+    }
+
+    /// A subspace's scores at each k of the ascending `ks`. `whitened` is its w, or `None` to keep the full mean.
+    pub fn score(
+        &self,
+        posterior: &ProjectedPosterior,
+        whitened: Option<&[f64]>,
+        ks: &[usize],
+    ) -> Result<Vec<RowScores>> {
+        // Log variances are summed relative to the full model's, which saves a logarithm for each row and k.
+        let mut sums = vec![Sums { log_variance: self.sums.log_variance, ..Sums::default() }; ks.len()];
+        let mut first = 0;
+        self.test.for_each_block(&mut |rows, labels| {
+            let full = &self.moments[first..first + rows.nrows()];
+            first += rows.nrows();
+            let factor = scaled_product(rows, posterior.spread(), self.noise.recip());
+            let start = |&(mean, _): &(f64, f64)| (if whitened.is_some() { 0.0 } else { mean }, 1.0);
+            let mut own: Vec<(f64, f64)> = full.iter().map(start).collect();
+            for ((_, columns), sums) in new_columns(ks).zip(&mut sums) {
+                for j in columns {
+                    let weight = whitened.map_or(0.0, |whitened| whitened[j]);
+                    for ((mean, variance), z) in own.iter_mut().zip(factor.col_as_slice(j)) {
+                        *mean += z * weight;
+                        *variance += z * z;
+                    }
+                }
+                for (&(mean, variance), &(full_mean, full_variance)) in own.iter().zip(full) {
+                    let ratio = variance / full_variance;
+                    let log_ratio = ratio.ln();
+                    sums.divergence += (ratio - 1.0 - log_ratio) + (mean - full_mean).powi(2) / full_variance;
+                    sums.log_variance += log_ratio;
+                }
+                for (&(mean, variance), label) in own.iter().zip(labels) {
+                    sums.add_error(label / self.noise - mean, variance);
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
+        let size: f64 = self.moments.iter().map(|(mean, variance)| 1.0 + mean * mean / variance).sum();
+        let scores = |sums: &Sums| {
+            let kl_pointwise = half_squares("kl_pointwise", sums.divergence, size)? / self.moments.len() as f64;
+            Ok(RowScores { kl_pointwise, held_out: self.finish(sums)? })
+        };
+        sums.iter().map(scores).collect()
+    }
+}

@@ -1,0 +1,9 @@
+//! The reduced form against the paper's dense equations, 60-digit values and closed forms.
+
+mod axes;
+mod cases;
+mod dense;
+mod evidence;
+mod properties;
+mod support;
+mod switches;

@@ -1,0 +1,138 @@
+//! Random problems, a stream over rows in memory, and one call for each way of scoring.
+
+use faer::{Mat, MatRef};
+use proptest::test_runner::{Config, RngSeed};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::StandardNormal;
+use subspan_core::lanes::{self, Lanes};
+use subspan_core::linalg::column;
+use subspan_core::*;
+
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+pub fn normal(rows: usize, columns: usize, seed: u64) -> Mat<f64> {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    Mat::from_fn(rows, columns, |_, _| rng.sample(StandardNormal))
+}
+
+pub fn orthonormal(rows: usize, columns: usize, seed: u64) -> Mat<f64> {
+    normal(rows, columns, seed).qr().compute_thin_Q()
+}
+
+#[track_caller]
+pub fn assert_close(what: &str, got: f64, expected: f64, rtol: f64) {
+    assert!((got - expected).abs() <= 1e-11 + rtol * expected.abs(), "{what}: got {got:e}, expected {expected:e}");
+}
+
+pub struct Problem {
+    pub x: Mat<f64>,
+    pub y: Vec<f64>,
+    pub x_test: Mat<f64>,
+    pub sds: Sds,
+}
+
+#[derive(Debug)]
+pub struct Scores {
+    pub kl_mean: f64,
+    pub kl_cov: f64,
+    pub kl_floor: f64,
+    pub kl_reverse: f64,
+    pub kl_pointwise: f64,
+}
+
+impl Problem {
+    pub fn random(n: usize, m: usize, d: usize, seed: u64) -> Problem {
+        let y = normal(n, 1, seed ^ 1).col_as_slice(0).to_vec();
+        Problem { x: normal(n, d, seed), y, x_test: normal(m, d, seed ^ 2) * 1.5, sds: Sds::new(0.7, 1.9).unwrap() }
+    }
+
+    pub fn in_memory(&self) -> (Dataset, Dataset) {
+        let train = Dataset::new(self.x.clone()).unwrap().with_labels(self.y.clone()).unwrap();
+        (train, Dataset::new(self.x_test.clone()).unwrap())
+    }
+
+    pub fn streamed(&self) -> (Dataset, Dataset) {
+        (stream(&self.x, &self.y), stream(&self.x_test, &[]))
+    }
+
+    pub fn score(&self, basis: MatRef<'_, f64>) -> Scores {
+        curve(&self.in_memory(), self.sds, basis, &[basis.ncols()]).remove(0)
+    }
+
+    /// (`kl_mean`, `kl_cov`) at each k, from the last lane, with other problems in the lanes beside it.
+    pub fn score_in_lanes(&self, basis: MatRef<'_, f64>, ks: &[usize]) -> Vec<(f64, f64)> {
+        let (train, test) = self.in_memory();
+        let design = lanes::Design::new(&train, &FullPredictive::new(&train, &test, self.sds).unwrap()).unwrap();
+        let coordinates = train.label_coordinates().unwrap();
+        let (mut bases, mut labels) = (Lanes::zeros(basis.nrows(), basis.ncols()), Lanes::zeros(coordinates.len(), 1));
+        let last = lanes::width() - 1;
+        (0..last).for_each(|lane| bases.set(lane, normal(basis.nrows(), basis.ncols(), lane as u64).as_ref()));
+        bases.set(last, basis);
+        labels.set(last, column(coordinates));
+        let posteriors = design.posteriors(bases);
+        let predictives = design.predictives(&posteriors, ks).unwrap();
+        let whitened = design.whitened_means(&posteriors, &labels);
+        let kl_mean = design.kl_mean(&predictives, &design.full_means(&labels), &whitened, ks).unwrap();
+        (0..ks.len()).map(|i| (kl_mean.get(last, i), predictives.kl_cov().get(last, i))).collect()
+    }
+}
+
+pub fn curve((train, test): &(Dataset, Dataset), sds: Sds, basis: MatRef<'_, f64>, ks: &[usize]) -> Vec<Scores> {
+    let full = FullPredictive::new(train, test, sds).unwrap();
+    let posterior = ProjectedPosterior::new(train, basis, sds).unwrap();
+    let predictive = ProjectedPredictive::new(&full, &posterior, ks).unwrap();
+    let (mean, whitened) = (full.mean(train).unwrap(), posterior.whitened_mean(train).unwrap());
+    let kl_mean = predictive.kl_mean(&full, &mean, &whitened).unwrap();
+    let kl_reverse = predictive.kl_reverse(&full, Some((&mean, &whitened))).unwrap();
+    let variances = TestRows::variances(full.posterior(), test).unwrap();
+    let rows = TestRows::new(full.posterior(), &variances, train, test).unwrap();
+    let rows = rows.score(&posterior, Some(&whitened), ks).unwrap();
+    let at = |(i, &k): (usize, &usize)| Scores {
+        kl_mean: kl_mean[i],
+        kl_cov: predictive.kl_cov()[i],
+        kl_floor: full.floor(k),
+        kl_reverse: kl_reverse[i],
+        kl_pointwise: rows[i].kl_pointwise,
+    };
+    ks.iter().enumerate().map(at).collect()
+}
+
+struct Stream(Mat<f64>, Vec<f64>);
+
+struct Reader<'a>(&'a Stream, usize);
+
+pub fn stream(x: &Mat<f64>, y: &[f64]) -> Dataset {
+    Dataset::streamed(Box::new(Stream(x.clone(), y.to_vec())))
+}
+
+impl RowSource for Stream {
+    fn count(&self) -> usize {
+        self.0.nrows()
+    }
+
+    fn width(&self) -> usize {
+        self.0.ncols()
+    }
+
+    fn has_labels(&self) -> bool {
+        !self.1.is_empty()
+    }
+
+    fn reader(&self) -> Result<Box<dyn RowReader + '_>> {
+        Ok(Box::new(Reader(self, 0)))
+    }
+}
+
+impl RowReader for Reader<'_> {
+    fn read(&mut self, max_rows: usize, inputs: &mut Vec<f64>, labels: &mut Vec<f64>) -> Result<usize> {
+        let Stream(x, y) = self.0;
+        let rows = self.1..x.nrows().min(self.1 + max_rows);
+        *inputs = rows.clone().flat_map(|i| x.row(i).iter().copied()).collect();
+        *labels = y.get(rows.clone()).unwrap_or_default().to_vec();
+        self.1 = rows.end;
+        Ok(rows.len())
+    }
+}
