@@ -2,14 +2,29 @@
 //!
 //! This crate is internal to subspan. The files that it writes are stable; its Rust interface is not.
 
+mod error;
+mod figure;
+mod folder;
+mod lookup;
 mod metric;
 mod model;
+mod suggest;
 
+pub use error::Error;
+pub use figure::{
+    Curve, Figure, FigureError, Filter, Key, Kind, Layout, List, Panel, Plot, ReferenceLine, Scaling, Source,
+    check_figures, default_figures, lay_out,
+};
+pub use folder::{check_folder, write_atomic, write_drawn, write_folder};
 pub use metric::Metric;
 pub use model::{Axis, Fit, Input, Outline, ProjectionInfo, Results, Row, Saw, Timings, Value};
+pub use suggest::nearest;
 
 /// The label of the full model's rows.
 pub const FULL_LABEL: &str = "full";
 
 /// The label of the rows of the paper's closed forms.
 pub const PAPER_LABEL: &str = "paper";
+
+/// The name of the page in a results folder.
+pub const PAGE_FILE: &str = "report.html";

@@ -1,0 +1,87 @@
+//! The series of a panel of lines or bars.
+
+use super::Key;
+use super::selection::Selection;
+use crate::{Metric, Outline};
+
+/// Whose rows a series shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Source {
+    /// The projection with this index.
+    Projection(usize),
+    /// The full model, which has one row for all k.
+    Full,
+    /// The floor, which all projections share.
+    Floor,
+    /// One of the paper's closed forms.
+    Paper,
+}
+
+impl Source {
+    /// Whose row holds `metric` for one value of [`Key::Projection`]. The full model has only held-out metrics.
+    pub fn of(outline: &Outline, projection: usize, metric: Metric) -> Option<Source> {
+        match metric {
+            Metric::KlFloor => Some(Source::Floor),
+            _ if metric.is_paper() => Some(Source::Paper),
+            _ if projection < outline.projections.len() => Some(Source::Projection(projection)),
+            _ => metric.is_held_out().then_some(Source::Full),
+        }
+    }
+}
+
+/// One series.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Curve {
+    /// Whose rows.
+    pub source: Source,
+    /// Which metric.
+    pub metric: Metric,
+    /// Its value of each swept key, or k, that tells series apart.
+    pub at: Vec<(Key, usize)>,
+}
+
+impl Metric {
+    /// Whether projections can differ in it.
+    pub fn depends_on_projection(self) -> bool {
+        self != Metric::KlFloor && !self.is_paper()
+    }
+}
+
+/// How many combinations of values `keys` have.
+pub(super) fn combination_count(outline: &Outline, selection: &Selection, keys: &[Key]) -> usize {
+    keys.iter().fold(1, |count, key| count.saturating_mul(selection[key.slot(outline)].len()))
+}
+
+/// Every combination of the values of `keys`, the last changing fastest.
+pub(super) fn combinations(outline: &Outline, selection: &Selection, keys: &[Key]) -> Vec<Vec<(Key, usize)>> {
+    keys.iter().fold(vec![Vec::new()], |starts, &key| {
+        let values = &selection[key.slot(outline)];
+        starts
+            .iter()
+            .flat_map(|start| values.iter().map(move |&index| [&start[..], &[(key, index)]].concat()))
+            .collect()
+    })
+}
+
+/// The series for `metrics` over the swept keys or k in `keys`, with rows that projections share taken once.
+pub(super) fn curves(outline: &Outline, selection: &Selection, metrics: &[Metric], keys: &[Key]) -> Vec<Curve> {
+    let mut pairs: Vec<(Source, Metric)> = Vec::new();
+    for &projection in &selection[Key::Projection.slot(outline)] {
+        let own = metrics.iter().filter(|metric| metric.depends_on_projection());
+        pairs.extend(own.filter_map(|&metric| Some((Source::of(outline, projection, metric)?, metric))));
+    }
+    let shared = metrics.iter().filter(|metric| !metric.depends_on_projection());
+    pairs.extend(shared.filter_map(|&metric| Some((Source::of(outline, 0, metric)?, metric))));
+
+    let mut curves = Vec::new();
+    for (source, metric) in pairs {
+        let varies = |key: &Key| match *key {
+            Key::K => source != Source::Full,
+            // A projection's options change neither the problem nor the full model.
+            key => matches!(source, Source::Projection(_)) || !key.name(outline).starts_with("projection."),
+        };
+        let keys: Vec<Key> = keys.iter().copied().filter(varies).collect();
+        curves.extend(combinations(outline, selection, &keys).into_iter().map(|at| Curve { source, metric, at }));
+    }
+    curves
+}

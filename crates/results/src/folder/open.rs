@@ -1,0 +1,130 @@
+//! Reading a results folder back.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+use std::str::FromStr;
+
+use csv::StringRecord;
+
+use super::cells::{axis_cells, defuse, restore};
+use super::manifest::{Manifest, Record};
+use super::tables::{GROUPS_COLUMNS, RESULTS_COLUMNS};
+use super::{EXPERIMENT_FILE, GROUPS_FILE, MANIFEST_FILE, RESULTS_FILE};
+use crate::{Error, Metric, Outline, Results, Row};
+
+impl Results {
+    /// Reads a folder that [`write_folder`](crate::write_folder) wrote, in this version or an earlier one.
+    pub fn open(dir: &Path) -> Result<Results, Error> {
+        let record = Manifest::read(dir)?.into_record(dir)?;
+        check_record(&record).map_err(|reason| Error::damaged(&dir.join(MANIFEST_FILE), reason))?;
+
+        let mut rows = Vec::new();
+        read_table(dir, RESULTS_FILE, RESULTS_COLUMNS, &record, |point, [k, projection, metric, mean, se, _]| {
+            rows.push(Row {
+                point,
+                k: parse(k)?,
+                projection: restore(projection).to_owned(),
+                metric: Metric::from_name(metric).ok_or_else(|| format!("`{metric}` is not a metric"))?,
+                mean: parse(mean)?,
+                se: if se.is_empty() { None } else { Some(parse(se)?) },
+                groups: Vec::new(),
+            });
+            Ok(())
+        })?;
+
+        // Groups come in the order of their rows.
+        let mut next = 0;
+        read_table(dir, GROUPS_FILE, GROUPS_COLUMNS, &record, |point, [k, projection, metric, group, mean, _]| {
+            let keys = (point, parse(k)?, restore(projection), metric, parse(group)?);
+            let is_its_row =
+                |row: &Row| keys == (row.point, row.k, &row.projection, row.metric.name(), row.groups.len());
+            next += rows[next..].iter().position(is_its_row).ok_or("this group has no row in results.csv")?;
+            rows[next].groups.push(parse(mean)?);
+            Ok(())
+        })?;
+
+        let path = dir.join(EXPERIMENT_FILE);
+        let experiment = String::from_utf8(read(&path)?).map_err(|_| Error::damaged(&path, "it is not UTF-8 text"))?;
+        let Record { outline, program_version, inputs, fits, warnings, timings, .. } = record;
+        if rows.len() < outline.points().saturating_mul(outline.ks.len()) {
+            return Err(Error::damaged(&dir.join(RESULTS_FILE), "it has fewer rows than run.json describes"));
+        }
+        Ok(Results { outline, rows, experiment, program_version, inputs, fits, warnings, timings })
+    }
+}
+
+/// What the methods of `Outline` take for granted.
+fn check_record(record: &Record) -> Result<(), &'static str> {
+    let Outline { axes, ks, projections, metrics, .. } = &record.outline;
+    match axes.iter().try_fold(1usize, |points, axis| points.checked_mul(axis.values.len())) {
+        None | Some(0) => Err("its sweep is empty or too large"),
+        _ if ks.is_empty() || projections.is_empty() || metrics.is_empty() => Err("it lacks k, projections or metrics"),
+        Some(points) if record.fits.iter().any(|fit| fit.point >= points) => Err("a fit lies outside the sweep"),
+        Some(_) => Ok(()),
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    if !path.is_file() {
+        return Err(Error::damaged(path, "it is missing"));
+    }
+    fs::read(path).map_err(Error::io("read", path))
+}
+
+fn parse<T: FromStr>(cell: &str) -> Result<T, String> {
+    cell.parse().map_err(|_| format!("`{cell}` is not a number"))
+}
+
+/// Whether the bytes are those written, allowing for version control that changed the line ends.
+fn has_checksum(bytes: &[u8], expected: u32) -> bool {
+    crc32fast::hash(bytes) == expected
+        || crc32fast::hash(String::from_utf8_lossy(bytes).replace("\r\n", "\n").as_bytes()) == expected
+}
+
+/// Hands each line's sweep point and its cells in `columns` to `take`. Other columns are ignored.
+fn read_table(
+    dir: &Path,
+    name: &str,
+    columns: [&str; 6],
+    record: &Record,
+    mut take: impl FnMut(usize, [&str; 6]) -> Result<(), String>,
+) -> Result<(), Error> {
+    let path = dir.join(name);
+    let damaged = |reason: String| Error::damaged(&path, reason);
+    let bytes = read(&path)?;
+    if !record.crc32.get(name).is_some_and(|&expected| has_checksum(&bytes, expected)) {
+        return Err(damaged("its checksum is not the one in run.json, so it was edited or is another run's".into()));
+    }
+
+    let mut reader = csv::Reader::from_reader(bytes.as_slice());
+    let header = reader.headers().map_err(|error| damaged(error.to_string()))?.clone();
+    let position = |column: &str| {
+        header.iter().position(|cell| cell == column).ok_or_else(|| damaged(format!("it has no column `{column}`")))
+    };
+    let mut positions = [0; 6];
+    for (found, column) in positions.iter_mut().zip(columns) {
+        *found = position(column)?;
+    }
+    let mut swept = Vec::new();
+    for axis in &record.outline.axes {
+        let indices: HashMap<String, usize> = axis_cells(axis).into_iter().zip(0..).collect();
+        swept.push((axis, position(&defuse(&axis.key))?, indices));
+    }
+
+    let mut cells = StringRecord::new();
+    while reader.read_record(&mut cells).map_err(|error| damaged(error.to_string()))? {
+        let point = swept.iter().try_fold(0, |point, (axis, position, indices)| {
+            let cell = &cells[*position];
+            // Another version may spell the same number another way.
+            let by_value =
+                || axis.values.iter().position(|value| value.as_number().is_some_and(|n| Ok(n) == cell.parse()));
+            let index = indices.get(cell).copied().or_else(by_value);
+            Ok(point * axis.values.len() + index.ok_or_else(|| format!("`{cell}` is not a value of {}", axis.key))?)
+        });
+        point
+            .and_then(|point| take(point, positions.map(|position| &cells[position])))
+            .map_err(|reason| damaged(format!("line {}: {reason}", cells.position().map_or(0, csv::Position::line))))?;
+    }
+    Ok(())
+}

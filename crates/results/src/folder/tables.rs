@@ -1,0 +1,75 @@
+//! Writing `results.csv` and `groups.csv`.
+
+use std::io::Write;
+
+use super::cells::{axis_cells, defuse, push_cell, push_number};
+use super::{EXPERIMENT_FILE, GROUPS_FILE, RESULTS_FILE};
+use crate::{Outline, Results};
+
+pub(super) const RESULTS_COLUMNS: [&str; 6] = ["k", "projection", "metric", "mean", "se", "trials"];
+pub(super) const GROUPS_COLUMNS: [&str; 6] = ["k", "projection", "metric", "group", "mean", "trials"];
+
+impl Results {
+    /// The names and bytes of `results.csv`, `groups.csv` and `experiment.toml`.
+    pub fn files(&self) -> Vec<(String, Vec<u8>)> {
+        let (results, groups) = self.tables();
+        vec![
+            (RESULTS_FILE.to_owned(), results),
+            (GROUPS_FILE.to_owned(), groups),
+            (EXPERIMENT_FILE.to_owned(), self.experiment.clone().into_bytes()),
+        ]
+    }
+
+    /// Both tables in one pass, since their lines start alike.
+    fn tables(&self) -> (Vec<u8>, Vec<u8>) {
+        let outline = &self.outline;
+        let cells: Vec<_> = outline.axes.iter().map(axis_cells).collect();
+        let row_end = format!(",{}\n", outline.trials);
+        let around_groups: Vec<_> = (outline.group_trials.iter().enumerate())
+            .map(|(group, trials)| (format!("{group},"), format!(",{trials}\n")))
+            .collect();
+        let mut results = header(outline, RESULTS_COLUMNS);
+        let mut groups = header(outline, GROUPS_COLUMNS);
+        let mut keys = Vec::new();
+        for rows in self.rows.chunk_by(|a, b| a.point == b.point) {
+            keys.clear();
+            for (cells, index) in cells.iter().zip(outline.coordinates(rows[0].point)) {
+                push_cell(&mut keys, &cells[index]);
+            }
+            let point_length = keys.len();
+            for row in rows {
+                keys.truncate(point_length);
+                // Writing to a vector cannot fail.
+                let _ = write!(keys, "{},", row.k);
+                push_cell(&mut keys, &defuse(&row.projection));
+                push_cell(&mut keys, row.metric.name());
+
+                results.extend_from_slice(&keys);
+                push_number(&mut results, row.mean);
+                results.push(b',');
+                if let Some(se) = row.se {
+                    push_number(&mut results, se);
+                }
+                results.extend_from_slice(row_end.as_bytes());
+
+                for (&mean, (before, after)) in row.groups.iter().zip(&around_groups) {
+                    groups.extend_from_slice(&keys);
+                    groups.extend_from_slice(before.as_bytes());
+                    push_number(&mut groups, mean);
+                    groups.extend_from_slice(after.as_bytes());
+                }
+            }
+        }
+        (results, groups)
+    }
+}
+
+fn header(outline: &Outline, columns: [&str; 6]) -> Vec<u8> {
+    let mut line = Vec::new();
+    for axis in &outline.axes {
+        push_cell(&mut line, &defuse(&axis.key));
+    }
+    line.extend_from_slice(columns.join(",").as_bytes());
+    line.push(b'\n');
+    line
+}

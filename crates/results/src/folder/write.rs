@@ -1,0 +1,123 @@
+//! Writing a folder so that a stop at any moment leaves one that the same command can finish.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use super::manifest::{Manifest, Record};
+use super::ownership::{check_drawn_names, check_free, owned_files};
+use super::{EXPERIMENT_FILE, MANIFEST_FILE};
+use crate::{Error, Results};
+
+/// One fixed name, so that the next write clears whatever a killed one left.
+const STAGING_DIR: &str = ".subspan-staging";
+const UNFINISHED_MANIFEST: &str = "unfinished.json";
+
+/// Writes the results, `drawn` and `run.json`, and removes the figures of an earlier run that this one lacks.
+pub fn write_folder(dir: &Path, results: &Results, drawn: &[(String, Vec<u8>)]) -> Result<(), Error> {
+    check_drawn_names(names(drawn))?;
+    let stored = results.files();
+    let written: BTreeSet<String> = names(&stored).chain(names(drawn)).map(str::to_owned).collect();
+    let tables = stored.iter().filter(|(name, _)| name != EXPERIMENT_FILE);
+    let record = Record::new(results, tables.map(|(name, bytes)| (name.clone(), crc32fast::hash(bytes))).collect());
+
+    if !dir.is_dir() {
+        owned_files(dir)?;
+        fs::create_dir_all(dir).map_err(Error::io("create", dir))?;
+    }
+    let _lock = lock(dir);
+    let earlier = owned_files(dir)?;
+    check_free(dir, written.iter().map(String::as_str), &earlier)?;
+
+    // Everything that needs room on the disk comes first, so a full disk leaves the earlier run whole.
+    let stage = Stage::new(dir)?;
+    for (name, bytes) in stored.iter().chain(drawn) {
+        stage.put(name, bytes)?;
+    }
+    stage.put(UNFINISHED_MANIFEST, &Manifest::new(None).into_bytes(&(&earlier | &written)))?;
+    stage.put(MANIFEST_FILE, &Manifest::new(Some(&record)).into_bytes(&written))?;
+
+    stage.publish(UNFINISHED_MANIFEST, MANIFEST_FILE)?;
+    for path in earlier.difference(&written).map(|name| dir.join(name)) {
+        if path.symlink_metadata().is_ok_and(|found| found.is_file()) {
+            fs::remove_file(&path).map_err(Error::io("remove", &path))?;
+        }
+    }
+    written.iter().try_for_each(|name| stage.publish(name, name))?;
+    stage.publish(MANIFEST_FILE, MANIFEST_FILE)
+}
+
+/// Writes figures and the page into a finished results folder, and records them as its own. Removes nothing.
+pub fn write_drawn(dir: &Path, drawn: &[(String, Vec<u8>)]) -> Result<(), Error> {
+    check_drawn_names(names(drawn))?;
+    let _lock = lock(dir);
+    let manifest = Manifest::read(dir)?;
+    manifest.check_complete(dir)?;
+    let earlier = manifest.files();
+    check_free(dir, names(drawn), &earlier)?;
+
+    let written: BTreeSet<String> = names(drawn).map(str::to_owned).collect();
+    let stage = Stage::new(dir)?;
+    for (name, bytes) in drawn {
+        stage.put(name, bytes)?;
+    }
+    if !written.is_subset(&earlier) {
+        stage.put(MANIFEST_FILE, &manifest.into_bytes(&(&earlier | &written)))?;
+        stage.publish(MANIFEST_FILE, MANIFEST_FILE)?;
+    }
+    written.iter().try_for_each(|name| stage.publish(name, name))
+}
+
+/// Makes `path` appear whole or not at all, with the permissions of any new file.
+pub fn write_atomic(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // The default temporary file is private to its owner; one made by `File` follows the umask.
+    let mut file = tempfile::Builder::new().prefix(".subspan-").make_in(dir, |path| File::create_new(path))?;
+    file.as_file_mut().write_all(bytes)?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
+
+fn names(files: &[(String, Vec<u8>)]) -> impl Iterator<Item = &str> {
+    files.iter().map(|(name, _)| name.as_str())
+}
+
+/// Makes writers of one folder take turns. Where folders cannot be locked, the checksums still expose a mixture.
+fn lock(dir: &Path) -> Option<File> {
+    File::open(dir.join(".")).ok().filter(|folder| folder.lock().is_ok())
+}
+
+/// Files that are written but not yet in place.
+struct Stage<'a> {
+    dir: &'a Path,
+    staging: PathBuf,
+}
+
+impl<'a> Stage<'a> {
+    fn new(dir: &'a Path) -> Result<Stage<'a>, Error> {
+        let staging = dir.join(STAGING_DIR);
+        match fs::remove_dir_all(&staging) {
+            Err(error) if error.kind() == ErrorKind::NotADirectory => return Err(Error::Foreign { path: staging }),
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(Error::io("clear", &staging)(error)),
+            _ => {}
+        }
+        fs::create_dir(&staging).map_err(Error::io("write in", dir))?;
+        Ok(Stage { dir, staging })
+    }
+
+    fn put(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+        fs::write(self.staging.join(name), bytes).map_err(Error::io("write", &self.dir.join(name)))
+    }
+
+    fn publish(&self, staged: &str, name: &str) -> Result<(), Error> {
+        let path = self.dir.join(name);
+        fs::rename(self.staging.join(staged), &path).map_err(Error::io("write", &path))
+    }
+}
+
+impl Drop for Stage<'_> {
+    fn drop(&mut self) {
+        // If this fails, the next write clears it.
+        let _ = fs::remove_dir_all(&self.staging);
+    }
+}
