@@ -1,1 +1,81 @@
 //! Figures, tables and a page from subspan's stored results.
+//!
+//! This crate is internal to subspan. It embeds the DejaVu Sans font, whose notice is [`FONT_LICENSE`].
+
+mod canvas;
+mod crossings;
+mod figure;
+mod format;
+mod names;
+mod page;
+mod paired;
+mod rows;
+mod summary;
+
+use rayon::prelude::*;
+use subspan_results::{Figure, FigureError, PAGE_FILE, Results, lay_out};
+
+pub use crossings::{Crossing, crossings};
+pub use format::{format_estimate, format_number, saw_in_words, text_table};
+pub use summary::summary;
+
+/// The notice that must go with any copy of the embedded font.
+pub const FONT_LICENSE: &str = include_str!("../FONT-LICENSE");
+
+/// Everything that is drawn from some results.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Drawn {
+    /// NAME.svg, NAME.png and NAME.pdf for each figure, then `report.html`.
+    pub files: Vec<(String, Vec<u8>)>,
+    /// Whatever a figure leaves out or shortens. Each names its figure.
+    pub notices: Vec<String>,
+}
+
+/// A figure could not be drawn.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// It does not fit the results. `check_figures` finds the same faults before a run.
+    #[error(transparent)]
+    Figure(#[from] FigureError),
+    /// A drawing library refused.
+    #[error("cannot draw the figure `{name}`: {reason}")]
+    Render {
+        /// The figure's name.
+        name: String,
+        /// The library's message.
+        reason: String,
+    },
+}
+
+impl Error {
+    /// Whether the user's input is at fault (exit 2), and not the program (exit 1).
+    pub fn is_input(&self) -> bool {
+        matches!(self, Error::Figure(_))
+    }
+}
+
+/// Draws `figures` and the page, on rayon's current pool. The same results give the same bytes.
+pub fn draw(results: &Results, figures: &[Figure]) -> Result<Drawn, Error> {
+    let failure = |name: &str| {
+        let name = name.to_owned();
+        move |reason| Error::Render { name, reason }
+    };
+    let layouts = lay_out(figures, &results.outline)?;
+    let pictures = layouts.par_iter().map(|layout| figure::compose(results, layout).map_err(failure(&layout.name)));
+    let pictures = pictures.collect::<Result<Vec<_>, _>>()?;
+
+    let export = |picture: &figure::Picture| canvas::export(&picture.svg).map_err(failure(&picture.name));
+    let (exported, page) = rayon::join(
+        || pictures.par_iter().map(export).collect::<Result<Vec<_>, _>>(),
+        || page::page(results, &pictures),
+    );
+
+    let mut drawn = Drawn { files: Vec::new(), notices: Vec::new() };
+    for (figure::Picture { name, svg, notices }, (png, pdf)) in pictures.into_iter().zip(exported?) {
+        let formats = [("svg", svg.into_bytes()), ("png", png), ("pdf", pdf)];
+        drawn.files.extend(formats.map(|(format, bytes)| (format!("{name}.{format}"), bytes)));
+        drawn.notices.extend(notices.iter().map(|notice| format!("figure `{name}`: {notice}")));
+    }
+    drawn.files.push((PAGE_FILE.to_owned(), page.into_bytes()));
+    Ok(drawn)
+}

@@ -1,0 +1,119 @@
+//! Axes: their ends, and where a value lies between them.
+
+use subspan_results::{Key, Outline, Scaling};
+
+use crate::canvas::Stroke;
+use crate::names;
+
+/// Differences of values beyond this could overflow.
+const LARGEST: f64 = 1e300;
+
+/// Whether a value has a place on an axis.
+pub(super) fn is_drawable(value: f64, is_log: bool) -> bool {
+    value.abs() <= LARGEST && (!is_log || value > 0.0)
+}
+
+/// The least and the greatest of some values.
+pub(super) fn extent(values: impl IntoIterator<Item = f64>) -> Option<(f64, f64)> {
+    values.into_iter().map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Scale {
+    pub low: f64,
+    pub high: f64,
+    pub is_log: bool,
+}
+
+impl Scale {
+    /// The figure's range, or else one that holds `values` and the reference lines with `padding` of it to spare.
+    pub fn fit(scaling: &Scaling, values: impl IntoIterator<Item = f64>, padding: f64) -> Scale {
+        let is_log = scaling.log == Some(true);
+        if let Some((low, high)) = scaling.range {
+            return Scale { low, high, is_log };
+        }
+        let values = values.into_iter().chain(scaling.lines.iter().map(|line| line.at));
+        let (low, high) = extent(values.filter(|&value| is_drawable(value, is_log))).unwrap_or((1.0, 1.0));
+        let size = low.abs().max(high.abs());
+        match is_log {
+            _ if size < 1.0 / LARGEST && !is_log => Scale { low: -1.0, high: 1.0, is_log },
+            true if high - low <= 1e-9 * size => {
+                Scale { low: (low / 2.0).max(f64::MIN_POSITIVE), high: (high * 2.0).max(1.0 / LARGEST), is_log }
+            }
+            false if high - low <= 1e-9 * size => Scale { low: low - size / 4.0, high: high + size / 4.0, is_log },
+            _ => {
+                let tight = Scale { low, high, is_log };
+                let low = tight.value(-padding).max(if is_log { low.min(f64::MIN_POSITIVE) } else { f64::MIN });
+                Scale { low, high: tight.value(1.0 + padding).min(10.0 * LARGEST), is_log }
+            }
+        }
+    }
+
+    fn straighten(self, value: f64) -> f64 {
+        if self.is_log { value.max(0.0).ln() } else { value }
+    }
+
+    /// 0 at the low end and 1 at the high end. Values far outside, and those ≤ 0 on a log scale, stay finite.
+    pub fn share(self, value: f64) -> f64 {
+        let (low, high) = (self.straighten(self.low), self.straighten(self.high));
+        ((self.straighten(value) - low) / (high - low)).clamp(-1e6, 1e6)
+    }
+
+    /// The inverse of [`Scale::share`].
+    pub fn value(self, share: f64) -> f64 {
+        let straight = self.straighten(self.low) * (1.0 - share) + self.straighten(self.high) * share;
+        if self.is_log { straight.exp() } else { straight }
+    }
+
+    pub fn contains(self, value: f64) -> bool {
+        (-1e-9..=1.0 + 1e-9).contains(&self.share(value))
+    }
+}
+
+/// What an axis's ticks may be.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Marking {
+    Reals,
+    Integers,
+    /// Just these values, when there are too few for round ticks to help.
+    Values(Vec<f64>),
+    /// A name at 0, 1, 2 and so on.
+    Names(Vec<String>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Axis {
+    pub label: String,
+    pub scale: Scale,
+    pub marking: Marking,
+    pub references: Vec<(f64, Stroke)>,
+}
+
+impl Axis {
+    pub fn new(scaling: &Scaling, label: String, scale: Scale, marking: Marking) -> Axis {
+        Axis { label: scaling.label.clone().unwrap_or(label), scale, marking, references: Vec::new() }
+    }
+
+    /// Evenly spaced names.
+    pub fn of_names(scaling: &Scaling, label: String, names: Vec<String>) -> Axis {
+        let scale = Scale { low: -0.5, high: names.len() as f64 - 0.5, is_log: false };
+        Axis::new(scaling, label, scale, Marking::Names(names))
+    }
+
+    /// Some values of a key, evenly spaced whatever they are.
+    pub fn of_categories(scaling: &Scaling, outline: &Outline, key: Key, indices: &[usize]) -> Axis {
+        let names = indices.iter().map(|&index| names::value(outline, key, index)).collect();
+        Axis::of_names(scaling, names::axis_label(outline, key), names)
+    }
+
+    /// A key whose values are `numbers`.
+    pub fn of_numbers(scaling: &Scaling, outline: &Outline, key: Key, numbers: &[f64], scale: Scale) -> Axis {
+        let is_whole = numbers.iter().all(|number| number.fract() == 0.0);
+        let marking = match numbers {
+            [_] if scaling.range.is_none() => Marking::Values(numbers.to_vec()),
+            _ if is_whole => Marking::Integers,
+            _ => Marking::Reals,
+        };
+        Axis::new(scaling, names::axis_label(outline, key), scale, marking)
+    }
+}

@@ -1,0 +1,147 @@
+//! What each kind of panel prepares, and what the panels of a figure share.
+
+use subspan_results::{Curve, Key, Kind, Layout, Outline, Plot, Results, Row, Scaling};
+
+use super::axis::{Axis, Scale};
+use super::legend::{Entry, Swatch};
+use super::style::{Ramp, Styles, reference_stroke};
+use crate::canvas::{Point, Rect, Scene};
+use crate::format::{counted, shorten};
+use crate::{names, rows};
+
+/// A panel before it has a size.
+pub(super) struct Chart {
+    pub caption: String,
+    pub x: Axis,
+    pub y: Axis,
+    pub colour_bar: Option<(Axis, Ramp)>,
+    pub has_grid: bool,
+    pub paint: Box<Painter>,
+}
+
+/// Draws a panel's data.
+pub(super) type Painter = dyn Fn(&mut Scene, &Area);
+
+/// The rectangle inside a panel's axes.
+pub(super) struct Area {
+    pub rect: Rect,
+    pub x: Scale,
+    pub y: Scale,
+}
+
+impl Area {
+    pub fn across(&self, x: f64) -> f64 {
+        self.rect.left + self.x.share(x) * self.rect.width()
+    }
+
+    pub fn down(&self, y: f64) -> f64 {
+        self.rect.bottom - self.y.share(y) * self.rect.height()
+    }
+
+    pub fn place(&self, x: f64, y: f64) -> Point {
+        (self.across(x), self.down(y))
+    }
+}
+
+/// One figure in the making.
+pub(super) struct Sheet<'a> {
+    pub results: &'a Results,
+    pub outline: &'a Outline,
+    pub layout: &'a Layout,
+    pub styles: Styles,
+    pub scene: Scene,
+    pub entries: Vec<Entry>,
+    /// Sentences under the legend.
+    pub notes: Vec<String>,
+    reference_labels: Vec<String>,
+}
+
+impl<'a> Sheet<'a> {
+    pub fn new(results: &'a Results, layout: &'a Layout) -> Sheet<'a> {
+        let outline = &results.outline;
+        Sheet {
+            results,
+            outline,
+            layout,
+            styles: Styles::new(outline, layout),
+            scene: Scene::default(),
+            entries: Vec::new(),
+            notes: Vec::new(),
+            reference_labels: Vec::new(),
+        }
+    }
+
+    /// The row of `curve` where the panel's axes have the values `at`.
+    pub fn row(&self, plot: &Plot, curve: &Curve, at: &[(Key, usize)]) -> Option<&'a Row> {
+        let mut indices: Vec<usize> = plot.selection.iter().map(|kept| kept.first().copied().unwrap_or(0)).collect();
+        for &(key, index) in curve.at.iter().chain(at) {
+            indices[key.slot(self.outline)] = index;
+        }
+        let case = (self.outline.point_at(&indices), indices[Key::K.slot(self.outline)]);
+        rows::row(self.results, case, curve.source, curve.metric)
+    }
+
+    pub fn legend(&mut self, label: String, swatch: Swatch) {
+        let entry = Entry { label, swatch };
+        if !self.entries.contains(&entry) {
+            self.entries.push(entry);
+        }
+    }
+
+    pub fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// Says that `count` things are `fate`, if there are any.
+    pub fn tally(&mut self, plot: &Plot, count: usize, noun: &str, fate: &str) {
+        if count == 0 {
+            return;
+        }
+        let place = self.layout.plots.iter().position(|other| std::ptr::eq(other, plot));
+        let panel = place.filter(|_| self.layout.plots.len() > 1).map(|place| format!("in panel {}, ", place + 1));
+        let verb = if count == 1 { "is" } else { "are" };
+        self.scene.notice(format!(
+            "{}{} {verb} {fate}.",
+            panel.unwrap_or_default(),
+            counted(count, &shorten(noun, 80))
+        ));
+    }
+
+    /// Puts the figure's reference lines on an axis, and their labels in the legend, where they cover no data.
+    pub fn add_references(&mut self, axis: &mut Axis, scaling: &Scaling) {
+        for line in &scaling.lines {
+            let label = line.label.as_ref().filter(|label| !label.is_empty());
+            let place = label.map(|label| super::style::place_in(&mut self.reference_labels, label));
+            let stroke = reference_stroke(place);
+            axis.references.push((line.at, stroke));
+            if let Some(label) = label {
+                self.legend(label.clone(), Swatch::Line(stroke, None));
+            }
+        }
+    }
+
+    /// The text above a panel: its title, or else the values that it fixes, and its values of `panels`.
+    pub fn caption(&self, plot: &Plot) -> String {
+        let outline = self.outline;
+        let is_titled =
+            plot.title.is_some() || (self.layout.plots.len() == 1 && self.layout.title.as_deref() == Some(""));
+        let is_unnamed = |key: Key| match key {
+            Key::Metric => false,
+            Key::Projection => {
+                (plot.kind == Kind::Heatmap || Styles::colours_by_value(plot))
+                    && plot.curves.iter().any(|curve| curve.metric.depends_on_projection())
+            }
+            _ => true,
+        };
+        let fixed = Key::all(outline).filter(|&key| !is_titled && is_unnamed(key) && key.count(outline) > 1);
+        let fixed =
+            fixed.filter(|&key| key != plot.x && Some(key) != plot.y && plot.facet.iter().all(|facet| facet.0 != key));
+        let fixed =
+            fixed.filter_map(|key| if let &[index] = plot.kept(outline, key) { Some((key, index)) } else { None });
+        let settings = plot.facet.iter().copied().chain(fixed).map(|(key, index)| names::setting(outline, key, index));
+        let parts = [plot.title.clone().unwrap_or_default(), settings.collect::<Vec<_>>().join(", ")];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+    }
+}

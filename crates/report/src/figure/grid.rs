@@ -1,0 +1,78 @@
+//! Panels in rows and columns, with their axes in line.
+
+use super::chart::Chart;
+use super::frame::{Frame, Uprights};
+use crate::canvas::{Point, Rect, Scene};
+
+const COLUMN_GAP: f64 = 2.5;
+const ROW_GAP: f64 = 1.5;
+/// Of the data of a panel.
+const MIN_SIDE: f64 = 12.0;
+
+pub(super) struct Grid<'a> {
+    frames: Vec<Frame<'a>>,
+    /// For each column, the room left of the data, the data's width and the room right of it.
+    columns: Vec<(f64, f64, f64)>,
+    cell_width: f64,
+    data_height: f64,
+}
+
+fn largest<T>(items: impl IntoIterator<Item = T>, measure: impl Fn(T) -> f64) -> f64 {
+    items.into_iter().map(measure).fold(0.0, f64::max)
+}
+
+impl<'a> Grid<'a> {
+    /// A grid that fills `height` if one is given, and exceeds it only if its text leaves no room for data.
+    pub fn new(charts: &'a [Chart], columns: usize, width: f64, height: Option<f64>) -> Grid<'a> {
+        let cell_width = (width + COLUMN_GAP) / columns as f64 - COLUMN_GAP;
+        let rows = charts.len().div_ceil(columns) as f64;
+        let usual = (0.62 * (cell_width - 12.0)).clamp(30.0, if rows > 2.0 { 40.0 } else { 80.0 });
+        let mut grid = Grid::with_data_height(charts, columns, cell_width, usual);
+        let Some(height) = height else { return grid };
+        // The text's size depends on the data's, so the two are settled in turn.
+        for round in 0..8 {
+            let spare = height - grid.height();
+            if spare.abs() < 0.005 || (round >= 2 && spare > 0.0) {
+                break;
+            }
+            grid = Grid::with_data_height(charts, columns, cell_width, (grid.data_height + spare / rows).max(MIN_SIDE));
+        }
+        grid
+    }
+
+    fn with_data_height(charts: &'a [Chart], count: usize, cell_width: f64, data_height: f64) -> Grid<'a> {
+        let uprights: Vec<Uprights> =
+            charts.iter().map(|chart| Uprights::new(chart, data_height, cell_width)).collect();
+        let column = |column: usize| {
+            let members = || uprights.iter().skip(column).step_by(count);
+            let (left, right) = (largest(members(), Uprights::left), largest(members(), Uprights::right));
+            (left, (cell_width - left - right).max(MIN_SIDE / 4.0), right)
+        };
+        let columns: Vec<_> = (0..count).map(column).collect();
+        let frames = charts.iter().zip(uprights).zip(columns.iter().cycle());
+        let frames = frames.map(|((chart, uprights), &column)| Frame::new(chart, uprights, column)).collect();
+        Grid { frames, columns, cell_width, data_height }
+    }
+
+    fn row_height(&self, row: &[Frame]) -> f64 {
+        largest(row, Frame::top) + self.data_height + largest(row, Frame::bottom) + ROW_GAP
+    }
+
+    pub fn height(&self) -> f64 {
+        self.frames.chunks(self.columns.len()).map(|row| self.row_height(row)).sum::<f64>() - ROW_GAP
+    }
+
+    pub fn paint(&self, scene: &mut Scene, (start, mut down): Point) {
+        if self.columns.iter().any(|&(_, width, _)| width < MIN_SIDE) {
+            scene.notice("its labels leave little room for data, and may overlap. Use a larger `width_mm`.".to_owned());
+        }
+        for row in self.frames.chunks(self.columns.len()) {
+            let top = down + largest(row, Frame::top);
+            for (column, (frame, &(room, width, _))) in row.iter().zip(&self.columns).enumerate() {
+                let left = start + column as f64 * (self.cell_width + COLUMN_GAP) + room;
+                frame.paint(scene, Rect { left, top, right: left + width, bottom: top + self.data_height }, room);
+            }
+            down += self.row_height(row);
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Curves with bands.
+
+use subspan_results::{Key, Plot, Source};
+
+use super::axis::{Axis, Scale, is_drawable};
+use super::chart::{Area, Chart, Sheet};
+use super::legend::Swatch;
+use super::marks::paint_error_bar;
+use super::series::{Estimate, Series, gather, metric_axis};
+use crate::canvas::{Point, Scene, Shape, Stroke, WHITE, clip_line, clip_polygon};
+
+/// Between markers, so that the dashes show.
+const MARKER_SPACING: f64 = 6.0;
+
+/// Neighbouring values of one series, each with its x.
+type Run = Vec<(f64, Estimate)>;
+
+pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
+    let outline = sheet.outline;
+    let kept = plot.kept(outline, plot.x);
+    let numbers = plot.x.numbers(outline, kept);
+    let (mut x, places): (Axis, Vec<(f64, usize)>) = match &numbers {
+        Some(numbers) => {
+            let scale = Scale::fit(&plot.x_scaling, numbers.iter().copied(), 0.035);
+            let mut places: Vec<_> = numbers.iter().copied().zip(kept.iter().copied()).collect();
+            places.retain(|&(x, _)| is_drawable(x, scale.is_log));
+            places.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let fate = if scale.is_log { "≤ 0, and left off the log x axis" } else { "too large to draw" };
+            sheet.tally(plot, kept.len() - places.len(), "x value", fate);
+            let outside = places.iter().filter(|place| !scale.contains(place.0)).count();
+            sheet.tally(plot, outside, "x value", "outside `x_range`, and cut off");
+            (Axis::of_numbers(&plot.x_scaling, outline, plot.x, numbers, scale), places)
+        }
+        None => {
+            let places = kept.iter().enumerate().map(|(place, &index)| (place as f64, index)).collect();
+            (Axis::of_categories(&plot.x_scaling, outline, plot.x, kept), places)
+        }
+    };
+
+    let series = gather(sheet, plot, &places.iter().map(|&(_, index)| vec![(plot.x, index)]).collect::<Vec<_>>());
+    for series in &series {
+        sheet.legend(series.style.label.clone(), Swatch::Line(series.style.stroke, series.style.marker));
+    }
+    let xs: Vec<f64> = places.iter().map(|&(x, _)| x).collect();
+    let visible =
+        series.iter().flat_map(|series| xs.iter().zip(&series.values)).filter(|(at, _)| x.scale.contains(**at));
+    let visible: Vec<Estimate> = visible.filter_map(|(_, value)| *value).collect();
+    let has_bands = numbers.is_some() && xs.len() > 1;
+    let y = metric_axis(sheet, plot, &visible, None, if has_bands { "Bands" } else { "Error bars" });
+    sheet.add_references(&mut x, &plot.x_scaling);
+
+    let is_against_k = plot.x == Key::K;
+    let paint = move |scene: &mut Scene, area: &Area| {
+        let mut runs: Vec<(&Series, Vec<Run>)> =
+            series.iter().map(|series| (series, runs(series, &xs, area, is_against_k))).collect();
+        if has_bands {
+            paint_bands(scene, area, &runs);
+        }
+        // The broad references go under the projections, and the thin closed forms over them.
+        runs.sort_by_key(|(series, _)| !matches!(series.source, Source::Floor | Source::Full));
+        for (place, (series, own)) in runs.iter().enumerate() {
+            for run in own {
+                paint_run(scene, area, series, run, has_bands, place as f64 / runs.len() as f64);
+            }
+        }
+    };
+    Chart { caption: sheet.caption(plot), x, y, colour_bar: None, has_grid: true, paint: Box::new(paint) }
+}
+
+/// A series, broken where it has no value.
+fn runs(series: &Series, xs: &[f64], area: &Area, is_against_k: bool) -> Vec<Run> {
+    if is_against_k && series.source == Source::Full {
+        let level = |&value| vec![(area.x.low, value), (area.x.high, value)];
+        return series.values.iter().flatten().take(1).map(level).collect();
+    }
+    let points: Vec<Option<(f64, Estimate)>> =
+        xs.iter().zip(&series.values).map(|(&x, value)| Some((x, (*value)?))).collect();
+    points
+        .split(Option::is_none)
+        .filter(|run| !run.is_empty())
+        .map(|run| run.iter().flatten().copied().collect())
+        .collect()
+}
+
+/// Opaque tints, the widest first and then all their edges, so that no band hides another.
+fn paint_bands(scene: &mut Scene, area: &Area, runs: &[(&Series, Vec<Run>)]) {
+    let mut bands = Vec::new();
+    for (series, run) in runs.iter().flat_map(|(series, runs)| runs.iter().map(move |run| (series, run))) {
+        let edge =
+            |end: usize| -> Vec<Point> { run.iter().map(|&(x, value)| area.place(x, value.ends()[end])).collect() };
+        let (lower, upper) = (edge(0), edge(1));
+        let widest = lower.iter().zip(&upper).map(|(low, high)| low.1 - high.1).fold(0.0, f64::max);
+        // A band narrower than its line would only blur the dashes.
+        if run.len() > 1 && widest > series.style.stroke.width {
+            bands.push((widest, series.style.stroke.colour, lower, upper));
+        }
+    }
+    bands.sort_by(|a, b| b.0.total_cmp(&a.0));
+    for (_, colour, lower, upper) in &bands {
+        let corners = clip_polygon(lower.iter().chain(upper.iter().rev()).copied().collect(), area.rect);
+        if corners.len() > 2 {
+            scene.shapes.push(Shape::Polygon(corners, colour.mix(WHITE, 0.8)));
+        }
+    }
+    for (_, colour, lower, upper) in bands.iter().take(bands.len().saturating_sub(1)) {
+        for stretch in [lower, upper].into_iter().flat_map(|edge| clip_line(edge, area.rect)) {
+            scene.line(stretch, Stroke::solid(colour.mix(WHITE, 0.72), 0.1));
+        }
+    }
+}
+
+/// `stagger`, from 0 to 1, shifts sparse markers so that those of equal curves do not cover each other.
+fn paint_run(scene: &mut Scene, area: &Area, series: &Series, run: &Run, has_bands: bool, stagger: f64) {
+    let stroke = series.style.stroke;
+    let points: Vec<Point> = run.iter().map(|&(x, value)| area.place(x, value.mean)).collect();
+    if let [(x, y)] = points[..]
+        && series.style.marker.is_none()
+    {
+        clip_line(&[(x - 3.0, y), (x + 3.0, y)], area.rect).into_iter().for_each(|stretch| scene.line(stretch, stroke));
+    }
+    clip_line(&points, area.rect).into_iter().for_each(|stretch| scene.line(stretch, stroke));
+    if !has_bands || run.len() == 1 {
+        for &(x, value) in run.iter().filter(|(_, value)| value.se > 0.0) {
+            paint_error_bar(
+                scene,
+                area.rect,
+                area.across(x),
+                value.ends().map(|end| area.down(end)),
+                0.7,
+                stroke.colour,
+            );
+        }
+    }
+
+    let Some(marker) = series.style.marker else { return };
+    let inside: Vec<Point> = points.into_iter().filter(|&point| area.rect.contains(point)).collect();
+    let (Some(first), Some(last)) = (inside.first(), inside.last()) else { return };
+    let is_sparse = inside.len() <= 8 || (last.0 - first.0) / (inside.len() - 1) as f64 >= MARKER_SPACING;
+    let mut next = first.0 + stagger * MARKER_SPACING.min(last.0 - first.0) - 0.5;
+    for &point in &inside {
+        if is_sparse || point.0 >= next {
+            marker.paint(scene, point);
+            next = point.0 + MARKER_SPACING;
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Which projection is best, over two keys.
+
+use subspan_results::{Metric, Plot, Row, Source};
+
+use super::chart::{Area, Chart, Sheet};
+use super::legend::Swatch;
+use super::map::Cells;
+use super::marks::Marker;
+use crate::canvas::{BLACK, Colour, Rect, Scene, Stroke, WHITE};
+use crate::names;
+use crate::paired::{paired_se, rounding};
+
+const TIE: Colour = Colour(0xE4E4E4);
+const NOMINAL_COVERAGE: f64 = 0.95;
+/// The room that one marker takes.
+const MARKER_ROOM: f64 = 1.7;
+
+/// How far a mean is from the best possible, up to a constant, and the slope of that in the mean.
+fn loss(row: &Row) -> (f64, f64) {
+    match row.metric {
+        Metric::KlGain | Metric::PcaOverlap => (-row.mean, -1.0),
+        Metric::Coverage => ((row.mean - NOMINAL_COVERAGE).abs(), (row.mean - NOMINAL_COVERAGE).signum()),
+        _ => (row.mean, 1.0),
+    }
+}
+
+/// The indices of the best row and of those within one paired standard error, or rounding, of it.
+fn winners(rows: &[Option<&Row>], group_trials: &[u64]) -> Vec<usize> {
+    let rivals =
+        || rows.iter().enumerate().filter_map(|(index, row)| Some((index, row.filter(|row| row.mean.is_finite())?)));
+    let Some((_, best)) = rivals().min_by(|a, b| loss(a.1).0.total_cmp(&loss(b.1).0)) else { return Vec::new() };
+    let is_tied = |row: &Row| {
+        let se = paired_se(&[(loss(row).1, row), (-loss(best).1, best)], group_trials).unwrap_or(0.0);
+        loss(row).0 - loss(best).0 <= se.max(rounding(best.metric, best.mean))
+    };
+    rivals().filter(|(_, row)| is_tied(row)).map(|(index, _)| index).collect()
+}
+
+pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
+    let outline = sheet.outline;
+    let (cells, x, y) = Cells::new(sheet, plot);
+    let (mut lacks_errors, mut incomplete) = (false, 0);
+    let verdict = |at: [_; 2]| {
+        let rows: Vec<Option<&Row>> = plot.curves.iter().map(|curve| sheet.row(plot, curve, &at)).collect();
+        lacks_errors |= rows.iter().flatten().any(|row| row.se.is_none());
+        incomplete += usize::from(rows.iter().any(|row| row.is_none_or(|row| !row.mean.is_finite())));
+        winners(&rows, &outline.group_trials)
+    };
+    let verdicts: Vec<Vec<usize>> = cells.places().map(verdict).collect();
+    sheet.tally(plot, incomplete, "cell", "decided without a projection whose value is missing or not finite");
+
+    let mut markers = Vec::new();
+    for curve in &plot.curves {
+        let marker = match curve.source {
+            Source::Projection(index) => sheet.styles.marker(index),
+            _ => Marker::nth(15, Colour(0x444444)),
+        };
+        sheet.legend(names::source(outline, curve.source), Swatch::Cell(marker.colour, Some(on_own_colour(marker))));
+        markers.push(marker);
+    }
+    if verdicts.iter().any(|winners| winners.len() > 1) {
+        sheet.legend("Tie".to_owned(), Swatch::Cell(TIE, None));
+    }
+    let metric = plot.curves[0].metric;
+    sheet.note(match metric {
+        Metric::KlGain | Metric::PcaOverlap => format!("Winner: highest {metric}."),
+        Metric::Coverage => format!("Winner: coverage nearest {NOMINAL_COVERAGE}."),
+        _ => format!("Winner: lowest {metric}."),
+    });
+    sheet.note(
+        if lacks_errors { "One trial, so only equal values tie." } else { "Tie: within one paired standard error." }
+            .to_owned(),
+    );
+
+    let colour = |winners: &Vec<usize>| match winners[..] {
+        [] => WHITE,
+        [winner] => markers[winner].colour,
+        _ => TIE,
+    };
+    let colours: Vec<Colour> = verdicts.iter().map(colour).collect();
+    let paint = move |scene: &mut Scene, area: &Area| {
+        cells.paint(scene, area, &colours);
+        paint_borders(scene, area, &cells, &verdicts);
+        paint_markers(scene, area, &cells, &verdicts, &markers);
+    };
+    Chart { caption: sheet.caption(plot), x, y, colour_bar: None, has_grid: false, paint: Box::new(paint) }
+}
+
+fn on_own_colour(marker: Marker) -> Marker {
+    Marker { colour: marker.colour.contrast(), ..marker }
+}
+
+/// Lines between regions, which greyscale could merge.
+fn paint_borders(scene: &mut Scene, area: &Area, cells: &Cells, verdicts: &[Vec<usize>]) {
+    let across = cells.columns.len();
+    for (cell, verdict) in verdicts.iter().enumerate() {
+        let Some(Rect { left, top, right, bottom }) = cells.rect(area, cell) else { continue };
+        if !(cell + 1).is_multiple_of(across) && verdicts[cell + 1] != *verdict {
+            scene.line([(right, top), (right, bottom)], Stroke::solid(BLACK, 0.15));
+        }
+        if verdicts.get(cell + across).is_some_and(|above| above != verdict) {
+            scene.line([(left, top), (right, top)], Stroke::solid(BLACK, 0.15));
+        }
+    }
+}
+
+/// The winner's marker, or those of all who tie, wherever they fit in one region without crowding.
+fn paint_markers(scene: &mut Scene, area: &Area, cells: &Cells, verdicts: &[Vec<usize>], markers: &[Marker]) {
+    let across = cells.columns.len();
+    let mut taken: Vec<Rect> = Vec::new();
+    for (cell, winners) in verdicts.iter().enumerate().filter(|(_, winners)| !winners.is_empty()) {
+        let Some(own) = cells.rect(area, cell) else { continue };
+        let (x, y) = own.centre();
+        let per_line = if own.height() < 2.0 * MARKER_ROOM {
+            winners.len()
+        } else {
+            ((own.width() / MARKER_ROOM) as usize).clamp(1, winners.len())
+        };
+        let half = (per_line as f64 * MARKER_ROOM / 2.0, winners.len().div_ceil(per_line) as f64 * MARKER_ROOM / 2.0);
+        let needed = Rect::between((x - half.0, y - half.1), (x + half.0, y + half.1));
+        let spaced = Rect::between((needed.left - 1.6, needed.top - 1.6), (needed.right + 1.6, needed.bottom + 1.6));
+        taken.retain(|other| other.top < spaced.bottom + 2.0 * MARKER_ROOM);
+        let fits_own_cell = needed.within(own) == Some(needed);
+        let columns = cells.columns.partition_point(|strip| area.across(strip.to) <= needed.left)
+            ..cells.columns.partition_point(|strip| area.across(strip.from) < needed.right);
+        let mut rows = cells.rows.partition_point(|strip| area.down(strip.to) >= needed.bottom)
+            ..cells.rows.partition_point(|strip| area.down(strip.from) > needed.top);
+        let fits = needed.within(area.rect) == Some(needed)
+            && (fits_own_cell || taken.iter().all(|other| other.within(spaced).is_none()))
+            && rows.all(|row| columns.clone().all(|column| verdicts[row * across + column] == *winners));
+        if !fits {
+            continue;
+        }
+        taken.push(needed);
+        for (place, &winner) in winners.iter().enumerate() {
+            let marker = if winners.len() == 1 { on_own_colour(markers[winner]) } else { markers[winner] };
+            let offset = |step: usize| (step as f64 + 0.5) * MARKER_ROOM;
+            marker.paint(scene, (needed.left + offset(place % per_line), needed.top + offset(place / per_line)));
+        }
+    }
+}

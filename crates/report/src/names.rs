@@ -1,0 +1,93 @@
+//! What figures call keys, values and series.
+
+use subspan_results::{Key, Outline, Source, Value};
+
+use crate::format::significant;
+
+/// A key, its name on an axis, and its name before `= value`.
+const KNOWN_KEYS: [(&str, &str, &str); 16] = [
+    ("k", "Subspace size k", "k"),
+    ("projection", "Projection", "projection"),
+    ("data.delta", "Shift δ", "δ"),
+    ("data.d", "Features d", "d"),
+    ("data.n", "Training rows n", "n"),
+    ("data.n_test", "Test rows", "test rows"),
+    ("data.shift", "Kind of shift", "shift"),
+    ("data.rank", "Rank of the shift", "rank"),
+    ("data.decay", "Decay of the features' sds", "decay"),
+    ("data.weights_mean", "Mean of the weights", "weights' mean"),
+    ("data.weights_sd", "Sd of the weights", "weights' sd"),
+    ("data.label_sd", "Label noise sd", "label sd"),
+    ("data.dof", "Degrees of freedom", "dof"),
+    ("data.outlier_share", "Share of outliers", "outlier share"),
+    ("model.noise_sd", "Noise sd σ", "σ"),
+    ("model.prior_sd", "Prior sd λ", "λ"),
+];
+
+const KNOWN_OPTIONS: [(&str, &str); 6] = [
+    ("density", "Density"),
+    ("scale", "Scale of the basis"),
+    ("step", "Step size"),
+    ("iterates", "Iterates"),
+    ("batch", "Batch size"),
+    ("burn_in", "Burn-in steps"),
+];
+
+fn last_part(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
+}
+
+/// Whether another swept key ends as this one does, so that its last part alone would not name it.
+fn has_namesake(outline: &Outline, name: &str) -> bool {
+    outline.axes.iter().any(|axis| axis.key != name && last_part(&axis.key) == last_part(name))
+}
+
+/// The default name of a key's axis.
+pub(crate) fn axis_label(outline: &Outline, key: Key) -> String {
+    let name = key.name(outline);
+    let known = KNOWN_KEYS.iter().find(|known| known.0 == name).map(|known| known.1);
+    let option = KNOWN_OPTIONS.iter().find(|known| name.starts_with("projection.") && known.0 == last_part(name));
+    known.or(option.filter(|_| !has_namesake(outline, name)).map(|known| known.1)).unwrap_or(name).to_owned()
+}
+
+/// One value of a key, with enough digits to tell it from its neighbours.
+pub(crate) fn value(outline: &Outline, key: Key, index: usize) -> String {
+    match key.value(outline, index) {
+        Value::Number(number) => {
+            let short = significant(number, 4);
+            let mut neighbours =
+                [index.wrapping_sub(1), index + 1].into_iter().filter(|&other| other < key.count(outline));
+            let is_alike =
+                |other| key.value(outline, other).as_number().is_some_and(|other| significant(other, 4) == short);
+            if neighbours.any(is_alike) { significant(number, 12) } else { short }
+        }
+        value => value.to_string(),
+    }
+}
+
+/// A key's value in a legend or title, such as `δ = 2`.
+pub(crate) fn setting(outline: &Outline, key: Key, index: usize) -> String {
+    let name = key.name(outline);
+    let symbol = match KNOWN_KEYS.iter().find(|known| known.0 == name) {
+        Some(known) => known.2,
+        None if has_namesake(outline, name) => name,
+        None => last_part(name),
+    };
+    match key {
+        Key::Projection if index < outline.projections.len() => source(outline, Source::Projection(index)),
+        Key::Projection => source(outline, Source::Full),
+        Key::Metric => value(outline, key, index),
+        _ => format!("{symbol} = {}", value(outline, key, index)),
+    }
+}
+
+/// Whose rows a series shows.
+pub(crate) fn source(outline: &Outline, source: Source) -> String {
+    match source {
+        Source::Projection(index) => &outline.projections[index].legend,
+        Source::Full => "Full model",
+        Source::Floor => "Floor",
+        Source::Paper => "Paper",
+    }
+    .to_owned()
+}

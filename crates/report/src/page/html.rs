@@ -1,0 +1,47 @@
+//! HTML in which all text is escaped.
+
+use crate::format::printable;
+
+/// Text that stays text, in an element or an attribute.
+pub(crate) fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for letter in printable(text).chars() {
+        match letter {
+            '&' => escaped.push_str("&amp;"),
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '"' => escaped.push_str("&quot;"),
+            _ => escaped.push(letter),
+        }
+    }
+    escaped
+}
+
+/// `tag` may carry attributes.
+pub(super) fn element(tag: &str, text: &str) -> String {
+    format!("<{tag}>{}</{}>", escape(text), tag.split(' ').next().unwrap_or(tag))
+}
+
+pub(super) fn note(text: &str) -> String {
+    element("p class=\"note\"", text) + "\n"
+}
+
+pub(super) fn list(class: &str, items: &[String]) -> String {
+    if items.is_empty() {
+        return String::new();
+    }
+    format!("<ul class=\"{class}\">{}</ul>\n", items.iter().map(|item| element("li", item)).collect::<String>())
+}
+
+pub(super) fn table(header: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let header: String = header.iter().map(|name| element("th", name.as_ref())).collect();
+    let line =
+        |row: Vec<String>| format!("<tr>{}</tr>\n", row.iter().map(|cell| element("td", cell)).collect::<String>());
+    let body: String = rows.into_iter().map(line).collect();
+    format!("<div class=\"scroll\"><table>\n<thead><tr>{header}</tr></thead>\n<tbody>\n{body}</tbody></table></div>\n")
+}
+
+/// A heading and its body, or nothing if the body is empty.
+pub(super) fn section(heading: &str, body: &str) -> String {
+    if body.is_empty() { String::new() } else { format!("{}\n{body}", element("h2", heading)) }
+}

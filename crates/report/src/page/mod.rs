@@ -1,0 +1,105 @@
+//! `report.html`: one page with no script and no outside request.
+
+mod html;
+mod numbers;
+
+use subspan_results::Results;
+
+use crate::figure::Picture;
+use crate::format::{counted, saw_in_words, significant};
+pub(crate) use html::escape;
+use html::{element, list, note, section, table};
+
+/// Of any one table or list.
+const MAX_ROWS: usize = 200;
+const MAX_SETTINGS_CHARS: usize = 100_000;
+
+pub(crate) fn page(results: &Results, pictures: &[Picture]) -> String {
+    let outline = &results.outline;
+    let title = if outline.title.is_empty() { "subspan results" } else { &outline.title };
+    let size = format!(
+        "{} at {}, from seed {}. Computed by subspan {}.",
+        counted(outline.trials, "trial"),
+        counted(outline.points(), "sweep point"),
+        outline.seed,
+        results.program_version
+    );
+    let warnings = &results.warnings;
+    [
+        "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n",
+        "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n",
+        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n",
+        &element("title", title),
+        concat!("\n<style>\n", include_str!("style.css"), "</style>\n</head>\n<body>\n"),
+        &element("h1", title),
+        &note(&size),
+        &list("warnings", &warnings[..warnings.len().min(MAX_ROWS)]),
+        &rest_note(warnings.len(), "warning"),
+        &section("Figures", &pictures.iter().map(figure).collect::<String>()),
+        &section("What each method saw", &methods(results)),
+        &section("Crossings", &numbers::crossing_table(results)),
+        &section("Tables", &numbers::metric_tables(results)),
+        &section("Fitted sds", &fits(results)),
+        &section("Input files", &inputs(results)),
+        &section("Settings", &settings(&results.experiment)),
+        "</body>\n</html>\n",
+    ]
+    .concat()
+}
+
+fn rest_note(count: usize, noun: &str) -> String {
+    if count <= MAX_ROWS {
+        return String::new();
+    }
+    note(&format!("These are the first {MAX_ROWS} of {}. run.json has them all.", counted(count, noun)))
+}
+
+fn figure(picture: &Picture) -> String {
+    // HTML needs no namespace, and without it the page holds no address at all.
+    let svg = picture.svg.replacen(crate::canvas::NAMESPACE, "", 1);
+    let caption = escape(&format!("{0}.svg, {0}.png, {0}.pdf", picture.name)) + &list("notices", &picture.notices);
+    format!("<figure>\n{svg}<figcaption>{caption}</figcaption>\n</figure>\n")
+}
+
+fn methods(results: &Results) -> String {
+    let projections = &results.outline.projections;
+    let rows = projections.iter().take(MAX_ROWS).map(|projection| {
+        vec![projection.label.clone(), projection.legend.clone(), projection.kind.clone(), saw_in_words(projection.saw)]
+    });
+    let mut body = table(&["Label", "Legend", "Kind", "Saw"], rows) + &rest_note(projections.len(), "projection");
+    if projections.iter().any(|projection| projection.saw.labels || projection.saw.test_inputs) {
+        body +=
+            &note("A method that saw the training labels or the test inputs has an advantage over one that did not.");
+    }
+    body
+}
+
+fn fits(results: &Results) -> String {
+    if results.fits.is_empty() {
+        return String::new();
+    }
+    let rows = results.fits.iter().take(MAX_ROWS).map(|fit| {
+        let point =
+            if results.outline.axes.is_empty() { "all".to_owned() } else { results.outline.describe(fit.point) };
+        vec![point, significant(fit.noise_sd, 6), significant(fit.prior_sd, 6)]
+    });
+    table(&["Sweep point", "Noise sd σ", "Prior sd λ"], rows) + &rest_note(results.fits.len(), "fit")
+}
+
+fn inputs(results: &Results) -> String {
+    if results.inputs.is_empty() {
+        return String::new();
+    }
+    let rows = results.inputs.iter().take(MAX_ROWS).map(|input| vec![input.path.clone(), input.blake3.clone()]);
+    table(&["File", "BLAKE3 checksum"], rows) + &rest_note(results.inputs.len(), "file")
+}
+
+fn settings(experiment: &str) -> String {
+    let shown: String = experiment.chars().take(MAX_SETTINGS_CHARS).collect();
+    let rest = if shown.len() < experiment.len() {
+        note("This is the start. experiment.toml has the rest.")
+    } else {
+        String::new()
+    };
+    format!("<pre>{}</pre>\n{rest}", shown.lines().map(escape).collect::<Vec<_>>().join("\n"))
+}

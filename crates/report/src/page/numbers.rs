@@ -1,0 +1,101 @@
+//! The page's tables of means and of crossings.
+
+use subspan_results::{Key, Metric, Outline, Results};
+
+use super::MAX_ROWS;
+use super::html::{element, note, table};
+use crate::crossings::{Crossing, MAX_PROJECTIONS, crossings};
+use crate::format::{format_estimate, format_number};
+use crate::names;
+use crate::rows::{case_cells, case_count, case_keys, metrics_by_interest, row, sources, spread_cases};
+
+/// A table for each metric, with a column for each projection.
+pub(super) fn metric_tables(results: &Results) -> String {
+    let outline = &results.outline;
+    let cases = spread_cases(outline, MAX_ROWS);
+    let mut body = note(if outline.trials == 1 {
+        "There was one trial, so random values have no standard error."
+    } else {
+        "Each cell is a mean over trials ± its standard error. A value without ± is the same in every trial."
+    });
+    if cases.len() < case_count(outline) {
+        let all = case_count(outline);
+        body += &note(&format!(
+            "The tables show {} of {all} settings, evenly spread. results.csv has them all.",
+            cases.len()
+        ));
+    }
+    body += &projections_note(outline);
+    for (place, metric) in metrics_by_interest(outline).into_iter().enumerate() {
+        let sources = sources(outline, metric, MAX_PROJECTIONS);
+        let keys = case_keys(outline).map(|key| key.name(outline).to_owned());
+        let header: Vec<String> = keys.chain(sources.iter().map(|&source| names::source(outline, source))).collect();
+        let rows = cases.iter().map(|&case| {
+            let rows = sources.iter().map(|&source| row(results, case, source, metric));
+            let estimates = rows.map(|row| row.map_or_else(String::new, |row| format_estimate(row.mean, row.se)));
+            case_cells(outline, case).into_iter().chain(estimates).collect()
+        });
+        body += &format!(
+            "<details{}><summary>{}: {}</summary>\n{}</details>\n",
+            if place == 0 { " open" } else { "" },
+            element("b", metric.name()),
+            element("span", metric.description()),
+            table(&header, rows)
+        );
+    }
+    body
+}
+
+fn projections_note(outline: &Outline) -> String {
+    match outline.projections.len() {
+        ..=MAX_PROJECTIONS => String::new(),
+        all => note(&format!("This covers the first {MAX_PROJECTIONS} of {all} projections.")),
+    }
+}
+
+/// Empty if no two curves could cross.
+pub(super) fn crossing_table(results: &Results) -> String {
+    let outline = &results.outline;
+    let is_axis =
+        |key: &Key| key.count(outline) > 1 && key.numbers(outline, &Vec::from_iter(0..key.count(outline))).is_some();
+    let axes: Vec<Key> = case_keys(outline).filter(is_axis).collect();
+    if axes.is_empty() || outline.projections.len() < 2 {
+        return String::new();
+    }
+    // The gains cross where the divergences do.
+    let repeats_kl = |metric: Metric| metric == Metric::KlGain && outline.metrics.contains(&Metric::Kl);
+    let metrics = metrics_by_interest(outline).into_iter().filter(|&metric| !repeats_kl(metric));
+    let searches = metrics.flat_map(|metric| axes.iter().map(move |&along| (metric, along)));
+    let found = searches.flat_map(|(metric, along)| {
+        crossings(results, metric, along)
+            .into_iter()
+            .map(move |crossing| crossing_cells(outline, metric, along, &crossing))
+    });
+    let mut rows: Vec<Vec<String>> = found.take(MAX_ROWS + 1).collect();
+    if rows.is_empty() {
+        let reason = if outline.trials == 1 { " Random curves need more than one trial for that." } else { "" };
+        return note(&format!("No two projections change order by more than their noise.{reason}"))
+            + &projections_note(outline);
+    }
+    let rest =
+        if rows.len() > MAX_ROWS { note(&format!("These are the first {MAX_ROWS} crossings.")) } else { String::new() };
+    rows.truncate(MAX_ROWS);
+    let method = "A crossing lies on the straight lines between measured values. Its ± is one standard error, from \
+                  paired groups of trials, and leaves out the error of those lines. The order is beyond doubt (99%) at \
+                  the two values under “Between”.";
+    let header = ["Metric", "Lower before", "Lower after", "Crossing", "Between", "Where"];
+    note(method) + &table(&header, rows) + &rest + &projections_note(outline)
+}
+
+fn crossing_cells(outline: &Outline, metric: Metric, along: Key, crossing: &Crossing) -> Vec<String> {
+    let k = outline.ks.iter().position(|&k| k == crossing.k).unwrap_or(0);
+    let others = case_keys(outline).zip(case_cells(outline, (crossing.point, k))).filter(|&(key, _)| key != along);
+    vec![
+        metric.to_string(),
+        crossing.lower_before.clone(),
+        crossing.lower_after.clone(),
+        format!("{} = {}", along.name(outline), format_estimate(crossing.at, Some(crossing.se))),
+        format!("{} and {}", format_number(crossing.between.0), format_number(crossing.between.1)),
+        others.map(|(key, value)| format!("{} = {value}", key.name(outline))).collect::<Vec<_>>().join(", "),
+    ]
+}
