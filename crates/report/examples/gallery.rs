@@ -78,7 +78,7 @@ fn awkward() -> (Results, Vec<Figure>) {
     let figures = [
         ("twelve", "x = 'k'; where.projection.sparse.density = 1".to_owned()),
         ("long", format!("x = 'projection.sparse.density'; x_log = true; where.k = 5; width_mm = 85; title = '{long}'; x_label = '{long}'; y_label = '{long}'")),
-        ("point", "x = 'k'; width_mm = 85; where = { k = 5, projection.sparse.density = 1, projection = ['pca', 'gaussian'] }".to_owned()),
+        ("point", "x = 'k'; width_mm = 85; where = { k = 5, 'projection.sparse.density' = 1, projection = ['pca', 'gaussian'] }".to_owned()),
         ("twelve-bars", format!("kind = 'bars'; y_log = true; {one}")),
         ("grouped", "kind = 'bars'; x = 'k'; where = { k = [1, 5], projection.sparse.density = 1 }".to_owned()),
         ("twelve-winner", "kind = 'winner'; x = 'projection.sparse.density'; y = 'k'".to_owned()),

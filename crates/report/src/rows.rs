@@ -52,7 +52,10 @@ pub(crate) fn spread_cases(outline: &Outline, limit: usize) -> Vec<Case> {
         }
     }
     let flat = counts.iter().zip(kept).fold(vec![0], |starts, (&count, kept)| {
-        let index = move |step: usize| (step * (count - 1)).checked_div(kept - 1).unwrap_or(count / 2);
+        // One or two values come from inside the range, since its ends, such as k = d, are often trivial.
+        let index = move |step: usize| {
+            if kept > 2 { step * (count - 1) / (kept - 1) } else { (2 * step + 1) * count / (2 * kept) }
+        };
         starts.iter().flat_map(|start| (0..kept).map(move |step| start * count + index(step))).collect()
     });
     flat.into_iter().map(|index| (index / outline.ks.len(), index % outline.ks.len())).collect()

@@ -81,7 +81,7 @@ pub(super) enum Marking {
     Names(Vec<String>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Axis {
     pub label: String,
     pub scale: Scale,
@@ -110,7 +110,7 @@ impl Axis {
     pub fn of_numbers(scaling: &Scaling, outline: &Outline, key: Key, numbers: &[f64], scale: Scale) -> Axis {
         let is_whole = numbers.iter().all(|number| number.fract() == 0.0);
         let marking = match numbers {
-            [_] if scaling.range.is_none() => Marking::Values(numbers.to_vec()),
+            [_] if scaling.range.is_none() && scaling.lines.is_empty() => Marking::Values(numbers.to_vec()),
             _ if is_whole => Marking::Integers,
             _ => Marking::Reals,
         };

@@ -42,9 +42,12 @@ pub(super) struct Uprights {
 }
 
 impl Uprights {
-    pub fn new(chart: &Chart, height: f64, cell_width: f64) -> Uprights {
+    pub fn new(chart: &Chart, height: f64, cell_width: f64, shows_bar: bool) -> Uprights {
         let side = |axis| Side::new(axis, height, Direction::Up(0.28 * cell_width));
-        Uprights { y: side(&chart.y), colour_bar: chart.colour_bar.as_ref().map(|(axis, _)| side(axis)) }
+        Uprights {
+            y: side(&chart.y),
+            colour_bar: chart.colour_bar.as_ref().filter(|_| shows_bar).map(|(axis, _)| side(axis)),
+        }
     }
 
     pub fn left(&self) -> f64 {

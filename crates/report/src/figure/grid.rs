@@ -5,7 +5,7 @@ use super::frame::{Frame, Uprights};
 use crate::canvas::{Point, Rect, Scene};
 
 const COLUMN_GAP: f64 = 2.5;
-const ROW_GAP: f64 = 1.5;
+const ROW_GAP: f64 = 2.5;
 /// Of the data of a panel.
 const MIN_SIDE: f64 = 12.0;
 
@@ -13,7 +13,6 @@ pub(super) struct Grid<'a> {
     frames: Vec<Frame<'a>>,
     /// For each column, the room left of the data, the data's width and the room right of it.
     columns: Vec<(f64, f64, f64)>,
-    cell_width: f64,
     data_height: f64,
 }
 
@@ -41,17 +40,23 @@ impl<'a> Grid<'a> {
     }
 
     fn with_data_height(charts: &'a [Chart], count: usize, cell_width: f64, data_height: f64) -> Grid<'a> {
-        let uprights: Vec<Uprights> =
-            charts.iter().map(|chart| Uprights::new(chart, data_height, cell_width)).collect();
-        let column = |column: usize| {
-            let members = || uprights.iter().skip(column).step_by(count);
-            let (left, right) = (largest(members(), Uprights::left), largest(members(), Uprights::right));
-            (left, (cell_width - left - right).max(MIN_SIDE / 4.0), right)
+        // Neighbours with the same colour bar share the one on the right.
+        let shows_bar = |place: usize| {
+            let next = charts.get(place + 1).filter(|_| !(place + 1).is_multiple_of(count));
+            next.is_none_or(|next| next.colour_bar != charts[place].colour_bar)
         };
-        let columns: Vec<_> = (0..count).map(column).collect();
+        let upright = |(place, chart)| Uprights::new(chart, data_height, cell_width, shows_bar(place));
+        let uprights: Vec<Uprights> = charts.iter().enumerate().map(upright).collect();
+        let room =
+            |column: usize, side: fn(&Uprights) -> f64| largest(uprights.iter().skip(column).step_by(count), side);
+        let rooms: Vec<_> =
+            (0..count).map(|column| (room(column, Uprights::left), room(column, Uprights::right))).collect();
+        let mean_room = rooms.iter().map(|(left, right)| left + right).sum::<f64>() / count as f64;
+        let width = (cell_width - mean_room).max(MIN_SIDE / 4.0);
+        let columns: Vec<_> = rooms.into_iter().map(|(left, right)| (left, width, right)).collect();
         let frames = charts.iter().zip(uprights).zip(columns.iter().cycle());
         let frames = frames.map(|((chart, uprights), &column)| Frame::new(chart, uprights, column)).collect();
-        Grid { frames, columns, cell_width, data_height }
+        Grid { frames, columns, data_height }
     }
 
     fn row_height(&self, row: &[Frame]) -> f64 {
@@ -68,8 +73,10 @@ impl<'a> Grid<'a> {
         }
         for row in self.frames.chunks(self.columns.len()) {
             let top = down + largest(row, Frame::top);
-            for (column, (frame, &(room, width, _))) in row.iter().zip(&self.columns).enumerate() {
-                let left = start + column as f64 * (self.cell_width + COLUMN_GAP) + room;
+            let mut across = start;
+            for (frame, &(room, width, right)) in row.iter().zip(&self.columns) {
+                let left = across + room;
+                across = left + width + right + COLUMN_GAP;
                 frame.paint(scene, Rect { left, top, right: left + width, bottom: top + self.data_height }, room);
             }
             down += self.row_height(row);

@@ -5,7 +5,7 @@ use subspan_results::{Kind, Plot};
 use super::axis::{Axis, Marking, Scale, extent, is_drawable};
 use super::chart::{Area, Chart, Sheet};
 use super::legend::Swatch;
-use super::map::Cells;
+use super::map::{BORDER, Cells};
 use super::style::Ramp;
 use crate::canvas::{Colour, Scene};
 use crate::paired::rounding;
@@ -35,7 +35,15 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
     let colours: Vec<Colour> =
         means.iter().map(|&mean| if is_shown(mean) { ramp.colour(scale, mean) } else { NO_VALUE }).collect();
     let bar = Axis::new(&plot.value_scaling, curve.metric.axis_label().to_owned(), scale, Marking::Reals);
-    let paint = move |scene: &mut Scene, area: &Area| cells.paint(scene, area, &colours);
+    let is_positive: Vec<bool> = means.iter().map(|&mean| mean > rounding(curve.metric, 0.0)).collect();
+    let marks_zero = ramp == Ramp::Diverging && is_positive.contains(&true) && is_positive.contains(&false);
+    if marks_zero {
+        sheet.legend("Edge of the values above 0".to_owned(), Swatch::Line(BORDER, None));
+    }
+    let paint = move |scene: &mut Scene, area: &Area| {
+        cells.paint(scene, area, &colours);
+        cells.paint_borders(scene, area, |a, b| marks_zero && is_positive[a] != is_positive[b]);
+    };
     Chart { caption: sheet.caption(plot), x, y, colour_bar: Some((bar, ramp)), has_grid: false, paint: Box::new(paint) }
 }
 

@@ -10,7 +10,7 @@ use super::series::{Estimate, Series, gather, metric_axis};
 use crate::canvas::{Point, Scene, Shape, Stroke, WHITE, clip_line, clip_polygon};
 
 /// Between markers, so that the dashes show.
-const MARKER_SPACING: f64 = 6.0;
+const MARKER_SPACING: f64 = 4.5;
 
 /// Neighbouring values of one series, each with its x.
 type Run = Vec<(f64, Estimate)>;
@@ -58,11 +58,21 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
         }
         // The broad references go under the projections, and the thin closed forms over them.
         runs.sort_by_key(|(series, _)| !matches!(series.source, Source::Floor | Source::Full));
+        let mut markers = Vec::new();
         for (place, (series, own)) in runs.iter().enumerate() {
+            // Without bands, series stand a little apart so that their error bars do not merge.
+            let slot = area.rect.width() / xs.len().max(1) as f64;
+            let step = if has_bands { 0.0 } else { (0.5 * slot / runs.len() as f64).min(1.8) };
+            let shift = step * (place as f64 - (runs.len() - 1) as f64 / 2.0);
+            let is_twin = |other: &&(&Series, Vec<Run>)| has_bands && are_twins(series, other.0, area);
+            let turn = (runs[..place].iter().filter(is_twin).count(), runs.iter().filter(is_twin).count().max(1));
             for run in own {
-                paint_run(scene, area, series, run, has_bands, place as f64 / runs.len() as f64);
+                let points = paint_run(scene, area, series, run, has_bands, shift);
+                let marked = marked_points(points, area, turn).into_iter();
+                markers.extend(marked.filter_map(|point| Some((series.style.marker?, point))));
             }
         }
+        markers.into_iter().for_each(|(marker, point)| marker.paint(scene, point));
     };
     Chart { caption: sheet.caption(plot), x, y, colour_bar: None, has_grid: true, paint: Box::new(paint) }
 }
@@ -109,38 +119,38 @@ fn paint_bands(scene: &mut Scene, area: &Area, runs: &[(&Series, Vec<Run>)]) {
     }
 }
 
-/// `stagger`, from 0 to 1, shifts sparse markers so that those of equal curves do not cover each other.
-fn paint_run(scene: &mut Scene, area: &Area, series: &Series, run: &Run, has_bands: bool, stagger: f64) {
+/// Draws the line and any error bars, `shift` millimetres to the right, and returns its points.
+fn paint_run(scene: &mut Scene, area: &Area, series: &Series, run: &Run, has_bands: bool, shift: f64) -> Vec<Point> {
     let stroke = series.style.stroke;
-    let points: Vec<Point> = run.iter().map(|&(x, value)| area.place(x, value.mean)).collect();
-    if let [(x, y)] = points[..]
-        && series.style.marker.is_none()
-    {
-        clip_line(&[(x - 3.0, y), (x + 3.0, y)], area.rect).into_iter().for_each(|stretch| scene.line(stretch, stroke));
-    }
-    clip_line(&points, area.rect).into_iter().for_each(|stretch| scene.line(stretch, stroke));
+    let points: Vec<Point> = run.iter().map(|&(x, value)| (area.across(x) + shift, area.down(value.mean))).collect();
+    let line = match points[..] {
+        [(x, y)] if series.style.marker.is_none() => &[(x - 3.0, y), (x + 3.0, y)][..],
+        _ => &points,
+    };
+    clip_line(line, area.rect).into_iter().for_each(|stretch| scene.line(stretch, stroke));
     if !has_bands || run.len() == 1 {
-        for &(x, value) in run.iter().filter(|(_, value)| value.se > 0.0) {
-            paint_error_bar(
-                scene,
-                area.rect,
-                area.across(x),
-                value.ends().map(|end| area.down(end)),
-                0.7,
-                stroke.colour,
-            );
+        for (&(x, _), (_, value)) in points.iter().zip(run).filter(|(_, (_, value))| value.se > 0.0) {
+            paint_error_bar(scene, area.rect, x, value.ends().map(|end| area.down(end)), 0.7, stroke.colour);
         }
     }
+    points
+}
 
-    let Some(marker) = series.style.marker else { return };
-    let inside: Vec<Point> = points.into_iter().filter(|&point| area.rect.contains(point)).collect();
-    let (Some(first), Some(last)) = (inside.first(), inside.last()) else { return };
-    let is_sparse = inside.len() <= 8 || (last.0 - first.0) / (inside.len() - 1) as f64 >= MARKER_SPACING;
-    let mut next = first.0 + stagger * MARKER_SPACING.min(last.0 - first.0) - 0.5;
-    for &point in &inside {
-        if is_sparse || point.0 >= next {
-            marker.paint(scene, point);
-            next = point.0 + MARKER_SPACING;
-        }
+/// Whether two series' markers would cover each other all along.
+fn are_twins(a: &Series, b: &Series, area: &Area) -> bool {
+    let is_close = |(a, b): (&Option<Estimate>, &Option<Estimate>)| {
+        a.zip(*b).is_none_or(|(a, b)| (area.down(a.mean) - area.down(b.mean)).abs() < 0.6)
+    };
+    a.style.marker.is_some() && b.style.marker.is_some() && a.values.iter().zip(&b.values).all(is_close)
+}
+
+/// The points that get a marker. Twins take turns, so that each of them shows.
+fn marked_points(mut points: Vec<Point>, area: &Area, (turn, twins): (usize, usize)) -> Vec<Point> {
+    points.retain(|&point| area.rect.contains(point));
+    if points.len() > 8 {
+        let spacing = (MARKER_SPACING / twins as f64).max(1.8);
+        points.dedup_by(|next, kept| next.0 - kept.0 < spacing);
     }
+    let turns = twins.min(points.len()).max(1);
+    points.into_iter().skip(turn % turns).step_by(turns).collect()
 }

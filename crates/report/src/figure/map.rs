@@ -4,7 +4,9 @@ use subspan_results::{Key, Plot, Scaling};
 
 use super::axis::{Axis, Marking, Scale, is_drawable};
 use super::chart::{Area, Sheet};
-use crate::canvas::{Colour, Rect, Scene};
+use crate::canvas::{BLACK, Colour, Rect, Scene, Stroke};
+
+pub(super) const BORDER: Stroke = Stroke::solid(BLACK, 0.15);
 
 /// One row or column: a value's index, and its edges on the axis.
 #[derive(Clone, Copy)]
@@ -40,6 +42,20 @@ impl Cells {
     pub fn rect(&self, area: &Area, cell: usize) -> Option<Rect> {
         let (column, row) = (self.columns[cell % self.columns.len()], self.rows[cell / self.columns.len()]);
         Rect::between(area.place(column.from, row.from), area.place(column.to, row.to)).within(area.rect)
+    }
+
+    /// Lines between the neighbouring cells that `differ`, whose colours greyscale could merge.
+    pub fn paint_borders(&self, scene: &mut Scene, area: &Area, differ: impl Fn(usize, usize) -> bool) {
+        let (across, count) = (self.columns.len(), self.columns.len() * self.rows.len());
+        for cell in 0..count {
+            let Some(Rect { left, top, right, bottom }) = self.rect(area, cell) else { continue };
+            if !(cell + 1).is_multiple_of(across) && differ(cell, cell + 1) {
+                scene.line([(right, top), (right, bottom)], BORDER);
+            }
+            if cell + across < count && differ(cell, cell + across) {
+                scene.line([(left, top), (right, top)], BORDER);
+            }
+        }
     }
 
     pub fn paint(&self, scene: &mut Scene, area: &Area, colours: &[Colour]) {

@@ -54,7 +54,8 @@ pub(crate) fn compose(results: &Results, layout: &Layout) -> Result<Picture, Str
     let width = layout.width_mm - 2.0 * MARGIN;
     let title = Block::new(layout.title.as_deref().unwrap_or_default(), TITLE_SIZE, width, 3);
     let legend = Legend::new(entries, width);
-    let notes = Block::new(&notes.join(" "), NOTE_SIZE, width, 12);
+    let fits_one_line = Block::line(&notes.join(" "), NOTE_SIZE).width() < width;
+    let notes = Block::new(&notes.join(if fits_one_line { " " } else { "\n" }), NOTE_SIZE, width, 16);
     let with_gap = |height: f64, gap: f64| if height > 0.0 { height + gap } else { 0.0 };
     let above = MARGIN + with_gap(title.height(), 1.0);
     let below = with_gap(legend.height(), 1.5) + with_gap(notes.height(), 0.8) + MARGIN;

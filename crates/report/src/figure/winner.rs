@@ -6,7 +6,7 @@ use super::chart::{Area, Chart, Sheet};
 use super::legend::Swatch;
 use super::map::Cells;
 use super::marks::Marker;
-use crate::canvas::{BLACK, Colour, Rect, Scene, Stroke, WHITE};
+use crate::canvas::{Colour, Rect, Scene, WHITE};
 use crate::names;
 use crate::paired::{paired_se, rounding};
 
@@ -80,7 +80,7 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
     let colours: Vec<Colour> = verdicts.iter().map(colour).collect();
     let paint = move |scene: &mut Scene, area: &Area| {
         cells.paint(scene, area, &colours);
-        paint_borders(scene, area, &cells, &verdicts);
+        cells.paint_borders(scene, area, |a, b| verdicts[a] != verdicts[b]);
         paint_markers(scene, area, &cells, &verdicts, &markers);
     };
     Chart { caption: sheet.caption(plot), x, y, colour_bar: None, has_grid: false, paint: Box::new(paint) }
@@ -90,24 +90,10 @@ fn on_own_colour(marker: Marker) -> Marker {
     Marker { colour: marker.colour.contrast(), ..marker }
 }
 
-/// Lines between regions, which greyscale could merge.
-fn paint_borders(scene: &mut Scene, area: &Area, cells: &Cells, verdicts: &[Vec<usize>]) {
-    let across = cells.columns.len();
-    for (cell, verdict) in verdicts.iter().enumerate() {
-        let Some(Rect { left, top, right, bottom }) = cells.rect(area, cell) else { continue };
-        if !(cell + 1).is_multiple_of(across) && verdicts[cell + 1] != *verdict {
-            scene.line([(right, top), (right, bottom)], Stroke::solid(BLACK, 0.15));
-        }
-        if verdicts.get(cell + across).is_some_and(|above| above != verdict) {
-            scene.line([(left, top), (right, top)], Stroke::solid(BLACK, 0.15));
-        }
-    }
-}
-
 /// The winner's marker, or those of all who tie, wherever they fit in one region without crowding.
 fn paint_markers(scene: &mut Scene, area: &Area, cells: &Cells, verdicts: &[Vec<usize>], markers: &[Marker]) {
     let across = cells.columns.len();
-    let mut taken: Vec<Rect> = Vec::new();
+    let mut taken: Vec<(Rect, &Vec<usize>)> = Vec::new();
     for (cell, winners) in verdicts.iter().enumerate().filter(|(_, winners)| !winners.is_empty()) {
         let Some(own) = cells.rect(area, cell) else { continue };
         let (x, y) = own.centre();
@@ -119,19 +105,19 @@ fn paint_markers(scene: &mut Scene, area: &Area, cells: &Cells, verdicts: &[Vec<
         let half = (per_line as f64 * MARKER_ROOM / 2.0, winners.len().div_ceil(per_line) as f64 * MARKER_ROOM / 2.0);
         let needed = Rect::between((x - half.0, y - half.1), (x + half.0, y + half.1));
         let spaced = Rect::between((needed.left - 1.6, needed.top - 1.6), (needed.right + 1.6, needed.bottom + 1.6));
-        taken.retain(|other| other.top < spaced.bottom + 2.0 * MARKER_ROOM);
-        let fits_own_cell = needed.within(own) == Some(needed);
+        taken.retain(|(other, _)| other.top < spaced.bottom + 2.0 * MARKER_ROOM);
+        let is_crowded = taken.iter().any(|&(other, theirs)| theirs == winners && other.within(spaced).is_some());
         let columns = cells.columns.partition_point(|strip| area.across(strip.to) <= needed.left)
             ..cells.columns.partition_point(|strip| area.across(strip.from) < needed.right);
         let mut rows = cells.rows.partition_point(|strip| area.down(strip.to) >= needed.bottom)
             ..cells.rows.partition_point(|strip| area.down(strip.from) > needed.top);
         let fits = needed.within(area.rect) == Some(needed)
-            && (fits_own_cell || taken.iter().all(|other| other.within(spaced).is_none()))
+            && !is_crowded
             && rows.all(|row| columns.clone().all(|column| verdicts[row * across + column] == *winners));
         if !fits {
             continue;
         }
-        taken.push(needed);
+        taken.push((needed, winners));
         for (place, &winner) in winners.iter().enumerate() {
             let marker = if winners.len() == 1 { on_own_colour(markers[winner]) } else { markers[winner] };
             let offset = |step: usize| (step as f64 + 0.5) * MARKER_ROOM;

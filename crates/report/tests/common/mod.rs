@@ -72,3 +72,10 @@ pub fn results(outline: Outline, value: impl Fn(&[f64], usize, usize, Metric) ->
 pub fn figure(name: &str, keys: &str) -> Figure {
     toml::from_str(&format!("name = '{name}'\n{}", keys.replace("; ", "\n"))).unwrap()
 }
+
+/// The same cases on every run.
+#[cfg(test)]
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,134 @@
+//! The drawn files.
+
+mod common;
+
+use common::{axis, figure, outline, results};
+use proptest::prelude::*;
+use resvg::usvg::{self, Node, Rect};
+use subspan_report::{Drawn, draw};
+use subspan_results::{Metric, Results, check_figures};
+
+fn study(kinds: &[&str]) -> Results {
+    let outline = outline(vec![axis("data.delta", [0.0, 1.0, 2.0])], &[1, 2], kinds, &[Metric::Kl, Metric::KlFloor]);
+    results(outline, |at, k, index, _| (at[0] * (k + index) as f64, 0.1 * index as f64))
+}
+
+fn lines(results: &Results, keys: &str) -> Drawn {
+    draw(results, &[figure("f", &format!("x = 'data.delta'; where.k = 1; {keys}"))]).unwrap()
+}
+
+fn svg(drawn: &Drawn) -> &str {
+    str::from_utf8(&drawn.files[0].1).unwrap()
+}
+
+#[test]
+fn every_format_has_the_true_size() {
+    let drawn = lines(&study(&["pca"]), "width_mm = 127; height_mm = 50.8");
+    assert_eq!(drawn.files.iter().map(|file| &file.0).collect::<Vec<_>>(), ["f.svg", "f.png", "f.pdf", "report.html"]);
+    assert!(svg(&drawn).contains("width=\"127mm\" height=\"50.8mm\""));
+    let png = png::Decoder::new(&drawn.files[1].1[..]).read_info().unwrap();
+    assert_eq!((png.info().size(), png.info().pixel_dims.unwrap().xppu), ((1500, 600), 11811));
+    let pdf = String::from_utf8_lossy(&drawn.files[2].1);
+    let media_box = pdf.split("/MediaBox [").nth(1).and_then(|rest| rest.split(']').next()).unwrap();
+    let points: Vec<f64> = media_box.split(' ').map(|number| number.parse::<f64>().unwrap().round()).collect();
+    assert_eq!(points, [0.0, 0.0, 360.0, 144.0]);
+    assert!(pdf.contains("DejaVuSans") && drawn.notices.is_empty());
+}
+
+#[test]
+fn the_same_results_give_the_same_bytes() {
+    let results = study(&["pca", "gaussian", "pls"]);
+    let first = lines(&results, "floor = true");
+    assert!((0..4).all(|_| lines(&results, "floor = true") == first));
+    assert_eq!(svg(&first).matches("\nFloor\n").count(), 1);
+}
+
+#[test]
+fn a_kind_keeps_its_colour_and_twelve_series_have_twelve() {
+    assert!(svg(&lines(&study(&["gaussian"]), "")).contains("#D55E00"));
+    assert!(!svg(&lines(&study(&["gaussian"]), "")).contains("#0072B2"));
+    let drawn = lines(&study(&["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "pca", "pls"]), "");
+    let curves = svg(&drawn).lines().filter(|line| line.contains("stroke-width=\"35\""));
+    let colours: std::collections::HashSet<_> =
+        curves.map(|line| &line.split("stroke=").nth(1).unwrap()[..9]).collect();
+    assert_eq!(colours.len(), 12);
+}
+
+#[test]
+fn nothing_is_left_out_without_a_notice() {
+    let long = format!("y_label = '{}'", "long ".repeat(100));
+    for (keys, notice) in [
+        ("y_log = true", "1 value is ≤ 0"),
+        ("x_log = true", "1 x value is ≤ 0"),
+        ("y_range = [0, 0.5]", "2 values are outside `y_range`"),
+        ("x_range = [0, 1]", "1 x value is outside `x_range`"),
+        ("title = '漢'", "the font lacks “漢”"),
+        ("height_mm = 30; title = \"a\\nb\\nc\"", "does not fit in 30 mm"),
+        (&long, "is shortened"),
+    ] {
+        let notices = lines(&study(&["pca"]), keys).notices;
+        assert!(notices.len() == 1 && notices[0].contains(notice), "{keys}: {notices:?}");
+    }
+}
+
+/// The boxes of all text as a renderer lays it out, and the page's size.
+fn text_boxes(svg: &str) -> (Vec<Rect>, usvg::Size) {
+    fn collect(group: &usvg::Group, boxes: &mut Vec<Rect>) {
+        for node in group.children() {
+            match node {
+                Node::Group(group) => collect(group, boxes),
+                Node::Text(text) => boxes.extend(text.flattened().bounding_box().transform(text.abs_transform())),
+                _ => {}
+            }
+        }
+    }
+    let mut options = usvg::Options::default();
+    options.fontdb_mut().load_font_data(dejavu::sans::regular().to_vec());
+    let tree = usvg::Tree::from_str(svg, &options).unwrap();
+    let mut boxes = Vec::new();
+    collect(tree.root(), &mut boxes);
+    (boxes, tree.size())
+}
+
+proptest! {
+    #![proptest_config(common::seeded(64))]
+
+    #[test]
+    fn text_never_overlaps_or_leaves_the_page(
+        kind in prop::sample::select(&[
+            "y_log = true; panels = 'k'",
+            "x_log = true; series = ['projection', 'k']",
+            "kind = 'bars'; where.k = 1",
+            "kind = 'bars'; y_log = true; panels = 'k'",
+            "kind = 'heatmap'; y = 'k'; panels = 'projection'",
+            "kind = 'heatmap'; y = 'k'; value_log = true; where.projection = 'pca'",
+            "kind = 'winner'; y = 'k'",
+        ][..]),
+        values in prop::collection::vec(
+            prop::sample::select(&[0.0, -1.0, 1.0, 1.0 + 1e-8, 0.37, 4321.0, 1e-15, 5e-324, -1e300, f64::MAX, f64::NAN][..]),
+            1..4,
+        ),
+        (points, start, step) in (1..12u32, prop::sample::select(&[0.0, -1.0, 1e6][..]), -8..8i32),
+        width in 50..180,
+        height in prop::option::of(55..90),
+        label in "[a-zW ]{0,60}",
+    ) {
+        let deltas = axis("data.delta", (0..points).map(|point| start + f64::from(point) * 10f64.powi(step)));
+        let mut outline = outline(vec![deltas], &[1, 2], &["pca", "gaussian"], &[Metric::Kl]);
+        outline.projections[1].legend.clone_from(&label);
+        let results = results(outline, |_, k, index, _| (values[(k + index) % values.len()], values[0].abs() / 10.0));
+        let height = height.map(|height| format!("height_mm = {height}")).unwrap_or_default();
+        let keys = format!("x = 'data.delta'; width_mm = {width}; title = '{label}'; y_label = '{label}'; {height}; {kind}");
+        let figures = [figure("f", &keys)];
+        prop_assume!(check_figures(&figures, &results.outline).is_ok());
+
+        let drawn = draw(&results, &figures).unwrap();
+        prop_assume!(drawn.notices.iter().all(|notice| !notice.contains("may overlap")));
+        let (boxes, page) = text_boxes(svg(&drawn));
+        prop_assert!(boxes.len() >= 3);
+        for (index, a) in boxes.iter().enumerate() {
+            prop_assert!(a.left() >= 0.0 && a.top() >= 0.0 && a.right() <= page.width() && a.bottom() <= page.height(), "{a:?}");
+            prop_assert!(boxes[..index].iter().all(|b| a.intersect(b).is_none()), "{a:?}");
+        }
+    }
+}
