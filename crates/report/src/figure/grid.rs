@@ -1,0 +1,85 @@
+//! Panels in rows and columns, with their axes in line.
+
+use super::chart::Chart;
+use super::frame::{Frame, Uprights};
+use crate::canvas::{Point, Rect, Scene};
+
+const COLUMN_GAP: f64 = 2.5;
+const ROW_GAP: f64 = 2.5;
+/// Of the data of a panel.
+const MIN_SIDE: f64 = 12.0;
+
+pub(super) struct Grid<'a> {
+    frames: Vec<Frame<'a>>,
+    /// For each column, the room left of the data, the data's width and the room right of it.
+    columns: Vec<(f64, f64, f64)>,
+    data_height: f64,
+}
+
+fn largest<T>(items: impl IntoIterator<Item = T>, measure: impl Fn(T) -> f64) -> f64 {
+    items.into_iter().map(measure).fold(0.0, f64::max)
+}
+
+impl<'a> Grid<'a> {
+    /// A grid that fills `height` if one is given, and exceeds it only if its text leaves no room for data.
+    pub fn new(charts: &'a [Chart], columns: usize, width: f64, height: Option<f64>) -> Grid<'a> {
+        let cell_width = (width + COLUMN_GAP) / columns as f64 - COLUMN_GAP;
+        let rows = charts.len().div_ceil(columns) as f64;
+        let usual = (0.62 * (cell_width - 12.0)).clamp(30.0, if rows > 2.0 { 40.0 } else { 80.0 });
+        let mut grid = Grid::with_data_height(charts, columns, cell_width, usual);
+        let Some(height) = height else { return grid };
+        // The text's size depends on the data's, so the two are settled in turn.
+        for round in 0..8 {
+            let spare = height - grid.height();
+            if spare.abs() < 0.005 || (round >= 2 && spare > 0.0) {
+                break;
+            }
+            grid = Grid::with_data_height(charts, columns, cell_width, (grid.data_height + spare / rows).max(MIN_SIDE));
+        }
+        grid
+    }
+
+    fn with_data_height(charts: &'a [Chart], count: usize, cell_width: f64, data_height: f64) -> Grid<'a> {
+        // Neighbours with the same colour bar share the one on the right.
+        let shows_bar = |place: usize| {
+            let next = charts.get(place + 1).filter(|_| !(place + 1).is_multiple_of(count));
+            next.is_none_or(|next| next.colour_bar != charts[place].colour_bar)
+        };
+        let upright = |(place, chart)| Uprights::new(chart, data_height, cell_width, shows_bar(place));
+        let uprights: Vec<Uprights> = charts.iter().enumerate().map(upright).collect();
+        let room =
+            |column: usize, side: fn(&Uprights) -> f64| largest(uprights.iter().skip(column).step_by(count), side);
+        let rooms: Vec<_> =
+            (0..count).map(|column| (room(column, Uprights::left), room(column, Uprights::right))).collect();
+        let mean_room = rooms.iter().map(|(left, right)| left + right).sum::<f64>() / count as f64;
+        let width = (cell_width - mean_room).max(MIN_SIDE / 4.0);
+        let columns: Vec<_> = rooms.into_iter().map(|(left, right)| (left, width, right)).collect();
+        let frames = charts.iter().zip(uprights).zip(columns.iter().cycle());
+        let frames = frames.map(|((chart, uprights), &column)| Frame::new(chart, uprights, column)).collect();
+        Grid { frames, columns, data_height }
+    }
+
+    fn row_height(&self, row: &[Frame]) -> f64 {
+        largest(row, Frame::top) + self.data_height + largest(row, Frame::bottom) + ROW_GAP
+    }
+
+    pub fn height(&self) -> f64 {
+        self.frames.chunks(self.columns.len()).map(|row| self.row_height(row)).sum::<f64>() - ROW_GAP
+    }
+
+    pub fn paint(&self, scene: &mut Scene, (start, mut down): Point) {
+        if self.columns.iter().any(|&(_, width, _)| width < MIN_SIDE) {
+            scene.notice("its labels leave little room for data, and may overlap. Use a larger `width_mm`.".to_owned());
+        }
+        for row in self.frames.chunks(self.columns.len()) {
+            let top = down + largest(row, Frame::top);
+            let mut across = start;
+            for (frame, &(room, width, right)) in row.iter().zip(&self.columns) {
+                let left = across + room;
+                across = left + width + right + COLUMN_GAP;
+                frame.paint(scene, Rect { left, top, right: left + width, bottom: top + self.data_height }, room);
+            }
+            down += self.row_height(row);
+        }
+    }
+}
