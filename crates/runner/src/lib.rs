@@ -1,1 +1,18 @@
-//! Checks and runs subspan's experiments.
+//! Runs subspan's experiments: file → [`Document`] → checked [`Plan`] → blocks of trials → results.
+//!
+//! This crate is internal to subspan. Experiment files and saved shards are stable; the Rust interface is not.
+
+pub mod catalogue;
+mod document;
+mod error;
+mod execute;
+mod overrides;
+mod plan;
+mod store;
+mod trial;
+
+pub use document::Document;
+pub use error::{Error, Result};
+pub use execute::{Finished, Observer, RunOptions, run};
+pub use plan::{Fitting, Plan, Planner};
+pub use store::{Shard, evidence_warnings, merge};

@@ -1,1 +1,62 @@
-//! The fixed projection for subspan.
+//! The `fixed` projection.
+
+use subspan_projection::{
+    Basis, Declaration, Error, MatrixFile, Projection, Random, Result, Shape, View, options, register,
+};
+
+options! {
+    /// The first k columns of a given d×K matrix, used as they are.
+    struct Fixed {
+        /// The matrix, as an array of its d rows.
+        matrix: Option<Vec<Vec<f64>>> = None,
+        /// A file that holds the matrix, in place of `matrix`.
+        file: Option<MatrixFile> = None,
+    }
+}
+
+impl Projection for Fixed {
+    fn declaration(&self) -> Declaration {
+        Declaration::new().nested()
+    }
+
+    fn files(&mut self) -> Vec<&mut MatrixFile> {
+        self.file.iter_mut().collect()
+    }
+
+    fn check(&self, shape: &Shape) -> Result<()> {
+        let (key, (rows, columns)) = match (&self.matrix, &self.file) {
+            (None, Some(file)) => ("file", file.matrix()?.shape()),
+            (Some(rows), None) => {
+                let columns = rows.first().map_or(0, Vec::len);
+                if let Some(odd) = rows.iter().position(|row| row.len() != columns) {
+                    let (number, length) = (odd + 1, rows[odd].len());
+                    return Err(Error::option("matrix", format!("row {number} has {length} numbers and row 1 has {columns}; make them equal")));
+                }
+                ("matrix", (rows.len(), columns))
+            }
+            _ => return Err(Error::option("matrix", "give either `matrix` or `file`")),
+        };
+        let (d, k) = (shape.features(), shape.largest_k());
+        if rows != d || columns < k {
+            let remedy = format!("it is {rows}×{columns}; give a row for each of the {d} features and at least k = {k} columns");
+            return Err(Error::option(key, remedy));
+        }
+        Ok(())
+    }
+
+    fn basis(&self, view: &View<'_>, k: usize, _: &mut Random) -> Result<Basis> {
+        match (&self.file, self.matrix.as_deref().unwrap_or_default()) {
+            (Some(file), _) => Ok(file.matrix()?.subcols(0, k).to_owned()),
+            (None, rows) => Ok(Basis::from_fn(view.features(), k, |i, j| rows[i][j])),
+        }
+    }
+}
+
+register!("fixed", Fixed);
+
+#[test]
+fn conforms_from_rows_and_from_a_file() {
+    use subspan_projection::conformance::{FEATURES, check};
+    check(&Fixed { matrix: Some(vec![vec![1.0; FEATURES]; FEATURES]), file: None }).unwrap();
+    check(&Fixed { matrix: None, file: Some(Basis::identity(FEATURES, FEATURES).into()) }).unwrap();
+}

@@ -1,1 +1,83 @@
-//! The optimal projection for subspan.
+//! The `optimal` projection: floor(k) ≤ kl ≤ floor(k−1) on the inputs that it is built on.
+//!
+//! It is the better of two nested bases. One keeps the predictive's largest modes, and so has `kl_cov` at the floor.
+//! The other starts from the posterior mean, and so has no `kl_mean`. `docs/choosing.md` has the proof.
+
+use subspan_projection::faer::Mat;
+use subspan_projection::linalg::{Orthonormal, right_singular_vectors};
+use subspan_projection::{Basis, Declaration, Inputs, Modes, Projection, Random, Result, View, options, register};
+
+options! {
+    /// Within one dimension of the best possible subspace. It needs the full posterior.
+    struct Optimal {
+        /// Which inputs it is built on, and so where its guarantee holds.
+        inputs: Inputs = Inputs::Test,
+    }
+}
+
+impl Projection for Optimal {
+    fn declaration(&self) -> Declaration {
+        let declaration = Declaration::new().reads_train_inputs().reads_labels().reads_model();
+        if self.inputs == Inputs::Test { declaration.reads_test_inputs() } else { declaration }
+    }
+
+    fn basis(&self, view: &View<'_>, k: usize, _: &mut Random) -> Result<Basis> {
+        let candidates = view.once(|| Candidates::new(view, self.inputs))?;
+        let best = match &candidates.around_mean {
+            Some((basis, wins)) if wins[k - 1] => basis,
+            _ => &candidates.largest_modes,
+        };
+        Ok(best.subcols(0, k).to_owned())
+    }
+}
+
+register!("optimal", Optimal);
+
+struct Candidates {
+    largest_modes: Basis,
+    /// With whether it has the lower `kl` at k = 1, 2, …. There is none if the mean is zero or is not projected.
+    around_mean: Option<(Basis, Vec<bool>)>,
+}
+
+impl Candidates {
+    fn new(view: &View<'_>, inputs: Inputs) -> Result<Candidates> {
+        let (modes, k) = (view.modes(inputs)?, view.shape().largest_k());
+        let count = modes.variances().len();
+        let directions = modes.directions(Mat::identity(count, k.min(count)).as_ref())?;
+        let largest_modes = Orthonormal::from_columns(directions.as_ref())?.completed(k);
+        if view.keeps_full_mean()? {
+            return Ok(Candidates { largest_modes, around_mean: None });
+        }
+        let mean = view.posterior_mean()?;
+        if mean.iter().all(|&weight| weight == 0.0) {
+            return Ok(Candidates { largest_modes, around_mean: None });
+        }
+        let basis = around_mean(&modes, &mean, k)?;
+        let (own, rival) = (modes.kl_curve(basis.as_ref())?, modes.kl_curve(largest_modes.as_ref())?);
+        let wins = own.iter().zip(rival).map(|(&own, rival)| own < rival).collect();
+        Ok(Candidates { largest_modes, around_mean: Some((basis, wins)) })
+    }
+}
+
+/// The mean û, then the top right singular vectors of M = diag(ω)·Vᵀ·(I − ûûᵀ), where ω² = h/(1+h).
+///
+/// Up to multiples of û, which the span holds anyway, those are V·diag(ω) times the eigenvectors of
+/// MMᵀ = diag(ω)·(I − aaᵀ)·diag(ω), where a = Vᵀû. And I − aaᵀ is the square of I − γ·aaᵀ.
+fn around_mean(modes: &Modes<'_>, mean: &[f64], k: usize) -> Result<Basis> {
+    let omega: Vec<f64> = modes.variances().iter().map(|h| (h / (1.0 + h)).sqrt()).collect();
+    let (a, count) = (modes.mean_cosines()?, omega.len());
+    let gamma = 1.0 / (1.0 + (1.0 - a.iter().map(|cosine| cosine * cosine).sum::<f64>()).max(0.0).sqrt());
+    let root = Mat::from_fn(count, count, |i, j| (f64::from(i == j) - gamma * a[i] * a[j]) * omega[j]);
+    let (_, vectors) = right_singular_vectors(root.as_ref())?;
+    let weights = Mat::from_fn(count, (k - 1).min(count), |i, j| omega[i] * vectors[(i, j)]);
+    let rest = modes.directions(weights.as_ref())?;
+    let columns = Mat::from_fn(mean.len(), 1 + rest.ncols(), |i, j| if j == 0 { mean[i] } else { rest[(i, j - 1)] });
+    Ok(Orthonormal::from_columns(columns.as_ref())?.completed(k))
+}
+
+#[test]
+fn conforms_on_either_inputs() {
+    for inputs in [Inputs::Test, Inputs::Train] {
+        subspan_projection::conformance::check(&Optimal { inputs }).unwrap();
+    }
+}

@@ -1,0 +1,100 @@
+//! From a `[data]` table to its generator.
+
+use std::path::Path;
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use subspan_io::{Checksum, DataOptions};
+use toml::Table;
+
+use crate::identity::IdentityDelta;
+use crate::inline::Inline;
+use crate::noise::{Base, NoisyLabels};
+use crate::shifted::Shifted;
+use crate::synthetic::{Design, Synthetic};
+use crate::{Draws, Error, Generator, files};
+
+/// The values of `data.kind`.
+pub const KINDS: [&str; 5] = ["identity-delta", "shifted", "noisy-labels", "inline", "files"];
+
+/// A generator, and what making it brought to light.
+pub struct Built {
+    /// The generator.
+    pub generator: Box<dyn Generator>,
+    /// Its options, with every default filled in.
+    pub options: Table,
+    /// What was detected in its files, or left out.
+    pub notices: Vec<String>,
+    /// Its files.
+    pub files: Vec<Checksum>,
+}
+
+/// Checks the options of one of the [`KINDS`], and reads any files that they name, starting from `base`.
+pub fn build(kind: &str, mut given: Table, base: &Path, draws: Draws<'_>) -> Result<Built, Error> {
+    let (mut options, mut notices, mut checksums) = (Table::new(), Vec::new(), Vec::new());
+    let generator: Box<dyn Generator> = match kind {
+        "identity-delta" => synthetic::<IdentityDelta>(given, None, &mut options)?,
+        "shifted" => synthetic::<Shifted>(given, None, &mut options)?,
+        "noisy-labels" => {
+            let own = NoisyLabels::KEYS.iter().filter_map(|key| given.remove_entry(*key)).collect();
+            let noise: NoisyLabels = parse(own, &mut options)?;
+            match noise.design {
+                Base::IdentityDelta => synthetic::<IdentityDelta>(given, Some(noise), &mut options)?,
+                Base::Shifted => synthetic::<Shifted>(given, Some(noise), &mut options)?,
+            }
+        }
+        "inline" => Box::new(parse::<Inline>(given, &mut options)?.into_generator()?),
+        "files" => {
+            let data: DataOptions = parse(given, &mut options)?;
+            let loaded = files::load(&data, base, draws)?;
+            let generator = files::generator(&loaded, &data)?;
+            (notices, checksums) = (loaded.notices, loaded.files);
+            Box::new(generator)
+        }
+        _ => return Err(Error::Option { key: "kind", message: format!("the kinds are {}", KINDS.join(", ")) }),
+    };
+    Ok(Built { generator, options, notices, files: checksums })
+}
+
+fn synthetic<D>(given: Table, noise: Option<NoisyLabels>, filled: &mut Table) -> Result<Box<dyn Generator>, Error>
+where
+    D: Design + Serialize + DeserializeOwned + 'static,
+{
+    let mut design: D = serde_path_to_error::deserialize(given)?;
+    design.settle()?;
+    filled.extend(Table::try_from(&design).unwrap_or_default());
+    Ok(Box::new(Synthetic::new(design, noise)?))
+}
+
+fn parse<T: Serialize + DeserializeOwned>(given: Table, filled: &mut Table) -> Result<T, Error> {
+    let options: T = serde_path_to_error::deserialize(given.clone())?;
+    filled.extend(Table::try_from(&options).unwrap_or(given));
+    Ok(options)
+}
+
+/// The JSON Schema of a kind's options. That of `noisy-labels` has those of both designs too.
+pub fn schema(kind: &str) -> Option<Schema> {
+    fn of<T: JsonSchema>() -> Schema {
+        let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+        settings.into_generator().into_root_schema_for::<T>()
+    }
+    Some(match kind {
+        "identity-delta" => of::<IdentityDelta>(),
+        "shifted" => of::<Shifted>(),
+        "noisy-labels" => {
+            let mut schema = of::<NoisyLabels>();
+            let own = schema.get_mut("properties")?.as_object_mut()?;
+            for design in [of::<IdentityDelta>(), of::<Shifted>()] {
+                for (key, property) in design.get("properties")?.as_object()? {
+                    own.entry(key).or_insert(property.clone());
+                }
+            }
+            schema
+        }
+        "inline" => of::<Inline>(),
+        "files" => of::<DataOptions>(),
+        _ => return None,
+    })
+}

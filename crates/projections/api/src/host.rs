@@ -1,0 +1,203 @@
+//! The side of the interface that subspan itself uses to call projections. It is internal, and may change.
+
+use std::cell::{Cell, RefCell};
+use std::panic::{self, AssertUnwindSafe};
+
+use faer::Mat;
+use subspan_core::linalg::is_finite;
+use subspan_core::{Dataset, FullPredictive, Lazy, Mean, Sds};
+
+pub use crate::declaration::Read;
+use crate::error::Kind;
+pub use crate::random::Stream;
+pub use crate::registry::{
+    Configured, OptionsError, REGISTRATIONS, RESERVED_KEYS, Registration, Registry, RegistryError, inline_schema,
+    is_name,
+};
+use crate::{Basis, Declaration, Error, Inputs, MatrixFile, Projection, Random, Shape, View};
+
+/// Where a [`View`] gets its problem. Nothing is asked for until a projection reads it.
+pub trait Source: Sync {
+    /// Rows whose labels, if any, are not to be read.
+    fn inputs(&self, inputs: Inputs) -> subspan_core::Result<&Dataset>;
+    /// The training rows with their labels.
+    fn labelled(&self) -> subspan_core::Result<&Dataset>;
+    /// σ and λ.
+    fn sds(&self) -> subspan_core::Result<Sds>;
+    /// Where the projected model gets its mean.
+    fn mean(&self) -> Mean;
+    /// The full model's predictive at some inputs.
+    fn predictive(&self, inputs: Inputs) -> subspan_core::Result<&FullPredictive>;
+}
+
+/// A [`Source`] for one problem that is at hand.
+#[derive(Debug)]
+pub struct Problem {
+    train: Dataset,
+    test: Dataset,
+    sds: Sds,
+    mean: Mean,
+    predictives: [Lazy<FullPredictive>; 2],
+}
+
+impl Problem {
+    /// `train` has labels. `test` may be a clone of it.
+    pub fn new(train: Dataset, test: Dataset, sds: Sds, mean: Mean) -> Problem {
+        Problem { train, test, sds, mean, predictives: Default::default() }
+    }
+
+    /// Its sizes, when k is the largest asked for.
+    pub fn shape(&self, k: usize) -> Shape {
+        shape(self.train.count(), self.test.count(), self.train.width(), k)
+    }
+
+    /// One checked basis.
+    pub fn basis(&self, projection: &dyn Projection, k: usize, random: Random) -> Result<Basis, Fault> {
+        let shape = self.shape(k);
+        guard(|| projection.check(&shape))??;
+        draw(projection, &view(self, shape, guard(|| projection.declaration())?), k, random)
+    }
+}
+
+impl Source for Problem {
+    fn inputs(&self, inputs: Inputs) -> subspan_core::Result<&Dataset> {
+        Ok(if inputs == Inputs::Train { &self.train } else { &self.test })
+    }
+
+    fn labelled(&self) -> subspan_core::Result<&Dataset> {
+        Ok(&self.train)
+    }
+
+    fn sds(&self) -> subspan_core::Result<Sds> {
+        Ok(self.sds)
+    }
+
+    fn mean(&self) -> Mean {
+        self.mean
+    }
+
+    fn predictive(&self, inputs: Inputs) -> subspan_core::Result<&FullPredictive> {
+        self.predictives[inputs as usize].get(|| FullPredictive::new(&self.train, self.inputs(inputs)?, self.sds))
+    }
+}
+
+/// The sizes n, m, d and the largest k.
+pub fn shape(train_rows: usize, test_rows: usize, features: usize, largest_k: usize) -> Shape {
+    Shape { train_rows, test_rows, features, largest_k }
+}
+
+/// A view for one projection, shared by all of its k.
+pub fn view(source: &dyn Source, shape: Shape, declaration: Declaration) -> View<'_> {
+    View::new(source, shape, declaration)
+}
+
+/// Whether a declaration allows a read.
+pub fn reads(declaration: Declaration, read: Read) -> bool {
+    declaration.reads & read as u8 != 0
+}
+
+/// Whether a declaration is of a random projection.
+pub fn is_random(declaration: Declaration) -> bool {
+    declaration.random
+}
+
+/// Whether a declaration is of a nested projection.
+pub fn is_nested(declaration: Declaration) -> bool {
+    declaration.nested
+}
+
+/// Fills a file option from the path that it names.
+pub fn load<E>(file: &mut MatrixFile, read: impl FnOnce(&str) -> Result<Mat<f64>, E>) -> Result<(), E> {
+    file.matrix = Some(read(&file.path)?);
+    Ok(())
+}
+
+/// How a call to a projection went wrong.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Fault {
+    /// It blamed an option.
+    #[error("{key}: {message}")]
+    Option {
+        /// The option.
+        key: String,
+        /// The remedy.
+        message: String,
+    },
+    /// The problem itself cannot be computed.
+    #[error(transparent)]
+    Problem(#[from] subspan_core::Error),
+    /// It returned some other error.
+    #[error("{0}")]
+    Failed(String),
+    /// It read what it does not declare.
+    #[error("{0}")]
+    Undeclared(String),
+    /// It drew without declaring so.
+    #[error("it draws random numbers without declaring so; add `.random()` to its declaration")]
+    UndeclaredRandomness,
+    /// It panicked.
+    #[error("it panicked: {0}")]
+    Panicked(String),
+    /// Its basis has the wrong shape.
+    #[error("it returned a {}×{} basis, where d×k is {}×{}", .got.0, .got.1, .expected.0, .expected.1)]
+    Shape {
+        /// Rows and columns.
+        got: (usize, usize),
+        /// d and k.
+        expected: (usize, usize),
+    },
+    /// Its basis is not finite.
+    #[error("it returned a basis with an infinite or NaN entry")]
+    NotFinite,
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Fault {
+        match error.0 {
+            Kind::Option { key, message } => Fault::Option { key, message },
+            Kind::Problem(error) => Fault::Problem(error),
+            Kind::Other(message) => Fault::Failed(message),
+            Kind::Undeclared(_) => Fault::Undeclared(error.to_string()),
+        }
+    }
+}
+
+thread_local! {
+    static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
+    static PANIC_PLACE: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+/// From now on a guarded panic prints nothing, and its [`Fault`] says where it happened. This sets the process's
+/// panic hook, so it is for a program's `main`.
+pub fn report_panics_as_faults() {
+    let usual = panic::take_hook();
+    panic::set_hook(Box::new(move |info| match info.location().filter(|_| IS_GUARDED.get()) {
+        Some(place) => PANIC_PLACE.set(format!(" (at {place})")),
+        None => usual(info),
+    }));
+}
+
+/// Runs a plugin's code, and turns a panic into a fault.
+pub fn guard<T>(call: impl FnOnce() -> T) -> Result<T, Fault> {
+    let was_guarded = IS_GUARDED.replace(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(call));
+    IS_GUARDED.set(was_guarded);
+    outcome.map_err(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        Fault::Panicked(format!("{}{}", text.unwrap_or("no message"), PANIC_PLACE.take()))
+    })
+}
+
+/// Asks for a basis, and checks what comes back.
+pub fn draw(projection: &dyn Projection, view: &View<'_>, k: usize, mut random: Random) -> Result<Basis, Fault> {
+    let basis = guard(|| projection.basis(view, k, &mut random))??;
+    if basis.shape() != (view.features(), k) {
+        Err(Fault::Shape { got: basis.shape(), expected: (view.features(), k) })
+    } else if !is_finite(basis.as_ref()) {
+        Err(Fault::NotFinite)
+    } else if !view.declaration.random && random.is_used() {
+        Err(Fault::UndeclaredRandomness)
+    } else {
+        Ok(basis)
+    }
+}

@@ -1,0 +1,77 @@
+//! Linear algebra that projections often need. It runs on one thread, so its bits never depend on their number.
+
+use faer::{Mat, MatRef};
+use subspan_core::linalg;
+
+use crate::{Basis, Error, Result};
+
+/// A vector with less than this share of its length outside a span lies in it, up to rounding error.
+const DEPENDENT: f64 = 1e-12;
+
+/// A·B.
+///
+/// # Panics
+/// If A has not as many columns as B has rows.
+pub fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
+    linalg::product(a, b)
+}
+
+/// The singular values of a matrix, descending, and its right singular vectors as columns.
+pub fn right_singular_vectors(matrix: MatRef<'_, f64>) -> Result<(Vec<f64>, Mat<f64>)> {
+    if matrix.nrows() == 0 || matrix.ncols() == 0 {
+        return Ok((Vec::new(), Mat::zeros(matrix.ncols(), 0)));
+    }
+    linalg::thin_svd(matrix).map(|svd| (svd.values, svd.v)).map_err(Error::problem)
+}
+
+/// Orthonormal columns, of which the first j span the first j independent vectors given.
+///
+/// ```
+/// use subspan_projection::linalg::Orthonormal;
+///
+/// let mut span = Orthonormal::new(3);
+/// assert!(span.push(&[0.0, 2.0, 0.0]));
+/// assert!(!span.push(&[0.0, -1.0, 0.0]));
+/// assert_eq!(span.completed(2), subspan_projection::faer::mat![[0.0, 1.0], [1.0, 0.0], [0.0, 0.0]]);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Orthonormal(linalg::Orthonormal);
+
+impl Orthonormal {
+    /// No columns yet, in `dimension` dimensions.
+    pub fn new(dimension: usize) -> Self {
+        Orthonormal(linalg::Orthonormal::new(dimension))
+    }
+
+    /// As [`push`](Self::push) on each column in turn, but faster.
+    pub fn from_columns(columns: MatRef<'_, f64>) -> Result<Self> {
+        let (span, _) = linalg::Orthonormal::from_columns(columns, DEPENDENT).map_err(Error::problem)?;
+        Ok(Orthonormal(span))
+    }
+
+    /// Adds the part of `vector` outside the span. Returns false, and adds nothing, if that is only rounding error.
+    ///
+    /// # Panics
+    /// If `vector` has another dimension.
+    pub fn push(&mut self, vector: &[f64]) -> bool {
+        self.0.push(vector.to_vec(), DEPENDENT)
+    }
+
+    /// The number of columns.
+    pub fn count(&self) -> usize {
+        self.0.count()
+    }
+
+    /// The columns.
+    pub fn columns(&self) -> MatRef<'_, f64> {
+        self.0.columns()
+    }
+
+    /// The first k ≤ `dimension` columns. If there are fewer, the axes e₁, e₂, … complete them, as far as each is new.
+    pub fn completed(mut self, k: usize) -> Basis {
+        self.0.complete(k);
+        let mut basis = self.0.into_matrix();
+        basis.truncate(basis.nrows(), k.min(basis.ncols()));
+        basis
+    }
+}

@@ -1,0 +1,69 @@
+//! The full model's predictive, for projections that are built on it.
+
+use faer::{Mat, MatRef};
+use subspan_core::{FullPredictive, Mean, ProjectedPosterior, ProjectedPredictive};
+
+use crate::declaration::Read;
+use crate::{Error, Result, View};
+
+/// One of a problem's sets of inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Inputs {
+    /// The test inputs.
+    Test,
+    /// The training inputs.
+    Train,
+}
+
+impl Inputs {
+    pub(crate) fn read(self) -> Read {
+        match self {
+            Inputs::Train => Read::TrainInputs,
+            Inputs::Test => Read::TestInputs,
+        }
+    }
+}
+
+/// The eigenvectors, or modes, of the full model's joint predictive covariance at some inputs.
+///
+/// With the posterior precision RᵀR, they come from the SVD X\*R⁻¹/σ = U·diag(√h)·Vᵀ.
+#[derive(Clone, Copy, Debug)]
+pub struct Modes<'a> {
+    pub(crate) view: &'a View<'a>,
+    pub(crate) full: &'a FullPredictive,
+}
+
+impl Modes<'_> {
+    /// h: each mode's variance beyond the noise, in units of σ², descending.
+    pub fn variances(&self) -> &[f64] {
+        self.full.variances()
+    }
+
+    /// R⁻¹V times `weights`, which has a row for each mode: combinations of the modes' directions among the features.
+    pub fn directions(&self, weights: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        self.view.check_rows(weights, self.variances().len())?;
+        Ok(self.full.mode_directions(weights))
+    }
+
+    /// The cosine between Rμ and each column of V; all zero if the posterior mean μ is. Needs `reads_labels`.
+    pub fn mean_cosines(&self) -> Result<Vec<f64>> {
+        Ok(self.full.mean(self.view.labelled()?).map_err(Error::problem)?.cosines())
+    }
+
+    /// The `kl` at these inputs of the first 1, 2, … columns of a basis. Needs `reads_labels`.
+    pub fn kl_curve(&self, basis: MatRef<'_, f64>) -> Result<Vec<f64>> {
+        let train = self.view.labelled()?;
+        let curve = || {
+            let posterior = ProjectedPosterior::new(train, basis, self.full.posterior().sds())?;
+            let predictive = ProjectedPredictive::new(self.full, &posterior, &Vec::from_iter(1..=basis.ncols()))?;
+            if self.view.source.mean() == Mean::Full {
+                return Ok(predictive.kl_cov().to_vec());
+            }
+            let kl_mean = predictive.kl_mean(self.full, &self.full.mean(train)?, &posterior.whitened_mean(train)?)?;
+            Ok(kl_mean.iter().zip(predictive.kl_cov()).map(|(mean, covariance)| mean + covariance).collect())
+        };
+        curve().map_err(Error::problem)
+    }
+}

@@ -1,0 +1,221 @@
+//! What a projection sees of a problem.
+
+use std::any::Any;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use faer::{Mat, MatRef};
+use subspan_core::linalg::{apply, product};
+use subspan_core::{Dataset, Lazy, Mean, Posterior, Sds};
+
+use crate::declaration::Read;
+use crate::error::Kind;
+use crate::host::Source;
+use crate::{Declaration, Error, Inputs, Modes, Result};
+
+/// The sizes of a problem.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub(crate) train_rows: usize,
+    pub(crate) test_rows: usize,
+    pub(crate) features: usize,
+    pub(crate) largest_k: usize,
+}
+
+impl Shape {
+    /// n.
+    pub fn train_rows(&self) -> usize {
+        self.train_rows
+    }
+
+    /// m.
+    pub fn test_rows(&self) -> usize {
+        self.test_rows
+    }
+
+    /// d.
+    pub fn features(&self) -> usize {
+        self.features
+    }
+
+    /// The largest k that will be asked for.
+    pub fn largest_k(&self) -> usize {
+        self.largest_k
+    }
+}
+
+/// Consecutive rows of a problem.
+#[derive(Clone, Copy, Debug)]
+pub struct Block<'a> {
+    inputs: MatRef<'a, f64>,
+    labels: Option<&'a [f64]>,
+    view: &'a View<'a>,
+}
+
+impl<'a> Block<'a> {
+    /// Some rows × d.
+    pub fn inputs(&self) -> MatRef<'a, f64> {
+        self.inputs
+    }
+
+    /// A label for each training row. Needs `reads_labels`.
+    pub fn labels(&self) -> Result<&'a [f64]> {
+        self.view.read(&[Read::Labels])?;
+        self.labels.ok_or_else(|| Error::new("no projection may read the test labels"))
+    }
+}
+
+/// A problem as the model sees it, after preprocessing. Everything is computed on first use and shared.
+///
+/// Each method names the part of the [`Declaration`] that it needs, and fails without it.
+pub struct View<'a> {
+    pub(crate) source: &'a dyn Source,
+    shape: Shape,
+    pub(crate) declaration: Declaration,
+    /// The [`Read`]s so far.
+    pub(crate) used: AtomicU8,
+    posterior: Lazy<Posterior, Error>,
+    remembered: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+}
+
+impl<'a> View<'a> {
+    pub(crate) fn new(source: &'a dyn Source, shape: Shape, declaration: Declaration) -> Self {
+        View { source, shape, declaration, used: 0.into(), posterior: Lazy::default(), remembered: Mutex::default() }
+    }
+
+    pub(crate) fn read(&self, reads: &[Read]) -> Result<()> {
+        for &read in reads {
+            self.used.fetch_or(read as u8, Ordering::Relaxed);
+            if self.declaration.reads & read as u8 == 0 {
+                return Err(Error(Kind::Undeclared(read)));
+            }
+        }
+        Ok(())
+    }
+
+    /// The sizes.
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    /// d, the number of rows of a basis.
+    pub fn features(&self) -> usize {
+        self.shape.features
+    }
+
+    fn inputs(&self, inputs: Inputs) -> Result<&'a Dataset> {
+        self.read(&[inputs.read()])?;
+        self.source.inputs(inputs).map_err(Error::problem)
+    }
+
+    pub(crate) fn labelled(&self) -> Result<&'a Dataset> {
+        self.read(&[Read::TrainInputs, Read::Labels])?;
+        self.source.labelled().map_err(Error::problem)
+    }
+
+    fn sds(&self) -> Result<Sds> {
+        self.read(&[Read::Model])?;
+        self.source.sds().map_err(Error::problem)
+    }
+
+    pub(crate) fn check_rows(&self, columns: MatRef<'_, f64>, expected: usize) -> Result<()> {
+        if columns.nrows() == expected {
+            return Ok(());
+        }
+        Err(Error::new(format!("it passed a matrix of {} rows where {expected} are needed", columns.nrows())))
+    }
+
+    /// σ. Needs `reads_model`.
+    pub fn noise_sd(&self) -> Result<f64> {
+        Ok(self.sds()?.noise())
+    }
+
+    /// λ. Needs `reads_model`.
+    pub fn prior_sd(&self) -> Result<f64> {
+        Ok(self.sds()?.prior())
+    }
+
+    /// Whether the projected model keeps the full posterior mean (`mean = "full"`). Needs `reads_model`.
+    pub fn keeps_full_mean(&self) -> Result<bool> {
+        self.read(&[Read::Model])?;
+        Ok(self.source.mean() == Mean::Full)
+    }
+
+    /// XᵀX, or X\*ᵀX\*, times a matrix of d rows. Needs those inputs.
+    pub fn gram_times(&self, inputs: Inputs, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        self.check_rows(columns, self.features())?;
+        let factor = self.inputs(inputs)?.factor().map_err(Error::problem)?;
+        Ok(product(factor.transpose(), product(factor, columns).as_ref()))
+    }
+
+    /// Xᵀy. Needs `reads_train_inputs` and `reads_labels`.
+    pub fn cross_moment(&self) -> Result<Vec<f64>> {
+        let train = self.labelled()?;
+        let factor = train.factor().map_err(Error::problem)?;
+        Ok(apply(factor.transpose(), train.label_coordinates().map_err(Error::problem)?))
+    }
+
+    /// The singular values of X above rounding error, descending. Ties are exactly equal. Needs `reads_train_inputs`.
+    pub fn singular_values(&self) -> Result<Vec<f64>> {
+        Ok(self.inputs(Inputs::Train)?.axes().map_err(Error::problem)?.singular_values().to_vec())
+    }
+
+    /// The first k ≤ d right singular vectors of X, as `pca` gives them. Needs `reads_train_inputs`.
+    pub fn principal_axes(&self, k: usize) -> Result<Mat<f64>> {
+        Ok(self.inputs(Inputs::Train)?.axes().map_err(Error::problem)?.top(k))
+    }
+
+    fn posterior(&self) -> Result<&Posterior> {
+        self.posterior.get(|| Posterior::new(self.inputs(Inputs::Train)?, None, self.sds()?).map_err(Error::problem))
+    }
+
+    /// The full posterior mean μ. Needs `reads_train_inputs`, `reads_labels` and `reads_model`.
+    pub fn posterior_mean(&self) -> Result<Vec<f64>> {
+        self.posterior()?.mean(self.labelled()?).map_err(Error::problem)
+    }
+
+    /// The full posterior covariance times a matrix of d rows. Needs `reads_train_inputs` and `reads_model`.
+    pub fn posterior_covariance_times(&self, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        self.check_rows(columns, self.features())?;
+        Ok(self.posterior()?.covariance_times(columns))
+    }
+
+    /// The full model's predictive at some inputs. Needs those, `reads_train_inputs` and `reads_model`.
+    pub fn modes(&self, inputs: Inputs) -> Result<Modes<'_>> {
+        self.read(&[Read::TrainInputs, Read::Model, inputs.read()])?;
+        Ok(Modes { view: self, full: self.source.predictive(inputs).map_err(Error::problem)? })
+    }
+
+    /// Visits all rows in order, a block at a time. Each call is a new pass. Needs those inputs and `reads_rows`.
+    pub fn for_each_block(&self, inputs: Inputs, mut visit: impl FnMut(Block<'_>) -> Result<()>) -> Result<()> {
+        self.read(&[Read::Rows, inputs.read()])?;
+        let has_labels = inputs == Inputs::Train && self.declaration.reads & Read::Labels as u8 != 0;
+        let rows = if has_labels { self.source.labelled() } else { self.source.inputs(inputs) };
+        let mut outcome = Ok(());
+        let pass = rows.map_err(Error::problem)?.for_each_block(&mut |inputs, labels| {
+            outcome = visit(Block { inputs, labels: has_labels.then_some(labels), view: self });
+            if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        outcome.and(pass.map_err(Error::problem))
+    }
+
+    /// Work that every k shares, for a projection that is not nested. The view keeps one value of each type `T`.
+    ///
+    /// `compute` must not depend on k, only on [`Shape::largest_k`]. It may draw random numbers only from a clone.
+    pub fn once<T: Any + Send + Sync>(&self, compute: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let remembered = || self.remembered.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(value) = remembered().iter().find_map(|value| value.clone().downcast().ok()) {
+            return Ok(value);
+        }
+        let value = Arc::new(compute()?);
+        remembered().push(value.clone());
+        Ok(value)
+    }
+}
+
+impl std::fmt::Debug for View<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("View").field("shape", &self.shape).finish_non_exhaustive()
+    }
+}

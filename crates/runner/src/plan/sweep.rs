@@ -1,0 +1,152 @@
+//! The sweep's grid, and the options that each table has at its points.
+
+use std::collections::HashMap;
+
+use subspan_projection::host::{OptionsError, RESERVED_KEYS};
+use toml::{Table, Value};
+
+use super::values::{MOST_POINTS, expand, scalar};
+use crate::catalogue::Kind;
+use crate::document::{explain, join, unknown};
+use crate::{Document, Error, Result};
+
+/// A table whose options can be swept: `[data]`, `[model]` or one `[[projection]]`.
+pub(crate) struct Section {
+    /// Its key in the document, such as `projection.1`.
+    pub key: String,
+    /// Its name in `[sweep]`, such as `projection.random`.
+    pub name: String,
+    pub options: Table,
+    pub kind: Kind,
+}
+
+impl Section {
+    fn unknown_option(&self, option: &str) -> Option<String> {
+        let own = self.kind.settings.iter().map(|setting| setting.key.as_str());
+        let shared = if self.key.starts_with("projection") { &RESERVED_KEYS[..] } else { &[] };
+        (!own.clone().any(|key| key == option)).then(|| unknown("key", option, own.chain(shared.iter().copied())))
+    }
+}
+
+struct Swept {
+    key: String,
+    section: usize,
+    option: String,
+    values: Vec<Value>,
+}
+
+pub(crate) struct Sweep<'a> {
+    document: &'a Document,
+    pub sections: Vec<Section>,
+    swept: Vec<Swept>,
+}
+
+/// A section's options at some sweep points.
+pub(crate) struct Variant<'a> {
+    document: &'a Document,
+    section: &'a Section,
+    /// Each swept key of the section, with its value here.
+    swept: Vec<(&'a Swept, &'a Value)>,
+}
+
+impl<'a> Sweep<'a> {
+    pub fn new(document: &'a Document, sections: Vec<Section>, given: &Table) -> Result<Self> {
+        for section in &sections {
+            if let Some((option, message)) = section.options.keys().find_map(|key| Some((key, section.unknown_option(key)?))) {
+                return Err(document.error(&join(&section.key, option), message));
+            }
+        }
+        let (mut swept, mut points) = (Vec::new(), 1_usize);
+        for (key, values) in given {
+            let place = format!("sweep.{key}");
+            let (name, option) = key.rsplit_once('.').unwrap_or(("", key));
+            let found = sections.iter().enumerate().find(|(_, section)| section.name == name);
+            let Some((section, setting)) =
+                found.and_then(|(index, section)| Some((index, section.kind.settings.iter().find(|own| own.key == option)?)))
+            else {
+                return Err(document.error_about(&place, None, unsweepable(&sections, key, option)));
+            };
+            let values = expand(document, &place, values, setting.is_integer)?;
+            points = points.saturating_mul(values.len());
+            if points > MOST_POINTS {
+                return Err(document.error(&place, format!("this makes {points} sweep points; the limit is {MOST_POINTS}")));
+            }
+            swept.push(Swept { key: key.clone(), section, option: option.into(), values });
+        }
+        Ok(Sweep { document, sections, swept })
+    }
+
+    pub fn axes(&self) -> Vec<subspan_results::Axis> {
+        let axis = |swept: &Swept| subspan_results::Axis { key: swept.key.clone(), values: swept.values.iter().filter_map(scalar).collect() };
+        self.swept.iter().map(axis).collect()
+    }
+
+    /// `[sweep]` with every range written out.
+    pub fn written_out(&self) -> Table {
+        self.swept.iter().map(|swept| (swept.key.clone(), Value::Array(swept.values.clone()))).collect()
+    }
+
+    /// A section's distinct variants, and which one each of the `points` (their coordinates) has.
+    pub fn variants(&self, section: usize, points: &[Vec<usize>]) -> (Vec<Variant<'_>>, Vec<usize>) {
+        let own: Vec<usize> = (0..self.swept.len()).filter(|&axis| self.swept[axis].section == section).collect();
+        let (mut variants, mut known) = (Vec::new(), HashMap::new());
+        let index_of = |point: &Vec<usize>| {
+            *known.entry(own.iter().map(|&axis| point[axis]).collect::<Vec<_>>()).or_insert_with(|| {
+                let swept = own.iter().map(|&axis| (&self.swept[axis], &self.swept[axis].values[point[axis]])).collect();
+                variants.push(Variant { document: self.document, section: &self.sections[section], swept });
+                variants.len() - 1
+            })
+        };
+        let indices = points.iter().map(index_of).collect();
+        (variants, indices)
+    }
+
+    /// The options that are the same in all of a section's filled-in variants, and are not swept.
+    pub fn common<'t>(&self, section: usize, mut filled: impl Iterator<Item = &'t Table>) -> Table {
+        let mut common = filled.next().cloned().unwrap_or_default();
+        filled.for_each(|other| common.retain(|key, value| other.get(key) == Some(value)));
+        common.retain(|key, _| !self.swept.iter().any(|swept| swept.section == section && swept.option == key));
+        common
+    }
+}
+
+fn unsweepable(sections: &[Section], key: &str, option: &str) -> String {
+    if key == "k" {
+        return "k is not swept here; give it a list or a range at the top of the file".into();
+    } else if RESERVED_KEYS.contains(&option) {
+        return format!("`{option}` cannot be swept; add another [[projection]], or another experiment");
+    }
+    let of = |section: &Section| Vec::from_iter(section.kind.settings.iter().map(|setting| join(&section.name, &setting.key)));
+    let known: Vec<String> = sections.iter().flat_map(of).collect();
+    unknown("key", key, known.iter().map(String::as_str))
+}
+
+impl Variant<'_> {
+    pub fn options(&self) -> Table {
+        let mut options = self.section.options.clone();
+        options.extend(self.swept.iter().map(|(swept, value)| (swept.option.clone(), (*value).clone())));
+        options
+    }
+
+    /// An error at the line that gives `option` its value here, in the section or in the sweep.
+    pub fn error(&self, option: &str, message: impl std::fmt::Display) -> Error {
+        match self.swept.iter().find(|(swept, _)| swept.option == option) {
+            Some((swept, value)) => self.document.error_about(&format!("sweep.{}", swept.key), Some(value), message),
+            None if option.is_empty() => self.document.error_about(&self.section.key, None, message),
+            None => self.document.error(&join(&self.section.key, option), message),
+        }
+    }
+
+    /// A file's own message names its place, so a line is added only when an option is to blame.
+    pub fn file_error(&self, error: subspan_io::Error) -> Error {
+        match error.option() {
+            Some(option) if error.is_input() && self.document.has_lines() => self.error(option, &error),
+            _ => Error::from(error).within(&self.document.prefix(), ""),
+        }
+    }
+
+    pub fn options_error(&self, error: &OptionsError) -> Error {
+        let (option, message) = explain(error);
+        self.error(&option, message)
+    }
+}

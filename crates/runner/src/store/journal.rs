@@ -1,0 +1,163 @@
+//! The file that a run saves its blocks in. Holding its lock is what makes a run the only one on its folder and shard.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::record::{self, Contents, Header};
+use super::{Block, Job, Shard};
+use crate::{Error, Observer, Result};
+
+/// The file of a run that is not sharded. It goes once the results are written.
+pub(crate) const PROGRESS: &str = "progress.jsonl";
+
+/// How long blocks wait in memory. A shorter run writes nothing, and a kill loses no more.
+const WRITE_EVERY: Duration = Duration::from_millis(200);
+
+/// How often written blocks are forced to the disk, against a crash of the machine.
+const SYNC_EVERY: Duration = Duration::from_secs(10);
+
+pub(crate) struct Journal {
+    path: PathBuf,
+    file: File,
+    /// The folders that were made for it, innermost first.
+    made: Vec<PathBuf>,
+    shard: Shard,
+    /// Where the blocks of earlier runs start.
+    saved: BTreeMap<u64, u64>,
+    /// Where the last whole line ends: 0 until the header is written.
+    end: u64,
+    waiting: Vec<Block>,
+    written_at: Instant,
+    synced_at: Instant,
+}
+
+impl Journal {
+    pub fn open(dir: &Path, shard: Option<Shard>, job: &Job, fresh: bool, observer: &dyn Observer) -> Result<Journal> {
+        let path = shard.map_or(dir.join(PROGRESS), |shard| shard.path(dir));
+        let made = path.ancestors().skip(1).take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists());
+        // Other shards may be about to use the same folders, so only a whole run takes them away again.
+        let made = made.filter(|_| shard.is_none()).map(Path::to_owned).collect();
+        let (file, now) = (lock(&path, observer)?, Instant::now());
+        let (shard, saved, waiting) = (shard.unwrap_or(Shard::WHOLE), BTreeMap::new(), Vec::new());
+        let mut journal = Journal { path, file, made, shard, saved, end: 0, waiting, written_at: now, synced_at: now };
+        let (contents, name) = (record::scan(&journal.file).map_err(|error| journal.failure("read", &error))?, journal.path.display());
+        match contents {
+            Contents::Foreign => return Err(Error::Input(format!("{name} is not subspan's saved work; move it, or choose another --out"))),
+            Contents::Newer(_) if !fresh => {
+                return Err(Error::Input(format!("{name} was saved by a newer subspan; use that, or start over with --fresh")));
+            }
+            Contents::Saved(saved) if !fresh => {
+                let own = Header::new(job, shard).map_err(|error| journal.failure("compare this program with", &error))?;
+                if saved.header.job.fingerprint != job.fingerprint || saved.header.shard != shard {
+                    observer.notice(&format!("starting afresh: {name} is of another experiment, or its input files have changed"));
+                } else if saved.header.program_blake3 != own.program_blake3 {
+                    observer.notice(&format!("starting afresh: {name} was saved by another build of this program"));
+                } else {
+                    (journal.saved, journal.end) = (saved.offsets, saved.end);
+                }
+            }
+            _ => {}
+        }
+        journal.file.set_len(journal.end).map_err(|error| journal.failure("write", &error))?;
+        Ok(journal)
+    }
+
+    fn failure(&self, action: &str, error: &io::Error) -> Error {
+        Error::io(action, &self.path, error)
+    }
+
+    pub fn has(&self, block: u64) -> bool {
+        self.saved.contains_key(&block)
+    }
+
+    /// A block of an earlier run.
+    pub fn read(&self, block: u64) -> Result<Option<Block>> {
+        let read = self.saved.get(&block).map(|&offset| record::read_block(&self.file, offset));
+        read.transpose().map_err(|error| self.failure("read", &error))
+    }
+
+    pub fn add(&mut self, block: Block) {
+        self.waiting.push(block);
+    }
+
+    pub fn is_due(&self) -> bool {
+        !self.waiting.is_empty() && self.written_at.elapsed() >= WRITE_EVERY
+    }
+
+    pub fn is_started(&self) -> bool {
+        self.end > 0
+    }
+
+    /// Writes the waiting blocks. With `durably`, they are on the disk when it returns.
+    pub fn save(&mut self, job: &Job, durably: bool) -> Result<()> {
+        let remedy = ". What was saved is kept, and the same command goes on from there";
+        self.write(job, durably).map_err(|error| self.failure("save finished work in", &error).within("", remedy))
+    }
+
+    fn write(&mut self, job: &Job, durably: bool) -> io::Result<()> {
+        let mut lines = if self.is_started() { Vec::new() } else { record::line(&Header::new(job, self.shard)?)? };
+        for block in &self.waiting {
+            lines.extend(record::line(block)?);
+        }
+        self.file.seek(SeekFrom::Start(self.end))?;
+        self.file.write_all(&lines)?;
+        self.end += lines.len() as u64;
+        self.waiting.clear();
+        self.written_at = Instant::now();
+        if durably || self.synced_at.elapsed() >= SYNC_EVERY {
+            self.file.sync_data()?;
+            self.synced_at = Instant::now();
+        }
+        Ok(())
+    }
+
+    /// Deletes the file, once the results stand in its place.
+    pub fn discard(self) -> Result<()> {
+        fs::remove_file(&self.path).map_err(|error| self.failure("remove", &error))
+    }
+}
+
+/// A run that saved nothing leaves nothing.
+impl Drop for Journal {
+    fn drop(&mut self) {
+        if is_at(&self.file, &self.path) && self.file.metadata().is_ok_and(|about| about.len() == 0) && fs::remove_file(&self.path).is_ok() {
+            let _ = self.made.iter().try_for_each(fs::remove_dir);
+        }
+    }
+}
+
+/// The system drops the lock when the process ends, however it ends.
+fn lock(path: &Path, observer: &dyn Observer) -> Result<File> {
+    let folder = path.parent().unwrap_or(path);
+    loop {
+        fs::create_dir_all(folder).map_err(|error| Error::io("make the folder", folder, &error))?;
+        let opened = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path);
+        let file = opened.map_err(|error| Error::io("write", path, &error))?;
+        match file.try_lock() {
+            // The last holder may have deleted the file between the opening and the lock.
+            Ok(()) if !is_at(&file, path) => continue,
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                return Err(Error::Input(format!("another run is using {}; wait for it, or choose another --out", path.display())));
+            }
+            Err(TryLockError::Error(error)) => {
+                observer.notice(&format!("{} cannot be locked ({error}), so nothing stops a second run there", path.display()));
+            }
+        }
+        return Ok(file);
+    }
+}
+
+#[cfg(unix)]
+fn is_at(file: &File, path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    file.metadata().ok().zip(path.metadata().ok()).is_some_and(|(open, named)| open.ino() == named.ino())
+}
+
+#[cfg(not(unix))]
+fn is_at(_: &File, path: &Path) -> bool {
+    path.exists()
+}

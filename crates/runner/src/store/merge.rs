@@ -1,0 +1,80 @@
+//! Joins the shards in a folder.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use subspan_results::Results;
+
+use super::record::{self, Contents, FORMAT_VERSION, Header};
+use super::shard::SHARDS;
+use super::{Assembly, Shard};
+use crate::{Error, Result};
+
+/// The most shards that a message lists.
+const MOST_LISTED: usize = 200;
+
+/// The blocks' offsets in each shard's file, for each way that the job was cut.
+type Cuts = BTreeMap<u64, BTreeMap<u64, BTreeMap<u64, u64>>>;
+
+/// The results of a complete set of shards. It needs no plugin and no input file, and any later version can do it.
+pub fn merge(dir: &Path) -> Result<Results> {
+    let (header, cuts) = survey(dir)?;
+    let job = &header.job;
+    let mut complaints = Vec::new();
+    for (&count, shards) in &cuts {
+        let is_finished = |index: &u64| Shard { index: *index, count }.blocks(job.blocks).all(|block| shards[index].contains_key(&block));
+        let (present, missing): (Vec<u64>, Vec<u64>) = (0..count).partition(|index| shards.contains_key(index));
+        let unfinished: Vec<u64> = present.into_iter().filter(|index| !is_finished(index)).collect();
+        if missing.is_empty() && unfinished.is_empty() {
+            let mut assembly = Assembly::new(job);
+            for block in 0..job.blocks {
+                let path = Shard { index: block % count, count }.path(dir);
+                let read = File::open(&path).and_then(|file| record::read_block(&file, shards[&(block % count)][&block]));
+                assembly.add(&read.map_err(|error| Error::io("read", &path, &error))?)?;
+            }
+            return assembly.finish(&header.program_version, None);
+        }
+        complaints.extend([("missing", missing), ("unfinished", unfinished)].iter().filter_map(|(state, indices)| list(state, indices, count)));
+    }
+    Err(Error::Input(format!("{}: {}. Run each with --shard I/N, or copy it here", dir.display(), complaints.join("; "))))
+}
+
+fn list(state: &str, indices: &[u64], count: u64) -> Option<String> {
+    let mut names: Vec<String> = indices.iter().take(MOST_LISTED).map(|&index| Shard { index, count }.to_string()).collect();
+    if indices.len() > MOST_LISTED {
+        names.push(format!("and {} more", indices.len() - MOST_LISTED));
+    }
+    (!names.is_empty()).then(|| format!("{state} shards: {}", names.join(", ")))
+}
+
+/// Reads every shard, and refuses a mix.
+fn survey(dir: &Path) -> Result<(Header, Cuts)> {
+    let none = || Error::Input(format!("{} holds no saved shards; make them with `subspan run --shard I/N --out DIR`", dir.display()));
+    let entries = std::fs::read_dir(dir.join(SHARDS)).map_err(|_| none())?;
+    let mut paths: Vec<PathBuf> = entries.filter_map(|entry| Some(entry.ok()?.path())).collect();
+    paths.sort();
+    let (mut first, mut cuts): (Option<(&Path, Header)>, Cuts) = (None, Cuts::new());
+    for (path, shard) in paths.iter().filter_map(|path| Some((path, Shard::of_file(path)?))) {
+        let name = path.display();
+        let saved = match File::open(path).and_then(|file| record::scan(&file)).map_err(|error| Error::io("read", path, &error))? {
+            Contents::Saved(saved) if saved.header.shard == shard => saved,
+            Contents::Nothing => continue,
+            Contents::Newer(version) => {
+                return Err(Error::Input(format!("{name} has format version {version}, and this subspan reads up to {FORMAT_VERSION}; upgrade subspan")));
+            }
+            _ => return Err(Error::Input(format!("{name} is not shard {shard}; remove it, and run that shard again"))),
+        };
+        if let Some((other, header)) = &first {
+            let mixed = |what| Error::Input(format!("{} and {name} are from different {what}; run the stale one again, or remove it", other.display()));
+            if header.job.fingerprint != saved.header.job.fingerprint {
+                return Err(mixed("experiments or input files"));
+            } else if header.program_blake3 != saved.header.program_blake3 {
+                return Err(mixed("programs"));
+            }
+        }
+        cuts.entry(shard.count).or_default().insert(shard.index, saved.offsets);
+        first.get_or_insert((path, saved.header));
+    }
+    Ok((first.ok_or_else(none)?.1, cuts))
+}
