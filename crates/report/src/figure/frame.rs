@@ -10,6 +10,8 @@ const TICK_LENGTH: f64 = 1.0;
 /// From an axis to its ticks' labels.
 const TICK_ROOM: f64 = 1.7;
 const GAP: f64 = 0.8;
+/// Enough for a wide caption to clear a tick's label at the very top.
+const CAPTION_GAP: f64 = 1.2;
 const BAR_GAP: f64 = 2.0;
 const BAR_WIDTH: f64 = 2.8;
 const BAR_STEPS: usize = 96;
@@ -83,7 +85,7 @@ impl<'a> Frame<'a> {
     }
 
     pub fn top(&self) -> f64 {
-        self.caption.height() + 1.5
+        self.caption.height() + CAPTION_GAP + 0.3
     }
 
     pub fn bottom(&self) -> f64 {
@@ -110,7 +112,7 @@ impl<'a> Frame<'a> {
         scene.outline(rect, AXIS_STROKE);
 
         let (middle, centre) = rect.centre();
-        scene.text(&self.caption, (middle, rect.top - self.caption.height() - GAP), Align::Middle, BLACK);
+        scene.text(&self.caption, (middle, rect.top - self.caption.height() - CAPTION_GAP), Align::Middle, BLACK);
         self.paint_x(scene, rect);
         paint_upright_ticks(scene, &self.uprights.y.ticks, rect, Align::End);
         scene.turned_text(&self.uprights.y.label, (rect.left - left, centre), Align::Middle, BLACK);

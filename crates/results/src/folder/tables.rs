@@ -30,6 +30,10 @@ impl Results {
             .collect();
         let mut results = header(outline, RESULTS_COLUMNS);
         let mut groups = header(outline, GROUPS_COLUMNS);
+        // A guess at the length of a line, which saves most of the copying as the tables grow.
+        let line_length = 48 + 8 * cells.len();
+        results.reserve(self.rows.len() * (line_length + 20));
+        groups.reserve(self.rows.len() * around_groups.len() * line_length);
         let mut keys = Vec::new();
         for rows in self.rows.chunk_by(|a, b| a.point == b.point) {
             keys.clear();
