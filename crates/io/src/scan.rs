@@ -1,0 +1,187 @@
+//! The one pass over a file, which checks its rows and deals them to training and testing.
+
+use crate::error::counted;
+use crate::rows::{Sink, Store};
+use crate::split::{Comparison, RowSet};
+use crate::table::Cursor;
+use crate::{Error, Missing, Result};
+
+pub(crate) const MISSING_FEATURE: &str =
+    "the value is missing; pass --missing drop-rows to leave out such rows, or --missing mean to fill them in";
+const MISSING_LABEL: &str = "the label is missing; pass --missing drop-rows to leave out such rows";
+const MISSING_OPERAND: &str =
+    "there is no value for --split to compare; pass --missing drop-rows to leave out such rows";
+
+pub(crate) enum Labels {
+    None,
+    /// In the slot after the features.
+    Inline,
+    File(Box<Cursor>),
+}
+
+/// What a split's condition looks at.
+pub(crate) enum Operand {
+    Slot(usize),
+    Label,
+}
+
+/// The rows that a file gives up for testing.
+pub(crate) enum TestRows {
+    None,
+    Numbered(RowSet),
+    Where(Operand, Comparison, f64),
+    /// Those where a test of text left 1 in this slot.
+    Flagged(usize),
+}
+
+pub(crate) struct Scan {
+    /// Selects the features, then the label if it is inline, then the condition's column if that is neither.
+    pub cursor: Cursor,
+    pub width: usize,
+    pub labels: Labels,
+    pub missing: Missing,
+    /// The rows to keep, other than for testing; all by default.
+    pub kept_rows: Option<RowSet>,
+    pub test_rows: TestRows,
+    /// Whether a row that is named for testing may be kept too.
+    pub may_overlap: bool,
+}
+
+/// What became of rows with missing values.
+#[derive(Default)]
+struct Gaps {
+    dropped: usize,
+    filled: usize,
+}
+
+impl Scan {
+    /// Sends test rows to `test` and the other kept rows to `kept`. Returns the number of rows in the file.
+    pub fn run(mut self, kept: &mut Sink, test: &mut Sink, notices: &mut Vec<String>) -> Result<usize> {
+        let (mut gaps, mut used) = (Gaps::default(), false);
+        while self.cursor.advance()? {
+            if let Labels::File(labels) = &mut self.labels
+                && !labels.advance()?
+            {
+                while self.cursor.advance()? {}
+                break;
+            }
+            used = self.deal(kept, test, &mut gaps)?;
+        }
+        self.cursor.finish(used, notices)?;
+        let (file, rows) = (&self.cursor.layout().file, self.cursor.row_number());
+        if let Labels::File(labels) = &mut self.labels {
+            while labels.advance()? {}
+            labels.finish(used, notices)?;
+            if labels.row_number() != rows {
+                return Err(Error::Input(format!(
+                    "{} has {}, but {file} has {}; there must be a label for each row, so check the files and --header",
+                    labels.layout().file,
+                    counted(labels.row_number(), "label"),
+                    counted(rows, "data row")
+                )));
+            }
+        }
+        self.kept_rows.iter().try_for_each(|set| set.check_within(rows, file))?;
+        if let TestRows::Numbered(set) = &self.test_rows {
+            set.check_within(rows, file)?;
+        }
+        if gaps.dropped > 0 {
+            let lacking =
+                if self.missing == Missing::Mean { "no label or nothing to split by" } else { "missing values" };
+            notices.push(format!("{file}: left out {} with {lacking}", counted(gaps.dropped, "row")));
+        }
+        if gaps.filled > 0 {
+            notices.push(format!("{file}: filled {} with the training mean", counted(gaps.filled, "missing value")));
+        }
+        Ok(rows)
+    }
+
+    /// Deals the current row. Returns whether it was used.
+    fn deal(&self, kept: &mut Sink, test: &mut Sink, gaps: &mut Gaps) -> Result<bool> {
+        let number = self.cursor.row_number();
+        let is_kept = self.kept_rows.as_ref().is_none_or(|set| set.contains(number));
+        let may_be_test = match &self.test_rows {
+            TestRows::None => false,
+            TestRows::Numbered(set) => set.contains(number),
+            TestRows::Where(..) | TestRows::Flagged(_) => true,
+        };
+        if !is_kept && !may_be_test {
+            return Ok(false);
+        }
+        let row = self.cursor.row()?;
+        let features = &row.values[..self.width];
+        let (label, label_place) = match &self.labels {
+            Labels::None => (None, (&self.cursor, 0)),
+            Labels::Inline => (Some(row.values[self.width]), (&self.cursor, self.width)),
+            Labels::File(labels) => (Some(labels.row()?.values[0]), (&**labels, 0)),
+        };
+        let complete = row.first_missing.is_none_or(|slot| slot >= self.width);
+        let lacks_label = label.is_some_and(f64::is_nan);
+        let operand_slot = match self.test_rows {
+            TestRows::Where(Operand::Slot(slot), ..) | TestRows::Flagged(slot) => Some(slot),
+            _ => None,
+        };
+        let operand = operand_slot.map(|slot| row.values[slot]);
+        if self.missing == Missing::Error {
+            match row.first_missing {
+                Some(slot) if !complete => return Err(self.cursor.error_in_slot(slot, MISSING_FEATURE)),
+                _ if lacks_label => return Err(label_place.0.error_in_slot(label_place.1, MISSING_LABEL)),
+                Some(slot) => return Err(self.cursor.error_in_slot(slot, MISSING_OPERAND)),
+                None => {}
+            }
+        }
+        if lacks_label || operand.is_some_and(f64::is_nan) || (!complete && self.missing == Missing::DropRows) {
+            gaps.dropped += 1;
+            return Ok(false);
+        }
+        let is_test = match self.test_rows {
+            TestRows::Where(_, comparison, value) => {
+                operand.or(label).is_some_and(|cell| comparison.holds(cell, value))
+            }
+            TestRows::Flagged(_) => operand == Some(1.0),
+            _ => may_be_test,
+        };
+        if is_test {
+            test.push(features, label, complete)?;
+        }
+        if is_kept && (!is_test || self.may_overlap) {
+            kept.push(features, label, complete)?;
+        }
+        if !complete && (is_kept || is_test) {
+            gaps.filled += features.iter().filter(|value| value.is_nan()).count();
+        }
+        Ok(is_kept || is_test)
+    }
+}
+
+/// Deals round(`fraction` × rows) rows of `pool` to `test` and the rest to `train`, by selection sampling.
+pub(crate) fn deal_fraction(
+    pool: &Store,
+    fraction: f64,
+    uniform: &mut dyn FnMut() -> f64,
+    train: &mut Sink,
+    test: &mut Sink,
+) -> Result<()> {
+    let (rows, width) = (pool.rows(), pool.width());
+    if rows < 2 {
+        let message =
+            format!("{} has {}, too few to split; give more rows or --test", pool.file, counted(rows, "usable row"));
+        return Err(Error::in_option("split", message));
+    }
+    let wanted = ((fraction * rows as f64).round() as usize).clamp(1, rows - 1);
+    let (mut inputs, mut labels) = (Vec::new(), Vec::new());
+    for first in (0..rows).step_by(pool.piece_rows()) {
+        let count = pool.piece_rows().min(rows - first);
+        inputs.resize(count * width, 0.0);
+        pool.read_inputs(first, &mut inputs)?;
+        pool.read_labels(first, count, &mut labels)?;
+        for (index, row) in inputs.chunks_exact(width).enumerate() {
+            let (needed, left) = (wanted - test.rows, rows - first - index);
+            let is_test = uniform() * (left as f64) < needed as f64 || needed == left;
+            let complete = row.iter().fold(true, |complete, value| complete & !value.is_nan());
+            let sink = if is_test && needed > 0 { &mut *test } else { &mut *train };
+            sink.push(row, labels.get(index).copied(), complete)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,213 @@
+//! Parses the data rows, in pieces that are cut by size and parsed in parallel.
+
+use std::collections::VecDeque;
+
+use rayon::prelude::*;
+
+use super::buffer::Window;
+use super::fields::Role;
+use super::number::Spelling;
+use super::tokens::{Delimiter, Ending, Field, Tokens, whole_records};
+use crate::Result;
+use crate::error::{counted, quoted};
+use crate::split::TextTest;
+use crate::table::{Block, Body, Fault, Selection};
+
+const BATCH_BYTES: usize = 1 << 20;
+const PIECE_BYTES: usize = 1 << 15;
+
+pub(super) struct TextBody {
+    window: Window,
+    delimiter: Delimiter,
+    spelling: Spelling,
+    roles: Vec<Role>,
+    /// Worked out from the selection, for the first block.
+    actions: Vec<Action>,
+    parsed: VecDeque<Block>,
+    /// The length of the last piece, which is more than was asked for if records are very long.
+    piece_bytes: usize,
+}
+
+/// What to do with a field.
+#[derive(Clone, Copy)]
+enum Action {
+    Number { column: usize, slot: usize },
+    Test { slot: usize },
+    Skip,
+    RequireEmpty,
+}
+
+impl TextBody {
+    pub fn new(window: Window, delimiter: Delimiter, spelling: Spelling, roles: Vec<Role>) -> Self {
+        Self { window, delimiter, spelling, roles, actions: Vec::new(), parsed: VecDeque::new(), piece_bytes: 0 }
+    }
+
+    fn plan(&self, selection: &Selection) -> Vec<Action> {
+        let mut by_column = vec![Action::Skip; self.roles.len()];
+        for (slot, &column) in selection.columns.iter().enumerate() {
+            let is_tested = selection.text_test.as_ref().is_some_and(|(tested, _)| *tested == column);
+            by_column[column] = if is_tested { Action::Test { slot } } else { Action::Number { column, slot } };
+        }
+        let action = |role: &Role| match *role {
+            Role::Column(column) => by_column[column],
+            Role::RowNames => Action::Skip,
+            Role::Empty => Action::RequireEmpty,
+        };
+        self.roles.iter().map(action).collect()
+    }
+
+    /// The ends of the next pieces of whole records; none at the end of the file.
+    fn cut(&mut self) -> Result<Vec<usize>> {
+        self.window.fill(BATCH_BYTES.max(self.piece_bytes.min(4 << 20) * 5))?;
+        loop {
+            let (bytes, mut ends, mut start) = (self.window.bytes(), Vec::new(), 0);
+            while let Some(length) = whole_records(&bytes[start..], PIECE_BYTES, self.delimiter) {
+                start += length;
+                self.piece_bytes = length;
+                ends.push(start);
+            }
+            if self.window.ended && start < bytes.len() {
+                ends.push(bytes.len());
+            }
+            if self.window.ended || !ends.is_empty() {
+                return Ok(ends);
+            }
+            self.window.grow()?;
+        }
+    }
+}
+
+impl Body for TextBody {
+    fn next_block(&mut self, selection: &Selection, block: &mut Block) -> Result<bool> {
+        if self.actions.is_empty() {
+            self.actions = self.plan(selection);
+        }
+        if self.parsed.is_empty() {
+            let ends = self.cut()?;
+            let parser = Parser {
+                delimiter: self.delimiter,
+                spelling: &self.spelling,
+                actions: &self.actions,
+                width: selection.columns.len(),
+                text_test: selection.text_test.as_ref().map(|(_, test)| test),
+            };
+            let bytes = self.window.bytes();
+            let piece = |index: usize| &bytes[index.checked_sub(1).map_or(0, |before| ends[before])..ends[index]];
+            let pieces: Vec<_> = (0..ends.len()).into_par_iter().map(|index| parser.parse(piece(index))).collect();
+            for (mut block, length, lines) in pieces {
+                block.places.iter_mut().for_each(|place| *place += self.window.line);
+                self.window.consume(length, lines);
+                self.parsed.push_back(block);
+            }
+        }
+        Ok(self.parsed.pop_front().map(|next| *block = next).is_some())
+    }
+}
+
+struct Parser<'a> {
+    delimiter: Delimiter,
+    spelling: &'a Spelling,
+    actions: &'a [Action],
+    width: usize,
+    text_test: Option<&'a TextTest>,
+}
+
+/// What became of a record.
+enum Outcome {
+    Row { is_total: bool },
+    Empty,
+    Fault(Option<usize>, String),
+}
+
+impl Parser<'_> {
+    /// The piece's rows, with lines counted from 0; its length; and its number of lines.
+    fn parse(&self, piece: &[u8]) -> (Block, usize, u64) {
+        let mut tokens = Tokens::new(piece, self.delimiter);
+        let (mut block, mut row) = (Block::default(), vec![0.0; self.width]);
+        block.values.reserve(piece.len() / 8);
+        while !tokens.is_done() {
+            let line = tokens.lines;
+            match self.record(&mut tokens, &mut row) {
+                Outcome::Row { is_total } => {
+                    block.values.extend_from_slice(&row);
+                    block.ends_in_total = is_total;
+                }
+                Outcome::Empty => {
+                    block.empty_rows += 1;
+                    continue;
+                }
+                Outcome::Fault(column, problem) => {
+                    block.faults.push(Fault { row: block.places.len(), column, problem })
+                }
+            }
+            block.places.push(line);
+        }
+        (block, piece.len(), tokens.lines)
+    }
+
+    fn record(&self, tokens: &mut Tokens, row: &mut [f64]) -> Outcome {
+        let (mut fields, mut is_empty, mut is_total, mut bad_cell, mut stray) = (0, true, false, None, None);
+        let has_point = self.spelling.has_decimal_point();
+        let mut ending = Ending::Delimiter;
+        while ending == Ending::Delimiter {
+            let action = self.actions.get(fields).copied().unwrap_or(Action::RequireEmpty);
+            fields += 1;
+            if let Action::Number { slot, .. } = action
+                && has_point
+                && let Some(number) = tokens.plain_number()
+            {
+                (row[slot], ending) = number;
+                is_empty = false;
+                continue;
+            }
+            let field;
+            (field, ending) = tokens.field();
+            is_total |= is_empty && labels_a_total(&field);
+            // pandas writes "" for a missing value in a lone column, to tell it from an empty line.
+            is_empty &= field.text.is_empty() && !(field.quoted && self.actions.len() == 1);
+            match action {
+                Action::Number { column, slot } if bad_cell.is_none() => match self.spelling.value(field.text) {
+                    Ok(value) => row[slot] = value,
+                    Err(problem) => bad_cell = Some((column, problem)),
+                },
+                Action::Test { slot } => {
+                    row[slot] = self.text_test.map_or(f64::NAN, |test| test.apply(field.unescaped().as_bytes()));
+                }
+                Action::RequireEmpty if !field.text.is_empty() => stray = stray.or(Some((fields, field))),
+                _ => {}
+            }
+        }
+        let expected = self.actions.len();
+        let problem = match stray {
+            _ if ending == Ending::OpenQuote => "a quote is never closed; close it or remove it".to_owned(),
+            _ if is_empty => return Outcome::Empty,
+            _ if fields < expected => {
+                let has = counted(fields, "field");
+                format!("the row has {has}, but the table has {expected}; complete or delete it, or check --delimiter")
+            }
+            Some((number, field)) if number > expected => format!(
+                "the row has {fields} fields, but the table has {expected}, so {} is left over; quote any value that \
+                 holds the separator, or check --delimiter and --skip-rows",
+                quoted(&field.unescaped())
+            ),
+            Some((number, field)) => {
+                format!(
+                    "field {number} holds {} in an unnamed, empty column; name the column",
+                    quoted(&field.unescaped())
+                )
+            }
+            None => {
+                return bad_cell
+                    .map_or(Outcome::Row { is_total }, |(column, problem)| Outcome::Fault(Some(column), problem));
+            }
+        };
+        Outcome::Fault(None, problem)
+    }
+}
+
+fn labels_a_total(field: &Field) -> bool {
+    let label = field.text.strip_suffix(b":").unwrap_or(field.text);
+    ["total", "totals", "grand total", "sum", "mean", "average"]
+        .iter()
+        .any(|word| label.eq_ignore_ascii_case(word.as_bytes()))
+}

@@ -1,0 +1,122 @@
+//! Decides what each field of a record is: a column, row names, or empty space.
+
+use std::collections::HashSet;
+
+use super::Request;
+use super::number::Kind;
+use super::sample::{Record, usual_width};
+use super::tokens::Field;
+use crate::error::{counted, listed, quoted};
+use crate::table::Layout;
+use crate::{Choice, Error, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Column(usize),
+    RowNames,
+    /// Unnamed, and empty in the sample. It must stay so.
+    Empty,
+}
+
+/// The table's layout, and each field's role up to the last that is not empty.
+pub(super) fn assign(
+    header: Option<&Record>,
+    data: &[Record],
+    (file, unit): (&str, &'static str),
+    request: &mut Request,
+) -> Result<(Layout, Vec<Role>)> {
+    let width = usual_width(data);
+    let usual: Vec<&Record> = data.iter().filter(|record| record.fields.len() == width).collect();
+    let extent = usual.iter().map(|record| record.extent()).max().unwrap_or(0);
+    let has_values = |field: usize| usual.iter().any(|record| record.kind(field) != Kind::Empty);
+    let (choice, mut notices) = (request.options.row_names, Vec::new());
+
+    let mut names = header.map(|header| header_names(header, extent));
+    let mut span = extent;
+    if let (Some(header), Some(names)) = (header, &mut names) {
+        if header.fields.len() + 1 == width && names.len() + 1 == extent {
+            let mut seen = HashSet::new();
+            if choice == Choice::Auto && !usual.iter().all(|record| seen.insert(record.fields[0].text)) {
+                return Err(Error::Input(format!(
+                    "{file}, {unit} {}: the header has {}, but the rows have {extent}; add the missing name, or pass \
+                     --row-names yes if the first column holds row names",
+                    header.line,
+                    counted(names.len(), "field")
+                )));
+            }
+            names.insert(0, String::new());
+        }
+        // A header that is shorter still leaves the rows too long, and the first of them is reported.
+        span = if header.fields.len() + 1 < width { names.len() } else { names.len().max(extent) };
+        names.resize(span, String::new());
+    }
+    let name = |field: usize| names.as_ref().map(|names| names[field].as_str());
+    let first =
+        (0..span).find(|&field| has_values(field) || name(field).is_some_and(|name| !name.is_empty())).unwrap_or(0);
+    let is_empty = |field: usize| field < first || (name(field) == Some("") && !has_values(field));
+    let has_row_names = span > first + 1
+        && match choice {
+            Choice::Auto => matches!(name(first), Some("" | "Unnamed: 0" | "rownames" | "row.names")),
+            choice => choice == Choice::Yes,
+        };
+    if has_row_names && choice == Choice::Auto {
+        notices.push("left out the first column as row names; --row-names no keeps it".to_owned());
+    }
+    let empty = (0..span).filter(|&field| is_empty(field)).count() + width.saturating_sub(span.max(extent));
+    if empty > 0 {
+        notices.push(format!("left out {}", counted(empty, "empty column")));
+    }
+
+    let (mut roles, mut fields) = (Vec::new(), Vec::new());
+    for field in 0..span {
+        roles.push(match field {
+            _ if is_empty(field) => Role::Empty,
+            _ if field == first && has_row_names => Role::RowNames,
+            _ => {
+                fields.push(field);
+                Role::Column(fields.len() - 1)
+            }
+        });
+    }
+    let mut invented = Vec::new();
+    let names = names.map(|mut names| {
+        let named = |(column, &field): (usize, &usize)| match std::mem::take(&mut names[field]) {
+            name if name.is_empty() => {
+                invented.push(quoted(&format!("column {}", column + 1)));
+                format!("column {}", column + 1)
+            }
+            name => name,
+        };
+        fields.iter().enumerate().map(named).collect()
+    });
+    if !invented.is_empty() {
+        notices.push(format!("the header leaves some columns unnamed, so they are called {}", listed(invented)));
+    }
+    request.notices.extend(notices.iter().map(|notice| format!("{file}: {notice}")));
+    let text_columns = fields.iter().enumerate().filter_map(|(column, &field)| Some((column, text_in(&usual, field)?)));
+    Ok((
+        Layout { file: file.to_owned(), unit, width: fields.len(), names, text_columns: text_columns.collect() },
+        roles,
+    ))
+}
+
+/// The header's names, up to the last that is not empty, without the `#` that NumPy puts before them.
+fn header_names(header: &Record, data_extent: usize) -> Vec<String> {
+    let clean =
+        |field: &Field| field.unescaped().trim_matches(|c: char| c.is_whitespace() || c.is_control()).to_owned();
+    let mut names: Vec<String> = header.fields[..header.extent()].iter().map(clean).collect();
+    if names[0] == "#" && names.len() == data_extent + 1 {
+        names.remove(0);
+    } else if let Some(name) = names[0].strip_prefix("# ").filter(|_| !header.fields[0].quoted) {
+        names[0] = name.trim().to_owned();
+    }
+    names
+}
+
+/// An example, if the field holds more text than numbers.
+fn text_in(records: &[&Record], field: usize) -> Option<String> {
+    let of_kind = |kind| records.iter().filter(move |record| record.kind(field) == kind);
+    let example = of_kind(Kind::Text).next()?;
+    (of_kind(Kind::Text).count() > of_kind(Kind::Number).count())
+        .then(|| format!("such as {}", quoted(&example.fields[field].unescaped())))
+}

@@ -1,0 +1,192 @@
+//! Numbers and missing values, as people write them.
+
+use crate::Decimal;
+use crate::error::{quoted, shell_word};
+
+const MISSING_SPELLINGS: [&str; 8] = ["na", "n/a", "nan", "null", "none", "?", "#n/a", "<na>"];
+
+/// How a number's digits are grouped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Grouping {
+    None,
+    /// By spaces or apostrophes.
+    Spaces,
+    /// By the mark that is not the decimal one, beyond doubt: 1,234.5 or 1,234,567.
+    Marks,
+    /// By one such mark, which could be the decimal one: 1,234.
+    Doubtful,
+}
+
+/// Reads `cell` with the decimal `mark`.
+fn read(cell: &[u8], mark: u8) -> Option<(f64, Grouping)> {
+    if let Some(value) = read_ungrouped(cell, mark) {
+        return Some((value, Grouping::None));
+    }
+    let text = std::str::from_utf8(cell).ok()?;
+    let (sign, digits) = match text.strip_prefix(['-', '\u{2212}']) {
+        Some(digits) => (-1.0, digits),
+        None => (1.0, text.strip_prefix('+').unwrap_or(text)),
+    };
+    if !digits.starts_with(|c: char| c.is_ascii_digit()) {
+        return None;
+    }
+    if let Some(value) = read_ungrouped(digits.replace('\u{2212}', "-").as_bytes(), mark) {
+        return Some((sign * value, Grouping::None));
+    }
+    let (whole, fraction) = digits.split_at(digits.find(char::from(mark)).unwrap_or(digits.len()));
+    let separator = whole.chars().find(|c| !c.is_ascii_digit())?;
+    let groups: Vec<&str> = whole.split(separator).collect();
+    let grouping = match separator {
+        ' ' | '\u{A0}' | '\u{202F}' | '\u{2009}' | '\'' | '\u{2019}' => Grouping::Spaces,
+        '.' | ',' if groups.len() == 2 && fraction.is_empty() => Grouping::Doubtful,
+        '.' | ',' => Grouping::Marks,
+        _ => return None,
+    };
+    let in_threes = groups[0].len() <= 3 && !whole.starts_with('0') && groups[1..].iter().all(|group| group.len() == 3);
+    if !in_threes || !groups.iter().all(|group| group.bytes().all(|byte| byte.is_ascii_digit())) {
+        return None;
+    }
+    Some((sign * read_ungrouped((groups.concat() + fraction).as_bytes(), mark)?, grouping))
+}
+
+fn read_ungrouped(cell: &[u8], mark: u8) -> Option<f64> {
+    if mark == b'.' {
+        return fast_float2::parse(cell).ok();
+    }
+    if cell.contains(&b'.') || cell.starts_with(b",") || cell.ends_with(b",") {
+        return None;
+    }
+    let mut buffer = [0; 64];
+    let pointed = |&byte: &u8| if byte == mark { b'.' } else { byte };
+    match buffer.get_mut(..cell.len()) {
+        Some(buffer) => {
+            buffer.iter_mut().zip(cell).for_each(|(out, byte)| *out = pointed(byte));
+            fast_float2::parse(buffer).ok()
+        }
+        None => fast_float2::parse(cell.iter().map(pointed).collect::<Vec<_>>()).ok(),
+    }
+}
+
+/// The cell's value under either decimal mark, the point first.
+pub(super) fn any_number(cell: &[u8]) -> Option<f64> {
+    read(cell, b'.').or_else(|| read(cell, b',')).map(|(value, _)| value).or_else(|| truth(cell))
+}
+
+fn truth(cell: &[u8]) -> Option<f64> {
+    [&b"false"[..], b"true"].iter().position(|word| cell.eq_ignore_ascii_case(word)).map(|value| value as f64)
+}
+
+/// What a cell holds, before the decimal mark is known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Empty,
+    Missing,
+    Number,
+    Text,
+}
+
+/// How a file spells its numbers and missing values.
+pub(super) struct Spelling {
+    mark: u8,
+    /// Whether 1,234 (or 1.234, with decimal commas) is known to be a thousand and more.
+    trusts_groups: bool,
+    missing: Vec<String>,
+}
+
+impl Spelling {
+    pub fn new(decimal: Decimal, missing: Vec<String>) -> Self {
+        Self {
+            mark: if decimal == Decimal::Comma { b',' } else { b'.' },
+            trusts_groups: decimal != Decimal::Auto,
+            missing,
+        }
+    }
+
+    pub fn has_decimal_point(&self) -> bool {
+        self.mark == b'.'
+    }
+
+    fn is_missing(&self, cell: &[u8]) -> bool {
+        self.missing.iter().any(|spelling| spelling.as_bytes() == cell)
+            || MISSING_SPELLINGS.iter().any(|spelling| cell.eq_ignore_ascii_case(spelling.as_bytes()))
+    }
+
+    pub fn kind(&self, cell: &[u8]) -> Kind {
+        match cell {
+            [] => Kind::Empty,
+            _ if self.is_missing(cell) => Kind::Missing,
+            _ if any_number(cell).is_some() => Kind::Number,
+            _ => Kind::Text,
+        }
+    }
+
+    /// Settles the decimal mark from `cells` that can be read in only one way. Returns what to tell the user.
+    pub fn detect<'a>(&mut self, cells: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
+        #[derive(Default)]
+        struct Evidence<'a> {
+            count: usize,
+            example: &'a [u8],
+            grouped: Option<&'a [u8]>,
+            by_marks: bool,
+        }
+        let (mut point, mut comma) = (Evidence::default(), Evidence::default());
+        for cell in cells {
+            let (evidence, grouping) = match (read(cell, b'.'), read(cell, b',')) {
+                (Some((_, grouping)), None) => (&mut point, grouping),
+                (None, Some((_, grouping))) => (&mut comma, grouping),
+                (Some((_, Grouping::Spaces)), Some(_)) => {
+                    (point.grouped, comma.grouped) = (Some(cell), Some(cell));
+                    continue;
+                }
+                _ => continue,
+            };
+            if evidence.count == 0 {
+                evidence.example = cell;
+            }
+            evidence.count += 1;
+            evidence.by_marks |= grouping == Grouping::Marks;
+            evidence.grouped = evidence.grouped.or((grouping != Grouping::None).then_some(cell));
+        }
+        let shown = |cell| quoted(&String::from_utf8_lossy(cell));
+        let mut notices = Vec::new();
+        if comma.count > point.count {
+            self.mark = b',';
+            notices.push(format!("read decimal commas, as in {}; --decimal sets the mark", shown(comma.example)));
+        }
+        let evidence = if self.has_decimal_point() { point } else { comma };
+        self.trusts_groups = evidence.by_marks;
+        if let Some(cell) = evidence.grouped {
+            notices.push(format!("read separators between thousands, as in {}; --decimal sets the mark", shown(cell)));
+        }
+        notices
+    }
+
+    /// The cell's value, NaN if it is missing, or else the problem and its remedy.
+    pub fn value(&self, cell: &[u8]) -> Result<f64, String> {
+        if cell.is_empty() || self.is_missing(cell) {
+            return Ok(f64::NAN);
+        }
+        let number = read(cell, self.mark);
+        match number {
+            Some((value, grouping)) if grouping != Grouping::Doubtful || self.trusts_groups => return Ok(value),
+            _ => {}
+        }
+        if let Some(value) = truth(cell) {
+            return Ok(value);
+        }
+        let text = String::from_utf8_lossy(cell);
+        let (ours, other) = if self.has_decimal_point() { ("point", "comma") } else { ("comma", "point") };
+        let remedy = if number.is_some() {
+            format!(
+                "is ambiguous; pass --decimal {other} if the {other} marks decimals, or --decimal {ours} if thousands"
+            )
+        } else if any_number(cell).is_some() {
+            format!("is not a number with a decimal {ours}; correct it, or pass --decimal {other}")
+        } else if text.len() <= 40 && !text.contains(char::is_control) {
+            format!("is not a number; correct it, or treat it as missing with --na={}", shell_word(&text))
+        } else {
+            "is not a number; correct it".to_owned()
+        };
+        Err(format!("{} {remedy}", quoted(&text)))
+    }
+}
