@@ -16,6 +16,7 @@ mod model;
 mod names;
 mod options;
 mod preprocessing;
+mod request;
 mod roles;
 mod rows;
 mod scan;

@@ -3,16 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::error::counted;
-use crate::formats::open_table;
-use crate::names::{NameIndex, folded};
-use crate::roles::{assign, bind_condition, label_column};
+use crate::request::{Request, Scanned};
 use crate::rows::{Sink, Store, Tallies};
-use crate::scan::{Labels, Scan, TestRows, deal_fraction};
-use crate::source::Source;
-use crate::split::{RowSet, Split};
-use crate::table::{Selection, Table};
-use crate::{Checksum, Columns, DataOptions, Error, Missing, Preprocess, Preprocessing, Result, Rows};
+use crate::scan::deal_fraction;
+use crate::split::Split;
+use crate::{Checksum, Columns, DataOptions, Error, Missing, Preprocessing, Result, Rows};
 
 /// Data that passed every check.
 #[derive(Debug)]
@@ -44,7 +39,7 @@ pub fn load(options: &DataOptions, base: &Path, uniform: &mut dyn FnMut() -> f64
             std::mem::replace(&mut train, Sink::new(columns.width(), request.needs_means())).finish(&train_file)?;
         deal_fraction(&pool, fraction, uniform, &mut train, &mut test)?;
     }
-    let has_test = request.test.is_some() || request.split.is_some() || request.test_rows.is_some();
+    let has_test = options.test.is_some() || options.split.is_some() || options.test_rows.is_some();
     if train.rows == 0 {
         return Err(request.nothing_left(&train_file, "train"));
     }
@@ -82,205 +77,4 @@ fn fit(
         return Err(Error::Input(format!("{}: the labels are too large to add up; rescale them", train.file)));
     }
     Ok((preprocessing, (origin, offset)))
-}
-
-/// Options that agree with each other, and their open files.
-struct Request<'a> {
-    options: &'a DataOptions,
-    split: Option<Split>,
-    train_rows: Option<RowSet>,
-    test_rows: Option<RowSet>,
-    train: Source,
-    test: Option<Source>,
-    train_labels: Option<Source>,
-    test_labels: Option<Source>,
-}
-
-struct Scanned {
-    columns: Columns,
-    train_file: String,
-    test_file: String,
-    /// Before a fractional split, all the rows.
-    train: Sink,
-    test: Sink,
-}
-
-impl<'a> Request<'a> {
-    fn new(options: &'a DataOptions, base: &Path) -> Result<Self> {
-        if options.split.is_some() && (options.test.is_some() || options.test_rows.is_some()) {
-            let other = if options.test.is_some() { "--test" } else { "--test-rows" };
-            return Err(Error::in_option(
-                "split",
-                format!("--split and {other} both name the test rows; give only one"),
-            ));
-        }
-        if options.test.is_none() && options.test_labels.is_some() && options.test_labels != options.train_labels {
-            let message = "--test-labels needs --test; rows of the training file keep their own labels";
-            return Err(Error::in_option("test_labels", message));
-        }
-        let open = |key, written: &String| Source::open(written, base).map_err(|error| error.blame(key));
-        let optional = |key, written: &Option<String>| written.as_ref().map(|written| open(key, written)).transpose();
-        Ok(Self {
-            options,
-            split: options.split.as_ref().map(Split::parse).transpose()?,
-            train_rows: options.train_rows.as_ref().map(|rows| RowSet::parse("train_rows", rows)).transpose()?,
-            test_rows: options.test_rows.as_ref().map(|rows| RowSet::parse("test_rows", rows)).transpose()?,
-            train: open("train", &options.train)?,
-            test: optional("test", &options.test)?,
-            train_labels: optional("train_labels", &options.train_labels)?,
-            test_labels: optional("test_labels", &options.test_labels)?,
-        })
-    }
-
-    fn needs_means(&self) -> bool {
-        self.options.preprocess != Preprocess::None || self.options.missing == Missing::Mean
-    }
-
-    fn checksums(&self) -> Result<Vec<Checksum>> {
-        let mut files: Vec<Checksum> = Vec::new();
-        let others = [&self.test, &self.train_labels, &self.test_labels];
-        for source in std::iter::once(&self.train).chain(others.into_iter().flatten()) {
-            if files.iter().all(|file| file.path != source.name) {
-                files.push(source.checksum()?);
-            }
-        }
-        Ok(files)
-    }
-
-    /// A labels file's column, and that column's name.
-    fn open_labels(&self, source: &Source, notices: &mut Vec<String>) -> Result<(Labels, Option<String>)> {
-        let table = open_table(source, &self.options.read_options(), None, notices)?;
-        let column = label_column(&table.layout, self.options, notices)?;
-        let name = table.layout.names.as_ref().map(|names| names[column].clone());
-        Ok((Labels::File(Box::new(table.select_columns(vec![column]))), name))
-    }
-
-    fn scan(&self, notices: &mut Vec<String>) -> Result<Scanned> {
-        let options = self.options;
-        let table = open_table(&self.train, &options.read_options(), None, notices)?;
-        let (labels, label_name) = match &self.train_labels {
-            Some(source) => self.open_labels(source, notices)?,
-            None => (Labels::Inline, None),
-        };
-        let columns = assign(&table.layout, options, label_name, notices)?;
-        let (width, features) = (columns.width(), &columns.feature_positions);
-        let selected = features.iter().copied().chain(columns.target_position).collect();
-        let mut selection = Selection { columns: selected, text_test: None };
-        let test_rows = match (&self.split, &self.test_rows) {
-            (Some(Split::Condition(condition)), _) => {
-                bind_condition(condition, &table.layout, &columns, &mut selection, notices)?
-            }
-            (Some(Split::Rows(rows)), _) => TestRows::Numbered(rows.clone()),
-            (_, Some(rows)) if self.test.is_none() => TestRows::Numbered(rows.clone()),
-            _ => TestRows::None,
-        };
-        let is_pool = matches!(self.split, Some(Split::Fraction(_)));
-        let (mut train, mut test) = (Sink::new(width, self.needs_means() && !is_pool), Sink::new(width, false));
-        if matches!(test_rows, TestRows::None) {
-            self.offer_in_place(&table, &self.train_rows, features, &mut train);
-        }
-        // The test file's columns are checked before the long read of the training file.
-        let test_scan = match &self.test {
-            Some(source) => Some(self.plan_test(source, &columns, &table.layout.names, &mut test, notices)?),
-            None => None,
-        };
-        let train_file = table.layout.file.clone();
-        let test_file = test_scan.as_ref().map_or(&train_file, |scan| &scan.cursor.layout().file).clone();
-
-        let may_overlap = self.train_rows.is_some() && self.split.is_none();
-        let (cursor, kept_rows, missing) = (table.select(selection), self.train_rows.clone(), options.missing);
-        let scan = Scan { cursor, width, labels, missing, kept_rows, test_rows, may_overlap };
-        let rows = scan.run(&mut train, &mut test, notices)?;
-        if let Some(scan) = test_scan {
-            scan.run(&mut test, &mut Sink::new(width, false), notices)?;
-        }
-        self.note_overlap(rows, &train_file, notices);
-        Ok(Scanned { columns, train_file, test_file, train, test })
-    }
-
-    fn plan_test(
-        &self,
-        source: &Source,
-        columns: &Columns,
-        train_names: &Option<Vec<String>>,
-        sink: &mut Sink,
-        notices: &mut Vec<String>,
-    ) -> Result<Scan> {
-        let table = open_table(source, &self.options.read_options(), columns.feature_names(), notices)?;
-        let (layout, file) = (&table.layout, &table.layout.file);
-        let located = columns.locate(layout, notices)?;
-        let known = NameIndex::new(train_names.as_deref().unwrap_or_default());
-        let is_new = |&column: &usize| layout.names.as_ref().is_some_and(|names| known.find(&names[column]).is_empty());
-        let extra: Vec<usize> = located.extra.into_iter().filter(is_new).collect();
-        if !extra.is_empty() {
-            notices.push(format!("{file}: ignored columns that the training file lacks: {}", layout.labels(extra)));
-        }
-        self.offer_in_place(&table, &self.test_rows, &located.features, sink);
-        let mut selected = located.features;
-        let labels = match (&self.test_labels, located.target) {
-            (Some(source), _) => {
-                let (labels, name) = self.open_labels(source, notices)?;
-                if let (Some(name), Some(target)) = (name, columns.target_name())
-                    && folded(&name) != folded(target)
-                {
-                    notices.push(format!("{}: the test labels are called {name:?}, not {target:?}", source.name));
-                }
-                labels
-            }
-            (None, Some(target)) => {
-                layout.require_numbers(&[target], false)?;
-                selected.push(target);
-                Labels::Inline
-            }
-            (None, None) => {
-                let why = if self.train_labels.is_some() { "no --test-labels" } else { "no target column" };
-                notices.push(format!("{file}: with {why}, the test rows have no labels, and so no held-out scores"));
-                Labels::None
-            }
-        };
-        Ok(Scan {
-            cursor: table.select_columns(selected),
-            width: columns.width(),
-            labels,
-            missing: self.options.missing,
-            kept_rows: self.test_rows.clone(),
-            test_rows: TestRows::None,
-            may_overlap: false,
-        })
-    }
-
-    /// An array needs no copy if it is certain that no row will be left out or changed.
-    fn offer_in_place(&self, table: &Table, kept_rows: &Option<RowSet>, features: &[usize], sink: &mut Sink) {
-        if let (Some(array), None, Missing::Error) = (table.body.in_place(), kept_rows, self.options.missing) {
-            sink.keep_in_place(array, features);
-        }
-    }
-
-    fn note_overlap(&self, rows: usize, file: &str, notices: &mut Vec<String>) {
-        let may_overlap = match &self.test {
-            Some(test) => test.is_same_table(&self.train),
-            None => self.train_rows.is_some() && self.test_rows.is_some(),
-        };
-        let within = |set: &Option<RowSet>, row| set.as_ref().is_none_or(|set| set.contains(row));
-        let shared =
-            (1..=rows).filter(|&row| may_overlap && within(&self.train_rows, row) && within(&self.test_rows, row));
-        match shared.count() {
-            0 => {}
-            shared => notices.push(format!(
-                "{file}: training and testing share {}, so held-out scores are too kind; --train-rows and --test-rows \
-                 keep them apart",
-                counted(shared, "row")
-            )),
-        }
-    }
-
-    fn nothing_left(&self, file: &str, verb: &str) -> Error {
-        let key = match (&self.split, &self.test_rows) {
-            (Some(_), _) => "split",
-            (_, Some(_)) if self.test.is_none() => "test_rows",
-            _ => "missing",
-        };
-        let also = if key != "missing" && self.options.missing != Missing::Error { " and --missing" } else { "" };
-        Error::in_option(key, format!("{file}: no row is left to {verb} on; check --{}{also}", key.replace('_', "-")))
-    }
 }

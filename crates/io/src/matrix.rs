@@ -37,7 +37,8 @@ pub fn read_matrix(source: &str, base: &Path) -> Result<Matrix> {
         }
         values.extend_from_slice(row.values);
     }
-    cursor.finish(true, &mut notices)?;
+    cursor.finish(&mut notices)?;
+    notices.extend(cursor.totals_row());
     // A matrix usually has no header, and takes no flags.
     notices.retain(|notice| !notice.ends_with(crate::text::NO_HEADER_REMEDY));
     Ok(Matrix { rows: cursor.row_number(), columns, values, notices, file: source.checksum()? })

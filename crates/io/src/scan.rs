@@ -42,6 +42,8 @@ pub(crate) struct Scan {
     pub missing: Missing,
     /// The rows to keep, other than for testing; all by default.
     pub kept_rows: Option<RowSet>,
+    /// The flag that sets `kept_rows`.
+    pub rows_flag: &'static str,
     pub test_rows: TestRows,
     /// Whether a row that is named for testing may be kept too.
     pub may_overlap: bool,
@@ -67,11 +69,21 @@ impl Scan {
             }
             used = self.deal(kept, test, &mut gaps)?;
         }
-        self.cursor.finish(used, notices)?;
+        self.cursor.finish(notices)?;
+        match self.cursor.totals_row().filter(|_| used) {
+            Some(complaint) if self.kept_rows.is_some() => notices.push(complaint + ", but is read as data"),
+            Some(complaint) => {
+                let (flag, last) = (self.rows_flag, self.cursor.row_number() - 1);
+                return Err(Error::Input(format!(
+                    "{complaint}; delete it, or name the rows to use, as in {flag} 1..{last}"
+                )));
+            }
+            None => {}
+        }
         let (file, rows) = (&self.cursor.layout().file, self.cursor.row_number());
         if let Labels::File(labels) = &mut self.labels {
             while labels.advance()? {}
-            labels.finish(used, notices)?;
+            labels.finish(notices)?;
             if labels.row_number() != rows {
                 return Err(Error::Input(format!(
                     "{} has {}, but {file} has {}; there must be a label for each row, so check the files and --header",

@@ -53,7 +53,7 @@ impl FeatureStream {
         while count < max_rows && !self.ended {
             if !self.cursor.advance()? {
                 self.ended = true;
-                self.cursor.finish(false, &mut self.notices)?;
+                self.cursor.finish(&mut self.notices)?;
                 break;
             }
             let row = self.cursor.row()?;

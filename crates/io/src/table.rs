@@ -216,22 +216,21 @@ impl Cursor {
     }
 
     /// Call at the end: refuses a table without rows, and says what was passed over.
-    pub fn finish(&self, last_row_used: bool, notices: &mut Vec<String>) -> Result<()> {
-        let Layout { file, unit, .. } = self.layout();
+    pub fn finish(&self, notices: &mut Vec<String>) -> Result<()> {
+        let file = &self.layout().file;
         if self.rows == 0 {
             return Err(no_rows(file));
         }
         if self.empty > 0 {
             notices.push(format!("{file}: left out {}", counted(self.empty, "empty row")));
         }
-        if let Some(place) = self.total.filter(|_| last_row_used) {
-            notices.push(format!(
-                "{file}: {unit} {place} looks like a row of totals, but is read as data; delete it, or keep rows 1..{} \
-                 with --train-rows or --test-rows",
-                self.rows - 1
-            ));
-        }
         Ok(())
+    }
+
+    /// Call at the end: a complaint, if the last row is labelled as a total.
+    pub fn totals_row(&self) -> Option<String> {
+        let Layout { file, unit, .. } = self.layout();
+        self.total.map(|place| format!("{file}, {unit} {place}: the last row looks like a row of totals"))
     }
 }
 

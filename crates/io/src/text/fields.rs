@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::Request;
-use super::number::Kind;
+use super::number::{Kind, any_number};
+use super::numbered::counts_up;
 use super::sample::{Record, usual_width};
 use super::tokens::Field;
 use crate::error::{counted, listed, quoted};
@@ -54,13 +55,21 @@ pub(super) fn assign(
     let first =
         (0..span).find(|&field| has_values(field) || name(field).is_some_and(|name| !name.is_empty())).unwrap_or(0);
     let is_empty = |field: usize| field < first || (name(field) == Some("") && !has_values(field));
-    let has_row_names = span > first + 1
-        && match choice {
-            Choice::Auto => matches!(name(first), Some("" | "Unnamed: 0" | "rownames" | "row.names")),
-            choice => choice == Choice::Yes,
-        };
-    if has_row_names && choice == Choice::Auto {
-        notices.push("left out the first column as row names; --row-names no keeps it".to_owned());
+    let numbers_rows = |&field: &usize| {
+        let values = usual.iter().map(|record| any_number(record.fields.get(field)?.text));
+        name(field) == Some("") && usual.len() > 2 && counts_up(values)
+    };
+    let row_names = match choice {
+        _ if span <= first + 1 => None,
+        Choice::Yes => Some(first),
+        Choice::No => None,
+        Choice::Auto if matches!(name(first), Some("" | "Unnamed: 0" | "rownames" | "row.names")) => Some(first),
+        Choice::Auto => (first..span).find(numbers_rows),
+    };
+    if let (Some(field), Choice::Auto) = (row_names, choice) {
+        let column =
+            if field == first { "the first column".into() } else { format!("the unnamed column {}", field + 1) };
+        notices.push(format!("left out {column} as row names; --row-names no keeps it"));
     }
     let empty = (0..span).filter(|&field| is_empty(field)).count() + width.saturating_sub(span.max(extent));
     if empty > 0 {
@@ -71,7 +80,7 @@ pub(super) fn assign(
     for field in 0..span {
         roles.push(match field {
             _ if is_empty(field) => Role::Empty,
-            _ if field == first && has_row_names => Role::RowNames,
+            _ if Some(field) == row_names => Role::RowNames,
             _ => {
                 fields.push(field);
                 Role::Column(fields.len() - 1)

@@ -4,8 +4,10 @@ use std::collections::HashSet;
 
 use super::Request;
 use super::number::{Kind, any_number};
+use super::numbered::{counts_up, names_by_numbers};
 use super::sample::{Record, usual_width};
 use crate::error::quoted;
+use crate::names::folded;
 use crate::{Choice, Error, Result};
 
 pub(crate) const NO_HEADER_REMEDY: &str = "pass --header yes if it names the columns";
@@ -49,7 +51,16 @@ impl Shape {
         let is_sparse = record.filled() * 2 <= self.filled && record.count(Kind::Text) > 0;
         // pandas leaves the name of its index empty, so its header of two columns looks sparse.
         let is_indexed = record.kind(0) == Kind::Empty && record.filled() + 1 == self.filled;
-        (is_sparse && !is_indexed) || (record.is_comment() && record.fields[0].text != b"#")
+        // A lone # may be a column's name, or NumPy's mark before names that spaces separate.
+        let may_name = record.fields[0].text == b"#" && (self.filled..=self.filled + 1).contains(&record.filled());
+        (is_sparse && !is_indexed) || (record.is_comment() && !may_name)
+    }
+
+    /// Whether `record` has words, and no number, where the body has numbers.
+    fn is_all_words(&self, record: &Record) -> bool {
+        let words =
+            if self.numeric.is_empty() { record.count(Kind::Text) } else { self.among_numbers(record, Kind::Text) };
+        words > 0 && self.among_numbers(record, Kind::Number) == 0
     }
 }
 
@@ -70,27 +81,15 @@ pub(super) fn find_top(records: &[Record], file: &str, unit: &str, request: &mut
     }
     let (top, rest) = (&records[first], &records[first + 1..]);
     let place = format!("{unit} {}", top.line);
-    let (words, numbers) = (shape.among_numbers(top, Kind::Text), shape.among_numbers(top, Kind::Number));
     let has_header = match options.header {
         Choice::Yes => true,
         Choice::No => false,
-        Choice::Auto if numbers == 0 && top.count(Kind::Text) > 0 && (words > 0 || shape.numeric.is_empty()) => true,
-        Choice::Auto
-            if words > 0 && words >= numbers && rest.iter().all(|row| shape.among_numbers(row, Kind::Text) == 0) =>
-        {
-            if numbers > 0 && words < 2 {
-                notices.push(format!(
-                    "took {place} for a header, though it holds numbers; pass --header no if it is data"
-                ));
-            }
-            true
-        }
+        Choice::Auto if shape.is_all_words(top) => true,
         Choice::Auto => {
-            let is_header = words > 0
-                || names_by_numbers(top, rest, &shape, request.expected_names).ok_or_else(|| {
-                    let choice = "pass --header yes if it names the columns, or --header no if it is data";
-                    Error::in_option("header", format!("{file}, {place}: 0, 1, 2, … may be a header or data; {choice}"))
-                })?;
+            let is_header = is_header_with_numbers(top, rest, &shape, request.expected_names).map_err(|doubt| {
+                let choice = "pass --header yes if it names the columns, or --header no if it is data";
+                Error::in_option("header", format!("{file}, {place}: {doubt}; {choice}"))
+            })?;
             notices.push(match is_header {
                 true => format!("took {place} for a header, though it holds numbers; pass --header no if it is data"),
                 false => format!("found no header, so {place} is data; {NO_HEADER_REMEDY}"),
@@ -122,11 +121,12 @@ fn first_of_table(records: &[Record], shape: &Shape, header: Choice) -> usize {
     // Of several rows of words, the fullest; of two as full, the first, since units go below names.
     let worded = (0..numbers).filter(|&index| {
         let record = &records[index];
-        !shape.is_title(record) && shape.among_numbers(record, Kind::Text) > 0 && !is_remark(record, shape)
+        !shape.is_title(record) && shape.among_numbers(record, Kind::Text) > 0
     });
     let rank = |&index: &usize| {
         let is_above_next = index + 2 == numbers && records[index].next.1 == records[index + 1].line;
-        (!records[index].is_comment(), records[index].filled().min(shape.filled), is_above_next, index)
+        let filled = records[index].filled() + usize::from(records[index].kind(0) == Kind::Empty);
+        (!records[index].is_comment(), filled.min(shape.filled), is_above_next, index)
     };
     if let Some(index) = worded.max_by_key(rank) {
         return index;
@@ -141,70 +141,26 @@ fn first_of_table(records: &[Record], shape: &Shape, header: Choice) -> usize {
     if is_commented || is_short { numbers - 1 } else { after_titles }
 }
 
-/// A comment whose lone `#` is followed by something other than a name for each column.
-fn is_remark(record: &Record, shape: &Shape) -> bool {
-    record.is_comment() && !(shape.filled..=shape.filled + 1).contains(&record.filled())
-}
-
-/// Whether the values are 0, 1, 2, … or 1, 2, 3, ….
-fn counts_up(values: impl Iterator<Item = Option<f64>> + Clone) -> bool {
-    [0, 1].into_iter().any(|start| values.clone().zip(start..).all(|(value, count)| value == Some(f64::from(count))))
-}
-
-/// Whether `top`, a row of numbers, names the columns of the `rest`. `None` if it is too close to call.
-fn names_by_numbers(top: &Record, rest: &[Record], shape: &Shape, expected: Option<&[String]>) -> Option<bool> {
-    if let Some(expected) = expected {
-        let cells: HashSet<&[u8]> = top.fields.iter().map(|field| field.text).collect();
-        if expected.iter().all(|name| cells.contains(name.as_bytes())) {
-            return Some(true);
+/// Whether `top`, which holds numbers, names the columns of the `rest`; or else why that cannot be told.
+fn is_header_with_numbers(
+    top: &Record,
+    rest: &[Record],
+    shape: &Shape,
+    expected: Option<&[String]>,
+) -> std::result::Result<bool, String> {
+    let (words, numbers) = (shape.among_numbers(top, Kind::Text), shape.among_numbers(top, Kind::Number));
+    let cells: HashSet<String> = top.fields.iter().map(|field| folded(&field.unescaped())).collect();
+    let is_expected = expected.is_some_and(|names| names.iter().all(|name| cells.contains(&folded(name))));
+    if is_expected || words >= numbers.max(1) {
+        return Ok(true);
+    }
+    let word = shape.numeric.iter().find(|&&field| top.kind(field) == Kind::Text);
+    match (names_by_numbers(top, rest, &shape.numeric), word) {
+        (Some(true), _) => Ok(true),
+        (_, Some(&field)) => {
+            Err(format!("{} among numbers may be a name or a bad cell", quoted(&top.fields[field].unescaped())))
         }
+        (Some(false), None) => Ok(false),
+        (None, None) => Err("0, 1, 2, … may be a header or data".into()),
     }
-    let fields: Vec<usize> = shape.numeric.iter().copied().filter(|&field| top.kind(field) == Kind::Number).collect();
-    if rest.is_empty() || fields.is_empty() {
-        return Some(false);
-    }
-    let value = |record: &Record, field: usize| any_number(record.fields.get(field)?.text);
-    let is_quoted = |record: &Record, field: usize| record.fields.get(field).is_some_and(|field| field.quoted);
-    let quoted_alone = fields.iter().all(|&field| is_quoted(top, field))
-        && fields.iter().filter(|&&field| rest.iter().any(|record| is_quoted(record, field))).count()
-            < fields.len().min(2)
-        && fields.iter().all(|&field| !top.fields[field].text.contains(&b','));
-    let above_index = (top.kind(0) == Kind::Empty
-        || rest.iter().all(|record| record.fields.len() == top.fields.len() + 1))
-        && rest.len() > 1
-        && counts_up(rest.iter().map(|record| value(record, 0)));
-    if quoted_alone || above_index {
-        return Some(true);
-    }
-
-    let names: Vec<f64> = fields.iter().filter_map(|&field| value(top, field)).collect();
-    let column = |field: usize| rest.iter().filter_map(move |record| value(record, field));
-    // Wavelengths and the like: in order, and nowhere near the values below them.
-    let stands_apart = |(&field, name): (&usize, &f64)| {
-        let (least, most) = column(field).fold((f64::INFINITY, f64::NEG_INFINITY), |(a, b), x| (a.min(x), b.max(x)));
-        let margin = if rest.len() < 8 { 10.0 * least.abs().max(most.abs()) } else { 0.0 }.max(2.0 * (most - least));
-        *name < least - margin || *name > most + margin
-    };
-    let is_ordered = names.is_sorted_by(|a, b| a < b) || names.is_sorted_by(|a, b| a > b);
-    if names.len() >= 3
-        && is_ordered
-        && fields.iter().zip(&names).filter(|&pair| stands_apart(pair)).count() * 10 >= names.len() * 9
-    {
-        return Some(true);
-    }
-    // Whole numbers in even steps, such as pandas' 0, 1, 2, above fractions.
-    let is_stepped = |row: &[f64]| is_ordered && row.windows(3).all(|three| three[1] - three[0] == three[2] - three[1]);
-    let from_zero = names[0] == 0.0 && counts_up(names.iter().copied().map(Some));
-    let is_written_whole = fields.iter().all(|&field| top.fields[field].text.iter().all(u8::is_ascii_digit));
-    if !is_written_whole || !is_stepped(&names) || names.len() < if from_zero { 2 } else { 4 } {
-        return Some(false);
-    }
-    let cells = || fields.iter().flat_map(|&field| column(field));
-    let fractions = cells().filter(|value| value.fract() != 0.0).count();
-    if fractions * 2 > cells().count() && (names.len() >= 3 || rest.len() >= 8) {
-        return Some(true);
-    }
-    let row = |record: &Record| fields.iter().filter_map(|&field| value(record, field)).collect::<Vec<_>>();
-    let is_alone = !rest.iter().any(|record| is_stepped(&row(record)));
-    if from_zero && names.len() >= 4 && is_alone { None } else { Some(false) }
 }

@@ -5,6 +5,7 @@ mod buffer;
 mod fields;
 mod header;
 mod number;
+mod numbered;
 mod sample;
 mod tokens;
 

@@ -1,0 +1,61 @@
+//! Evidence that numbers name columns or rows, and are not data.
+
+use super::number::{Kind, any_number};
+use super::sample::Record;
+
+/// Whether the values are 0, 1, 2, … or 1, 2, 3, ….
+pub(super) fn counts_up(values: impl Iterator<Item = Option<f64>> + Clone) -> bool {
+    [0, 1].into_iter().any(|start| values.clone().zip(start..).all(|(value, count)| value == Some(f64::from(count))))
+}
+
+/// Whether `top`, a row of numbers, names the columns of the `rest`. `None` if it is too close to call.
+pub(super) fn names_by_numbers(top: &Record, rest: &[Record], numeric: &[usize]) -> Option<bool> {
+    let fields: Vec<usize> = numeric.iter().copied().filter(|&field| top.kind(field) == Kind::Number).collect();
+    if rest.is_empty() || fields.is_empty() {
+        return Some(false);
+    }
+    let value = |record: &Record, field: usize| any_number(record.fields.get(field)?.text);
+    let is_quoted = |record: &Record, field: usize| record.fields.get(field).is_some_and(|field| field.quoted);
+    let quoted_alone = fields.iter().all(|&field| is_quoted(top, field))
+        && fields.iter().filter(|&&field| rest.iter().any(|record| is_quoted(record, field))).count()
+            < fields.len().min(2)
+        && fields.iter().all(|&field| !top.fields[field].text.contains(&b','));
+    let above_index = (top.kind(0) == Kind::Empty
+        || rest.iter().all(|record| record.fields.len() == top.fields.len() + 1))
+        && rest.len() > 1
+        && counts_up(rest.iter().map(|record| value(record, 0)));
+    if quoted_alone || above_index {
+        return Some(true);
+    }
+
+    let names: Vec<f64> = fields.iter().filter_map(|&field| value(top, field)).collect();
+    let column = |field: usize| rest.iter().filter_map(move |record| value(record, field));
+    // Wavelengths and the like: in order, and nowhere near the values below them.
+    let stands_apart = |(&field, name): (&usize, &f64)| {
+        let (least, most) = column(field).fold((f64::INFINITY, f64::NEG_INFINITY), |(a, b), x| (a.min(x), b.max(x)));
+        let margin = if rest.len() < 8 { 10.0 * least.abs().max(most.abs()) } else { 0.0 }.max(2.0 * (most - least));
+        *name < least - margin || *name > most + margin
+    };
+    let is_ordered = names.is_sorted_by(|a, b| a < b) || names.is_sorted_by(|a, b| a > b);
+    if names.len() >= 3
+        && is_ordered
+        && fields.iter().zip(&names).filter(|&pair| stands_apart(pair)).count() * 10 >= names.len() * 9
+    {
+        return Some(true);
+    }
+    // Whole numbers in even steps, such as pandas' 0, 1, 2, above fractions.
+    let is_stepped = |row: &[f64]| is_ordered && row.windows(3).all(|three| three[1] - three[0] == three[2] - three[1]);
+    let from_zero = names[0] == 0.0 && counts_up(names.iter().copied().map(Some));
+    let is_written_whole = fields.iter().all(|&field| top.fields[field].text.iter().all(u8::is_ascii_digit));
+    if !is_written_whole || !is_stepped(&names) || names.len() < if from_zero { 2 } else { 4 } {
+        return Some(false);
+    }
+    let cells = || fields.iter().flat_map(|&field| column(field));
+    let fractions = cells().filter(|value| value.fract() != 0.0).count();
+    if fractions * 2 > cells().count() && (names.len() >= 3 || rest.len() >= 8) {
+        return Some(true);
+    }
+    let row = |record: &Record| fields.iter().filter_map(|&field| value(record, field)).collect::<Vec<_>>();
+    let is_alone = !rest.iter().any(|record| is_stepped(&row(record)));
+    if from_zero && names.len() >= 4 && is_alone { None } else { Some(false) }
+}
