@@ -7,6 +7,7 @@
 mod array;
 mod blob;
 mod columns;
+mod cursor;
 mod error;
 mod formats;
 mod guard;

@@ -31,15 +31,15 @@ pub fn read_matrix(source: &str, base: &Path) -> Result<Matrix> {
     table.layout.require_numbers(&all, false)?;
     let (mut cursor, mut values) = (table.select_columns(all), Vec::new());
     while cursor.advance()? {
-        let row = cursor.row()?;
+        let row = cursor.at.row()?;
         if let Some(slot) = row.first_missing {
-            return Err(cursor.error_in_slot(slot, "the value is missing; a matrix needs a number in every cell"));
+            return Err(cursor.at.error_in_slot(slot, "the value is missing; a matrix needs a number in every cell"));
         }
         values.extend_from_slice(row.values);
     }
-    cursor.finish(&mut notices)?;
-    notices.extend(cursor.totals_row());
+    cursor.at.finish(&mut notices)?;
+    notices.extend(cursor.at.totals_row());
     // A matrix usually has no header, and takes no flags.
     notices.retain(|notice| !notice.ends_with(crate::text::NO_HEADER_REMEDY));
-    Ok(Matrix { rows: cursor.row_number(), columns, values, notices, file: source.checksum()? })
+    Ok(Matrix { rows: cursor.at.row_number(), columns, values, notices, file: source.checksum()? })
 }

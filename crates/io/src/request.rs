@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::cursor::Cursor;
 use crate::error::counted;
 use crate::formats::open_table;
 use crate::names::{NameIndex, folded};
@@ -117,15 +118,14 @@ impl<'a> Request<'a> {
             None => None,
         };
         let train_file = table.layout.file.clone();
-        let test_file = test_scan.as_ref().map_or(&train_file, |scan| &scan.cursor.layout().file).clone();
+        let test_file = test_scan.as_ref().map_or(&train_file, |(_, cursor)| &cursor.at.layout.file).clone();
 
         let may_overlap = self.train_rows.is_some() && self.split.is_none();
         let (cursor, kept_rows, missing) = (table.select(selection), self.train_rows.clone(), options.missing);
-        let scan =
-            Scan { cursor, width, labels, missing, kept_rows, rows_flag: "--train-rows", test_rows, may_overlap };
-        let rows = scan.run(&mut train, &mut test, notices)?;
-        if let Some(scan) = test_scan {
-            scan.run(&mut test, &mut Sink::new(width, false), notices)?;
+        let scan = Scan { width, labels, missing, kept_rows, rows_flag: "--train-rows", test_rows, may_overlap };
+        let rows = scan.run(cursor, &mut train, &mut test, notices)?;
+        if let Some((scan, cursor)) = test_scan {
+            scan.run(cursor, &mut test, &mut Sink::new(width, false), notices)?;
         }
         self.note_overlap(rows, &train_file, notices);
         Ok(Scanned { columns, train_file, test_file, train, test })
@@ -138,7 +138,7 @@ impl<'a> Request<'a> {
         train_names: &Option<Vec<String>>,
         sink: &mut Sink,
         notices: &mut Vec<String>,
-    ) -> Result<Scan> {
+    ) -> Result<(Scan, Cursor)> {
         let table = open_table(source, &self.options.read_options(), columns.feature_names(), notices)?;
         let (layout, file) = (&table.layout, &table.layout.file);
         let located = columns.locate(layout, notices)?;
@@ -171,8 +171,7 @@ impl<'a> Request<'a> {
                 Labels::None
             }
         };
-        Ok(Scan {
-            cursor: table.select_columns(selected),
+        let scan = Scan {
             width: columns.width(),
             labels,
             missing: self.options.missing,
@@ -180,7 +179,8 @@ impl<'a> Request<'a> {
             rows_flag: "--test-rows",
             test_rows: TestRows::None,
             may_overlap: false,
-        })
+        };
+        Ok((scan, table.select_columns(selected)))
     }
 
     /// An array needs no copy if it is certain that no row will be left out or changed.

@@ -1,9 +1,9 @@
 //! The one pass over a file, which checks its rows and deals them to training and testing.
 
+use crate::cursor::{Cursor, Position};
 use crate::error::counted;
 use crate::rows::{Sink, Store};
 use crate::split::{Comparison, RowSet};
-use crate::table::Cursor;
 use crate::{Error, Missing, Result};
 
 pub(crate) const MISSING_FEATURE: &str =
@@ -34,9 +34,9 @@ pub(crate) enum TestRows {
     Flagged(usize),
 }
 
+/// How to deal a file's rows. Its cursor selects the features, then the label if it is inline, then the condition's
+/// column if that is neither.
 pub(crate) struct Scan {
-    /// Selects the features, then the label if it is inline, then the condition's column if that is neither.
-    pub cursor: Cursor,
     pub width: usize,
     pub labels: Labels,
     pub missing: Missing,
@@ -58,37 +58,40 @@ struct Gaps {
 
 impl Scan {
     /// Sends test rows to `test` and the other kept rows to `kept`. Returns the number of rows in the file.
-    pub fn run(mut self, kept: &mut Sink, test: &mut Sink, notices: &mut Vec<String>) -> Result<usize> {
+    pub fn run(
+        mut self,
+        mut cursor: Cursor,
+        kept: &mut Sink,
+        test: &mut Sink,
+        notices: &mut Vec<String>,
+    ) -> Result<usize> {
         let (mut gaps, mut used) = (Gaps::default(), false);
-        while self.cursor.advance()? {
-            if let Labels::File(labels) = &mut self.labels
-                && !labels.advance()?
-            {
-                while self.cursor.advance()? {}
-                break;
-            }
-            used = self.deal(kept, test, &mut gaps)?;
-        }
-        self.cursor.finish(notices)?;
-        match self.cursor.totals_row().filter(|_| used) {
+        cursor.for_each(|at| {
+            // Rows beyond the last label are only counted, for the error below.
+            let has_label = if let Labels::File(labels) = &mut self.labels { labels.advance()? } else { true };
+            used = has_label && self.deal(at, kept, test, &mut gaps)?;
+            Ok(())
+        })?;
+        cursor.at.finish(notices)?;
+        match cursor.at.totals_row().filter(|_| used) {
             Some(complaint) if self.kept_rows.is_some() => notices.push(complaint + ", but is read as data"),
             Some(complaint) => {
-                let (flag, last) = (self.rows_flag, self.cursor.row_number() - 1);
+                let (flag, last) = (self.rows_flag, cursor.at.row_number() - 1);
                 return Err(Error::Input(format!(
                     "{complaint}; delete it, or name the rows to use, as in {flag} 1..{last}"
                 )));
             }
             None => {}
         }
-        let (file, rows) = (&self.cursor.layout().file, self.cursor.row_number());
+        let (file, rows) = (&cursor.at.layout.file, cursor.at.row_number());
         if let Labels::File(labels) = &mut self.labels {
             while labels.advance()? {}
-            labels.finish(notices)?;
-            if labels.row_number() != rows {
+            labels.at.finish(notices)?;
+            if labels.at.row_number() != rows {
                 return Err(Error::Input(format!(
                     "{} has {}, but {file} has {}; there must be a label for each row, so check the files and --header",
-                    labels.layout().file,
-                    counted(labels.row_number(), "label"),
+                    labels.at.layout.file,
+                    counted(labels.at.row_number(), "label"),
                     counted(rows, "data row")
                 )));
             }
@@ -109,8 +112,8 @@ impl Scan {
     }
 
     /// Deals the current row. Returns whether it was used.
-    fn deal(&self, kept: &mut Sink, test: &mut Sink, gaps: &mut Gaps) -> Result<bool> {
-        let number = self.cursor.row_number();
+    fn deal(&self, at: &Position, kept: &mut Sink, test: &mut Sink, gaps: &mut Gaps) -> Result<bool> {
+        let number = at.row_number();
         let is_kept = self.kept_rows.as_ref().is_none_or(|set| set.contains(number));
         let may_be_test = match &self.test_rows {
             TestRows::None => false,
@@ -120,12 +123,12 @@ impl Scan {
         if !is_kept && !may_be_test {
             return Ok(false);
         }
-        let row = self.cursor.row()?;
+        let row = at.row()?;
         let features = &row.values[..self.width];
         let (label, label_place) = match &self.labels {
-            Labels::None => (None, (&self.cursor, 0)),
-            Labels::Inline => (Some(row.values[self.width]), (&self.cursor, self.width)),
-            Labels::File(labels) => (Some(labels.row()?.values[0]), (&**labels, 0)),
+            Labels::None => (None, (at, 0)),
+            Labels::Inline => (Some(row.values[self.width]), (at, self.width)),
+            Labels::File(labels) => (Some(labels.at.row()?.values[0]), (&labels.at, 0)),
         };
         let complete = row.first_missing.is_none_or(|slot| slot >= self.width);
         let lacks_label = label.is_some_and(f64::is_nan);
@@ -136,9 +139,9 @@ impl Scan {
         let operand = operand_slot.map(|slot| row.values[slot]);
         if self.missing == Missing::Error {
             match row.first_missing {
-                Some(slot) if !complete => return Err(self.cursor.error_in_slot(slot, MISSING_FEATURE)),
+                Some(slot) if !complete => return Err(at.error_in_slot(slot, MISSING_FEATURE)),
                 _ if lacks_label => return Err(label_place.0.error_in_slot(label_place.1, MISSING_LABEL)),
-                Some(slot) => return Err(self.cursor.error_in_slot(slot, MISSING_OPERAND)),
+                Some(slot) => return Err(at.error_in_slot(slot, MISSING_OPERAND)),
                 None => {}
             }
         }

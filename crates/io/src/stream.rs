@@ -3,10 +3,10 @@
 use std::fmt;
 use std::path::Path;
 
+use crate::cursor::Cursor;
 use crate::formats::open_table;
 use crate::scan::MISSING_FEATURE;
 use crate::source::Source;
-use crate::table::Cursor;
 use crate::{Columns, Error, Missing, Preprocessing, ReadOptions, Result};
 
 /// A file's rows, matched to a model's columns and preprocessed as in training.
@@ -53,12 +53,12 @@ impl FeatureStream {
         while count < max_rows && !self.ended {
             if !self.cursor.advance()? {
                 self.ended = true;
-                self.cursor.finish(&mut self.notices)?;
+                self.cursor.at.finish(&mut self.notices)?;
                 break;
             }
-            let row = self.cursor.row()?;
+            let row = self.cursor.at.row()?;
             match (row.first_missing, self.missing) {
-                (Some(slot), Missing::Error) => return Err(self.cursor.error_in_slot(slot, MISSING_FEATURE)),
+                (Some(slot), Missing::Error) => return Err(self.cursor.at.error_in_slot(slot, MISSING_FEATURE)),
                 (Some(_), Missing::DropRows) => inputs.extend(row.values.iter().map(|_| f64::NAN)),
                 _ => inputs.extend_from_slice(row.values),
             }
@@ -71,6 +71,6 @@ impl FeatureStream {
 
 impl fmt::Debug for FeatureStream {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "FeatureStream({}, after row {})", self.cursor.layout().file, self.cursor.row_number())
+        write!(formatter, "FeatureStream({}, after row {})", self.cursor.at.layout.file, self.cursor.at.row_number())
     }
 }

@@ -1,7 +1,7 @@
-//! What every format becomes: a layout, and a cursor over rows of numbers.
+//! What every format becomes: a layout, and blocks of rows of numbers.
 
 use crate::array::Array;
-use crate::error::{counted, listed, quoted, shell_word};
+use crate::error::{listed, quoted, shell_word};
 use crate::split::TextTest;
 use crate::{Error, Result};
 
@@ -106,6 +106,11 @@ pub(crate) trait Body: Send {
     /// Replaces `block` with the next rows, which may be none. Returns false at the end.
     fn next_block(&mut self, selection: &Selection, block: &mut Block) -> Result<bool>;
 
+    /// The next blocks, if they are worth preparing while earlier ones are used. None at the end, or if not.
+    fn read_ahead(&mut self, _selection: &Selection) -> Result<Vec<Block>> {
+        Ok(Vec::new())
+    }
+
     /// The rows, if they can be read again where they lie.
     fn in_place(&self) -> Option<Array> {
         None
@@ -118,120 +123,6 @@ pub(crate) struct Table {
     pub body: Box<dyn Body>,
     /// Numbers that stand for a missing value.
     pub missing_numbers: Vec<f64>,
-}
-
-impl Table {
-    pub fn select(self, selection: Selection) -> Cursor {
-        Cursor { table: self, selection, block: Block::default(), next: 0, faults: 0, rows: 0, empty: 0, total: None }
-    }
-
-    pub fn select_columns(self, columns: Vec<usize>) -> Cursor {
-        self.select(Selection { columns, text_test: None })
-    }
-}
-
-/// One row's selected values.
-pub(crate) struct Row<'a> {
-    pub values: &'a [f64],
-    /// The index of the first missing value.
-    pub first_missing: Option<usize>,
-}
-
-/// Walks through a table's rows once.
-pub(crate) struct Cursor {
-    table: Table,
-    selection: Selection,
-    block: Block,
-    /// The index in the block of the row after the current one.
-    next: usize,
-    /// The number of faulty rows in the block, up to and including the current one.
-    faults: usize,
-    rows: usize,
-    empty: usize,
-    /// The place of the latest row, if it is labelled as a total.
-    total: Option<u64>,
-}
-
-impl Cursor {
-    pub fn layout(&self) -> &Layout {
-        &self.table.layout
-    }
-
-    /// The current row's number among the data rows, from 1; at the end, the number of rows.
-    pub fn row_number(&self) -> usize {
-        self.rows
-    }
-
-    /// Moves to the next row. Returns false at the end.
-    pub fn advance(&mut self) -> Result<bool> {
-        while self.next >= self.block.places.len() {
-            if !self.table.body.next_block(&self.selection, &mut self.block)? {
-                return Ok(false);
-            }
-            for missing in &self.table.missing_numbers {
-                self.block.values.iter_mut().filter(|value| *value == missing).for_each(|value| *value = f64::NAN);
-            }
-            (self.next, self.faults) = (0, 0);
-            self.empty += self.block.empty_rows;
-            if let Some(&last) = self.block.places.last() {
-                self.total = self.block.ends_in_total.then_some(last);
-            }
-        }
-        if self.block.faults.get(self.faults).is_some_and(|fault| fault.row == self.next) {
-            self.faults += 1;
-        }
-        self.next += 1;
-        self.rows += 1;
-        Ok(true)
-    }
-
-    /// The current row. A bad cell or an infinite value is an error.
-    pub fn row(&self) -> Result<Row<'_>> {
-        if let Some(fault) = self.block.faults[..self.faults].last().filter(|fault| fault.row + 1 == self.next) {
-            return Err(self.error_at(fault.column, &fault.problem));
-        }
-        let width = self.selection.columns.len();
-        let values = &self.block.values[(self.next - 1 - self.faults) * width..][..width];
-        // Without an early exit, the usual case vectorises.
-        if values.iter().fold(true, |finite, value| finite & value.is_finite()) {
-            return Ok(Row { values, first_missing: None });
-        }
-        if let Some(slot) = values.iter().position(|value| value.is_infinite()) {
-            let value = values[slot];
-            let problem = format!("the value is infinite; correct it, or treat it as missing with --na={value}");
-            return Err(self.error_in_slot(slot, &problem));
-        }
-        Ok(Row { values, first_missing: values.iter().position(|value| value.is_nan()) })
-    }
-
-    /// An error about the current row's value at index `slot`.
-    pub fn error_in_slot(&self, slot: usize, problem: &str) -> Error {
-        self.error_at(Some(self.selection.columns[slot]), problem)
-    }
-
-    fn error_at(&self, column: Option<usize>, problem: &str) -> Error {
-        let Layout { file, unit, .. } = self.layout();
-        let column = column.map(|column| format!(", column {}", self.layout().label(column))).unwrap_or_default();
-        Error::Input(format!("{file}, {unit} {}{column}: {problem}", self.block.places[self.next - 1]))
-    }
-
-    /// Call at the end: refuses a table without rows, and says what was passed over.
-    pub fn finish(&self, notices: &mut Vec<String>) -> Result<()> {
-        let file = &self.layout().file;
-        if self.rows == 0 {
-            return Err(no_rows(file));
-        }
-        if self.empty > 0 {
-            notices.push(format!("{file}: left out {}", counted(self.empty, "empty row")));
-        }
-        Ok(())
-    }
-
-    /// Call at the end: a complaint, if the last row is labelled as a total.
-    pub fn totals_row(&self) -> Option<String> {
-        let Layout { file, unit, .. } = self.layout();
-        self.total.map(|place| format!("{file}, {unit} {place}: the last row looks like a row of totals"))
-    }
 }
 
 pub(crate) fn no_rows(file: &str) -> Error {

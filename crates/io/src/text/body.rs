@@ -79,28 +79,34 @@ impl TextBody {
 
 impl Body for TextBody {
     fn next_block(&mut self, selection: &Selection, block: &mut Block) -> Result<bool> {
+        if self.parsed.is_empty() {
+            self.parsed = self.read_ahead(selection)?.into();
+        }
+        Ok(self.parsed.pop_front().map(|next| *block = next).is_some())
+    }
+
+    fn read_ahead(&mut self, selection: &Selection) -> Result<Vec<Block>> {
         if self.actions.is_empty() {
             self.actions = self.plan(selection);
         }
-        if self.parsed.is_empty() {
-            let ends = self.cut()?;
-            let parser = Parser {
-                delimiter: self.delimiter,
-                spelling: &self.spelling,
-                actions: &self.actions,
-                width: selection.columns.len(),
-                text_test: selection.text_test.as_ref().map(|(_, test)| test),
-            };
-            let bytes = self.window.bytes();
-            let piece = |index: usize| &bytes[index.checked_sub(1).map_or(0, |before| ends[before])..ends[index]];
-            let pieces: Vec<_> = (0..ends.len()).into_par_iter().map(|index| parser.parse(piece(index))).collect();
-            for (mut block, length, lines) in pieces {
-                block.places.iter_mut().for_each(|place| *place += self.window.line);
-                self.window.consume(length, lines);
-                self.parsed.push_back(block);
-            }
-        }
-        Ok(self.parsed.pop_front().map(|next| *block = next).is_some())
+        let ends = self.cut()?;
+        let parser = Parser {
+            delimiter: self.delimiter,
+            spelling: &self.spelling,
+            actions: &self.actions,
+            width: selection.columns.len(),
+            text_test: selection.text_test.as_ref().map(|(_, test)| test),
+        };
+        let bytes = self.window.bytes();
+        let piece = |index: usize| &bytes[index.checked_sub(1).map_or(0, |before| ends[before])..ends[index]];
+        let pieces: Vec<_> =
+            (0..ends.len()).into_par_iter().with_max_len(1).map(|index| parser.parse(piece(index))).collect();
+        let number_lines = |(mut block, length, lines): (Block, usize, u64)| {
+            block.places.iter_mut().for_each(|place| *place += self.window.line);
+            self.window.consume(length, lines);
+            block
+        };
+        Ok(pieces.into_iter().map(number_lines).collect())
     }
 }
 

@@ -70,7 +70,12 @@ impl<'a> Tokens<'a> {
     #[inline]
     pub fn plain_number(&mut self) -> Option<(f64, Ending)> {
         let start = self.skip_padding(self.position);
-        let (value, length) = fast_float2::parse_partial::<f64, _>(&self.bytes[start..]).ok()?;
+        // Signs in data are unpredictable, so they are taken without a branch.
+        let is_negative = self.bytes.get(start) == Some(&b'-');
+        let start = start + usize::from(is_negative);
+        self.bytes.get(start).filter(|byte| byte.is_ascii_digit())?;
+        let (magnitude, length) = fast_float2::parse_partial::<f64, _>(&self.bytes[start..]).ok()?;
+        let value = f64::from_bits(magnitude.to_bits() | u64::from(is_negative) << 63);
         let end = if self.delimiter == Delimiter::Blanks { start + length } else { self.skip_padding(start + length) };
         self.is_field_end(end).then(|| (value, self.pass_ending(end)))
     }

@@ -135,8 +135,9 @@ fn a_header_of_numbers_needs_evidence() {
 
 #[test]
 fn bad_rows_are_named_with_their_remedy() {
-    let cases: [(String, &[&str]); 12] = [
+    let cases: [(String, &[&str]); 13] = [
         (CLEAN.replace(",7,", ",seven,"), &["t.csv, line 3, column \"b\"", "\"seven\"", "--na=seven"]),
+        (CLEAN.replace(",7,", ",--7,"), &["line 3", "not a number"]),
         (CLEAN.replace(",7,", ",,"), &["line 3, column \"b\"", "--missing"]),
         (CLEAN.replace(",7,", ",-inf,"), &["line 3, column \"b\"", "infinite"]),
         (CLEAN.replace(",7,", ",1e999,"), &["line 3, column \"b\"", "infinite"]),
