@@ -33,7 +33,7 @@ impl<'a> NameIndex<'a> {
     }
 }
 
-/// "did you mean …? ", if one of `names` is near `name`.
+/// " (did you mean …?)", if one of `names` is near `name`.
 fn suggestion(name: &str, names: &[String]) -> String {
     let short = |name: &str| folded(name).chars().take(100).collect::<String>();
     let wanted = short(name);

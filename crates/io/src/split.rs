@@ -129,22 +129,22 @@ impl Split {
 }
 
 fn parse_condition(text: &str) -> Option<Condition> {
-    let operators: [(&str, fn(Ordering) -> bool); 7] = [
-        ("<=", Ordering::is_le),
-        (">=", Ordering::is_ge),
-        ("==", Ordering::is_eq),
-        ("!=", Ordering::is_ne),
-        ("<", Ordering::is_lt),
-        (">", Ordering::is_gt),
-        ("=", Ordering::is_eq),
+    let operators = [
+        ("<=", Comparison(Ordering::is_le)),
+        (">=", Comparison(Ordering::is_ge)),
+        ("==", Comparison(Ordering::is_eq)),
+        ("!=", Comparison(Ordering::is_ne)),
+        ("<", Comparison(Ordering::is_lt)),
+        (">", Comparison(Ordering::is_gt)),
+        ("=", Comparison(Ordering::is_eq)),
     ];
     // The last operator, since a column's name may hold one.
     let (left, value) = text.split_at(text.rfind(['<', '>', '='])? + 1);
-    let (column, test) = operators.iter().find_map(|(sign, test)| Some((left.strip_suffix(sign)?, *test)))?;
+    let (column, comparison) = operators.iter().find_map(|(sign, test)| Some((left.strip_suffix(sign)?, *test)))?;
     let bare = |text: &str| {
         let text = text.trim();
         ['"', '\'', '`'].iter().find_map(|&q| text.strip_prefix(q)?.strip_suffix(q)).unwrap_or(text).to_owned()
     };
     let (column, value) = (bare(column), bare(value));
-    (!column.is_empty() && !value.is_empty()).then_some(Condition { column, comparison: Comparison(test), value })
+    (!column.is_empty() && !value.is_empty()).then_some(Condition { column, comparison, value })
 }
