@@ -1,0 +1,166 @@
+//! Finds the header, if there is one, among titles, comments and data.
+
+use std::collections::HashSet;
+
+use super::Request;
+use super::number::{Kind, any_number};
+use super::numbered::{counts_up, names_by_numbers};
+use super::sample::{Record, usual_width};
+use crate::error::quoted;
+use crate::names::folded;
+use crate::{Choice, Error, Result};
+
+pub(crate) const NO_HEADER_REMEDY: &str = "pass --header yes if it names the columns";
+
+/// Indices among the sampled records.
+pub(super) struct Top {
+    pub header: Option<usize>,
+    pub first_data: usize,
+}
+
+/// What the body of the table looks like.
+struct Shape {
+    /// The number of fields that hold anything.
+    filled: usize,
+    /// The fields that hold numbers.
+    numeric: Vec<usize>,
+}
+
+impl Shape {
+    fn of(records: &[Record]) -> Self {
+        let width = usual_width(records);
+        let usual: Vec<&Record> = records.iter().filter(|record| record.fields.len() == width).collect();
+        let first_number = usual.iter().position(|record| record.count(Kind::Number) > 0).unwrap_or(usual.len() - 1);
+        // The first of these may be a header of numbers.
+        let body = &usual[(first_number + 1).min(usual.len() - 1)..];
+        let count = |field: usize, kind| body.iter().filter(|record| record.kinds[field] == kind).count();
+        Self {
+            filled: (0..width).filter(|&field| count(field, Kind::Empty) < body.len()).count(),
+            numeric: (0..width)
+                .filter(|&field| count(field, Kind::Number) >= count(field, Kind::Text).max(1))
+                .collect(),
+        }
+    }
+
+    /// The number of cells of `kind` that `record` has where the body has numbers.
+    fn among_numbers(&self, record: &Record, kind: Kind) -> usize {
+        self.numeric.iter().filter(|&&field| record.kind(field) == kind).count()
+    }
+
+    fn is_title(&self, record: &Record) -> bool {
+        let is_sparse = record.filled() * 2 <= self.filled && record.count(Kind::Text) > 0;
+        // pandas leaves the name of its index empty, so its header of two columns looks sparse.
+        let is_indexed = record.kind(0) == Kind::Empty && record.filled() + 1 == self.filled;
+        // A lone # may be a column's name, or NumPy's mark before names that spaces separate.
+        let may_name = record.fields[0].text == b"#" && (self.filled..=self.filled + 1).contains(&record.filled());
+        (is_sparse && !is_indexed) || (record.is_comment() && !may_name)
+    }
+
+    /// Whether `record` has words, and no number, where the body has numbers.
+    fn is_all_words(&self, record: &Record) -> bool {
+        let words =
+            if self.numeric.is_empty() { record.count(Kind::Text) } else { self.among_numbers(record, Kind::Text) };
+        words > 0 && self.among_numbers(record, Kind::Number) == 0
+    }
+}
+
+/// Splits `records`, of which there is at least one, into what lies above the table, the header and the data.
+pub(super) fn find_top(records: &[Record], file: &str, unit: &str, request: &mut Request) -> Result<Top> {
+    let shape = Shape::of(records);
+    let (options, mut notices) = (request.options, Vec::new());
+    let first = match options.skip_rows {
+        Some(_) => 0,
+        None => first_of_table(records, &shape, options.header),
+    };
+    if let Some(last) = records[..first].last() {
+        let lines = if first == 1 { format!("{unit} {}", last.line) } else { format!("{unit}s up to {}", last.line) };
+        let example = quoted(
+            &records[0].fields[records[0].kinds.iter().take_while(|&&kind| kind == Kind::Empty).count()].unescaped(),
+        );
+        notices.push(format!("left out {lines} above the table ({example}); --skip-rows sets how many"));
+    }
+    let (top, rest) = (&records[first], &records[first + 1..]);
+    let place = format!("{unit} {}", top.line);
+    let has_header = match options.header {
+        Choice::Yes => true,
+        Choice::No => false,
+        Choice::Auto if shape.is_all_words(top) => true,
+        Choice::Auto => {
+            let is_header = is_header_with_numbers(top, rest, &shape, request.expected_names).map_err(|doubt| {
+                let choice = "pass --header yes if it names the columns, or --header no if it is data";
+                Error::in_option("header", format!("{file}, {place}: {doubt}; {choice}"))
+            })?;
+            notices.push(match is_header {
+                true => format!("took {place} for a header, though it holds numbers; pass --header no if it is data"),
+                false => format!("found no header, so {place} is data; {NO_HEADER_REMEDY}"),
+            });
+            is_header
+        }
+    };
+    let mut first_data = first + usize::from(has_header);
+    if let [units, _, ..] = rest
+        && has_header
+        && shape.among_numbers(units, Kind::Number) == 0
+        && shape.among_numbers(units, Kind::Text) >= 2
+    {
+        notices.push(format!("left out {unit} {}, below the header, which holds words such as units", units.line));
+        first_data += 1;
+    }
+    request.notices.extend(notices.iter().map(|notice| format!("{file}: {notice}")));
+    Ok(Top { header: has_header.then_some(first), first_data })
+}
+
+/// The index of the header, or else of the first data row.
+fn first_of_table(records: &[Record], shape: &Shape, header: Choice) -> usize {
+    let has_numbers = |record: &Record| shape.among_numbers(record, Kind::Number) > 0 && !shape.is_title(record);
+    let after_titles = records.iter().position(|record| !shape.is_title(record)).unwrap_or(0);
+    let Some(numbers) = records.iter().position(has_numbers) else { return after_titles };
+    if header == Choice::No {
+        return after_titles;
+    }
+    // Of several rows of words, the fullest; of two as full, the first, since units go below names.
+    let worded = (0..numbers).filter(|&index| {
+        let record = &records[index];
+        !shape.is_title(record) && shape.among_numbers(record, Kind::Text) > 0
+    });
+    let rank = |&index: &usize| {
+        let is_above_next = index + 2 == numbers && records[index].next.1 == records[index + 1].line;
+        let filled = records[index].filled() + usize::from(records[index].kind(0) == Kind::Empty);
+        (!records[index].is_comment(), filled.min(shape.filled), is_above_next, index)
+    };
+    if let Some(index) = worded.max_by_key(rank) {
+        return index;
+    }
+    // Just above the numbers: NumPy's commented header, or R's header for one column beside row names.
+    let Some(above) = numbers.checked_sub(1).map(|index| &records[index]) else { return after_titles };
+    let is_commented = above.is_comment() && above.filled() == shape.filled;
+    let is_short = !above.is_comment()
+        && above.fields.len() == 1
+        && records[numbers].fields.len() == 2
+        && counts_up(records[numbers..].iter().map(|record| any_number(record.fields[0].text)));
+    if is_commented || is_short { numbers - 1 } else { after_titles }
+}
+
+/// Whether `top`, which holds numbers, names the columns of the `rest`; or else why that cannot be told.
+fn is_header_with_numbers(
+    top: &Record,
+    rest: &[Record],
+    shape: &Shape,
+    expected: Option<&[String]>,
+) -> std::result::Result<bool, String> {
+    let (words, numbers) = (shape.among_numbers(top, Kind::Text), shape.among_numbers(top, Kind::Number));
+    let cells: HashSet<String> = top.fields.iter().map(|field| folded(&field.unescaped())).collect();
+    let is_expected = expected.is_some_and(|names| names.iter().all(|name| cells.contains(&folded(name))));
+    if is_expected || words >= numbers.max(1) {
+        return Ok(true);
+    }
+    let word = shape.numeric.iter().find(|&&field| top.kind(field) == Kind::Text);
+    match (names_by_numbers(top, rest, &shape.numeric), word) {
+        (Some(true), _) => Ok(true),
+        (_, Some(&field)) => {
+            Err(format!("{} among numbers may be a name or a bad cell", quoted(&top.fields[field].unescaped())))
+        }
+        (Some(false), None) => Ok(false),
+        (None, None) => Err("0, 1, 2, … may be a header or data".into()),
+    }
+}
