@@ -1,1 +1,50 @@
-//! Bayesian regression in subspaces: what a projection costs, and which one to pick.
+//! Bayesian regression in subspaces: what a projection costs, how near that is to the best possible, and which to pick.
+//!
+//! The model is y = Xθ + noise of sd σ, with θ ~ N(0, λ²I). A d×k basis P gives the projected model: the same
+//! regression on XP. Its `kl` is KL(projected ‖ full) between the two joint predictives of the test labels, in nats.
+//!
+//! ```
+//! use subspan::faer::mat;
+//! use subspan::{Method, Regression, Settings};
+//!
+//! let x = mat![[2.0, 0.1, 0.0], [-1.0, 0.9, 0.2], [0.5, -1.2, -0.1], [-1.5, 0.2, 0.1]];
+//! let x_test = mat![[0.3, 0.2, 2.0], [-0.4, 1.0, -3.0]];
+//! let regression = Regression::new(x.as_ref(), &[1.9, -0.2, -0.8, -1.2], &Settings::new().noise_sd(0.3).prior_sd(1.0))?;
+//!
+//! // Score a basis against the floor, which no basis can beat.
+//! let comparison = regression.at(x_test.as_ref())?;
+//! let pca = regression.basis(&Method::named("pca")?, 1)?;
+//! assert!(comparison.score(pca.as_ref())?.kl() >= comparison.floor(1)?);
+//!
+//! // Fit in the best subspace, and predict.
+//! let best = comparison.basis(&Method::named("optimal")?, 2)?;
+//! let prediction = regression.fit(best.as_ref())?.predict(x_test.as_ref())?;
+//! assert!((prediction.mean()[0] - regression.predict(x_test.as_ref())?.mean()[0]).abs() < 1e-9);
+//! # Ok::<(), subspan::Error>(())
+//! ```
+//!
+//! [`main`] is the whole command line, for a binary that adds its own [`projection`]s.
+
+mod app;
+mod built_in;
+mod library;
+
+pub use faer;
+pub use library::{Comparison, Error, Method, Model, Prediction, Regression, Result, Scores, Settings};
+pub use subspan_projection as projection;
+
+/// Runs the `subspan` command with this process's arguments and every projection that is linked in.
+///
+/// It takes over the process: it sets the thread pools, the panic hook and the handlers of Ctrl-C and SIGTERM.
+///
+/// ```no_run
+/// // use my_projection as _;
+///
+/// fn main() -> std::process::ExitCode {
+///     subspan::main()
+/// }
+/// ```
+#[must_use = "return it from `main`, so that failures reach the shell"]
+pub fn main() -> std::process::ExitCode {
+    app::main()
+}

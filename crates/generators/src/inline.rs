@@ -82,14 +82,18 @@ impl Inline {
 fn rows(key: &'static str, rows: &[Vec<f64>], d: usize) -> Result<Dataset, Error> {
     require(!rows.is_empty() && d > 0, key, "give at least one row of at least one number")?;
     if let Some(odd) = rows.iter().position(|row| row.len() != d) {
-        let message = format!("row {} has {} numbers; give {d}, as in the first row of x_train", odd + 1, rows[odd].len());
+        let message =
+            format!("row {} has {} numbers; give {d}, as in the first row of x_train", odd + 1, rows[odd].len());
         return Err(Error::Option { key, message });
     }
-    Dataset::new(Mat::from_fn(rows.len(), d, |i, j| rows[i][j])).map_err(|error| Error::Option { key, message: error.to_string() })
+    Dataset::new(Mat::from_fn(rows.len(), d, |i, j| rows[i][j]))
+        .map_err(|error| Error::Option { key, message: error.to_string() })
 }
 
 fn labelled(inputs: Dataset, key: &'static str, labels: Option<Vec<Label>>) -> Result<Dataset, Error> {
     let Some(labels) = labels else { return Ok(inputs) };
     let values = labels.into_iter().map(|(Label::Bare(value) | Label::Row([value]))| value).collect();
-    inputs.with_labels(values).map_err(|error| Error::Option { key, message: format!("{error}; give one for each row") })
+    inputs
+        .with_labels(values)
+        .map_err(|error| Error::Option { key, message: format!("{error}; give one for each row") })
 }

@@ -92,7 +92,8 @@ impl Shifted {
             Along::Trailing => Mat::from_fn(d, rank, |i, j| f64::from(i + j + 1 == d)),
             Along::Random => {
                 let sds: Vec<f64> = (0..d).map(|i| f64::from(self.shift != Shift::Rotate || i >= rank)).collect();
-                let (mut span, _) = Orthonormal::from_columns(normal_rows(rank, &sds, draws(Role::Shift)).transpose(), 0.0)?;
+                let (mut span, _) =
+                    Orthonormal::from_columns(normal_rows(rank, &sds, draws(Role::Shift)).transpose(), 0.0)?;
                 span.complete(rank);
                 span.into_matrix()
             }
@@ -128,7 +129,11 @@ impl Design for Shifted {
         require(self.decay >= 0.0, "decay", "give 0 or more, so that the leading axes are the widest")?;
         require((1..=self.d).contains(&self.rank), "rank", format!("give 1 to d = {}", self.d))?;
         if self.shift == Shift::Rotate {
-            require(self.along != Along::Leading, "along", "\"rotate\" turns the leading axes; give \"trailing\" or \"random\"")?;
+            require(
+                self.along != Along::Leading,
+                "along",
+                "\"rotate\" turns the leading axes; give \"trailing\" or \"random\"",
+            )?;
             require(self.rank <= self.d / 2, "rank", format!("\"rotate\" needs 2 × rank ≤ d = {}", self.d))?;
         }
         Ok(())
@@ -178,7 +183,8 @@ mod tests {
         };
         follows(Shift::Stretch, Along::Trailing, 2.0, &|i, j| plain[(i, j)] * if j >= 3 { 3.0 } else { 1.0 });
         follows(Shift::Move, Along::Leading, 2.0, &|i, j| plain[(i, j)] + if j < 2 { 2_f64.sqrt() } else { 0.0 });
-        let quarter_turn = |i, j: usize| if j == 2 { plain[(i, j)] } else { plain[(i, 4 - j)] * (j as f64 - 2.0).signum() };
+        let quarter_turn =
+            |i, j: usize| if j == 2 { plain[(i, j)] } else { plain[(i, 4 - j)] * (j as f64 - 2.0).signum() };
         follows(Shift::Rotate, Along::Trailing, std::f64::consts::FRAC_PI_2, &quarter_turn);
     }
 
@@ -193,7 +199,8 @@ mod tests {
     #[test]
     fn a_random_rotation_keeps_lengths_and_a_random_move_has_length_delta() {
         let plain = test_rows(Shift::Move, Along::Random, 0.0);
-        let (turned, moved) = (test_rows(Shift::Rotate, Along::Random, 0.7), test_rows(Shift::Move, Along::Random, 0.7));
+        let (turned, moved) =
+            (test_rows(Shift::Rotate, Along::Random, 0.7), test_rows(Shift::Move, Along::Random, 0.7));
         assert!((turned.row(9).norm_l2() - plain.row(9).norm_l2()).abs() < 1e-12 && turned != plain);
         assert!(((moved - plain).row(9).norm_l2() - 0.7).abs() < 1e-12);
     }

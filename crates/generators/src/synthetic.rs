@@ -55,7 +55,8 @@ impl<D: Design> Generator for Synthetic<D> {
 
     fn labelled(&self, side: Side, inputs: &Dataset, draws: Draws<'_>) -> subspan_core::Result<Dataset> {
         let ((mean, sd), mut random) = (self.design.weights(), draws(Role::Weights));
-        let weights: Vec<f64> = (0..inputs.width()).map(|_| mean + sd * random.sample::<f64, _>(StandardNormal)).collect();
+        let weights: Vec<f64> =
+            (0..inputs.width()).map(|_| mean + sd * random.sample::<f64, _>(StandardNormal)).collect();
         let mut labels = Vec::with_capacity(inputs.count());
         inputs.for_each_block(&mut |rows, _| {
             labels.extend(apply(rows, &weights));

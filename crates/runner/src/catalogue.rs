@@ -65,7 +65,8 @@ fn strings(schema: &Value, keywords: &[&str]) -> Vec<String> {
         one => one.map_or(&[][..], std::slice::from_ref),
     };
     let own = keywords.iter().flat_map(|keyword| items(keyword)).filter_map(|item| item.as_str().map(String::from));
-    own.chain(["anyOf", "oneOf", "allOf"].into_iter().flat_map(items).flat_map(|inner| strings(inner, keywords))).collect()
+    own.chain(["anyOf", "oneOf", "allOf"].into_iter().flat_map(items).flat_map(|inner| strings(inner, keywords)))
+        .collect()
 }
 
 /// The JSON Schema of an experiment file, with every projection in the registry.
@@ -104,7 +105,10 @@ pub fn schema(registry: &Registry) -> Value {
         ("k", json!({ "anyOf": [size, { "type": "array", "items": size }, range] })),
         ("model", nested(inline_schema::<Model>())),
         ("data", json!({ "oneOf": data.collect::<Vec<_>>() })),
-        ("projection", json!({ "type": "array", "minItems": 1, "items": { "oneOf": projections.collect::<Vec<_>>() } })),
+        (
+            "projection",
+            json!({ "type": "array", "minItems": 1, "items": { "oneOf": projections.collect::<Vec<_>>() } }),
+        ),
         ("sweep", json!({ "type": "object", "additionalProperties": swept })),
         ("figure", json!({ "type": "array", "items": { "$ref": "#/definitions/figure" } })),
     ] {

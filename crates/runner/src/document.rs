@@ -44,7 +44,9 @@ impl Document {
             .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|error| Error::Input(format!("cannot read the experiment file {name}: {error}")))?;
         if bytes.len() as u64 > MOST_BYTES {
-            return Err(Error::Input(format!("{name} is over the limit of 64 MiB; put large data in files of their own")));
+            return Err(Error::Input(format!(
+                "{name} is over the limit of 64 MiB; put large data in files of their own"
+            )));
         }
         let text = String::from_utf8(bytes)
             .map_err(|_| Error::Input(format!("{name} is not UTF-8 text, as TOML must be; save it as UTF-8")))?;
@@ -84,7 +86,9 @@ impl Document {
                 Value::Table(inner) if key.split('.').count() < depth => {
                     pending.extend(inner.into_iter().rev().map(|(name, value)| (format!("{key}.{name}"), value)));
                 }
-                _ if sweep.contains_key(&key) => return Err(self.error(&format!("sweep.{key}"), "it is swept twice; keep one")),
+                _ if sweep.contains_key(&key) => {
+                    return Err(self.error(&format!("sweep.{key}"), "it is swept twice; keep one"));
+                }
                 value => drop(sweep.insert(key, value)),
             }
         }
@@ -119,7 +123,9 @@ impl Document {
         }
         let mut parts = key.split('.');
         let first = self.table.get(parts.next()?)?;
-        parts.try_fold(first, |value, part| part.parse().ok().and_then(|index: usize| value.get(index)).or(value.get(part)))
+        parts.try_fold(first, |value, part| {
+            part.parse().ok().and_then(|index: usize| value.get(index)).or(value.get(part))
+        })
     }
 
     /// An error that names the place, the key and its value. `message` gives the remedy.
@@ -153,7 +159,9 @@ impl Document {
         fn find(value: &Value) -> Option<String> {
             match value {
                 Value::Float(number) if !number.is_finite() => Some(String::new()),
-                Value::Array(items) => items.iter().enumerate().find_map(|(i, item)| Some(join(&i.to_string(), &find(item)?))),
+                Value::Array(items) => {
+                    items.iter().enumerate().find_map(|(i, item)| Some(join(&i.to_string(), &find(item)?)))
+                }
                 Value::Table(table) => table.iter().find_map(|(key, item)| Some(join(key, &find(item)?))),
                 _ => None,
             }
@@ -186,10 +194,13 @@ fn record_lines(value: &DeValue<'_>, path: &str, record: &mut dyn FnMut(&str, us
         record_lines(value, &path, record);
     };
     match value {
-        DeValue::Table(table) => table.iter().for_each(|(key, value)| visit(key.get_ref(), key.span().start, value.get_ref())),
+        DeValue::Table(table) => {
+            table.iter().for_each(|(key, value)| visit(key.get_ref(), key.span().start, value.get_ref()))
+        }
         DeValue::Array(items) => {
             // A row's line is near enough for its numbers, and a matrix has too many to list.
-            let nested = items.iter().enumerate().filter(|(_, item)| item.get_ref().is_array() || item.get_ref().is_table());
+            let nested =
+                items.iter().enumerate().filter(|(_, item)| item.get_ref().is_array() || item.get_ref().is_table());
             nested.for_each(|(index, item)| visit(&index.to_string(), item.span().start, item.get_ref()));
         }
         _ => {}
@@ -228,9 +239,17 @@ pub(crate) fn explain(error: &OptionsError) -> (String, String) {
     } else if message.starts_with("invalid type: unit variant") {
         "expected a word in quotes".into()
     } else {
-        let words = [("usize", "a whole number, 0 or more"), ("u64", "a whole number, 0 or more"), ("f64", "a number"), ("a sequence", "a list"), ("a map", "a table")];
+        let words = [
+            ("usize", "a whole number, 0 or more"),
+            ("u64", "a whole number, 0 or more"),
+            ("f64", "a number"),
+            ("a sequence", "a list"),
+            ("a map", "a table"),
+        ];
         let expected = message.rsplit_once(", expected ").map(|(_, expected)| expected);
-        match expected.map(|expected| words.iter().find(|(rust, _)| *rust == expected).map_or(expected, |(_, plain)| plain)) {
+        match expected
+            .map(|expected| words.iter().find(|(rust, _)| *rust == expected).map_or(expected, |(_, plain)| plain))
+        {
             Some(expected) if expected.starts_with("struct ") => "expected a table".into(),
             Some(expected) => format!("expected {expected}"),
             None => message.into(),

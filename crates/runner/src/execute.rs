@@ -48,7 +48,10 @@ pub struct Finished {
 
 impl Finished {
     /// Hands the results to `write`, and gives up the saved blocks only if that succeeds. A shard has no results.
-    pub fn publish<E: From<Error>>(mut self, write: impl FnOnce(&Results) -> std::result::Result<(), E>) -> std::result::Result<Option<Results>, E> {
+    pub fn publish<E: From<Error>>(
+        mut self,
+        write: impl FnOnce(&Results) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Option<Results>, E> {
         let Some(results) = self.results else { return Ok(None) };
         if let Err(error) = write(&results) {
             // The first failure is the one to report, and this one most likely has the same cause.
@@ -75,7 +78,13 @@ impl Drop for StopOnDrop {
     }
 }
 
-fn work(plan: &Plan, queue: &Mutex<Queue>, has_spare_thread: bool, stop: &AtomicBool, done: &Sender<(u64, Result<Block>)>) {
+fn work(
+    plan: &Plan,
+    queue: &Mutex<Queue>,
+    has_spare_thread: bool,
+    stop: &AtomicBool,
+    done: &Sender<(u64, Result<Block>)>,
+) {
     loop {
         let (index, task, graph) = {
             let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
@@ -83,11 +92,14 @@ fn work(plan: &Plan, queue: &Mutex<Queue>, has_spare_thread: bool, stop: &Atomic
             let task = plan.schedule.task(index);
             // Blocks come chunk by chunk, so a graph and its cache go when the chunk's last block ends.
             let kept = queue.graph.take().filter(|(chunk, _)| *chunk == task.chunk).map(|(_, graph)| graph);
-            let graph = kept.unwrap_or_else(|| Arc::new(Graph::new(plan, plan.schedule.chunks[task.chunk].points.clone())));
+            let graph =
+                kept.unwrap_or_else(|| Arc::new(Graph::new(plan, plan.schedule.chunks[task.chunk].points.clone())));
             queue.graph = (!queue.blocks.is_empty()).then(|| (task.chunk, graph.clone()));
             (index, task, graph)
         };
-        let Some(outcome) = Runner::new(plan, &graph).run(index, &task, has_spare_thread, stop).transpose() else { return };
+        let Some(outcome) = Runner::new(plan, &graph).run(index, &task, has_spare_thread, stop).transpose() else {
+            return;
+        };
         if done.send((index, outcome)).is_err() {
             return;
         }
@@ -103,7 +115,10 @@ pub fn run(plan: Arc<Plan>, options: &RunOptions, observer: &dyn Observer) -> Re
     let total = own.count() as u64;
     let resumed = total - blocks.len() as u64;
     if resumed > 0 {
-        observer.notice(&format!("resuming in {}: {resumed} of {total} blocks are already done (--fresh starts over)", options.dir.display()));
+        observer.notice(&format!(
+            "resuming in {}: {resumed} of {total} blocks are already done (--fresh starts over)",
+            options.dir.display()
+        ));
     }
 
     // The workers are not joined: an interrupted run must not wait for a long factorisation to end.
@@ -150,7 +165,9 @@ pub fn run(plan: Arc<Plan>, options: &RunOptions, observer: &dyn Observer) -> Re
         if let Some(error) = failure {
             return Err(error);
         } else if is_interrupted {
-            return Err(Error::Failed(format!("interrupted, with {done} of {total} blocks saved; the same command resumes from there")));
+            return Err(Error::Failed(format!(
+                "interrupted, with {done} of {total} blocks saved; the same command resumes from there"
+            )));
         }
     }
     if options.shard.is_some() || journal.is_started() {

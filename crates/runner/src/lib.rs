@@ -16,3 +16,4 @@ pub use error::{Error, Result};
 pub use execute::{Finished, Observer, RunOptions, run};
 pub use plan::{Fitting, Plan, Planner};
 pub use store::{Shard, evidence_warnings, merge};
+pub use subspan_generators::Sizes;

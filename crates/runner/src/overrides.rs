@@ -10,7 +10,8 @@ impl Document {
     pub fn set(&mut self, assignment: &str) -> Result<()> {
         let flag = format!("--set {assignment}");
         let refuse = |message: String| Error::Input(format!("{flag}: {message}"));
-        let (key, text) = assignment.split_once('=').ok_or_else(|| refuse("write KEY=VALUE, such as data.delta=2".into()))?;
+        let (key, text) =
+            assignment.split_once('=').ok_or_else(|| refuse("write KEY=VALUE, such as data.delta=2".into()))?;
         let (key, text) = (key.trim().replace(['"', '\''], ""), text.trim());
         let value = text.parse().ok().filter(|value: &Value| !value.is_datetime()).unwrap_or_else(|| text.into());
 
@@ -25,13 +26,18 @@ impl Document {
             let items = self.table.get(list).and_then(Value::as_array).into_iter().flatten();
             let names: Vec<&str> = items.map(name_of).collect();
             let what = if list == "figure" { "figure" } else { "label" };
-            let index = names.iter().position(|known| known == name).ok_or_else(|| refuse(unknown(what, name, names.iter().copied())))?;
+            let index = names
+                .iter()
+                .position(|known| known == name)
+                .ok_or_else(|| refuse(unknown(what, name, names.iter().copied())))?;
             *name = index.to_string();
         }
         let mut root = Value::Table(std::mem::take(&mut self.table));
         let found = slot(&mut root, &path).map(|slot| *slot = value);
         self.table = root.try_into().unwrap_or_default();
-        found.ok_or_else(|| refuse("no such key can be set; use one such as trials, data.delta or projection.LABEL.scale".into()))?;
+        found.ok_or_else(|| {
+            refuse("no such key can be set; use one such as trials, data.delta or projection.LABEL.scale".into())
+        })?;
         self.flags.insert(path.join("."), flag);
         Ok(())
     }

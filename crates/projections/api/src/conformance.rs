@@ -151,7 +151,10 @@ impl<'a> Subject<'a> {
 
     fn same_seed(&self) -> Result<(), Fault> {
         let (rising, falling) = (self.bases(&self.ordinary, &[2, 5], 0)?, self.bases(&self.ordinary, &[5, 2], 0)?);
-        require(rising.iter().eq(falling.iter().rev()), "the same seed gave two bases; keep no state, and draw only from `random`")
+        require(
+            rising.iter().eq(falling.iter().rev()),
+            "the same seed gave two bases; keep no state, and draw only from `random`",
+        )
     }
 
     fn nesting(&self) -> Result<(), Fault> {
@@ -167,10 +170,13 @@ impl<'a> Subject<'a> {
     }
 
     fn randomness(&self) -> Result<(), Fault> {
-        let bases = (0..8).map(|seed| self.bases(&self.ordinary, &[ORDINARY_K], seed)).collect::<Result<Vec<_>, _>>()?;
+        let bases =
+            (0..8).map(|seed| self.bases(&self.ordinary, &[ORDINARY_K], seed)).collect::<Result<Vec<_>, _>>()?;
         match (self.declaration.random, bases.iter().any(|basis| *basis != bases[0])) {
             (true, varies) => require(varies, "it declares `random`, but no seed changes its basis"),
-            (false, varies) => require(!varies, "its basis changes from seed to seed, but it does not declare `random`"),
+            (false, varies) => {
+                require(!varies, "its basis changes from seed to seed, but it does not declare `random`")
+            }
         }
     }
 

@@ -113,7 +113,10 @@ mod tests {
     /// The first keystream words of ChaCha8 with a zero key and nonce, from its published test vectors.
     #[test]
     fn the_generator_is_chacha8() {
-        assert_eq!(Stream([0; 32]).random(0).next_u64().to_le_bytes(), [0x3e, 0x00, 0xef, 0x2f, 0x89, 0x5f, 0x40, 0xd6]);
+        assert_eq!(
+            Stream([0; 32]).random(0).next_u64().to_le_bytes(),
+            [0x3e, 0x00, 0xef, 0x2f, 0x89, 0x5f, 0x40, 0xd6]
+        );
     }
 
     #[test]

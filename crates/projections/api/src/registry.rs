@@ -79,14 +79,19 @@ impl Registration {
     }
 }
 
-fn configure<P: Projection + Serialize + DeserializeOwned + 'static>(given: toml::Table) -> Result<Configured, OptionsError> {
+fn configure<P: Projection + Serialize + DeserializeOwned + 'static>(
+    given: toml::Table,
+) -> Result<Configured, OptionsError> {
     let projection: P = serde_path_to_error::deserialize(given.clone())?;
     Ok(Configured { options: toml::Table::try_from(&projection).unwrap_or(given), projection: Box::new(projection) })
 }
 
 /// A type's JSON Schema, with no references to resolve.
 pub fn inline_schema<T: JsonSchema>() -> Schema {
-    SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator().into_root_schema_for::<T>()
+    SchemaSettings::draft07()
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator()
+        .into_root_schema_for::<T>()
 }
 
 /// Whether a word can be a kind or a label.
@@ -123,7 +128,9 @@ impl Registry {
                         "the crates {owner} and {other} both register the projection \"{kind}\"; rename one in its `register!`"
                     )));
                 }
-                Some(_) => registry.notices.push(format!("the crate {owner} replaces the built-in projection \"{kind}\"")),
+                Some(_) => {
+                    registry.notices.push(format!("the crate {owner} replaces the built-in projection \"{kind}\""))
+                }
                 None => {}
             }
             if !is_name(kind) {
@@ -132,8 +139,11 @@ impl Registry {
                 )));
             }
             let schema = first.schema();
-            if let Some(key) = RESERVED_KEYS.iter().find(|key| schema.pointer(&format!("/properties/{key}")).is_some()) {
-                return Err(RegistryError(format!("the projection \"{kind}\" has an option `{key}`, which is subspan's own key; rename it")));
+            if let Some(key) = RESERVED_KEYS.iter().find(|key| schema.pointer(&format!("/properties/{key}")).is_some())
+            {
+                return Err(RegistryError(format!(
+                    "the projection \"{kind}\" has an option `{key}`, which is subspan's own key; rename it"
+                )));
             }
             registry.entries.push(first);
         }

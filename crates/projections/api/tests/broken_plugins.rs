@@ -47,7 +47,9 @@ fn a_bad_basis_fails_by_name() {
 #[test]
 fn hidden_state_fails_same_seed() {
     static CALLS: AtomicUsize = AtomicUsize::new(1);
-    assert_fails(&["same-seed"], Declaration::new().random(), |view, k, _| axes(view, k, CALLS.fetch_add(1, Ordering::Relaxed) as f64));
+    assert_fails(&["same-seed"], Declaration::new().random(), |view, k, _| {
+        axes(view, k, CALLS.fetch_add(1, Ordering::Relaxed) as f64)
+    });
     assert_fails(&["same-seed"], Declaration::new(), |view, k, _| axes(view, k, *view.once(|| Ok(k as f64))?));
 }
 
@@ -109,7 +111,9 @@ fn registry(registrations: Vec<Registration>) -> Result<Registry, String> {
 
 #[test]
 fn an_outside_plugin_replaces_a_built_in_with_a_notice() {
-    let registry = registry(vec![Registration::new::<Plain>("pca", "inside"), Registration::new::<Plain>("pca", "mine::a")]).unwrap();
+    let registry =
+        registry(vec![Registration::new::<Plain>("pca", "inside"), Registration::new::<Plain>("pca", "mine::a")])
+            .unwrap();
     assert_eq!(registry.find("pca").unwrap().crate_name(), "mine");
     assert_eq!(registry.notices(), ["the crate mine replaces the built-in projection \"pca\""]);
 }

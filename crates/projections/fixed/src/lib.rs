@@ -30,7 +30,10 @@ impl Projection for Fixed {
                 let columns = rows.first().map_or(0, Vec::len);
                 if let Some(odd) = rows.iter().position(|row| row.len() != columns) {
                     let (number, length) = (odd + 1, rows[odd].len());
-                    return Err(Error::option("matrix", format!("row {number} has {length} numbers and row 1 has {columns}; make them equal")));
+                    return Err(Error::option(
+                        "matrix",
+                        format!("row {number} has {length} numbers and row 1 has {columns}; make them equal"),
+                    ));
                 }
                 ("matrix", (rows.len(), columns))
             }
@@ -38,7 +41,8 @@ impl Projection for Fixed {
         };
         let (d, k) = (shape.features(), shape.largest_k());
         if rows != d || columns < k {
-            let remedy = format!("it is {rows}×{columns}; give a row for each of the {d} features and at least k = {k} columns");
+            let remedy =
+                format!("it is {rows}×{columns}; give a row for each of the {d} features and at least k = {k} columns");
             return Err(Error::option(key, remedy));
         }
         Ok(())

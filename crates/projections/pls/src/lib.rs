@@ -56,7 +56,11 @@ fn krylov(values: &[f64], start: MatRef<'_, f64>, k: usize) -> Mat<f64> {
     let mut next: Vec<f64> = ties.iter().map(|(share, _)| *share).collect();
     while span.count() < k && span.push(&next) {
         let last = span.columns().col(span.count() - 1);
-        next = ties.iter().zip(last.iter()).map(|((_, tie), entry)| (values[tie.start] / values[0]).powi(2) * entry).collect();
+        next = ties
+            .iter()
+            .zip(last.iter())
+            .map(|((_, tie), entry)| (values[tie.start] / values[0]).powi(2) * entry)
+            .collect();
     }
     let mut columns = Mat::zeros(start.nrows(), span.count());
     for (row, (share, tie)) in ties.into_iter().enumerate() {

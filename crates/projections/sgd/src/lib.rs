@@ -51,7 +51,10 @@ impl Projection for SgdPca {
             Err(Error::option("iterates", format!("at most {} fit in memory with d = {d}", MOST_VALUES / d)))
         } else if work > MOST_WORK {
             let key = if self.batch > self.burn_in { "batch" } else { "burn_in" };
-            Err(Error::option(key, format!("(burn_in + iterates) × batch × d is {work:e}; keep it under {MOST_WORK:e}")))
+            Err(Error::option(
+                key,
+                format!("(burn_in + iterates) × batch × d is {work:e}; keep it under {MOST_WORK:e}"),
+            ))
         } else if n > MOST_VALUES / d {
             Err(Error::new(format!("it holds every row, and at most {} fit with d = {d}; use fewer", MOST_VALUES / d)))
         } else {
@@ -94,7 +97,10 @@ impl SgdPca {
             let loss = if number < steps { Objective::prior_loss(&weights) } else { objective.loss(&weights) };
             if loss > most_loss || !loss.is_finite() {
                 let step = self.step;
-                return Err(Error::option("step", format!("SGD diverged by iteration {number} with step = {step}; up to 1 is stable")));
+                return Err(Error::option(
+                    "step",
+                    format!("SGD diverged by iteration {number} with step = {step}; up to 1 is stable"),
+                ));
             }
             if let Some(row) = number.checked_sub(self.burn_in + 1) {
                 weights.iter().enumerate().for_each(|(j, &weight)| iterates[(row, j)] = weight);

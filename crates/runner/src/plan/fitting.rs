@@ -33,21 +33,26 @@ impl Planner<'_> {
     pub fn fit(&self, document: &Document) -> Result<Fitting> {
         let Draft { spec, ks, base, mut named, sweep, .. } = Draft::new(document, self.registry)?;
         if !spec.sweep.is_empty() || ks.len() > 1 || named.len() > 1 {
-            return Err(Error::Input("a model has one projection, one k and no sweep; use `compare` to try several".into()));
+            return Err(Error::Input(
+                "a model has one projection, one k and no sweep; use `compare` to try several".into(),
+            ));
         }
         let only = |section| sweep.variants(section, &[Vec::new()]).0.remove(0);
         let (data, variant, named, k) = (only(DATA), only(FIRST_PROJECTION), &mut named[0], ks[0]);
         let (model, mut findings) = (Model::new(&only(MODEL), true)?.0, Findings::default());
         let configured = named.configure(&variant, spec.seed, &base, &mut findings)?;
 
-        let options: DataOptions = serde_path_to_error::deserialize(data.options()).map_err(|error| data.options_error(&error))?;
+        let options: DataOptions =
+            serde_path_to_error::deserialize(data.options()).map_err(|error| data.options_error(&error))?;
         let loaded = files::load(&options, &base, &|role| Stream::new(spec.seed, role.name()).generator(0));
         let loaded = loaded.map_err(|error| data.file_error(error))?;
         findings.add(&loaded.notices, &[]);
         let train = files::dataset(&loaded.train);
         let test = loaded.test.as_ref().map_or(train.clone(), files::dataset);
         if loaded.test.is_none() && host::reads(configured.declaration, Read::TestInputs) {
-            findings.notices.push(format!("there are no test rows, so {} is built on the training inputs", named.info.kind));
+            findings
+                .notices
+                .push(format!("there are no test rows, so {} is built on the training inputs", named.info.kind));
         }
         check_k(document, k, train.width())?;
         let sizes = Sizes { n: train.count(), m: test.count(), d: train.width() };
@@ -58,10 +63,20 @@ impl Planner<'_> {
 
         let evidence = model.evidence(&train, loaded.preprocessing.is_centred())?;
         let problem = Problem::new(train, test, evidence.sds, model.mean);
-        let basis = problem.basis(configured.projection.as_ref(), k, configured.stream.random(0)).map_err(|fault| match fault {
-            Fault::Option { .. } => blame(&variant, &named.info.label, fault),
-            _ => Error::from_fault(&named.info.label, fault),
-        })?;
-        Ok(Fitting { problem, basis, evidence, columns: loaded.columns, preprocessing: loaded.preprocessing, notices: findings.notices })
+        let basis =
+            problem.basis(configured.projection.as_ref(), k, configured.stream.random(0)).map_err(
+                |fault| match fault {
+                    Fault::Option { .. } => blame(&variant, &named.info.label, fault),
+                    _ => Error::from_fault(&named.info.label, fault),
+                },
+            )?;
+        Ok(Fitting {
+            problem,
+            basis,
+            evidence,
+            columns: loaded.columns,
+            preprocessing: loaded.preprocessing,
+            notices: findings.notices,
+        })
     }
 }

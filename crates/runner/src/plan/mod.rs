@@ -34,7 +34,8 @@ impl Point {
     /// Whether each trial has its own full predictive covariance.
     fn design_varies(&self) -> bool {
         let labels_vary = self.generator.labels_origin(Side::Train).is_some_and(|origin| origin.varies);
-        [Side::Train, Side::Test].iter().any(|&side| self.generator.inputs_origin(side).varies) || (self.model.is_fitted() && labels_vary)
+        [Side::Train, Side::Test].iter().any(|&side| self.generator.inputs_origin(side).varies)
+            || (self.model.is_fitted() && labels_vary)
     }
 }
 

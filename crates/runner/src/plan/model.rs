@@ -26,7 +26,9 @@ impl Model {
             serde_path_to_error::deserialize(variant.options()).map_err(|error| variant.options_error(&error))?;
         let default = if is_from_files { Auto::default() } else { 1.0.into() };
         let sd = |key, sd: &mut Option<Auto<f64>>| match sd.get_or_insert(default).given() {
-            Some(sd) if !SD_RANGE.contains(&sd) => Err(variant.error(key, "give a positive number (1e-150 to 1e150), or \"auto\"")),
+            Some(sd) if !SD_RANGE.contains(&sd) => {
+                Err(variant.error(key, "give a positive number (1e-150 to 1e150), or \"auto\""))
+            }
             sd => Ok(sd),
         };
         let (noise, prior) = (sd("noise_sd", &mut given.noise_sd)?, sd("prior_sd", &mut given.prior_sd)?);

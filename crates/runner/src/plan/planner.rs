@@ -56,13 +56,15 @@ impl<'a> Draft<'a> {
         document.check_finite()?;
         let mut spec: Spec = document.parse("", document.table.clone().into())?;
         let ks = values::sizes(document, &spec.k)?;
-        let (named, own_sections): (Vec<Named>, Vec<Section>) = projections::name(document, &spec, registry)?.into_iter().unzip();
+        let (named, own_sections): (Vec<Named>, Vec<Section>) =
+            projections::name(document, &spec, registry)?.into_iter().unzip();
         check_settings(document, &mut spec, &named)?;
 
         let mut options = spec.data.clone();
         let missing = || document.error_about("data", None, format!("add `kind`, one of {}", KINDS.join(", ")));
         let data_kind: String = document.parse("data.kind", options.remove("kind").ok_or_else(missing)?)?;
-        let kind = Kind::of_data(&data_kind).ok_or_else(|| document.error("data.kind", unknown("kind", &data_kind, KINDS)))?;
+        let kind =
+            Kind::of_data(&data_kind).ok_or_else(|| document.error("data.kind", unknown("kind", &data_kind, KINDS)))?;
         let section = |name: &str, options, kind| Section { key: name.into(), name: name.into(), options, kind };
         let model = section("model", spec.model.clone(), Kind::new(&inline_schema::<spec::Model>()));
         let sections = [section("data", options, kind), model].into_iter().chain(own_sections).collect();
@@ -100,9 +102,13 @@ fn check_settings(document: &Document, spec: &mut Spec, named: &[Named]) -> Resu
         return Err(document.error("metrics", format!("{repeated} is given twice; keep one")));
     }
     match &spec.baseline {
-        Some(label) if !labels.clone().any(|known| known == label) => return Err(document.error("baseline", unknown("label", label, labels))),
+        Some(label) if !labels.clone().any(|known| known == label) => {
+            return Err(document.error("baseline", unknown("label", label, labels)));
+        }
         Some(_) if !has_gain => spec.metrics.push(Metric::KlGain),
-        None if has_gain => return Err(document.error("metrics", "kl_gain needs `baseline`, the label to measure it from")),
+        None if has_gain => {
+            return Err(document.error("metrics", "kl_gain needs `baseline`, the label to measure it from"));
+        }
         _ => {}
     }
     Ok(())
@@ -127,8 +133,10 @@ impl<'a> Planner<'a> {
         if let Some(data) = key.as_ref().and_then(|key| self.loaded.get(key)) {
             return Ok(data.clone());
         }
-        let built = generators::build(kind, variant.options(), base, &|role| Stream::new(seed, role.name()).generator(0));
-        let generators::Built { generator, options, notices, files } = built.map_err(|error| data_error(variant, error))?;
+        let built =
+            generators::build(kind, variant.options(), base, &|role| Stream::new(seed, role.name()).generator(0));
+        let generators::Built { generator, options, notices, files } =
+            built.map_err(|error| data_error(variant, error))?;
         let data = Arc::new(Data { generator: generator.into(), options, notices, files });
         self.loaded.extend(key.map(|key| (key, data.clone())));
         Ok(data)
@@ -142,7 +150,10 @@ impl<'a> Planner<'a> {
         let rows = outline.points().saturating_mul(Series::count(&outline));
         if rows > MOST_ROWS {
             let remedy = "use fewer sweep points, k, projections or metrics";
-            return Err(document.error(if outline.axes.is_empty() { "k" } else { "sweep" }, format!("the results would have {rows} rows, and the limit is {MOST_ROWS}; {remedy}")));
+            return Err(document.error(
+                if outline.axes.is_empty() { "k" } else { "sweep" },
+                format!("the results would have {rows} rows, and the limit is {MOST_ROWS}; {remedy}"),
+            ));
         }
         let figures = document.figures(&outline)?.unwrap_or_else(|| default_figures(&outline));
         let mut findings = Findings::default();
@@ -173,31 +184,44 @@ impl<'a> Planner<'a> {
             plan_seconds: started.elapsed().as_secs_f64(),
             outline,
         };
-        let plan = Plan { job, points, schedule, prefix: document.prefix(), figures, notices: findings.notices, memory_limit };
+        let plan =
+            Plan { job, points, schedule, prefix: document.prefix(), figures, notices: findings.notices, memory_limit };
         crate::trial::probe(&plan, document)?;
         Ok(plan)
     }
 
     /// Builds and checks every sweep point, and fills the defaults into the draft's spec.
-    fn points(&mut self, document: &Document, draft: &mut Draft<'_>, outline: &Outline, findings: &mut Findings) -> Result<Vec<Point>> {
+    fn points(
+        &mut self,
+        document: &Document,
+        draft: &mut Draft<'_>,
+        outline: &Outline,
+        findings: &mut Findings,
+    ) -> Result<Vec<Point>> {
         let Draft { spec, ks, base, data_kind, named, sweep } = draft;
         let coordinates: Vec<Vec<usize>> = (0..outline.points()).map(|point| outline.coordinates(point)).collect();
 
         let (variants, model_at) = sweep.variants(MODEL, &coordinates);
-        let models = variants.iter().map(|variant| Model::new(variant, data_kind == "files")).collect::<Result<Vec<_>>>()?;
+        let models =
+            variants.iter().map(|variant| Model::new(variant, data_kind == "files")).collect::<Result<Vec<_>>>()?;
         spec.model = sweep.common(MODEL, models.iter().map(|(_, options)| options));
 
         let mut projections = Vec::new();
         for (index, named) in named.iter_mut().enumerate() {
             let (variants, variant_at) = sweep.variants(FIRST_PROJECTION + index, &coordinates);
-            let configured = variants.iter().map(|variant| named.configure(variant, spec.seed, base, findings).map(Arc::new));
+            let configured =
+                variants.iter().map(|variant| named.configure(variant, spec.seed, base, findings).map(Arc::new));
             let configured: Vec<Arc<Configured>> = configured.collect::<Result<_>>()?;
-            spec.projection[index] = named.written_out(sweep.common(FIRST_PROJECTION + index, configured.iter().map(|one| &one.options)));
+            spec.projection[index] =
+                named.written_out(sweep.common(FIRST_PROJECTION + index, configured.iter().map(|one| &one.options)));
             projections.push((variants, configured, variant_at));
         }
 
         let (variants, data_at) = sweep.variants(DATA, &coordinates);
-        let data = variants.iter().map(|variant| self.data(data_kind, variant, spec.seed, base)).collect::<Result<Vec<_>>>()?;
+        let data = variants
+            .iter()
+            .map(|variant| self.data(data_kind, variant, spec.seed, base))
+            .collect::<Result<Vec<_>>>()?;
         data.iter().for_each(|data| findings.add(&data.notices, &data.files));
         let kind = ("kind".to_owned(), data_kind.clone().into());
         spec.data = [kind].into_iter().chain(sweep.common(DATA, data.iter().map(|data| &data.options))).collect();
@@ -210,14 +234,17 @@ impl<'a> Planner<'a> {
             let point = Point { generator, model: models[model_at[index]].0, projections: configured };
             check_point(document, spec, &point, largest_k)?;
             let Sizes { n, m, d } = point.generator.sizes();
-            for (((variants, _, at), configured), named) in projections.iter().zip(&point.projections).zip(named.iter()) {
+            for (((variants, _, at), configured), named) in projections.iter().zip(&point.projections).zip(named.iter())
+            {
                 host::guard(|| configured.projection.check(&host::shape(n, m, d, largest_k)))
                     .and_then(|checked| Ok(checked?))
                     .map_err(|fault| projections::blame(&variants[at[index]], &named.info.label, fault))?;
             }
             Ok(point)
         };
-        (0..outline.points()).map(|index| point(index).map_err(|error: Error| error.within("", &at_point(outline, index)))).collect()
+        (0..outline.points())
+            .map(|index| point(index).map_err(|error: Error| error.within("", &at_point(outline, index))))
+            .collect()
     }
 }
 
@@ -227,7 +254,11 @@ pub(crate) fn at_point(outline: &Outline, point: usize) -> String {
 }
 
 pub(super) fn check_k(document: &Document, k: usize, d: usize) -> Result<()> {
-    if k > d { Err(document.error("k", format!("{k} is more than the d = {d} features; give k from 1 to {d}"))) } else { Ok(()) }
+    if k > d {
+        Err(document.error("k", format!("{k} is more than the d = {d} features; give k from 1 to {d}")))
+    } else {
+        Ok(())
+    }
 }
 
 fn check_point(document: &Document, spec: &Spec, point: &Point, largest_k: usize) -> Result<()> {
@@ -248,5 +279,9 @@ fn check_point(document: &Document, spec: &Spec, point: &Point, largest_k: usize
 
 pub(super) fn too_large(document: &Document, bytes: f64, limit_gb: f64) -> Error {
     let remedy = "make the problem smaller, or raise `memory_gb`";
-    document.error_about("data", None, format!("the job needs about {:.2} GB of memory, over the limit of {limit_gb} GB; {remedy}", bytes / 1e9))
+    document.error_about(
+        "data",
+        None,
+        format!("the job needs about {:.2} GB of memory, over the limit of {limit_gb} GB; {remedy}", bytes / 1e9),
+    )
 }

@@ -40,20 +40,28 @@ pub(crate) fn name(document: &Document, spec: &Spec, registry: &Registry) -> Res
         let key = format!("projection.{index}");
         let naming: Naming = document.parse(&key, table.clone().into())?;
         let kinds = registry.entries().iter().map(|entry| entry.kind());
-        let registration = registry.find(&naming.kind).ok_or_else(|| document.error(&format!("{key}.kind"), unknown("kind", &naming.kind, kinds)))?;
+        let registration = registry
+            .find(&naming.kind)
+            .ok_or_else(|| document.error(&format!("{key}.kind"), unknown("kind", &naming.kind, kinds)))?;
         let label_key = format!("{key}.{}", if naming.label.is_some() { "label" } else { "kind" });
         let label = naming.label.unwrap_or(naming.kind.clone());
-        let is_reserved = label == FULL_LABEL || (label == PAPER_LABEL && spec.metrics.iter().any(|metric| metric.is_paper()));
+        let is_reserved =
+            label == FULL_LABEL || (label == PAPER_LABEL && spec.metrics.iter().any(|metric| metric.is_paper()));
         if !host::is_name(&label) {
-            return Err(document.error(&label_key, "a label is a letter, then letters, digits, _ or -; put other text in `legend`"));
+            return Err(document
+                .error(&label_key, "a label is a letter, then letters, digits, _ or -; put other text in `legend`"));
         } else if is_reserved {
             return Err(document.error(&label_key, format!("the label \"{label}\" is reserved; give another `label`")));
         } else if all.iter().any(|(other, _)| other.info.label == label) {
-            return Err(document.error(&label_key, format!("the label \"{label}\" is repeated; give each projection its own `label`")));
+            return Err(document.error(
+                &label_key,
+                format!("the label \"{label}\" is repeated; give each projection its own `label`"),
+            ));
         }
         let mut options = table.clone();
         options.retain(|key, _| !RESERVED_KEYS.contains(&key));
-        let section = Section { key, name: format!("projection.{label}"), options, kind: Kind::new(&registration.schema()) };
+        let section =
+            Section { key, name: format!("projection.{label}"), options, kind: Kind::new(&registration.schema()) };
         let (legend, stream) = (naming.legend.unwrap_or(label.clone()), naming.stream.unwrap_or(naming.kind.clone()));
         let info = ProjectionInfo { label, legend, kind: naming.kind, saw: Saw::default() };
         all.push((Named { info, stream, registration }, section));
@@ -63,7 +71,13 @@ pub(crate) fn name(document: &Document, spec: &Spec, registry: &Registry) -> Res
 
 impl Named {
     /// Reads one variant's options and files.
-    pub fn configure(&mut self, variant: &Variant<'_>, seed: u64, base: &Path, findings: &mut Findings) -> Result<Configured> {
+    pub fn configure(
+        &mut self,
+        variant: &Variant<'_>,
+        seed: u64,
+        base: &Path,
+        findings: &mut Findings,
+    ) -> Result<Configured> {
         let fault = |fault| blame(variant, &self.info.label, fault);
         let configured = host::guard(|| self.registration.configure(variant.options())).map_err(fault)?;
         let host::Configured { mut projection, options } = configured.map_err(|error| variant.options_error(&error))?;
@@ -87,7 +101,12 @@ impl Named {
     /// Its table in `experiment.toml`.
     pub fn written_out(&self, options: Table) -> Table {
         let values = [&self.info.kind, &self.info.label, &self.info.legend, &self.stream];
-        RESERVED_KEYS.iter().zip(values).map(|(key, value)| (key.to_string(), value.clone().into())).chain(options).collect()
+        RESERVED_KEYS
+            .iter()
+            .zip(values)
+            .map(|(key, value)| (key.to_string(), value.clone().into()))
+            .chain(options)
+            .collect()
     }
 }
 

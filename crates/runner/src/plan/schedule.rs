@@ -90,7 +90,8 @@ pub(crate) fn footprint(point: &Point, columns: usize) -> Footprint {
 fn trial_work(point: &Point, k: usize) -> f64 {
     let ([n, m, d, train, test, span], k) = (dimensions(point.generator.sizes()), k as f64);
     let design = if point.design_varies() { 2.0 * (n + m) * d * span + 20.0 * span.powi(3) } else { 0.0 };
-    let labels = if point.generator.labels_origin(Side::Train).is_some_and(|origin| origin.varies) { n * d } else { 0.0 };
+    let labels =
+        if point.generator.labels_origin(Side::Train).is_some_and(|origin| origin.varies) { n * d } else { 0.0 };
     design + labels + 8.0 * (train + test + k) * d * k
 }
 
@@ -128,11 +129,20 @@ impl Schedule {
             let own_bytes = footprint(point, ks.iter().sum()).total();
             (work, bytes) = (work + own_work, bytes + own_bytes);
             match schedule.chunks.last_mut() {
-                Some(last) if last.blocks_a_group == blocks_a_group && last.points.len() < MOST_BLOCK_POINTS && work <= BLOCK_WORK && bytes <= BLOCK_BYTES => {
+                Some(last)
+                    if last.blocks_a_group == blocks_a_group
+                        && last.points.len() < MOST_BLOCK_POINTS
+                        && work <= BLOCK_WORK
+                        && bytes <= BLOCK_BYTES =>
+                {
                     last.points.end += 1;
                 }
                 _ => {
-                    schedule.chunks.push(Chunk { points: index..index + 1, blocks_a_group, first_block: schedule.blocks });
+                    schedule.chunks.push(Chunk {
+                        points: index..index + 1,
+                        blocks_a_group,
+                        first_block: schedule.blocks,
+                    });
                     schedule.blocks += groups * blocks_a_group;
                     (work, bytes, held) = (own_work, own_bytes, Footprint::default());
                 }
@@ -159,6 +169,9 @@ impl Schedule {
     pub fn memory(&self, threads: usize, rows: usize) -> f64 {
         let threads = (threads as f64).min(self.blocks as f64);
         let open_chunks = threads.min(self.chunks.len() as f64);
-        BASE_BYTES + ROW_BYTES * rows as f64 + self.footprint.shared * open_chunks + self.footprint.each_thread * threads
+        BASE_BYTES
+            + ROW_BYTES * rows as f64
+            + self.footprint.shared * open_chunks
+            + self.footprint.each_thread * threads
     }
 }

@@ -52,7 +52,9 @@ pub(crate) struct Variant<'a> {
 impl<'a> Sweep<'a> {
     pub fn new(document: &'a Document, sections: Vec<Section>, given: &Table) -> Result<Self> {
         for section in &sections {
-            if let Some((option, message)) = section.options.keys().find_map(|key| Some((key, section.unknown_option(key)?))) {
+            if let Some((option, message)) =
+                section.options.keys().find_map(|key| Some((key, section.unknown_option(key)?)))
+            {
                 return Err(document.error(&join(&section.key, option), message));
             }
         }
@@ -61,15 +63,17 @@ impl<'a> Sweep<'a> {
             let place = format!("sweep.{key}");
             let (name, option) = key.rsplit_once('.').unwrap_or(("", key));
             let found = sections.iter().enumerate().find(|(_, section)| section.name == name);
-            let Some((section, setting)) =
-                found.and_then(|(index, section)| Some((index, section.kind.settings.iter().find(|own| own.key == option)?)))
-            else {
+            let Some((section, setting)) = found.and_then(|(index, section)| {
+                Some((index, section.kind.settings.iter().find(|own| own.key == option)?))
+            }) else {
                 return Err(document.error_about(&place, None, unsweepable(&sections, key, option)));
             };
             let values = expand(document, &place, values, setting.is_integer)?;
             points = points.saturating_mul(values.len());
             if points > MOST_POINTS {
-                return Err(document.error(&place, format!("this makes {points} sweep points; the limit is {MOST_POINTS}")));
+                return Err(
+                    document.error(&place, format!("this makes {points} sweep points; the limit is {MOST_POINTS}"))
+                );
             }
             swept.push(Swept { key: key.clone(), section, option: option.into(), values });
         }
@@ -77,7 +81,10 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn axes(&self) -> Vec<subspan_results::Axis> {
-        let axis = |swept: &Swept| subspan_results::Axis { key: swept.key.clone(), values: swept.values.iter().filter_map(scalar).collect() };
+        let axis = |swept: &Swept| subspan_results::Axis {
+            key: swept.key.clone(),
+            values: swept.values.iter().filter_map(scalar).collect(),
+        };
         self.swept.iter().map(axis).collect()
     }
 
@@ -92,7 +99,8 @@ impl<'a> Sweep<'a> {
         let (mut variants, mut known) = (Vec::new(), HashMap::new());
         let index_of = |point: &Vec<usize>| {
             *known.entry(own.iter().map(|&axis| point[axis]).collect::<Vec<_>>()).or_insert_with(|| {
-                let swept = own.iter().map(|&axis| (&self.swept[axis], &self.swept[axis].values[point[axis]])).collect();
+                let swept =
+                    own.iter().map(|&axis| (&self.swept[axis], &self.swept[axis].values[point[axis]])).collect();
                 variants.push(Variant { document: self.document, section: &self.sections[section], swept });
                 variants.len() - 1
             })
@@ -116,7 +124,9 @@ fn unsweepable(sections: &[Section], key: &str, option: &str) -> String {
     } else if RESERVED_KEYS.contains(&option) {
         return format!("`{option}` cannot be swept; add another [[projection]], or another experiment");
     }
-    let of = |section: &Section| Vec::from_iter(section.kind.settings.iter().map(|setting| join(&section.name, &setting.key)));
+    let of = |section: &Section| {
+        Vec::from_iter(section.kind.settings.iter().map(|setting| join(&section.name, &setting.key)))
+    };
     let known: Vec<String> = sections.iter().flat_map(of).collect();
     unknown("key", key, known.iter().map(String::as_str))
 }

@@ -47,13 +47,28 @@ impl<'a> Assembly<'a> {
     pub fn new(job: &'a Job) -> Self {
         let (series, points) = (Series::all(&job.outline), job.outline.points());
         let moments = vec![Moments::default(); points * series.len() * job.outline.group_trials.len()];
-        Assembly { job, moments, random: vec![false; points * series.len()], fits: vec![Fitted::default(); points], seconds: 0.0, series }
+        Assembly {
+            job,
+            moments,
+            random: vec![false; points * series.len()],
+            fits: vec![Fitted::default(); points],
+            seconds: 0.0,
+            series,
+        }
     }
 
     pub fn add(&mut self, block: &Block) -> Result<()> {
         let (groups, cells) = (self.job.outline.group_trials.len(), block.fits.len() * self.series.len());
-        let fits = self.fits.get_mut(block.first_point..).and_then(|fits| fits.get_mut(..block.fits.len())).ok_or_else(damaged)?;
-        if block.group >= groups || block.means.len() != cells || block.squares.len() != cells || block.random.len() > cells {
+        let fits = self
+            .fits
+            .get_mut(block.first_point..)
+            .and_then(|fits| fits.get_mut(..block.fits.len()))
+            .ok_or_else(damaged)?;
+        if block.group >= groups
+            || block.means.len() != cells
+            || block.squares.len() != cells
+            || block.random.len() > cells
+        {
             return Err(damaged());
         }
         for (total, fit) in fits.iter_mut().zip(&block.fits) {
@@ -88,11 +103,16 @@ impl<'a> Assembly<'a> {
             if !(mean.is_finite() && squares.is_finite()) {
                 return Err(subspan_core::Error::Numerical("the mean or the spread of a score").into());
             }
-            let se = if outline.trials > 1 { Some((squares / (count - 1.0) / count).sqrt()) } else { (!self.random[index]).then_some(0.0) };
+            let se = if outline.trials > 1 {
+                Some((squares / (count - 1.0) / count).sqrt())
+            } else {
+                (!self.random[index]).then_some(0.0)
+            };
             let groups = groups.iter().map(|group| group.mean).collect();
             Ok(Row { point, k, projection: projection.into(), metric: series.metric, mean, se, groups })
         };
-        let fit = |(point, fit): (usize, &Fitted)| fit.sds.map(|(noise_sd, prior_sd)| Fit { point, noise_sd, prior_sd });
+        let fit =
+            |(point, fit): (usize, &Fitted)| fit.sds.map(|(noise_sd, prior_sd)| Fit { point, noise_sd, prior_sd });
         Ok(Results {
             rows: self.moments.chunks(outline.group_trials.len()).enumerate().map(row).collect::<Result<_>>()?,
             fits: self.fits.iter().enumerate().filter_map(fit).collect(),
@@ -120,9 +140,14 @@ impl<'a> Assembly<'a> {
 }
 
 fn describe(fit: &Fitted, trials: u64) -> impl Iterator<Item = String> {
-    let noise = ("noise", "rms(y)/100", "the features fit the labels exactly, because there are more features than rows or some give the label away");
+    let noise = (
+        "noise",
+        "rms(y)/100",
+        "the features fit the labels exactly, because there are more features than rows or some give the label away",
+    );
     let prior = ("prior", "noise_sd/‖X‖₂", "the labels look like pure noise to these features");
-    let cases = [(fit.noise_vanishes, fit.sds.map(|sds| sds.0), noise), (fit.prior_vanishes, fit.sds.map(|sds| sds.1), prior)];
+    let cases =
+        [(fit.noise_vanishes, fit.sds.map(|sds| sds.0), noise), (fit.prior_vanishes, fit.sds.map(|sds| sds.1), prior)];
     cases.into_iter().filter(|(count, ..)| *count > 0).map(move |(count, value, (sd, rule, cause))| {
         let taken = value.map_or(format!(" in {count} of {trials} trials"), |value| format!(" = {value:.4e}"));
         format!(

@@ -43,16 +43,26 @@ impl Journal {
         let (file, now) = (lock(&path, observer)?, Instant::now());
         let (shard, saved, waiting) = (shard.unwrap_or(Shard::WHOLE), BTreeMap::new(), Vec::new());
         let mut journal = Journal { path, file, made, shard, saved, end: 0, waiting, written_at: now, synced_at: now };
-        let (contents, name) = (record::scan(&journal.file).map_err(|error| journal.failure("read", &error))?, journal.path.display());
+        let (contents, name) =
+            (record::scan(&journal.file).map_err(|error| journal.failure("read", &error))?, journal.path.display());
         match contents {
-            Contents::Foreign => return Err(Error::Input(format!("{name} is not subspan's saved work; move it, or choose another --out"))),
+            Contents::Foreign => {
+                return Err(Error::Input(format!(
+                    "{name} is not subspan's saved work; move it, or choose another --out"
+                )));
+            }
             Contents::Newer(_) if !fresh => {
-                return Err(Error::Input(format!("{name} was saved by a newer subspan; use that, or start over with --fresh")));
+                return Err(Error::Input(format!(
+                    "{name} was saved by a newer subspan; use that, or start over with --fresh"
+                )));
             }
             Contents::Saved(saved) if !fresh => {
-                let own = Header::new(job, shard).map_err(|error| journal.failure("compare this program with", &error))?;
+                let own =
+                    Header::new(job, shard).map_err(|error| journal.failure("compare this program with", &error))?;
                 if saved.header.job.fingerprint != job.fingerprint || saved.header.shard != shard {
-                    observer.notice(&format!("starting afresh: {name} is of another experiment, or its input files have changed"));
+                    observer.notice(&format!(
+                        "starting afresh: {name} is of another experiment, or its input files have changed"
+                    ));
                 } else if saved.header.program_blake3 != own.program_blake3 {
                     observer.notice(&format!("starting afresh: {name} was saved by another build of this program"));
                 } else {
@@ -123,7 +133,10 @@ impl Journal {
 /// A run that saved nothing leaves nothing.
 impl Drop for Journal {
     fn drop(&mut self) {
-        if is_at(&self.file, &self.path) && self.file.metadata().is_ok_and(|about| about.len() == 0) && fs::remove_file(&self.path).is_ok() {
+        if is_at(&self.file, &self.path)
+            && self.file.metadata().is_ok_and(|about| about.len() == 0)
+            && fs::remove_file(&self.path).is_ok()
+        {
             let _ = self.made.iter().try_for_each(fs::remove_dir);
         }
     }
@@ -141,10 +154,16 @@ fn lock(path: &Path, observer: &dyn Observer) -> Result<File> {
             Ok(()) if !is_at(&file, path) => continue,
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => {
-                return Err(Error::Input(format!("another run is using {}; wait for it, or choose another --out", path.display())));
+                return Err(Error::Input(format!(
+                    "another run is using {}; wait for it, or choose another --out",
+                    path.display()
+                )));
             }
             Err(TryLockError::Error(error)) => {
-                observer.notice(&format!("{} cannot be locked ({error}), so nothing stops a second run there", path.display()));
+                observer.notice(&format!(
+                    "{} cannot be locked ({error}), so nothing stops a second run there",
+                    path.display()
+                ));
             }
         }
         return Ok(file);

@@ -23,25 +23,37 @@ pub fn merge(dir: &Path) -> Result<Results> {
     let job = &header.job;
     let mut complaints = Vec::new();
     for (&count, shards) in &cuts {
-        let is_finished = |index: &u64| Shard { index: *index, count }.blocks(job.blocks).all(|block| shards[index].contains_key(&block));
+        let is_finished = |index: &u64| {
+            Shard { index: *index, count }.blocks(job.blocks).all(|block| shards[index].contains_key(&block))
+        };
         let (present, missing): (Vec<u64>, Vec<u64>) = (0..count).partition(|index| shards.contains_key(index));
         let unfinished: Vec<u64> = present.into_iter().filter(|index| !is_finished(index)).collect();
         if missing.is_empty() && unfinished.is_empty() {
             let mut assembly = Assembly::new(job);
             for block in 0..job.blocks {
                 let path = Shard { index: block % count, count }.path(dir);
-                let read = File::open(&path).and_then(|file| record::read_block(&file, shards[&(block % count)][&block]));
+                let read =
+                    File::open(&path).and_then(|file| record::read_block(&file, shards[&(block % count)][&block]));
                 assembly.add(&read.map_err(|error| Error::io("read", &path, &error))?)?;
             }
             return assembly.finish(&header.program_version, None);
         }
-        complaints.extend([("missing", missing), ("unfinished", unfinished)].iter().filter_map(|(state, indices)| list(state, indices, count)));
+        complaints.extend(
+            [("missing", missing), ("unfinished", unfinished)]
+                .iter()
+                .filter_map(|(state, indices)| list(state, indices, count)),
+        );
     }
-    Err(Error::Input(format!("{}: {}. Run each with --shard I/N, or copy it here", dir.display(), complaints.join("; "))))
+    Err(Error::Input(format!(
+        "{}: {}. Run each with --shard I/N, or copy it here",
+        dir.display(),
+        complaints.join("; ")
+    )))
 }
 
 fn list(state: &str, indices: &[u64], count: u64) -> Option<String> {
-    let mut names: Vec<String> = indices.iter().take(MOST_LISTED).map(|&index| Shard { index, count }.to_string()).collect();
+    let mut names: Vec<String> =
+        indices.iter().take(MOST_LISTED).map(|&index| Shard { index, count }.to_string()).collect();
     if indices.len() > MOST_LISTED {
         names.push(format!("and {} more", indices.len() - MOST_LISTED));
     }
@@ -50,23 +62,38 @@ fn list(state: &str, indices: &[u64], count: u64) -> Option<String> {
 
 /// Reads every shard, and refuses a mix.
 fn survey(dir: &Path) -> Result<(Header, Cuts)> {
-    let none = || Error::Input(format!("{} holds no saved shards; make them with `subspan run --shard I/N --out DIR`", dir.display()));
+    let none = || {
+        Error::Input(format!(
+            "{} holds no saved shards; make them with `subspan run --shard I/N --out DIR`",
+            dir.display()
+        ))
+    };
     let entries = std::fs::read_dir(dir.join(SHARDS)).map_err(|_| none())?;
     let mut paths: Vec<PathBuf> = entries.filter_map(|entry| Some(entry.ok()?.path())).collect();
     paths.sort();
     let (mut first, mut cuts): (Option<(&Path, Header)>, Cuts) = (None, Cuts::new());
     for (path, shard) in paths.iter().filter_map(|path| Some((path, Shard::of_file(path)?))) {
         let name = path.display();
-        let saved = match File::open(path).and_then(|file| record::scan(&file)).map_err(|error| Error::io("read", path, &error))? {
+        let saved = match File::open(path)
+            .and_then(|file| record::scan(&file))
+            .map_err(|error| Error::io("read", path, &error))?
+        {
             Contents::Saved(saved) if saved.header.shard == shard => saved,
             Contents::Nothing => continue,
             Contents::Newer(version) => {
-                return Err(Error::Input(format!("{name} has format version {version}, and this subspan reads up to {FORMAT_VERSION}; upgrade subspan")));
+                return Err(Error::Input(format!(
+                    "{name} has format version {version}, and this subspan reads up to {FORMAT_VERSION}; upgrade subspan"
+                )));
             }
             _ => return Err(Error::Input(format!("{name} is not shard {shard}; remove it, and run that shard again"))),
         };
         if let Some((other, header)) = &first {
-            let mixed = |what| Error::Input(format!("{} and {name} are from different {what}; run the stale one again, or remove it", other.display()));
+            let mixed = |what| {
+                Error::Input(format!(
+                    "{} and {name} are from different {what}; run the stale one again, or remove it",
+                    other.display()
+                ))
+            };
             if header.job.fingerprint != saved.header.job.fingerprint {
                 return Err(mixed("experiments or input files"));
             } else if header.program_blake3 != saved.header.program_blake3 {

@@ -125,8 +125,12 @@ pub(crate) fn scan(mut file: &File) -> io::Result<Contents> {
         return Ok(if is_ours { Contents::Nothing } else { Contents::Foreign });
     };
     let header = match serde_json::from_slice(text) {
-        Ok(Versioned { format_version }) if format_version > FORMAT_VERSION => return Ok(Contents::Newer(format_version)),
-        _ => serde_json::from_slice(text).ok().filter(|header: &Header| header.shard.is_valid() && header.job.is_consistent()),
+        Ok(Versioned { format_version }) if format_version > FORMAT_VERSION => {
+            return Ok(Contents::Newer(format_version));
+        }
+        _ => serde_json::from_slice(text)
+            .ok()
+            .filter(|header: &Header| header.shard.is_valid() && header.job.is_consistent()),
     };
     let Some(header) = header else { return Ok(Contents::Nothing) };
     let mut saved = Saved { header, offsets: BTreeMap::new(), end: offset };

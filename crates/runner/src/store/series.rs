@@ -22,10 +22,15 @@ impl Series {
     pub fn all(outline: &Outline) -> Vec<Series> {
         let mut all = Vec::with_capacity(Series::count(outline));
         let mut add = |k, owner, has: fn(Metric) -> bool| {
-            all.extend(outline.metrics.iter().filter(|&&metric| has(metric)).map(|&metric| Series { k, owner, metric }));
+            all.extend(outline.metrics.iter().filter(|&&metric| has(metric)).map(|&metric| Series {
+                k,
+                owner,
+                metric,
+            }));
         };
         for k in 0..outline.ks.len() {
-            (0..outline.projections.len()).for_each(|index| add(k, Owner::Projection(index), |metric| !metric.is_paper()));
+            (0..outline.projections.len())
+                .for_each(|index| add(k, Owner::Projection(index), |metric| !metric.is_paper()));
             add(k, Owner::Paper, Metric::is_paper);
         }
         add(0, Owner::Full, Metric::is_held_out);

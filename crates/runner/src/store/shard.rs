@@ -45,7 +45,9 @@ impl FromStr for Shard {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Shard, String> {
-        let parse = |(index, count): (&str, &str)| Some(Shard { index: index.trim().parse().ok()?, count: count.trim().parse().ok()? });
+        let parse = |(index, count): (&str, &str)| {
+            Some(Shard { index: index.trim().parse().ok()?, count: count.trim().parse().ok()? })
+        };
         let shard = text.split_once('/').and_then(parse).filter(|shard| shard.is_valid());
         shard.ok_or(format!("write I/N, with I from 0 to N − 1 and N at most {}, such as 0/4", Shard::MOST))
     }

@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 
 use subspan_core::lanes::{self, Design, Lanes};
 use subspan_core::linalg::column;
-use subspan_projection::{Inputs, View};
 use subspan_projection::host::{Fault, Source};
+use subspan_projection::{Inputs, View};
 use subspan_results::Metric;
 
 use super::Scores;
@@ -35,7 +35,8 @@ pub(crate) struct Batch<'a> {
 impl<'a> Batch<'a> {
     pub fn new(trials: &'a [Trial<'a>]) -> Result<Self, LaneFault> {
         let first = &trials[0];
-        let design = first.caches.get(&first.nodes.lane_design, || Design::new(first.inputs(Inputs::Train)?, first.full()?));
+        let design =
+            first.caches.get(&first.nodes.lane_design, || Design::new(first.inputs(Inputs::Train)?, first.full()?));
         let design = design.map_err(in_first_lane)?;
         let labels = first.caches.get(&first.nodes.lane_labels, || {
             let sizes = first.point.generator.sizes();
@@ -54,7 +55,8 @@ impl<'a> Batch<'a> {
     pub fn score(&self, projection: usize, curves: &[Curve], mut scores: Vec<&mut [Scores]>) -> Result<(), LaneFault> {
         let views = OnceCell::new();
         let basis = |lane: usize, curve: &Curve, bases: &mut Lanes| {
-            let views: &Vec<View<'_>> = views.get_or_init(|| self.trials.iter().map(|trial| trial.view(projection)).collect());
+            let views: &Vec<View<'_>> =
+                views.get_or_init(|| self.trials.iter().map(|trial| trial.view(projection)).collect());
             let own = lane.min(self.trials.len() - 1);
             bases.set(lane, Scorer::new(&self.trials[own], &views[own], projection, curve).basis()?.as_ref());
             Ok(())
@@ -70,10 +72,12 @@ impl<'a> Batch<'a> {
             (0..lanes::width()).try_for_each(|lane| basis(lane, curve, &mut bases).map_err(|fault| (lane, fault)))?;
             Ok(design.posteriors(bases))
         })?;
-        let predictives = first.caches.get(&curve.lane_predictives, || design.predictives(posteriors, ks).map_err(in_first_lane))?;
+        let predictives =
+            first.caches.get(&curve.lane_predictives, || design.predictives(posteriors, ks).map_err(in_first_lane))?;
         let mut kl_mean = None;
         if !first.keeps_full_mean() {
-            let whitened = first.caches.get(&curve.lane_means, || Ok(design.whitened_means(posteriors, self.labels)))?;
+            let whitened =
+                first.caches.get(&curve.lane_means, || Ok(design.whitened_means(posteriors, self.labels)))?;
             kl_mean = Some(design.kl_mean(predictives, &self.full_means, whitened, ks).map_err(in_first_lane)?);
         }
         for (lane, scores) in scores.iter_mut().enumerate() {

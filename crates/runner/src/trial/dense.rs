@@ -23,7 +23,15 @@ pub(crate) struct Scorer<'a> {
 
 impl<'a> Scorer<'a> {
     pub fn new(trial: &'a Trial<'a>, view: &'a View<'a>, projection: usize, curve: &'a Curve) -> Self {
-        Scorer { trial, view, projection, curve, basis: Lazy::default(), posterior: Lazy::default(), predictive: Lazy::default() }
+        Scorer {
+            trial,
+            view,
+            projection,
+            curve,
+            basis: Lazy::default(),
+            posterior: Lazy::default(),
+            predictive: Lazy::default(),
+        }
     }
 
     fn step<'s, T: Send + Sync + 'static>(
@@ -65,7 +73,8 @@ impl<'a> Scorer<'a> {
     pub fn scores(&self, wanted: Wanted) -> Result<Vec<Scores>, Fault> {
         let (trial, ks) = (self.trial, self.ks());
         let mut scores = vec![Scores::default(); ks.len()];
-        let mut set = |metric, curve: &[f64]| scores.iter_mut().zip(curve).for_each(|(scores, &value)| scores[metric] = value);
+        let mut set =
+            |metric, curve: &[f64]| scores.iter_mut().zip(curve).for_each(|(scores, &value)| scores[metric] = value);
         if wanted.overlap {
             let overlap = || Ok(trial.inputs(Inputs::Train)?.axes()?.overlap(self.basis()?.as_ref(), ks)?);
             set(Metric::PcaOverlap, trial.caches.get(&self.curve.overlap, overlap)?);
@@ -79,11 +88,14 @@ impl<'a> Scorer<'a> {
             }
         }
         if wanted.reverse {
-            let means = whitened.as_deref().map(|whitened| trial.full_mean().map(|mean| (mean, whitened))).transpose()?;
+            let means =
+                whitened.as_deref().map(|whitened| trial.full_mean().map(|mean| (mean, whitened))).transpose()?;
             set(Metric::KlReverse, &self.predictive()?.kl_reverse(trial.full()?, means)?);
         }
         if wanted.rows {
-            for (scores, rows) in scores.iter_mut().zip(trial.test_rows()?.score(self.posterior()?, whitened.as_deref(), ks)?) {
+            for (scores, rows) in
+                scores.iter_mut().zip(trial.test_rows()?.score(self.posterior()?, whitened.as_deref(), ks)?)
+            {
                 scores[Metric::KlPointwise] = rows.kl_pointwise;
                 scores.set_held_out(rows.held_out);
             }

@@ -90,8 +90,10 @@ pub(crate) struct Graph {
 impl Graph {
     pub fn new(plan: &Plan, points: Range<usize>) -> Graph {
         let (mut interner, wanted) = (Interner::default(), Wanted::new(plan.outline()));
-        let mut nodes: Vec<Nodes> =
-            plan.points[points.clone()].iter().map(|point| Nodes::new(&mut interner, plan.outline(), wanted, point)).collect();
+        let mut nodes: Vec<Nodes> = plan.points[points.clone()]
+            .iter()
+            .map(|point| Nodes::new(&mut interner, plan.outline(), wanted, point))
+            .collect();
         let mut users: HashMap<Id, HashSet<Id>> = HashMap::new();
         for curve in nodes.iter().flat_map(|nodes| nodes.curves.iter().flatten()) {
             users.entry(curve.basis.id).or_default().insert(curve.scores.id);
@@ -142,17 +144,34 @@ impl Nodes {
         for configured in &point.projections {
             let count = outline.ks.len();
             let step = if host::is_nested(configured.declaration) { count } else { 1 };
-            let curves = (0..count).step_by(step).map(|first| nodes.curve(interner, outline, wanted, point, configured, first..first + step));
+            let curves = (0..count)
+                .step_by(step)
+                .map(|first| nodes.curve(interner, outline, wanted, point, configured, first..first + step));
             nodes.curves.push(curves.collect());
         }
         nodes
     }
 
-    fn curve(&self, interner: &mut Interner, outline: &Outline, wanted: Wanted, point: &Point, configured: &Arc<Configured>, ks: Range<usize>) -> Curve {
+    fn curve(
+        &self,
+        interner: &mut Interner,
+        outline: &Outline,
+        wanted: Wanted,
+        point: &Point,
+        configured: &Arc<Configured>,
+        ks: Range<usize>,
+    ) -> Curve {
         let (sizes, mean, declaration) = (point.generator.sizes(), point.model.mean, configured.declaration);
-        let (train, labels, sds, full) = (self.inputs[0].id, self.labelled[0].id, self.evidence.id, self.predictive[1].id);
-        let readable = [(Read::TrainInputs, train), (Read::Labels, labels), (Read::TestInputs, self.inputs[1].id), (Read::Model, sds)];
-        let reads: Vec<Id> = readable.iter().filter(|(read, _)| host::reads(declaration, *read)).map(|(_, id)| *id).collect();
+        let (train, labels, sds, full) =
+            (self.inputs[0].id, self.labelled[0].id, self.evidence.id, self.predictive[1].id);
+        let readable = [
+            (Read::TrainInputs, train),
+            (Read::Labels, labels),
+            (Read::TestInputs, self.inputs[1].id),
+            (Read::Model, sds),
+        ];
+        let reads: Vec<Id> =
+            readable.iter().filter(|(read, _)| host::reads(declaration, *read)).map(|(_, id)| *id).collect();
         let seen_mean = host::reads(declaration, Read::Model).then_some(mean);
         let key = format!("basis {:p} {sizes:?} {seen_mean:?} {ks:?}", Arc::as_ptr(configured));
         let basis = interner.node(key, &reads, host::is_random(declaration));
@@ -181,7 +200,9 @@ impl Nodes {
     pub fn varies(&self, metric: Metric, curve: Option<&Curve>, keeps_full_mean: bool) -> bool {
         let covariance = curve.map_or(self.predictive[1].id, |curve| curve.predictive.id).varies;
         match metric {
-            Metric::KlFloor | Metric::PaperEquation5 | Metric::PaperEquation5Mended | Metric::PaperAppendix9 => self.predictive[1].id.varies,
+            Metric::KlFloor | Metric::PaperEquation5 | Metric::PaperEquation5Mended | Metric::PaperAppendix9 => {
+                self.predictive[1].id.varies
+            }
             Metric::PcaOverlap => curve.is_some_and(|curve| curve.overlap.id.varies),
             Metric::KlCov => covariance,
             Metric::KlMean if keeps_full_mean => false,

@@ -48,7 +48,14 @@ impl IndexMut<Metric> for Scores {
 impl Graph {
     fn trial<'a>(&'a self, plan: &'a Plan, point: usize, number: u64, varying: &'a Cache) -> Trial<'a> {
         let (outline, caches) = (plan.outline(), Caches { fixed: &self.fixed, varying });
-        Trial { point: &plan.points[point], nodes: &self.nodes[point - self.points.start], caches, ks: &outline.ks, seed: outline.seed, number }
+        Trial {
+            point: &plan.points[point],
+            nodes: &self.nodes[point - self.points.start],
+            caches,
+            ks: &outline.ks,
+            seed: outline.seed,
+            number,
+        }
     }
 }
 
@@ -65,10 +72,14 @@ pub(crate) fn probe(plan: &Plan, document: &Document) -> Result<()> {
         let cache = graph.interner.cache(true);
         let (trial, place) = (graph.trial(plan, index, 0, &cache), at_point(outline, index));
         if is_fitted_to_files {
-            trial.labelled().and_then(subspan_core::check_variation).map_err(|error| Error::from(error).within(&plan.prefix, &place))?;
+            trial
+                .labelled()
+                .and_then(subspan_core::check_variation)
+                .map_err(|error| Error::from(error).within(&plan.prefix, &place))?;
         }
-        closed_forms::evaluate(&trial, &outline.metrics, &mut vec![Scores::default(); outline.ks.len()])
-            .map_err(|(metric, error)| document.error_about("metrics", None, format!("{metric} does not apply{place}: {error}")))?;
+        closed_forms::evaluate(&trial, &outline.metrics, &mut vec![Scores::default(); outline.ks.len()]).map_err(
+            |(metric, error)| document.error_about("metrics", None, format!("{metric} does not apply{place}: {error}")),
+        )?;
     }
     Ok(())
 }
@@ -108,27 +119,42 @@ impl<'a> Runner<'a> {
         let mut tallies = vec![vec![Tally::default(); self.series.len()]; graph.points.len()];
         let mut fits = vec![Fitted::default(); graph.points.len()];
         // A sheet has a run of scores over k for each projection, then for the closed forms, then for the full model.
-        let mut sheets = vec![vec![Scores::default(); (outline.projections.len() + 2) * outline.ks.len()]; caches.len()];
-        let cells: Vec<(usize, Metric)> = self.series.iter().map(|series| (self.sheet_index(series), series.metric)).collect();
+        let mut sheets =
+            vec![vec![Scores::default(); (outline.projections.len() + 2) * outline.ks.len()]; caches.len()];
+        let cells: Vec<(usize, Metric)> =
+            self.series.iter().map(|series| (self.sheet_index(series), series.metric)).collect();
         for first in task.trials.clone().step_by(caches.len()) {
             for ((point, tallies), fit) in graph.points.clone().zip(&mut tallies).zip(&mut fits) {
                 if stop.load(Ordering::Relaxed) {
                     return Ok(None);
                 }
-                let trials: Vec<Trial<'_>> =
-                    (first..task.trials.end).zip(&caches).map(|(number, cache)| graph.trial(self.plan, point, number, cache)).collect();
+                let trials: Vec<Trial<'_>> = (first..task.trials.end)
+                    .zip(&caches)
+                    .map(|(number, cache)| graph.trial(self.plan, point, number, cache))
+                    .collect();
                 self.score(&trials, &mut sheets[..trials.len()], fit).map_err(|(lane, error)| {
                     let number = trials[lane.min(trials.len() - 1)].number + 1;
                     error.within(&format!("{}trial {number}{}: ", self.plan.prefix, at_point(outline, point)), "")
                 })?;
                 for sheet in &sheets[..trials.len()] {
-                    tallies.iter_mut().zip(&cells).for_each(|(tally, &(index, metric))| tally.add(sheet[index][metric]));
+                    tallies
+                        .iter_mut()
+                        .zip(&cells)
+                        .for_each(|(tally, &(index, metric))| tally.add(sheet[index][metric]));
                 }
             }
             caches.iter_mut().for_each(Cache::clear);
         }
         let random = if outline.trials == 1 { self.random_cells() } else { Vec::new() };
-        let block = Block::new(index, graph.points.start, task.group, tallies.iter().flatten(), fits, random, started.elapsed());
+        let block = Block::new(
+            index,
+            graph.points.start,
+            task.group,
+            tallies.iter().flatten(),
+            fits,
+            random,
+            started.elapsed(),
+        );
         block.map(Some).map_err(|error| Error::from(error).within(&self.plan.prefix, ""))
     }
 
@@ -143,11 +169,18 @@ impl<'a> Runner<'a> {
     }
 
     /// Fills a sheet for each trial. An error comes with the index of its trial.
-    fn score(&self, trials: &[Trial<'_>], sheets: &mut [Vec<Scores>], fit: &mut Fitted) -> std::result::Result<(), (usize, Error)> {
+    fn score(
+        &self,
+        trials: &[Trial<'_>],
+        sheets: &mut [Vec<Scores>],
+        fit: &mut Fitted,
+    ) -> std::result::Result<(), (usize, Error)> {
         let (outline, wanted, count) = (self.plan.outline(), self.graph.wanted, trials[0].ks.len());
         let mut batch = None;
         for (projection, curves) in trials[0].nodes.curves.iter().enumerate() {
-            let blame = |(lane, fault): (usize, Fault)| (lane, Error::from_fault(&outline.projections[projection].label, fault));
+            let blame = |(lane, fault): (usize, Fault)| {
+                (lane, Error::from_fault(&outline.projections[projection].label, fault))
+            };
             let run = projection * count..(projection + 1) * count;
             // The smallest k is the first to fit in the lanes, and the largest the last.
             let all_in_lanes = curves[curves.len() - 1].in_lanes;
@@ -156,8 +189,11 @@ impl<'a> Runner<'a> {
                     let view = trial.view(projection);
                     for curve in curves {
                         let wanted = Wanted { divergence: wanted.divergence && !curve.in_lanes, ..wanted };
-                        let scores = trial.caches.get(&curve.scores, || Scorer::new(trial, &view, projection, curve).scores(wanted));
-                        sheet[run.clone()][curve.ks.clone()].copy_from_slice(scores.map_err(|fault| blame((lane, fault)))?);
+                        let scores = trial
+                            .caches
+                            .get(&curve.scores, || Scorer::new(trial, &view, projection, curve).scores(wanted));
+                        sheet[run.clone()][curve.ks.clone()]
+                            .copy_from_slice(scores.map_err(|fault| blame((lane, fault)))?);
                     }
                 }
             }
@@ -166,7 +202,9 @@ impl<'a> Runner<'a> {
                     Some(batch) => batch,
                     None => batch.insert(Batch::new(trials).map_err(blame)?),
                 };
-                batch.score(projection, curves, sheets.iter_mut().map(|sheet| &mut sheet[run.clone()]).collect()).map_err(blame)?;
+                batch
+                    .score(projection, curves, sheets.iter_mut().map(|sheet| &mut sheet[run.clone()]).collect())
+                    .map_err(blame)?;
             }
         }
         for (lane, (trial, sheet)) in trials.iter().zip(sheets).enumerate() {

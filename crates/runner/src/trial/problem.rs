@@ -74,7 +74,11 @@ impl<'a> Trial<'a> {
     /// What one of the point's projections sees.
     pub fn view(&self, projection: usize) -> View<'_> {
         let Sizes { n, m, d } = self.point.generator.sizes();
-        host::view(self, host::shape(n, m, d, self.ks[self.ks.len() - 1]), self.point.projections[projection].declaration)
+        host::view(
+            self,
+            host::shape(n, m, d, self.ks[self.ks.len() - 1]),
+            self.point.projections[projection].declaration,
+        )
     }
 }
 

@@ -1,0 +1,168 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, value_parser};
+use subspan_runner::Shard;
+
+use super::data_flags::{ProblemFlags, ReadFlags};
+
+/// Bayesian regression in subspaces: what a projection costs, and which one to pick.
+#[derive(Parser)]
+#[command(name = "subspan", version, after_help = "Exit status: 0 on success, 2 for bad usage or input, 1 otherwise.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Threads to use; the results do not depend on it [default: all cores]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run experiments, and write their results, figures and report
+    Run(Run),
+    /// Validate experiments, and print the size of each job and the memory that it needs
+    Check(Experiments),
+    /// List the projections, generators and metrics, with their options
+    List,
+    /// Draw again from stored results, without running any trial
+    Plot {
+        /// A results folder
+        dir: PathBuf,
+        /// A TOML file whose figures to draw, in place of the stored experiment's
+        file: Option<PathBuf>,
+    },
+    /// Rank projections on your own data, and suggest how small k can be
+    Compare(Box<Compare>),
+    /// Fit one subspace model, and save it as .npz
+    Fit(Box<Fit>),
+    /// Print a saved model's predictive mean and sd for each row of a file, as CSV
+    Predict(Box<Predict>),
+    /// Write a working start for an experiment or a projection
+    #[command(subcommand)]
+    New(New),
+    /// Join the shards in a folder into the usual results
+    Merge {
+        /// The folder that the shards were given as --out
+        dir: PathBuf,
+    },
+    /// Submit an experiment to Slurm as a job array, with a merge job after it
+    Slurm(Slurm),
+    /// Print the JSON Schema of experiment files, for editors
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+pub enum New {
+    /// Write a commented experiment file
+    Experiment { path: PathBuf },
+    /// Write a crate with a working projection, whose kind is the folder's name
+    Projection {
+        path: PathBuf,
+        /// Where the crate gets subspan [default: where this program was built from]
+        #[arg(long, value_name = "PATH_OR_GIT_URL")]
+        subspan: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Overrides {
+    /// Override a key of the experiment, such as trials=100 or projection.LABEL.scale=raw
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Experiments {
+    /// Experiment files
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub overrides: Overrides,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub experiments: Experiments,
+    /// The results folder; with several files, each goes in DIR/STEM [default: results/STEM]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Run only share I of N, counting from 0; `merge` joins them
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// Start over, rather than resume from saved work
+    #[arg(long)]
+    pub fresh: bool,
+}
+
+#[derive(Args)]
+pub struct Slurm {
+    /// An experiment file
+    pub file: PathBuf,
+    /// The number of tasks in the array
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=Shard::MOST))]
+    pub shards: u64,
+    /// The results folder, which every node must see [default: results/STEM]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub overrides: Overrides,
+    /// Print the scripts and the commands, and submit nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Passed to sbatch, such as --time=2:00:00 --cpus-per-task=8
+    #[arg(last = true, value_name = "SBATCH_OPTIONS")]
+    pub sbatch: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Compare {
+    /// Subspace sizes, such as 2,5 or 1..10 [default: 1 to 50, as far as d allows]
+    #[arg(long, value_name = "K,...")]
+    pub k: Option<String>,
+    /// A projection to rank; repeat it for more [default: pca, pls, gaussian, achlioptas, sparse, optimal,
+    /// optimal-train and any plugins]
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    pub projection: Vec<String>,
+    /// Draws of each random projection [default: 30, or 5 for very large problems]
+    #[arg(long, value_name = "N")]
+    pub trials: Option<u32>,
+    /// The kl_pointwise, in nats a row, that counts as faithful
+    #[arg(long, value_name = "NATS", default_value_t = 0.01, allow_negative_numbers = true)]
+    pub tolerance: f64,
+    /// The results folder [default: results/STEM]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub problem: ProblemFlags,
+}
+
+#[derive(Args)]
+pub struct Fit {
+    /// The projection: any in `subspan list`, or optimal-train
+    #[arg(long, value_name = "KIND")]
+    pub projection: String,
+    /// The size of the subspace
+    #[arg(long, value_name = "K")]
+    pub k: u32,
+    /// Where to save the model
+    #[arg(long, value_name = "MODEL.npz")]
+    pub out: PathBuf,
+    #[command(flatten)]
+    pub problem: ProblemFlags,
+}
+
+#[derive(Args)]
+pub struct Predict {
+    /// A model from `subspan fit`
+    #[arg(value_name = "MODEL.npz")]
+    pub model: PathBuf,
+    /// The rows to predict. Columns are matched by name, and extra ones are ignored
+    pub file: String,
+    #[command(flatten)]
+    pub reading: ReadFlags,
+}

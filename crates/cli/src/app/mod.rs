@@ -1,0 +1,78 @@
+//! The command line: arguments and glue.
+
+mod args;
+mod compare;
+mod console;
+mod data_flags;
+mod fit;
+mod list;
+mod new;
+mod predict;
+mod run;
+mod slurm;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use args::{Cli, Command, New};
+use clap::{CommandFactory, Parser};
+use console::{note, say};
+
+/// A request that the user must change.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct BadInput(String);
+
+fn bad_input(message: impl Into<String>) -> anyhow::Error {
+    BadInput(message.into()).into()
+}
+
+fn is_input(error: &anyhow::Error) -> bool {
+    error.is::<BadInput>()
+        || error.downcast_ref().is_some_and(subspan_runner::Error::is_input)
+        || error.downcast_ref().is_some_and(subspan_results::Error::is_input)
+        || error.downcast_ref().is_some_and(subspan_io::Error::is_input)
+        || error.downcast_ref().is_some_and(subspan_core::Error::is_input)
+}
+
+pub(crate) fn main() -> ExitCode {
+    let cli = Cli::parse();
+    subspan_projection::host::report_panics_as_faults();
+    // A plugin's own faer calls must not change their last bits with the number of threads.
+    faer::set_global_parallelism(faer::Par::Seq);
+    match dispatch(cli) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<console::ClosedPipe>() => ExitCode::SUCCESS,
+        Err(error) => {
+            console::tell("error", &error.to_string());
+            ExitCode::from(if is_input(&error) { 2 } else { 1 })
+        }
+    }
+}
+
+fn dispatch(cli: Cli) -> Result<()> {
+    let threads = cli.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+    // A program that built the pool before it called `main` keeps its own.
+    let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+    let registry = crate::built_in::registry()?;
+    registry.notices().iter().for_each(|notice| note(notice));
+    match cli.command {
+        Command::Run(args) => run::run(&args, &registry, threads),
+        Command::Check(args) => run::check(&args, &registry, threads),
+        Command::Plot { dir, file } => run::plot(&dir, file.as_deref()),
+        Command::Merge { dir } => run::merge(&dir),
+        Command::Slurm(args) => slurm::submit(&args, &registry),
+        Command::Compare(args) => compare::compare(&args, &registry, threads),
+        Command::Fit(args) => fit::fit(&args, &registry),
+        Command::Predict(args) => predict::predict(&args),
+        Command::List => say(&list::everything(&registry)),
+        Command::Schema => say(&format!("{:#}", subspan_runner::catalogue::schema(&registry))),
+        Command::New(New::Experiment { path }) => new::experiment(&path),
+        Command::New(New::Projection { path, subspan }) => new::projection(&path, subspan.as_deref()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), console::program_name(), &mut script);
+            say(&String::from_utf8_lossy(&script))
+        }
+    }
+}

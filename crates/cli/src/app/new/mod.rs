@@ -1,0 +1,107 @@
+//! `new experiment` and `new projection`. Neither ever overwrites a file.
+
+mod source;
+
+use std::fs;
+use std::io::Write;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use source::Source;
+use subspan_projection::host::is_name;
+use subspan_results::FULL_LABEL;
+
+use super::bad_input;
+use super::console::{program_name, say};
+
+macro_rules! template {
+    ($name:literal) => {
+        include_str!(concat!("../../../templates/", $name, ".in"))
+    };
+}
+
+/// Writes all of the files, or none.
+fn create(files: &[(PathBuf, String)]) -> Result<()> {
+    if let Some((path, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+        return Err(bad_input(format!("{} exists already, and is left as it is; choose another path", path.display())));
+    }
+    let mut made = Vec::new();
+    for (path, text) in files {
+        let mut write = || {
+            path.parent().map(fs::create_dir_all).transpose()?;
+            let mut file = fs::File::create_new(path)?;
+            made.push(path);
+            file.write_all(text.as_bytes())
+        };
+        if let Err(error) = write() {
+            made.into_iter().for_each(|path| drop(fs::remove_file(path)));
+            return Err(anyhow!("cannot write {}: {error}", path.display()));
+        }
+    }
+    Ok(())
+}
+
+fn shown(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    shlex::try_quote(&text).map_or(text.to_string(), |quoted| quoted.into_owned())
+}
+
+pub fn experiment(path: &Path) -> Result<()> {
+    create(&[(path.to_owned(), template!("experiment.toml").into())])?;
+    say(&format!("Wrote {0}. Next:\n  {1} run {0}", shown(path), program_name()))
+}
+
+pub fn projection(path: &Path, source: Option<&str>) -> Result<()> {
+    let folder = path.canonicalize().or_else(|_| path::absolute(path))?;
+    let kind = folder.file_name().unwrap_or_default().to_string_lossy();
+    if !is_name(&kind) || [FULL_LABEL, "subspan"].contains(&kind.to_lowercase().as_str()) {
+        let rule = "a letter, then letters, digits, _ or -, and neither \"full\" nor \"subspan\"";
+        return Err(bad_input(format!(
+            "the folder's name \"{kind}\" becomes the projection's kind, which must be {rule}"
+        )));
+    }
+    let source = source.map_or_else(Source::of_this_program, Source::parse)?;
+    let is_built_in = source.is_workspace_member(&folder);
+    let words: Vec<String> = kind.split(['-', '_']).filter(|word| !word.is_empty()).map(str::to_lowercase).collect();
+    let package =
+        if is_built_in { format!("subspan-{}", words.join("-")) } else { format!("{}-projection", words.join("-")) };
+    let type_name: String = words.iter().map(|word| word[..1].to_uppercase() + &word[1..]).collect();
+    let rivals: String = ["pca", "gaussian", "optimal"]
+        .iter()
+        .filter(|&&rival| rival != kind)
+        .map(|rival| format!("\n[[projection]]\nkind = \"{rival}\"\n"))
+        .collect();
+    let fill = |template: &str| {
+        let names = [
+            ("{kind}", &*kind),
+            ("{package}", &package),
+            ("{library}", &package.replace('-', "_")),
+            ("{Type}", &type_name),
+            ("{rivals}", &rivals),
+        ];
+        let text = names.iter().fold(template.to_owned(), |text, (slot, value)| text.replace(slot, value));
+        text.replace("{api_source}", &source.keys("crates/projections/api"))
+            .replace("{cli_source}", &source.keys("crates/cli"))
+    };
+
+    let mut files =
+        vec![("src/lib.rs", fill(template!("lib.rs"))), ("tests/conformance.rs", fill(template!("conformance.rs")))];
+    let next = if is_built_in {
+        files.push(("Cargo.toml", fill(template!("member.toml"))));
+        "add it to crates/cli/Cargo.toml\n  add {library} to crates/cli/src/built_in.rs".to_owned()
+    } else {
+        files.extend([
+            ("Cargo.toml", fill(template!("manifest.toml"))),
+            ("src/main.rs", fill(template!("main.rs"))),
+            ("experiment.toml", fill(template!("trial.toml"))),
+            (".gitignore", "/target\n/results\n".into()),
+        ]);
+        files.extend(source.lock_file().map(|text| ("Cargo.lock", text)));
+        format!(
+            "cd {}\n  cargo test\n  cargo run -- run experiment.toml\n  cargo run -- compare DATA.csv --target COLUMN",
+            shown(path)
+        )
+    };
+    create(&Vec::from_iter(files.into_iter().map(|(name, text)| (path.join(name), text))))?;
+    say(&format!("Wrote the projection \"{kind}\" in {}. Next:\n  {}", shown(&path.join("src/lib.rs")), fill(&next)))
+}

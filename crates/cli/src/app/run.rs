@@ -1,0 +1,137 @@
+//! `run`, `check`, `plot` and `merge`: the commands on experiment files and results folders.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use subspan_projection::host::Registry;
+use subspan_results::{Figure, Results, check_folder, default_figures, write_drawn, write_folder};
+use subspan_runner::{Document, Plan, Planner, RunOptions};
+
+use super::args::{Experiments, Overrides, Run};
+use super::bad_input;
+use super::console::{Watcher, note, say, say_in_passing, warn};
+
+/// Reads, overrides and checks one experiment.
+pub fn plan(planner: &mut Planner<'_>, file: &Path, overrides: &Overrides) -> Result<Plan> {
+    let mut document = Document::read(file)?;
+    overrides.set.iter().try_for_each(|assignment| document.set(assignment))?;
+    let plan = planner.plan(&document)?;
+    plan.notices().iter().for_each(|notice| note(notice));
+    Ok(plan)
+}
+
+/// The folder for a file's results, within `parent` or else within `results`.
+pub fn folder_for(file: &Path, parent: Option<&Path>) -> PathBuf {
+    let stem = file.file_stem().filter(|stem| !stem.to_string_lossy().trim_matches('.').is_empty());
+    parent.unwrap_or(Path::new("results")).join(stem.unwrap_or("experiment".as_ref()))
+}
+
+/// Refuses a results folder that a run could not use, or would have to overwrite others' files in.
+pub fn check_out(dir: &Path, figures: &[Figure]) -> Result<()> {
+    if let Some(file) = dir.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
+        return Err(bad_input(format!("{} is a file, not a folder; choose another --out", file.display())));
+    }
+    Ok(check_folder(dir, figures)?)
+}
+
+pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
+    let (files, mut planner) = (&args.experiments.files, Planner::new(registry));
+    let mut jobs: Vec<(&PathBuf, PathBuf, Plan)> = Vec::new();
+    for file in files {
+        let dir =
+            args.out.clone().filter(|_| files.len() == 1).unwrap_or_else(|| folder_for(file, args.out.as_deref()));
+        if let Some((other, ..)) = jobs.iter().find(|(_, taken, _)| *taken == dir) {
+            let (other, file, dir) = (other.display(), file.display(), dir.display());
+            return Err(bad_input(format!(
+                "{other} and {file} would both write to {dir}; rename one, or run them apart"
+            )));
+        }
+        let plan = plan(&mut planner, file, &args.experiments.overrides)?;
+        check_out(&dir, plan.figures())?;
+        jobs.push((file, dir, plan));
+    }
+    // Each plan's data can go as soon as it has run.
+    drop(planner);
+    for (index, (_, dir, plan)) in jobs.into_iter().enumerate() {
+        let options = RunOptions { dir, threads, shard: args.shard, fresh: args.fresh };
+        match (execute(plan, &options)?, args.shard) {
+            (Some(results), _) => {
+                say_in_passing(&format!("{}{}", if index > 0 { "\n" } else { "" }, subspan_report::summary(&results)))?;
+                conclude(&options.dir, &results);
+            }
+            (None, shard) => {
+                let (shard, dir) = (shard.map(|shard| shard.to_string()).unwrap_or_default(), options.dir.display());
+                note(&format!("shard {shard} is saved in {dir}; `subspan merge` joins the shards once all are there"));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Runs a plan and writes its folder. A shard gives no results.
+pub fn execute(plan: Plan, options: &RunOptions) -> Result<Option<Results>> {
+    let plan = Arc::new(plan);
+    let finished = subspan_runner::run(plan.clone(), options, &Watcher::new())?;
+    finished.publish(|results| Ok(write_folder(&options.dir, results, &draw(results, plan.figures())?)?))
+}
+
+fn draw(results: &Results, figures: &[Figure]) -> Result<Vec<(String, Vec<u8>)>> {
+    let drawn = subspan_report::draw(results, figures)?;
+    drawn.notices.iter().for_each(|notice| note(notice));
+    Ok(drawn.files)
+}
+
+/// The last words about a folder of results.
+pub fn conclude(dir: &Path, results: &Results) {
+    results.warnings.iter().for_each(|warning| warn(warning));
+    note(&format!("the results are in {}; open report.html there", dir.display()));
+}
+
+pub fn check(args: &Experiments, registry: &Registry, threads: usize) -> Result<()> {
+    let mut planner = Planner::new(registry);
+    for file in &args.files {
+        let plan = plan(&mut planner, file, &args.overrides)?;
+        let (outline, sizes, threads) = (plan.outline(), plan.sizes(), plan.usable_threads(threads));
+        let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        let job = [
+            count(outline.points(), "sweep point"),
+            count(outline.trials as usize, "trial"),
+            count(outline.projections.len(), "projection"),
+            format!("{} of k", count(outline.ks.len(), "value")),
+        ];
+        say_in_passing(&format!(
+            "{}: valid\n  job:     {}, in {}\n  problem: n = {}, m = {}, d = {}\n  output:  {} and {}\n  memory:  about {:.0} MB on {}",
+            file.display(),
+            job.join(" × "),
+            count(plan.blocks() as usize, "block"),
+            sizes.n,
+            sizes.m,
+            sizes.d,
+            count(plan.rows(), "row"),
+            count(plan.figures().len(), "figure"),
+            plan.memory(threads) / 1e6,
+            count(threads, "thread"),
+        ))?;
+    }
+    Ok(())
+}
+
+pub fn plot(dir: &Path, file: Option<&Path>) -> Result<()> {
+    let results = Results::open(dir)?;
+    let document = Document::read(file.unwrap_or(&dir.join("experiment.toml")))?;
+    let figures = document.figures(&results.outline)?.unwrap_or_else(|| default_figures(&results.outline));
+    let files = draw(&results, &figures)?;
+    write_drawn(dir, &files)?;
+    say(&files.iter().map(|(name, _)| format!("{}\n", dir.join(name).display())).collect::<String>())
+}
+
+pub fn merge(dir: &Path) -> Result<()> {
+    let results = subspan_runner::merge(dir)?;
+    let figures = results.figures()?;
+    check_out(dir, &figures)?;
+    write_folder(dir, &results, &draw(&results, &figures)?)?;
+    say_in_passing(&subspan_report::summary(&results))?;
+    conclude(dir, &results);
+    Ok(())
+}

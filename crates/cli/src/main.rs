@@ -1,0 +1,5 @@
+//! The `subspan` command.
+
+fn main() -> std::process::ExitCode {
+    subspan::main()
+}
