@@ -31,6 +31,7 @@ fn is_input(error: &anyhow::Error) -> bool {
     error.is::<BadInput>()
         || error.downcast_ref().is_some_and(subspan_runner::Error::is_input)
         || error.downcast_ref().is_some_and(subspan_results::Error::is_input)
+        || error.downcast_ref().is_some_and(subspan_report::Error::is_input)
         || error.downcast_ref().is_some_and(subspan_io::Error::is_input)
         || error.downcast_ref().is_some_and(subspan_core::Error::is_input)
 }

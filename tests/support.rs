@@ -1,0 +1,169 @@
+//! A scratch folder to run the real binary in, and its results as rows.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The binary under test.
+pub const BINARY: &str = env!("CARGO_BIN_EXE_subspan");
+
+/// A path from the repository's root.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap().join(path)
+}
+
+/// The public data sets, which are not in the repository. Says so if they are absent, and the test then skips.
+pub fn shared_data() -> Option<PathBuf> {
+    let folder = repository("../shared/data").canonicalize().ok();
+    if folder.is_none() {
+        eprintln!("skipped: this test reads the public data sets in ../shared/data, which is absent");
+    }
+    folder
+}
+
+#[track_caller]
+pub fn assert_close(what: &str, got: f64, expected: f64, rtol: f64) {
+    assert!((got - expected).abs() <= 1e-11 + rtol * expected.abs(), "{what}: got {got:e}, expected {expected:e}");
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+}
+
+pub struct Output {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn of(command: &mut Command) -> Output {
+        let output = command.output().unwrap();
+        let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap();
+        Output { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+/// An empty working folder.
+pub struct Sandbox(tempfile::TempDir);
+
+impl Sandbox {
+    pub fn new() -> Sandbox {
+        Sandbox(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// Copies a file or a folder in, under `name`.
+    pub fn copy_in(&self, from: &Path, name: &str) {
+        if from.is_file() {
+            return self.write(name, std::fs::read(from).unwrap());
+        }
+        for entry in from.read_dir().unwrap().map(Result::unwrap) {
+            self.copy_in(&entry.path(), &format!("{name}/{}", entry.file_name().to_str().unwrap()));
+        }
+    }
+
+    /// The binary, ready to start here.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(BINARY);
+        command.args(args).current_dir(self.0.path());
+        command
+    }
+
+    #[track_caller]
+    pub fn succeeds(&self, args: &[&str]) -> Output {
+        let output = Output::of(&mut self.command(args));
+        assert_eq!(output.code, Some(0), "{args:?} failed:\n{}", output.stderr);
+        output
+    }
+
+    /// It must exit with 2, and mention each of `parts`.
+    #[track_caller]
+    pub fn refuses(&self, args: &[&str], parts: &[&str]) {
+        let output = Output::of(&mut self.command(args));
+        assert_eq!(output.code, Some(2), "{args:?} was not refused as bad input:\n{}", output.stderr);
+        assert_mentions(&output.stderr, parts);
+    }
+
+    /// Runs an experiment's text, with more arguments, into the folder `out`.
+    #[track_caller]
+    pub fn run(&self, experiment: &str, more: &[&str]) -> Rows {
+        self.write("experiment-under-test.toml", experiment);
+        self.succeeds(&[&["run", "experiment-under-test.toml", "--out", "out"], more].concat());
+        self.rows("out/results.csv")
+    }
+
+    pub fn rows(&self, name: &str) -> Rows {
+        Rows::read(&self.path(name))
+    }
+}
+
+/// One line of a CSV file, by column.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row(BTreeMap<String, String>);
+
+impl Row {
+    #[track_caller]
+    pub fn text(&self, column: &str) -> &str {
+        self.0.get(column).unwrap_or_else(|| panic!("no column {column} in {self:?}"))
+    }
+
+    #[track_caller]
+    pub fn number(&self, column: &str) -> f64 {
+        self.text(column).parse().unwrap()
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.number("mean")
+    }
+
+    pub fn se(&self) -> f64 {
+        self.number("se")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rows(pub Vec<Row>);
+
+impl Rows {
+    pub fn read(path: &Path) -> Rows {
+        Rows(csv::Reader::from_path(path).unwrap().deserialize().map(|row| Row(row.unwrap())).collect())
+    }
+
+    /// The rows whose column has this value. Numbers are compared as numbers.
+    pub fn at(&self, column: &str, value: impl ToString) -> Rows {
+        let value = value.to_string();
+        let is_same = |text: &str| text == value || text.parse::<f64>().is_ok_and(|number| Ok(number) == value.parse());
+        Rows(self.0.iter().filter(|row| is_same(row.text(column))).cloned().collect())
+    }
+
+    /// The rows of one projection and metric.
+    pub fn curve(&self, projection: &str, metric: &str) -> Rows {
+        self.at("projection", projection).at("metric", metric)
+    }
+
+    /// The only row of a projection and metric.
+    #[track_caller]
+    pub fn one(&self, projection: &str, metric: &str) -> Row {
+        let mut rows = self.curve(projection, metric).0;
+        assert_eq!(rows.len(), 1, "rows of {projection} and {metric}");
+        rows.remove(0)
+    }
+
+    pub fn means(&self) -> Vec<f64> {
+        self.0.iter().map(Row::mean).collect()
+    }
+}
