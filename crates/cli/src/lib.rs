@@ -33,6 +33,15 @@ pub use faer;
 pub use library::{Comparison, Error, Method, Model, Prediction, Regression, Result, Scores, Settings};
 pub use subspan_projection as projection;
 
+/// Makes the Rust examples of the manual into doctests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../../docs/library.md")]
+    struct Library;
+    #[doc = include_str!("../../../docs/plugins.md")]
+    struct Plugins;
+}
+
 /// Runs the `subspan` command with this process's arguments and every projection that is linked in.
 ///
 /// It takes over the process: it sets the thread pools, the panic hook and the handlers of Ctrl-C and SIGTERM.

@@ -5,6 +5,9 @@ use crate::{Error, Result};
 /// The relative error of a short chain of stable operations.
 pub(crate) const ROUNDING: f64 = 32.0 * f64::EPSILON;
 
+/// The relative error of a predictive mean, which has been through several factorisations.
+const MEAN_ROUNDING: f64 = 32.0 * ROUNDING;
+
 /// The relative error of a result that went through a Gram matrix.
 const GRAM_ROUNDING: f64 = 1e-9;
 
@@ -39,7 +42,7 @@ pub(crate) fn half_squares(what: &'static str, squares: f64, size: f64) -> Resul
     if !(squares.is_finite() && size.is_finite()) {
         return Err(Error::Numerical(what));
     }
-    Ok(if squares > ROUNDING * ROUNDING * size { 0.5 * squares } else { 0.0 })
+    Ok(if squares > MEAN_ROUNDING * MEAN_ROUNDING * size { 0.5 * squares } else { 0.0 })
 }
 
 #[cfg(test)]

@@ -71,6 +71,7 @@ pub fn check_variation(train: &Dataset) -> Result<()> {
         if labels_vary && inputs_vary { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
     match (labels_vary, inputs_vary) {
+        _ if train.count() == 1 => Err(Error::NoEvidence("there is only one training row")),
         (false, _) => Err(Error::NoEvidence("the training labels are constant")),
         (_, false) => Err(Error::NoEvidence("no feature varies in the training rows")),
         _ => Ok(()),

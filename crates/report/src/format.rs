@@ -2,6 +2,9 @@
 
 use subspan_results::Saw;
 
+/// A smaller spread, relative to the mean, is rounding error between trials that agree.
+const ROUNDING: f64 = 1e-13;
+
 /// Four significant digits without trailing zeros, and with an exponent below 0.0001 and from a million.
 pub fn format_number(number: f64) -> String {
     significant(number, 4)
@@ -9,7 +12,7 @@ pub fn format_number(number: f64) -> String {
 
 /// `mean ± se`, with two digits of `se` and the mean to the same place. An exact or lone value is just the mean.
 pub fn format_estimate(mean: f64, se: Option<f64>) -> String {
-    let Some(se) = se.filter(|&se| se > 0.0 && se.is_finite() && mean.is_finite()) else {
+    let Some(se) = se.filter(|&se| se > ROUNDING * mean.abs() && se.is_finite() && mean.is_finite()) else {
         return format_number(mean);
     };
     let place = exponent(se, 2) - 1;
@@ -77,7 +80,7 @@ pub(crate) fn shorten(text: &str, limit: usize) -> String {
 }
 
 /// `1 value`, `2 values`.
-pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use subspan_results::{Figure, FigureError, PAGE_FILE, Results, lay_out};
 
 pub use crossings::{Crossing, crossings};
-pub use format::{format_estimate, format_number, saw_in_words, text_table};
+pub use format::{counted, format_estimate, format_number, saw_in_words, text_table};
 pub use summary::summary;
 
 /// The notice that must go with any copy of the embedded font.

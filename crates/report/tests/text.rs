@@ -22,8 +22,8 @@ fn a_mean_is_rounded_to_its_error() {
     assert_eq!(format_estimate(-0.0001, Some(0.0996)), "0.00 ± 0.10");
     assert_eq!(format_estimate(1234.5678, Some(25.0)), "1235 ± 25");
     assert_eq!(format_estimate(1.2346e-7, Some(2.1e-9)), "1.235e-7 ± 2.1e-9");
-    assert_eq!(format_estimate(2.5, Some(1e-16)), "2.5 ± 1e-16");
-    assert_eq!([Some(0.0), None].map(|se| format_estimate(2.5, se)), ["2.5", "2.5"]);
+    assert_eq!(format_estimate(2.5, Some(1e-12)), "2.5 ± 1e-12");
+    assert_eq!([Some(1e-16), Some(0.0), None].map(|se| format_estimate(2.5, se)), ["2.5"; 3]);
 }
 
 #[test]

@@ -108,6 +108,11 @@ impl Document {
         self.prefix()
     }
 
+    /// Whether it is a whole experiment, rather than some figures.
+    pub fn is_experiment(&self) -> bool {
+        self.table.contains_key("data")
+    }
+
     pub(crate) fn has_lines(&self) -> bool {
         self.name.is_some()
     }
@@ -137,7 +142,7 @@ impl Document {
     pub(crate) fn error_about(&self, key: &str, value: Option<&Value>, message: impl Display) -> Error {
         let shown = key.strip_prefix("sweep.").unwrap_or(key).split('.').filter(|part| part.parse::<usize>().is_err());
         let shown = shown.collect::<Vec<_>>().join(".");
-        let subject = match value.map(Value::to_string) {
+        let subject = match value.map(quote) {
             _ if shown.is_empty() => String::new(),
             _ if self.name.is_none() && self.flags.contains_key(key) => String::new(),
             Some(text) if text.chars().count() <= QUOTE_LENGTH => format!("{shown} = {text}: "),
@@ -187,6 +192,14 @@ impl Document {
     }
 }
 
+/// TOML would write 1e300 out in full.
+fn quote(value: &Value) -> String {
+    value
+        .as_float()
+        .filter(|number| number.is_finite())
+        .map_or_else(|| value.to_string(), |number| format!("{number:?}"))
+}
+
 fn record_lines(value: &DeValue<'_>, path: &str, record: &mut dyn FnMut(&str, usize)) {
     let mut visit = |part: &str, offset: usize, value: &DeValue<'_>| {
         let path = join(path, part);
@@ -212,7 +225,7 @@ pub(crate) fn join(parent: &str, child: &str) -> String {
 }
 
 /// That `word` is no known `what`, with the nearest of the `known` and their list.
-pub(crate) fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
     match nearest(word, known.iter().copied()) {
         Some(nearest) => format!("unknown {what}; did you mean `{nearest}`? The choices are {}", known.join(", ")),

@@ -47,19 +47,28 @@ pub struct Finished {
 }
 
 impl Finished {
-    /// Hands the results to `write`, and gives up the saved blocks only if that succeeds. A shard has no results.
+    /// Hands the results to `write`. A shard has no results.
     pub fn publish<E: From<Error>>(
         mut self,
         write: impl FnOnce(&Results) -> std::result::Result<(), E>,
-    ) -> std::result::Result<Option<Results>, E> {
+    ) -> std::result::Result<Option<(Results, SavedWork)>, E> {
         let Some(results) = self.results else { return Ok(None) };
         if let Err(error) = write(&results) {
             // The first failure is the one to report, and this one most likely has the same cause.
             let _ = self.journal.save(&self.plan.job, true);
             return Err(error);
         }
-        self.journal.discard()?;
-        Ok(Some(results))
+        Ok(Some((results, SavedWork(Some(self.journal).filter(Journal::is_started)))))
+    }
+}
+
+/// The blocks of a published run. They stay until the whole command is done, so that it can resume past this run.
+pub struct SavedWork(Option<Journal>);
+
+impl SavedWork {
+    /// Deletes them, since the results stand in their place.
+    pub fn discard(self) -> Result<()> {
+        self.0.map_or(Ok(()), Journal::discard)
     }
 }
 

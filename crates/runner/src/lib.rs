@@ -11,9 +11,9 @@ mod plan;
 mod store;
 mod trial;
 
-pub use document::Document;
+pub use document::{Document, unknown};
 pub use error::{Error, Result};
-pub use execute::{Finished, Observer, RunOptions, run};
+pub use execute::{Finished, Observer, RunOptions, SavedWork, run};
 pub use plan::{Fitting, Plan, Planner};
 pub use store::{Shard, evidence_warnings, merge};
 pub use subspan_generators::Sizes;

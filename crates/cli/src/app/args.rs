@@ -123,7 +123,7 @@ pub struct Slurm {
 pub struct Compare {
     /// Subspace sizes, such as 2,5 or 1..10 [default: 1 to 50, as far as d allows]
     #[arg(long, value_name = "K,...")]
-    pub k: Option<String>,
+    pub k: Vec<String>,
     /// A projection to rank; repeat it for more [default: pca, pls, gaussian, achlioptas, sparse, optimal,
     /// optimal-train and any plugins]
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
@@ -161,7 +161,7 @@ pub struct Predict {
     /// A model from `subspan fit`
     #[arg(value_name = "MODEL.npz")]
     pub model: PathBuf,
-    /// The rows to predict. Columns are matched by name, and extra ones are ignored
+    /// The rows to predict, or - for standard input. Columns are matched by name, and extra ones are ignored
     pub file: String,
     #[command(flatten)]
     pub reading: ReadFlags,

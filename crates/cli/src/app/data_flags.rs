@@ -5,13 +5,24 @@
 use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
-use subspan_runner::Document;
+use subspan_projection::host::Registry;
+use subspan_runner::{Document, unknown};
 use toml::{Table, Value};
 
 use super::args::Overrides;
+use super::bad_input;
 
 /// The kind that stands for `optimal` on the training inputs.
 pub const OPTIMAL_TRAIN: &str = "optimal-train";
+
+/// Refuses a `--projection` that is neither in the registry nor [`OPTIMAL_TRAIN`].
+pub fn check_kind(kind: &str, registry: &Registry) -> Result<()> {
+    let known = registry.entries().iter().map(|entry| entry.kind()).chain([OPTIMAL_TRAIN]);
+    if known.clone().any(|known| known == kind) {
+        return Ok(());
+    }
+    Err(bad_input(format!("--projection {kind}: {}", unknown("kind", kind, known))))
+}
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Reading files")]
@@ -103,14 +114,6 @@ impl ProblemFlags {
         &self.data.train
     }
 
-    /// Every file that the flags name.
-    pub fn sources(&self) -> impl Iterator<Item = &String> {
-        [&self.data.test, &self.data.train_labels, &self.data.test_labels]
-            .into_iter()
-            .flatten()
-            .chain([&self.data.train])
-    }
-
     /// Whether a `--set` gives a key that starts like this.
     pub fn sets(&self, start: &str) -> bool {
         self.overrides.set.iter().any(|assignment| assignment.trim_start().starts_with(start))
@@ -143,7 +146,11 @@ impl ProblemFlags {
         keys.insert("projection".into(), Vec::from_iter(kinds.iter().map(projection)).into());
 
         let flag = |section: &str, (key, value): (&String, &Value)| {
-            let value = value.as_str().map_or(value.to_string(), String::from);
+            let value = match value {
+                Value::String(text) => text.clone(),
+                Value::Float(number) => format!("{number:?}"),
+                other => other.to_string(),
+            };
             (format!("{section}.{key}"), format!("--{} {value}", key.replace('_', "-")))
         };
         let given =

@@ -6,34 +6,33 @@ use anyhow::Result;
 use faer::MatRef;
 use subspan_io::SavedModel;
 use subspan_projection::host::Registry;
-use subspan_report::format_number;
+use subspan_report::{counted, format_number};
 use subspan_runner::{Fitting, Planner, evidence_warnings};
 
 use super::args::Fit;
 use super::bad_input;
 use super::console::{note, say, warn};
+use super::data_flags::check_kind;
 use crate::library::Weights;
 
 fn row_major(matrix: MatRef<'_, f64>) -> Vec<f64> {
     matrix.row_iter().flat_map(|row| row.iter().copied()).collect()
 }
 
-fn check_out(args: &Fit) -> Result<()> {
-    let Ok(out) = args.out.canonicalize() else { return Ok(()) };
-    let is_out = |path: &str| Path::new(path).canonicalize().is_ok_and(|path| path == out);
-    let is_source = args
-        .problem
-        .sources()
-        .any(|source| is_out(source) || source.rsplit_once(':').is_some_and(|(file, _)| is_out(file)));
-    if is_source || out.is_dir() {
-        let what = if is_source { "one of the data files" } else { "a folder" };
-        return Err(bad_input(format!("--out {} is {what}; give a new file, such as model.npz", args.out.display())));
+/// Only an earlier model, or an empty file, may be replaced.
+fn check_out(out: &Path) -> Result<()> {
+    if out.metadata().is_ok_and(|about| !about.is_file() || (about.len() > 0 && SavedModel::open(out).is_err())) {
+        let out = out.display();
+        return Err(bad_input(format!(
+            "--out {out} exists, and is not a model that this version opens; remove it, or give a new file"
+        )));
     }
     Ok(())
 }
 
 pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
-    check_out(args)?;
+    check_out(&args.out)?;
+    check_kind(&args.projection, registry)?;
     let k = args.k;
     let document = args.problem.document(toml::toml! { k = k }, std::slice::from_ref(&args.projection), None)?;
     let Fitting { problem, basis, evidence, columns, preprocessing, notices } =
@@ -56,12 +55,12 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
     };
     model.save(&args.out)?;
     say(&format!(
-        "{}: {} with k = {} of {} features, fitted on {} rows; noise_sd = {}, prior_sd = {}",
+        "{}: {} with k = {} of {}, fitted on {}; noise_sd = {}, prior_sd = {}",
         args.out.display(),
         model.projection,
         model.k,
-        basis.nrows(),
-        problem.shape(model.k).train_rows(),
+        counted(basis.nrows(), "feature"),
+        counted(problem.shape(model.k).train_rows(), "row"),
         format_number(model.noise_sd),
         format_number(model.prior_sd),
     ))

@@ -62,6 +62,9 @@ fn dispatch(cli: Cli) -> Result<()> {
         Command::Check(args) => run::check(&args, &registry, threads),
         Command::Plot { dir, file } => run::plot(&dir, file.as_deref()),
         Command::Merge { dir } => run::merge(&dir),
+        Command::Slurm(_) if cli.threads.is_some() => {
+            Err(bad_input("under Slurm the threads follow the allocation; end the command with -- --cpus-per-task=N"))
+        }
         Command::Slurm(args) => slurm::submit(&args, &registry),
         Command::Compare(args) => compare::compare(&args, &registry, threads),
         Command::Fit(args) => fit::fit(&args, &registry),

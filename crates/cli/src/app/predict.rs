@@ -19,7 +19,8 @@ pub fn predict(args: &Predict) -> Result<()> {
     let options: ReadOptions = toml::Table::try_from(&args.reading)?
         .try_into()
         .map_err(|error: toml::de::Error| bad_input(error.message()))?;
-    let mut stream = FeatureStream::open(&args.file, &options, &model.columns, &model.preprocessing)?;
+    let source = if args.file == "-" { "/dev/stdin" } else { &args.file };
+    let mut stream = FeatureStream::open(source, &options, &model.columns, &model.preprocessing)?;
     let (d, k) = (model.weights.len(), model.k);
     let spread = product(
         MatRef::from_row_major_slice(&model.basis, d, k),

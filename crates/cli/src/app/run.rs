@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use subspan_projection::host::Registry;
+use subspan_report::counted;
 use subspan_results::{Figure, Results, check_folder, default_figures, write_drawn, write_folder};
-use subspan_runner::{Document, Plan, Planner, RunOptions};
+use subspan_runner::{Document, Plan, Planner, RunOptions, SavedWork};
 
 use super::args::{Experiments, Overrides, Run};
 use super::bad_input;
@@ -53,10 +54,12 @@ pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
     }
     // Each plan's data can go as soon as it has run.
     drop(planner);
+    let mut saved = Vec::new();
     for (index, (_, dir, plan)) in jobs.into_iter().enumerate() {
         let options = RunOptions { dir, threads, shard: args.shard, fresh: args.fresh };
         match (execute(plan, &options)?, args.shard) {
-            (Some(results), _) => {
+            (Some((results, work)), _) => {
+                saved.push(work);
                 say_in_passing(&format!("{}{}", if index > 0 { "\n" } else { "" }, subspan_report::summary(&results)))?;
                 conclude(&options.dir, &results);
             }
@@ -66,11 +69,11 @@ pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
             }
         }
     }
-    Ok(())
+    Ok(saved.into_iter().try_for_each(SavedWork::discard)?)
 }
 
 /// Runs a plan and writes its folder. A shard gives no results.
-pub fn execute(plan: Plan, options: &RunOptions) -> Result<Option<Results>> {
+pub fn execute(plan: Plan, options: &RunOptions) -> Result<Option<(Results, SavedWork)>> {
     let plan = Arc::new(plan);
     let finished = subspan_runner::run(plan.clone(), options, &Watcher::new())?;
     finished.publish(|results| Ok(write_folder(&options.dir, results, &draw(results, plan.figures())?)?))
@@ -93,25 +96,24 @@ pub fn check(args: &Experiments, registry: &Registry, threads: usize) -> Result<
     for file in &args.files {
         let plan = plan(&mut planner, file, &args.overrides)?;
         let (outline, sizes, threads) = (plan.outline(), plan.sizes(), plan.usable_threads(threads));
-        let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
         let job = [
-            count(outline.points(), "sweep point"),
-            count(outline.trials as usize, "trial"),
-            count(outline.projections.len(), "projection"),
-            format!("{} of k", count(outline.ks.len(), "value")),
+            counted(outline.points(), "sweep point"),
+            counted(outline.trials as usize, "trial"),
+            counted(outline.projections.len(), "projection"),
+            format!("{} of k", counted(outline.ks.len(), "value")),
         ];
         say_in_passing(&format!(
             "{}: valid\n  job:     {}, in {}\n  problem: n = {}, m = {}, d = {}\n  output:  {} and {}\n  memory:  about {:.0} MB on {}",
             file.display(),
             job.join(" × "),
-            count(plan.blocks() as usize, "block"),
+            counted(plan.blocks() as usize, "block"),
             sizes.n,
             sizes.m,
             sizes.d,
-            count(plan.rows(), "row"),
-            count(plan.figures().len(), "figure"),
+            counted(plan.rows(), "row"),
+            counted(plan.figures().len(), "figure"),
             plan.memory(threads) / 1e6,
-            count(threads, "thread"),
+            counted(threads, "thread"),
         ))?;
     }
     Ok(())
@@ -120,7 +122,13 @@ pub fn check(args: &Experiments, registry: &Registry, threads: usize) -> Result<
 pub fn plot(dir: &Path, file: Option<&Path>) -> Result<()> {
     let results = Results::open(dir)?;
     let document = Document::read(file.unwrap_or(&dir.join("experiment.toml")))?;
-    let figures = document.figures(&results.outline)?.unwrap_or_else(|| default_figures(&results.outline));
+    let figures = match (document.figures(&results.outline)?, file) {
+        (Some(figures), _) => figures,
+        (None, Some(file)) if !document.is_experiment() => {
+            return Err(bad_input(format!("{} has no [[figure]] table; add one", file.display())));
+        }
+        (None, _) => default_figures(&results.outline),
+    };
     let files = draw(&results, &figures)?;
     write_drawn(dir, &files)?;
     say(&files.iter().map(|(name, _)| format!("{}\n", dir.join(name).display())).collect::<String>())

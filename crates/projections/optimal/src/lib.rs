@@ -24,7 +24,7 @@ impl Projection for Optimal {
     fn basis(&self, view: &View<'_>, k: usize, _: &mut Random) -> Result<Basis> {
         let candidates = view.once(|| Candidates::new(view, self.inputs))?;
         let best = match &candidates.around_mean {
-            Some((basis, wins)) if wins[k - 1] => basis,
+            Some((basis, wins)) if wins.get(k - 1) == Some(&true) => basis,
             _ => &candidates.largest_modes,
         };
         Ok(best.subcols(0, k).to_owned())
@@ -42,17 +42,19 @@ struct Candidates {
 impl Candidates {
     fn new(view: &View<'_>, inputs: Inputs) -> Result<Candidates> {
         let (modes, k) = (view.modes(inputs)?, view.shape().largest_k());
-        let count = modes.variances().len();
-        let directions = modes.directions(Mat::identity(count, k.min(count)).as_ref())?;
+        // Modes without variance point wherever rounding left them, so the axes complete the basis instead.
+        let rank = modes.variances().iter().take_while(|&&variance| variance > 0.0).count();
+        let directions = modes.directions(Mat::identity(modes.variances().len(), k.min(rank)).as_ref())?;
         let largest_modes = Orthonormal::from_columns(directions.as_ref())?.completed(k);
-        if view.keeps_full_mean()? {
+        if view.keeps_full_mean()? || rank <= 1 {
             return Ok(Candidates { largest_modes, around_mean: None });
         }
         let mean = view.posterior_mean()?;
         if mean.iter().all(|&weight| weight == 0.0) {
             return Ok(Candidates { largest_modes, around_mean: None });
         }
-        let basis = around_mean(&modes, &mean, k)?;
+        // From the rank on, the largest modes lose nothing.
+        let basis = around_mean(&modes, &mean, k.min(rank - 1))?;
         let (own, rival) = (modes.kl_curve(basis.as_ref())?, modes.kl_curve(largest_modes.as_ref())?);
         let wins = own.iter().zip(rival).map(|(&own, rival)| own < rival).collect();
         Ok(Candidates { largest_modes, around_mean: Some((basis, wins)) })
@@ -69,7 +71,7 @@ fn around_mean(modes: &Modes<'_>, mean: &[f64], k: usize) -> Result<Basis> {
     let gamma = 1.0 / (1.0 + (1.0 - a.iter().map(|cosine| cosine * cosine).sum::<f64>()).max(0.0).sqrt());
     let root = Mat::from_fn(count, count, |i, j| (f64::from(i == j) - gamma * a[i] * a[j]) * omega[j]);
     let (_, vectors) = right_singular_vectors(root.as_ref())?;
-    let weights = Mat::from_fn(count, (k - 1).min(count), |i, j| omega[i] * vectors[(i, j)]);
+    let weights = Mat::from_fn(count, k - 1, |i, j| omega[i] * vectors[(i, j)]);
     let rest = modes.directions(weights.as_ref())?;
     let columns = Mat::from_fn(mean.len(), 1 + rest.ncols(), |i, j| if j == 0 { mean[i] } else { rest[(i, j - 1)] });
     Ok(Orthonormal::from_columns(columns.as_ref())?.completed(k))

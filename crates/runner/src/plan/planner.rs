@@ -169,14 +169,15 @@ impl<'a> Planner<'a> {
         let unwritable = |error: toml::ser::Error| Error::Failed(format!("cannot write the experiment out: {error}"));
         (spec.k, spec.base_dir) = (Value::try_from(&outline.ks).map_err(unwritable)?, None);
         spec.figure = Some(Value::try_from(&figures).map_err(unwritable)?);
-        // Where the files lie is no part of what is computed, so shards may come from copies in other places.
-        let portable = toml::to_string(&spec).map_err(unwritable)?;
         if !findings.inputs.is_empty() {
             let base = base.join(".").canonicalize().map_err(|error| Error::io("find", &base, &error))?;
             spec.base_dir = Some(base.to_string_lossy().into_owned());
         }
         let job = Job {
-            fingerprint: Job::fingerprint(&portable, &findings.inputs),
+            fingerprint: Job::fingerprint(
+                &toml::to_string(&spec.without_presentation()).map_err(unwritable)?,
+                &findings.inputs,
+            ),
             experiment: toml::to_string(&spec).map_err(unwritable)?,
             features: points.iter().map(|point| point.generator.sizes().d).collect(),
             blocks: schedule.blocks,

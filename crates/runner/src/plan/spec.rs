@@ -54,6 +54,15 @@ pub(crate) struct Spec {
     pub figure: Option<Value>,
 }
 
+impl Spec {
+    /// Only what decides the numbers, so that a new caption, memory limit or place of the files loses no saved work.
+    pub fn without_presentation(&self) -> Spec {
+        let mut spec = Spec { title: String::new(), memory_gb: 0.0, base_dir: None, figure: None, ..self.clone() };
+        spec.projection.iter_mut().for_each(|table| table.retain(|key, _| key != "legend"));
+        spec
+    }
+}
+
 fn one() -> u64 {
     1
 }

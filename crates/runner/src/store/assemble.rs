@@ -143,7 +143,7 @@ fn describe(fit: &Fitted, trials: u64) -> impl Iterator<Item = String> {
     let noise = (
         "noise",
         "rms(y)/100",
-        "the features fit the labels exactly, because there are more features than rows or some give the label away",
+        "the features fit the labels exactly, because there are more features than rows or some give the label away (--drop those)",
     );
     let prior = ("prior", "noise_sd/‖X‖₂", "the labels look like pure noise to these features");
     let cases =

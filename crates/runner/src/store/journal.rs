@@ -145,13 +145,15 @@ impl Drop for Journal {
 /// The system drops the lock when the process ends, however it ends.
 fn lock(path: &Path, observer: &dyn Observer) -> Result<File> {
     let folder = path.parent().unwrap_or(path);
+    // Some network file systems give one file several inode numbers, so the check below must not go on for ever.
+    let mut retries = 0..8;
     loop {
         fs::create_dir_all(folder).map_err(|error| Error::io("make the folder", folder, &error))?;
         let opened = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path);
         let file = opened.map_err(|error| Error::io("write", path, &error))?;
         match file.try_lock() {
             // The last holder may have deleted the file between the opening and the lock.
-            Ok(()) if !is_at(&file, path) => continue,
+            Ok(()) if !is_at(&file, path) && retries.next().is_some() => continue,
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => {
                 return Err(Error::Input(format!(

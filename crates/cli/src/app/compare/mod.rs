@@ -6,12 +6,13 @@ use std::path::Path;
 
 use anyhow::Result;
 use subspan_projection::host::Registry;
+use subspan_results::Metric;
 use subspan_runner::{Plan, Planner, RunOptions};
 use toml::{Table, Value, toml};
 
 use super::args::Compare;
 use super::console::{note, say_in_passing, warn};
-use super::data_flags::OPTIMAL_TRAIN;
+use super::data_flags::{OPTIMAL_TRAIN, check_kind};
 use super::{bad_input, run};
 use crate::built_in::CRATES;
 
@@ -33,7 +34,9 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
     if !(args.tolerance.is_finite() && args.tolerance >= 0.0) {
         return Err(bad_input(format!("--tolerance {}: give a number of nats, 0 or more", args.tolerance)));
     }
-    let (given_ks, kinds) = (args.k.as_deref().map(parse_ks).transpose()?, kinds(args, registry));
+    args.projection.iter().try_for_each(|kind| check_kind(kind, registry))?;
+    let given_ks = (!args.k.is_empty()).then(|| parse_ks(&args.k.join(","))).transpose()?;
+    let kinds = kinds(args, registry);
     let split = (!args.problem.names_test_rows()).then_some(USUAL_SPLIT);
 
     // The defaults depend on the sizes, which a first plan finds. The planner reads the files only once.
@@ -49,8 +52,9 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
     let dir = args.out.clone().unwrap_or_else(|| run::folder_for(Path::new(file_name(args.problem.train())), None));
     run::check_out(&dir, plan.figures())?;
     let (sizes, options) = (plan.sizes(), RunOptions { dir, threads, shard: None, fresh: false });
-    let Some(results) = run::execute(plan, &options)? else { return Ok(()) };
-    if results.outline.points() == 1 {
+    let Some((results, saved)) = run::execute(plan, &options)? else { return Ok(()) };
+    saved.discard()?;
+    if results.outline.points() == 1 && results.outline.metrics.contains(&Metric::Kl) {
         say_in_passing(&verdict::describe(&results, sizes, args.tolerance))?;
         verdict::accuracy_warning(&results, sizes).inspect(|warning| warn(warning));
     } else {
@@ -106,18 +110,25 @@ fn parse_ks(text: &str) -> Result<Vec<usize>> {
 /// The experiment's top-level keys.
 fn settings(args: &Compare, first: &Plan, given_ks: Option<Vec<usize>>) -> Result<Table> {
     let (sizes, outline) = (first.sizes(), first.outline());
-    let usual = || {
-        let below = USUAL_KS.into_iter().filter(|&k| k < sizes.d);
-        let last = sizes.d.min(USUAL_KS[USUAL_KS.len() - 1]);
-        if sizes.d <= EVERY_K { (1..=sizes.d).collect() } else { below.filter(|&k| k < last).chain([last]).collect() }
-    };
-    let ks: Vec<usize> = given_ks.unwrap_or_else(usual);
+    let is_usual = |k: &usize| sizes.d <= EVERY_K || USUAL_KS.contains(k) || *k == sizes.d;
+    let ks = given_ks.unwrap_or_else(|| (1..=sizes.d.min(USUAL_KS[USUAL_KS.len() - 1])).filter(is_usual).collect());
     let is_random = outline.projections.iter().any(|projection| projection.saw.random);
     let usual_trials = if (sizes.n.min(sizes.d) + sizes.m) * sizes.d > LARGE_PROBLEM { 5 } else { 30 };
     let trials = args.trials.unwrap_or(if is_random { usual_trials } else { 1 });
 
     let mut metrics = vec!["kl", "kl_mean", "kl_cov", "kl_floor", "kl_pointwise"];
     let mut figures = vec![toml! { name = "kl" y = "kl" y_log = true floor = true }];
+    // At k = d every kl is 0, which a log axis cannot show.
+    if let [below @ .., last] = &ks[..]
+        && *last == sizes.d
+    {
+        let shown = Value::try_from(below)?;
+        figures[0].extend(if below.is_empty() {
+            toml! { y_log = false }
+        } else {
+            toml! { where = { k = shown } }
+        });
+    }
     if first.has_test_labels() {
         metrics.extend(["rmse", "nll", "coverage"]);
         figures.push(toml! { name = "rmse" y = "rmse" });

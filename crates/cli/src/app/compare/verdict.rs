@@ -1,6 +1,6 @@
 //! What a comparison's results mean, in words and tables.
 
-use subspan_report::{format_estimate, format_number, saw_in_words, text_table};
+use subspan_report::{counted, format_estimate, format_number, saw_in_words, text_table};
 use subspan_results::{FULL_LABEL, Metric, ProjectionInfo, Results, Row};
 use subspan_runner::Sizes;
 
@@ -97,7 +97,13 @@ pub fn describe(results: &Results, Sizes { n, m, d }: Sizes, tolerance: f64) -> 
     if shown.is_empty() {
         shown = vec![ks[0], ks[ks.len() / 2]];
     }
-    let mut heading = format!("{}: {n} training rows, {m} test rows, {d} features", results.outline.title);
+    let mut heading = format!(
+        "{}: {}, {}, {}",
+        results.outline.title,
+        counted(n, "training row"),
+        counted(m, "test row"),
+        counted(d, "feature")
+    );
     if let Some(fit) = results.fits.first() {
         heading += &format!("\nnoise_sd = {}, prior_sd = {}", format_number(fit.noise_sd), format_number(fit.prior_sd));
     }
