@@ -1,0 +1,174 @@
+"""Runs subspan and its Python peers in turn, checks that their numbers agree, and prints times, ratios and memory.
+
+It needs the packages in requirements.txt, and about 4 GB in the temporary folder. It exits with 1 if numbers
+disagree or a target is missed.
+"""
+import argparse
+import csv
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import in_turn, once
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+
+SWEEP = """trials = 10000
+k = 5
+data = { kind = "identity-delta", d = 20, weights_sd = 0.1 }
+projection = [{ kind = "pca" }, { kind = "gaussian" }]
+sweep = { "data.delta" = { from = 0, to = 5, steps = 21 } }
+"""
+
+CURVE = """k = { from = 1, to = 100 }
+model = { noise_sd = 1, prior_sd = 1 }
+data = { kind = "files", train = "x_train.npy", train_labels = "y_train.npy", test = "x_test.npy", preprocess = "none" }
+projection = [{ kind = "pca" }]
+"""
+
+# The arguments of `compare` for each public data set, with @ for their folder.
+DATA_SETS = {
+    "wine": "@winequality-white.csv --test @winequality-red.csv --target quality",
+    "tecator": "@meats.csv --target fat --drop water,protein --split 173..",
+    "gasoline": "@gasoline.csv --target octane --split 51..",
+    "corn": "@corn_m5spec.csv --test @corn_mp5spec.csv --train-labels @corn_propvals.csv"
+    " --test-labels @corn_propvals.csv --target Protein --train-rows 1..50 --test-rows 51..80",
+    "concrete": "@Concrete_Data.csv --target 9 --split 8>28",
+    "auto-mpg": "@auto-mpg.data --target 1 --drop 9 --na ? --missing drop-rows",
+    "bike": "@bike-day.csv --target cnt --drop instant,dteday,casual,registered --split yr==1",
+}
+
+
+def peer(script, *arguments):
+    return [sys.executable, HERE / script, *arguments]
+
+
+def rows(path, **wanted):
+    with open(path) as file:
+        return [row for row in csv.DictReader(file) if all(row[key] == value for key, value in wanted.items())]
+
+
+def printed(measured):
+    """A peer's lines of numbers, without its last line, which is its own timing."""
+    return [[float(word) for word in line.split()] for line in measured.output.splitlines()[:-1]]
+
+
+def agree(what, got, expected, allowed):
+    if not abs(got - expected) <= allowed:
+        sys.exit(f"{what}: subspan gives {got}, but its peer {expected}")
+
+
+class Benchmarks:
+    """Each method yields rows of (work, subspan's figures, the peer's, the result, the target, whether it is met)."""
+
+    def __init__(self, subspan, folder, repeats, data):
+        self.subspan, self.folder, self.repeats, self.data = subspan, folder, repeats, data
+
+    def run(self, file, out, *more):
+        return [self.subspan, "run", file, "--out", self.folder / out, *more]
+
+    def sweep(self):
+        file = self.folder / "sweep.toml"
+        file.write_text(SWEEP)
+        own = [self.run(file, scale, "--set", f"projection.gaussian.scale={scale}") for scale in ("raw", "orthonormal")]
+        numpy, raw, orthonormal = in_turn([peer("sweep.py", "batched", 10000), *own], self.repeats)
+        # The peer has no orthonormal basis, so that curve is held to the reference values.
+        expected = [("raw", delta, name, kl) for delta, *kls in printed(numpy) for name, kl in zip(("pca", "gaussian"), kls)]
+        reference = rows(ROOT / "tests/reference/paper_curves.csv", weights_mean="0", projection="gaussian-orthonormal")
+        expected += [("orthonormal", float(row["delta"]), "gaussian", float(row["kl"])) for row in reference[:7]]
+        for out, delta, name, kl in expected:
+            curve = rows(self.folder / out / "results.csv", projection=name, metric="kl")
+            (row,) = (row for row in curve if float(row["data.delta"]) == delta)
+            agree(f"{name} at δ = {delta}", float(row["mean"]), kl, 4 * 2**0.5 * float(row["se"]))
+        for name, measured, target in (("raw", raw, 6), ("orthonormal", orthonormal, 4)):
+            ratio = numpy.seconds / measured.seconds
+            yield f"Figure 1, {name} basis", measured, numpy, f"{ratio:.1f}× as fast", f"{target}×", ratio >= target
+
+    def tall(self, n, d):
+        """The commands of subspan and NumPy for one curve."""
+        folder = self.folder / f"{n}x{d}"
+        once(peer("curve.py", "make", folder, n, 10_000, d))
+        (folder / "curve.toml").write_text(CURVE)
+        return [self.run(folder / "curve.toml", f"{n}x{d}/out"), peer("curve.py", "numpy", folder, 100)]
+
+    def check_curve(self, n, d, numpy):
+        for column, metric in ((1, "kl"), (2, "kl_floor")):
+            curve = rows(self.folder / f"{n}x{d}/out/results.csv", metric=metric)
+            for row, line in zip(curve, printed(numpy), strict=True):
+                agree(f"{metric} at k = {row['k']}", float(row["mean"]), line[column], 1e-7 * line[column])
+
+    def curve(self):
+        own, numpy = in_turn(self.tall(100_000, 1000), self.repeats)
+        self.check_curve(100_000, 1000, numpy)
+        ratio = numpy.seconds / own.seconds
+        met = ratio >= 1 and own.megabytes < 300
+        yield "PCA's curve, 100,000 × 1,000", own, numpy, f"{ratio:.2f}× as fast", "1×, under 300 MB", met
+
+    def rows(self):
+        few, few_numpy, many, many_numpy = in_turn(self.tall(100_000, 200) + self.tall(1_000_000, 200), self.repeats)
+        self.check_curve(100_000, 200, few_numpy)
+        self.check_curve(1_000_000, 200, many_numpy)
+        time, memory = many.seconds / few.seconds, many.megabytes / few.megabytes
+        yield "PCA's curve, 100,000 × 200", few, few_numpy, "", "", None
+        result, met = f"{time:.1f}× the time, {memory:.2f}× the memory", time <= 11 and abs(memory - 1) <= 0.2
+        yield "Ten times those rows", many, many_numpy, result, "11×, 1.2×", met
+
+    def compare(self):
+        if not self.data.is_dir():
+            print(f"skipped `compare`: the public data sets are not in {self.data} (see --data)", file=sys.stderr)
+            return
+        command = lambda name, words: [self.subspan, "compare", "--out", self.folder / name] + [
+            self.data / word[1:] if word.startswith("@") else word for word in words.split()
+        ]
+        sklearn, *own = in_turn([peer("table.py", "pca"), *(command(*item) for item in DATA_SETS.items())], self.repeats)
+        for expected in rows(ROOT / "tests/reference/real_data.csv"):
+            (row,) = rows(self.folder / expected["data"] / "results.csv", k=expected["k"], projection="pca", metric="kl")
+            agree(expected["data"], float(row["mean"]), float(expected["kl_pca"]), 1e-5 * float(expected["kl_pca"]))
+        limit = max(2, sklearn.seconds)
+        for name, measured in zip(DATA_SETS, own):
+            result = f"{sklearn.seconds / measured.seconds:.1f}× as fast"
+            yield f"`compare` on {name}", measured, sklearn, result, f"under {limit:.1f} s", measured.seconds < limit
+
+    def csv(self):
+        table, model = self.folder / "table.csv", self.folder / "model.npz"
+        once(peer("table.py", "make", table, 500))
+        # `check` does all of the reading: it parses, validates, checksums and standardises.
+        (self.folder / "read.toml").write_text(
+            'k = 1\ndata = { kind = "files", train = "table.csv", target = "y", split = 0.2 }\nprojection = [{ kind = "pca" }]'
+        )
+        fit = [self.subspan, "fit", table, "--target", "y", "--projection", "pca", "--k", 5, "--out", model]
+        commands = [[self.subspan, "check", self.folder / "read.toml"], fit, peer("table.py", "pandas", table)]
+        read, fitted, pandas = in_turn(commands, self.repeats)
+        once(peer("table.py", "agree", table, model))
+        ratio = pandas.seconds / read.seconds
+        yield "Reading a 500 MB CSV", read, pandas, f"{ratio:.2f}× as fast", "1×", ratio > 1
+        yield "Reading it and fitting a model", fitted, pandas, f"{pandas.seconds / fitted.seconds:.2f}× as fast", "", None
+
+
+def main():
+    names = ["sweep", "curve", "rows", "compare", "csv"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=names, help="run only this benchmark; may be repeated")
+    parser.add_argument("--repeats", type=int, default=5, help="timed runs of each command")
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data", help="the public data sets")
+    parser.add_argument("--subspan", type=Path, help="the binary to time, in place of a fresh release build")
+    options = parser.parse_args()
+    if not options.subspan:
+        subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
+        options.subspan = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/subspan"
+    print("| Work | subspan | Peer | Result | Target | |\n|---|---|---|---|---|---|")
+    missed = False
+    for name in options.only or names:
+        with tempfile.TemporaryDirectory() as folder:
+            for *cells, met in getattr(Benchmarks(options.subspan, Path(folder), options.repeats, options.data), name)():
+                verdict = {True: "met", False: "**missed**", None: ""}[met]
+                print("| " + " | ".join(map(str, [*cells, verdict])) + " |", flush=True)
+                missed |= met is False
+    sys.exit(missed)
+
+
+if __name__ == "__main__":
+    main()

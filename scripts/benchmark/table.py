@@ -1,0 +1,42 @@
+"""Reading a CSV file with pandas, and fitting one PCA with scikit-learn.
+
+usage: table.py make FILE MEGABYTES   writes a table of 100 features and the target y, with six decimals
+       table.py pandas FILE           reads it, and prints its shape
+       table.py agree FILE MODEL.npz  fails unless the model's feature means are the ones that pandas finds
+       table.py pca                   imports scikit-learn and fits one small PCA
+"""
+import sys
+
+import numpy as np
+
+
+def make(path, megabytes):
+    rng = np.random.default_rng(0)
+    with open(path, "w") as file:
+        file.write(",".join([f"x{i}" for i in range(100)] + ["y"]) + "\n")
+        while file.tell() < int(megabytes) * 1e6:
+            np.savetxt(file, rng.standard_normal((2000, 101)), fmt="%.6f", delimiter=",")
+
+
+def pandas(path):
+    import pandas as pd
+
+    table = pd.read_csv(path)
+    print(*table.shape)
+    return table
+
+
+def agree(path, model):
+    arrays = np.load(model)
+    means = arrays["feature_origin"] + arrays["feature_offset"]
+    np.testing.assert_allclose(means, pandas(path).mean().to_numpy()[:-1], rtol=0, atol=1e-12)
+
+
+def pca():
+    from sklearn.decomposition import PCA
+
+    PCA(5).fit(np.random.default_rng(0).standard_normal((200, 20)))
+
+
+if __name__ == "__main__":
+    {"make": make, "pandas": pandas, "agree": agree, "pca": pca}[sys.argv[1]](*sys.argv[2:])

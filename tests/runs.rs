@@ -1,0 +1,219 @@
+//! What `run` promises about its numbers and its folder.
+
+use crate::support::{Output, Rows, Sandbox, assert_close, assert_mentions};
+
+/// Small enough for the lanes, with a fixed design.
+const IDENTITY: &str = r#"
+seed = 3
+trials = 45
+k = [1, 3, 6]
+baseline = "pca"
+metrics = ["kl", "kl_mean", "kl_cov", "kl_floor", "kl_reverse", "kl_pointwise", "rmse", "pca_overlap"]
+data = { kind = "identity-delta", d = 7 }
+figure = []
+sweep = { data.delta = [0, 2], model.mean = ["projected", "full"] }
+
+[[projection]]
+kind = "pca"
+
+[[projection]]
+kind = "gaussian"
+
+[[projection]]
+kind = "countsketch"
+
+[[projection]]
+kind = "optimal"
+"#;
+
+/// The same with a design and fitted sds that change in every trial.
+fn redrawn() -> String {
+    let data = r#"{ kind = "noisy-labels", design = "shifted", n = 15, n_test = 4, d = 7, shift = "noise", along = "random" }
+model = { noise_sd = "auto", prior_sd = "auto" }"#;
+    IDENTITY.replace(r#"{ kind = "identity-delta", d = 7 }"#, data)
+}
+
+fn both() -> [String; 2] {
+    [IDENTITY.to_owned(), redrawn()]
+}
+
+#[test]
+fn the_bytes_do_not_depend_on_the_threads() {
+    let sandbox = Sandbox::new();
+    for experiment in both() {
+        let on = |threads| {
+            sandbox.run(&experiment, &["--threads", threads]);
+            (sandbox.read("out/results.csv"), sandbox.read("out/groups.csv"))
+        };
+        assert!(on("1") == on("2") && on("1") == on("5"));
+    }
+}
+
+#[test]
+fn a_new_projection_or_sweep_value_changes_no_other_row() {
+    let sandbox = Sandbox::new();
+    for experiment in both() {
+        let before = sandbox.run(&experiment, &[]);
+        let more = experiment.replacen("[[projection]]", "[[projection]]\nkind = \"sparse\"\n\n[[projection]]", 1);
+        let after = sandbox.run(&more, &["--set", "data.delta=[1, 0, 2]"]);
+        assert!(after.0.len() > before.0.len() && before.0.iter().all(|row| after.0.contains(row)));
+    }
+}
+
+#[test]
+fn a_label_or_another_k_changes_no_draw_but_a_seed_or_stream_does() {
+    let sandbox = Sandbox::new();
+    let kl = |more: &[&str], label| sandbox.run(IDENTITY, more).at("k", 3).curve(label, "kl").means();
+    let plain = kl(&[], "gaussian");
+    assert_eq!(kl(&["--set", "projection.gaussian.label=mine"], "mine"), plain);
+    kl(&["--set", "k=3"], "gaussian")
+        .iter()
+        .zip(&plain)
+        .for_each(|(&got, &expected)| assert_close("kl", got, expected, 1e-12));
+    assert_ne!(kl(&["--set", "seed=4"], "gaussian"), plain);
+    assert_ne!(kl(&["--set", "projection.gaussian.stream=other"], "gaussian"), plain);
+}
+
+/// Under eight trials nothing is scored in lanes. With twenty or fewer, each group is one trial.
+#[test]
+fn trials_in_lanes_equal_trials_on_their_own() {
+    let sandbox = Sandbox::new();
+    let trials = |count: &str| {
+        sandbox.run(IDENTITY, &["--set", count]);
+        let groups = sandbox.rows("out/groups.csv");
+        let first = groups.0[0].text("group").parse::<usize>().unwrap();
+        (first..first + 7).flat_map(|group| groups.at("group", group).means()).collect::<Vec<_>>()
+    };
+    let (alone, in_lanes) = (trials("trials=7"), trials("trials=8"));
+    assert!(alone.len() > 1000 && alone.len() == in_lanes.len());
+    alone.iter().zip(in_lanes).for_each(|(&alone, in_lanes)| assert_close("a trial's score", in_lanes, alone, 1e-11));
+}
+
+#[test]
+fn means_and_errors_follow_from_the_trials_and_gains_are_paired() {
+    let sandbox = Sandbox::new();
+    let at_one_point = |rows: Rows| rows.at("k", 3).at("data.delta", 2).at("model.mean", "projected");
+    let rows = at_one_point(sandbox.run(&redrawn(), &["--set", "trials=20"]));
+    let trials = |label| at_one_point(sandbox.rows("out/groups.csv")).curve(label, "kl").means();
+    let gains: Vec<f64> = trials("pca").iter().zip(trials("gaussian")).map(|(baseline, own)| baseline - own).collect();
+    for (metric, values) in [("kl", trials("gaussian")), ("kl_gain", gains)] {
+        let mean = values.iter().sum::<f64>() / 20.0;
+        let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / 19.0;
+        assert_close(metric, rows.one("gaussian", metric).mean(), mean, 1e-12);
+        assert_close("se", rows.one("gaussian", metric).se(), (variance / 20.0).sqrt(), 1e-12);
+    }
+}
+
+/// For X = X* = I and σ = λ = 1, each axis that PCA drops costs ½g(½) + y²/12, and y² has mean 1 and variance 2.
+#[test]
+fn many_blocks_give_the_closed_forms_mean_and_error() {
+    let experiment =
+        "trials = 20011\nk = 3\ndata = { kind = 'identity-delta', d = 7 }\nprojection = [{ kind = 'pca' }]";
+    let row = Sandbox::new().run(experiment, &[]).one("pca", "kl");
+    let se = (4.0 * 2.0 / 20011.0_f64).sqrt() / 12.0;
+    assert!((row.mean() - 4.0 * (0.5 * (1.5_f64.ln() - 1.0 / 3.0) + 1.0 / 12.0)).abs() < 4.0 * se);
+    assert_close("se", row.se(), se, 0.04);
+    assert_eq!(row.text("trials"), "20011");
+}
+
+#[test]
+fn the_error_is_zero_when_nothing_is_random_and_empty_after_one_random_trial() {
+    let sandbox = Sandbox::new();
+    let errors = |more: &[&str]| {
+        let rows = sandbox.run(IDENTITY, more).at("k", 3).at("data.delta", 2).at("model.mean", "projected");
+        let cells =
+            [("pca", "kl_cov"), ("gaussian", "kl_floor"), ("pca", "kl_gain"), ("pca", "kl"), ("gaussian", "kl_cov")];
+        cells.map(|(label, metric)| rows.one(label, metric).text("se").to_owned())
+    };
+    assert_eq!(errors(&["--set", "trials=1"]), ["0", "0", "0", "", ""]);
+    assert_eq!(errors(&["--set", "trials=1", "--set", "data.weights_sd=0"]), ["0", "0", "0", "0", ""]);
+    assert_eq!(errors(&[]).map(|se| se == "0"), [true, true, true, false, false]);
+}
+
+#[test]
+fn the_full_model_has_rows_for_the_held_out_metrics_only() {
+    let rows = Sandbox::new().run(IDENTITY, &[]);
+    let full = rows.at("projection", "full");
+    assert!(full.0.len() == 4 && full.0.iter().all(|row| row.text("k") == "7" && row.text("metric") == "rmse"));
+    let kept = rows.at("model.mean", "full").at("data.delta", 2);
+    assert!(kept.at("metric", "kl_mean").means().iter().all(|&mean| mean == 0.0));
+    kept.at("metric", "rmse")
+        .0
+        .iter()
+        .for_each(|row| assert_close("rmse", row.mean(), kept.one("full", "rmse").mean(), 1e-12));
+}
+
+#[test]
+fn the_stored_experiment_gives_the_same_results_from_anywhere() {
+    let sandbox = Sandbox::new();
+    sandbox.write("study/basis.csv", "1,0,0\n0,2,0\n0,0,1\n1,1,1\n");
+    let experiment = "trials = 9\nk = { from = 1, to = 3 }\ndata = { kind = 'identity-delta', d = 4 }\n\
+        projection = [{ kind = 'fixed', file = 'basis.csv' }, { kind = 'sparse' }]\n\
+        [sweep]\n'data.delta' = { from = 0.1, to = 7, steps = 4, log = true }\nprojection.sparse.scale = ['raw', 'jl']";
+    sandbox.write("study/e.toml", experiment);
+    sandbox.succeeds(&["run", "study/e.toml", "--set", "data.weights_mean=2"]);
+    let stored = sandbox.read("results/e/experiment.toml");
+    assert_mentions(
+        &stored,
+        &["weights_mean = 2.0", "weights_sd = 1.0", "noise_sd = 1.0", "density = \"auto\"", "[[figure]]"],
+    );
+    assert_mentions(&sandbox.read("results/e/run.json"), &["basis.csv", "format_version"]);
+    assert!(
+        sandbox
+            .read("results/e/results.csv")
+            .starts_with("data.delta,projection.sparse.scale,k,projection,metric,mean,se,trials\n")
+    );
+    sandbox.succeeds(&["run", "results/e/experiment.toml", "--out", "again"]);
+    assert_eq!(sandbox.read("again/results.csv"), sandbox.read("results/e/results.csv"));
+    assert_eq!(sandbox.read("again/experiment.toml"), stored);
+}
+
+#[test]
+fn several_files_get_a_folder_each_and_other_files_are_never_touched() {
+    let sandbox = Sandbox::new();
+    ["a.toml", "b.toml", "more/a.toml"].into_iter().for_each(|name| sandbox.write(name, IDENTITY));
+    sandbox.write("all/a/notes.txt", "mine");
+    sandbox.succeeds(&["run", "a.toml", "b.toml", "--out", "all"]);
+    assert_eq!(sandbox.read("all/a/results.csv"), sandbox.read("all/b/results.csv"));
+    assert_eq!(sandbox.read("all/a/notes.txt"), "mine");
+    sandbox.refuses(&["run", "a.toml", "more/a.toml"], &["both write to"]);
+    sandbox.write("taken/results.csv", "mine");
+    sandbox.refuses(&["run", "a.toml", "--out", "taken"], &["results.csv", "--out"]);
+    sandbox.refuses(&["run", "a.toml", "--out", "taken/results.csv/x"], &["not a folder"]);
+    assert_eq!(sandbox.read("taken/results.csv"), "mine");
+}
+
+#[test]
+fn a_wide_problem_builds_no_square_matrix() {
+    let experiment = "k = 2\nmemory_gb = 0.3\ndata = { kind = 'shifted', n = 3, n_test = 2, d = 200000 }\n\
+        projection = [{ kind = 'pca' }, { kind = 'pls' }, { kind = 'optimal' }]";
+    let rows = Sandbox::new().run(experiment, &[]);
+    assert!(rows.one("optimal", "kl").mean() < 1e-9 && rows.one("pca", "kl").mean() > 0.1);
+}
+
+#[test]
+fn check_and_list_describe_without_writing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("e.toml", IDENTITY);
+    assert_mentions(
+        &sandbox.succeeds(&["check", "e.toml"]).stdout,
+        &["4 sweep points × 45 trials × 4 projections", "d = 7", " MB"],
+    );
+    assert_mentions(
+        &sandbox.succeeds(&["list"]).stdout,
+        &["achlioptas", "burn_in = 500", "noisy-labels", "outlier_share", "kl_reverse"],
+    );
+    assert!(!sandbox.path("results").exists());
+}
+
+#[test]
+fn a_closed_pipe_is_no_error_and_loses_nothing() {
+    let sandbox = Sandbox::new();
+    ["a.toml", "b.toml"].into_iter().for_each(|name| sandbox.write(name, IDENTITY));
+    for args in [&["run", "a.toml", "b.toml"][..], &["list"]] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        assert_eq!(Output::of(sandbox.command(args).stdout(writer)).code, Some(0));
+    }
+    assert!(sandbox.path("results/b/results.csv").exists());
+}
