@@ -262,11 +262,29 @@ fn a_changed_executable_starts_afresh() {
 }
 
 #[test]
-fn a_comment_or_a_rewritten_input_is_no_change() {
+fn edits_that_change_no_number_keep_the_saved_work() {
     let sandbox = stopped_run();
-    sandbox.write("job.toml", format!("# A remark.{FROM_A_FILE}"));
+    let edited = FROM_A_FILE
+        .replace("figure = []", "figure = [{ name = 'kl', kind = 'bars' }]")
+        .replace(r#""gaussian""#, "'gaussian', legend = 'New legend'");
+    sandbox.write("job.toml", format!("# A remark.\ntitle = 'New title'\nmemory_gb = 3{edited}"));
     sandbox.write("table.csv", TABLE);
     assert_resumes(&sandbox, 12);
+    assert_mentions(&sandbox.read("out/report.html"), &["New title", "New legend"]);
+}
+
+#[test]
+fn a_command_of_several_files_resumes_past_those_that_were_finished() {
+    let sandbox = stopped_run();
+    sandbox.write("out/job/progress.jsonl", sandbox.read(PROGRESS));
+    sandbox.write("second.toml", ONE_POINT.replace("trials = 5207", "trials = 10_000_000"));
+    let mut run = Running::start(&sandbox, &["second.toml"]);
+    run.wait_for_more_than(0, "out/second/progress.jsonl");
+    assert_eq!(run.stop("INT").0.code(), Some(1));
+
+    sandbox.write("second.toml", FROM_A_FILE);
+    assert_mentions(&sandbox.succeeds(&[RUN, &["second.toml"]].concat()).stderr, &["resuming in out/job: 20 of 20"]);
+    assert!(!sandbox.path("out/job/progress.jsonl").exists());
 }
 
 #[test]
