@@ -17,7 +17,7 @@ const BLOCK_ROWS: usize = 2048;
 const GRAM_WORK: usize = 1 << 24;
 
 /// The most bytes that blocks in flight may take, however many threads there are.
-const WAVE_BYTES: usize = 256 << 20;
+const WAVE_BYTES: usize = 200 << 20;
 
 pub(crate) struct Compressed {
     /// R, min(n, d)×d.

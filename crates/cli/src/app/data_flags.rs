@@ -11,6 +11,7 @@ use toml::{Table, Value};
 
 use super::args::Overrides;
 use super::bad_input;
+use super::console::note;
 
 /// The kind that stands for `optimal` on the training inputs.
 pub const OPTIMAL_TRAIN: &str = "optimal-train";
@@ -112,6 +113,15 @@ pub struct ProblemFlags {
 impl ProblemFlags {
     pub fn train(&self) -> &str {
         &self.data.train
+    }
+
+    /// Says what a flag implies that is easy to overlook.
+    pub fn note_assumptions(&self) {
+        if self.data.preprocess.as_deref() == Some("none") {
+            note(
+                "--preprocess none fits no intercept; if you need one, add a constant column or use --preprocess center",
+            );
+        }
     }
 
     /// Whether a `--set` gives a key that starts like this.

@@ -38,6 +38,7 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
     let Fitting { problem, basis, evidence, columns, preprocessing, notices } =
         Planner::new(registry).fit(&document)?;
     notices.iter().for_each(|notice| note(notice));
+    args.problem.note_assumptions();
     evidence_warnings(&evidence).iter().for_each(|warning| warn(warning));
 
     let weights = Weights::new(&problem, basis.as_ref())?;

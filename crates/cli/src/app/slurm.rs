@@ -12,7 +12,7 @@ use super::args::Slurm;
 use super::console::{note, say, say_in_passing};
 use super::{bad_input, run};
 
-/// Slurm starts each task in this folder of the results folder, so no path has to pass through its `%` patterns.
+/// The folder of Slurm's logs, within the results folder.
 const LOGS: &str = "logs";
 
 /// Users' text as one word of a shell script.
@@ -97,22 +97,28 @@ pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
             "#!/bin/sh\n#SBATCH --job-name={name}\n#SBATCH --open-mode=append\n#SBATCH --requeue\n{directives}\nexec {program} {command} {threads}\n"
         )
     };
-    let own = ["--parsable".to_owned(), format!("--chdir={}", text_of(&logs)?)];
+    let folder = text_of(&logs)?;
+    if folder.contains('\\') {
+        return Err(bad_input(format!(
+            "Slurm cannot write logs to {folder}, which has a backslash; choose another --out"
+        )));
+    }
+    // Slurm expands % patterns in the whole path of a log.
+    let own = |log: &str| {
+        ["--parsable".to_owned(), format!("--chdir={folder}"), format!("--output={}/{log}", folder.replace('%', "%%"))]
+    };
     let shards = Job {
-        options: [&own[..], &args.sbatch].concat(),
+        options: [&own("shard-%a.log")[..], &args.sbatch].concat(),
         script: script(
             "subspan",
-            &format!("#SBATCH --array=0-{last}\n#SBATCH --output=shard-%a.log"),
+            &format!("#SBATCH --array=0-{last}"),
             format!("run {file} --out {out}{sets} --shard \"$SLURM_ARRAY_TASK_ID/{count}\""),
         ),
     };
     let merge = |array: &str| Job {
-        options: [&own[..], &without_array(&args.sbatch), &[format!("--dependency=afterok:{array}")]].concat(),
-        script: script(
-            "subspan-merge",
-            "#SBATCH --kill-on-invalid-dep=yes\n#SBATCH --output=merge.log",
-            format!("merge {out}"),
-        ),
+        options: [&own("merge.log")[..], &without_array(&args.sbatch), &[format!("--dependency=afterok:{array}")]]
+            .concat(),
+        script: script("subspan-merge", "#SBATCH --kill-on-invalid-dep=yes", format!("merge {out}")),
     };
     if args.dry_run {
         return say(&format!("{}\n{}", shards.describe()?, merge("ARRAY_JOB_ID").describe()?));

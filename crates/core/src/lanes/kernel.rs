@@ -31,12 +31,12 @@ impl Packed {
 
 #[inline(always)]
 fn vectors<S: Simd>(lanes: &Lanes) -> &[S::f64s] {
-    S::as_simd_f64s(lanes.slice()).0
+    S::as_simd_f64s(&lanes.values).0
 }
 
 #[inline(always)]
 fn vectors_mut<S: Simd>(lanes: &mut Lanes) -> &mut [S::f64s] {
-    S::as_mut_simd_f64s(lanes.slice_mut()).0
+    S::as_mut_simd_f64s(&mut lanes.values).0
 }
 
 #[inline(always)]
@@ -127,7 +127,7 @@ impl WithSimd for RidgeQr<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let (rows, columns) = (self.stacked.rows, self.stacked.columns());
+        let (rows, columns) = (self.stacked.rows, self.stacked.columns);
         let (stacked, squares) = (vectors_mut::<S>(self.stacked), vectors_mut::<S>(self.squares));
         let (follower_rows, follower) = match self.follower {
             Some(follower) => (follower.rows, vectors_mut::<S>(follower)),

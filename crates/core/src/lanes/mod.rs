@@ -4,15 +4,17 @@
 //! method is modified Gram-Schmidt, which is as stable for least squares as Householder's, so no switch on the
 //! condition number is needed. Lanes never mix, so a trial's result does not depend on its neighbours.
 
+mod buffer;
 mod kernel;
 
-use faer::{Col, MatRef};
+use faer::MatRef;
 use pulp::Arch;
 
 use crate::divergence::{half_difference, half_squares};
 use crate::linalg::scaled;
 use crate::projected::new_columns;
 use crate::{Dataset, FullPredictive, Result};
+use buffer::Buffer;
 use kernel::Packed;
 
 /// The multiplications for each basis beyond which faer's own products are faster.
@@ -29,25 +31,25 @@ pub fn suits(n: usize, m: usize, d: usize, k: usize) -> bool {
 }
 
 /// A column-major matrix for each lane, interleaved entry by entry.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Lanes {
     rows: usize,
+    columns: usize,
     width: usize,
-    /// A faer column, for its alignment.
-    values: Col<f64>,
+    values: Buffer,
 }
 
 impl Lanes {
     /// A zero matrix in each lane.
     pub fn zeros(rows: usize, columns: usize) -> Lanes {
         let width = width();
-        Lanes { rows, width, values: Col::zeros(rows * columns * width) }
+        Lanes { rows, columns, width, values: Buffer::zeros(rows * columns * width) }
     }
 
     /// Sets one lane's matrix.
     pub fn set(&mut self, lane: usize, matrix: MatRef<'_, f64>) {
         let (rows, width) = (self.rows, self.width);
-        for (entries, column) in self.slice_mut().chunks_exact_mut(rows * width).zip(matrix.col_iter()) {
+        for (entries, column) in self.values.chunks_exact_mut(rows * width).zip(matrix.col_iter()) {
             entries.chunks_exact_mut(width).zip(column.iter()).for_each(|(entry, &value)| entry[lane] = value);
         }
     }
@@ -57,21 +59,9 @@ impl Lanes {
         self.values[row * self.width + lane]
     }
 
-    fn columns(&self) -> usize {
-        self.values.nrows() / (self.rows * self.width)
-    }
-
-    fn slice(&self) -> &[f64] {
-        self.values.try_as_col_major().map_or(&[], |column| column.as_slice())
-    }
-
-    fn slice_mut(&mut self) -> &mut [f64] {
-        self.values.try_as_col_major_mut().map_or(&mut [], |column| column.as_slice_mut())
-    }
-
     /// `matrix` times each lane's, in the top rows of a result with `padding` zero rows below.
     fn multiplied(&self, matrix: &Packed, padding: usize) -> Lanes {
-        let mut out = Lanes::zeros(matrix.rows() + padding, self.columns());
+        let mut out = Lanes::zeros(matrix.rows() + padding, self.columns);
         Arch::new().dispatch(kernel::Multiply { matrix, columns: self, out: &mut out });
         out
     }
@@ -125,7 +115,7 @@ impl Design {
 
     /// The posterior in each lane's d×k basis.
     pub fn posteriors(&self, mut bases: Lanes) -> Posteriors {
-        let k = bases.columns();
+        let k = bases.columns;
         let mut rotation = bases.multiplied(&self.train, k);
         let (ridge, squares) = (self.prior.recip(), &mut Lanes::zeros(k, 1));
         Arch::new().dispatch(kernel::RidgeQr { stacked: &mut rotation, ridge, squares, follower: Some(&mut bases) });
@@ -135,7 +125,7 @@ impl Design {
     /// w in each lane, from its Qᵀy.
     pub fn whitened_means(&self, posteriors: &Posteriors, labels: &Lanes) -> Lanes {
         let (rotation, scale) = (&posteriors.rotation, self.noise.recip());
-        let mut out = Lanes::zeros(rotation.columns(), 1);
+        let mut out = Lanes::zeros(rotation.columns, 1);
         let rest = &mut Lanes::zeros(rotation.rows, 1);
         Arch::new().dispatch(kernel::Solve { rotation, labels, scale, rest, out: &mut out });
         out
@@ -148,9 +138,9 @@ impl Design {
 
     /// Each lane's predictive at each k of the ascending `ks`.
     pub fn predictives(&self, posteriors: &Posteriors, ks: &[usize]) -> Result<Predictives> {
-        let columns = posteriors.spread.columns();
+        let columns = posteriors.spread.columns;
         let factor = posteriors.spread.multiplied(&self.test, columns);
-        let mut stacked = Lanes { values: factor.values.clone(), ..factor };
+        let mut stacked = factor.clone();
         let (mut traces, mut squares) = (Lanes::zeros(columns, 1), Lanes::zeros(columns, 1));
         Arch::new().dispatch(kernel::WeightedSquares { weights: &self.precisions, columns: &factor, out: &mut traces });
         Arch::new().dispatch(kernel::RidgeQr {
@@ -160,7 +150,7 @@ impl Design {
             follower: None,
         });
         let (mut kl_cov, width) = (Lanes::zeros(ks.len(), 1), factor.width);
-        let (traces, squares, curve) = (traces.slice(), squares.slice(), kl_cov.slice_mut());
+        let (traces, squares, curve) = (&*traces.values, &*squares.values, &mut *kl_cov.values);
         for lane in 0..width {
             let (mut trace, mut log_det) = (0.0, 0.0);
             for (index, (k, added)) in new_columns(ks).enumerate() {
@@ -186,10 +176,10 @@ impl Design {
     pub fn kl_mean(&self, predictives: &Predictives, full: &Lanes, whitened: &Lanes, ks: &[usize]) -> Result<Lanes> {
         let (weights, factor) = (&self.precisions[..], &predictives.factor);
         let (mut curve, mut sizes) = (Lanes::zeros(ks.len(), 1), Lanes::zeros(1, 1));
-        let gap = &mut Lanes { values: full.values.clone(), ..*full };
+        let gap = &mut full.clone();
         Arch::new().dispatch(kernel::WeightedSquares { weights, columns: full, out: &mut sizes });
         Arch::new().dispatch(kernel::Gaps { weights, factor, whitened, ks, gap, out: &mut curve });
-        for (squares, &size) in curve.slice_mut().iter_mut().zip(sizes.slice().iter().cycle()) {
+        for (squares, &size) in curve.values.iter_mut().zip(sizes.values.iter().cycle()) {
             *squares = half_squares("kl_mean", *squares, size)?;
         }
         Ok(curve)

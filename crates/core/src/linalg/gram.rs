@@ -13,10 +13,17 @@ pub(super) const CONDITION_LIMIT: f64 = 1e6;
 /// Power iterations in each half of the condition estimate.
 const ITERATIONS: usize = 8;
 
-/// Writes the lower triangle of AᵀA.
-pub(crate) fn gram_into(out: MatMut<'_, f64>, a: MatRef<'_, f64>) {
-    let whole = BlockStructure::Rectangular;
-    matmul(out, BlockStructure::TriangularLower, Accum::Replace, a.transpose(), whole, a, whole, 1.0, Par::Seq);
+/// Rows multiplied at once. More of a row-major matrix would fall out of the cache.
+const SLICE_ROWS: usize = 256;
+
+/// Writes the lower triangle of AᵀA, for an A with at least one row.
+pub(crate) fn gram_into(mut out: MatMut<'_, f64>, a: MatRef<'_, f64>) {
+    let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+    for first in (0..a.nrows()).step_by(SLICE_ROWS) {
+        let slice = a.subrows(first, SLICE_ROWS.min(a.nrows() - first));
+        let accumulate = if first == 0 { Accum::Replace } else { Accum::Add };
+        matmul(out.as_mut(), lower, accumulate, slice.transpose(), whole, slice, whole, 1.0, Par::Seq);
+    }
 }
 
 /// The lower triangle of AᵀA.

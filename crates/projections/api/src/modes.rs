@@ -47,6 +47,11 @@ impl Modes<'_> {
         Ok(self.full.mode_directions(weights))
     }
 
+    /// The posterior mean μ, from the factorisation that the modes have made already. Needs `reads_labels`.
+    pub fn posterior_mean(&self) -> Result<Vec<f64>> {
+        self.full.posterior().mean(self.view.labelled()?).map_err(Error::problem)
+    }
+
     /// The cosine between Rμ and each column of V; all zero if the posterior mean μ is. Needs `reads_labels`.
     pub fn mean_cosines(&self) -> Result<Vec<f64>> {
         Ok(self.full.mean(self.view.labelled()?).map_err(Error::problem)?.cosines())

@@ -49,7 +49,7 @@ impl Candidates {
         if view.keeps_full_mean()? || rank <= 1 {
             return Ok(Candidates { largest_modes, around_mean: None });
         }
-        let mean = view.posterior_mean()?;
+        let mean = modes.posterior_mean()?;
         if mean.iter().all(|&weight| weight == 0.0) {
             return Ok(Candidates { largest_modes, around_mean: None });
         }

@@ -10,6 +10,18 @@ use super::cache::Node;
 use super::graph::{Curve, Wanted};
 use super::problem::Trial;
 
+/// A projection's wanted scores at every k, but for those that the lanes give.
+pub(crate) fn scores<'a>(trial: &Trial<'a>, projection: usize, wanted: Wanted) -> Result<&'a Vec<Scores>, Fault> {
+    trial.caches.get(&trial.nodes.scores[projection], || {
+        let (view, mut scores) = (trial.view(projection), Vec::with_capacity(trial.ks.len()));
+        for curve in &trial.nodes.curves[projection] {
+            let wanted = Wanted { divergence: wanted.divergence && !curve.in_lanes, ..wanted };
+            scores.extend(Scorer::new(trial, &view, projection, curve).scores(wanted)?);
+        }
+        Ok(scores)
+    })
+}
+
 /// One curve of one projection. Each step is made when first needed, and outlives this only if it will be needed again.
 pub(crate) struct Scorer<'a> {
     trial: &'a Trial<'a>,
@@ -70,7 +82,7 @@ impl<'a> Scorer<'a> {
     }
 
     /// The wanted scores at each of the curve's k.
-    pub fn scores(&self, wanted: Wanted) -> Result<Vec<Scores>, Fault> {
+    fn scores(&self, wanted: Wanted) -> Result<Vec<Scores>, Fault> {
         let (trial, ks) = (self.trial, self.ks());
         let mut scores = vec![Scores::default(); ks.len()];
         let mut set =

@@ -53,7 +53,6 @@ pub(crate) struct Curve {
     pub posterior: Node<ProjectedPosterior, Fault>,
     pub predictive: Node<ProjectedPredictive, Fault>,
     pub overlap: Node<Vec<f64>, Fault>,
-    pub scores: Node<Vec<Scores>, Fault>,
     /// Whether `kl_mean` and `kl_cov` come from the lanes.
     pub in_lanes: bool,
     pub lane_posteriors: Node<lanes::Posteriors, (usize, Fault)>,
@@ -77,6 +76,8 @@ pub(crate) struct Nodes {
     pub lane_labels: Node<Lanes, (usize, Fault)>,
     /// For each projection.
     pub curves: Vec<Vec<Curve>>,
+    /// For each projection, at every k. They are one node, so that one thread does the work that its k share.
+    pub scores: Vec<Node<Vec<Scores>, Fault>>,
 }
 
 pub(crate) struct Graph {
@@ -95,12 +96,13 @@ impl Graph {
             .map(|point| Nodes::new(&mut interner, plan.outline(), wanted, point))
             .collect();
         let mut users: HashMap<Id, HashSet<Id>> = HashMap::new();
-        for curve in nodes.iter().flat_map(|nodes| nodes.curves.iter().flatten()) {
-            users.entry(curve.basis.id).or_default().insert(curve.scores.id);
+        for (curves, scores) in nodes.iter().flat_map(|nodes| nodes.curves.iter().zip(&nodes.scores)) {
+            users.entry(curves[0].basis.id).or_default().insert(scores.id);
         }
-        for curve in nodes.iter_mut().flat_map(|nodes| nodes.curves.iter_mut().flatten()) {
-            let outlives_scores = curve.scores.id.varies && !curve.basis.id.varies;
-            curve.is_reused = curve.in_lanes || outlives_scores || users[&curve.basis.id].len() > 1;
+        for (curves, scores) in nodes.iter_mut().flat_map(|nodes| nodes.curves.iter_mut().zip(&nodes.scores)) {
+            let basis = curves[0].basis.id;
+            let is_reused = (scores.id.varies && !basis.varies) || users[&basis].len() > 1;
+            curves.iter_mut().for_each(|curve| curve.is_reused = is_reused || curve.in_lanes);
         }
         Graph { points, nodes, wanted, fixed: interner.cache(false), interner }
     }
@@ -136,6 +138,7 @@ impl Nodes {
             lane_design: interner.node("lane design", &[full], false),
             lane_labels: interner.node("lane labels", &[labels], false),
             curves: Vec::new(),
+            scores: Vec::new(),
             inputs,
             labelled,
             evidence,
@@ -147,7 +150,10 @@ impl Nodes {
             let curves = (0..count)
                 .step_by(step)
                 .map(|first| nodes.curve(interner, outline, wanted, point, configured, first..first + step));
-            nodes.curves.push(curves.collect());
+            let curves: Vec<Curve> = curves.collect();
+            let inputs: Vec<Id> = curves.iter().map(|curve| curve.predictive.id).chain([nodes.rows.id]).collect();
+            nodes.scores.push(interner.node(format!("scores {:?}", model.mean), &inputs, false));
+            nodes.curves.push(curves);
         }
         nodes
     }
@@ -183,7 +189,6 @@ impl Nodes {
         let in_lanes = wanted.divergence && is_small && !full.varies && (basis.id.varies || labels.varies);
         Curve {
             overlap: interner.node("overlap", &[basis.id, train], false),
-            scores: interner.node(format!("scores {mean:?}"), &[predictive.id, self.rows.id], false),
             lane_posteriors: interner.node("lane posteriors", &[posterior.id], false),
             lane_predictives: interner.node("lane predictives", &[predictive.id], false),
             lane_means: interner.node("lane means", &[posterior.id, labels], false),

@@ -13,9 +13,7 @@ use std::time::Instant;
 
 use batch::Batch;
 use cache::{Cache, Caches};
-use dense::Scorer;
 pub(crate) use graph::Graph;
-use graph::Wanted;
 use problem::Trial;
 use subspan_projection::host::{Fault, Source};
 use subspan_results::Metric;
@@ -103,7 +101,9 @@ impl<'a> Runner<'a> {
     pub fn run(&self, index: u64, task: &Task, has_spare_thread: bool, stop: &AtomicBool) -> Result<Option<Block>> {
         let cache = self.graph.interner.cache(true);
         let first = self.graph.trial(self.plan, self.graph.points.start, task.trials.start, &cache);
-        let is_large = first.point.generator.sizes().d >= OVERLAP_FEATURES && !first.nodes.predictive[1].id.varies;
+        // A wide problem's factorisations are each as large as its data, so they take turns.
+        let sizes = first.point.generator.sizes();
+        let is_large = (OVERLAP_FEATURES..=sizes.n).contains(&sizes.d) && !first.nodes.predictive[1].id.varies;
         std::thread::scope(|scope| {
             if has_spare_thread && is_large && self.graph.wanted.divergence {
                 // Its result, or its error, stays in the cache for the trial that asks for it.
@@ -186,15 +186,8 @@ impl<'a> Runner<'a> {
             let all_in_lanes = curves[curves.len() - 1].in_lanes;
             if wanted.reverse || wanted.rows || wanted.overlap || (wanted.divergence && !all_in_lanes) {
                 for (lane, (trial, sheet)) in trials.iter().zip(&mut *sheets).enumerate() {
-                    let view = trial.view(projection);
-                    for curve in curves {
-                        let wanted = Wanted { divergence: wanted.divergence && !curve.in_lanes, ..wanted };
-                        let scores = trial
-                            .caches
-                            .get(&curve.scores, || Scorer::new(trial, &view, projection, curve).scores(wanted));
-                        sheet[run.clone()][curve.ks.clone()]
-                            .copy_from_slice(scores.map_err(|fault| blame((lane, fault)))?);
-                    }
+                    let scores = dense::scores(trial, projection, wanted).map_err(|fault| blame((lane, fault)))?;
+                    sheet[run.clone()].copy_from_slice(scores);
                 }
             }
             if curves[0].in_lanes {

@@ -44,6 +44,7 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
     let first_ks = Value::try_from(given_ks.as_deref().unwrap_or(&[1]))?;
     let first = planner.plan(&args.problem.document(toml! { k = first_ks }, &kinds, split)?)?;
     first.notices().iter().for_each(|notice| note(notice));
+    args.problem.note_assumptions();
     if split.is_some() {
         note("a random fifth of the rows is held out; choose the test rows with --test or --split");
     }
@@ -133,10 +134,11 @@ fn settings(args: &Compare, first: &Plan, given_ks: Option<Vec<usize>>) -> Resul
         metrics.extend(["rmse", "nll", "coverage"]);
         figures.push(toml! { name = "rmse" y = "rmse" });
     }
+    let only = format!("k = {}", ks[0]);
     let layout = if ks.len() > 1 {
         toml! { x = "k" }
     } else {
-        toml! { kind = "bars" x = "projection" }
+        toml! { kind = "bars" x = "projection" title = only }
     };
     figures.iter_mut().for_each(|figure| figure.extend(layout.clone()));
     let (title, ks) = (format!("Projections for {}", file_name(args.problem.train())), Value::try_from(ks)?);
