@@ -30,6 +30,9 @@ pub trait RowReader: Send {
     fn read(&mut self, max_rows: usize, inputs: &mut Vec<f64>, labels: &mut Vec<f64>) -> Result<usize>;
 }
 
+/// Takes a block of rows and its labels.
+type Visit<'a> = dyn FnMut(MatRef<'_, f64>, &[f64]) -> ControlFlow<()> + 'a;
+
 enum Store {
     Memory(Mat<f64>),
     Stream(Box<dyn RowSource>),
@@ -120,7 +123,7 @@ impl Dataset {
     }
 
     /// Visits consecutive blocks of rows, each with its labels (empty if there are none), until `visit` breaks.
-    pub fn for_each_block(&self, visit: &mut dyn FnMut(MatRef<'_, f64>, &[f64]) -> ControlFlow<()>) -> Result<()> {
+    pub fn for_each_block(&self, visit: &mut Visit<'_>) -> Result<()> {
         let width = self.width();
         let block_rows = (BLOCK_VALUES / width).clamp(16, 4096);
         match &self.inputs.store {
