@@ -1,23 +1,18 @@
 //! Step 1: X = Q·R, so that nothing later depends on the number of rows.
-//!
-//! Streams are cut into blocks of a fixed size whose parts merge in order, so the bits do not depend on the threads.
 
 use faer::{Mat, MatRef};
-use rayon::prelude::*;
 
+use crate::blocks::{self, Block, joined_width};
 use crate::linalg::{
     Qr, add_product, apply, column, column_mut, gram_into, householder_r, norm, stack, thin_qr, well_conditioned_root,
 };
 use crate::{Result, RowSource};
 
-/// Rows in a block. Fewer would slow the matrix products.
+/// Rows in a block. With fewer, merging their parts would take a share of the time.
 const BLOCK_ROWS: usize = 2048;
 
 /// Multiplications (n·d²) from which a Gram matrix is tried before QR.
 const GRAM_WORK: usize = 1 << 24;
-
-/// The most bytes that blocks in flight may take, however many threads there are.
-const WAVE_BYTES: usize = 200 << 20;
 
 pub(crate) struct Compressed {
     /// R, min(n, d)×d.
@@ -69,41 +64,10 @@ pub(crate) fn streamed(source: &dyn RowSource) -> Result<Compressed> {
     Ok(Compressed { factor: joined, rotation: Mat::new(), labels })
 }
 
-/// The columns of [X y].
-fn joined_width(source: &dyn RowSource) -> usize {
-    source.width() + usize::from(source.has_labels())
-}
-
-#[derive(Default)]
-struct Block {
-    rows: usize,
-    inputs: Vec<f64>,
-    labels: Vec<f64>,
-}
-
-impl Block {
-    fn inputs(&self) -> MatRef<'_, f64> {
-        MatRef::from_row_major_slice(&self.inputs, self.rows, self.inputs.len() / self.rows)
-    }
-
-    /// Copies [X y] into the rows of `out` from `first` on.
-    fn copy_into(&self, out: &mut Mat<f64>, first: usize) {
-        let width = self.inputs().ncols();
-        out.as_mut().submatrix_mut(first, 0, self.rows, width).copy_from(self.inputs());
-        if !self.labels.is_empty() {
-            out.col_as_slice_mut(width)[first..first + self.rows].copy_from_slice(&self.labels);
-        }
-    }
-}
-
 fn all_rows(source: &dyn RowSource) -> Result<Mat<f64>> {
     let mut joined = Mat::zeros(source.count(), joined_width(source));
     let (mut reader, mut block, mut first) = (source.reader()?, Block::default(), 0);
-    while first < source.count() {
-        block.rows = reader.read(32, &mut block.inputs, &mut block.labels)?;
-        if block.rows == 0 {
-            break;
-        }
+    while block.fill(reader.as_mut(), 32)? {
         block.copy_into(&mut joined, first);
         first += block.rows;
     }
@@ -115,7 +79,6 @@ fn gram_of_blocks(source: &dyn RowSource) -> Result<Mat<f64>> {
     let (width, size) = (source.width(), joined_width(source));
     let mut total = Mat::<f64>::zeros(size, size);
     let reduce = |block: &Block, part: &mut Mat<f64>| {
-        part.resize_with(size, size, |_, _| 0.0);
         gram_into(part.as_mut().submatrix_mut(0, 0, width, width), block.inputs());
         if size > width {
             let cross = apply(block.inputs().transpose(), &block.labels);
@@ -124,7 +87,7 @@ fn gram_of_blocks(source: &dyn RowSource) -> Result<Mat<f64>> {
         }
         Ok(())
     };
-    fold_blocks(source, BLOCK_ROWS, &reduce, &mut |part| {
+    blocks::fold(source, BLOCK_ROWS, &reduce, &mut |part| {
         for j in 0..size {
             total.col_as_slice_mut(j)[j..].iter_mut().zip(&part.col_as_slice(j)[j..]).for_each(|(sum, x)| *sum += x);
         }
@@ -143,41 +106,9 @@ fn qr_of_blocks(source: &dyn RowSource) -> Result<Mat<f64>> {
         *part = householder_r(joined)?;
         Ok(())
     };
-    fold_blocks(source, BLOCK_ROWS.max(4 * size), &reduce, &mut |part| {
+    blocks::fold(source, BLOCK_ROWS.max(4 * size), &reduce, &mut |part| {
         total = if total.nrows() == 0 { part.clone() } else { householder_r(stack(total.as_ref(), part.as_ref()))? };
         Ok(())
     })?;
     Ok(total)
-}
-
-type Reduce<'a> = dyn Fn(&Block, &mut Mat<f64>) -> Result<()> + Sync + 'a;
-type Merge<'a> = dyn FnMut(&Mat<f64>) -> Result<()> + Send + 'a;
-
-/// Reduces blocks in parallel, a wave at a time. Meanwhile the last wave's parts merge and the next wave is read.
-fn fold_blocks(source: &dyn RowSource, block_rows: usize, reduce: &Reduce<'_>, merge: &mut Merge<'_>) -> Result<()> {
-    let size = joined_width(source);
-    let slot_bytes = 8 * size * (block_rows + size);
-    let wave_len = rayon::current_num_threads().min(WAVE_BYTES / (2 * slot_bytes)).max(1);
-    let new_wave = || (0..wave_len).map(|_| (Block::default(), Mat::new())).collect::<Vec<_>>();
-    let (mut current, mut next) = (new_wave(), new_wave());
-    let mut reader = source.reader()?;
-    let mut merge_and_refill = |wave: &mut [(Block, Mat<f64>)]| -> Result<()> {
-        for (block, part) in wave {
-            if block.rows > 0 {
-                merge(part)?;
-            }
-            block.rows = reader.read(block_rows, &mut block.inputs, &mut block.labels)?;
-        }
-        Ok(())
-    };
-    loop {
-        let filled = current.par_iter_mut().filter(|(block, _)| block.rows > 0);
-        let (reduced, refilled) =
-            rayon::join(|| filled.try_for_each(|(block, part)| reduce(block, part)), || merge_and_refill(&mut next));
-        reduced.and(refilled)?;
-        std::mem::swap(&mut current, &mut next);
-        if current.iter().chain(&next).all(|(block, _)| block.rows == 0) {
-            return Ok(());
-        }
-    }
 }

@@ -40,8 +40,9 @@ impl FullPredictive {
             let (train, test) = (train.width(), test.width());
             return Err(Error::Invalid(format!("the training rows have {train} features, but the test rows {test}")));
         }
-        let posterior = Posterior::new(train, Some(test), sds)?;
+        // The test rows come first, since another thread may be compressing the training rows meanwhile.
         let (factor, scale) = (test.factor()?, sds.noise().recip());
+        let posterior = Posterior::new(train, Some(test), sds)?;
         let Svd { u, values, v: modes } = thin_svd(posterior.whiten(factor, scale).as_ref())?;
         // Past the rank, the floor should be zero and not rounding error to the fourth power.
         let rounding = (ROUNDING * values.len() as f64 * values[0]).min(1e-8);

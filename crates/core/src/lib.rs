@@ -7,6 +7,7 @@
 //! This crate is internal to subspan. Programs use `subspan`, and plugins `subspan-projection`.
 
 mod axes;
+mod blocks;
 mod compress;
 mod dataset;
 mod divergence;

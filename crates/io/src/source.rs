@@ -44,8 +44,8 @@ impl Source {
 
     pub fn checksum(&self) -> Result<Checksum> {
         let mut hasher = blake3::Hasher::new();
-        let reader = BufReader::with_capacity(1 << 18, self.blob.reader_at(0));
-        hasher.update_reader(reader).map_err(|cause| Error::reading(&self.name, cause))?;
+        let mut reader = BufReader::with_capacity(1 << 18, self.blob.reader_at(0));
+        std::io::copy(&mut reader, &mut hasher).map_err(|cause| Error::reading(&self.name, cause))?;
         Ok(Checksum { path: self.name.clone(), blake3: hasher.finalize().to_hex().to_string() })
     }
 

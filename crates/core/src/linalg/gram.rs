@@ -14,15 +14,23 @@ pub(super) const CONDITION_LIMIT: f64 = 1e6;
 const ITERATIONS: usize = 8;
 
 /// Rows multiplied at once. More of a row-major matrix would fall out of the cache.
-const SLICE_ROWS: usize = 256;
+const SLICE_ROWS: usize = 128;
+
+/// From this width, a column-major copy of a row-major slice pays for itself: faer does not pack its right operand.
+const COPY_WIDTH: usize = 300;
 
 /// Writes the lower triangle of AᵀA, for an A with at least one row.
 pub(crate) fn gram_into(mut out: MatMut<'_, f64>, a: MatRef<'_, f64>) {
-    let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+    let (lower, whole, width) = (BlockStructure::TriangularLower, BlockStructure::Rectangular, a.ncols());
+    let mut copy = (a.row_stride() != 1 && width >= COPY_WIDTH).then(|| Mat::zeros(SLICE_ROWS, width));
     for first in (0..a.nrows()).step_by(SLICE_ROWS) {
         let slice = a.subrows(first, SLICE_ROWS.min(a.nrows() - first));
+        let right = copy.as_mut().map_or(slice, |copy| {
+            copy.as_mut().subrows_mut(0, slice.nrows()).copy_from(slice);
+            copy.subrows(0, slice.nrows())
+        });
         let accumulate = if first == 0 { Accum::Replace } else { Accum::Add };
-        matmul(out.as_mut(), lower, accumulate, slice.transpose(), whole, slice, whole, 1.0, Par::Seq);
+        matmul(out.as_mut(), lower, accumulate, slice.transpose(), whole, right, whole, 1.0, Par::Seq);
     }
 }
 
@@ -103,6 +111,15 @@ mod tests {
         for unit in [1.0, 1e9] {
             assert!(well_conditioned_root(correlated(1.0 - 1e-5, unit)).is_some());
             assert!(well_conditioned_root(correlated(1.0 - 1e-7, unit)).is_none());
+        }
+    }
+
+    #[test]
+    fn slices_sum_to_the_plain_product_with_and_without_the_copy() {
+        for width in [COPY_WIDTH - 1, COPY_WIDTH] {
+            let columns = Mat::from_fn(width, 2 * SLICE_ROWS + 5, |i, j| ((i * j + i) as f64).sin());
+            let (got, expected) = (gram(columns.transpose()), &columns * columns.transpose());
+            assert!((0..width).all(|i| (0..=i).all(|j| (got[(i, j)] - expected[(i, j)]).abs() < 1e-11)));
         }
     }
 

@@ -70,6 +70,13 @@ fn streamed_rows_with_zero_and_repeated_features_keep_their_moments() {
 }
 
 #[test]
+fn a_failing_block_ends_the_pass_with_its_error() {
+    let mut x = normal(9000, 5, 1);
+    x[(5000, 2)] = f64::NAN;
+    assert!(stream(&x, &[]).factor().unwrap_err().to_string().contains("QR"));
+}
+
+#[test]
 fn compression_has_the_same_bits_on_any_number_of_threads() {
     for x in [normal(9000, 50, 1), conditioned(9000, 50, 1e7).0] {
         let on = |threads| {
