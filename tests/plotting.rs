@@ -55,6 +55,14 @@ fn plot_draws_the_same_files_again_without_the_data() {
 }
 
 #[test]
+fn plot_takes_new_legends_without_a_new_run() {
+    let sandbox = ran();
+    sandbox.write("new.toml", EXPERIMENT.replace("a&b", "Principal axes"));
+    sandbox.succeeds(&["plot", "out", "new.toml"]);
+    assert_mentions(&sandbox.read("out/curves.svg"), &["Principal axes", "&lt;script&gt;"]);
+}
+
+#[test]
 fn plot_takes_new_figures_from_a_file_and_checks_them() {
     let sandbox = ran();
     let figure = "[[figure]]\nname = 'winner'\nkind = 'winner'\nx = 'k'\ny = 'data.target'\n";

@@ -71,6 +71,30 @@ fn unknown_keys_and_kinds_get_the_nearest() {
 }
 
 #[test]
+fn common_slips_are_told_what_to_write() {
+    assert_edit_refused("\"pca\"", "'optimal-train'", &["line 13:", "kind = \"optimal\" and inputs = \"train\""]);
+    assert_edit_refused("d = 4", "d = 4\nseed = 3", &["line 11:", "above the first [table]"]);
+    assert_edit_refused("[[figure]]", "[figure]", &["line 22:", "[[figure]]"]);
+    let sandbox = Sandbox::new();
+    sandbox.write("e.toml", SOUND);
+    sandbox.refuses(&["check", "e.toml", "--set", "delta=3"], &["`data.delta`"]);
+    sandbox.refuses(&["check", "one.toml", "e.toml", "two.toml"], &["one.toml", "two.toml"]);
+    let sets = ["--set", "data.delta=1,2,3", "--set", "metrics=kl,rmse", "--set", "title=2024"];
+    assert!(sandbox.succeeds(&[&["check", "e.toml"], &sets[..]].concat()).stdout.contains("3 sweep points"));
+}
+
+#[test]
+fn an_option_that_no_sweep_point_uses_gets_a_notice() {
+    let sandbox = Sandbox::new();
+    sandbox.write("e.toml", "k = 1\ndata = { kind = 'noisy-labels', dof = 5 }\nprojection = [{ kind = 'pca' }]");
+    assert!(sandbox.succeeds(&["check", "e.toml"]).stderr.contains("data.dof has no effect"));
+    assert_eq!(
+        sandbox.succeeds(&["check", "e.toml", "--set", "sweep.data.noise=['gaussian', 'student-t']"]).stderr,
+        ""
+    );
+}
+
+#[test]
 fn values_out_of_range_get_the_remedy() {
     assert_edit_refused("1000000000", "0", &["line 1:", "trials = 0", "give 1 to"]);
     assert_edit_refused("1000000000", "-3", &["line 1:", "trials = -3", "whole number"]);
@@ -86,7 +110,7 @@ fn values_out_of_range_get_the_remedy() {
         "kind = 'shifted'\nshift = 'rotate'\nalong = 'leading'",
         &["line 11:", "\"trailing\""],
     );
-    assert_edit_refused(IDENTITY, "kind = 'noisy-labels'\nn = 30", &["line 10:", "n = 30", "unknown key"]);
+    assert_edit_refused(IDENTITY, "kind = 'noisy-labels'\nn = 30", &["line 10:", "n = 30", "design = \"shifted\""]);
 }
 
 #[test]

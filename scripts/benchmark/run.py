@@ -132,6 +132,12 @@ class Benchmarks:
             result = f"{sklearn.seconds / measured.seconds:.1f}× as fast"
             yield f"`compare` on {name}", measured, sklearn, result, f"under {limit:.1f} s", measured.seconds < limit
 
+    def wide(self):
+        once(peer("table.py", "wide", self.folder, 200, 50_000))
+        command = [self.subspan, "compare", self.folder / "x.npy", "--train-labels", self.folder / "y.npy"]
+        (own,) = in_turn([[*command, "--out", self.folder / "out"]], self.repeats)
+        yield "`compare` on 200 × 50,000", own, "", "", "under 1 GB", own.megabytes < 1000
+
     def csv(self):
         table, model = self.folder / "table.csv", self.folder / "model.npz"
         once(peer("table.py", "make", table, 500))
@@ -149,7 +155,7 @@ class Benchmarks:
 
 
 def main():
-    names = ["sweep", "curve", "rows", "compare", "csv"]
+    names = ["sweep", "curve", "rows", "compare", "wide", "csv"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=names, help="run only this benchmark; may be repeated")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each command")

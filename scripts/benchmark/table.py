@@ -1,6 +1,7 @@
-"""Reading a CSV file with pandas, and fitting one PCA with scikit-learn.
+"""Tables to time subspan on, and their peers in pandas and scikit-learn.
 
 usage: table.py make FILE MEGABYTES   writes a table of 100 features and the target y, with six decimals
+       table.py wide DIR N D          writes x.npy and y.npy, with five factors under noise
        table.py pandas FILE           reads it, and prints its shape
        table.py agree FILE MODEL.npz  fails unless the model's feature means are the ones that pandas finds
        table.py pca                   imports scikit-learn and fits one small PCA
@@ -16,6 +17,13 @@ def make(path, megabytes):
         file.write(",".join([f"x{i}" for i in range(100)] + ["y"]) + "\n")
         while file.tell() < int(megabytes) * 1e6:
             np.savetxt(file, rng.standard_normal((2000, 101)), fmt="%.6f", delimiter=",")
+
+
+def wide(folder, n, d):
+    rng = np.random.default_rng(0)
+    factors = rng.standard_normal((int(n), 5))
+    np.save(f"{folder}/x.npy", factors @ rng.standard_normal((5, int(d))) + rng.standard_normal((int(n), int(d))))
+    np.save(f"{folder}/y.npy", factors.sum(1) + rng.standard_normal(int(n)))
 
 
 def pandas(path):
@@ -39,4 +47,4 @@ def pca():
 
 
 if __name__ == "__main__":
-    {"make": make, "pandas": pandas, "agree": agree, "pca": pca}[sys.argv[1]](*sys.argv[2:])
+    {"make": make, "wide": wide, "pandas": pandas, "agree": agree, "pca": pca}[sys.argv[1]](*sys.argv[2:])

@@ -1,6 +1,7 @@
 //! From a `[data]` table to its generator.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
@@ -22,24 +23,40 @@ pub const KINDS: [&str; 5] = ["identity-delta", "shifted", "noisy-labels", "inli
 /// A generator, and what making it brought to light.
 pub struct Built {
     /// The generator.
-    pub generator: Box<dyn Generator>,
+    pub generator: Arc<dyn Generator>,
     /// Its options, with every default filled in.
     pub options: Table,
     /// What was detected in its files, or left out.
     pub notices: Vec<String>,
+    /// The options that its `noise` does not use, each with whether it was changed from its default.
+    pub unused: Vec<(&'static str, bool)>,
     /// Its files.
     pub files: Vec<Checksum>,
 }
 
 /// Checks the options of one of the [`KINDS`], and reads any files that they name, starting from `base`.
 pub fn build(kind: &str, mut given: Table, base: &Path, draws: Draws<'_>) -> Result<Built, Error> {
-    let (mut options, mut notices, mut checksums) = (Table::new(), Vec::new(), Vec::new());
+    let (mut options, mut notices, mut checksums, mut unused) = (Table::new(), Vec::new(), Vec::new(), Vec::new());
     let generator: Box<dyn Generator> = match kind {
         "identity-delta" => synthetic::<IdentityDelta>(given, None, &mut options)?,
         "shifted" => synthetic::<Shifted>(given, None, &mut options)?,
         "noisy-labels" => {
             let own = NoisyLabels::KEYS.iter().filter_map(|key| given.remove_entry(*key)).collect();
             let noise: NoisyLabels = parse(own, &mut options)?;
+            unused = noise.unused();
+            let (own, other) = match noise.design {
+                Base::IdentityDelta => ("identity-delta", "shifted"),
+                Base::Shifted => ("shifted", "identity-delta"),
+            };
+            let is_own = |key: &&String| {
+                schema(own).is_some_and(|schema| schema.pointer(&format!("/properties/{key}")).is_some())
+            };
+            if let Some(key) = given.keys().find(|key| !is_own(key)) {
+                return Err(Error::Option {
+                    key: key.clone(),
+                    message: format!("this key needs design = \"{other}\""),
+                });
+            }
             match noise.design {
                 Base::IdentityDelta => synthetic::<IdentityDelta>(given, Some(noise), &mut options)?,
                 Base::Shifted => synthetic::<Shifted>(given, Some(noise), &mut options)?,
@@ -53,9 +70,9 @@ pub fn build(kind: &str, mut given: Table, base: &Path, draws: Draws<'_>) -> Res
             (notices, checksums) = (loaded.notices, loaded.files);
             Box::new(generator)
         }
-        _ => return Err(Error::Option { key: "kind", message: format!("the kinds are {}", KINDS.join(", ")) }),
+        _ => return Err(Error::Option { key: "kind".into(), message: format!("the kinds are {}", KINDS.join(", ")) }),
     };
-    Ok(Built { generator, options, notices, files: checksums })
+    Ok(Built { generator: generator.into(), options, notices, unused, files: checksums })
 }
 
 fn synthetic<D>(given: Table, noise: Option<NoisyLabels>, filled: &mut Table) -> Result<Box<dyn Generator>, Error>

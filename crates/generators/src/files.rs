@@ -22,8 +22,10 @@ pub fn dataset(rows: &Arc<Rows>) -> Dataset {
 }
 
 pub(crate) fn generator(loaded: &Loaded, options: &DataOptions) -> Result<Given, Error> {
-    let no_test =
-        || Error::Option { key: "test", message: "there are no test rows; give `test`, `split` or `test_rows`".into() };
+    let no_test = || Error::Option {
+        key: "test".into(),
+        message: "there are no test rows; give `test`, `split` or `test_rows`".into(),
+    };
     Ok(Given {
         train: dataset(&loaded.train),
         test: dataset(loaded.test.as_ref().ok_or_else(no_test)?),

@@ -84,10 +84,10 @@ fn rows(key: &'static str, rows: &[Vec<f64>], d: usize) -> Result<Dataset, Error
     if let Some(odd) = rows.iter().position(|row| row.len() != d) {
         let message =
             format!("row {} has {} numbers; give {d}, as in the first row of x_train", odd + 1, rows[odd].len());
-        return Err(Error::Option { key, message });
+        return Err(Error::Option { key: key.into(), message });
     }
     Dataset::new(Mat::from_fn(rows.len(), d, |i, j| rows[i][j]))
-        .map_err(|error| Error::Option { key, message: error.to_string() })
+        .map_err(|error| Error::Option { key: key.into(), message: error.to_string() })
 }
 
 fn labelled(inputs: Dataset, key: &'static str, labels: Option<Vec<Label>>) -> Result<Dataset, Error> {
@@ -95,5 +95,5 @@ fn labelled(inputs: Dataset, key: &'static str, labels: Option<Vec<Label>>) -> R
     let values = labels.into_iter().map(|(Label::Bare(value) | Label::Row([value]))| value).collect();
     inputs
         .with_labels(values)
-        .map_err(|error| Error::Option { key, message: format!("{error}; give one for each row") })
+        .map_err(|error| Error::Option { key: key.into(), message: format!("{error}; give one for each row") })
 }

@@ -123,7 +123,7 @@ pub enum Error {
     #[error("{key}: {message}")]
     Option {
         /// The option.
-        key: &'static str,
+        key: String,
         /// The remedy.
         message: String,
     },
@@ -134,5 +134,5 @@ pub enum Error {
 
 /// Blames `key` unless the condition holds.
 fn require(holds: bool, key: &'static str, message: impl Into<String>) -> Result<(), Error> {
-    if holds { Ok(()) } else { Err(Error::Option { key, message: message.into() }) }
+    if holds { Ok(()) } else { Err(Error::Option { key: key.into(), message: message.into() }) }
 }

@@ -62,6 +62,21 @@ impl NoisyLabels {
         require(self.outlier_sd >= 0.0, "outlier_sd", "give 0 or more")
     }
 
+    /// The options that this noise does not use, each with whether it was changed from its default.
+    pub fn unused(&self) -> Vec<(&'static str, bool)> {
+        let usual = NoisyLabels::default();
+        let options = [
+            (Noise::StudentT, "dof", self.dof != usual.dof),
+            (Noise::Outliers, "outlier_share", self.outlier_share != usual.outlier_share),
+            (Noise::Outliers, "outlier_sd", self.outlier_sd != usual.outlier_sd),
+        ];
+        options
+            .into_iter()
+            .filter(|(noise, ..)| *noise != self.noise)
+            .map(|(_, key, is_changed)| (key, is_changed))
+            .collect()
+    }
+
     pub fn varies(&self) -> bool {
         self.label_sd > 0.0 || (self.noise == Noise::Outliers && self.outlier_share * self.outlier_sd > 0.0)
     }

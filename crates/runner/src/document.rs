@@ -14,6 +14,7 @@ use subspan_results::{Figure, FigureError, nearest};
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
+use crate::overrides::name_of;
 use crate::{Error, Result};
 
 /// The largest experiment file. Larger problems belong in data files.
@@ -177,6 +178,18 @@ impl Document {
         }
     }
 
+    /// Gives an outline this document's title, and its legends for the projections of the same labels.
+    pub fn recaption(&self, outline: &mut subspan_results::Outline) {
+        let text = |value: &Value| value.as_str().map(String::from);
+        outline.title = self.table.get("title").and_then(text).unwrap_or(outline.title.clone());
+        for table in self.table.get("projection").and_then(Value::as_array).into_iter().flatten() {
+            let own = outline.projections.iter_mut().find(|projection| projection.label == name_of(table));
+            if let (Some(projection), Some(legend)) = (own, table.get("legend").and_then(text)) {
+                projection.legend = legend;
+            }
+        }
+    }
+
     /// Its `[[figure]]` tables, if it has any, checked against an outline. Nothing else in it is read.
     pub fn figures(&self, outline: &subspan_results::Outline) -> Result<Option<Vec<Figure>>> {
         let Some(value) = self.table.get("figure") else { return Ok(None) };
@@ -249,6 +262,8 @@ pub(crate) fn explain(error: &OptionsError) -> (String, String) {
         unknown("value", quoted.next().unwrap_or_default(), quoted)
     } else if message.starts_with("missing field") {
         format!("`{}` is missing; add it", quoted.next().unwrap_or_default())
+    } else if message == "invalid type: map, expected a sequence" {
+        "expected a list; for a list of tables, write each header with double brackets, as in [[figure]]".into()
     } else if message.starts_with("invalid type: unit variant") {
         "expected a word in quotes".into()
     } else {

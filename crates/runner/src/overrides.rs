@@ -1,8 +1,11 @@
 //! `--set KEY=VALUE`.
 
+use subspan_projection::host::inline_schema;
 use toml::{Table, Value};
 
+use crate::catalogue::Kind;
 use crate::document::unknown;
+use crate::plan::spec::Model;
 use crate::{Document, Error, Result};
 
 impl Document {
@@ -13,7 +16,7 @@ impl Document {
         let (key, text) =
             assignment.split_once('=').ok_or_else(|| refuse("write KEY=VALUE, such as data.delta=2".into()))?;
         let (key, text) = (key.trim().replace(['"', '\''], ""), text.trim());
-        let value = text.parse().ok().filter(|value: &Value| !value.is_datetime()).unwrap_or_else(|| text.into());
+        let value = value_of(&key, text);
 
         let is_swept = self.table.get("sweep").is_some_and(|sweep| sweep.get(&key).is_some());
         let mut path: Vec<String> = match key.strip_prefix("sweep.").or(is_swept.then_some(&key)) {
@@ -32,6 +35,11 @@ impl Document {
                 .ok_or_else(|| refuse(unknown(what, name, names.iter().copied())))?;
             *name = index.to_string();
         }
+        if let [word] = &path[..]
+            && let Some(section) = ["data", "model"].iter().find(|section| self.has_option(section, word))
+        {
+            return Err(refuse(format!("unknown key; did you mean `{section}.{word}`?")));
+        }
         let mut root = Value::Table(std::mem::take(&mut self.table));
         let found = slot(&mut root, &path).map(|slot| *slot = value);
         self.table = root.try_into().unwrap_or_default();
@@ -41,10 +49,32 @@ impl Document {
         self.flags.insert(path.join("."), flag);
         Ok(())
     }
+
+    fn has_option(&self, section: &str, option: &str) -> bool {
+        let data = || Kind::of_data(self.table.get("data")?.get("kind")?.as_str()?);
+        let kind = if section == "data" { data() } else { Some(Kind::new(&inline_schema::<Model>())) };
+        kind.is_some_and(|kind| kind.settings.iter().any(|setting| setting.key == option))
+    }
+}
+
+/// TOML, or else what a shell user would mean: text for a caption, and a list for numbers or metrics with commas.
+fn value_of(key: &str, text: &str) -> Value {
+    let is_caption = ["title", "legend", "_label"].iter().any(|end| key.ends_with(end));
+    let numbers =
+        || text.split(',').map(|item| item.trim().parse().ok().filter(is_number)).collect::<Option<Vec<Value>>>();
+    match text.parse::<Value>() {
+        Ok(value) if value.is_str() || !(is_caption || value.is_datetime()) => value,
+        _ if key == "metrics" => text.split(',').map(str::trim).collect::<Vec<_>>().into(),
+        _ => numbers().filter(|_| !is_caption).map_or(text.into(), Value::Array),
+    }
+}
+
+fn is_number(value: &Value) -> bool {
+    value.is_integer() || value.is_float()
 }
 
 /// A projection's label, or a figure's name.
-fn name_of(item: &Value) -> &str {
+pub(crate) fn name_of(item: &Value) -> &str {
     ["label", "name", "kind"].iter().find_map(|key| item.get(key)?.as_str()).unwrap_or_default()
 }
 

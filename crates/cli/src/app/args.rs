@@ -121,7 +121,7 @@ pub struct Slurm {
 
 #[derive(Args)]
 pub struct Compare {
-    /// Subspace sizes, such as 2,5 or 1..10 [default: 1 to 50, as far as d allows]
+    /// Subspace sizes, such as 2,5 or 1..10 [default: every k if d ≤ 20; otherwise 1 to 10, then wider steps up to 50]
     #[arg(long, value_name = "K,...")]
     pub k: Vec<String>,
     /// A projection to rank; repeat it for more [default: pca, pls, gaussian, achlioptas, sparse, optimal,

@@ -11,7 +11,7 @@ use subspan_runner::{Document, Plan, Planner, RunOptions, SavedWork};
 
 use super::args::{Experiments, Overrides, Run};
 use super::bad_input;
-use super::console::{Watcher, note, say, say_in_passing, warn};
+use super::console::{Watcher, note, say, say_in_passing, tell, warn};
 
 /// Reads, overrides and checks one experiment.
 pub fn plan(planner: &mut Planner<'_>, file: &Path, overrides: &Overrides) -> Result<Plan> {
@@ -92,36 +92,47 @@ pub fn conclude(dir: &Path, results: &Results) {
 }
 
 pub fn check(args: &Experiments, registry: &Registry, threads: usize) -> Result<()> {
-    let mut planner = Planner::new(registry);
+    let (mut planner, mut failure) = (Planner::new(registry), None);
     for file in &args.files {
-        let plan = plan(&mut planner, file, &args.overrides)?;
-        let (outline, sizes, threads) = (plan.outline(), plan.sizes(), plan.usable_threads(threads));
-        let job = [
-            counted(outline.points(), "sweep point"),
-            counted(outline.trials as usize, "trial"),
-            counted(outline.projections.len(), "projection"),
-            format!("{} of k", counted(outline.ks.len(), "value")),
-        ];
-        say_in_passing(&format!(
-            "{}: valid\n  job:     {}, in {}\n  problem: n = {}, m = {}, d = {}\n  output:  {} and {}\n  memory:  about {:.0} MB on {}",
-            file.display(),
-            job.join(" × "),
-            counted(plan.blocks() as usize, "block"),
-            sizes.n,
-            sizes.m,
-            sizes.d,
-            counted(plan.rows(), "row"),
-            counted(plan.figures().len(), "figure"),
-            plan.memory(threads) / 1e6,
-            counted(threads, "thread"),
-        ))?;
+        match plan(&mut planner, file, &args.overrides) {
+            Ok(plan) => say_in_passing(&describe(file, &plan, threads))?,
+            // The last failure is left for the caller to print, since it sets the exit status.
+            Err(error) => drop(failure.replace(error).inspect(|earlier| tell("error", &earlier.to_string()))),
+        }
     }
-    Ok(())
+    failure.map_or(Ok(()), Err)
+}
+
+fn describe(file: &Path, plan: &Plan, threads: usize) -> String {
+    let (outline, sizes, threads) = (plan.outline(), plan.sizes(), plan.usable_threads(threads));
+    let job = [
+        counted(outline.points(), "sweep point"),
+        counted(outline.trials as usize, "trial"),
+        counted(outline.projections.len(), "projection"),
+        format!("{} of k", counted(outline.ks.len(), "value")),
+    ];
+    format!(
+        "{}: valid\n  job:     {}, in {}\n  problem: n = {}, m = {}, d = {}\n  output:  {} and {}\n  memory:  about {:.0} MB on {}",
+        file.display(),
+        job.join(" × "),
+        counted(plan.blocks() as usize, "block"),
+        sizes.n,
+        sizes.m,
+        sizes.d,
+        counted(plan.rows(), "row"),
+        counted(plan.figures().len(), "figure"),
+        plan.memory(threads) / 1e6,
+        counted(threads, "thread"),
+    )
 }
 
 pub fn plot(dir: &Path, file: Option<&Path>) -> Result<()> {
-    let results = Results::open(dir)?;
+    if dir.join("shards").is_dir() && !dir.join("run.json").exists() {
+        return Err(bad_input(format!("{} holds shards but no results yet; run `subspan merge` on it", dir.display())));
+    }
+    let mut results = Results::open(dir)?;
     let document = Document::read(file.unwrap_or(&dir.join("experiment.toml")))?;
+    document.recaption(&mut results.outline);
     let figures = match (document.figures(&results.outline)?, file) {
         (Some(figures), _) => figures,
         (None, Some(file)) if !document.is_experiment() => {

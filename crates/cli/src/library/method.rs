@@ -37,6 +37,26 @@ impl Method {
     }
 
     /// A projection of your own, registered or not.
+    ///
+    /// ```
+    /// use subspan::projection::{self as subspan_projection, Basis, Declaration, Projection, Random, Result, View};
+    ///
+    /// subspan_projection::options! {
+    ///     struct FirstAxes {}
+    /// }
+    ///
+    /// impl Projection for FirstAxes {
+    ///     fn declaration(&self) -> Declaration {
+    ///         Declaration::new().nested()
+    ///     }
+    ///
+    ///     fn basis(&self, view: &View<'_>, k: usize, _: &mut Random) -> Result<Basis> {
+    ///         Ok(Basis::identity(view.features(), k))
+    ///     }
+    /// }
+    ///
+    /// let method = subspan::Method::custom(FirstAxes::default());
+    /// ```
     pub fn custom(projection: impl Projection + 'static) -> Method {
         Method { projection: Box::new(projection), kind: "custom".into(), seed: 0 }
     }

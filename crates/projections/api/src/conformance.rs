@@ -5,7 +5,7 @@
 //! | `runs` | An ordinary problem gives a basis, with no error or panic. |
 //! | `shape` | The basis is d×k. |
 //! | `finite` | No entry is infinite or NaN. |
-//! | `same-seed` | The same seed and problem give the same basis, whichever k was asked for before. |
+//! | `same-seed` | The same seed and problem give the same basis, whichever other k are asked for. |
 //! | `k-one`, `k-equals-d` | The smallest and the largest k give a basis. |
 //! | `wide` | So do fewer rows than features, at every k. |
 //! | `rank-deficient` | So do repeated and zero features, at every k. |
@@ -16,7 +16,7 @@
 use std::fmt;
 use std::sync::atomic::Ordering;
 
-use faer::Mat;
+use faer::{Mat, MatRef};
 use subspan_core::{Dataset, Mean, Sds};
 
 use crate::host::{self, Fault, Problem, Read, Stream};
@@ -28,8 +28,8 @@ pub const FEATURES: usize = 8;
 /// The k of the ordinary problem.
 const ORDINARY_K: usize = 3;
 
-/// How far nested columns may differ, relative to the largest entry.
-const NESTING_TOLERANCE: f64 = 1e-8;
+/// How far columns may differ when they are computed beside others, relative to the largest entry.
+const TOLERANCE: f64 = 1e-8;
 
 /// The checks that a projection failed.
 pub struct Failures(Vec<(&'static str, String)>);
@@ -113,6 +113,10 @@ fn make_deficient(inputs: &mut Mat<f64>) {
     }
 }
 
+fn is_close(basis: &Basis, other: MatRef<'_, f64>) -> bool {
+    (basis - other).norm_max() <= TOLERANCE * other.norm_max()
+}
+
 fn require(holds: bool, reason: &str) -> Result<(), Fault> {
     if holds { Ok(()) } else { Err(Fault::Failed(reason.into())) }
 }
@@ -151,10 +155,10 @@ impl<'a> Subject<'a> {
 
     fn same_seed(&self) -> Result<(), Fault> {
         let (rising, falling) = (self.bases(&self.ordinary, &[2, 5], 0)?, self.bases(&self.ordinary, &[5, 2], 0)?);
-        require(
-            rising.iter().eq(falling.iter().rev()),
-            "the same seed gave two bases; keep no state, and draw only from `random`",
-        )
+        let reason = "the same seed gave two bases; keep no state, and draw only from `random`";
+        require(rising.iter().eq(falling.iter().rev()), reason)?;
+        let alone = self.bases(&self.ordinary, &[2], 0)?.remove(0);
+        require(is_close(&alone, rising[0].as_ref()), "its basis for k = 2 depends on the largest k that is asked for")
     }
 
     fn nesting(&self) -> Result<(), Fault> {
@@ -163,9 +167,8 @@ impl<'a> Subject<'a> {
         }
         let largest = self.bases(&self.ordinary, &[FEATURES - 1], 0)?.remove(0);
         (2..FEATURES - 1).try_for_each(|k| {
-            let gap = &self.bases(&self.ordinary, &[k], 0)?[0] - largest.subcols(0, k);
             let reason = format!("it declares `nested`, but its basis for k = {k} is not the start of a larger one");
-            require(gap.norm_max() <= NESTING_TOLERANCE * largest.norm_max(), &reason)
+            require(is_close(&self.bases(&self.ordinary, &[k], 0)?[0], largest.subcols(0, k)), &reason)
         })
     }
 

@@ -22,6 +22,9 @@ use crate::{Error, Result};
 /// assert_eq!(Mine::default().rounds, 3);
 /// ```
 ///
+/// It needs the name `subspan_projection` in scope. With only `subspan` as a dependency, write
+/// `use subspan::projection as subspan_projection;`.
+///
 /// For an option's own type, derive the re-exported [`serde`](crate::serde) and [`schemars`](crate::schemars) traits with
 /// `#[serde(crate = "subspan_projection::serde")]` and `#[schemars(crate = "subspan_projection::schemars")]`.
 #[macro_export]
@@ -33,8 +36,8 @@ macro_rules! options {
         }
     ) => {
         #[derive(Clone, Debug, $crate::serde::Serialize, $crate::serde::Deserialize, $crate::schemars::JsonSchema)]
-        #[serde(crate = "::subspan_projection::serde", default, deny_unknown_fields)]
-        #[schemars(crate = "::subspan_projection::schemars")]
+        #[serde(crate = "subspan_projection::serde", default, deny_unknown_fields)]
+        #[schemars(crate = "subspan_projection::schemars")]
         $(#[$($attribute)*])*
         $visibility struct $name {
             $($(#[$($field_attribute)*])* $field_visibility $field: $type,)*
@@ -100,7 +103,12 @@ pub struct MatrixFile {
 impl MatrixFile {
     /// The file's rows and columns.
     pub fn matrix(&self) -> Result<MatRef<'_, f64>> {
-        let unlisted = || Error::new(format!("{} was not loaded; list its option in `Projection::files`", self.path));
+        let unlisted = || {
+            Error::new(format!(
+                "{} was not loaded: only an experiment loads files, and only those in `Projection::files`",
+                self.path
+            ))
+        };
         self.matrix.as_ref().map(Mat::as_ref).ok_or_else(unlisted)
     }
 }

@@ -39,7 +39,7 @@ impl Shape {
         self.features
     }
 
-    /// The largest k that will be asked for.
+    /// The largest k that will be asked for. It may size shared work, but must not change the basis for a smaller k.
     pub fn largest_k(&self) -> usize {
         self.largest_k
     }
@@ -76,7 +76,7 @@ pub struct View<'a> {
     /// The [`Read`]s so far.
     pub(crate) used: AtomicU8,
     posterior: Lazy<Posterior, Error>,
-    remembered: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    remembered: Mutex<Vec<(&'static str, Arc<dyn Any + Send + Sync>)>>,
 }
 
 impl<'a> View<'a> {
@@ -200,16 +200,23 @@ impl<'a> View<'a> {
         outcome.and(pass.map_err(Error::problem))
     }
 
-    /// Work that every k shares, for a projection that is not nested. The view keeps one value of each type `T`.
+    /// Work that every k shares, for a projection that is not nested. It is done once for each `name` and type.
     ///
-    /// `compute` must not depend on k, only on [`Shape::largest_k`]. It may draw random numbers only from a clone.
-    pub fn once<T: Any + Send + Sync>(&self, compute: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+    /// `compute` must not depend on k. It may size its work by [`Shape::largest_k`], and draw only from a clone of
+    /// the random generator.
+    pub fn once<T: Any + Send + Sync>(
+        &self,
+        name: &'static str,
+        compute: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
         let remembered = || self.remembered.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(value) = remembered().iter().find_map(|value| value.clone().downcast().ok()) {
+        let known =
+            remembered().iter().filter(|(own, _)| *own == name).find_map(|(_, value)| value.clone().downcast().ok());
+        if let Some(value) = known {
             return Ok(value);
         }
         let value = Arc::new(compute()?);
-        remembered().push(value.clone());
+        remembered().push((name, value.clone()));
         Ok(value)
     }
 }

@@ -36,6 +36,16 @@ fn a_sound_plugin_passes() {
 }
 
 #[test]
+fn shared_work_is_kept_by_name() {
+    let body: Body = |view, k, _| {
+        let kept = [("a", 1.0), ("b", 2.0), ("a", 3.0)].map(|(name, value)| *view.once(name, || Ok(value)).unwrap());
+        assert_eq!(kept, [1.0, 2.0, 1.0]);
+        axes(view, k, 1.0)
+    };
+    conformance::check(&Plugin(Declaration::new(), body)).unwrap();
+}
+
+#[test]
 fn a_bad_basis_fails_by_name() {
     let plain = Declaration::new();
     assert_fails(&["runs"], plain, |_, _, _| Err(Error::new("no")));
@@ -50,7 +60,8 @@ fn hidden_state_fails_same_seed() {
     assert_fails(&["same-seed"], Declaration::new().random(), |view, k, _| {
         axes(view, k, CALLS.fetch_add(1, Ordering::Relaxed) as f64)
     });
-    assert_fails(&["same-seed"], Declaration::new(), |view, k, _| axes(view, k, *view.once(|| Ok(k as f64))?));
+    assert_fails(&["same-seed"], Declaration::new(), |view, k, _| axes(view, k, *view.once("k", || Ok(k as f64))?));
+    assert_fails(&["same-seed"], Declaration::new(), |view, k, _| axes(view, k, view.shape().largest_k() as f64));
 }
 
 #[test]

@@ -37,7 +37,12 @@ impl Projection for Fixed {
                 }
                 ("matrix", (rows.len(), columns))
             }
-            _ => return Err(Error::option("matrix", "give either `matrix` or `file`")),
+            _ => {
+                return Err(Error::option(
+                    "matrix",
+                    "give either `matrix` or `file`, as with --set projection.fixed.file=basis.csv",
+                ));
+            }
         };
         let (d, k) = (shape.features(), shape.largest_k());
         if rows != d || columns < k {

@@ -22,7 +22,7 @@ impl Projection for Optimal {
     }
 
     fn basis(&self, view: &View<'_>, k: usize, _: &mut Random) -> Result<Basis> {
-        let candidates = view.once(|| Candidates::new(view, self.inputs))?;
+        let candidates = view.once("candidates", || Candidates::new(view, self.inputs))?;
         let best = match &candidates.around_mean {
             Some((basis, wins)) if wins.get(k - 1) == Some(&true) => basis,
             _ => &candidates.largest_modes,

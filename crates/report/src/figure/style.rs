@@ -194,6 +194,8 @@ fn palette_places(outline: &Outline) -> Vec<usize> {
         KINDS.iter().position(|&known| known == kind).filter(|&place| !std::mem::replace(&mut is_taken[place], true))
     };
     let claimed: Vec<Option<usize>> = outline.projections.iter().map(|projection| claim(&projection.kind)).collect();
-    let mut free = (0..).filter(|&place| is_taken.get(place) != Some(&true));
+    // Places that no kind owns come first, so that a second projection of a kind also looks alike everywhere.
+    let unclaimed = (0..KINDS.len()).filter(|&place| !is_taken[place]);
+    let mut free = [10, 11, 9].into_iter().chain(unclaimed).chain(PALETTE.len()..);
     claimed.into_iter().map(|place| place.or_else(|| free.next()).unwrap_or(0)).collect()
 }

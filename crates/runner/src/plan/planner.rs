@@ -1,14 +1,14 @@
 //! Checks a document, and makes its plan.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use subspan_generators::{self as generators, Generator, KINDS, Side, Sizes};
+use subspan_generators::{self as generators, Built, KINDS, Side, Sizes};
 use subspan_projection::host::{self, Registry, Stream, inline_schema};
 use subspan_results::{Metric, Outline, default_figures};
-use toml::{Table, Value};
+use toml::Value;
 
 use super::projections::{self, Configured, Named};
 use super::schedule::{Schedule, footprint, group_trials};
@@ -28,17 +28,10 @@ pub(super) const DATA: usize = 0;
 pub(super) const MODEL: usize = 1;
 pub(super) const FIRST_PROJECTION: usize = 2;
 
-struct Data {
-    generator: Arc<dyn Generator>,
-    options: Table,
-    notices: Vec<String>,
-    files: Vec<subspan_io::Checksum>,
-}
-
 /// Makes plans. It reads each set of data files once, however many plans use it.
 pub struct Planner<'a> {
     pub(super) registry: &'a Registry,
-    loaded: HashMap<String, Arc<Data>>,
+    loaded: HashMap<String, Arc<Built>>,
 }
 
 /// A document with its own keys checked, and its options sorted into sections.
@@ -114,10 +107,21 @@ fn check_settings(document: &Document, spec: &mut Spec, named: &[Named]) -> Resu
     Ok(())
 }
 
-pub(super) fn data_error(variant: &Variant<'_>, error: generators::Error) -> Error {
+/// A notice for each option that was changed, but that no sweep point uses.
+fn idle_options(data: &[Arc<Built>]) -> Vec<String> {
+    let is_idle = |key: &str| data.iter().all(|data| data.unused.iter().any(|(unused, _)| *unused == key));
+    let changed = data.iter().flat_map(|data| &data.unused).filter(|(_, is_changed)| *is_changed);
+    let keys: BTreeSet<&str> = changed.map(|(key, _)| *key).collect();
+    keys.into_iter()
+        .filter(|key| is_idle(key))
+        .map(|key| format!("data.{key} has no effect with this data.noise"))
+        .collect()
+}
+
+fn data_error(variant: &Variant<'_>, error: generators::Error) -> Error {
     match error {
         generators::Error::Options(error) => variant.options_error(&error),
-        generators::Error::Option { key, message } => variant.error(key, message),
+        generators::Error::Option { key, message } => variant.error(&key, message),
         generators::Error::Files(error) => variant.file_error(error),
     }
 }
@@ -128,16 +132,14 @@ impl<'a> Planner<'a> {
         Planner { registry, loaded: HashMap::new() }
     }
 
-    fn data(&mut self, kind: &str, variant: &Variant<'_>, seed: u64, base: &Path) -> Result<Arc<Data>> {
+    fn data(&mut self, kind: &str, variant: &Variant<'_>, seed: u64, base: &Path) -> Result<Arc<Built>> {
         let key = (kind == "files").then(|| format!("{seed} {base:?} {}", variant.options()));
         if let Some(data) = key.as_ref().and_then(|key| self.loaded.get(key)) {
             return Ok(data.clone());
         }
         let built =
             generators::build(kind, variant.options(), base, &|role| Stream::new(seed, role.name()).generator(0));
-        let generators::Built { generator, options, notices, files } =
-            built.map_err(|error| data_error(variant, error))?;
-        let data = Arc::new(Data { generator: generator.into(), options, notices, files });
+        let data = Arc::new(built.map_err(|error| data_error(variant, error))?);
         self.loaded.extend(key.map(|key| (key, data.clone())));
         Ok(data)
     }
@@ -224,6 +226,7 @@ impl<'a> Planner<'a> {
             .map(|variant| self.data(data_kind, variant, spec.seed, base))
             .collect::<Result<Vec<_>>>()?;
         data.iter().for_each(|data| findings.add(&data.notices, &data.files));
+        findings.add(&idle_options(&data), &[]);
         let kind = ("kind".to_owned(), data_kind.clone().into());
         spec.data = [kind].into_iter().chain(sweep.common(DATA, data.iter().map(|data| &data.options))).collect();
         spec.sweep = sweep.written_out();

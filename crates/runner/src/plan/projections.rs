@@ -39,10 +39,9 @@ pub(crate) fn name(document: &Document, spec: &Spec, registry: &Registry) -> Res
     for (index, table) in spec.projection.iter().enumerate() {
         let key = format!("projection.{index}");
         let naming: Naming = document.parse(&key, table.clone().into())?;
-        let kinds = registry.entries().iter().map(|entry| entry.kind());
         let registration = registry
             .find(&naming.kind)
-            .ok_or_else(|| document.error(&format!("{key}.kind"), unknown("kind", &naming.kind, kinds)))?;
+            .ok_or_else(|| document.error(&format!("{key}.kind"), unknown_kind(&naming.kind, registry)))?;
         let label_key = format!("{key}.{}", if naming.label.is_some() { "label" } else { "kind" });
         let label = naming.label.unwrap_or(naming.kind.clone());
         let is_reserved =
@@ -67,6 +66,16 @@ pub(crate) fn name(document: &Document, spec: &Spec, registry: &Registry) -> Res
         all.push((Named { info, stream, registration }, section));
     }
     Ok(all)
+}
+
+/// A kind with the value of an option joined to it, such as `gaussian-raw`, is told how to say that.
+fn unknown_kind(kind: &str, registry: &Registry) -> String {
+    let spelt_out = kind.rsplit_once('-').and_then(|(family, word)| {
+        let settings = Kind::new(&registry.find(family)?.schema()).settings;
+        let key = settings.into_iter().find(|setting| setting.words.iter().any(|known| known == word))?.key;
+        Some(format!("unknown kind; write kind = \"{family}\" and {key} = \"{word}\""))
+    });
+    spelt_out.unwrap_or_else(|| unknown("kind", kind, registry.entries().iter().map(|entry| entry.kind())))
 }
 
 impl Named {

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use subspan_projection::host::{OptionsError, RESERVED_KEYS};
+use subspan_projection::host::{OptionsError, RESERVED_KEYS, inline_schema};
 use toml::{Table, Value};
 
+use super::spec::Spec;
 use super::values::{MOST_POINTS, expand, scalar};
 use crate::catalogue::Kind;
 use crate::document::{explain, join, unknown};
@@ -24,7 +25,8 @@ impl Section {
     fn unknown_option(&self, option: &str) -> Option<String> {
         let own = self.kind.settings.iter().map(|setting| setting.key.as_str());
         let shared = if self.key.starts_with("projection") { &RESERVED_KEYS[..] } else { &[] };
-        (!own.clone().any(|key| key == option)).then(|| unknown("key", option, own.chain(shared.iter().copied())))
+        (!own.clone().any(|key| key == option))
+            .then(|| misplaced(option).unwrap_or_else(|| unknown("key", option, own.chain(shared.iter().copied()))))
     }
 }
 
@@ -118,11 +120,19 @@ impl<'a> Sweep<'a> {
     }
 }
 
+/// TOML puts a key that follows a table's header inside that table.
+fn misplaced(key: &str) -> Option<String> {
+    let is_top_level = Kind::new(&inline_schema::<Spec>()).settings.iter().any(|setting| setting.key == key);
+    is_top_level.then(|| format!("`{key}` is a top-level key, and cannot be swept; move it above the first [table]"))
+}
+
 fn unsweepable(sections: &[Section], key: &str, option: &str) -> String {
     if key == "k" {
         return "k is not swept here; give it a list or a range at the top of the file".into();
+    } else if let Some(remedy) = misplaced(key) {
+        return remedy;
     } else if RESERVED_KEYS.contains(&option) {
-        return format!("`{option}` cannot be swept; add another [[projection]], or another experiment");
+        return format!("`{option}` cannot be swept; write a table or an experiment for each value");
     }
     let of = |section: &Section| {
         Vec::from_iter(section.kind.settings.iter().map(|setting| join(&section.name, &setting.key)))

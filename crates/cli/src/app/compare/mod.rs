@@ -63,7 +63,7 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
     }
     run::conclude(&options.dir, &results);
     note(&format!(
-        "to go further, edit {} and give it to `subspan run`",
+        "to go further, edit a copy of {} and give it to `subspan run`",
         options.dir.join("experiment.toml").display()
     ));
     Ok(())
