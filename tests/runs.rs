@@ -60,6 +60,42 @@ fn a_new_projection_or_sweep_value_changes_no_other_row() {
     }
 }
 
+/// Sweep points share work, so each is held to the same point run alone.
+#[test]
+fn every_option_that_is_swept_takes_effect() {
+    let sandbox = Sandbox::new();
+    let experiment = "trials = 9\nk = 2\nmetrics = ['kl', 'rmse']\nprojection = [{ kind = 'optimal' }, { kind = 'sparse' }]\n\
+        data = { kind = 'noisy-labels', design = 'shifted', n = 9, n_test = 4, d = 6, delta = 1, noise = 'outliers', outlier_share = 0.5 }";
+    let sweeps = [
+        ("data.redraw", ["true", "false"]),
+        ("data.n", ["9", "5"]),
+        ("data.n_test", ["4", "3"]),
+        ("data.d", ["6", "5"]),
+        ("data.decay", ["0", "1"]),
+        ("data.rank", ["1", "2"]),
+        ("data.along", ["'random'", "'leading'"]),
+        ("data.shift", ["'move'", "'noise'"]),
+        ("data.delta", ["1", "2"]),
+        ("data.weights_mean", ["0", "1"]),
+        ("data.weights_sd", ["0", "1"]),
+        ("data.label_sd", ["0", "1"]),
+        ("data.noise", ["'gaussian'", "'student-t'"]),
+        ("data.outlier_share", ["0", "1"]),
+        ("data.outlier_sd", ["2", "3"]),
+        ("model.noise_sd", ["2", "'auto'"]),
+        ("model.prior_sd", ["2", "3"]),
+        ("model.mean", ["'full'", "'projected'"]),
+        ("projection.optimal.inputs", ["'train'", "'test'"]),
+        ("projection.sparse.density", ["0.5", "1"]),
+    ];
+    for (key, values) in sweeps {
+        let means = |set: String| sandbox.run(experiment, &["--set", &set, "--set", "figure=[]"]).means();
+        let alone = values.map(|value| means(format!("{key}={value}")));
+        assert_ne!(alone[0], alone[1], "{key}");
+        assert_eq!(means(format!("sweep.{key}=[{}]", values.join(", "))), alone.concat(), "{key}");
+    }
+}
+
 #[test]
 fn a_label_or_another_k_changes_no_draw_but_a_seed_or_stream_does() {
     let sandbox = Sandbox::new();

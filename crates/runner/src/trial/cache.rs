@@ -22,7 +22,7 @@ pub(crate) struct Node<T, E = subspan_core::Error> {
 /// Gives out nodes.
 #[derive(Default)]
 pub(crate) struct Interner {
-    ids: HashMap<(String, Vec<Id>), Id>,
+    ids: HashMap<(String, Vec<Id>, bool), Id>,
     /// How many are fixed, and how many vary.
     counts: [usize; 2],
 }
@@ -31,7 +31,7 @@ impl Interner {
     /// The quantity that `key` makes from `inputs`. It varies if it `is_random`, or if any input varies.
     pub fn node<T, E>(&mut self, key: impl Into<String>, inputs: &[Id], is_random: bool) -> Node<T, E> {
         let varies = is_random || inputs.iter().any(|input| input.varies);
-        let id = *self.ids.entry((key.into(), inputs.to_vec())).or_insert_with(|| {
+        let id = *self.ids.entry((key.into(), inputs.to_vec(), varies)).or_insert_with(|| {
             let count = &mut self.counts[usize::from(varies)];
             Id { slot: std::mem::replace(count, *count + 1), varies }
         });

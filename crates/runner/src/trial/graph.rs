@@ -211,6 +211,7 @@ impl Nodes {
             Metric::PcaOverlap => curve.is_some_and(|curve| curve.overlap.id.varies),
             Metric::KlCov => covariance,
             Metric::KlMean if keeps_full_mean => false,
+            Metric::Rmse if keeps_full_mean => self.rows.id.varies,
             _ if metric.is_held_out() => covariance || self.rows.id.varies,
             _ => covariance || (self.mean.id.varies && !keeps_full_mean),
         }
