@@ -85,6 +85,18 @@ proptest! {
     }
 }
 
+/// A basis that is exact on paper can miss a mean of 1e9 noise sds by rounding alone.
+#[test]
+fn optimal_keeps_its_bound_beside_a_large_offset() {
+    let (x, x_test) = (normal(4, 3, 1) + Mat::full(4, 3, 1e9), normal(1, 3, 2) + Mat::full(1, 3, 1e9));
+    let regression = Regression::new(x.as_ref(), (&x * normal(3, 1, 3)).col_as_slice(0), &settings()).unwrap();
+    let comparison = regression.at(x_test.as_ref()).unwrap();
+    for k in 1..=3 {
+        let basis = comparison.basis(&Method::named("optimal").unwrap(), k).unwrap();
+        assert!(comparison.score(basis.as_ref()).unwrap().kl() <= comparison.floor(k - 1).unwrap() + 1e-8);
+    }
+}
+
 #[test]
 fn pls_is_completed_from_pca_when_the_krylov_space_runs_out() {
     let x = normal(9, 4, 1);
@@ -93,6 +105,18 @@ fn pls_is_completed_from_pca_when_the_krylov_space_runs_out() {
     let identity = Regression::new(Mat::identity(3, 3).as_ref(), &[0.0, 3.0, 4.0], &settings()).unwrap();
     let expected = subspan::faer::mat![[0.0, 1.0, 0.0], [0.6, 0.0, 0.8], [0.8, 0.0, -0.6]];
     assert!((basis(&identity, "pls", "", 3) - expected).norm_max() < 1e-12);
+}
+
+/// As the offset grows, the Krylov space tends to its direction followed by the Krylov space of the other features.
+#[test]
+fn pls_goes_on_past_a_singular_value_that_dwarfs_the_rest() {
+    let lengths = [1e9, 4.0, 3.0, 2.0, 1.0];
+    let x = Mat::from_fn(5, 5, |i, j| if i == j { lengths[i] } else { 0.0 });
+    let pls = basis(&Regression::new(x.as_ref(), &[1e9, 1.0, 1.0, 1.0, 1.0], &settings()).unwrap(), "pls", "", 3);
+    for power in [1, 3] {
+        let expected = Mat::from_fn(5, 1, |i, _| if i == 0 { 0.0 } else { lengths[i].powi(power) });
+        assert!((&pls * (pls.transpose() * &expected) - &expected).norm_max() < 1e-9);
+    }
 }
 
 #[test]

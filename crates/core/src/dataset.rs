@@ -180,7 +180,7 @@ impl Dataset {
 
     /// The singular values and right singular vectors of X.
     pub fn axes(&self) -> Result<&PrincipalAxes> {
-        self.inputs.axes.get(|| PrincipalAxes::new(self.factor()?, self.count()))
+        self.inputs.axes.get(|| PrincipalAxes::new(self.factor()?))
     }
 }
 

@@ -168,6 +168,10 @@ impl Likelihood {
 
     /// There can be several peaks, so each one on a grid is refined, and the best is compared with both limits.
     fn search(&self, known: Known) -> Result<Peak> {
+        // With an exact fit and observations to spare, the likelihood grows without bound, if only slowly.
+        if self.residual == 0.0 && (self.terms.len() as f64) < self.observations && !matches!(known, Known::Noise(_)) {
+            return Ok(Peak::NoNoise);
+        }
         let (low, high) = self.range(known);
         if !(high - low).is_finite() {
             return Err(Error::Numerical("the evidence"));

@@ -3,7 +3,7 @@
 use faer::{Mat, MatRef};
 
 use crate::divergence::{ROUNDING, dropped_variance_cost};
-use crate::linalg::{Svd, apply, norm, product, scaled_product, thin_svd};
+use crate::linalg::{Svd, apply, column, norm, product, scaled_product, thin_svd};
 use crate::{Dataset, Error, Posterior, Result, Sds};
 
 /// The full model's predictive of the test labels, apart from the training labels.
@@ -80,18 +80,12 @@ impl FullPredictive {
         self.posterior.unwhiten(product(self.modes.as_ref(), weights).as_ref())
     }
 
-    /// The linear map from Qᵀy to Tμ.
-    pub(crate) fn label_map(&self) -> Mat<f64> {
-        let map = product(self.modes.transpose(), self.posterior.label_map());
-        let noise = self.posterior.sds().noise();
-        Mat::from_fn(map.nrows(), map.ncols(), |i, j| map[(i, j)] * self.variances[i].sqrt() / noise)
-    }
-
     /// The predictive mean, for the labels of `train`.
     pub fn mean(&self, train: &Dataset) -> Result<FullMean> {
         let whitened = self.posterior.whitened_mean(train)?;
         let along_modes = apply(self.modes.transpose(), &whitened);
-        let predicted = along_modes.iter().zip(&self.variances).map(|(along, h)| along * h.sqrt()).collect();
+        // Not √h·Vᵀu, which is equal but multiplies V's rounding error by ‖u‖.
+        let predicted = apply(self.test.as_ref(), self.posterior.unwhiten(column(&whitened)).col_as_slice(0));
         Ok(FullMean { along_modes, length: norm(&whitened), predicted })
     }
 

@@ -7,8 +7,8 @@ use faer::{Mat, MatRef};
 
 use crate::divergence::{half_difference, half_squares};
 use crate::linalg::{
-    Qr, add_product, apply, column, divide_left, divide_right, householder_qr, is_finite, product, ridge_qr,
-    scaled_product, stack,
+    Qr, add_product, apply, column, column_mut, divide_left, divide_right, householder_qr, is_finite, product,
+    ridge_qr, scaled_product, stack,
 };
 use crate::{Dataset, Error, FullMean, FullPredictive, Result, Sds};
 
@@ -20,8 +20,8 @@ pub struct ProjectedPosterior {
     root: Mat<f64>,
     /// The training rows' part of Q_E.
     rotation: Mat<f64>,
-    /// P·R_E⁻¹, d×k: the weights' posterior covariance is this times its transpose.
-    pub(crate) spread: Mat<f64>,
+    /// P.
+    basis: Mat<f64>,
 }
 
 impl ProjectedPosterior {
@@ -36,9 +36,14 @@ impl ProjectedPosterior {
         }
         let projected = scaled_product(train.factor()?, basis, sds.noise().recip());
         let Qr { q: rotation, r: root } = ridge_qr(projected, sds.prior().recip())?;
-        let mut spread = basis.to_owned();
-        divide_right(spread.as_mut(), root.as_ref());
-        Ok(ProjectedPosterior { noise: sds.noise(), root, rotation, spread })
+        Ok(ProjectedPosterior { noise: sds.noise(), root, rotation, basis: basis.to_owned() })
+    }
+
+    /// scale·(rows·P)·R_E⁻¹. Forming P·R_E⁻¹ first would save work, but loses the mean of data with a large offset.
+    pub(crate) fn whiten(&self, rows: MatRef<'_, f64>, scale: f64) -> Mat<f64> {
+        let mut whitened = scaled_product(rows, self.basis.as_ref(), scale);
+        divide_right(whitened.as_mut(), self.root.as_ref());
+        whitened
     }
 
     /// w: the posterior mean in whitened coordinates, for the labels of `train`.
@@ -48,16 +53,18 @@ impl ProjectedPosterior {
         Ok(mean)
     }
 
-    /// S = R_E⁻¹, k×k. In the basis's coordinates the posterior is N(S·w, S·Sᵀ).
+    /// The posterior mean in the basis's coordinates, for the labels of `train`.
+    pub fn mean(&self, train: &Dataset) -> Result<Vec<f64>> {
+        let mut mean = self.whitened_mean(train)?;
+        divide_left(self.root.as_ref(), column_mut(&mut mean));
+        Ok(mean)
+    }
+
+    /// S = R_E⁻¹, k×k. In the basis's coordinates the posterior covariance is S·Sᵀ.
     pub fn covariance_root(&self) -> Mat<f64> {
         let mut inverse = Mat::identity(self.root.nrows(), self.root.ncols());
         divide_left(self.root.as_ref(), inverse.as_mut());
         inverse
-    }
-
-    /// P·S, d×k. Over the features the posterior is N(P·S·w, P·S·SᵀPᵀ).
-    pub fn spread(&self) -> MatRef<'_, f64> {
-        self.spread.as_ref()
     }
 }
 
@@ -73,7 +80,7 @@ pub struct ProjectedPredictive {
 impl ProjectedPredictive {
     /// For the first k columns of the basis, at each k in `ks`.
     pub fn new(full: &FullPredictive, posterior: &ProjectedPosterior, ks: &[usize]) -> Result<Self> {
-        let factor = product(full.test.as_ref(), posterior.spread());
+        let factor = posterior.whiten(full.test.as_ref(), 1.0);
         let root = ridge_qr(factor.clone(), 1.0)?.r;
         let (mut gains, mut log_det, mut spread) = (2.0 * full.floor(0), 0.0, 0.0);
         let mut kl_cov = Vec::with_capacity(ks.len());

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use faer::MatRef;
 
 use crate::divergence::half_squares;
-use crate::linalg::{apply, product, scaled_product};
+use crate::linalg::{apply, product};
 use crate::projected::new_columns;
 use crate::{Dataset, Error, Posterior, ProjectedPosterior, Result};
 
@@ -137,7 +137,7 @@ impl TestRows {
         self.test.for_each_block(&mut |rows, labels| {
             let full = &self.moments[first..first + rows.nrows()];
             first += rows.nrows();
-            let factor = scaled_product(rows, posterior.spread(), self.noise.recip());
+            let factor = posterior.whiten(rows, self.noise.recip());
             let start = |&(mean, _): &(f64, f64)| (if whitened.is_some() { 0.0 } else { mean }, 1.0);
             let mut own: Vec<(f64, f64)> = full.iter().map(start).collect();
             for ((_, columns), sums) in new_columns(ks).zip(&mut sums) {

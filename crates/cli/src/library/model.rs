@@ -1,7 +1,7 @@
 //! A fitted subspace model and its predictions.
 
 use faer::{Mat, MatRef};
-use subspan_core::linalg::{apply, is_finite};
+use subspan_core::linalg::{apply, is_finite, product};
 use subspan_core::{Mean, Posterior, ProjectedPosterior};
 use subspan_projection::host::{Problem, Source};
 
@@ -25,13 +25,12 @@ impl Weights {
     pub fn new(problem: &Problem, basis: MatRef<'_, f64>) -> subspan_core::Result<Weights> {
         let (train, sds) = (problem.labelled()?, problem.sds()?);
         let posterior = ProjectedPosterior::new(train, basis, sds)?;
-        let (root, whitened) = (posterior.covariance_root(), posterior.whitened_mean(train)?);
+        let (root, coordinates) = (posterior.covariance_root(), posterior.mean(train)?);
         let mean = match problem.mean() {
             Mean::Full => Posterior::new(train, None, sds)?.mean(train)?,
-            _ => apply(posterior.spread(), &whitened),
+            _ => apply(basis, &coordinates),
         };
-        let coordinates = apply(root.as_ref(), &whitened);
-        Ok(Weights { root, coordinates, mean, spread: posterior.spread().to_owned(), noise_sd: sds.noise() })
+        Ok(Weights { spread: product(basis, root.as_ref()), root, coordinates, mean, noise_sd: sds.noise() })
     }
 }
 

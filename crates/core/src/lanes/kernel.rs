@@ -72,6 +72,12 @@ fn scale<S: Simd>(simd: S, target: &mut [S::f64s], factor: S::f64s) {
     }
 }
 
+/// 1/√square, written so that an overflowed square gives NaN and spoils the result, which a zero would not.
+#[inline(always)]
+fn reciprocal_root<S: Simd>(simd: S, square: S::f64s) -> S::f64s {
+    simd.div_f64s(simd.sqrt_f64s(square), square)
+}
+
 /// The number of lanes.
 pub(super) struct Width;
 
@@ -114,12 +120,13 @@ impl WithSimd for Multiply<'_> {
     }
 }
 
-/// Turns [A ; 0] into the Q of [A ; ridge·I]. `squares` gets R's squared diagonal, and `follower` is multiplied by R⁻¹.
+/// Turns [A ; 0] into the Q of [A ; ridge·I]. `squares` gets R's squared diagonal, and `root` gets R with the
+/// reciprocal of its diagonal.
 pub(super) struct RidgeQr<'a> {
     pub stacked: &'a mut Lanes,
     pub ridge: f64,
     pub squares: &'a mut Lanes,
-    pub follower: Option<&'a mut Lanes>,
+    pub root: Option<&'a mut Lanes>,
 }
 
 impl WithSimd for RidgeQr<'_> {
@@ -129,27 +136,48 @@ impl WithSimd for RidgeQr<'_> {
     fn with_simd<S: Simd>(self, simd: S) {
         let (rows, columns) = (self.stacked.rows, self.stacked.columns);
         let (stacked, squares) = (vectors_mut::<S>(self.stacked), vectors_mut::<S>(self.squares));
-        let (follower_rows, follower) = match self.follower {
-            Some(follower) => (follower.rows, vectors_mut::<S>(follower)),
-            None => (0, &mut [][..]),
-        };
-        for j in 0..columns {
+        let mut root = self.root.map(vectors_mut::<S>);
+        for (j, square) in squares.iter_mut().enumerate() {
             let (column, later) = stacked[j * rows..].split_at_mut(rows);
-            let (followed, later_followers) = follower[j * follower_rows..].split_at_mut(follower_rows);
             // Below its own ridge entry a column is still zero.
             let column = &mut column[..=rows - columns + j];
             column[rows - columns + j] = simd.splat_f64s(self.ridge);
-            squares[j] = dot(simd, column, column);
-            let inverse = simd.div_f64s(simd.splat_f64s(1.0), simd.sqrt_f64s(squares[j]));
-            // An overflowed square must spoil the result, which its reciprocal of zero would not.
-            let inverse = simd.mul_f64s(inverse, simd.div_f64s(squares[j], squares[j]));
+            *square = dot(simd, column, column);
+            let inverse = reciprocal_root(simd, *square);
             scale(simd, column, inverse);
-            scale(simd, followed, inverse);
-            for (i, other) in later.chunks_exact_mut(rows).enumerate() {
+            if let Some(root) = &mut root {
+                root[j * columns + j] = inverse;
+            }
+            for (other, i) in later.chunks_exact_mut(rows).zip(j + 1..) {
                 let overlap = dot(simd, column, other);
                 subtract(simd, other, overlap, column);
-                subtract(simd, &mut later_followers[i * follower_rows..][..follower_rows], overlap, followed);
+                if let Some(root) = &mut root {
+                    root[i * columns + j] = overlap;
+                }
             }
+        }
+    }
+}
+
+/// Turns [A ; 0] into [A·R⁻¹ ; 0], for a `root` from [`RidgeQr`].
+pub(super) struct Divide<'a> {
+    pub root: &'a Lanes,
+    pub columns: &'a mut Lanes,
+}
+
+impl WithSimd for Divide<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let rows = self.columns.rows;
+        let (columns, used) = (vectors_mut::<S>(self.columns), rows - self.root.rows);
+        for (j, root) in vectors::<S>(self.root).chunks_exact(self.root.rows).enumerate() {
+            let (earlier, rest) = columns.split_at_mut(j * rows);
+            for (solved, &entry) in earlier.chunks_exact(rows).zip(root) {
+                subtract(simd, &mut rest[..used], entry, solved);
+            }
+            scale(simd, &mut rest[..used], root[j]);
         }
     }
 }

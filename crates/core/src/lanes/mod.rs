@@ -74,8 +74,8 @@ pub struct Design {
     train: Packed,
     /// T.
     test: Packed,
-    /// From Qᵀy to Tμ.
-    label_map: Packed,
+    /// From Qᵀy to u, and from u to Tμ. Their product would lose the mean of data with a large offset.
+    label_maps: [Packed; 2],
     precisions: Vec<f64>,
     dropped: f64,
     noise: f64,
@@ -87,8 +87,10 @@ pub struct Design {
 pub struct Posteriors {
     /// Q_E.
     rotation: Lanes,
-    /// P·R_E⁻¹.
-    spread: Lanes,
+    /// R_E.
+    root: Lanes,
+    /// P.
+    bases: Lanes,
 }
 
 /// F and `kl_cov`.
@@ -105,7 +107,11 @@ impl Design {
         Ok(Design {
             train: Packed::new(scaled(train.factor()?, sds.noise().recip()).as_ref()),
             test: Packed::new(full.test.as_ref()),
-            label_map: Packed::new(full.label_map().as_ref()),
+            label_maps: [
+                scaled(full.posterior().label_map(), sds.noise().recip()),
+                full.posterior().whiten(full.test.as_ref(), 1.0),
+            ]
+            .map(|map| Packed::new(map.as_ref())),
             precisions: full.precisions.clone(),
             dropped: 2.0 * full.floor(0),
             noise: sds.noise(),
@@ -114,12 +120,12 @@ impl Design {
     }
 
     /// The posterior in each lane's d×k basis.
-    pub fn posteriors(&self, mut bases: Lanes) -> Posteriors {
+    pub fn posteriors(&self, bases: Lanes) -> Posteriors {
         let k = bases.columns;
-        let mut rotation = bases.multiplied(&self.train, k);
+        let (mut rotation, mut root) = (bases.multiplied(&self.train, k), Lanes::zeros(k, k));
         let (ridge, squares) = (self.prior.recip(), &mut Lanes::zeros(k, 1));
-        Arch::new().dispatch(kernel::RidgeQr { stacked: &mut rotation, ridge, squares, follower: Some(&mut bases) });
-        Posteriors { rotation, spread: bases }
+        Arch::new().dispatch(kernel::RidgeQr { stacked: &mut rotation, ridge, squares, root: Some(&mut root) });
+        Posteriors { rotation, root, bases }
     }
 
     /// w in each lane, from its Qᵀy.
@@ -133,22 +139,18 @@ impl Design {
 
     /// Tμ in each lane, from its Qᵀy.
     pub fn full_means(&self, labels: &Lanes) -> Lanes {
-        labels.multiplied(&self.label_map, 0)
+        labels.multiplied(&self.label_maps[0], 0).multiplied(&self.label_maps[1], 0)
     }
 
     /// Each lane's predictive at each k of the ascending `ks`.
     pub fn predictives(&self, posteriors: &Posteriors, ks: &[usize]) -> Result<Predictives> {
-        let columns = posteriors.spread.columns;
-        let factor = posteriors.spread.multiplied(&self.test, columns);
+        let columns = posteriors.bases.columns;
+        let mut factor = posteriors.bases.multiplied(&self.test, columns);
+        Arch::new().dispatch(kernel::Divide { root: &posteriors.root, columns: &mut factor });
         let mut stacked = factor.clone();
         let (mut traces, mut squares) = (Lanes::zeros(columns, 1), Lanes::zeros(columns, 1));
         Arch::new().dispatch(kernel::WeightedSquares { weights: &self.precisions, columns: &factor, out: &mut traces });
-        Arch::new().dispatch(kernel::RidgeQr {
-            stacked: &mut stacked,
-            ridge: 1.0,
-            squares: &mut squares,
-            follower: None,
-        });
+        Arch::new().dispatch(kernel::RidgeQr { stacked: &mut stacked, ridge: 1.0, squares: &mut squares, root: None });
         let (mut kl_cov, width) = (Lanes::zeros(ks.len(), 1), factor.width);
         let (traces, squares, curve) = (&*traces.values, &*squares.values, &mut *kl_cov.values);
         for lane in 0..width {

@@ -8,7 +8,7 @@ use faer::{Accum, Mat, MatMut, MatRef, Par};
 use super::{apply, column_mut, divide_left, divide_right, norm};
 
 /// The largest condition number of a Gram matrix that is trusted. It leaves ten correct digits.
-pub(super) const CONDITION_LIMIT: f64 = 1e6;
+pub(crate) const CONDITION_LIMIT: f64 = 1e6;
 
 /// Power iterations in each half of the condition estimate.
 const ITERATIONS: usize = 8;

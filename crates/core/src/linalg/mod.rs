@@ -10,7 +10,7 @@ use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::{Accum, ColRef, Mat, MatMut, MatRef, Par};
 
-pub(crate) use gram::{gram_into, well_conditioned_root};
+pub(crate) use gram::{CONDITION_LIMIT, gram_into, well_conditioned_root};
 pub use orthonormal::Orthonormal;
 pub(crate) use qr::{Qr, householder_qr, householder_r, ridge_qr, thin_qr};
 pub use svd::{Svd, thin_svd};
@@ -52,6 +52,10 @@ pub(crate) fn column_mut(v: &mut [f64]) -> MatMut<'_, f64> {
 /// ‖v‖, without overflow in the squares.
 pub fn norm(v: &[f64]) -> f64 {
     ColRef::from_slice(v).norm_l2()
+}
+
+pub(crate) fn negate(v: &mut [f64]) {
+    v.iter_mut().for_each(|entry| *entry = -*entry);
 }
 
 /// scale·A.

@@ -2,7 +2,7 @@
 
 use faer::{Mat, MatRef};
 
-use super::{Qr, add_product, apply, column, column_mut, norm, thin_qr};
+use super::{Qr, add_product, apply, column, column_mut, negate, norm, thin_qr};
 use crate::Result;
 
 /// An axis completes a basis if this much of it is left: far above rounding error, and far below the 1/√d that
@@ -31,7 +31,7 @@ impl Orthonormal {
             let Qr { mut q, r } = thin_qr(columns.to_owned())?;
             if (0..count).all(|j| r[(j, j)].abs() > tolerance * norm(r.col_as_slice(j))) {
                 for j in (0..count).filter(|&j| r[(j, j)] < 0.0) {
-                    q.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry = -*entry);
+                    negate(q.col_as_slice_mut(j));
                 }
                 return Ok((Orthonormal(q), vec![true; count]));
             }

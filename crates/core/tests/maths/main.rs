@@ -5,5 +5,6 @@ mod cases;
 mod dense;
 mod evidence;
 mod properties;
+mod scaling;
 mod support;
 mod switches;

@@ -166,6 +166,13 @@ impl<'a> View<'a> {
         Ok(self.inputs(Inputs::Train)?.axes().map_err(Error::problem)?.top(k))
     }
 
+    /// Uᵀy, where X = U·S·Vᵀ: the labels along each of the [`singular_values`](Self::singular_values). It keeps digits
+    /// that Xᵀy loses when those differ widely. Needs `reads_train_inputs` and `reads_labels`.
+    pub fn principal_labels(&self) -> Result<Vec<f64>> {
+        let train = self.labelled()?;
+        Ok(train.axes().map_err(Error::problem)?.labels_along(train.label_coordinates().map_err(Error::problem)?))
+    }
+
     fn posterior(&self) -> Result<&Posterior> {
         self.posterior.get(|| Posterior::new(self.inputs(Inputs::Train)?, None, self.sds()?).map_err(Error::problem))
     }

@@ -7,6 +7,9 @@ use subspan_projection::faer::Mat;
 use subspan_projection::linalg::{Orthonormal, right_singular_vectors};
 use subspan_projection::{Basis, Declaration, Inputs, Modes, Projection, Random, Result, View, options, register};
 
+/// Nats within which two values of `kl` near zero differ only by rounding.
+const NEAR_TIE: f64 = 1e-11;
+
 options! {
     /// Within one dimension of the best possible subspace. It needs the full posterior.
     struct Optimal {
@@ -24,7 +27,7 @@ impl Projection for Optimal {
     fn basis(&self, view: &View<'_>, k: usize, _: &mut Random) -> Result<Basis> {
         let candidates = view.once("candidates", || Candidates::new(view, self.inputs))?;
         let best = match &candidates.around_mean {
-            Some((basis, wins)) if wins.get(k - 1) == Some(&true) => basis,
+            Some((basis, wins)) if wins[k - 1] => basis,
             _ => &candidates.largest_modes,
         };
         Ok(best.subcols(0, k).to_owned())
@@ -46,35 +49,36 @@ impl Candidates {
         let rank = modes.variances().iter().take_while(|&&variance| variance > 0.0).count();
         let directions = modes.directions(Mat::identity(modes.variances().len(), k.min(rank)).as_ref())?;
         let largest_modes = Orthonormal::from_columns(directions.as_ref())?.completed(k);
-        if view.keeps_full_mean()? || rank <= 1 {
+        if view.keeps_full_mean()? || rank == 0 {
             return Ok(Candidates { largest_modes, around_mean: None });
         }
         let mean = modes.posterior_mean()?;
         if mean.iter().all(|&weight| weight == 0.0) {
             return Ok(Candidates { largest_modes, around_mean: None });
         }
-        // From the rank on, the largest modes lose nothing.
-        let basis = around_mean(&modes, &mean, k.min(rank - 1))?;
+        let basis = around_mean(&modes, &mean, (k - 1).min(rank))?.completed(k);
         let (own, rival) = (modes.kl_curve(basis.as_ref())?, modes.kl_curve(largest_modes.as_ref())?);
-        let wins = own.iter().zip(rival).map(|(&own, rival)| own < rival).collect();
+        // From the rank on, the largest modes lose nothing unless rounding meets a huge mean, so they win near ties.
+        let margin = |k: usize| if k >= rank { NEAR_TIE } else { 0.0 };
+        let wins = (1..=k).map(|k| own[k - 1] + margin(k) < rival[k - 1]).collect();
         Ok(Candidates { largest_modes, around_mean: Some((basis, wins)) })
     }
 }
 
-/// The mean û, then the top right singular vectors of M = diag(ω)·Vᵀ·(I − ûûᵀ), where ω² = h/(1+h).
+/// The mean û, then the top `others` right singular vectors of M = diag(ω)·Vᵀ·(I − ûûᵀ), where ω² = h/(1+h).
 ///
 /// Up to multiples of û, which the span holds anyway, those are V·diag(ω) times the eigenvectors of
 /// MMᵀ = diag(ω)·(I − aaᵀ)·diag(ω), where a = Vᵀû. And I − aaᵀ is the square of I − γ·aaᵀ.
-fn around_mean(modes: &Modes<'_>, mean: &[f64], k: usize) -> Result<Basis> {
+fn around_mean(modes: &Modes<'_>, mean: &[f64], others: usize) -> Result<Orthonormal> {
     let omega: Vec<f64> = modes.variances().iter().map(|h| (h / (1.0 + h)).sqrt()).collect();
     let (a, count) = (modes.mean_cosines()?, omega.len());
     let gamma = 1.0 / (1.0 + (1.0 - a.iter().map(|cosine| cosine * cosine).sum::<f64>()).max(0.0).sqrt());
     let root = Mat::from_fn(count, count, |i, j| (f64::from(i == j) - gamma * a[i] * a[j]) * omega[j]);
     let (_, vectors) = right_singular_vectors(root.as_ref())?;
-    let weights = Mat::from_fn(count, k - 1, |i, j| omega[i] * vectors[(i, j)]);
+    let weights = Mat::from_fn(count, others, |i, j| omega[i] * vectors[(i, j)]);
     let rest = modes.directions(weights.as_ref())?;
     let columns = Mat::from_fn(mean.len(), 1 + rest.ncols(), |i, j| if j == 0 { mean[i] } else { rest[(i, j - 1)] });
-    Ok(Orthonormal::from_columns(columns.as_ref())?.completed(k))
+    Orthonormal::from_columns(columns.as_ref())
 }
 
 #[test]

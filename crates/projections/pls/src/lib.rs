@@ -9,8 +9,11 @@ use subspan_projection::faer::{Mat, MatRef};
 use subspan_projection::linalg::{Orthonormal, product};
 use subspan_projection::{Basis, Declaration, Projection, Random, Result, View, options, register};
 
-/// A smaller share of Xᵀy along an axis is rounding error.
+/// A smaller share of the labels along an axis is rounding error.
 const NEGLIGIBLE: f64 = 1e-14;
+
+/// Each pass of Gram-Schmidt uncovers sixteen more digits, and floats span fewer than this many passes.
+const MOST_PASSES: usize = 40;
 
 /// A principal axis completes the basis if this much of it lies outside the span.
 const NEW_AXIS: f64 = 1e-6;
@@ -28,9 +31,8 @@ impl Projection for Pls {
     fn basis(&self, view: &View<'_>, k: usize, _: &mut Random) -> Result<Basis> {
         let values = view.singular_values()?;
         let axes = view.principal_axes(values.len().max(k))?;
-        let moment = view.cross_moment()?;
-        let start = product(axes.transpose(), MatRef::from_column_major_slice(&moment, moment.len(), 1));
-        let mut span = Orthonormal::from_columns(krylov(&values, start.as_ref(), k).as_ref())?;
+        let krylov = krylov(&values, &view.principal_labels()?, axes.ncols(), k);
+        let mut span = Orthonormal::from_columns(krylov.as_ref())?;
         for axis in 0..axes.ncols() {
             let unit = Mat::from_fn(axes.ncols(), 1, |i, _| f64::from(i == axis));
             let inside = product(span.columns(), span.columns().subrows(axis, 1).transpose());
@@ -44,31 +46,44 @@ impl Projection for Pls {
 
 register!("pls", Pls);
 
-/// At most k orthonormal columns that span `start`, S²·`start`, S⁴·`start`, …, where S = diag(`values`, 0, …).
-fn krylov(values: &[f64], start: MatRef<'_, f64>, k: usize) -> Mat<f64> {
-    // Equal values act as one, along the part of `start` that they share.
+fn column(entries: &[f64]) -> MatRef<'_, f64> {
+    MatRef::from_column_major_slice(entries, entries.len(), 1)
+}
+
+/// At most k orthonormal columns of `rows` rows that span S·z, S³·z, S⁵·z, …, for S = diag(`values`) and z = `labels`.
+fn krylov(values: &[f64], labels: &[f64], rows: usize, k: usize) -> Mat<f64> {
+    // Equal values act as one, along the part of the labels that they share.
     let ties = values.chunk_by(|a, b| a == b).scan(0, |end, tie| Some(std::mem::replace(end, *end + tie.len())..*end));
-    let least = NEGLIGIBLE * start.norm_l2();
-    let with_share = |tie: Range<usize>| (start.subrows(tie.start, tie.len()).norm_l2(), tie);
+    let least = NEGLIGIBLE * column(labels).norm_l2();
+    let with_share = |tie: Range<usize>| (column(&labels[tie.clone()]).norm_l2(), tie);
     let ties: Vec<(f64, Range<usize>)> = ties.map(with_share).filter(|(share, _)| *share > least).collect();
+    let value = |row: usize| values[ties[row].1.start] / values[0];
 
     let mut span = Orthonormal::new(ties.len());
-    let mut next: Vec<f64> = ties.iter().map(|(share, _)| *share).collect();
-    while span.count() < k && span.push(&next) {
+    let mut next = Mat::from_fn(ties.len(), 1, |row, _| value(row) * ties[row].0);
+    while span.count() < k.min(ties.len()) && span.push(outside(span.columns(), next).col_as_slice(0)) {
         let last = span.columns().col(span.count() - 1);
-        next = ties
-            .iter()
-            .zip(last.iter())
-            .map(|((_, tie), entry)| (values[tie.start] / values[0]).powi(2) * entry)
-            .collect();
+        next = Mat::from_fn(ties.len(), 1, |row, _| value(row).powi(2) * last[row]);
     }
-    let mut columns = Mat::zeros(start.nrows(), span.count());
+    let mut columns = Mat::zeros(rows, span.count());
     for (row, (share, tie)) in ties.into_iter().enumerate() {
         for i in tie {
-            (0..span.count()).for_each(|j| columns[(i, j)] = span.columns()[(row, j)] * start[(i, 0)] / share);
+            (0..span.count()).for_each(|j| columns[(i, j)] = span.columns()[(row, j)] * labels[i] / share);
         }
     }
     columns
+}
+
+/// The part of a vector outside a span, however small: when one singular value dwarfs the rest, it is tiny but real.
+fn outside(span: MatRef<'_, f64>, mut vector: Mat<f64>) -> Mat<f64> {
+    for _ in 0..MOST_PASSES {
+        let before = vector.norm_l2();
+        vector -= product(span, product(span.transpose(), vector.as_ref()).as_ref());
+        if vector.norm_l2() >= 0.5 * before {
+            break;
+        }
+    }
+    vector
 }
 
 #[test]
