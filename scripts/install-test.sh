@@ -4,9 +4,16 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$(pwd -P)
-target=$(mkdir -p "${CARGO_TARGET_DIR:-target}" && cd "${CARGO_TARGET_DIR:-target}" && pwd)
+# A folder of its own, so that no build from the temporary clone is mistaken for one of this tree.
+target=${CARGO_TARGET_DIR:-target}/install-test
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+
+# install NAME SOURCE…: the dependencies are built once, but subspan's own crates each time.
+install() {
+    [ ! -d "$target" ] || cargo clean --release --workspace --target-dir "$target"
+    cargo install --locked --root "$scratch/$1" --target-dir "$target" "${@:2}"
+}
 
 # try NAME SOURCE: uses the copy that was installed as NAME, whose new crates must depend on SOURCE.
 try() (
@@ -21,13 +28,15 @@ try() (
     grep -F "$2" idea/Cargo.toml
 )
 
-cargo install --locked --path crates/cli --root "$scratch/path" --target-dir "$target"
+install path --path crates/cli
 try path "path = \"$root/crates/cli\""
 
 git clone --quiet "$root" "$scratch/subspan"
 git -C "$scratch/subspan" checkout --quiet -B under-test
-cargo install --locked --git "file://$scratch/subspan" subspan --root "$scratch/git" --target-dir "$target"
+install git --git "file://$scratch/subspan" subspan
 try git "git = \"file://$scratch/subspan\""
+# The new crate must find both of its dependencies at that URL.
+cargo fetch --manifest-path "$scratch/git/empty/idea/Cargo.toml"
 
 cargo package --workspace --locked --allow-dirty
 echo "subspan installs and packages"

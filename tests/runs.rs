@@ -114,15 +114,22 @@ fn a_label_or_another_k_changes_no_draw_but_a_seed_or_stream_does() {
 #[test]
 fn trials_in_lanes_equal_trials_on_their_own() {
     let sandbox = Sandbox::new();
-    let trials = |count: &str| {
-        sandbox.run(IDENTITY, &["--set", count]);
-        let groups = sandbox.rows("out/groups.csv");
-        let first = groups.0[0].text("group").parse::<usize>().unwrap();
-        (first..first + 7).flat_map(|group| groups.at("group", group).means()).collect::<Vec<_>>()
-    };
-    let (alone, in_lanes) = (trials("trials=7"), trials("trials=8"));
-    assert!(alone.len() > 1000 && alone.len() == in_lanes.len());
-    alone.iter().zip(in_lanes).for_each(|(&alone, in_lanes)| assert_close("a trial's score", in_lanes, alone, 1e-11));
+    // With 40 features, the largest k is past the size that the lanes take.
+    let larger = IDENTITY.replace("d = 7", "d = 40").replace("[1, 3, 6]", "[1, 3, 35]");
+    for experiment in [IDENTITY, &larger] {
+        let trials = |count: &str| {
+            sandbox.run(experiment, &["--set", count]);
+            let groups = sandbox.rows("out/groups.csv");
+            let first = groups.0[0].text("group").parse::<usize>().unwrap();
+            (first..first + 7).flat_map(|group| groups.at("group", group).means()).collect::<Vec<_>>()
+        };
+        let (alone, in_lanes) = (trials("trials=7"), trials("trials=8"));
+        assert!(alone.len() > 1000 && alone.len() == in_lanes.len());
+        alone
+            .iter()
+            .zip(in_lanes)
+            .for_each(|(&alone, in_lanes)| assert_close("a trial's score", in_lanes, alone, 1e-11));
+    }
 }
 
 #[test]

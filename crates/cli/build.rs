@@ -9,6 +9,8 @@ fn main() {
     let Some(root) = manifest.ancestors().nth(2).filter(|root| root.join("crates/projections/api").is_dir()) else {
         return;
     };
+    // An absolute path, so that a checkout that has moved is noticed.
+    println!("cargo::rerun-if-changed={}", root.join("Cargo.toml").display());
     match git_origin(root) {
         Some((url, revision)) => {
             println!("cargo::rustc-env=SUBSPAN_GIT_URL={url}\ncargo::rustc-env=SUBSPAN_GIT_REV={revision}")

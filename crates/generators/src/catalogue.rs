@@ -44,22 +44,13 @@ pub fn build(kind: &str, mut given: Table, base: &Path, draws: Draws<'_>) -> Res
             let own = NoisyLabels::KEYS.iter().filter_map(|key| given.remove_entry(*key)).collect();
             let noise: NoisyLabels = parse(own, &mut options)?;
             unused = noise.unused();
-            let (own, other) = match noise.design {
-                Base::IdentityDelta => ("identity-delta", "shifted"),
-                Base::Shifted => ("shifted", "identity-delta"),
-            };
-            let is_own = |key: &&String| {
-                schema(own).is_some_and(|schema| schema.pointer(&format!("/properties/{key}")).is_some())
-            };
-            if let Some(key) = given.keys().find(|key| !is_own(key)) {
-                return Err(Error::Option {
-                    key: key.clone(),
-                    message: format!("this key needs design = \"{other}\""),
-                });
-            }
             match noise.design {
-                Base::IdentityDelta => synthetic::<IdentityDelta>(given, Some(noise), &mut options)?,
-                Base::Shifted => synthetic::<Shifted>(given, Some(noise), &mut options)?,
+                Base::IdentityDelta => {
+                    synthetic::<IdentityDelta>(given, Some(noise), &mut options).map_err(needs("shifted"))?
+                }
+                Base::Shifted => {
+                    synthetic::<Shifted>(given, Some(noise), &mut options).map_err(needs("identity-delta"))?
+                }
             }
         }
         "inline" => Box::new(parse::<Inline>(given, &mut options)?.into_generator()?),
@@ -73,6 +64,16 @@ pub fn build(kind: &str, mut given: Table, base: &Path, draws: Draws<'_>) -> Res
         _ => return Err(Error::Option { key: "kind".into(), message: format!("the kinds are {}", KINDS.join(", ")) }),
     };
     Ok(Built { generator: generator.into(), options, notices, unused, files: checksums })
+}
+
+/// `noisy-labels` lists the keys of both designs, so one that its own design lacks belongs to the other.
+fn needs(design: &str) -> impl Fn(Error) -> Error {
+    move |error| match error {
+        Error::Options(error) if error.inner().message().starts_with("unknown field") => {
+            Error::Option { key: error.path().to_string(), message: format!("this key needs design = \"{design}\"") }
+        }
+        other => other,
+    }
 }
 
 fn synthetic<D>(given: Table, noise: Option<NoisyLabels>, filled: &mut Table) -> Result<Box<dyn Generator>, Error>

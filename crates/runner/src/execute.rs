@@ -1,6 +1,7 @@
 //! Runs a plan's blocks on threads, saves them as they finish, and joins them in order.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
+use std::iter::Peekable;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -74,7 +75,7 @@ impl SavedWork {
 
 /// The blocks still to run, and the graph of the chunk that they have reached.
 struct Queue {
-    blocks: VecDeque<u64>,
+    blocks: Peekable<Box<dyn Iterator<Item = u64> + Send>>,
     graph: Option<(usize, Arc<Graph>)>,
 }
 
@@ -97,13 +98,13 @@ fn work(
     loop {
         let (index, task, graph) = {
             let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
-            let Some(index) = queue.blocks.pop_front() else { return };
+            let Some(index) = queue.blocks.next() else { return };
             let task = plan.schedule.task(index);
             // Blocks come chunk by chunk, so a graph and its cache go when the chunk's last block ends.
             let kept = queue.graph.take().filter(|(chunk, _)| *chunk == task.chunk).map(|(_, graph)| graph);
             let graph =
                 kept.unwrap_or_else(|| Arc::new(Graph::new(plan, plan.schedule.chunks[task.chunk].points.clone())));
-            queue.graph = (!queue.blocks.is_empty()).then(|| (task.chunk, graph.clone()));
+            queue.graph = queue.blocks.peek().is_some().then(|| (task.chunk, graph.clone()));
             (index, task, graph)
         };
         let Some(outcome) = Runner::new(plan, &graph).run(index, &task, has_spare_thread, stop).transpose() else {
@@ -119,10 +120,9 @@ fn work(
 pub fn run(plan: Arc<Plan>, options: &RunOptions, observer: &dyn Observer) -> Result<Finished> {
     let (started, job) = (Instant::now(), &plan.job);
     let mut journal = Journal::open(&options.dir, options.shard, job, options.fresh, observer)?;
-    let own = options.shard.unwrap_or(Shard::WHOLE).blocks(job.blocks);
-    let blocks: VecDeque<u64> = own.clone().filter(|&block| !journal.has(block)).collect();
-    let total = own.count() as u64;
-    let resumed = total - blocks.len() as u64;
+    let (own, saved) = (options.shard.unwrap_or(Shard::WHOLE).blocks(job.blocks), journal.saved_blocks());
+    let (total, resumed) = (own.size_hint().0 as u64, saved.len() as u64);
+    let blocks: Box<dyn Iterator<Item = u64> + Send> = Box::new(own.filter(move |block| !saved.contains(block)));
     if resumed > 0 {
         observer.notice(&format!(
             "resuming in {}: {resumed} of {total} blocks are already done (--fresh starts over)",
@@ -132,8 +132,9 @@ pub fn run(plan: Arc<Plan>, options: &RunOptions, observer: &dyn Observer) -> Re
 
     // The workers are not joined: an interrupted run must not wait for a long factorisation to end.
     let (stop, (sender, receiver)) = (StopOnDrop(Arc::default()), mpsc::channel());
-    let workers = plan.usable_threads(options.threads).min(blocks.len());
-    let (has_spare_thread, queue) = (workers < options.threads, Arc::new(Mutex::new(Queue { blocks, graph: None })));
+    let workers = plan.usable_threads(options.threads).min(total.saturating_sub(resumed) as usize);
+    let (has_spare_thread, queue) =
+        (workers < options.threads, Arc::new(Mutex::new(Queue { blocks: blocks.peekable(), graph: None })));
     for _ in 0..workers {
         let (plan, queue, stop, sender) = (plan.clone(), queue.clone(), stop.0.clone(), sender.clone());
         std::thread::Builder::new()

@@ -1,6 +1,6 @@
 //! The file that a run saves its blocks in. Holding its lock is what makes a run the only one on its folder and shard.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -67,6 +67,7 @@ impl Journal {
                     observer.notice(&format!("starting afresh: {name} was saved by another build of this program"));
                 } else {
                     (journal.saved, journal.end) = (saved.offsets, saved.end);
+                    journal.saved.retain(|&block, _| block < job.blocks && block % shard.count == shard.index);
                 }
             }
             _ => {}
@@ -79,8 +80,9 @@ impl Journal {
         Error::io(action, &self.path, error)
     }
 
-    pub fn has(&self, block: u64) -> bool {
-        self.saved.contains_key(&block)
+    /// The blocks of earlier runs.
+    pub fn saved_blocks(&self) -> BTreeSet<u64> {
+        self.saved.keys().copied().collect()
     }
 
     /// A block of an earlier run.
