@@ -13,8 +13,8 @@ const KINDS: [&str; 9] =
 
 /// Okabe and Ito's colours for colour-blind readers, then Paul Tol's.
 const PALETTE: [u32; 12] = [
-    0x0072B2, 0xD55E00, 0x009E73, 0xCC79A7, 0xE69F00, 0x56B4E9, 0x332288, 0x999933, 0x882255, 0x117733, 0x663333,
-    0x44AA99,
+    0x0072B2, 0xD55E00, 0x009E73, 0xCC79A7, 0xE69F00, 0x56B4E9, 0x332288, 0x999933, 0x882255, 0x117733, 0x44AA99,
+    0x663333,
 ];
 
 const DASHES: [&[f64]; 6] =
@@ -196,6 +196,6 @@ fn palette_places(outline: &Outline) -> Vec<usize> {
     let claimed: Vec<Option<usize>> = outline.projections.iter().map(|projection| claim(&projection.kind)).collect();
     // Places that no kind owns come first, so that a second projection of a kind also looks alike everywhere.
     let unclaimed = (0..KINDS.len()).filter(|&place| !is_taken[place]);
-    let mut free = [10, 11, 9].into_iter().chain(unclaimed).chain(PALETTE.len()..);
+    let mut free = [11, 10, 9].into_iter().chain(unclaimed).chain(PALETTE.len()..);
     claimed.into_iter().map(|place| place.or_else(|| free.next()).unwrap_or(0)).collect()
 }
