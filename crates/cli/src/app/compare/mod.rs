@@ -28,6 +28,10 @@ const USUAL_SPLIT: f64 = 0.2;
 /// Each trial multiplies this many numbers by a basis in a very large problem, which gets fewer trials.
 const LARGE_PROBLEM: usize = 5_000_000;
 
+/// Each trial in flight holds several bases. From this many entries in one, only a few trials run at once.
+const LARGE_BASIS: usize = 2_000_000;
+const LARGE_BASIS_THREADS: usize = 3;
+
 const MOST_KS: usize = 100_000;
 
 pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()> {
@@ -52,7 +56,10 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
 
     let dir = args.out.clone().unwrap_or_else(|| run::folder_for(Path::new(file_name(args.problem.train())), None));
     run::check_out(&dir, plan.figures())?;
-    let (sizes, options) = (plan.sizes(), RunOptions { dir, threads, shard: None, fresh: false });
+    let sizes = plan.sizes();
+    let is_large = plan.outline().ks.iter().any(|k| k * sizes.d >= LARGE_BASIS);
+    let threads = if is_large { threads.min(LARGE_BASIS_THREADS) } else { threads };
+    let options = RunOptions { dir, threads, shard: None, fresh: false };
     let Some((results, saved)) = run::execute(plan, &options)? else { return Ok(()) };
     saved.discard()?;
     if results.outline.points() == 1 && results.outline.metrics.contains(&Metric::Kl) {
