@@ -342,7 +342,7 @@ fn no_components_sign_depends_on_the_order_of_the_rows() {
             let (inputs, labels) = (0..n).map(|i| (train.inputs[pick(i)].clone(), train.labels[pick(i)])).unzip();
             Table { inputs, labels }
         };
-        for projection in ["pca", "pls"] {
+        for projection in ["pca", "pls", "optimal", "optimal-train"] {
             let basis = |table: &Table| {
                 let sandbox = holding(table, table);
                 let flags = ["fit", "train.csv", "--target", "y", "--k", "3", "--out", "m.npz", "--projection"];
