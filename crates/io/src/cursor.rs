@@ -2,16 +2,24 @@
 
 use std::sync::Arc;
 
-use crate::error::counted;
+use crate::remarks::Remarks;
 use crate::table::{Block, Body, Layout, Selection, Table, no_rows};
 use crate::{Error, Result};
 
 impl Table {
     pub fn select(self, selection: Selection) -> Cursor {
         let Self { layout, body, missing_numbers } = self;
-        let (selection, block) = (Arc::new(selection), Block::default());
-        let at =
-            Position { layout, missing_numbers, selection, block, next: 0, faults: 0, count: 0, empty: 0, total: None };
+        let stored = |&value: &f64| selection.columns.iter().map(|&column| body.as_stored(column, value)).collect();
+        let at = Position {
+            layout,
+            missing_numbers: missing_numbers.iter().map(stored).collect(),
+            selection: Arc::new(selection),
+            block: Block::default(),
+            next: 0,
+            faults: 0,
+            count: 0,
+            remarks: Remarks::default(),
+        };
         Cursor { body, at }
     }
 
@@ -73,7 +81,8 @@ impl Cursor {
 /// The row that a cursor has reached.
 pub(crate) struct Position {
     pub layout: Layout,
-    missing_numbers: Vec<f64>,
+    /// Each number that stands for a missing value, as each selected column stores it.
+    missing_numbers: Vec<Vec<f64>>,
     selection: Arc<Selection>,
     block: Block,
     /// The index in the block of the row after the current one.
@@ -81,9 +90,7 @@ pub(crate) struct Position {
     /// The number of faulty rows in the block, up to and including the current one.
     faults: usize,
     count: usize,
-    empty: usize,
-    /// The place of the latest row, if it is labelled as a total.
-    total: Option<u64>,
+    remarks: Remarks,
 }
 
 impl Position {
@@ -92,15 +99,19 @@ impl Position {
         self.count
     }
 
+    /// The number of empty rows above the current one.
+    pub fn empty_rows_above(&self) -> usize {
+        let (empty, place) = (&self.block.empty_places, self.block.places[self.next - 1]);
+        self.remarks.empty_rows.count - empty.len() + empty.partition_point(|&empty| empty < place)
+    }
+
     fn enter_block(&mut self) {
         for missing in &self.missing_numbers {
-            self.block.values.iter_mut().filter(|value| *value == missing).for_each(|value| *value = f64::NAN);
+            let cells = self.block.values.iter_mut().zip(missing.iter().cycle());
+            cells.filter(|(value, missing)| **value == **missing).for_each(|(value, _)| *value = f64::NAN);
         }
         (self.next, self.faults) = (0, 0);
-        self.empty += self.block.empty_rows;
-        if let Some(&last) = self.block.places.last() {
-            self.total = self.block.ends_in_total.then_some(last);
-        }
+        self.remarks.add(&self.block);
     }
 
     /// Moves to the block's next row, if it has one.
@@ -150,15 +161,15 @@ impl Position {
         if self.count == 0 {
             return Err(no_rows(file));
         }
-        if self.empty > 0 {
-            notices.push(format!("{file}: left out {}", counted(self.empty, "empty row")));
-        }
+        notices.extend(self.remarks.notices(&self.layout));
         Ok(())
     }
 
-    /// Call at the end: a complaint, if the last row is labelled as a total.
-    pub fn totals_row(&self) -> Option<String> {
-        let Layout { file, unit, .. } = &self.layout;
-        self.total.map(|place| format!("{file}, {unit} {place}: the last row looks like a row of totals"))
+    /// Call at the end: a complaint and the number of rows above them, if the last rows are labelled as totals.
+    pub fn totals(&self) -> Option<(String, usize)> {
+        let (Layout { file, unit, .. }, totals) = (&self.layout, self.remarks.totals);
+        let what = if totals.count > 1 { "rows look like rows" } else { "row looks like a row" };
+        let complaint = format!("{file}, {unit} {}: the last {what} of totals", totals.first_place);
+        (totals.count > 0).then_some((complaint, self.count - totals.count))
     }
 }

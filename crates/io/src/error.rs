@@ -1,5 +1,6 @@
 //! The crate's error, and the wording that messages share.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::io;
 
@@ -49,6 +50,16 @@ impl Error {
             Self::Input(message) => Self::Option { key, message },
             other => other,
         }
+    }
+
+    /// Adds what had been detected or left out, since a wrong guess is often the cause.
+    pub(crate) fn after(mut self, notices: &[String]) -> Self {
+        if let Self::Input(message) | Self::Option { message, .. } = &mut self {
+            let mut seen = HashSet::new();
+            message
+                .extend(notices.iter().filter(|notice| seen.insert(*notice)).map(|notice| format!("\nnote: {notice}")));
+        }
+        self
     }
 
     pub(crate) fn damaged(file: &str, cause: impl Display) -> Self {

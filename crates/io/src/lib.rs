@@ -17,6 +17,7 @@ mod model;
 mod names;
 mod options;
 mod preprocessing;
+mod remarks;
 mod request;
 mod roles;
 mod rows;

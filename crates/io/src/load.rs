@@ -33,7 +33,8 @@ pub fn load(options: &DataOptions, base: &Path, uniform: &mut dyn FnMut() -> f64
     let request = Request::new(options, base)?;
     let mut notices = Vec::new();
     let (scanned, files) = rayon::join(|| request.scan(&mut notices), || request.checksums());
-    let Scanned { columns, train_file, test_file, mut train, mut test } = scanned?;
+    let Scanned { columns, train_file, test_file, mut train, mut test } =
+        scanned.map_err(|error| error.after(&notices))?;
     if let Some(Split::Fraction(fraction)) = request.split {
         let (pool, _) =
             std::mem::replace(&mut train, Sink::new(columns.width(), request.needs_means())).finish(&train_file)?;
@@ -48,7 +49,8 @@ pub fn load(options: &DataOptions, base: &Path, uniform: &mut dyn FnMut() -> f64
     }
 
     let (train, tallies) = train.finish(&train_file)?;
-    let (preprocessing, label_centre) = fit(options, tallies, &train, &columns, &mut notices)?;
+    let (mut preprocessing, label_centre) = fit(options, tallies, &train, &columns, &mut notices)?;
+    preprocessing.missing_values = options.read_options().missing_spellings();
     let rows = |store| Arc::new(Rows { store, preprocessing: preprocessing.clone(), label_centre });
     let (train, test) = (rows(train), if has_test { Some(rows(test.finish(&test_file)?.0)) } else { None });
     // A file that serves twice is described once.

@@ -38,7 +38,7 @@ pub fn read_matrix(source: &str, base: &Path) -> Result<Matrix> {
         values.extend_from_slice(row.values);
     }
     cursor.at.finish(&mut notices)?;
-    notices.extend(cursor.at.totals_row());
+    notices.extend(cursor.at.totals().map(|(complaint, _)| complaint));
     // A matrix usually has no header, and takes no flags.
     notices.retain(|notice| !notice.ends_with(crate::text::NO_HEADER_REMEDY));
     Ok(Matrix { rows: cursor.at.row_number(), columns, values, notices, file: source.checksum()? })

@@ -6,9 +6,16 @@ use crate::error::{listed, quoted};
 use crate::table::Layout;
 use crate::{Error, Result};
 
-/// A name without its letter case and stray spaces.
+/// A name without its letter case and stray spaces; or a number without the zeros that only some formats write.
 pub(crate) fn folded(name: &str) -> String {
-    name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    let name = name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    match name.split_once('.') {
+        Some((whole, decimals)) if is_digits(whole) && is_digits(decimals) => {
+            name.trim_end_matches('0').trim_end_matches('.').to_owned()
+        }
+        _ => name,
+    }
 }
 
 /// Looks names up in constant time, for tables of many thousands of columns.

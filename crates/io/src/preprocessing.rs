@@ -15,6 +15,8 @@ pub struct Preprocessing {
     pub(crate) mode: Preprocess,
     /// Whether training filled missing values with the mean.
     pub(crate) fills_missing: bool,
+    /// The user's own spellings of a missing value, which hold for new rows too.
+    pub(crate) missing_values: Vec<String>,
     pub(crate) origin: Vec<f64>,
     pub(crate) offset: Vec<f64>,
     pub(crate) scale: Vec<f64>,
@@ -42,6 +44,7 @@ impl Preprocessing {
         Self {
             mode: Preprocess::None,
             fills_missing: false,
+            missing_values: Vec::new(),
             origin: zeros.clone(),
             offset: zeros,
             scale: vec![1.0; width],

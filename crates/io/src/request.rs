@@ -124,10 +124,13 @@ impl<'a> Request<'a> {
         let (cursor, kept_rows, missing) = (table.select(selection), self.train_rows.clone(), options.missing);
         let scan = Scan { width, labels, missing, kept_rows, rows_flag: "--train-rows", test_rows, may_overlap };
         let rows = scan.run(cursor, &mut train, &mut test, notices)?;
+        let has_test_labels = !matches!(test_scan, Some((Scan { labels: Labels::None, .. }, _)));
         if let Some((scan, cursor)) = test_scan {
             scan.run(cursor, &mut test, &mut Sink::new(width, false), notices)?;
         }
-        self.note_overlap(rows, &train_file, notices);
+        if has_test_labels {
+            self.note_overlap(rows, &train_file, notices);
+        }
         Ok(Scanned { columns, train_file, test_file, train, test })
     }
 

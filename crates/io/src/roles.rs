@@ -12,11 +12,21 @@ use crate::{Columns, DataOptions, Error, Result, Scalars};
 /// The column of a labels file that holds the labels.
 pub(crate) fn label_column(layout: &Layout, options: &DataOptions, notices: &mut Vec<String>) -> Result<usize> {
     let column = match &options.target {
-        _ if layout.width == 1 => 0,
+        Some(target) if layout.width == 1 => {
+            if ColumnFinder::new(layout).find(&target.to_string(), "target", notices).is_err() && layout.names.is_some()
+            {
+                let (file, only) = (&layout.file, layout.label(0));
+                notices.push(format!("{file}: the labels are its only column, {only}, though --target is {target}"));
+            }
+            0
+        }
+        None if layout.width == 1 => 0,
         Some(target) => ColumnFinder::new(layout).find(&target.to_string(), "target", notices)?,
         None => {
             let (file, has) = (&layout.file, counted(layout.width, "column"));
-            let message = format!("{file} has {has}; pick the labels with --target: {}", layout.choices());
+            let may_be_one = layout.width == 2 && layout.names.is_none();
+            let or = if may_be_one { "; or pass --decimal comma if it is one column with decimal commas" } else { "" };
+            let message = format!("{file} has {has}; pick the labels with --target: {}{or}", layout.choices());
             return Err(Error::in_option("target", message));
         }
     };
@@ -63,6 +73,12 @@ pub(crate) fn assign(
     for &twin in twins.filter(|&&column| !dropped[column]) {
         let label = layout.label(twin);
         notices.push(format!("{file}: column {label} is named like the labels but is a feature; --drop leaves it out"));
+    }
+    let counters: Vec<usize> =
+        layout.counters.iter().copied().filter(|at| features.binary_search(at).is_ok()).collect();
+    if !counters.is_empty() {
+        let columns = layout.labels(counters);
+        notices.push(format!("{file}: column {columns} counts the rows but is a feature; --drop leaves it out"));
     }
     let names = layout.names.as_ref();
     Ok(Columns {

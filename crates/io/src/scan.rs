@@ -56,6 +56,30 @@ struct Gaps {
     filled: usize,
 }
 
+/// Whether rows and labels that are paired in order would also be paired line by line.
+#[derive(Default)]
+struct Pairing {
+    /// The first data row with more empty rows above it in one file than in the other.
+    parted_at: Option<usize>,
+    is_apart: bool,
+}
+
+impl Pairing {
+    fn add(&mut self, row: &Position, label: &Position) {
+        self.is_apart = row.empty_rows_above() != label.empty_rows_above();
+        self.parted_at = self.parted_at.or(self.is_apart.then_some(row.row_number()));
+    }
+
+    /// Files that part and meet again have as many lines as each other, so either pairing may be meant.
+    fn check(&self, file: &str, labels_file: &str) -> Result<()> {
+        let Some(row) = self.parted_at.filter(|_| !self.is_apart) else { return Ok(()) };
+        Err(Error::Input(format!(
+            "{file} and {labels_file} have empty rows in different places, so from data row {row} the labels may \
+             belong to other rows; delete the empty rows, or write NA in those that stand for missing values"
+        )))
+    }
+}
+
 impl Scan {
     /// Sends test rows to `test` and the other kept rows to `kept`. Returns the number of rows in the file.
     pub fn run(
@@ -65,20 +89,26 @@ impl Scan {
         test: &mut Sink,
         notices: &mut Vec<String>,
     ) -> Result<usize> {
-        let (mut gaps, mut used) = (Gaps::default(), false);
+        let (mut gaps, mut used, mut pairing) = (Gaps::default(), false, Pairing::default());
         cursor.for_each(|at| {
-            // Rows beyond the last label are only counted, for the error below.
-            let has_label = if let Labels::File(labels) = &mut self.labels { labels.advance()? } else { true };
-            used = has_label && self.deal(at, kept, test, &mut gaps)?;
+            if let Labels::File(labels) = &mut self.labels {
+                // Rows beyond the last label are only counted, for the error below.
+                used = labels.advance()?;
+                if !used {
+                    return Ok(());
+                }
+                pairing.add(at, &labels.at);
+            }
+            used = self.deal(at, kept, test, &mut gaps)?;
             Ok(())
         })?;
         cursor.at.finish(notices)?;
-        match cursor.at.totals_row().filter(|_| used) {
-            Some(complaint) if self.kept_rows.is_some() => notices.push(complaint + ", but is read as data"),
-            Some(complaint) => {
-                let (flag, last) = (self.rows_flag, cursor.at.row_number() - 1);
+        match cursor.at.totals().filter(|_| used) {
+            Some((complaint, _)) if self.kept_rows.is_some() => notices.push(complaint + ", but read as data"),
+            Some((complaint, last)) => {
                 return Err(Error::Input(format!(
-                    "{complaint}; delete it, or name the rows to use, as in {flag} 1..{last}"
+                    "{complaint}; delete that, or name the rows to use, as in {} 1..{last}",
+                    self.rows_flag
                 )));
             }
             None => {}
@@ -95,6 +125,7 @@ impl Scan {
                     counted(rows, "data row")
                 )));
             }
+            pairing.check(file, &labels.at.layout.file)?;
         }
         self.kept_rows.iter().try_for_each(|set| set.check_within(rows, file))?;
         if let TestRows::Numbered(set) = &self.test_rows {

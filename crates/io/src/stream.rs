@@ -4,10 +4,11 @@ use std::fmt;
 use std::path::Path;
 
 use crate::cursor::Cursor;
+use crate::error::counted;
 use crate::formats::open_table;
 use crate::scan::MISSING_FEATURE;
 use crate::source::Source;
-use crate::{Columns, Error, Missing, Preprocessing, ReadOptions, Result};
+use crate::{Columns, Error, Missing, Preprocessing, ReadOptions, Result, Scalar, Scalars};
 
 /// A file's rows, matched to a model's columns and preprocessed as in training.
 pub struct FeatureStream {
@@ -15,6 +16,7 @@ pub struct FeatureStream {
     preprocessing: Preprocessing,
     missing: Missing,
     notices: Vec<String>,
+    incomplete_rows: usize,
     ended: bool,
 }
 
@@ -28,15 +30,17 @@ impl FeatureStream {
                            fit it again with --missing mean, or pass --missing drop-rows";
             return Err(Error::in_option("missing", message));
         }
+        let spellings = options.missing_spellings().into_iter().chain(preprocessing.missing_values.iter().cloned());
+        let options = ReadOptions { na: Some(Scalars::Many(spellings.map(Scalar::Text).collect())), ..options.clone() };
         let mut notices = Vec::new();
-        let table = open_table(&Source::open(source, Path::new(""))?, options, columns.feature_names(), &mut notices)?;
-        let located = columns.locate(&table.layout, &mut notices)?;
+        let table = open_table(&Source::open(source, Path::new(""))?, &options, columns.feature_names(), &mut notices)?;
+        let located = columns.locate(&table.layout, &mut notices).map_err(|error| error.after(&notices))?;
         if !located.extra.is_empty() {
             let (file, extra) = (&table.layout.file, table.layout.labels(located.extra));
             notices.push(format!("{file}: ignored columns that the model does not use: {extra}"));
         }
         let cursor = table.select_columns(located.features);
-        Ok(Self { cursor, preprocessing: preprocessing.clone(), missing, notices, ended: false })
+        Ok(Self { cursor, preprocessing: preprocessing.clone(), missing, notices, incomplete_rows: 0, ended: false })
     }
 
     /// What was detected or left out. Reaching the end may add to these, such as a count of empty rows.
@@ -52,8 +56,7 @@ impl FeatureStream {
         let mut count = 0;
         while count < max_rows && !self.ended {
             if !self.cursor.advance()? {
-                self.ended = true;
-                self.cursor.at.finish(&mut self.notices)?;
+                self.finish()?;
                 break;
             }
             let row = self.cursor.at.row()?;
@@ -62,10 +65,24 @@ impl FeatureStream {
                 (Some(_), Missing::DropRows) => inputs.extend(row.values.iter().map(|_| f64::NAN)),
                 _ => inputs.extend_from_slice(row.values),
             }
+            self.incomplete_rows += usize::from(row.first_missing.is_some());
             count += 1;
         }
         self.preprocessing.apply(inputs, self.missing == Missing::Mean);
         Ok(count)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.ended = true;
+        let at = &self.cursor.at;
+        at.finish(&mut self.notices)?;
+        self.notices.extend(at.totals().map(|(complaint, _)| complaint + ", but read as data"));
+        if self.incomplete_rows > 0 {
+            let done = if self.missing == Missing::Mean { "filled with the training means" } else { "left empty" };
+            let rows = counted(self.incomplete_rows, "row");
+            self.notices.push(format!("{}: {rows} with missing values, {done}", at.layout.file));
+        }
+        Ok(())
     }
 }
 

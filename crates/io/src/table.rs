@@ -2,6 +2,7 @@
 
 use crate::array::Array;
 use crate::error::{listed, quoted, shell_word};
+use crate::remarks::Met;
 use crate::split::TextTest;
 use crate::{Error, Result};
 
@@ -18,6 +19,8 @@ pub(crate) struct Layout {
     pub names: Option<Vec<String>>,
     /// The columns that do not hold numbers, in order, each with a word on what it holds.
     pub text_columns: Vec<(usize, String)>,
+    /// The columns that only count the rows, as far as that was seen.
+    pub counters: Vec<usize>,
 }
 
 impl Layout {
@@ -95,10 +98,21 @@ pub(crate) struct Block {
     /// The selected values of the rows without a fault, with NaN for a missing one.
     pub values: Vec<f64>,
     pub faults: Vec<Fault>,
-    /// The number of empty rows that were passed over.
-    pub empty_rows: usize,
-    /// Whether the last row is labelled as a total.
-    pub ends_in_total: bool,
+    /// The places of the empty rows that were passed over.
+    pub empty_places: Vec<u64>,
+    pub comments: Met,
+    /// Rows that take several lines.
+    pub spanning_rows: Met,
+    /// The last rows, if they are labelled as totals.
+    pub totals: Met,
+}
+
+impl Block {
+    /// Turns places that count from 0 into those of the file.
+    pub fn start_at(&mut self, first: u64) {
+        let met = [&mut self.comments, &mut self.spanning_rows, &mut self.totals].map(|met| &mut met.first_place);
+        self.places.iter_mut().chain(&mut self.empty_places).chain(met).for_each(|place| *place += first);
+    }
 }
 
 /// A format's rows.
@@ -109,6 +123,11 @@ pub(crate) trait Body: Send {
     /// The next blocks, if they are worth preparing while earlier ones are used. None at the end, or if not.
     fn read_ahead(&mut self, _selection: &Selection) -> Result<Vec<Block>> {
         Ok(Vec::new())
+    }
+
+    /// What `value` becomes when it is stored in `column`, which may have fewer than 64 bits.
+    fn as_stored(&self, _column: usize, value: f64) -> f64 {
+        value
     }
 
     /// The rows, if they can be read again where they lie.
@@ -123,6 +142,15 @@ pub(crate) struct Table {
     pub body: Box<dyn Body>,
     /// Numbers that stand for a missing value.
     pub missing_numbers: Vec<f64>,
+}
+
+/// `value` as the nearest float of so many bytes.
+pub(crate) fn narrowed(value: f64, bytes: usize) -> f64 {
+    match bytes {
+        2 => half::f16::from_f64(value).into(),
+        4 => (value as f32).into(),
+        _ => value,
+    }
 }
 
 pub(crate) fn no_rows(file: &str) -> Error {

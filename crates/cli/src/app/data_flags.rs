@@ -124,9 +124,9 @@ impl ProblemFlags {
         }
     }
 
-    /// Whether a `--set` gives a key that starts like this.
+    /// Whether a `--set` starts like this, whatever its spaces and quotes.
     pub fn sets(&self, start: &str) -> bool {
-        self.overrides.set.iter().any(|assignment| assignment.trim_start().starts_with(start))
+        self.overrides.set.iter().any(|assignment| assignment.replace([' ', '\t', '"', '\''], "").starts_with(start))
     }
 
     /// Whether anything says which rows are test rows.

@@ -5,6 +5,7 @@ pub(crate) mod npz;
 mod parquet;
 mod xlsx;
 
+use crate::error::quoted;
 use crate::guard::guarded;
 use crate::source::Source;
 use crate::table::{Body, Layout, MAX_COLUMNS, Table};
@@ -56,6 +57,10 @@ pub(crate) fn open_table(
         let Layout { file, width, .. } = layout;
         return Err(Error::Input(format!("{file} has {width} columns; a table needs from 1 to {MAX_COLUMNS}")));
     }
-    let missing_numbers = options.missing_spellings().iter().filter_map(|spelling| spelling.parse().ok()).collect();
+    let spellings = options.missing_spellings();
+    for spelling in spellings.iter().filter(|spelling| spelling.contains(',')) {
+        notices.push(format!("--na {} is one value, with its comma; repeat --na to give several", quoted(spelling)));
+    }
+    let missing_numbers = spellings.iter().filter_map(|spelling| spelling.parse().ok()).collect();
     Ok(Table { layout, body, missing_numbers })
 }

@@ -6,7 +6,7 @@ use super::Opened;
 use crate::array::{Array, Decode, Element};
 use crate::blob::Blob;
 use crate::guard::guarded;
-use crate::table::{Block, Body, Layout, Selection, no_rows};
+use crate::table::{Block, Body, Layout, Selection, narrowed, no_rows};
 use crate::{Error, Result};
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
@@ -110,13 +110,16 @@ pub(crate) fn open(blob: Blob, file: String) -> Result<Opened> {
     if rows == 0 {
         return Err(no_rows(&file));
     }
-    let layout = Layout { file: file.clone(), unit: "row", width, names: None, text_columns: Vec::new() };
-    Ok((layout, Box::new(ArrayBody { file, array, next: 0 })))
+    let layout =
+        Layout { file: file.clone(), unit: "row", width, names: None, text_columns: Vec::new(), counters: Vec::new() };
+    let float_bytes = if header.kind.type_char() == TypeChar::Float { array.element.size } else { 8 };
+    Ok((layout, Box::new(ArrayBody { file, array, float_bytes, next: 0 })))
 }
 
 struct ArrayBody {
     file: String,
     array: Array,
+    float_bytes: usize,
     next: usize,
 }
 
@@ -135,6 +138,10 @@ impl Body for ArrayBody {
         block.places.extend((1..=count).map(|row| (self.next + row) as u64));
         self.next += count;
         Ok(true)
+    }
+
+    fn as_stored(&self, _: usize, value: f64) -> f64 {
+        narrowed(value, self.float_bytes)
     }
 
     fn in_place(&self) -> Option<Array> {

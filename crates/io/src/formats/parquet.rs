@@ -1,6 +1,7 @@
 //! Parquet files. A row group is decoded one column at a time into a spool, since a decoder for every
 //! column at once would hold a page and a dictionary for each.
 
+use std::collections::HashSet;
 use std::io::BufReader;
 
 use bytes::Bytes;
@@ -18,8 +19,10 @@ use crate::error::{listed, quoted};
 use crate::guard::guarded;
 use crate::source::Source;
 use crate::split::TextTest;
-use crate::table::{Block, Body, Layout, Selection};
+use crate::table::{Block, Body, Layout, Selection, narrowed};
 use crate::{Choice, Error, ReadOptions, Result};
+
+const TIMES: &str = "dates or times";
 
 impl Length for Blob {
     fn len(&self) -> u64 {
@@ -70,13 +73,23 @@ pub(super) fn open(source: &Source, options: &ReadOptions, notices: &mut Vec<Str
         let index = listed(row_names.iter().map(|&leaf| quoted(&name(leaf))));
         notices.push(format!("{file}: left out pandas' index {index} as row names; --row-names no keeps it"));
     }
-    let holds = |(column, &leaf): (usize, &usize)| Some((column, non_numeric(&schema[leaf])?.to_owned()));
+    // pandas stores periods and durations as plain integers.
+    let is_time = |column: &&serde_json::Value| {
+        column["numpy_type"].as_str().is_some_and(|kind| kind.starts_with("period") || kind.starts_with("timedelta"))
+    };
+    let described = pandas["columns"].as_array().into_iter().flatten();
+    let times: HashSet<&str> = described.filter(is_time).filter_map(|column| column["field_name"].as_str()).collect();
+    let holds = |(column, &leaf): (usize, &usize)| {
+        let holds = non_numeric(&schema[leaf]).or(times.contains(schema[leaf].name()).then_some(TIMES))?;
+        Some((column, holds.to_owned()))
+    };
     let layout = Layout {
         file: file.clone(),
         unit: "row",
         width: leaves.len(),
         names: Some(leaves.iter().map(|&leaf| name(leaf)).collect()),
         text_columns: leaves.iter().enumerate().filter_map(holds).collect(),
+        counters: Vec::new(),
     };
     Ok((layout, Box::new(ParquetBody { file, reader, leaves, next_group: 0, group: None, next_row: 0, rows_read: 0 })))
 }
@@ -98,7 +111,7 @@ fn non_numeric(column: &ColumnDescriptor) -> Option<&'static str> {
         (_, DECIMAL, _) | (_, _, Some(LogicalType::Float16)) => None,
         (Type::INT96, ..)
         | (_, DATE | TIME_MILLIS | TIME_MICROS | TIMESTAMP_MILLIS | TIMESTAMP_MICROS, _)
-        | (_, _, Some(LogicalType::Time(_) | LogicalType::Timestamp(_))) => Some("dates or times"),
+        | (_, _, Some(LogicalType::Time(_) | LogicalType::Timestamp(_))) => Some(TIMES),
         (Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY, ..) => Some("text"),
         _ => None,
     }
@@ -137,6 +150,15 @@ impl Body for ParquetBody {
         self.next_row += count;
         self.rows_read += count as u64;
         Ok(true)
+    }
+
+    fn as_stored(&self, column: usize, value: f64) -> f64 {
+        let column = &self.reader.metadata().file_metadata().schema_descr().columns()[self.leaves[column]];
+        match (column.physical_type(), column.logical_type_ref()) {
+            (Type::FLOAT, _) => narrowed(value, 4),
+            (_, Some(LogicalType::Float16)) => narrowed(value, 2),
+            _ => value,
+        }
     }
 }
 

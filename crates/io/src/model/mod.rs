@@ -90,6 +90,7 @@ impl SavedModel {
         archive.integers("target_positions", columns.target_position.as_slice())?;
         archive.text("preprocess", mode)?;
         archive.integer("fills_missing", preprocessing.fills_missing.into())?;
+        archive.texts("missing_values", &preprocessing.missing_values)?;
         archive.floats("feature_origin", &[d], &preprocessing.origin)?;
         archive.floats("feature_offset", &[d], &preprocessing.offset)?;
         archive.floats("feature_scale", &[d], &preprocessing.scale)?;
@@ -141,6 +142,7 @@ impl SavedModel {
         let preprocessing = Preprocessing {
             mode,
             fills_missing: archive.integer("fills_missing")? != 0,
+            missing_values: archive.texts("missing_values")?,
             origin: archive.floats("feature_origin", &[d])?,
             offset: archive.floats("feature_offset", &[d])?,
             scale: archive.floats("feature_scale", &[d])?,

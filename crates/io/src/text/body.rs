@@ -10,6 +10,7 @@ use super::number::Spelling;
 use super::tokens::{Delimiter, Ending, Field, Tokens, whole_records};
 use crate::Result;
 use crate::error::{counted, quoted};
+use crate::remarks::Met;
 use crate::split::TextTest;
 use crate::table::{Block, Body, Fault, Selection};
 
@@ -102,7 +103,7 @@ impl Body for TextBody {
         let pieces: Vec<_> =
             (0..ends.len()).into_par_iter().with_max_len(1).map(|index| parser.parse(piece(index))).collect();
         let number_lines = |(mut block, length, lines): (Block, usize, u64)| {
-            block.places.iter_mut().for_each(|place| *place += self.window.line);
+            block.start_at(self.window.line);
             self.window.consume(length, lines);
             block
         };
@@ -120,9 +121,32 @@ struct Parser<'a> {
 
 /// What became of a record.
 enum Outcome {
-    Row { is_total: bool },
+    Row(Label),
     Empty,
     Fault(Option<usize>, String),
+}
+
+/// What a row's first cell calls it.
+#[derive(Clone, Copy, PartialEq)]
+enum Label {
+    Data,
+    Total,
+    /// Such as "sd" or "max". These may be names too, so they count only below a total.
+    Statistic,
+}
+
+impl Label {
+    fn of(field: &Field) -> Label {
+        let text = field.text.strip_suffix(b":").unwrap_or(field.text);
+        let is_among = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()));
+        if is_among(&["total", "totals", "grand total", "sum", "mean", "average"]) {
+            Label::Total
+        } else if is_among(&["sd", "std", "stdev", "std dev", "variance", "median", "min", "max", "count"]) {
+            Label::Statistic
+        } else {
+            Label::Data
+        }
+    }
 }
 
 impl Parser<'_> {
@@ -132,18 +156,33 @@ impl Parser<'_> {
         let (mut block, mut row) = (Block::default(), vec![0.0; self.width]);
         block.values.reserve(piece.len() / 8);
         while !tokens.is_done() {
-            let line = tokens.lines;
-            match self.record(&mut tokens, &mut row) {
-                Outcome::Row { is_total } => {
+            let (start, line) = (tokens.position, tokens.lines);
+            let outcome = self.record(&mut tokens, &mut row);
+            let text = &piece[start..tokens.position];
+            if tokens.lines - line > u64::from(matches!(text.last(), Some(b'\n' | b'\r'))) {
+                block.spanning_rows.add(line);
+            }
+            match outcome {
+                Outcome::Row(label) => {
                     block.values.extend_from_slice(&row);
-                    block.ends_in_total = is_total;
+                    match label {
+                        Label::Total => block.totals.add(line),
+                        Label::Statistic if block.totals.count > 0 => block.totals.add(line),
+                        _ => block.totals = Met::default(),
+                    }
                 }
                 Outcome::Empty => {
-                    block.empty_rows += 1;
+                    block.empty_places.push(line);
+                    continue;
+                }
+                // A row's name may start so too, but then the row has all its fields.
+                Outcome::Fault(..) if text.starts_with(b"# ") && !text.iter().any(|&byte| self.splits_at(byte)) => {
+                    block.comments.add(line);
                     continue;
                 }
                 Outcome::Fault(column, problem) => {
-                    block.faults.push(Fault { row: block.places.len(), column, problem })
+                    block.totals = Met::default();
+                    block.faults.push(Fault { row: block.places.len(), column, problem });
                 }
             }
             block.places.push(line);
@@ -151,8 +190,13 @@ impl Parser<'_> {
         (block, piece.len(), tokens.lines)
     }
 
+    /// Blanks do not count, since comments are full of them.
+    fn splits_at(&self, byte: u8) -> bool {
+        self.delimiter == Delimiter::Byte(byte)
+    }
+
     fn record(&self, tokens: &mut Tokens, row: &mut [f64]) -> Outcome {
-        let (mut fields, mut is_empty, mut is_total, mut bad_cell, mut stray) = (0, true, false, None, None);
+        let (mut fields, mut is_empty, mut label, mut bad_cell, mut stray) = (0, true, Label::Data, None, None);
         let has_point = self.spelling.has_decimal_point();
         let mut ending = Ending::Delimiter;
         while ending == Ending::Delimiter {
@@ -168,7 +212,9 @@ impl Parser<'_> {
             }
             let field;
             (field, ending) = tokens.field();
-            is_total |= is_empty && labels_a_total(&field);
+            if is_empty {
+                label = Label::of(&field);
+            }
             // pandas writes "" for a missing value in a lone column, to tell it from an empty line.
             is_empty &= field.text.is_empty() && !(field.quoted && self.actions.len() == 1);
             match action {
@@ -203,17 +249,9 @@ impl Parser<'_> {
                 )
             }
             None => {
-                return bad_cell
-                    .map_or(Outcome::Row { is_total }, |(column, problem)| Outcome::Fault(Some(column), problem));
+                return bad_cell.map_or(Outcome::Row(label), |(column, problem)| Outcome::Fault(Some(column), problem));
             }
         };
         Outcome::Fault(None, problem)
     }
-}
-
-fn labels_a_total(field: &Field) -> bool {
-    let label = field.text.strip_suffix(b":").unwrap_or(field.text);
-    ["total", "totals", "grand total", "sum", "mean", "average"]
-        .iter()
-        .any(|word| label.eq_ignore_ascii_case(word.as_bytes()))
 }

@@ -11,6 +11,9 @@ use crate::error::{counted, listed, quoted};
 use crate::table::Layout;
 use crate::{Choice, Error, Result};
 
+/// Fewer rows may count up by chance.
+const LEAST_COUNTED: usize = 10;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     Column(usize),
@@ -55,21 +58,29 @@ pub(super) fn assign(
     let first =
         (0..span).find(|&field| has_values(field) || name(field).is_some_and(|name| !name.is_empty())).unwrap_or(0);
     let is_empty = |field: usize| field < first || (name(field) == Some("") && !has_values(field));
-    let numbers_rows = |&field: &usize| {
-        let values = usual.iter().map(|record| any_number(record.fields.get(field)?.text));
-        name(field) == Some("") && usual.len() > 2 && counts_up(values)
-    };
+    let counts_rows = |field: usize| counts_up(usual.iter().map(|record| any_number(record.fields.get(field)?.text)));
+    let numbers_rows = |&field: &usize| name(field) == Some("") && usual.len() > 2 && counts_rows(field);
+    // Each trip through pandas' to_csv and read_csv leaves one more of these.
+    let is_old_index =
+        |field: usize| name(field).is_some_and(|name| name == "Unnamed: 0" || name.starts_with("Unnamed: 0."));
     let row_names = match choice {
         _ if span <= first + 1 => None,
         Choice::Yes => Some(first),
         Choice::No => None,
-        Choice::Auto if matches!(name(first), Some("" | "Unnamed: 0" | "rownames" | "row.names")) => Some(first),
+        Choice::Auto if matches!(name(first), Some("" | "rownames" | "row.names")) || is_old_index(first) => {
+            Some(first)
+        }
         Choice::Auto => (first..span).find(numbers_rows),
     };
     if let (Some(field), Choice::Auto) = (row_names, choice) {
         let column =
             if field == first { "the first column".into() } else { format!("the unnamed column {}", field + 1) };
         notices.push(format!("left out {column} as row names; --row-names no keeps it"));
+    }
+    let is_left_index = |field: usize| choice != Choice::No && row_names.is_some() && is_old_index(field);
+    for field in (0..span).filter(|&field| is_left_index(field) && Some(field) != row_names) {
+        let name = quoted(name(field).unwrap_or_default());
+        notices.push(format!("left out pandas' earlier index {name} too; --row-names no keeps it"));
     }
     let empty = (0..span).filter(|&field| is_empty(field)).count() + width.saturating_sub(span.max(extent));
     if empty > 0 {
@@ -80,7 +91,7 @@ pub(super) fn assign(
     for field in 0..span {
         roles.push(match field {
             _ if is_empty(field) => Role::Empty,
-            _ if Some(field) == row_names => Role::RowNames,
+            _ if Some(field) == row_names || is_left_index(field) => Role::RowNames,
             _ => {
                 fields.push(field);
                 Role::Column(fields.len() - 1)
@@ -103,10 +114,9 @@ pub(super) fn assign(
     }
     request.notices.extend(notices.iter().map(|notice| format!("{file}: {notice}")));
     let text_columns = fields.iter().enumerate().filter_map(|(column, &field)| Some((column, text_in(&usual, field)?)));
-    Ok((
-        Layout { file: file.to_owned(), unit, width: fields.len(), names, text_columns: text_columns.collect() },
-        roles,
-    ))
+    let counters = (0..fields.len()).filter(|&column| usual.len() >= LEAST_COUNTED && counts_rows(fields[column]));
+    let (text_columns, counters) = (text_columns.collect(), counters.collect());
+    Ok((Layout { file: file.to_owned(), unit, width: fields.len(), names, text_columns, counters }, roles))
 }
 
 /// The header's names, up to the last that is not empty, without the `#` that NumPy puts before them.

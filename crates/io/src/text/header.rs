@@ -20,6 +20,8 @@ pub(super) struct Top {
 
 /// What the body of the table looks like.
 struct Shape {
+    /// The number of fields.
+    width: usize,
     /// The number of fields that hold anything.
     filled: usize,
     /// The fields that hold numbers.
@@ -35,6 +37,7 @@ impl Shape {
         let body = &usual[(first_number + 1).min(usual.len() - 1)..];
         let count = |field: usize, kind| body.iter().filter(|record| record.kinds[field] == kind).count();
         Self {
+            width,
             filled: (0..width).filter(|&field| count(field, Kind::Empty) < body.len()).count(),
             numeric: (0..width)
                 .filter(|&field| count(field, Kind::Number) >= count(field, Kind::Text).max(1))
@@ -56,6 +59,28 @@ impl Shape {
         (is_sparse && !is_indexed) || (record.is_comment() && !may_name)
     }
 
+    /// Whether `record` could be a row of the body, however many of its values are missing.
+    fn fits(&self, record: &Record) -> bool {
+        let is_like = self.among_numbers(record, Kind::Number) > 0 && self.among_numbers(record, Kind::Text) == 0;
+        is_like && record.fields.len() == self.width && !record.is_comment()
+    }
+
+    /// Whether `record` holds units, and is not a row of bad cells, such as `#DIV/0!`, `<0.1` or those found `below`.
+    fn is_units(&self, record: &Record, below: &[Record]) -> bool {
+        let texts = |record: &Record| -> Vec<String> {
+            let fields = self.numeric.iter().filter(|&&field| record.kind(field) == Kind::Text);
+            fields.map(|&field| record.fields[field].unescaped()).collect()
+        };
+        let cells: HashSet<String> = texts(record).into_iter().collect();
+        let is_word = |cell: &String| cell.contains(|c: char| c.is_alphabetic() || "%°$€£".contains(c));
+        let is_error = |cell: &String| cell.len() > 1 && cell.starts_with(['#', '<', '>']);
+        self.among_numbers(record, Kind::Number) == 0
+            && self.among_numbers(record, Kind::Text) >= 2
+            && cells.iter().any(is_word)
+            && !cells.iter().any(is_error)
+            && !below.iter().flat_map(texts).any(|cell| cells.contains(&cell))
+    }
+
     /// Whether `record` has words, and no number, where the body has numbers.
     fn is_all_words(&self, record: &Record) -> bool {
         let words =
@@ -70,7 +95,7 @@ pub(super) fn find_top(records: &[Record], file: &str, unit: &str, request: &mut
     let (options, mut notices) = (request.options, Vec::new());
     let first = match options.skip_rows {
         Some(_) => 0,
-        None => first_of_table(records, &shape, options.header),
+        None => first_of_table(records, &shape, options.header, request.expected_names),
     };
     if let Some(last) = records[..first].last() {
         let lines = if first == 1 { format!("{unit} {}", last.line) } else { format!("{unit}s up to {}", last.line) };
@@ -98,12 +123,16 @@ pub(super) fn find_top(records: &[Record], file: &str, unit: &str, request: &mut
         }
     };
     let mut first_data = first + usize::from(has_header);
-    if let [units, _, ..] = rest
+    if let [units, below @ ..] = rest
         && has_header
-        && shape.among_numbers(units, Kind::Number) == 0
-        && shape.among_numbers(units, Kind::Text) >= 2
+        && !below.is_empty()
+        && shape.is_units(units, below)
     {
-        notices.push(format!("left out {unit} {}, below the header, which holds words such as units", units.line));
+        notices.push(format!(
+            "left out {unit} {}, below the header, which holds words such as units; if they mark missing values, \
+             name them with --na",
+            units.line
+        ));
         first_data += 1;
     }
     request.notices.extend(notices.iter().map(|notice| format!("{file}: {notice}")));
@@ -111,14 +140,23 @@ pub(super) fn find_top(records: &[Record], file: &str, unit: &str, request: &mut
 }
 
 /// The index of the header, or else of the first data row.
-fn first_of_table(records: &[Record], shape: &Shape, header: Choice) -> usize {
-    let has_numbers = |record: &Record| shape.among_numbers(record, Kind::Number) > 0 && !shape.is_title(record);
-    let after_titles = records.iter().position(|record| !shape.is_title(record)).unwrap_or(0);
+fn first_of_table(records: &[Record], shape: &Shape, header: Choice, expected: Option<&[String]>) -> usize {
+    // A number alone, such as a year, may be a title.
+    let has_numbers = |record: &Record| {
+        shape.among_numbers(record, Kind::Number) > 0
+            && !shape.is_title(record)
+            && record.filled() >= shape.filled.min(2)
+    };
+    let mut after_titles = records.iter().position(|record| !shape.is_title(record)).unwrap_or(0);
+    // With no header between, a row's name and a few values are data with gaps.
+    while after_titles > 0 && records[after_titles - 1..=after_titles].iter().all(|record| shape.fits(record)) {
+        after_titles -= 1;
+    }
     let Some(numbers) = records.iter().position(has_numbers) else { return after_titles };
     if header == Choice::No {
         return after_titles;
     }
-    // Of several rows of words, the fullest; of two as full, the first, since units go below names.
+    // Of several rows of words, one with the expected names; else the fullest that fits; of two as full, the first, since units go below names.
     let worded = (0..numbers).filter(|&index| {
         let record = &records[index];
         !shape.is_title(record) && shape.among_numbers(record, Kind::Text) > 0
@@ -126,7 +164,9 @@ fn first_of_table(records: &[Record], shape: &Shape, header: Choice) -> usize {
     let rank = |&index: &usize| {
         let is_above_next = index + 2 == numbers && records[index].next.1 == records[index + 1].line;
         let filled = records[index].filled() + usize::from(records[index].kind(0) == Kind::Empty);
-        (!records[index].is_comment(), filled.min(shape.filled), is_above_next, index)
+        let record = &records[index];
+        let (is_expected, fits) = (holds_names(record, expected), record.filled() <= shape.width);
+        (!record.is_comment(), is_expected, fits, filled.min(shape.filled), is_above_next, index)
     };
     if let Some(index) = worded.max_by_key(rank) {
         return index;
@@ -141,6 +181,11 @@ fn first_of_table(records: &[Record], shape: &Shape, header: Choice) -> usize {
     if is_commented || is_short { numbers - 1 } else { after_titles }
 }
 
+fn holds_names(record: &Record, names: Option<&[String]>) -> bool {
+    let cells: HashSet<String> = record.fields.iter().map(|field| folded(&field.unescaped())).collect();
+    names.is_some_and(|names| names.iter().all(|name| cells.contains(&folded(name))))
+}
+
 /// Whether `top`, which holds numbers, names the columns of the `rest`; or else why that cannot be told.
 fn is_header_with_numbers(
     top: &Record,
@@ -149,9 +194,7 @@ fn is_header_with_numbers(
     expected: Option<&[String]>,
 ) -> std::result::Result<bool, String> {
     let (words, numbers) = (shape.among_numbers(top, Kind::Text), shape.among_numbers(top, Kind::Number));
-    let cells: HashSet<String> = top.fields.iter().map(|field| folded(&field.unescaped())).collect();
-    let is_expected = expected.is_some_and(|names| names.iter().all(|name| cells.contains(&folded(name))));
-    if is_expected || words >= numbers.max(1) {
+    if holds_names(top, expected) || words >= numbers.max(1) {
         return Ok(true);
     }
     let word = shape.numeric.iter().find(|&&field| top.kind(field) == Kind::Text);

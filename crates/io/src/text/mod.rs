@@ -94,9 +94,10 @@ fn open_window(mut window: Window, delimiter: Delimiter, unit: &'static str, req
     if request.options.decimal == Decimal::Auto {
         let is_numeric =
             |role: &fields::Role| matches!(*role, fields::Role::Column(column) if layout.holds_text(column).is_none());
-        let cells = data.iter().flat_map(|record| record.fields.iter().zip(&record.kinds).zip(&roles));
-        let numbers = cells.filter(|((_, kind), role)| **kind == Kind::Number && is_numeric(role));
-        let notices = spelling.detect(numbers.map(|((field, _), _)| field.text));
+        let cells = data.iter().flat_map(|record| record.fields.iter().zip(&record.kinds).zip(&roles).enumerate());
+        let numbers = cells.filter(|(_, ((_, kind), role))| **kind == Kind::Number && is_numeric(role));
+        let notices =
+            spelling.detect(numbers.map(|(index, ((field, _), _))| (index, field.text)), delimiter == sample::COMMA);
         request.notices.extend(notices.iter().map(|notice| format!("{file}: {notice}")));
     }
     // From just below the header, since the sample passes over rows of empty cells.

@@ -1,5 +1,7 @@
 //! Numbers and missing values, as people write them.
 
+use std::collections::{BTreeMap, HashSet};
+
 use crate::Decimal;
 use crate::error::{quoted, shell_word};
 
@@ -120,8 +122,9 @@ impl Spelling {
         }
     }
 
-    /// Settles the decimal mark from `cells` that can be read in only one way. Returns what to tell the user.
-    pub fn detect<'a>(&mut self, cells: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
+    /// Settles the decimal mark from `cells`, each with its field, that can be read in only one way. Returns what to
+    /// tell the user. Where commas separate the fields, a point is taken for a decimal one without asking.
+    pub fn detect<'a>(&mut self, cells: impl Iterator<Item = (usize, &'a [u8])>, is_csv: bool) -> Vec<String> {
         #[derive(Default)]
         struct Evidence<'a> {
             count: usize,
@@ -130,12 +133,21 @@ impl Spelling {
             by_marks: bool,
         }
         let (mut point, mut comma) = (Evidence::default(), Evidence::default());
-        for cell in cells {
+        let (mut dotted, mut whole) = (BTreeMap::new(), HashSet::new());
+        for (field, cell) in cells {
             let (evidence, grouping) = match (read(cell, b'.'), read(cell, b',')) {
                 (Some((_, grouping)), None) => (&mut point, grouping),
                 (None, Some((_, grouping))) => (&mut comma, grouping),
                 (Some((_, Grouping::Spaces)), Some(_)) => {
                     (point.grouped, comma.grouped) = (Some(cell), Some(cell));
+                    continue;
+                }
+                (Some((_, Grouping::None)), Some((_, grouping))) => {
+                    if grouping == Grouping::Doubtful {
+                        dotted.entry(field).or_insert(cell);
+                    } else {
+                        whole.insert(field);
+                    }
                     continue;
                 }
                 _ => continue,
@@ -152,6 +164,17 @@ impl Spelling {
         if comma.count > point.count {
             self.mark = b',';
             notices.push(format!("read decimal commas, as in {}; --decimal sets the mark", shown(comma.example)));
+        }
+        if let Some(cell) = dotted.values().next().filter(|_| !is_csv && comma.count + point.count == 0) {
+            // 950 beside 1.200 is how thousands look, so such cells are refused as ambiguous.
+            if dotted.keys().any(|field| whole.contains(field)) {
+                self.mark = b',';
+            } else {
+                notices.push(format!(
+                    "took the point in {} for a decimal one; pass --decimal comma if it marks thousands",
+                    shown(cell)
+                ));
+            }
         }
         let evidence = if self.has_decimal_point() { point } else { comma };
         self.trusts_groups = evidence.by_marks;

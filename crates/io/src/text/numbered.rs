@@ -44,7 +44,10 @@ pub(super) fn names_by_numbers(top: &Record, rest: &[Record], numeric: &[usize])
         return Some(true);
     }
     // Whole numbers in even steps, such as pandas' 0, 1, 2, above fractions.
-    let is_stepped = |row: &[f64]| is_ordered && row.windows(3).all(|three| three[1] - three[0] == three[2] - three[1]);
+    let is_stepped = |row: &[f64]| {
+        row.windows(2).all(|two| two[0] != two[1])
+            && row.windows(3).all(|three| three[1] - three[0] == three[2] - three[1])
+    };
     let from_zero = names[0] == 0.0 && counts_up(names.iter().copied().map(Some));
     let is_written_whole = fields.iter().all(|&field| top.fields[field].text.iter().all(u8::is_ascii_digit));
     if !is_written_whole || !is_stepped(&names) || names.len() < if from_zero { 2 } else { 4 } {
@@ -56,6 +59,6 @@ pub(super) fn names_by_numbers(top: &Record, rest: &[Record], numeric: &[usize])
         return Some(true);
     }
     let row = |record: &Record| fields.iter().filter_map(|&field| value(record, field)).collect::<Vec<_>>();
-    let is_alone = !rest.iter().any(|record| is_stepped(&row(record)));
-    if from_zero && names.len() >= 4 && is_alone { None } else { Some(false) }
+    let is_unusual = rest.iter().filter(|record| is_stepped(&row(record))).count() * 2 <= rest.len();
+    if from_zero && names.len() >= 3 && is_unusual { None } else { Some(false) }
 }

@@ -9,6 +9,11 @@ use crate::error::quoted;
 use crate::table::MAX_COLUMNS;
 use crate::{Error, Result};
 
+pub(super) const COMMA: Delimiter = Delimiter::Byte(b',');
+
+/// The most records that the delimiter is judged from.
+const VOTING_RECORDS: usize = 200;
+
 /// A record that is not empty.
 pub(super) struct Record<'a> {
     pub line: u64,
@@ -108,7 +113,6 @@ pub(super) fn parse_delimiter(word: &str) -> Result<Option<Delimiter>> {
 
 /// The delimiter that gives rows of one width with the most numbers, and what to tell the user.
 pub(super) fn detect_delimiter(window: &Window, spelling: &Spelling) -> (Delimiter, Option<&'static str>) {
-    const COMMA: Delimiter = Delimiter::Byte(b',');
     let candidates = [
         (Delimiter::Byte(b'\t'), Some("fields are separated by tabs")),
         (Delimiter::Byte(b';'), Some("fields are separated by semicolons")),
@@ -117,18 +121,25 @@ pub(super) fn detect_delimiter(window: &Window, spelling: &Spelling) -> (Delimit
         (Delimiter::Blanks, Some("fields are separated by runs of spaces")),
     ];
     let (mut best, mut best_score) = ((COMMA, None), 0.0);
+    let by_commas = records(window, COMMA, spelling, VOTING_RECORDS);
+    let is_even = by_commas.iter().all(|record| record.fields.len() == by_commas[0].fields.len().max(2));
     for (delimiter, notice) in candidates {
-        let records = records(window, delimiter, spelling, 200);
-        let width = usual_width(&records);
+        if delimiter == COMMA && best_score == 0.0 && is_one_column_with_decimal_commas(window, &by_commas, spelling) {
+            return (Delimiter::Byte(b';'), Some("read one column, whose commas do not separate fields"));
+        }
+        let others = (delimiter != COMMA).then(|| records(window, delimiter, spelling, VOTING_RECORDS));
+        let records = others.as_ref().unwrap_or(&by_commas);
+        let width = usual_width(records);
         let usual: Vec<&Record> = records.iter().filter(|record| record.fields.len() == width).collect();
         if width < 2 {
             continue;
         }
-        if delimiter == COMMA && best_score == 0.0 && is_one_column_with_decimal_commas(window, &records) {
-            return (Delimiter::Byte(b';'), Some("read one column, whose commas do not separate fields"));
-        }
         let late = &usual[usual.len() / 2..];
         let text: usize = late.iter().map(|record| record.count(Kind::Text)).sum();
+        // Commas split every line alike, and this only the inside of some cells, such as 1|2|3.
+        if is_even && text > 0 && records[0].fields.len() == 1 {
+            continue;
+        }
         let numeric = 1.0 - text as f64 / late.iter().map(|record| record.filled()).sum::<usize>() as f64;
         // Commas also occur inside numbers, and blanks inside text, so they need better evidence.
         let score = match delimiter {
@@ -144,12 +155,23 @@ pub(super) fn detect_delimiter(window: &Window, spelling: &Spelling) -> (Delimit
     best
 }
 
-/// One name above lines such as `12,5`, which are not rows numbered 1, 2, 3 as R writes them.
-fn is_one_column_with_decimal_commas(window: &Window, records: &[Record]) -> bool {
-    let [header, data @ ..] = records else { return false };
-    let is_number = |record: &Record| any_number(window.bytes()[record.start..record.next.0].trim_ascii()).is_some();
+/// Lines such as `12,5`, under one name or none. Unless the user says so, they must not pass for two columns, nor for
+/// rows numbered 1, 2, 3 as R writes them.
+fn is_one_column_with_decimal_commas(window: &Window, records: &[Record], spelling: &Spelling) -> bool {
+    let [first, data @ ..] = records else { return false };
+    let is_value = |record: &Record| {
+        record.kinds == [Kind::Missing]
+            || any_number(window.bytes()[record.start..record.next.0].trim_ascii()).is_some()
+    };
+    let is_named = first.kinds == [Kind::Text];
+    if !(is_named || is_value(first))
+        || !data.iter().all(is_value)
+        || records.iter().all(|record| record.fields.len() == 1)
+    {
+        return false;
+    }
     let is_numbered =
         data.iter().zip(1..).all(|(record, row)| any_number(record.fields[0].text) == Some(f64::from(row)));
-    let is_ragged = records.iter().all(is_number) && records.iter().any(|record| record.fields.len() == 1);
-    is_ragged || (header.kinds == [Kind::Text] && data.iter().all(is_number) && !is_numbered)
+    let is_plain = if is_named { !is_numbered } else { records.iter().any(|record| record.fields.len() == 1) };
+    is_plain || !spelling.has_decimal_point()
 }

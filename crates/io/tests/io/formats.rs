@@ -122,3 +122,17 @@ fn fifty_thousand_columns_are_matched_by_name() {
     let expected: Vec<f64> = (1..=50_000).map(f64::from).chain([1.0; 50_000]).collect();
     assert!(contents(&loaded.train).0 == expected && contents(&loaded.test.unwrap()).0 == expected);
 }
+
+#[test]
+fn a_missing_number_matches_at_the_precision_of_its_column() {
+    let keys = "na = -999.9, missing = 'drop-rows'";
+    assert_eq!(contents(&fixture(&format!("train = 'single.npy', target = 2, {keys}")).unwrap().train).0, [2.0]);
+    // In 16 bits the number is −1000, which a wider column may hold as data.
+    let loaded = fixture(&format!("train = 'pandas.parquet', target = 'y', drop = 'month,wait', {keys}")).unwrap();
+    assert_eq!(contents(&loaded.train), (vec![2.0, 2.0], vec![-1000.0]));
+}
+
+#[test]
+fn pandas_periods_and_durations_are_not_numbers() {
+    assert_refused(fixture("train = 'pandas.parquet', target = 'y'"), &["dates or times", "--drop month,wait"]);
+}

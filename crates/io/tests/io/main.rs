@@ -1,6 +1,7 @@
 //! The crate's tests, through its public interface.
 
 mod damage;
+mod doubts;
 mod formats;
 mod model;
 mod preprocessing;

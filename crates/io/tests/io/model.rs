@@ -118,3 +118,23 @@ fn an_incomplete_new_row_keeps_its_place() {
     assert_close(&stream(&filling, text, "").unwrap().0, &[7.35 / 4.0, 2.0, 3.0, 4.0]);
     assert_eq!(stream(&clean_model(""), text, "missing = 'mean'").unwrap().0[0], 0.0);
 }
+
+#[test]
+fn a_saved_model_keeps_the_spellings_of_missing_values() {
+    let folder = Folder::with(&[]);
+    let path = folder.path().join("m.npz");
+    clean_model("missing = 'mean', na = [-999, 'lost']").save(&path).unwrap();
+    let model = SavedModel::open(&path).unwrap();
+    let (values, notices) = stream(&model, "a,b\n-999,lost\ngone,-999.0\n", "na = 'gone'").unwrap();
+    assert_eq!(values, [0.0; 4]);
+    assert_noticed(&notices, "2 rows with missing values");
+    assert_refused(stream(&model, "a,b\n-999,1\n", "missing = 'error'"), &["line 2", "missing"]);
+}
+
+#[test]
+fn a_row_of_totals_among_new_rows_is_reported() {
+    assert_noticed(
+        &stream(&clean_model(""), "n,a,b\np,1,2\nq,1,2\nTotal,2,4\n", "").unwrap().1,
+        "line 4: the last row",
+    );
+}

@@ -110,7 +110,7 @@ fn labels_may_have_their_own_file() {
     assert_eq!(labels(&folder.raw(&format!("{keys}, split = 'fat < 6'")).unwrap()), (vec![6.0, 7.0, 8.0], vec![5.0]));
     let unlabelled = folder.raw(&format!("{keys}, test = 'x.csv'")).unwrap();
     assert!(!unlabelled.test.unwrap().has_labels());
-    assert_noticed(&unlabelled.notices, "share 4 rows");
+    assert_noticed(&unlabelled.notices, "no held-out scores");
     assert_refused(folder.raw("train = 'x.csv', train_labels = 'l.csv'"), &["--target", "\"oil\", \"fat\""]);
     assert_refused(folder.raw("train = 'x.csv', train_labels = 'short.csv'"), &["2 labels", "4 data rows"]);
     assert_refused(folder.raw("train = 'short.csv', train_labels = 'l.csv', target = 1"), &["4 labels", "2 data rows"]);

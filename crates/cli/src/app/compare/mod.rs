@@ -151,7 +151,7 @@ fn settings(args: &Compare, first: &Plan, given_ks: Option<Vec<usize>>) -> Resul
     let (title, ks) = (format!("Projections for {}", file_name(args.problem.train())), Value::try_from(ks)?);
     let mut keys = toml! { title = title trials = trials k = ks metrics = metrics };
     // These figures may not suit an experiment that `--set` has reshaped, which then gets the default ones.
-    if !["k=", "k ", "metrics", "sweep"].iter().any(|key| args.problem.sets(key)) {
+    if !["k=", "metrics", "sweep"].iter().any(|key| args.problem.sets(key)) {
         keys.insert("figure".into(), figures.into());
     }
     Ok(keys)
