@@ -132,3 +132,36 @@ proptest! {
         }
     }
 }
+
+fn two_panels(keys: &str, panels: &str) -> Drawn {
+    let metrics = [Metric::Kl, Metric::KlCov];
+    let outline = outline(vec![axis("data.delta", [0.0, 1.0])], &[1, 2], &["pca", "gaussian"], &metrics);
+    let results = results(outline, |at, k, index, _| (1.0 + at[0] + (k + index) as f64, 1.0));
+    draw(&results, &[figure("f", &format!("x = 'data.delta'; {keys}; panel = [{panels}]"))]).unwrap()
+}
+
+#[test]
+fn no_two_entries_of_a_legend_look_alike() {
+    let drawn = two_panels("", "{ where.k = 1 }, { series = ['projection', 'k'] }");
+    // The legend's lines are drawn last, and each one is followed by its marker and its label.
+    let look = |label: &str| {
+        let before = svg(&drawn).split(&format!("\n{label}\n")).next().unwrap();
+        let (above, line) = before.rsplit_once("<polyline").unwrap();
+        let dash = above.lines().last().filter(|tag| tag.contains("dasharray"));
+        (dash, line.split("points=").next().unwrap())
+    };
+    let labels = ["pca", "gaussian", "pca, k = 1", "pca, k = 2", "gaussian, k = 1", "gaussian, k = 2"];
+    assert_eq!(std::collections::HashSet::from(labels.map(look)).len(), labels.len());
+}
+
+#[test]
+fn winner_maps_of_different_metrics_name_them() {
+    let drawn = two_panels("kind = 'winner'; y = 'k'", "{ value = 'kl' }, { value = 'kl_cov' }");
+    assert!(svg(&drawn).contains("\nkl\n") && svg(&drawn).contains("\nkl_cov\n"));
+}
+
+#[test]
+fn bands_show_through_each_other() {
+    let drawn = two_panels("where.k = 1", "{}");
+    assert_eq!(svg(&drawn).matches("<polygon fill-opacity=\"0.2\"").count(), 2);
+}

@@ -1,11 +1,10 @@
 //! From SVG to PNG and PDF, with the embedded font and no other.
 
 use std::io::Write;
+use std::sync::{Arc, LazyLock};
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use std::sync::{Arc, LazyLock};
-
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::{Options, Tree, fontdb};
 
@@ -25,7 +24,20 @@ pub(crate) fn export(svg: &str) -> Result<(Vec<u8>, Vec<u8>), String> {
     let options = Options { dpi: POINTS_PER_INCH, fontdb: FONTS.clone(), ..Options::default() };
     let tree = Tree::from_str(svg, &options).map_err(|error| error.to_string())?;
     let (png, pdf) = rayon::join(|| to_png(&tree), || svg2pdf::to_pdf(&tree, Default::default(), Default::default()));
-    Ok((png?, pdf.map_err(|error| error.to_string())?))
+    Ok((png?, with_sorted_resources(&pdf.map_err(|error| error.to_string())?)))
+}
+
+/// svg2pdf lists what translucent shapes use in a hash map's order, so one figure would give different bytes each time.
+/// Each entry is a line, and sorting them moves no object.
+fn with_sorted_resources(pdf: &[u8]) -> Vec<u8> {
+    let mut lines: Vec<&[u8]> = pdf.split_inclusive(|&byte| byte == b'\n').collect();
+    for start in 1..lines.len() {
+        if matches!(lines[start - 1].trim_ascii(), b"/XObject <<" | b"/ExtGState <<") {
+            let count = lines[start..].iter().take_while(|line| line.ends_with(b" 0 R\n")).count();
+            lines[start..start + count].sort_unstable();
+        }
+    }
+    lines.concat()
 }
 
 fn to_png(tree: &Tree) -> Result<Vec<u8>, String> {

@@ -90,6 +90,8 @@ impl Stroke {
 pub(crate) enum Shape {
     Line(Vec<Point>, Stroke),
     Polygon(Vec<Point>, Colour),
+    /// A polygon with this opacity.
+    Tint(Vec<Point>, Colour, f64),
     Rect(Rect, Colour),
     Disc(Point, f64, Colour),
     /// One line, `at` the top of its capitals. Turned text reads upwards.

@@ -50,6 +50,8 @@ pub(crate) fn to_svg(shapes: &[Shape], (width, height): (f64, f64), title: &str)
         drop(backend);
         let elements = document.split_once('\n').and_then(|(_, rest)| rest.strip_suffix("</svg>\n"));
         let elements = elements.ok_or("plotters wrote an unexpected document")?;
+        // An element's `opacity` would make every renderer paint it on a layer of its own.
+        let elements = &elements.replace("<polygon opacity=", "<polygon fill-opacity=");
         let lengths: Vec<String> = dash(&run[0]).iter().map(|&length| units(length).to_string()).collect();
         if lengths.is_empty() {
             svg += elements;
@@ -67,6 +69,9 @@ fn draw(backend: &mut SVGBackend, shape: &Shape) -> Result<(), String> {
             backend.draw_path(points.iter().map(place), &style)
         }
         Shape::Polygon(corners, colour) => backend.fill_polygon(corners.iter().map(place), &rgb(*colour)),
+        Shape::Tint(corners, colour, opacity) => {
+            backend.fill_polygon(corners.iter().map(place), &rgb(*colour).mix(*opacity))
+        }
         Shape::Rect(rect, colour) => {
             backend.draw_rect(place(&(rect.left, rect.top)), place(&(rect.right, rect.bottom)), &rgb(*colour), true)
         }

@@ -33,6 +33,19 @@ pub(crate) fn text_width(text: &str, size: f64) -> f64 {
     text.chars().map(|letter| letter_width(letter, size)).sum()
 }
 
+/// The pieces that a line may break between. A setting such as `δ = 1` is one, if a line can hold it.
+fn words(text: &str, size: f64, width: f64) -> Vec<String> {
+    let all: Vec<&str> = text.split_whitespace().collect();
+    let (mut rest, mut words) = (&all[..], Vec::new());
+    while !rest.is_empty() {
+        let is_setting = matches!(rest, [_, "=", _, ..]) && text_width(&rest[..3].join(" "), size) < width;
+        let (word, later) = rest.split_at(if is_setting { 3 } else { 1 });
+        words.push(word.join(" "));
+        rest = later;
+    }
+    words
+}
+
 /// Text wrapped to a width.
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
@@ -53,7 +66,7 @@ impl Block {
         let mut splits_word = false;
         for paragraph in source.lines() {
             let (mut line, mut used) = (String::new(), 0.0);
-            for word in printable(paragraph).split_whitespace() {
+            for word in &words(&printable(paragraph), size, width) {
                 if !line.is_empty() {
                     used += letter_width(' ', size);
                     if used + text_width(word, size) <= width {
@@ -127,5 +140,14 @@ impl Scene {
             let at = if is_turned { (x + offset, y) } else { (x, y + offset) };
             self.shapes.push(Shape::Text { text: line.clone(), at, size: block.size, align, colour, is_turned });
         }
+    }
+}
+
+#[test]
+fn a_setting_stays_on_one_line() {
+    for letters in 9..24 {
+        let block = Block::new("shift = up, σ = 1, δ = 10", 1.0, 0.7 * f64::from(letters), 3);
+        assert!(block.lines.len() == 1 || block.lines[0].ends_with(','), "{:?}", block.lines);
+        assert_eq!(block.lines.join(" "), block.source);
     }
 }

@@ -29,8 +29,13 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
     let values: Vec<Estimate> = series.iter().flat_map(|series| &series.values).flatten().copied().collect();
     let is_projection = |series: &Series| matches!(series.source, Source::Projection(_));
     let has_projections = series.iter().any(is_projection);
-    let (bars, levels): (Vec<Series>, Vec<Series>) =
+    let (bars, mut levels): (Vec<Series>, Vec<Series>) =
         series.into_iter().partition(|series| !has_projections || is_projection(series));
+    // The floor's broad line would cover the short bars that come near it.
+    for floor in levels.iter_mut().filter(|series| series.source == Source::Floor) {
+        let stroke = &mut floor.style.stroke;
+        (stroke.width, stroke.colour) = (0.25, stroke.colour.mix(BLACK, 0.5));
+    }
 
     let (x, groups) = if is_by_projection {
         groups_by_projection(sheet, plot, &bars)

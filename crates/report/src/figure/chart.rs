@@ -128,7 +128,12 @@ impl<'a> Sheet<'a> {
         let is_titled =
             plot.title.is_some() || (self.layout.plots.len() == 1 && self.layout.title.as_deref() == Some(""));
         let is_unnamed = |key: Key| match key {
-            Key::Metric => false,
+            // A winner map has no axis or colour bar to name its metric.
+            Key::Metric => {
+                let differs =
+                    |other: &Plot| other.kind == Kind::Winner && other.curves[0].metric != plot.curves[0].metric;
+                plot.kind == Kind::Winner && self.layout.plots.iter().any(differs)
+            }
             Key::Projection => {
                 (plot.kind == Kind::Heatmap || Styles::colours_by_value(plot))
                     && plot.curves.iter().any(|curve| curve.metric.depends_on_projection())

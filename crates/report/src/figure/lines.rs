@@ -7,7 +7,7 @@ use super::chart::{Area, Chart, Sheet};
 use super::legend::Swatch;
 use super::marks::paint_error_bar;
 use super::series::{Estimate, Series, gather, metric_axis};
-use crate::canvas::{Point, Scene, Shape, Stroke, WHITE, clip_line, clip_polygon};
+use crate::canvas::{Point, Scene, Shape, clip_line, clip_polygon};
 
 /// Between markers, so that the dashes show.
 const MARKER_SPACING: f64 = 4.5;
@@ -92,7 +92,7 @@ fn runs(series: &Series, xs: &[f64], area: &Area, is_against_k: bool) -> Vec<Run
         .collect()
 }
 
-/// Opaque tints, the widest first and then all their edges, so that no band hides another.
+/// Translucent, so that overlaps show.
 fn paint_bands(scene: &mut Scene, area: &Area, runs: &[(&Series, Vec<Run>)]) {
     let mut bands = Vec::new();
     for (series, run) in runs.iter().flat_map(|(series, runs)| runs.iter().map(move |run| (series, run))) {
@@ -102,21 +102,13 @@ fn paint_bands(scene: &mut Scene, area: &Area, runs: &[(&Series, Vec<Run>)]) {
         let widest = lower.iter().zip(&upper).map(|(low, high)| low.1 - high.1).fold(0.0, f64::max);
         // A band narrower than its line would only blur the dashes.
         if run.len() > 1 && widest > series.style.stroke.width {
-            bands.push((widest, series.style.stroke.colour, lower, upper));
+            let corners = clip_polygon(lower.into_iter().chain(upper.into_iter().rev()).collect(), area.rect);
+            bands.extend((corners.len() > 2).then_some((corners, series.style.stroke.colour)));
         }
     }
-    bands.sort_by(|a, b| b.0.total_cmp(&a.0));
-    for (_, colour, lower, upper) in &bands {
-        let corners = clip_polygon(lower.iter().chain(upper.iter().rev()).copied().collect(), area.rect);
-        if corners.len() > 2 {
-            scene.shapes.push(Shape::Polygon(corners, colour.mix(WHITE, 0.8)));
-        }
-    }
-    for (_, colour, lower, upper) in bands.iter().take(bands.len().saturating_sub(1)) {
-        for stretch in [lower, upper].into_iter().flat_map(|edge| clip_line(edge, area.rect)) {
-            scene.line(stretch, Stroke::solid(colour.mix(WHITE, 0.72), 0.1));
-        }
-    }
+    // Many bands are fainter, so that their lines still show where they all overlap.
+    let opacity = (80 / bands.len().max(4)).max(8) as f64 / 100.0;
+    scene.shapes.extend(bands.into_iter().map(|(corners, colour)| Shape::Tint(corners, colour, opacity)));
 }
 
 /// Draws the line and any error bars, `shift` millimetres to the right, and returns its points.

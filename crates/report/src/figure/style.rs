@@ -84,25 +84,39 @@ pub(super) struct Style {
 /// What tells apart one source's series: the metric, if the panel has several, and values of keys.
 type Variant = (Option<Metric>, Vec<(Key, usize)>);
 
+const PLAIN: Variant = (None, Vec::new());
+
 /// The styles of a figure, which are the same in all of its panels.
 pub(super) struct Styles {
     /// Each projection's place in the palette.
     places: Vec<usize>,
     variants: Vec<Variant>,
     closed_forms: Vec<Variant>,
+    /// Every series that has a variant and its projection's colour.
+    hatched: Vec<(Source, Variant)>,
 }
 
 impl Styles {
     pub fn new(outline: &Outline, layout: &Layout) -> Styles {
-        let mut styles = Styles { places: palette_places(outline), variants: Vec::new(), closed_forms: Vec::new() };
-        for plot in layout.plots.iter().filter(|plot| !plot.kind.is_map()) {
-            for curve in &plot.curves {
-                let variant = variant(plot, curve);
-                if curve.source == Source::Paper {
-                    place_in(&mut styles.closed_forms, &variant);
-                } else if variant != (None, Vec::new()) {
-                    place_in(&mut styles.variants, &variant);
-                }
+        let (variants, closed_forms, hatched) = Default::default();
+        let mut styles = Styles { places: palette_places(outline), variants, closed_forms, hatched };
+        let plots = layout.plots.iter().filter(|plot| !plot.kind.is_map());
+        let curves = plots.flat_map(|plot| plot.curves.iter().map(move |curve| (plot, curve, variant(plot, curve))));
+        let has_own_colour = |plot: &Plot, curve: &Curve| {
+            matches!(curve.source, Source::Projection(_)) && !Styles::colours_by_value(plot)
+        };
+        // Once dashes tell a projection's series apart, its plain series needs one of those dashes too.
+        let dashes_differ =
+            curves.clone().any(|(plot, curve, variant)| has_own_colour(plot, curve) && variant != PLAIN);
+        for (plot, curve, variant) in curves {
+            let is_dashed = dashes_differ && has_own_colour(plot, curve);
+            if curve.source == Source::Paper {
+                place_in(&mut styles.closed_forms, &variant);
+            } else if is_dashed || variant != PLAIN {
+                place_in(&mut styles.variants, &variant);
+            }
+            if is_dashed {
+                place_in(&mut styles.hatched, &(curve.source, variant));
             }
         }
         styles
@@ -122,7 +136,8 @@ impl Styles {
     pub fn of(&self, outline: &Outline, plot: &Plot, curve: &Curve) -> Style {
         let variant = variant(plot, curve);
         let list = if curve.source == Source::Paper { &self.closed_forms } else { &self.variants };
-        let rank = list.iter().position(|other| *other == variant);
+        let is_ranked = variant != PLAIN || matches!(curve.source, Source::Projection(_));
+        let rank = list.iter().position(|other| is_ranked && *other == variant);
         let nth = rank.unwrap_or(0);
         let dash = DASHES[nth % DASHES.len()];
         let by_value = Styles::colours_by_value(plot) && rank.is_some();
@@ -136,15 +151,14 @@ impl Styles {
             }
             Source::Projection(index) => {
                 let (place, own) = (self.places[index], self.marker(index));
-                let (dash, marker, hatch) = match rank {
-                    None => (DASHES[place % DASHES.len()], own, place),
-                    Some(_) if projection_count(plot) == 1 => (dash, Marker::nth(own.shape + nth, own.colour), nth),
-                    Some(_) => {
-                        let marker = Marker { is_open: own.is_open != (nth / DASHES.len() % 2 == 1), ..own };
-                        (dash, marker, plot.curves.iter().position(|other| other == curve).unwrap_or(0))
-                    }
+                let hatch =
+                    self.hatched.iter().position(|(source, other)| (*source, other) == (curve.source, &variant));
+                let (dash, marker) = match rank {
+                    None => (DASHES[place % DASHES.len()], own),
+                    Some(_) if projection_count(plot) == 1 => (dash, Marker::nth(own.shape + nth, own.colour)),
+                    Some(_) => (dash, Marker { is_open: own.is_open != (nth / DASHES.len() % 2 == 1), ..own }),
                 };
-                (Stroke { colour: own.colour, width: 0.35, dash }, Some(marker), hatch)
+                (Stroke { colour: own.colour, width: 0.35, dash }, Some(marker), hatch.unwrap_or(place))
             }
             Source::Floor => {
                 let colour = if by_value { shade.mix(WHITE, 0.5) } else { Colour(0xAAAAAA) };
