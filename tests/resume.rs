@@ -249,6 +249,37 @@ fn a_changed_experiment_starts_afresh() {
 }
 
 #[test]
+fn other_experiments_in_between_lose_no_saved_work() {
+    let sandbox = stopped_run();
+    for seed in ["seed=8", "seed=9"] {
+        sandbox.succeeds(&[RUN, &["--set", seed]].concat());
+        sandbox.succeeds(&["run", "job.toml", "--out", "whole", "--shard", "0/1", "--set", seed]);
+    }
+    assert_resumes(&sandbox, 12);
+    assert!(!sandbox.path("out/set-aside").exists());
+    let again = sandbox.succeeds(&["run", "job.toml", "--out", "whole", "--shard", "0/1"]);
+    assert_mentions(&again.stderr, &["resuming in whole: 20 of 20"]);
+    sandbox.succeeds(&["merge", "whole"]);
+    assert_same_as_plain(&sandbox, "whole");
+}
+
+#[test]
+fn work_that_was_set_aside_does_not_replace_more_of_the_same() {
+    let sandbox = stopped_run();
+    sandbox.succeeds(&[RUN, &["--set", "seed=9"]].concat());
+    sandbox.write(PROGRESS, sandbox.read("whole/shards/0-of-1.jsonl"));
+    assert_resumes(&sandbox, 20);
+}
+
+#[test]
+fn fresh_does_not_take_back_work_that_was_set_aside() {
+    let sandbox = stopped_run();
+    assert_mentions(&sandbox.succeeds(&[RUN, &["--set", "seed=9"]].concat()).stderr, &["out/set-aside/progress-"]);
+    assert_started_over(&sandbox, &sandbox.succeeds(&[RUN, &["--fresh"]].concat()), &[]);
+    assert!(!sandbox.path("out/set-aside").exists());
+}
+
+#[test]
 fn a_changed_input_file_starts_afresh() {
     let sandbox = stopped_run();
     sandbox.write("table.csv", TABLE.replace("3,5,7", "3,5,9"));

@@ -6,7 +6,8 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::record::{self, Contents, Header};
+use super::aside::Aside;
+use super::record::{self, Contents, Header, Saved};
 use super::{Block, Job, Shard};
 use crate::{Error, Observer, Result};
 
@@ -43,37 +44,51 @@ impl Journal {
         let (file, now) = (lock(&path, observer)?, Instant::now());
         let (shard, saved, waiting) = (shard.unwrap_or(Shard::WHOLE), BTreeMap::new(), Vec::new());
         let mut journal = Journal { path, file, made, shard, saved, end: 0, waiting, written_at: now, synced_at: now };
-        let (contents, name) =
-            (record::scan(&journal.file).map_err(|error| journal.failure("read", &error))?, journal.path.display());
-        match contents {
-            Contents::Foreign => {
-                return Err(Error::Input(format!(
-                    "{name} is not subspan's saved work; move it, or choose another --out"
-                )));
+        let (own, mut contents) = (Aside::new(dir, &journal.path, job), journal.scan(fresh)?);
+        if let Some(other) = contents.take_if(|saved| saved.header.job.fingerprint != job.fingerprint) {
+            let aside = Aside::new(dir, &journal.path, &other.header.job);
+            aside.keep(&journal.file).map_err(|error| Error::io("write", &aside.0, &error))?;
+            observer.notice(&format!(
+                "{}{} is of another experiment, or its input files have changed. It is kept as {}, and resumes if that \
+                 experiment is run here again",
+                if own.0.exists() { "" } else { "starting afresh: " },
+                journal.path.display(),
+                aside.0.display()
+            ));
+        }
+        if own.0.exists() {
+            let held = contents.map_or(0, |saved| saved.end);
+            own.restore(&journal.file, held).map_err(|error| Error::io("take back", &own.0, &error))?;
+            contents = journal.scan(fresh)?;
+        }
+        if let Some(saved) = contents.filter(|saved| saved.header.shard == shard) {
+            let header =
+                Header::new(job, shard).map_err(|error| journal.failure("compare this program with", &error))?;
+            if saved.header.program_blake3 != header.program_blake3 {
+                let name = journal.path.display();
+                observer.notice(&format!("starting afresh: {name} was saved by another build of this program"));
+            } else if saved.header.job.fingerprint == job.fingerprint {
+                (journal.saved, journal.end) = (saved.offsets, saved.end);
+                journal.saved.retain(|&block, _| block < job.blocks && block % shard.count == shard.index);
             }
-            Contents::Newer(_) if !fresh => {
-                return Err(Error::Input(format!(
-                    "{name} was saved by a newer subspan; use that, or start over with --fresh"
-                )));
-            }
-            Contents::Saved(saved) if !fresh => {
-                let own =
-                    Header::new(job, shard).map_err(|error| journal.failure("compare this program with", &error))?;
-                if saved.header.job.fingerprint != job.fingerprint || saved.header.shard != shard {
-                    observer.notice(&format!(
-                        "starting afresh: {name} is of another experiment, or its input files have changed"
-                    ));
-                } else if saved.header.program_blake3 != own.program_blake3 {
-                    observer.notice(&format!("starting afresh: {name} was saved by another build of this program"));
-                } else {
-                    (journal.saved, journal.end) = (saved.offsets, saved.end);
-                    journal.saved.retain(|&block, _| block < job.blocks && block % shard.count == shard.index);
-                }
-            }
-            _ => {}
         }
         journal.file.set_len(journal.end).map_err(|error| journal.failure("write", &error))?;
         Ok(journal)
+    }
+
+    /// The work in the file, unless it is to go. What this version may not replace is refused.
+    fn scan(&self, fresh: bool) -> Result<Option<Box<Saved>>> {
+        let name = self.path.display();
+        match record::scan(&self.file).map_err(|error| self.failure("read", &error))? {
+            Contents::Foreign => {
+                Err(Error::Input(format!("{name} is not subspan's saved work; move it, or choose another --out")))
+            }
+            Contents::Newer(_) if !fresh => {
+                Err(Error::Input(format!("{name} was saved by a newer subspan; use that, or start over with --fresh")))
+            }
+            Contents::Saved(saved) if !fresh => Ok(Some(saved)),
+            _ => Ok(None),
+        }
     }
 
     fn failure(&self, action: &str, error: &io::Error) -> Error {

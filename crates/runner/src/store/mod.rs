@@ -1,5 +1,6 @@
 //! Finished blocks: in memory, on disk, and joined into results.
 
+mod aside;
 mod assemble;
 mod block;
 mod journal;
