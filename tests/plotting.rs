@@ -76,3 +76,31 @@ fn plot_takes_new_figures_from_a_file_and_checks_them() {
     sandbox.refuses(&["plot", "out", "new.toml"], &["new.toml", "[[figure]]"]);
     sandbox.refuses(&["plot", "elsewhere"], &["elsewhere"]);
 }
+
+#[test]
+fn plot_warns_of_settings_that_the_run_did_not_have() {
+    let experiment = "trials = 2\nk = { from = 1, to = 2 }\ndata = { kind = 'identity-delta', d = 4, weights_sd = 2 }\n\
+        projection = [{ kind = 'gaussian', scale = 'raw' }]\n\
+        sweep = { data.delta = { from = 0, to = 1, steps = 3 }, data.axis = { from = 1, to = 2 } }\n";
+    let sandbox = Sandbox::new();
+    sandbox.run(experiment, &[]);
+    let plotted = |text: &str| {
+        sandbox.write("new.toml", text);
+        sandbox.succeeds(&["plot", "out", "new.toml"]).stderr
+    };
+    assert_eq!(plotted(&experiment.replace("'raw'", "'raw', legend = 'New'")), "");
+    for (from, to, key) in [
+        ("raw", "unit", "projection.gaussian.scale"),
+        ("trials = 2", "trials = 3", "trials"),
+        ("to = 2 }\n", "to = 3 }\n", "k"),
+        ("d = 4", "d = 5", "data.d"),
+        ("steps = 3", "steps = 4", "sweep.data.delta"),
+    ] {
+        assert_mentions(&plotted(&experiment.replace(from, to)), &[&format!("stored run in {key}. ")]);
+    }
+
+    assert_eq!(sandbox.succeeds(&["plot", "out"]).stderr, "");
+    sandbox.write("out/experiment.toml", sandbox.read("out/experiment.toml").replace("\nd = 4", "\nd = 50"));
+    assert_mentions(&sandbox.succeeds(&["plot", "out"]).stderr, &["warning", "data.d"]);
+    assert_mentions(&sandbox.read("out/report.html"), &["\nd = 4"]);
+}

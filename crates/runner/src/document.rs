@@ -14,7 +14,6 @@ use subspan_results::{Figure, FigureError, nearest};
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
-use crate::overrides::name_of;
 use crate::{Error, Result};
 
 /// The largest experiment file. Larger problems belong in data files.
@@ -178,18 +177,6 @@ impl Document {
         }
     }
 
-    /// Gives an outline this document's title, and its legends for the projections of the same labels.
-    pub fn recaption(&self, outline: &mut subspan_results::Outline) {
-        let text = |value: &Value| value.as_str().map(String::from);
-        outline.title = self.table.get("title").and_then(text).unwrap_or(outline.title.clone());
-        for table in self.table.get("projection").and_then(Value::as_array).into_iter().flatten() {
-            let own = outline.projections.iter_mut().find(|projection| projection.label == name_of(table));
-            if let (Some(projection), Some(legend)) = (own, table.get("legend").and_then(text)) {
-                projection.legend = legend;
-            }
-        }
-    }
-
     /// Its `[[figure]]` tables, if it has any, checked against an outline. Nothing else in it is read.
     pub fn figures(&self, outline: &subspan_results::Outline) -> Result<Option<Vec<Figure>>> {
         let Some(value) = self.table.get("figure") else { return Ok(None) };
@@ -279,6 +266,9 @@ pub(crate) fn explain(error: &OptionsError) -> (String, String) {
             .map(|expected| words.iter().find(|(rust, _)| *rust == expected).map_or(expected, |(_, plain)| plain))
         {
             Some(expected) if expected.starts_with("struct ") => "expected a table".into(),
+            Some(expected) if expected.starts_with("a whole") && message.contains("floating point") => {
+                format!("expected {expected}, written with no point or exponent")
+            }
             Some(expected) => format!("expected {expected}"),
             None => message.into(),
         }

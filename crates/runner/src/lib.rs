@@ -8,6 +8,7 @@ mod error;
 mod execute;
 mod overrides;
 mod plan;
+mod replot;
 mod store;
 mod trial;
 

@@ -131,7 +131,16 @@ pub fn plot(dir: &Path, file: Option<&Path>) -> Result<()> {
         return Err(bad_input(format!("{} holds shards but no results yet; run `subspan merge` on it", dir.display())));
     }
     let mut results = Results::open(dir)?;
-    let document = Document::read(file.unwrap_or(&dir.join("experiment.toml")))?;
+    let source = file.map_or_else(|| dir.join("experiment.toml"), Path::to_owned);
+    let document = Document::read(&source)?;
+    let departures = document.departures(&results).join(", ");
+    if !departures.is_empty() {
+        warn(&format!(
+            "{} differs from the stored run in {departures}. The figures show the stored numbers; `subspan run` computes \
+             new ones",
+            source.display()
+        ));
+    }
     document.recaption(&mut results.outline);
     let figures = match (document.figures(&results.outline)?, file) {
         (Some(figures), _) => figures,

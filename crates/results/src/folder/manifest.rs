@@ -31,6 +31,9 @@ pub(super) struct Record {
     #[serde(default)]
     pub warnings: Vec<String>,
     pub outline: Outline,
+    /// The text that was run, since users may edit `experiment.toml`.
+    #[serde(default)]
+    pub experiment: Option<String>,
     /// Of the two tables, to tell when one is edited or comes from another run.
     pub crc32: BTreeMap<String, u32>,
 }
@@ -52,6 +55,7 @@ impl Record {
             fits: fits.clone(),
             warnings: results.warnings.clone(),
             outline: results.outline.clone(),
+            experiment: Some(results.experiment.clone()),
             crc32,
         }
     }

@@ -7,7 +7,7 @@ mod projections;
 mod schedule;
 pub(crate) mod spec;
 mod sweep;
-mod values;
+pub(crate) mod values;
 
 use std::sync::Arc;
 
