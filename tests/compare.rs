@@ -265,3 +265,12 @@ fn a_closed_pipe_is_no_error_and_loses_no_results() {
     assert_eq!(output.code, Some(0), "{}", output.stderr);
     assert_close("kl", sandbox.rows("out/results.csv").one("pca", "kl").mean(), floor_and_kl(2).1, 1e-10);
 }
+
+#[test]
+fn a_test_file_given_by_set_replaces_the_usual_split() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "a,b,y\n1,2,3\n2,1,2\n4,3,8\n5,7,9\n");
+    sandbox.succeeds(&words("compare t.csv --target y --k 1 --out out --set", "data.test='t.csv'"));
+    sandbox.succeeds(&["compare", "t.csv", "--target", "y", "--out", "out", "--set", "data.test = 't.csv'"]);
+    assert!(!sandbox.read("out/experiment.toml").contains("split"));
+}

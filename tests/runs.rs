@@ -260,3 +260,32 @@ fn a_closed_pipe_is_no_error_and_loses_nothing() {
     }
     assert!(sandbox.path("results/b/results.csv").exists());
 }
+
+#[test]
+fn set_takes_values_as_a_shell_user_writes_them() {
+    let experiment = "k = 1\nfigure = []\ndata = { kind = 'shifted', d = 3 }\nprojection = [{ kind = 'pca' }]\n";
+    let results = |assignments: [&str; 4]| {
+        let sandbox = Sandbox::new();
+        sandbox.run(experiment, &assignments.map(|assignment| ["--set", assignment]).concat());
+        sandbox.read("out/results.csv")
+    };
+    assert_eq!(
+        results(["data.delta=.5", "sweep.data.shift=move,noise", "metrics=[kl,rmse]", "sweep.data.redraw=true,false"]),
+        results([
+            "data.delta=0.5",
+            "sweep.data.shift=['move','noise']",
+            "metrics=['kl','rmse']",
+            "sweep.data.redraw=[true,false]"
+        ])
+    );
+    let sandbox = Sandbox::new();
+    sandbox.write("e.toml", experiment);
+    for (assignment, remedy) in [
+        ("data.delta=0,1", "sweep.data.delta"),
+        ("k=1..3", "from = 1"),
+        ("trials=1e3", "no point or exponent"),
+        ("sweep.seed=1,2", "cannot be swept"),
+    ] {
+        sandbox.refuses(&["check", "e.toml", "--set", assignment], &[remedy]);
+    }
+}

@@ -13,7 +13,10 @@ pub enum Error {
     )]
     Numerical(&'static str),
     /// The evidence has nothing to choose the sds from.
-    #[error("{0}, so the evidence cannot choose the sds. Give both noise_sd and prior_sd (--noise-sd, --prior-sd)")]
+    #[error(
+        "{0}, so the evidence cannot choose the sds. Give both: noise_sd and prior_sd under [model], or --noise-sd and \
+         --prior-sd to compare and fit"
+    )]
     NoEvidence(&'static str),
     /// A [`RowSource`](crate::RowSource) failed.
     #[error("{message}")]

@@ -27,6 +27,8 @@ impl Error {
     /// A projection's fault. Its options and the problem are the user's to mend; anything else is a defect in it.
     pub(crate) fn from_fault(label: &str, fault: Fault) -> Error {
         let is_input = match &fault {
+            // Every projection shares the sds, so this one only happened to ask first.
+            Fault::Problem(error @ subspan_core::Error::NoEvidence(_)) => return error.clone().into(),
             Fault::Problem(error) => error.is_input(),
             other => matches!(other, Fault::Option { .. }),
         };

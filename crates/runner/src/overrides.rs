@@ -16,9 +16,8 @@ impl Document {
         let (key, text) =
             assignment.split_once('=').ok_or_else(|| refuse("write KEY=VALUE, such as data.delta=2".into()))?;
         let (key, text) = (key.trim().replace(['"', '\''], ""), text.trim());
-        let value = value_of(&key, text);
-
         let is_swept = self.table.get("sweep").is_some_and(|sweep| sweep.get(&key).is_some());
+        let value = value_of(&key, text, is_swept || key.starts_with("sweep."));
         let mut path: Vec<String> = match key.strip_prefix("sweep.").or(is_swept.then_some(&key)) {
             Some(swept) => vec!["sweep".into(), swept.into()],
             None => key.split('.').map(String::from).collect(),
@@ -57,20 +56,27 @@ impl Document {
     }
 }
 
-/// TOML, or else what a shell user would mean: text for a caption, and a list for numbers or metrics with commas.
-fn value_of(key: &str, text: &str) -> Value {
+/// TOML, or else what a shell user would mean: text for a caption, and a list for numbers, metrics or swept words.
+fn value_of(key: &str, text: &str, is_swept: bool) -> Value {
     let is_caption = ["title", "legend", "_label"].iter().any(|end| key.ends_with(end));
-    let numbers =
-        || text.split(',').map(|item| item.trim().parse().ok().filter(is_number)).collect::<Option<Vec<Value>>>();
+    let bare = text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(text);
+    let items = || bare.split(',').map(str::trim);
     match text.parse::<Value>() {
         Ok(value) if value.is_str() || !(is_caption || value.is_datetime()) => value,
-        _ if key == "metrics" => text.split(',').map(str::trim).collect::<Vec<_>>().into(),
-        _ => numbers().filter(|_| !is_caption).map_or(text.into(), Value::Array),
+        _ if is_caption => text.into(),
+        _ if is_swept || key == "metrics" => {
+            Vec::from_iter(items().map(|item| simple(item).unwrap_or(item.into()))).into()
+        }
+        _ => {
+            simple(text).or_else(|| items().map(simple).collect::<Option<_>>().map(Value::Array)).unwrap_or(text.into())
+        }
     }
 }
 
-fn is_number(value: &Value) -> bool {
-    value.is_integer() || value.is_float()
+/// A number, also as in `.5`, or true or false.
+fn simple(text: &str) -> Option<Value> {
+    let as_toml = text.parse().ok().filter(|value: &Value| value.is_integer() || value.is_float() || value.is_bool());
+    as_toml.or_else(|| text.parse().ok().filter(|_| text.contains('.')).map(Value::Float))
 }
 
 /// A projection's label, or a figure's name.

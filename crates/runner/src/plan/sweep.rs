@@ -120,17 +120,20 @@ impl<'a> Sweep<'a> {
     }
 }
 
+fn is_top_level(key: &str) -> bool {
+    Kind::new(&inline_schema::<Spec>()).settings.iter().any(|setting| setting.key == key)
+}
+
 /// TOML puts a key that follows a table's header inside that table.
 fn misplaced(key: &str) -> Option<String> {
-    let is_top_level = Kind::new(&inline_schema::<Spec>()).settings.iter().any(|setting| setting.key == key);
-    is_top_level.then(|| format!("`{key}` is a top-level key, and cannot be swept; move it above the first [table]"))
+    is_top_level(key).then(|| format!("`{key}` is a top-level key; move it above the first [table]"))
 }
 
 fn unsweepable(sections: &[Section], key: &str, option: &str) -> String {
     if key == "k" {
         return "k is not swept here; give it a list or a range at the top of the file".into();
-    } else if let Some(remedy) = misplaced(key) {
-        return remedy;
+    } else if is_top_level(key) {
+        return format!("`{key}` cannot be swept; give it one value as a top-level key, above the first [table]");
     } else if RESERVED_KEYS.contains(&option) {
         return format!("`{option}` cannot be swept; write a table or an experiment for each value");
     }
@@ -166,7 +169,14 @@ impl Variant<'_> {
     }
 
     pub fn options_error(&self, error: &OptionsError) -> Error {
-        let (option, message) = explain(error);
+        let (option, mut message) = explain(error);
+        let is_several = |value: &Value| {
+            value.get("from").is_some()
+                || value.as_array().is_some_and(|items| items.iter().all(|item| scalar(item).is_some()))
+        };
+        if self.section.options.get(&option).is_some_and(is_several) {
+            message += &format!("; to try several values, give them to sweep.{}.{option}", self.section.name);
+        }
         self.error(&option, message)
     }
 }

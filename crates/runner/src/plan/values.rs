@@ -97,7 +97,9 @@ pub(crate) fn scalar(value: &Value) -> Option<subspan_results::Value> {
 pub(crate) fn sizes(document: &Document, given: &Value) -> Result<Vec<usize>> {
     let size = |value: Value| value.as_integer().and_then(|k| usize::try_from(k).ok()).filter(|&k| k >= 1);
     let ks: Option<Vec<usize>> = expand(document, "k", given, true)?.into_iter().map(size).collect();
-    let mut ks = ks.ok_or_else(|| document.error("k", "give whole numbers from 1 to d"))?;
+    let mut ks = ks.ok_or_else(|| {
+        document.error("k", "give whole numbers from 1 to d, such as 5, [2, 5] or { from = 1, to = 5 }")
+    })?;
     ks.sort_unstable();
     Ok(ks)
 }

@@ -129,7 +129,10 @@ impl<'a> Assembly<'a> {
         let outline = &self.job.outline;
         let mut warnings = Vec::new();
         for (point, fit) in self.fits.iter().enumerate() {
-            warnings.extend(describe(fit, outline.trials).map(|warning| warning + &at_point(outline, point)));
+            warnings.extend(
+                describe(fit, outline.trials, !self.job.inputs.is_empty())
+                    .map(|warning| warning + &at_point(outline, point)),
+            );
         }
         if warnings.len() > MOST_WARNINGS {
             let more = warnings.split_off(MOST_WARNINGS - 1).len();
@@ -139,12 +142,17 @@ impl<'a> Assembly<'a> {
     }
 }
 
-fn describe(fit: &Fitted, trials: u64) -> impl Iterator<Item = String> {
-    let noise = (
-        "noise",
-        "rms(y)/100",
-        "the features fit the labels exactly, because there are more features than rows or some give the label away (--drop those)",
-    );
+fn describe(fit: &Fitted, trials: u64, has_files: bool) -> impl Iterator<Item = String> {
+    let cause = match has_files {
+        true => {
+            "the features fit the labels exactly, because there are more features than rows or some give the label away \
+             (--drop those)"
+        }
+        false => {
+            "the features fit the labels exactly, because there are more features than rows or the labels have no noise"
+        }
+    };
+    let noise = ("noise", "rms(y)/100", cause);
     let prior = ("prior", "noise_sd/‖X‖₂", "the labels look like pure noise to these features");
     let cases =
         [(fit.noise_vanishes, fit.sds.map(|sds| sds.0), noise), (fit.prior_vanishes, fit.sds.map(|sds| sds.1), prior)];
@@ -161,5 +169,5 @@ fn describe(fit: &Fitted, trials: u64) -> impl Iterator<Item = String> {
 pub fn evidence_warnings(evidence: &Evidence) -> Vec<String> {
     let mut fit = Fitted::default();
     fit.add(evidence, true);
-    describe(&fit, 1).collect()
+    describe(&fit, 1, true).collect()
 }
