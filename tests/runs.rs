@@ -289,3 +289,20 @@ fn set_takes_values_as_a_shell_user_writes_them() {
         sandbox.refuses(&["check", "e.toml", "--set", assignment], &[remedy]);
     }
 }
+
+#[test]
+fn set_keeps_the_commas_of_a_swept_choice_of_rows_or_columns() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "a,b,c,y\n1,2,0,3\n2,1,5,2\n4,3,1,8\n5,7,2,9\n3,3,4,1\n");
+    let data = "data = { kind = 'files', train = 't.csv', target = 'y', test_rows = 5 }";
+    sandbox.write("e.toml", format!("k = 1\n{data}\nprojection = [{{ kind = 'pca' }}]\n"));
+    let checked = sandbox.succeeds(&[
+        "check",
+        "e.toml",
+        "--set",
+        "sweep.data.drop=a,b",
+        "--set",
+        "sweep.data.train_rows=1..2,4..4",
+    ]);
+    assert_mentions(&checked.stdout, &["1 sweep point ", "n = 3, m = 1, d = 1"]);
+}

@@ -78,7 +78,10 @@ impl<'a> ColumnFinder<'a> {
     pub fn find(&self, word: &str, key: &'static str, notices: &mut Vec<String>) -> Result<usize> {
         let Layout { file, width, names, .. } = self.layout;
         let numbered = word.trim().parse::<usize>().ok().filter(|number| (1..=*width).contains(number)).map(|n| n - 1);
-        match (self.named(word), numbered) {
+        // The number 1 does not name a column called 1.0.
+        let is_spelt_so = |&column: &usize| names.as_ref().is_some_and(|names| names[column] == word.trim());
+        let named = Some(self.named(word)).filter(|named| numbered.is_none() || named.iter().all(is_spelt_so));
+        match (named.unwrap_or_default(), numbered) {
             (&[column], _) => {
                 if numbered.is_some_and(|numbered| numbered != column) {
                     notices.push(format!(

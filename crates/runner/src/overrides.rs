@@ -59,12 +59,14 @@ impl Document {
 /// TOML, or else what a shell user would mean: text for a caption, and a list for numbers, metrics or swept words.
 fn value_of(key: &str, text: &str, is_swept: bool) -> Value {
     let is_caption = ["title", "legend", "_label"].iter().any(|end| key.ends_with(end));
+    let has_own_commas =
+        ["_rows", ".split", ".drop", ".target", ".na", ".delimiter"].iter().any(|end| key.ends_with(end));
     let bare = text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(text);
     let items = || bare.split(',').map(str::trim);
     match text.parse::<Value>() {
         Ok(value) if value.is_str() || !(is_caption || value.is_datetime()) => value,
         _ if is_caption => text.into(),
-        _ if is_swept || key == "metrics" => {
+        _ if (is_swept && !has_own_commas) || key == "metrics" => {
             Vec::from_iter(items().map(|item| simple(item).unwrap_or(item.into()))).into()
         }
         _ => {

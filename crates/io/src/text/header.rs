@@ -72,8 +72,9 @@ impl Shape {
             fields.map(|&field| record.fields[field].unescaped()).collect()
         };
         let cells: HashSet<String> = texts(record).into_iter().collect();
-        let is_word = |cell: &String| cell.contains(|c: char| c.is_alphabetic() || "%°$€£".contains(c));
-        let is_error = |cell: &String| cell.len() > 1 && cell.starts_with(['#', '<', '>']);
+        let is_word = |cell: &String| cell.contains(|c: char| c.is_alphabetic() || "%°$€£[(".contains(c));
+        let is_error =
+            |cell: &String| cell.starts_with(['<', '>']) || (cell.starts_with('#') && cell.ends_with(['!', '?']));
         self.among_numbers(record, Kind::Number) == 0
             && self.among_numbers(record, Kind::Text) >= 2
             && cells.iter().any(is_word)
@@ -141,18 +142,22 @@ pub(super) fn find_top(records: &[Record], file: &str, unit: &str, request: &mut
 
 /// The index of the header, or else of the first data row.
 fn first_of_table(records: &[Record], shape: &Shape, header: Choice, expected: Option<&[String]>) -> usize {
-    // A number alone, such as a year, may be a title.
-    let has_numbers = |record: &Record| {
-        shape.among_numbers(record, Kind::Number) > 0
-            && !shape.is_title(record)
-            && record.filled() >= shape.filled.min(2)
+    // A number alone above the header, such as a year, is a title.
+    let is_year = |index: usize| {
+        let mut below = records[index + 1..].iter().filter(|record| !shape.is_title(record));
+        records[index].filled() == 1
+            && shape.filled > 1
+            && below.next().is_some_and(|record| shape.is_all_words(record))
+    };
+    let has_numbers = |&index: &usize| {
+        shape.among_numbers(&records[index], Kind::Number) > 0 && !shape.is_title(&records[index]) && !is_year(index)
     };
     let mut after_titles = records.iter().position(|record| !shape.is_title(record)).unwrap_or(0);
     // With no header between, a row's name and a few values are data with gaps.
     while after_titles > 0 && records[after_titles - 1..=after_titles].iter().all(|record| shape.fits(record)) {
         after_titles -= 1;
     }
-    let Some(numbers) = records.iter().position(has_numbers) else { return after_titles };
+    let Some(numbers) = (0..records.len()).find(has_numbers) else { return after_titles };
     if header == Choice::No {
         return after_titles;
     }

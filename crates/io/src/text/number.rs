@@ -145,7 +145,7 @@ impl Spelling {
                 (Some((_, Grouping::None)), Some((_, grouping))) => {
                     if grouping == Grouping::Doubtful {
                         dotted.entry(field).or_insert(cell);
-                    } else {
+                    } else if cell != b"0" {
                         whole.insert(field);
                     }
                     continue;

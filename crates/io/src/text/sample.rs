@@ -137,7 +137,7 @@ pub(super) fn detect_delimiter(window: &Window, spelling: &Spelling) -> (Delimit
         let late = &usual[usual.len() / 2..];
         let text: usize = late.iter().map(|record| record.count(Kind::Text)).sum();
         // Commas split every line alike, and this only the inside of some cells, such as 1|2|3.
-        if is_even && text > 0 && records[0].fields.len() == 1 {
+        if is_even && text > 0 && records[0].fields.len() == 1 && usual[0].count(Kind::Number) > 0 {
             continue;
         }
         let numeric = 1.0 - text as f64 / late.iter().map(|record| record.filled()).sum::<usize>() as f64;

@@ -42,7 +42,9 @@ fn a_first_row_of_bad_cells_is_not_taken_for_units() {
     }
     let again = CLEAN.replace("y\n", "y\nlost,lost,lost\n").replace(",7,", ",lost,");
     assert_refused(raw(again, "target = 'y'"), &["line 2", "--na=lost"]);
-    assert_eq!(rows(&CLEAN.replace("y\n", "y\nmm,-,%\n"), "target = 'y'"), 4);
+    for units in ["mm,-,%", "nm,#/cm3,K", "[-],[-],[-]"] {
+        assert_eq!(rows(&CLEAN.replace("y\n", &format!("y\n{units}\n")), "target = 'y'"), 4);
+    }
 }
 
 #[test]
@@ -150,4 +152,30 @@ fn shared_rows_matter_only_with_test_labels() {
     };
     assert!(is_noticed("test = 'x.csv', test_labels = 'y.csv'"));
     assert!(!is_noticed("test = 'x.csv'"));
+}
+
+#[test]
+fn a_first_row_of_one_number_leaves_the_header_in_place() {
+    for top in ["a,b,y\nkg,m,s\n", "# a,b,y\n"] {
+        let loaded =
+            raw(CLEAN.replace("a,b,y\n", &format!("{top}1.5,,\n")), "target = 3, missing = 'drop-rows'").unwrap();
+        assert_eq!(loaded.columns.feature_names().unwrap(), ["a", "b"]);
+    }
+}
+
+#[test]
+fn a_columns_number_is_not_taken_for_a_name_with_decimals() {
+    let text = "y,0.5,1.0,900.0\n11,1,2,3\n";
+    assert_eq!(contents(&raw(text, "target = 1, header = 'yes'").unwrap().train).1, [11.0]);
+    assert_eq!(contents(&raw(text, "target = 900, header = 'yes'").unwrap().train).1, [3.0]);
+}
+
+#[test]
+fn a_title_with_a_comma_does_not_hide_the_tabs() {
+    assert_eq!(rows("Yield, 2024\nplot\tyield, t\train\nA\t1,5\t3\nB\t2,5\t4\n", "target = 'rain', drop = 1"), 2);
+}
+
+#[test]
+fn a_bare_zero_is_no_sign_of_thousands() {
+    assert_eq!(contents(&raw("a\ty\n1.234\t4\n0\t2\n", "target = 'y'").unwrap().train).0, [1.234, 0.0]);
 }
