@@ -2,6 +2,7 @@
 //!
 //! Blocks have a fixed size and their parts merge in order, so the result's bits do not depend on the threads.
 
+use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use faer::{Mat, MatRef};
@@ -10,6 +11,10 @@ use crate::{Result, RowReader, RowSource};
 
 /// The most bytes that blocks in flight may take, however many threads there are.
 const MOST_BYTES: usize = 128 << 20;
+
+/// Parts beyond one for each thread, so that a thread that is ahead need not wait; and their most bytes.
+const SPARE_PARTS: usize = 2;
+const SPARE_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
 pub(crate) struct Block {
@@ -47,18 +52,34 @@ pub(crate) fn joined_width(source: &dyn RowSource) -> usize {
 type Reduce<'a> = dyn Fn(&Block, &mut Mat<f64>) -> Result<()> + Sync + 'a;
 type Merge<'a> = dyn FnMut(&Mat<f64>) -> Result<()> + Send + 'a;
 
-/// How many blocks have merged, and the first failure among them.
 struct Merging<'a> {
+    /// How many blocks have merged.
     count: usize,
+    /// The first failure among them.
     outcome: Result<()>,
+    /// Blocks that are reduced before their turn, each with whether it had rows.
+    early: BTreeMap<usize, (Result<bool>, Mat<f64>)>,
+    free: Vec<Mat<f64>>,
     merge: &'a mut Merge<'a>,
+}
+
+impl Merging<'_> {
+    fn merge_those_due(&mut self) {
+        while let Some((reduced, part)) = self.early.remove(&self.count) {
+            if self.outcome.is_ok() {
+                self.outcome = reduced.and_then(|has_rows| if has_rows { (self.merge)(&part) } else { Ok(()) });
+            }
+            self.count += 1;
+            self.free.push(part);
+        }
+    }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Each thread reads a block, reduces it to a square part of [`joined_width`], and merges that when its turn comes.
+/// Each thread reads a block and reduces it to a square part of [`joined_width`]. The parts merge in order.
 pub(crate) fn fold<'a>(
     source: &dyn RowSource,
     block_rows: usize,
@@ -66,36 +87,45 @@ pub(crate) fn fold<'a>(
     merge: &'a mut Merge<'a>,
 ) -> Result<()> {
     let (size, block_rows) = (joined_width(source), block_rows.min(source.count()));
-    let most_threads = (MOST_BYTES / (8 * size * (block_rows + size))).max(2).min(source.count().div_ceil(block_rows));
-    let (reading, turn) = (Mutex::new((source.reader()?, 0)), Condvar::new());
-    let merging = Mutex::new(Merging { count: 0, outcome: Ok(()), merge });
-    let work = |(mut block, mut part): (Block, Mat<f64>)| loop {
+    let (part_bytes, block_bytes) = (8 * size * size, 8 * size * block_rows);
+    let spare = if rayon::current_num_threads() > 1 { (SPARE_BYTES / part_bytes).min(SPARE_PARTS) } else { 0 };
+    let most_threads = ((MOST_BYTES - spare * part_bytes) / (part_bytes + block_bytes)).max(2);
+    let threads = rayon::current_num_threads().min(most_threads).min(source.count().div_ceil(block_rows));
+    // Parts and blocks are allocated here, so that the memory comes back to this thread for its factorisations.
+    let free = (0..threads + spare).map(|_| Mat::zeros(size, size)).collect();
+    let block = || Block { inputs: Vec::with_capacity(block_rows * size), ..Block::default() };
+
+    let (reading, freed) = (Mutex::new((source.reader()?, 0)), Condvar::new());
+    let merging = Mutex::new(Merging { count: 0, outcome: Ok(()), early: BTreeMap::new(), free, merge });
+    let work = |mut block: Block| loop {
+        // The part is taken before the block, so the block that is due always has one.
+        let mut part = {
+            let state = freed.wait_while(lock(&merging), |state| state.free.is_empty());
+            let state = &mut *state.unwrap_or_else(PoisonError::into_inner);
+            let Some(part) = state.outcome.is_ok().then(|| state.free.pop()).flatten() else { return };
+            part
+        };
         let (index, filled) = {
             let (reader, count) = &mut *lock(&reading);
             (std::mem::replace(count, *count + 1), block.fill(reader.as_mut(), block_rows))
         };
-        let reduced = filled.and_then(|has_rows| has_rows.then(|| reduce(&block, &mut part)).transpose());
-        let mut state =
-            turn.wait_while(lock(&merging), |state| state.count < index).unwrap_or_else(PoisonError::into_inner);
-        let is_last = matches!(reduced, Ok(None));
-        if state.outcome.is_ok() && !is_last {
-            state.outcome = reduced.and_then(|_| (state.merge)(&part));
-        }
-        state.count += 1;
-        turn.notify_all();
-        if is_last || state.outcome.is_err() {
+        let reduced =
+            filled.and_then(|has_rows| if has_rows { reduce(&block, &mut part).map(|()| true) } else { Ok(false) });
+        let is_last = !matches!(reduced, Ok(true));
+        let mut state = lock(&merging);
+        state.early.insert(index, (reduced, part));
+        state.merge_those_due();
+        freed.notify_all();
+        if is_last {
             return;
         }
     };
-    // Allocated here, so that the memory comes back to this thread for its factorisations.
-    let buffers =
-        || (Block { inputs: Vec::with_capacity(block_rows * size), ..Block::default() }, Mat::zeros(size, size));
     std::thread::scope(|scope| {
-        for _ in 1..rayon::current_num_threads().min(most_threads) {
-            let buffers = buffers();
-            scope.spawn(|| work(buffers));
+        for _ in 1..threads {
+            let block = block();
+            scope.spawn(|| work(block));
         }
-        work(buffers());
+        work(block());
     });
     lock(&merging).outcome.clone()
 }

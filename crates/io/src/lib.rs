@@ -6,6 +6,7 @@
 
 mod array;
 mod blob;
+mod checksum;
 mod columns;
 mod cursor;
 mod error;

@@ -1,11 +1,11 @@
 //! A file that the user named: its bytes, the part asked for, and its checksum.
 
 use std::fs::{File, Metadata};
-use std::io::{BufReader, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::blob::Blob;
-use crate::{Error, Result};
+use crate::{Error, Result, checksum};
 
 /// Identifies the bytes that were read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,10 +43,8 @@ impl Source {
     }
 
     pub fn checksum(&self) -> Result<Checksum> {
-        let mut hasher = blake3::Hasher::new();
-        let mut reader = BufReader::with_capacity(1 << 18, self.blob.reader_at(0));
-        std::io::copy(&mut reader, &mut hasher).map_err(|cause| Error::reading(&self.name, cause))?;
-        Ok(Checksum { path: self.name.clone(), blake3: hasher.finalize().to_hex().to_string() })
+        let hash = checksum::hash(&self.blob).map_err(|cause| Error::reading(&self.name, cause))?;
+        Ok(Checksum { path: self.name.clone(), blake3: hash.to_hex().to_string() })
     }
 
     /// The first bytes, which tell the format.

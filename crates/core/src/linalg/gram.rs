@@ -13,8 +13,9 @@ pub(crate) const CONDITION_LIMIT: f64 = 1e6;
 /// Power iterations in each half of the condition estimate.
 const ITERATIONS: usize = 8;
 
-/// Rows multiplied at once. More of a row-major matrix would fall out of the cache.
-const SLICE_ROWS: usize = 128;
+/// Rows multiplied at once. More would fall out of the cache, and those of a row-major matrix sooner.
+const SLICE_ROWS: usize = 256;
+const ROW_MAJOR_SLICE_ROWS: usize = 128;
 
 /// From this width, a column-major copy of a row-major slice pays for itself: faer does not pack its right operand.
 const COPY_WIDTH: usize = 300;
@@ -23,8 +24,9 @@ const COPY_WIDTH: usize = 300;
 pub(crate) fn gram_into(mut out: MatMut<'_, f64>, a: MatRef<'_, f64>) {
     let (lower, whole, width) = (BlockStructure::TriangularLower, BlockStructure::Rectangular, a.ncols());
     let mut copy = (a.row_stride() != 1 && width >= COPY_WIDTH).then(|| Mat::zeros(SLICE_ROWS, width));
-    for first in (0..a.nrows()).step_by(SLICE_ROWS) {
-        let slice = a.subrows(first, SLICE_ROWS.min(a.nrows() - first));
+    let slice_rows = if a.row_stride() == 1 || copy.is_some() { SLICE_ROWS } else { ROW_MAJOR_SLICE_ROWS };
+    for first in (0..a.nrows()).step_by(slice_rows) {
+        let slice = a.subrows(first, slice_rows.min(a.nrows() - first));
         let right = copy.as_mut().map_or(slice, |copy| {
             copy.as_mut().subrows_mut(0, slice.nrows()).copy_from(slice);
             copy.subrows(0, slice.nrows())
