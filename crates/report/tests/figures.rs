@@ -165,3 +165,11 @@ fn bands_show_through_each_other() {
     let drawn = two_panels("where.k = 1", "{}");
     assert_eq!(svg(&drawn).matches("<polygon fill-opacity=\"0.2\"").count(), 2);
 }
+
+#[test]
+fn a_map_over_doubling_k_names_its_own_values() {
+    let outline = outline(vec![axis("data.delta", [0.5, 1.5])], &[4, 8, 16], &["pca", "gaussian"], &[Metric::Kl]);
+    let results = results(outline, |_, _, index, _| (index as f64, 0.0));
+    let drawn = draw(&results, &[figure("f", "kind = 'winner'; x = 'data.delta'; y = 'k'")]).unwrap();
+    assert!(["\n4\n", "\n8\n", "\n16\n"].iter().all(|tick| svg(&drawn).contains(tick)));
+}

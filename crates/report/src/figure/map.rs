@@ -8,6 +8,9 @@ use crate::canvas::{BLACK, Colour, Rect, Scene, Stroke};
 
 pub(super) const BORDER: Stroke = Stroke::solid(BLACK, 0.15);
 
+/// Up to this many rows or columns are each marked with their own value.
+const MOST_MARKED: usize = 7;
+
 /// One row or column: a value's index, and its edges on the axis.
 #[derive(Clone, Copy)]
 pub(super) struct Strip {
@@ -92,7 +95,9 @@ fn strips(sheet: &mut Sheet, plot: &Plot, key: Key, scaling: &Scaling, name: &st
     let is_linear = is_even(values(), 0.02);
     let is_geometric = !is_linear && places[0].0 > 0.0 && is_even(values().map(f64::ln), 0.02);
     let is_scaled = scaling.log.is_some() || scaling.range.is_some() || !scaling.lines.is_empty();
-    if !is_scaled && (places.len() == 1 || !(is_linear || is_geometric)) {
+    // A log axis would mark 2, 4 and 8 as 2, 5 and 10.
+    let are_few_counts = places.len() <= MOST_MARKED && values().all(|value| value.fract() == 0.0 && value < 1e5);
+    if !is_scaled && (places.len() == 1 || !(is_linear || (is_geometric && !are_few_counts))) {
         return equal_cells(&places.iter().map(|place| place.1).collect::<Vec<_>>());
     }
 
@@ -108,7 +113,7 @@ fn strips(sheet: &mut Sheet, plot: &Plot, key: Key, scaling: &Scaling, name: &st
     sheet.tally(plot, outside, &format!("{name} value"), &format!("outside `{name}_range`, and cut off"));
 
     let mut axis = Axis::of_numbers(scaling, outline, key, &numbers, scale);
-    if numbers.len() <= 7 && outside == 0 && !is_log {
+    if numbers.len() <= MOST_MARKED && outside == 0 && !is_log {
         axis.marking = Marking::Values(numbers);
     }
     sheet.add_references(&mut axis, scaling);
