@@ -38,5 +38,6 @@ try git "git = \"file://$scratch/subspan\""
 # The new crate must find both of its dependencies at that URL.
 cargo fetch --manifest-path "$scratch/git/empty/idea/Cargo.toml"
 
-cargo package --workspace --locked --allow-dirty
+# Cargo keeps the crates that it unpacks for one target folder and version, and would verify against those stale ones.
+cargo package --workspace --locked --allow-dirty --target-dir "$scratch/package"
 echo "subspan installs and packages"
