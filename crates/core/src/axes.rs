@@ -113,13 +113,7 @@ impl PrincipalAxes {
         let known = k.min(self.values.len());
         let mut basis = Orthonormal::trusting(self.axes.subcols(0, known).to_owned());
         basis.complete(k);
-        let mut axes = basis.into_matrix();
-        for j in known..axes.ncols() {
-            if is_reversed(axes.col_as_slice(j)) {
-                negate(axes.col_as_slice_mut(j));
-            }
-        }
-        axes
+        with_fixed_signs(basis.into_matrix())
     }
 
     /// For each k, the mean squared cosine of the principal angles between the first k columns and the first k axes.
@@ -141,6 +135,16 @@ fn settle_tie(span: MatRef<'_, f64>) -> Orthonormal {
     let mut coordinates = Orthonormal::new(span.ncols());
     coordinates.add_axes(span.ncols(), span.row_iter().map(|row| row.iter().copied().collect()));
     coordinates
+}
+
+/// The columns, each with its largest entry positive.
+pub fn with_fixed_signs(mut columns: Mat<f64>) -> Mat<f64> {
+    for j in 0..columns.ncols() {
+        if is_reversed(columns.col_as_slice(j)) {
+            negate(columns.col_as_slice_mut(j));
+        }
+    }
+    columns
 }
 
 /// Whether the largest entry is negative. The first of equally large ones decides, so that rounding cannot.

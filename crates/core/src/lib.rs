@@ -22,7 +22,7 @@ mod posterior;
 mod projected;
 mod rowwise;
 
-pub use axes::PrincipalAxes;
+pub use axes::{PrincipalAxes, with_fixed_signs};
 pub use dataset::{Dataset, RowReader, RowSource};
 pub use error::{Error, Result};
 pub use evidence::{Evidence, check_variation, maximise_evidence};

@@ -24,6 +24,11 @@ pub fn right_singular_vectors(matrix: MatRef<'_, f64>) -> Result<(Vec<f64>, Mat<
     linalg::thin_svd(matrix).map(|svd| (svd.values, svd.v)).map_err(Error::problem)
 }
 
+/// Makes each column's largest entry positive, as PCA's are. An SVD's own signs change with the order of the rows.
+pub fn with_fixed_signs(basis: Basis) -> Basis {
+    subspan_core::with_fixed_signs(basis)
+}
+
 /// Orthonormal columns, of which the first j span the first j independent vectors given.
 ///
 /// ```

@@ -4,14 +4,11 @@
 //! The other starts from the posterior mean, and so has no `kl_mean`. `docs/choosing.md` has the proof.
 
 use subspan_projection::faer::Mat;
-use subspan_projection::linalg::{Orthonormal, right_singular_vectors};
+use subspan_projection::linalg::{Orthonormal, right_singular_vectors, with_fixed_signs};
 use subspan_projection::{Basis, Declaration, Inputs, Modes, Projection, Random, Result, View, options, register};
 
 /// Nats within which two values of `kl` near zero differ only by rounding.
 const NEAR_TIE: f64 = 1e-11;
-
-/// Entries this close in size, relatively, count as equally large.
-const SAME_SIZE: f64 = 1e-6;
 
 options! {
     /// Within one dimension of the best possible subspace. It needs the full posterior.
@@ -38,17 +35,6 @@ impl Projection for Optimal {
 }
 
 register!("optimal", Optimal);
-
-/// Makes each column's largest entry positive, as PCA's are, since the SVD's signs change with the order of the rows.
-fn with_fixed_signs(mut basis: Basis) -> Basis {
-    for column in basis.col_iter_mut() {
-        let large = column.norm_max() * (1.0 - SAME_SIZE);
-        if column.as_ref().iter().find(|entry| entry.abs() >= large).is_some_and(|&entry| entry < 0.0) {
-            column.iter_mut().for_each(|entry| *entry = -*entry);
-        }
-    }
-    basis
-}
 
 struct Candidates {
     largest_modes: Basis,
