@@ -287,6 +287,14 @@ fn a_changed_input_file_starts_afresh() {
 }
 
 #[test]
+fn another_shards_work_is_replaced_with_a_notice() {
+    let sandbox = sandbox_with(FROM_A_FILE);
+    sandbox.succeeds(&["run", "job.toml", "--out", "half", "--shard", "0/2"]);
+    sandbox.write(PROGRESS, sandbox.read("half/shards/0-of-2.jsonl"));
+    assert_started_over(&sandbox, &sandbox.succeeds(RUN), &["starting afresh", "another shard"]);
+}
+
+#[test]
 fn a_changed_executable_starts_afresh() {
     let sandbox = stopped_run();
     assert_started_over(&sandbox, &run_another_build(&sandbox, RUN), &["starting afresh", "another build"]);

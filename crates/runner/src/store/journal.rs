@@ -61,13 +61,15 @@ impl Journal {
             own.restore(&journal.file, held).map_err(|error| Error::io("take back", &own.0, &error))?;
             contents = journal.scan(fresh)?;
         }
-        if let Some(saved) = contents.filter(|saved| saved.header.shard == shard) {
+        if let Some(saved) = contents {
+            let name = journal.path.display();
             let header =
                 Header::new(job, shard).map_err(|error| journal.failure("compare this program with", &error))?;
-            if saved.header.program_blake3 != header.program_blake3 {
-                let name = journal.path.display();
+            if saved.header.shard != shard || saved.header.job.fingerprint != job.fingerprint {
+                observer.notice(&format!("starting afresh: {name} holds another shard or experiment"));
+            } else if saved.header.program_blake3 != header.program_blake3 {
                 observer.notice(&format!("starting afresh: {name} was saved by another build of this program"));
-            } else if saved.header.job.fingerprint == job.fingerprint {
+            } else {
                 (journal.saved, journal.end) = (saved.offsets, saved.end);
                 journal.saved.retain(|&block, _| block < job.blocks && block % shard.count == shard.index);
             }
