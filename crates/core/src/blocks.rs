@@ -90,9 +90,10 @@ pub(crate) fn fold<'a>(
     let (part_bytes, block_bytes) = (8 * size * size, 8 * size * block_rows);
     let spare = if rayon::current_num_threads() > 1 { (SPARE_BYTES / part_bytes).min(SPARE_PARTS) } else { 0 };
     let most_threads = ((MOST_BYTES - spare * part_bytes) / (part_bytes + block_bytes)).max(2);
-    let threads = rayon::current_num_threads().min(most_threads).min(source.count().div_ceil(block_rows));
+    let blocks = source.count().div_ceil(block_rows);
+    let threads = rayon::current_num_threads().min(most_threads).min(blocks);
     // Parts and blocks are allocated here, so that the memory comes back to this thread for its factorisations.
-    let free = (0..threads + spare).map(|_| Mat::zeros(size, size)).collect();
+    let free = (0..blocks.min(threads + spare)).map(|_| Mat::zeros(size, size)).collect();
     let block = || Block { inputs: Vec::with_capacity(block_rows * size), ..Block::default() };
 
     let (reading, freed) = (Mutex::new((source.reader()?, 0)), Condvar::new());

@@ -161,15 +161,16 @@ fn first_of_table(records: &[Record], shape: &Shape, header: Choice, expected: O
     if header == Choice::No {
         return after_titles;
     }
-    // Of several rows of words, one with the expected names; else the fullest that fits; of two as full, the first, since units go below names.
+    // Of several rows of words, one with the expected names; else the fullest that fits; of two as full, the
+    // first, since units go below names.
     let worded = (0..numbers).filter(|&index| {
         let record = &records[index];
         !shape.is_title(record) && shape.among_numbers(record, Kind::Text) > 0
     });
     let rank = |&index: &usize| {
-        let is_above_next = index + 2 == numbers && records[index].next.1 == records[index + 1].line;
-        let filled = records[index].filled() + usize::from(records[index].kind(0) == Kind::Empty);
         let record = &records[index];
+        let is_above_next = index + 2 == numbers && record.next.1 == records[index + 1].line;
+        let filled = record.filled() + usize::from(record.kind(0) == Kind::Empty);
         let (is_expected, fits) = (holds_names(record, expected), record.filled() <= shape.width);
         (!record.is_comment(), is_expected, fits, filled.min(shape.filled), is_above_next, index)
     };
@@ -187,8 +188,9 @@ fn first_of_table(records: &[Record], shape: &Shape, header: Choice, expected: O
 }
 
 fn holds_names(record: &Record, names: Option<&[String]>) -> bool {
+    let Some(names) = names else { return false };
     let cells: HashSet<String> = record.fields.iter().map(|field| folded(&field.unescaped())).collect();
-    names.is_some_and(|names| names.iter().all(|name| cells.contains(&folded(name))))
+    names.iter().all(|name| cells.contains(&folded(name)))
 }
 
 /// Whether `top`, which holds numbers, names the columns of the `rest`; or else why that cannot be told.

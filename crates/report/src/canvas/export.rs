@@ -32,7 +32,7 @@ pub(crate) fn export(svg: &str) -> Result<(Vec<u8>, Vec<u8>), String> {
 fn with_sorted_resources(pdf: &[u8]) -> Vec<u8> {
     let mut lines: Vec<&[u8]> = pdf.split_inclusive(|&byte| byte == b'\n').collect();
     for start in 1..lines.len() {
-        if matches!(lines[start - 1].trim_ascii(), b"/XObject <<" | b"/ExtGState <<") {
+        if lines[start - 1].trim_ascii() == b"/ExtGState <<" {
             let count = lines[start..].iter().take_while(|line| line.ends_with(b" 0 R\n")).count();
             lines[start..start + count].sort_unstable();
         }
