@@ -14,15 +14,15 @@ struct Compared {
     run: Value,
 }
 
-/// Runs in the data's folder, with the words of `flags` and then `more`. `None` if the data is absent.
-fn compare(flags: &str, more: &[&str]) -> Option<Compared> {
-    let (data, sandbox) = (shared_data()?, Sandbox::new());
+/// Runs in the data's folder, with the words of `flags` and then `more`.
+fn compare(flags: &str, more: &[&str]) -> Compared {
+    let (data, sandbox) = (shared_data(), Sandbox::new());
     let mut command = sandbox.command(&["compare", "--k", "2,5", "--trials", "2"]);
     command.args(flags.split_whitespace()).args(more).arg("--out").arg(sandbox.path("out")).current_dir(data);
     let output = Output::of(&mut command);
     assert_eq!(output.code, Some(0), "{}", output.stderr);
     let (rows, run) = (sandbox.rows("out/results.csv"), serde_json::from_str(&sandbox.read("out/run.json")).unwrap());
-    Some(Compared { sandbox, output, rows, run })
+    Compared { sandbox, output, rows, run }
 }
 
 impl Compared {
@@ -51,7 +51,7 @@ impl Compared {
             assert!(optimal <= most + half_of_seventh_digit, "{name} at k = {k}: optimal has {optimal}, over {most}");
             assert!(optimal >= expected.number("kl_floor"), "{name} at k = {k}: optimal is below the floor");
         }
-        assert!(!self.output.stderr.contains("no finite maximum"), "{}", self.output.stderr);
+        assert_eq!(self.run["warnings"].to_string(), "[]");
     }
 
     fn assert_warns_that_noise_vanishes(&self) {
@@ -62,39 +62,45 @@ impl Compared {
 }
 
 #[test]
+#[ignore = "reads the public data sets in ../shared/data"]
 fn wine_matches_the_reference() {
-    let Some(wine) = compare("winequality-white.csv --test winequality-red.csv --target quality", &[]) else { return };
+    let wine = compare("winequality-white.csv --test winequality-red.csv --target quality", &[]);
     wine.assert_matches_reference("wine");
 }
 
 #[test]
+#[ignore = "reads the public data sets in ../shared/data"]
 fn tecator_matches_the_reference() {
-    let Some(tecator) = compare("meats.csv --target fat --drop water,protein --split 173..", &[]) else { return };
+    let tecator = compare("meats.csv --target fat --drop water,protein --split 173..", &[]);
     tecator.assert_matches_reference("tecator");
 }
 
 #[test]
+#[ignore = "reads the public data sets in ../shared/data"]
 fn gasoline_matches_the_reference() {
-    let Some(gasoline) = compare("gasoline.csv --target octane --split 51..", &[]) else { return };
+    let gasoline = compare("gasoline.csv --target octane --split 51..", &[]);
     gasoline.assert_matches_reference("gasoline");
 }
 
 #[test]
+#[ignore = "reads the public data sets in ../shared/data"]
 fn corn_matches_the_reference() {
-    let Some(corn) = compare(CORN, &["--target", "Protein"]) else { return };
+    let corn = compare(CORN, &["--target", "Protein"]);
     corn.assert_matches_reference("corn");
 }
 
 #[test]
+#[ignore = "reads the public data sets in ../shared/data"]
 fn concrete_matches_the_reference_and_warns_that_faithful_is_not_accurate() {
-    let Some(concrete) = compare("Concrete_Data.csv --target 9 --split", &["Age (day) > 28"]) else { return };
+    let concrete = compare("Concrete_Data.csv --target 9 --split", &["Age (day) > 28"]);
     concrete.assert_matches_reference("concrete");
     assert_mentions(&concrete.output.stderr, &["pca at k = 2 predicts clearly better than the full model"]);
 }
 
 #[test]
+#[ignore = "reads the public data sets in ../shared/data"]
 fn auto_mpg_runs_with_the_flags_that_its_errors_name() {
-    let Some(data) = shared_data() else { return };
+    let data = shared_data();
     let (sandbox, file) = (Sandbox::new(), data.join("auto-mpg.data"));
     let start = ["compare", file.to_str().unwrap(), "--target", "1"];
     sandbox.refuses(&start, &["column 9", "--drop 9"]);
@@ -102,29 +108,30 @@ fn auto_mpg_runs_with_the_flags_that_its_errors_name() {
 
     // Six of the 398 cars lack their horsepower, and a fifth of those that are kept is held out.
     for (missing, sizes) in [("drop-rows", "314 training rows, 78 test"), ("mean", "318 training rows, 80 test")] {
-        let cars = compare("auto-mpg.data --target 1 --drop 9 --missing", &[missing]).unwrap();
+        let cars = compare("auto-mpg.data --target 1 --drop 9 --missing", &[missing]);
         assert_mentions(&cars.output.stdout, &[sizes, " 7 features"]);
     }
 }
 
 #[test]
+#[ignore = "reads the public data sets in ../shared/data"]
 fn bike_runs_without_the_columns_that_give_the_label_away() {
-    let Some(bike) = compare("bike-day.csv --target cnt --split yr==1 --drop dteday,casual,registered", &[]) else {
-        return;
-    };
+    let bike = compare("bike-day.csv --target cnt --split yr==1 --drop dteday,casual,registered", &[]);
     assert_mentions(&bike.output.stdout, &["365 training rows, 366 test rows, 12 features"]);
     assert_mentions(&bike.output.stderr, &["constant in the training rows", "\"yr\""]);
     assert!(!bike.output.stderr.contains("no finite maximum"), "{}", bike.output.stderr);
 }
 
 #[test]
+#[ignore = "reads the public data sets in ../shared/data"]
 fn bike_with_casual_and_registered_warns() {
-    let Some(bike) = compare("bike-day.csv --target cnt --split yr==1 --drop dteday", &[]) else { return };
+    let bike = compare("bike-day.csv --target cnt --split yr==1 --drop dteday", &[]);
     bike.assert_warns_that_noise_vanishes();
 }
 
 #[test]
+#[ignore = "reads the public data sets in ../shared/data"]
 fn corn_moisture_warns() {
-    let Some(corn) = compare(CORN, &["--target", "Moisture"]) else { return };
+    let corn = compare(CORN, &["--target", "Moisture"]);
     corn.assert_warns_that_noise_vanishes();
 }

@@ -14,6 +14,7 @@ while [ -e "$job.sh" ]; do job=$((job + 1)); done
 if [ "$job" = "$REFUSE" ]; then echo 'sbatch: error: invalid partition' >&2; exit 1; fi
 printf '%s\0' "$@" >"$job.options"
 cat >"$job.sh"
+case " $* " in *" --quiet "* | *" -Q "* | *" --test-only "*) exit 0 ;; esac
 echo "$job;cluster"
 "#;
 
@@ -141,7 +142,7 @@ fn sbatch_options_reach_both_jobs_but_the_merge_is_never_an_array() {
         let (sandbox, given) = (cluster(), [throttle, &common].concat());
         exits_with(0, &mut slurm(&sandbox, BINARY, &[&["job.toml", "--shards", "4", "--"][..], &given].concat()));
         let (array, merge) = (Job::submitted(&sandbox, 101).options, Job::submitted(&sandbox, 102).options);
-        assert_eq!(array[array.len() - given.len()..], given);
+        assert_eq!(array[array.len() - common.len() - 1..], [&common[..], &["--array=0-3%2"]].concat());
         assert!(merge.windows(common.len()).any(|options| options == common), "{merge:?}");
         assert!(!merge.iter().any(|option| throttle.contains(&option.as_str())), "{merge:?}");
     }
@@ -193,4 +194,47 @@ fn a_missing_or_refusing_sbatch_is_explained() {
     let no_merge = exits_with(1, slurm(&sandbox, BINARY, &args).env("REFUSE", "102"));
     assert_mentions(&no_merge.stdout, &["job 101"]);
     assert_mentions(&no_merge.stderr, &["shards were submitted", "subspan merge"]);
+}
+
+fn submitted_with(sandbox: &Sandbox, code: i32, options: &[&str]) -> Output {
+    exits_with(code, &mut slurm(sandbox, BINARY, &[&["job.toml", "--shards", "4", "--"][..], options].concat()))
+}
+
+#[test]
+fn the_merge_goes_to_the_cluster_that_took_the_array() {
+    let sandbox = cluster();
+    assert_mentions(&submitted_with(&sandbox, 0, &["--clusters=other,cluster"]).stdout, &["job 101 on cluster"]);
+    assert_eq!(Job::submitted(&sandbox, 101).setting("--clusters="), Some("other,cluster"));
+    assert_eq!(Job::submitted(&sandbox, 102).setting("--clusters="), Some("cluster"));
+}
+
+#[test]
+fn an_array_is_never_left_without_its_merge_in_silence() {
+    for quiet in ["--quiet", "-Q"] {
+        let sandbox = cluster();
+        submitted_with(&sandbox, 0, &[quiet]);
+        assert_eq!(Job::submitted(&sandbox, 102).setting("--dependency="), Some("afterok:101"));
+    }
+    assert_mentions(&submitted_with(&cluster(), 1, &["--test-only"]).stderr, &["no merge job", "subspan merge"]);
+}
+
+#[test]
+fn an_array_of_the_users_own_must_finish_the_job() {
+    let sandbox = cluster();
+    for array in ["--array=1-4", "--array=0-2", "--arr=0-3:2", "-a0,1,3%2", "--array=x", "--array=0-99999999999"] {
+        assert_mentions(&submitted_with(&sandbox, 2, &[array]).stderr, &["--array=0-3%N"]);
+    }
+    assert!(!sandbox.path("101.sh").exists());
+    sandbox.succeeds(&["run", "job.toml", "--shard", "2/4"]);
+    submitted_with(&sandbox, 0, &["-a0,1,3%2"]);
+}
+
+#[test]
+fn more_shards_than_an_array_may_have_get_a_remedy() {
+    let sandbox = cluster();
+    shell(&sandbox, r#"printf '#!/bin/sh\necho "MaxArraySize   = 3"\n' >bin/scontrol && chmod +x bin/scontrol"#, &[]);
+    let refused =
+        |shards| exits_with(1, slurm(&sandbox, BINARY, &["job.toml", "--shards", shards]).env("REFUSE", "101"));
+    assert_mentions(&refused("4").stderr, &["MaxArraySize of 3", "--shards 3"]);
+    assert!(!refused("3").stderr.contains("MaxArraySize"));
 }

@@ -12,13 +12,9 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap().join(path)
 }
 
-/// The public data sets, which are not in the repository. Says so if they are absent, and the test then skips.
-pub fn shared_data() -> Option<PathBuf> {
-    let folder = repository("../shared/data").canonicalize().ok();
-    if folder.is_none() {
-        eprintln!("skipped: this test reads the public data sets in ../shared/data, which is absent");
-    }
-    folder
+/// The public data sets, which are not in the repository.
+pub fn shared_data() -> PathBuf {
+    repository("../shared/data").canonicalize().expect("the public data sets belong in ../shared/data")
 }
 
 #[track_caller]

@@ -62,10 +62,10 @@ impl Dataset {
     pub fn new(inputs: Mat<f64>) -> Result<Dataset> {
         if inputs.nrows() == 0 || inputs.ncols() == 0 {
             let (rows, columns) = inputs.shape();
-            return Err(Error::Invalid(format!("the inputs are {rows}×{columns}, but need a row and a column")));
+            return Err(Error::data(format!("the inputs are {rows}×{columns}, but need a row and a column")));
         }
         if !is_finite(inputs.as_ref()) {
-            return Err(Error::Invalid("the inputs hold an infinite or NaN value".into()));
+            return Err(Error::data("the inputs hold an infinite or NaN value"));
         }
         Ok(Dataset::of(Store::Memory(inputs)))
     }
@@ -82,13 +82,13 @@ impl Dataset {
     /// The same rows in memory, with these labels.
     pub fn with_labels(&self, values: Vec<f64>) -> Result<Dataset> {
         if matches!(self.inputs.store, Store::Stream(_)) {
-            return Err(Error::Invalid("streamed rows cannot be given other labels".into()));
+            return Err(Error::data("streamed rows cannot be given other labels"));
         }
         if values.len() != self.count() {
-            return Err(Error::Invalid(format!("there are {} labels for {} rows", values.len(), self.count())));
+            return Err(Error::data(format!("there are {} labels for {} rows", values.len(), self.count())));
         }
         if !values.iter().all(|label| label.is_finite()) {
-            return Err(Error::Invalid("the labels hold an infinite or NaN value".into()));
+            return Err(Error::data("the labels hold an infinite or NaN value"));
         }
         let labels = Labels { values, compressed: Lazy::default() };
         Ok(Dataset { inputs: self.inputs.clone(), labels: Some(Arc::new(labels)) })
@@ -163,7 +163,7 @@ impl Dataset {
     }
 
     pub(crate) fn compressed_labels(&self) -> Result<&CompressedLabels> {
-        let unlabelled = || Error::Invalid("the rows have no labels".into());
+        let unlabelled = || Error::data("the rows have no labels");
         match &self.labels {
             Some(labels) if self.count() <= self.width() => {
                 labels.compressed.get(|| Ok(CompressedLabels { coordinates: labels.values.clone(), residual: 0.0 }))

@@ -1,6 +1,6 @@
 //! The scalar formulas of step 5, and the one place that decides what is rounding error.
 
-use crate::{Error, Result};
+use crate::{Result, beyond_floats};
 
 /// The relative error of a short chain of stable operations.
 pub(crate) const ROUNDING: f64 = 32.0 * f64::EPSILON;
@@ -33,14 +33,14 @@ pub(crate) fn half_difference(what: &'static str, gains: f64, losses: f64, k: us
     {
         Ok(0.0)
     } else {
-        Err(Error::Numerical(what))
+        Err(beyond_floats(what))
     }
 }
 
 /// Half of a sum of squared differences, between means whose own sum of squares is `size`.
 pub(crate) fn half_squares(what: &'static str, squares: f64, size: f64) -> Result<f64> {
     if !(squares.is_finite() && size.is_finite()) {
-        return Err(Error::Numerical(what));
+        return Err(beyond_floats(what));
     }
     Ok(if squares > MEAN_ROUNDING * MEAN_ROUNDING * size { 0.5 * squares } else { 0.0 })
 }

@@ -6,8 +6,9 @@
 
 use std::ops::ControlFlow;
 
+use crate::error::no_evidence;
 use crate::linalg::{apply, norm};
-use crate::{Dataset, Error, Result, Sds};
+use crate::{Dataset, Result, Sds, beyond_floats};
 
 /// The grid's spacing in ln t. A term of the likelihood takes about ten steps to turn.
 const GRID_STEP: f64 = 0.2;
@@ -57,7 +58,7 @@ pub fn maximise_evidence(train: &Dataset, centred: bool, noise: Option<f64>, pri
     let fitted_noise = likelihood.at(known, log_ratio).noise;
     let fitted_prior = fitted_noise * log_ratio.exp();
     let sds = Sds::new(noise.unwrap_or(fitted_noise * label_unit), prior.unwrap_or(fitted_prior * prior_unit))
-        .map_err(|_| Error::Numerical("the evidence"))?;
+        .map_err(|_| beyond_floats("the evidence"))?;
     Ok(Evidence { sds, noise_vanishes, prior_vanishes: peak == Peak::NoPrior })
 }
 
@@ -71,9 +72,9 @@ pub fn check_variation(train: &Dataset) -> Result<()> {
         if labels_vary && inputs_vary { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
     match (labels_vary, inputs_vary) {
-        _ if train.count() == 1 => Err(Error::NoEvidence("there is only one training row")),
-        (false, _) => Err(Error::NoEvidence("the training labels are constant")),
-        (_, false) => Err(Error::NoEvidence("no feature varies in the training rows")),
+        _ if train.count() == 1 => Err(no_evidence("there is only one training row")),
+        (false, _) => Err(no_evidence("the training labels are constant")),
+        (_, false) => Err(no_evidence("no feature varies in the training rows")),
         _ => Ok(()),
     }
 }
@@ -119,7 +120,7 @@ impl Likelihood {
         let across: Vec<f64> = labels.coordinates.iter().zip(apply(left, &along)).map(|(c, fit)| c - fit).collect();
         let label_norm = norm(&labels.coordinates).hypot(labels.residual);
         let residual = norm(&across).hypot(labels.residual) / label_norm;
-        let input_norm = *values.first().ok_or(Error::Numerical("the evidence"))?;
+        let input_norm = *values.first().ok_or(beyond_floats("the evidence"))?;
         Ok(Likelihood {
             terms: values.iter().zip(along).map(|(s, z)| (s / input_norm, (z / label_norm).powi(2))).collect(),
             residual: if values.len() == observations || residual < EXACT_FIT { 0.0 } else { residual },
@@ -174,13 +175,13 @@ impl Likelihood {
         }
         let (low, high) = self.range(known);
         if !(high - low).is_finite() {
-            return Err(Error::Numerical("the evidence"));
+            return Err(beyond_floats("the evidence"));
         }
         let steps = ((high - low) / GRID_STEP).ceil() as usize;
         let grid: Vec<(f64, Point)> =
             (0..=steps).map(|i| low + GRID_STEP * i as f64).map(|x| (x, self.at(known, x))).collect();
         if grid.iter().any(|(_, point)| !point.cost.is_finite()) {
-            return Err(Error::Numerical("the evidence"));
+            return Err(beyond_floats("the evidence"));
         }
         // A given sd cannot vanish, so that end of the range is no candidate.
         let no_prior = if let Known::Prior(_) = known { f64::INFINITY } else { grid[0].1.cost };

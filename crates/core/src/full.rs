@@ -4,7 +4,7 @@ use faer::{Mat, MatRef};
 
 use crate::divergence::{ROUNDING, dropped_variance_cost};
 use crate::linalg::{Svd, apply, column, norm, product, scaled_product, thin_svd};
-use crate::{Dataset, Error, Posterior, Result, Sds};
+use crate::{Dataset, Error, Posterior, Result, Sds, beyond_floats};
 
 /// The full model's predictive of the test labels, apart from the training labels.
 #[derive(Debug)]
@@ -38,7 +38,7 @@ impl FullPredictive {
     pub fn new(train: &Dataset, test: &Dataset, sds: Sds) -> Result<FullPredictive> {
         if train.width() != test.width() {
             let (train, test) = (train.width(), test.width());
-            return Err(Error::Invalid(format!("the training rows have {train} features, but the test rows {test}")));
+            return Err(Error::data(format!("the training rows have {train} features, but the test rows {test}")));
         }
         // The test rows come first, since another thread may be compressing the training rows meanwhile.
         let (factor, scale) = (test.factor()?, sds.noise().recip());
@@ -49,7 +49,7 @@ impl FullPredictive {
         let variances: Vec<f64> =
             values.iter().map(|&value| if value > rounding { value * value } else { 0.0 }).collect();
         if !variances[0].is_finite() {
-            return Err(Error::Numerical("the predictive variance"));
+            return Err(beyond_floats("the predictive variance"));
         }
         let mut tail_costs = vec![0.0; variances.len() + 1];
         for (i, &variance) in variances.iter().enumerate().rev() {

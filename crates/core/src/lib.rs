@@ -24,7 +24,7 @@ mod rowwise;
 
 pub use axes::{PrincipalAxes, with_fixed_signs};
 pub use dataset::{Dataset, RowReader, RowSource};
-pub use error::{Error, Result};
+pub use error::beyond_floats;
 pub use evidence::{Evidence, check_variation, maximise_evidence};
 pub use full::{FullMean, FullPredictive};
 pub use lazy::Lazy;
@@ -32,3 +32,4 @@ pub use model::{Mean, Sds};
 pub use posterior::Posterior;
 pub use projected::{ProjectedPosterior, ProjectedPredictive};
 pub use rowwise::{HeldOut, RowScores, TestRows, predict};
+pub use subspan_message::{Error, Result};

@@ -1,5 +1,7 @@
 //! The settings of the regression model.
 
+use subspan_message::ErrorKind;
+
 use crate::{Error, Result};
 
 /// The two standard deviations of the model.
@@ -14,7 +16,10 @@ impl Sds {
     pub fn new(noise: f64, prior: f64) -> Result<Sds> {
         for (name, sd) in [("noise_sd", noise), ("prior_sd", prior)] {
             if !(sd.is_normal() && sd > 0.0) {
-                return Err(Error::Invalid(format!("{name} is {sd:?}, but must be a positive, finite number")));
+                return Err(Error::new(
+                    ErrorKind::Setting,
+                    format!("{name} is {sd:?}, but must be a positive, finite number"),
+                ));
             }
         }
         Ok(Sds { noise, prior })

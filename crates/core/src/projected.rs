@@ -29,10 +29,10 @@ impl ProjectedPosterior {
     pub fn new(train: &Dataset, basis: MatRef<'_, f64>, sds: Sds) -> Result<Self> {
         let ((rows, k), d) = (basis.shape(), train.width());
         if rows != d || !(1..=d).contains(&k) {
-            return Err(Error::Invalid(format!("the basis is {rows}×{k}, but needs {d} rows and 1 to {d} columns")));
+            return Err(Error::data(format!("the basis is {rows}×{k}, but needs {d} rows and 1 to {d} columns")));
         }
         if !is_finite(basis) {
-            return Err(Error::Invalid("the basis holds an infinite or NaN value".into()));
+            return Err(Error::data("the basis holds an infinite or NaN value"));
         }
         let projected = scaled_product(train.factor()?, basis, sds.noise().recip());
         let Qr { q: rotation, r: root } = ridge_qr(projected, sds.prior().recip())?;

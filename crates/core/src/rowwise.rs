@@ -8,7 +8,7 @@ use faer::MatRef;
 use crate::divergence::half_squares;
 use crate::linalg::{apply, product};
 use crate::projected::new_columns;
-use crate::{Dataset, Error, Posterior, ProjectedPosterior, Result};
+use crate::{Dataset, Posterior, ProjectedPosterior, Result, beyond_floats};
 
 /// The standard normal's 97.5% quantile.
 const Z_95: f64 = 1.959_963_984_540_054;
@@ -61,7 +61,7 @@ impl Sums {
         let rmse = noise * (self.squared_error / count).sqrt();
         let nll = noise.ln() + 0.5 * (TAU.ln() + (self.log_variance + self.standardised_error) / count);
         if !(rmse.is_finite() && nll.is_finite()) {
-            return Err(Error::Numerical("the held-out error"));
+            return Err(beyond_floats("the held-out error"));
         }
         Ok(HeldOut { rmse, nll, coverage: self.covered / count })
     }

@@ -7,7 +7,8 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use subspan_io::{Checksum, DataOptions};
+use subspan_data::{Checksum, DataOptions};
+use subspan_message::Notices;
 use toml::Table;
 
 use crate::identity::IdentityDelta;
@@ -27,7 +28,7 @@ pub struct Built {
     /// Its options, with every default filled in.
     pub options: Table,
     /// What was detected in its files, or left out.
-    pub notices: Vec<String>,
+    pub notices: Notices,
     /// The options that its `noise` does not use, each with whether it was changed from its default.
     pub unused: Vec<(&'static str, bool)>,
     /// Its files.
@@ -36,7 +37,8 @@ pub struct Built {
 
 /// Checks the options of one of the [`KINDS`], and reads any files that they name, starting from `base`.
 pub fn build(kind: &str, mut given: Table, base: &Path, draws: Draws<'_>) -> Result<Built, Error> {
-    let (mut options, mut notices, mut checksums, mut unused) = (Table::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut options, mut notices, mut checksums, mut unused) =
+        (Table::new(), Notices::default(), Vec::new(), Vec::new());
     let generator: Box<dyn Generator> = match kind {
         "identity-delta" => synthetic::<IdentityDelta>(given, None, &mut options)?,
         "shifted" => synthetic::<Shifted>(given, None, &mut options)?,

@@ -5,20 +5,20 @@ use std::sync::Arc;
 
 use rand::RngExt;
 use subspan_core::{Dataset, RowReader, RowSource};
-use subspan_io::{DataOptions, Loaded, Rows};
+use subspan_data::{DataOptions, Loaded, Rows};
 
 use crate::inline::Given;
 use crate::{Draws, Error, Role};
 
 /// Reads and checks the files. A fractional split is drawn from `draws`.
-pub fn load(options: &DataOptions, base: &Path, draws: Draws<'_>) -> subspan_io::Result<Loaded> {
+pub fn load(options: &DataOptions, base: &Path, draws: Draws<'_>) -> subspan_core::Result<Loaded> {
     let mut random = draws(Role::Split);
-    subspan_io::load(options, base, &mut || random.random())
+    subspan_data::load(options, base, &mut || random.random())
 }
 
 /// Loaded rows as the mathematics reads them.
 pub fn dataset(rows: &Arc<Rows>) -> Dataset {
-    Dataset::streamed(Box::new(Source(rows.clone())))
+    Dataset::streamed(Box::new(FileRows(rows.clone())))
 }
 
 pub(crate) fn generator(loaded: &Loaded, options: &DataOptions) -> Result<Given, Error> {
@@ -35,15 +35,11 @@ pub(crate) fn generator(loaded: &Loaded, options: &DataOptions) -> Result<Given,
     })
 }
 
-struct Source(Arc<Rows>);
+struct FileRows(Arc<Rows>);
 
-struct Reader<'a>(subspan_io::RowReader<'a>);
+struct Reader<'a>(subspan_data::RowReader<'a>);
 
-fn source_error(error: subspan_io::Error) -> subspan_core::Error {
-    subspan_core::Error::Source { message: error.to_string(), is_input: error.is_input() }
-}
-
-impl RowSource for Source {
+impl RowSource for FileRows {
     fn count(&self) -> usize {
         self.0.count()
     }
@@ -57,12 +53,12 @@ impl RowSource for Source {
     }
 
     fn reader(&self) -> subspan_core::Result<Box<dyn RowReader + '_>> {
-        Ok(Box::new(Reader(self.0.reader().map_err(source_error)?)))
+        Ok(Box::new(Reader(self.0.reader())))
     }
 }
 
 impl RowReader for Reader<'_> {
     fn read(&mut self, max_rows: usize, inputs: &mut Vec<f64>, labels: &mut Vec<f64>) -> subspan_core::Result<usize> {
-        self.0.read(max_rows, inputs, labels).map_err(source_error)
+        self.0.read(max_rows, inputs, labels)
     }
 }

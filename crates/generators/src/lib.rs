@@ -129,7 +129,7 @@ pub enum Error {
     },
     /// A file cannot be used.
     #[error(transparent)]
-    Files(#[from] subspan_io::Error),
+    Files(#[from] subspan_message::Error),
 }
 
 /// Blames `key` unless the condition holds.

@@ -47,6 +47,18 @@ pub enum Error {
         /// The file in the way.
         path: PathBuf,
     },
+    /// Writing would replace a file that its owner has protected.
+    #[error("{} is read-only. Make it writable, or choose another folder with --out.", path.display())]
+    ReadOnly {
+        /// The file.
+        path: PathBuf,
+    },
+    /// Writing would replace or change what the run reads.
+    #[error("{} is an input of this run, and its results would go there. Choose another folder with --out.", path.display())]
+    OwnInput {
+        /// The input.
+        path: PathBuf,
+    },
     /// A drawn file's name is not that of a figure or of the page.
     #[error("`{name}` cannot be a file of a results folder. Name figures with letters, digits, `_`, `-` and `.`.")]
     BadName {

@@ -9,16 +9,18 @@ mod lookup;
 mod metric;
 mod model;
 mod suggest;
+mod toml_text;
 
 pub use error::Error;
 pub use figure::{
     Curve, Figure, FigureError, Filter, Key, Kind, Layout, List, Panel, Plot, ReferenceLine, Scaling, Source,
     check_figures, default_figures, lay_out,
 };
-pub use folder::{check_folder, write_atomic, write_drawn, write_folder};
+pub use folder::{check_folder, check_not_replaced, write_drawn, write_folder};
 pub use metric::Metric;
 pub use model::{Axis, Fit, Input, Outline, ProjectionInfo, Results, Row, Saw, Timings, Value};
 pub use suggest::nearest;
+pub use toml_text::{parse_table, parse_value};
 
 /// The label of the full model's rows.
 pub const FULL_LABEL: &str = "full";

@@ -26,7 +26,7 @@ impl Results {
             #[serde(default)]
             figure: Vec<Figure>,
         }
-        let experiment = toml::from_str::<Experiment>(&self.experiment);
+        let experiment = crate::parse_table(&self.experiment).map_err(Error::Figures)?.try_into::<Experiment>();
         experiment.map(|experiment| experiment.figure).map_err(|error| Error::Figures(error.to_string()))
     }
 }

@@ -8,8 +8,7 @@ use std::path::Path;
 use common::{axis, outline, seeded, words};
 use proptest::prelude::*;
 use subspan_results::{
-    Axis, Error, Figure, Fit, Metric, Results, Row, Timings, Value, check_folder, write_atomic, write_drawn,
-    write_folder,
+    Axis, Error, Figure, Fit, Metric, Results, Row, Timings, Value, check_folder, write_drawn, write_folder,
 };
 use tempfile::tempdir;
 
@@ -166,16 +165,6 @@ fn sds_are_at_the_top_only_when_all_points_share_them() {
         let run: serde_json::Value = serde_json::from_slice(&fs::read(dir.path().join("run.json")).unwrap()).unwrap();
         assert_eq!(run["noise_sd"].as_f64(), expected);
     }
-}
-
-#[test]
-fn an_atomic_write_has_ordinary_permissions() {
-    let dir = tempdir().unwrap();
-    fs::write(dir.path().join("plain"), "").unwrap();
-    write_atomic(&dir.path().join("atomic"), b"whole").unwrap();
-    let permissions = |name| fs::metadata(dir.path().join(name)).unwrap().permissions();
-    assert_eq!(permissions("atomic"), permissions("plain"));
-    assert_eq!(listing(dir.path()), "atomic plain");
 }
 
 proptest! {

@@ -3,14 +3,14 @@
 //! Keys here are dotted paths in which an array's items are numbered from 0, such as `projection.1.scale`.
 
 use std::collections::HashMap;
-use std::fmt::Display;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
+use subspan_message::{Text, text};
 use subspan_projection::host::OptionsError;
-use subspan_results::{Figure, FigureError, nearest};
+use subspan_results::{Figure, FigureError, nearest, parse_table};
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
@@ -42,23 +42,23 @@ impl Document {
         let mut bytes = Vec::new();
         std::fs::File::open(path)
             .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|error| Error::Input(format!("cannot read the experiment file {name}: {error}")))?;
+            .map_err(|error| Error::data(format!("cannot read the experiment file {name}: {error}")))?;
         if bytes.len() as u64 > MOST_BYTES {
-            return Err(Error::Input(format!(
+            return Err(Error::data(format!(
                 "{name} is over the limit of 64 MiB; put large data in files of their own"
             )));
         }
         let text = String::from_utf8(bytes)
-            .map_err(|_| Error::Input(format!("{name} is not UTF-8 text, as TOML must be; save it as UTF-8")))?;
-        let syntax = |error: toml::de::Error| Error::Input(format!("{name}: {}", error.to_string().trim_end()));
+            .map_err(|_| Error::data(format!("{name} is not UTF-8 text, as TOML must be; save it as UTF-8")))?;
         let text = text.trim_start_matches('\u{feff}');
+        let table = parse_table(text).map_err(|problem| Error::data(format!("{name}: {problem}")))?;
         let line_ends: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
         let mut lines = HashMap::new();
-        let spanned = DeValue::Table(DeTable::parse(text).map_err(syntax)?.into_inner());
+        let spanned = DeValue::Table(DeTable::parse_recoverable(text).0.into_inner());
         record_lines(&spanned, "", &mut |key, offset| {
             lines.insert(key.to_owned(), 1 + line_ends.partition_point(|&end| end < offset));
         });
-        let (table, folder) = (text.parse().map_err(syntax)?, path.parent().unwrap_or(Path::new("")).to_owned());
+        let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         Document { name: Some(name), folder, table, lines, flags: HashMap::new() }.with_flat_sweep()
     }
 
@@ -134,12 +134,12 @@ impl Document {
     }
 
     /// An error that names the place, the key and its value. `message` gives the remedy.
-    pub(crate) fn error(&self, key: &str, message: impl Display) -> Error {
+    pub(crate) fn error(&self, key: &str, message: impl Into<Text>) -> Error {
         self.error_about(key, self.value(key), message)
     }
 
     /// The same, about one of a swept key's values.
-    pub(crate) fn error_about(&self, key: &str, value: Option<&Value>, message: impl Display) -> Error {
+    pub(crate) fn error_about(&self, key: &str, value: Option<&Value>, message: impl Into<Text>) -> Error {
         let shown = key.strip_prefix("sweep.").unwrap_or(key).split('.').filter(|part| part.parse::<usize>().is_err());
         let shown = shown.collect::<Vec<_>>().join(".");
         let subject = match value.map(quote) {
@@ -148,7 +148,7 @@ impl Document {
             Some(text) if text.chars().count() <= QUOTE_LENGTH => format!("{shown} = {text}: "),
             _ => format!("{shown}: "),
         };
-        Error::Input(format!("{}{subject}{message}", self.place(key)))
+        Error::setting(key, text!("{}{subject}{}", self.place(key), message))
     }
 
     /// Deserialises the value at `key`.

@@ -140,7 +140,9 @@ pub fn run(plan: Arc<Plan>, options: &RunOptions, observer: &dyn Observer) -> Re
         std::thread::Builder::new()
             .stack_size(8 << 20)
             .spawn(move || work(&plan, &queue, has_spare_thread, &stop, &sender))
-            .map_err(|error| Error::Failed(format!("cannot start a thread: {error}; lower --threads")))?;
+            .map_err(|error| {
+                Error::new(crate::ErrorKind::System, format!("cannot start a thread: {error}; lower --threads"))
+            })?;
     }
     drop(sender);
 
@@ -166,7 +168,9 @@ pub fn run(plan: Arc<Plan>, options: &RunOptions, observer: &dyn Observer) -> Re
             }
             Ok((_, Err(error))) => Some(error),
             Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => Some(Error::Failed("a worker thread stopped unexpectedly".into())),
+            Err(RecvTimeoutError::Disconnected) => {
+                Some(Error::new(crate::ErrorKind::System, "a worker thread stopped unexpectedly"))
+            }
         };
         let is_interrupted = observer.is_interrupted();
         if journal.is_due() || is_interrupted || (failure.is_some() && journal.is_started()) {
@@ -175,9 +179,10 @@ pub fn run(plan: Arc<Plan>, options: &RunOptions, observer: &dyn Observer) -> Re
         if let Some(error) = failure {
             return Err(error);
         } else if is_interrupted {
-            return Err(Error::Failed(format!(
-                "interrupted, with {done} of {total} blocks saved; the same command resumes from there"
-            )));
+            return Err(Error::new(
+                crate::ErrorKind::Interrupted,
+                format!("interrupted, with {done} of {total} blocks saved; the same command resumes from there"),
+            ));
         }
     }
     if options.shard.is_some() || journal.is_started() {

@@ -13,8 +13,8 @@ mod store;
 mod trial;
 
 pub use document::{Document, unknown};
-pub use error::{Error, Result};
 pub use execute::{Finished, Observer, RunOptions, SavedWork, run};
 pub use plan::{Fitting, Plan, Planner};
-pub use store::{Shard, evidence_warnings, merge};
+pub use store::{Shard, evidence_warnings, finished_shards, merge};
 pub use subspan_generators::Sizes;
+use subspan_message::{Error, ErrorKind, Result};

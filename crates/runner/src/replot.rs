@@ -1,6 +1,6 @@
 //! What `plot` takes from a file, and what it cannot take without a new run.
 
-use subspan_results::{Outline, Results};
+use subspan_results::{Outline, Results, parse_table};
 use toml::{Table, Value};
 
 use crate::Document;
@@ -35,7 +35,7 @@ impl Document {
 
     /// The keys that decide numbers, and that this document sets otherwise than the run of `results` did.
     pub fn departures(&self, results: &Results) -> Vec<String> {
-        let Ok(run) = results.experiment.parse::<Table>() else { return Vec::new() };
+        let Ok(run) = parse_table(&results.experiment) else { return Vec::new() };
         let differs = |own: &Value, ran: Option<&Value>| !ran.is_some_and(|ran| is_same(own, ran));
         let is_changed = |key: &&str| self.table.get(*key).is_some_and(|own| differs(own, run.get(*key)));
         let mut keys: Vec<String> =

@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
+use subspan_message::{Notice, Voice, inert, printable};
 
 /// A run shorter than this shows no bar.
 const BAR_DELAY: Duration = Duration::from_millis(300);
@@ -18,8 +19,13 @@ const BAR_DELAY: Duration = Duration::from_millis(300);
 #[error("standard output was closed")]
 pub struct ClosedPipe;
 
-/// Writes lines of results.
+/// Writes lines for a person to read. They may hold users' text.
 pub fn say(text: &str) -> Result<()> {
+    emit(&inert(text))
+}
+
+/// Writes lines for a program to read, as they are.
+pub fn emit(text: &str) -> Result<()> {
     let mut out = io::stdout().lock();
     writeln!(out, "{}", text.strip_suffix('\n').unwrap_or(text)).and_then(|()| out.flush()).map_err(|error| match error
         .kind()
@@ -34,17 +40,39 @@ pub fn say_in_passing(text: &str) -> Result<()> {
     say(text).or_else(|error| if error.is::<ClosedPipe>() { Ok(()) } else { Err(error) })
 }
 
-pub fn tell(kind: &str, message: &str) {
+fn tell(kind: &str, message: &str) {
     // There is nowhere left to report that standard error failed.
     let _ = writeln!(io::stderr(), "{kind}: {message}");
 }
 
 pub fn note(message: &str) {
-    tell("note", message);
+    tell("note", &printable(message));
 }
 
 pub fn warn(message: &str) {
-    tell("warning", message);
+    tell("warning", &printable(message));
+}
+
+pub fn pass_on(notices: &[Notice], voice: Voice) {
+    for Notice { is_warning, text } in notices {
+        tell(if *is_warning { "warning" } else { "note" }, &text.worded(voice));
+    }
+}
+
+pub fn fail(error: &anyhow::Error, voice: Voice) {
+    let own = error.downcast_ref::<subspan_message::Error>();
+    tell("error", &own.map_or_else(|| printable(&error.to_string()), |error| error.worded(voice)));
+}
+
+/// As clap's own exit, but clap would repeat any argument in full.
+pub fn exit_on_usage(error: &clap::Error) -> ! {
+    let message = error.render().to_string();
+    let is_plain = |argument: std::ffi::OsString| argument.to_str().is_some_and(|text| printable(text) == text);
+    if !error.use_stderr() || std::env::args_os().all(is_plain) {
+        error.exit();
+    }
+    let _ = write!(io::stderr(), "{}", printable(&message));
+    std::process::exit(error.exit_code())
 }
 
 /// The name that this program was started by, which is not `subspan` for a plugin's binary.

@@ -58,13 +58,13 @@ pub struct ReadFlags {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Data")]
 struct DataFlags {
-    /// The training table: delimited text (also .gz), .xlsx, .parquet, .npy or .npz. FILE:PART picks a sheet or array
+    /// The training table: delimited text (also .gz), .xlsx, Parquet (a file or a folder), .npy or .npz. FILE:PART picks a sheet or array
     #[arg(help_heading = None)]
     train: String,
     /// The column to predict: its name, or its number from 1
     #[arg(long, value_name = "COL")]
     target: Option<String>,
-    /// Columns to leave out: names or numbers; repeat it, or separate them with commas
+    /// Columns to leave out: names, numbers or ranges such as 3..7; repeat it, or separate them with commas
     #[arg(long, value_name = "COL")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     drop: Vec<String>,

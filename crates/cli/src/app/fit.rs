@@ -4,14 +4,15 @@ use std::path::Path;
 
 use anyhow::Result;
 use faer::MatRef;
-use subspan_io::SavedModel;
+use subspan_data::SavedModel;
+use subspan_message::Voice;
 use subspan_projection::host::Registry;
 use subspan_report::{counted, format_number};
 use subspan_runner::{Fitting, Planner, evidence_warnings};
 
 use super::args::Fit;
 use super::bad_input;
-use super::console::{note, say, warn};
+use super::console::{pass_on, say, warn};
 use super::data_flags::check_kind;
 use crate::library::Weights;
 
@@ -27,7 +28,13 @@ fn check_out(out: &Path) -> Result<()> {
             "--out {out} exists, and is not a model that this version opens; remove it, or give a new file"
         )));
     }
-    Ok(())
+    Ok(SavedModel::check_destination(out)?)
+}
+
+/// Whether `out` is the file `input`, or lies in that folder.
+fn is_within(out: &Path, input: &Path) -> bool {
+    let nearest = out.ancestors().find_map(|path| Path::new(".").join(path).canonicalize().ok());
+    nearest.zip(input.canonicalize().ok()).is_some_and(|(out, input)| out.starts_with(input))
 }
 
 pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
@@ -35,9 +42,12 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
     check_kind(&args.projection, registry)?;
     let k = args.k;
     let document = args.problem.document(toml::toml! { k = k }, std::slice::from_ref(&args.projection), None)?;
-    let Fitting { problem, basis, evidence, columns, preprocessing, notices } =
+    let Fitting { problem, basis, evidence, columns, preprocessing, notices, input_paths } =
         Planner::new(registry).fit(&document)?;
-    notices.iter().for_each(|notice| note(notice));
+    if let Some(input) = input_paths.iter().find(|input| is_within(&args.out, input)) {
+        return Err(bad_input(format!("--out would write over the input {}; give a new file", input.display())));
+    }
+    pass_on(&notices, Voice::Flags);
     args.problem.note_assumptions();
     evidence_warnings(&evidence).iter().for_each(|warning| warn(warning));
 

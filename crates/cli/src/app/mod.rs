@@ -17,6 +17,7 @@ use anyhow::Result;
 use args::{Cli, Command, New};
 use clap::{CommandFactory, Parser};
 use console::{note, say};
+use subspan_message::Voice;
 
 /// A request that the user must change.
 #[derive(Debug, thiserror::Error)]
@@ -29,15 +30,16 @@ fn bad_input(message: impl Into<String>) -> anyhow::Error {
 
 fn is_input(error: &anyhow::Error) -> bool {
     error.is::<BadInput>()
-        || error.downcast_ref().is_some_and(subspan_runner::Error::is_input)
         || error.downcast_ref().is_some_and(subspan_results::Error::is_input)
         || error.downcast_ref().is_some_and(subspan_report::Error::is_input)
-        || error.downcast_ref().is_some_and(subspan_io::Error::is_input)
-        || error.downcast_ref().is_some_and(subspan_core::Error::is_input)
+        || error.downcast_ref().is_some_and(subspan_message::Error::is_input)
 }
 
 pub(crate) fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| console::exit_on_usage(&error));
+    let is_on_a_file =
+        matches!(cli.command, Command::Run(_) | Command::Check(_) | Command::Slurm(_) | Command::Plot { .. });
+    let voice = if is_on_a_file { Voice::Keys } else { Voice::Flags };
     subspan_projection::host::report_panics_as_faults();
     // A plugin's own faer calls must not change their last bits with the number of threads.
     faer::set_global_parallelism(faer::Par::Seq);
@@ -45,7 +47,7 @@ pub(crate) fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<console::ClosedPipe>() => ExitCode::SUCCESS,
         Err(error) => {
-            console::tell("error", &error.to_string());
+            console::fail(&error, voice);
             ExitCode::from(if is_input(&error) { 2 } else { 1 })
         }
     }
@@ -76,7 +78,7 @@ fn dispatch(cli: Cli) -> Result<()> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), console::program_name(), &mut script);
-            say(&String::from_utf8_lossy(&script))
+            console::emit(&String::from_utf8_lossy(&script))
         }
     }
 }

@@ -5,11 +5,12 @@ use std::fmt::Write;
 use anyhow::Result;
 use faer::MatRef;
 use subspan_core::linalg::product;
-use subspan_io::{FeatureStream, ReadOptions, SavedModel};
+use subspan_data::{FeatureStream, ReadOptions, SavedModel};
+use subspan_message::Voice;
 
 use super::args::Predict;
 use super::bad_input;
-use super::console::{note, say};
+use super::console::{emit, pass_on};
 
 /// About how many numbers are held at once.
 const BLOCK_VALUES: usize = 1 << 19;
@@ -31,10 +32,10 @@ pub fn predict(args: &Predict) -> Result<()> {
     let (mut text, mut inputs, mut done, mut told) = (String::from("mean,sd\n"), Vec::new(), 0, 0);
     loop {
         let count = stream.read((BLOCK_VALUES / d).clamp(1, 4096), &mut inputs)?;
-        stream.notices()[told..].iter().for_each(|notice| note(notice));
+        pass_on(&stream.notices()[told..], Voice::Flags);
         told = stream.notices().len();
         if count == 0 {
-            return if done == 0 { say(&text) } else { Ok(()) };
+            return if done == 0 { emit(&text) } else { Ok(()) };
         }
         let rows = MatRef::from_row_major_slice(&inputs[..count * d], count, d);
         let (means, sds) = subspan_core::predict(rows, &model.weights, spread.as_ref(), model.noise_sd);
@@ -53,7 +54,7 @@ pub fn predict(args: &Predict) -> Result<()> {
                 )));
             }
         }
-        say(&std::mem::take(&mut text))?;
+        emit(&std::mem::take(&mut text))?;
         done += count;
     }
 }

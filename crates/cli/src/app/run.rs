@@ -4,21 +4,22 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use subspan_message::Voice;
 use subspan_projection::host::Registry;
 use subspan_report::counted;
-use subspan_results::{Figure, Results, check_folder, default_figures, write_drawn, write_folder};
+use subspan_results::{Figure, Results, check_folder, check_not_replaced, default_figures, write_drawn, write_folder};
 use subspan_runner::{Document, Plan, Planner, RunOptions, SavedWork};
 
 use super::args::{Experiments, Overrides, Run};
 use super::bad_input;
-use super::console::{Watcher, note, say, say_in_passing, tell, warn};
+use super::console::{Watcher, fail, note, pass_on, say, say_in_passing, warn};
 
 /// Reads, overrides and checks one experiment.
 pub fn plan(planner: &mut Planner<'_>, file: &Path, overrides: &Overrides) -> Result<Plan> {
     let mut document = Document::read(file)?;
     overrides.set.iter().try_for_each(|assignment| document.set(assignment))?;
     let plan = planner.plan(&document)?;
-    plan.notices().iter().for_each(|notice| note(notice));
+    pass_on(plan.notices(), Voice::Keys);
     Ok(plan)
 }
 
@@ -29,10 +30,11 @@ pub fn folder_for(file: &Path, parent: Option<&Path>) -> PathBuf {
 }
 
 /// Refuses a results folder that a run could not use, or would have to overwrite others' files in.
-pub fn check_out(dir: &Path, figures: &[Figure]) -> Result<()> {
+pub fn check_out(dir: &Path, figures: &[Figure], inputs: &[PathBuf]) -> Result<()> {
     if let Some(file) = dir.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
         return Err(bad_input(format!("{} is a file, not a folder; choose another --out", file.display())));
     }
+    inputs.iter().try_for_each(|input| check_not_replaced(dir, input))?;
     Ok(check_folder(dir, figures)?)
 }
 
@@ -49,19 +51,21 @@ pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
             )));
         }
         let plan = plan(&mut planner, file, &args.experiments.overrides)?;
-        check_out(&dir, plan.figures())?;
         jobs.push((file, dir, plan));
     }
+    let inputs: Vec<PathBuf> = jobs.iter().flat_map(|(.., plan)| plan.input_paths()).cloned().collect();
+    jobs.iter().try_for_each(|(_, dir, plan)| check_out(dir, plan.figures(), &inputs))?;
     // Each plan's data can go as soon as it has run.
     drop(planner);
     let mut saved = Vec::new();
     for (index, (_, dir, plan)) in jobs.into_iter().enumerate() {
+        let warned = plan.notices().warnings().count();
         let options = RunOptions { dir, threads, shard: args.shard, fresh: args.fresh };
         match (execute(plan, &options)?, args.shard) {
             (Some((results, work)), _) => {
                 saved.push(work);
                 say_in_passing(&format!("{}{}", if index > 0 { "\n" } else { "" }, subspan_report::summary(&results)))?;
-                conclude(&options.dir, &results);
+                conclude(&options.dir, &results, warned);
             }
             (None, shard) => {
                 let (shard, dir) = (shard.map(|shard| shard.to_string()).unwrap_or_default(), options.dir.display());
@@ -85,9 +89,9 @@ fn draw(results: &Results, figures: &[Figure]) -> Result<Vec<(String, Vec<u8>)>>
     Ok(drawn.files)
 }
 
-/// The last words about a folder of results.
-pub fn conclude(dir: &Path, results: &Results) {
-    results.warnings.iter().for_each(|warning| warn(warning));
+/// The last words about a folder of results, of whose warnings the first `warned` were given before the run.
+pub fn conclude(dir: &Path, results: &Results, warned: usize) {
+    results.warnings.iter().skip(warned).for_each(|warning| warn(warning));
     note(&format!("the results are in {}; open report.html there", dir.display()));
 }
 
@@ -97,7 +101,7 @@ pub fn check(args: &Experiments, registry: &Registry, threads: usize) -> Result<
         match plan(&mut planner, file, &args.overrides) {
             Ok(plan) => say_in_passing(&describe(file, &plan, threads))?,
             // The last failure is left for the caller to print, since it sets the exit status.
-            Err(error) => drop(failure.replace(error).inspect(|earlier| tell("error", &earlier.to_string()))),
+            Err(error) => drop(failure.replace(error).inspect(|earlier| fail(earlier, Voice::Keys))),
         }
     }
     failure.map_or(Ok(()), Err)
@@ -157,9 +161,9 @@ pub fn plot(dir: &Path, file: Option<&Path>) -> Result<()> {
 pub fn merge(dir: &Path) -> Result<()> {
     let results = subspan_runner::merge(dir)?;
     let figures = results.figures()?;
-    check_out(dir, &figures)?;
+    check_out(dir, &figures, &[])?;
     write_folder(dir, &results, &draw(&results, &figures)?)?;
     say_in_passing(&subspan_report::summary(&results))?;
-    conclude(dir, &results);
+    conclude(dir, &results, 0);
     Ok(())
 }

@@ -32,7 +32,8 @@ impl Method {
         let kinds = Vec::from_iter(registry.entries().iter().map(|entry| entry.kind())).join(", ");
         let registration =
             registry.find(kind).ok_or_else(|| Error(format!("unknown kind \"{kind}\"; the choices are {kinds}")))?;
-        let configured = registration.configure(options.parse().map_err(Error::of)?).map_err(Error::of)?;
+        let configured =
+            registration.configure(subspan_results::parse_table(options).map_err(Error::of)?).map_err(Error::of)?;
         Ok(Method { projection: configured.projection, kind: kind.into(), seed: 0 })
     }
 

@@ -5,7 +5,7 @@ use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_s
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
-use super::{apply, column_mut, divide_left, divide_right, norm};
+use super::{apply, column_mut, divide_left, divide_right, irregular_vector, norm};
 
 /// The largest condition number of a Gram matrix that is trusted. It leaves ten correct digits.
 pub(crate) const CONDITION_LIMIT: f64 = 1e6;
@@ -89,8 +89,7 @@ fn condition_estimate(root: MatRef<'_, f64>) -> f64 {
 }
 
 fn top_eigenvalue(size: usize, multiply: impl Fn(&mut Vec<f64>)) -> f64 {
-    // An irregular start, which no structured eigenvector is orthogonal to.
-    let mut v: Vec<f64> = (1..=size).map(|i| ((i * i) as f64).sin()).collect();
+    let mut v = irregular_vector(size);
     for _ in 0..ITERATIONS {
         let length = norm(&v);
         v.iter_mut().for_each(|entry| *entry /= length);

@@ -2,6 +2,8 @@
 //! number of threads. None is generic, so faer's code is compiled once, here.
 
 mod gram;
+mod householder;
+mod jacobi;
 mod orthonormal;
 mod qr;
 mod svd;
@@ -52,6 +54,11 @@ pub(crate) fn column_mut(v: &mut [f64]) -> MatMut<'_, f64> {
 /// ‖v‖, without overflow in the squares.
 pub fn norm(v: &[f64]) -> f64 {
     ColRef::from_slice(v).norm_l2()
+}
+
+/// A fixed vector that no structured one is orthogonal to.
+fn irregular_vector(size: usize) -> Vec<f64> {
+    (1..=size).map(|i| ((i * i) as f64).sin()).collect()
 }
 
 pub(crate) fn negate(v: &mut [f64]) {

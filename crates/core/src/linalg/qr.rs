@@ -1,16 +1,11 @@
 //! QR factorisations: by Householder reflections, or by Cholesky when the matrix is large and well conditioned.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::householder::{
-    apply_block_householder_sequence_on_the_left_in_place_scratch as reflect_scratch,
-    apply_block_householder_sequence_on_the_left_in_place_with_conj as reflect,
-};
-use faer::linalg::qr::no_pivoting::factor::{qr_in_place, qr_in_place_scratch, recommended_block_size};
-use faer::{Conj, Mat, MatRef, Par};
+use faer::{Mat, MatRef};
 
 use super::gram::{gram, well_conditioned_root};
-use super::{divide_right, is_finite, scaled, stack};
-use crate::{Error, Result};
+use super::householder::Householder;
+use super::{divide_right, scaled, stack};
+use crate::{Result, beyond_floats};
 
 /// Below this many multiplications, Householder's accuracy costs nothing that matters.
 const CHOLESKY_WORK: usize = 1 << 18;
@@ -21,37 +16,15 @@ pub(crate) struct Qr {
     pub r: Mat<f64>,
 }
 
-/// Overwrites A with R and the reflectors, and returns the reflectors' coefficients.
-fn factorise(a: &mut Mat<f64>) -> Result<Mat<f64>> {
-    if !is_finite(a.as_ref()) {
-        return Err(Error::Numerical("a QR factorisation"));
-    }
-    let (rows, columns) = a.shape();
-    let block = recommended_block_size::<f64>(rows, columns);
-    let mut coefficients = Mat::zeros(block, rows.min(columns));
-    let mut buffer = MemBuffer::new(qr_in_place_scratch::<f64>(rows, columns, block, Par::Seq, Default::default()));
-    qr_in_place(a.as_mut(), coefficients.as_mut(), Par::Seq, MemStack::new(&mut buffer), Default::default());
-    Ok(coefficients)
-}
-
-fn upper_part(a: MatRef<'_, f64>) -> Mat<f64> {
-    Mat::from_fn(a.nrows().min(a.ncols()), a.ncols(), |i, j| if i <= j { a[(i, j)] } else { 0.0 })
-}
-
 /// The R of a thin QR of any matrix.
-pub(crate) fn householder_r(mut a: Mat<f64>) -> Result<Mat<f64>> {
-    factorise(&mut a)?;
-    Ok(upper_part(a.as_ref()))
+pub(crate) fn householder_r(a: Mat<f64>) -> Result<Mat<f64>> {
+    Ok(Householder::new(a)?.r())
 }
 
 /// A thin QR of any matrix. Q is orthonormal even when A's columns are dependent.
-pub(crate) fn householder_qr(mut a: Mat<f64>) -> Result<Qr> {
-    let coefficients = factorise(&mut a)?;
-    let size = coefficients.ncols();
-    let mut q = Mat::identity(a.nrows(), size);
-    let mut buffer = MemBuffer::new(reflect_scratch::<f64>(a.nrows(), coefficients.nrows(), size));
-    reflect(a.subcols(0, size), coefficients.as_ref(), Conj::No, q.as_mut(), Par::Seq, MemStack::new(&mut buffer));
-    Ok(Qr { q, r: upper_part(a.as_ref()) })
+pub(crate) fn householder_qr(a: Mat<f64>) -> Result<Qr> {
+    let (size, factorised) = (a.nrows().min(a.ncols()), Householder::new(a)?);
+    Ok(Qr { q: factorised.q_times(Mat::identity(size, size).as_ref()), r: factorised.r() })
 }
 
 /// The R of [A ; ridge·I], if A is worth the Gram matrix and that is well conditioned.
@@ -84,7 +57,7 @@ pub(crate) fn ridge_qr(mut a: Mat<f64>, ridge: f64) -> Result<Qr> {
     let identity = Mat::identity(a.ncols(), a.ncols());
     let Qr { mut q, r } = householder_qr(stack(a.as_ref(), scaled(identity.as_ref(), ridge).as_ref()))?;
     if !is_invertible(r.as_ref()) {
-        return Err(Error::Numerical("the posterior"));
+        return Err(beyond_floats("the posterior"));
     }
     q.truncate(a.nrows(), a.ncols());
     Ok(Qr { q, r })

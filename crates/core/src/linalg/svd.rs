@@ -3,15 +3,23 @@
 use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
-use faer::linalg::svd::{ComputeSvdVectors, svd, svd_scratch};
-use faer::{Mat, MatRef, Par};
+use faer::linalg::svd::{ComputeSvdVectors, SvdParams, svd, svd_scratch};
+use faer::{Auto, Mat, MatRef, Par};
 
 use super::gram::{CONDITION_LIMIT, gram, is_in_range};
-use super::{is_finite, product, scaled};
-use crate::{Error, Result};
+use super::householder::Householder;
+use super::jacobi::by_rotations;
+use super::{apply, irregular_vector, is_finite, norm, product, scaled};
+use crate::{Result, beyond_floats};
 
 /// The shorter side from which the eigenvectors are worth trying.
 const EIGEN_SIZE: usize = 96;
+
+/// Rows for each column from which a QR first saves work.
+const TALL: f64 = 11.0 / 6.0;
+
+/// The relative error from which a decomposition is not rounded, but wrong.
+const WRONG: f64 = 1e-11;
 
 /// A = U·diag(values)·Vᵀ, with as many values as A's shorter side.
 #[derive(Debug)]
@@ -27,7 +35,7 @@ pub struct Svd {
 /// The thin SVD of a matrix. An infinite or NaN entry is an error.
 pub fn thin_svd(a: MatRef<'_, f64>) -> Result<Svd> {
     if !is_finite(a) {
-        return Err(Error::Numerical("a singular value decomposition"));
+        return Err(beyond_floats("a singular value decomposition"));
     }
     if a.nrows() < a.ncols() {
         return tall_svd(a.transpose()).map(|Svd { u, values, v }| Svd { u: v, values, v: u });
@@ -51,14 +59,43 @@ fn tall_svd(a: MatRef<'_, f64>) -> Result<Svd> {
 }
 
 fn direct(a: MatRef<'_, f64>) -> Result<Svd> {
+    let squarish = |a: MatRef<'_, f64>| by_bidiagonal(a).map_or_else(|| by_rotations(a), Ok);
+    if a.nrows() as f64 <= TALL * a.ncols() as f64 {
+        return squarish(a);
+    }
+    let qr = Householder::new(a.to_owned())?;
+    let Svd { u, values, v } = squarish(qr.r().as_ref())?;
+    Ok(Svd { u: qr.q_times(u.as_ref()), values, v })
+}
+
+/// faer's SVD, unless it does not converge or converges to something else.
+fn by_bidiagonal(a: MatRef<'_, f64>) -> Option<Svd> {
     let (rows, size) = a.shape();
     let (mut u, mut values, mut v) = (Mat::zeros(rows, size), Diag::zeros(size), Mat::zeros(size, size));
+    let without_its_qr = SvdParams { qr_ratio_threshold: f64::INFINITY, ..<SvdParams as Auto<f64>>::auto() };
     let thin = ComputeSvdVectors::Thin;
-    let mut buffer = MemBuffer::new(svd_scratch::<f64>(rows, size, thin, thin, Par::Seq, Default::default()));
+    let mut buffer = MemBuffer::new(svd_scratch::<f64>(rows, size, thin, thin, Par::Seq, without_its_qr.into()));
     let stack = MemStack::new(&mut buffer);
-    svd(a, values.as_mut(), Some(u.as_mut()), Some(v.as_mut()), Par::Seq, stack, Default::default())
-        .map_err(|_| Error::Numerical("a singular value decomposition"))?;
-    Ok(Svd { u, values: values.column_vector().iter().copied().collect(), v })
+    svd(a, values.as_mut(), Some(u.as_mut()), Some(v.as_mut()), Par::Seq, stack, without_its_qr.into()).ok()?;
+    Some(Svd { u, values: values.column_vector().iter().copied().collect(), v }).filter(|svd| svd.decomposes(a))
+}
+
+impl Svd {
+    /// Tries A·V = U·diag(values), UᵀU = I and VᵀV = I on one vector, which costs next to nothing. NaN fails.
+    fn decomposes(&self, a: MatRef<'_, f64>) -> bool {
+        let probe = irregular_vector(self.values.len());
+        let is_near = |got: Vec<f64>, expected: &[f64], size: f64| {
+            let gap: Vec<f64> = got.iter().zip(expected).map(|(got, expected)| got - expected).collect();
+            gap.iter().all(|entry| entry.is_finite()) && norm(&gap) <= WRONG * size * norm(&probe)
+        };
+        let is_orthonormal = |q: &Mat<f64>| is_near(apply(q.transpose(), &apply(q.as_ref(), &probe)), &probe, 1.0);
+        let stretched: Vec<f64> = probe.iter().zip(&self.values).map(|(entry, value)| entry * value).collect();
+        let image = apply(a, &apply(self.v.as_ref(), &probe));
+        self.values.is_sorted_by(|larger, smaller| larger >= smaller)
+            && is_orthonormal(&self.u)
+            && is_orthonormal(&self.v)
+            && is_near(image, &apply(self.u.as_ref(), &stretched), norm(&self.values))
+    }
 }
 
 fn by_eigenvectors(a: MatRef<'_, f64>) -> Option<Svd> {
@@ -88,4 +125,20 @@ fn by_eigenvectors(a: MatRef<'_, f64>) -> Option<Svd> {
         }
         Svd { u, values, v }
     })
+}
+
+#[test]
+fn a_wrong_decomposition_is_noticed() {
+    let a = Mat::from_fn(6, 5, |i, j| (((i + 1) * (j + 2)) as f64).sin());
+    let changes: [fn(&mut Svd); 4] = [
+        |svd| svd.values[3] += 1e-8,
+        |svd| svd.u[(2, 4)] += 1e-8,
+        |svd| svd.v[(0, 0)] = f64::NAN,
+        |svd| svd.values.swap(0, 1),
+    ];
+    for change in changes {
+        let mut svd = by_bidiagonal(a.as_ref()).unwrap();
+        change(&mut svd);
+        assert!(!svd.decomposes(a.as_ref()));
+    }
 }

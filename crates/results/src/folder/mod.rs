@@ -7,9 +7,9 @@ mod ownership;
 mod tables;
 mod write;
 
-pub use ownership::check_folder;
 pub(crate) use ownership::is_safe_stem;
-pub use write::{write_atomic, write_drawn, write_folder};
+pub use ownership::{check_folder, check_not_replaced};
+pub use write::{write_drawn, write_folder};
 
 const RESULTS_FILE: &str = "results.csv";
 const GROUPS_FILE: &str = "groups.csv";

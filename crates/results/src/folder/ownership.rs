@@ -16,7 +16,27 @@ pub fn check_folder(dir: &Path, figures: &[Figure]) -> Result<(), Error> {
     let drawn = figures.iter().flat_map(|figure| FIGURE_FORMATS.map(|format| format!("{}.{format}", figure.name)));
     let drawn: Vec<String> = drawn.chain([PAGE_FILE.to_owned()]).collect();
     check_drawn_names(drawn.iter().map(String::as_str))?;
-    check_free(dir, STORED_FILES.into_iter().chain(drawn.iter().map(String::as_str)), &owned_files(dir)?)
+    let owned = owned_files(dir)?;
+    check_writable(dir, owned.iter().map(String::as_str))?;
+    check_free(dir, STORED_FILES.into_iter().chain(drawn.iter().map(String::as_str)), &owned)
+}
+
+/// Refuses an `input`, a file or a folder of parts, that a run into `dir` would replace, remove or add to.
+pub fn check_not_replaced(dir: &Path, input: &Path) -> Result<(), Error> {
+    let Ok(real_input) = input.canonicalize() else { return Ok(()) };
+    let mut own = owned_files(dir)?.into_iter().chain([MANIFEST_FILE.to_owned()]);
+    let is_own = own.any(|name| dir.join(name).canonicalize().is_ok_and(|own| own == real_input));
+    let nearest = dir.ancestors().find_map(|folder| Path::new(".").join(folder).canonicalize().ok());
+    if is_own || nearest.is_some_and(|folder| folder.starts_with(&real_input)) {
+        return Err(Error::OwnInput { path: input.to_owned() });
+    }
+    Ok(())
+}
+
+/// Refuses the first of `names` that is read-only.
+pub(super) fn check_writable<'a>(dir: &Path, names: impl Iterator<Item = &'a str>) -> Result<(), Error> {
+    let protected = names.map(|name| dir.join(name)).find(|path| subspan_disk::check_writable(path).is_err());
+    protected.map_or(Ok(()), |path| Err(Error::ReadOnly { path }))
 }
 
 /// Whether a figure's name is a plain file name on every system.

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use super::manifest::{Manifest, Record};
-use super::ownership::{check_drawn_names, check_free, owned_files};
+use super::ownership::{check_drawn_names, check_free, check_writable, owned_files};
 use super::{EXPERIMENT_FILE, MANIFEST_FILE};
 use crate::{Error, Results};
 
@@ -15,6 +15,8 @@ const STAGING_DIR: &str = ".subspan-staging";
 const UNFINISHED_MANIFEST: &str = "unfinished.json";
 
 /// Writes the results, `drawn` and `run.json`, and removes the figures of an earlier run that this one lacks.
+///
+/// All of it is on the disk when this returns, so the caller may then delete its saved work.
 pub fn write_folder(dir: &Path, results: &Results, drawn: &[(String, Vec<u8>)]) -> Result<(), Error> {
     check_drawn_names(names(drawn))?;
     let stored = results.files();
@@ -24,10 +26,11 @@ pub fn write_folder(dir: &Path, results: &Results, drawn: &[(String, Vec<u8>)]) 
 
     if !dir.is_dir() {
         owned_files(dir)?;
-        fs::create_dir_all(dir).map_err(Error::io("create", dir))?;
+        subspan_disk::create_folder(dir).map_err(Error::io("create", dir))?;
     }
     let _lock = lock(dir);
     let earlier = owned_files(dir)?;
+    check_writable(dir, earlier.iter().map(String::as_str))?;
     check_free(dir, written.iter().map(String::as_str), &earlier)?;
 
     // Everything that needs room on the disk comes first, so a full disk leaves the earlier run whole.
@@ -39,13 +42,16 @@ pub fn write_folder(dir: &Path, results: &Results, drawn: &[(String, Vec<u8>)]) 
     stage.put(MANIFEST_FILE, &Manifest::new(Some(&record)).into_bytes(&written))?;
 
     stage.publish(UNFINISHED_MANIFEST, MANIFEST_FILE)?;
+    stage.sync()?;
     for path in earlier.difference(&written).map(|name| dir.join(name)) {
         if path.symlink_metadata().is_ok_and(|found| found.is_file()) {
             fs::remove_file(&path).map_err(Error::io("remove", &path))?;
         }
     }
     written.iter().try_for_each(|name| stage.publish(name, name))?;
-    stage.publish(MANIFEST_FILE, MANIFEST_FILE)
+    stage.sync()?;
+    stage.publish(MANIFEST_FILE, MANIFEST_FILE)?;
+    stage.sync()
 }
 
 /// Writes figures and the page into a finished results folder, and records them as its own. Removes nothing.
@@ -55,6 +61,7 @@ pub fn write_drawn(dir: &Path, drawn: &[(String, Vec<u8>)]) -> Result<(), Error>
     let manifest = Manifest::read(dir)?;
     manifest.check_complete(dir)?;
     let earlier = manifest.files();
+    check_writable(dir, names(drawn))?;
     check_free(dir, names(drawn), &earlier)?;
 
     let written: BTreeSet<String> = names(drawn).map(str::to_owned).collect();
@@ -66,16 +73,8 @@ pub fn write_drawn(dir: &Path, drawn: &[(String, Vec<u8>)]) -> Result<(), Error>
         stage.put(MANIFEST_FILE, &manifest.into_bytes(&(&earlier | &written)))?;
         stage.publish(MANIFEST_FILE, MANIFEST_FILE)?;
     }
-    written.iter().try_for_each(|name| stage.publish(name, name))
-}
-
-/// Makes `path` appear whole or not at all, with the permissions of any new file.
-pub fn write_atomic(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // The default temporary file is private to its owner; one made by `File` follows the umask.
-    let mut file = tempfile::Builder::new().prefix(".subspan-").make_in(dir, |path| File::create_new(path))?;
-    file.as_file_mut().write_all(bytes)?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+    written.iter().try_for_each(|name| stage.publish(name, name))?;
+    stage.sync()
 }
 
 fn names(files: &[(String, Vec<u8>)]) -> impl Iterator<Item = &str> {
@@ -106,7 +105,19 @@ impl<'a> Stage<'a> {
     }
 
     fn put(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
-        fs::write(self.staging.join(name), bytes).map_err(Error::io("write", &self.dir.join(name)))
+        let path = self.dir.join(name);
+        let write = || {
+            let mut file = File::create(self.staging.join(name))?;
+            subspan_disk::inherit_permissions(&file, &path)?;
+            file.write_all(bytes)?;
+            subspan_disk::finish(file)
+        };
+        write().map_err(Error::io("write", &path))
+    }
+
+    /// Makes what was published so far survive a crash.
+    fn sync(&self) -> Result<(), Error> {
+        subspan_disk::sync_folder(self.dir).map_err(Error::io("write in", self.dir))
     }
 
     fn publish(&self, staged: &str, name: &str) -> Result<(), Error> {

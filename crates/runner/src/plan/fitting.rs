@@ -1,8 +1,8 @@
 //! An experiment of one projection and one k, read as a request to fit a model.
 
 use subspan_core::Evidence;
+use subspan_data::{Columns, DataOptions, Preprocessing};
 use subspan_generators::{Sizes, files};
-use subspan_io::{Columns, DataOptions, Preprocessing};
 use subspan_projection::Basis;
 use subspan_projection::host::{self, Fault, Problem, Read, Stream};
 
@@ -25,7 +25,9 @@ pub struct Fitting {
     /// What was done to the rows.
     pub preprocessing: Preprocessing,
     /// What was detected, left out or stood in.
-    pub notices: Vec<String>,
+    pub notices: subspan_message::Notices,
+    /// The files and folders that were read.
+    pub input_paths: Vec<std::path::PathBuf>,
 }
 
 impl Planner<'_> {
@@ -33,9 +35,7 @@ impl Planner<'_> {
     pub fn fit(&self, document: &Document) -> Result<Fitting> {
         let Draft { spec, ks, base, mut named, sweep, .. } = Draft::new(document, self.registry)?;
         if !spec.sweep.is_empty() || ks.len() > 1 || named.len() > 1 {
-            return Err(Error::Input(
-                "a model has one projection, one k and no sweep; use `compare` to try several".into(),
-            ));
+            return Err(Error::data("a model has one projection, one k and no sweep; use `compare` to try several"));
         }
         let only = |section| sweep.variants(section, &[Vec::new()]).0.remove(0);
         let (data, variant, named, k) = (only(DATA), only(FIRST_PROJECTION), &mut named[0], ks[0]);
@@ -46,13 +46,13 @@ impl Planner<'_> {
             serde_path_to_error::deserialize(data.options()).map_err(|error| data.options_error(&error))?;
         let loaded = files::load(&options, &base, &|role| Stream::new(spec.seed, role.name()).generator(0));
         let loaded = loaded.map_err(|error| data.file_error(error))?;
-        findings.add(&loaded.notices, &[]);
+        findings.add(&loaded.notices, &loaded.files)?;
         let train = files::dataset(&loaded.train);
         let test = loaded.test.as_ref().map_or(train.clone(), files::dataset);
         if loaded.test.is_none() && host::reads(configured.declaration, Read::TestInputs) {
             findings
                 .notices
-                .push(format!("there are no test rows, so {} is built on the training inputs", named.info.kind));
+                .note(format!("there are no test rows, so {} is built on the training inputs", named.info.kind));
         }
         check_k(document, k, train.width())?;
         let sizes = Sizes { n: train.count(), m: test.count(), d: train.width() };
@@ -67,7 +67,7 @@ impl Planner<'_> {
             problem.basis(configured.projection.as_ref(), k, configured.stream.random(0)).map_err(
                 |fault| match fault {
                     Fault::Option { .. } => blame(&variant, &named.info.label, fault),
-                    _ => Error::from_fault(&named.info.label, fault),
+                    _ => crate::error::from_fault(&named.info.label, fault),
                 },
             )?;
         Ok(Fitting {
@@ -77,6 +77,7 @@ impl Planner<'_> {
             columns: loaded.columns,
             preprocessing: loaded.preprocessing,
             notices: findings.notices,
+            input_paths: findings.locations,
         })
     }
 }

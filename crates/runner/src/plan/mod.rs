@@ -9,6 +9,7 @@ pub(crate) mod spec;
 mod sweep;
 pub(crate) mod values;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use fitting::Fitting;
@@ -17,8 +18,9 @@ pub use planner::Planner;
 pub(crate) use planner::at_point;
 pub(crate) use projections::Configured;
 pub(crate) use schedule::{Schedule, Task};
+use subspan_data::Checksum;
 use subspan_generators::{Generator, Side, Sizes};
-use subspan_io::Checksum;
+use subspan_message::{Error, Notices, Result};
 use subspan_results::{Figure, Input, Outline};
 
 use crate::store::Job;
@@ -42,22 +44,28 @@ impl Point {
 /// What reading an experiment's files brought to light, without repeats.
 #[derive(Default)]
 pub(crate) struct Findings {
-    notices: Vec<String>,
+    notices: Notices,
     inputs: Vec<Input>,
+    locations: Vec<PathBuf>,
 }
 
 impl Findings {
-    fn add(&mut self, notices: &[String], files: &[Checksum]) {
-        for notice in notices {
-            if !self.notices.contains(notice) {
-                self.notices.push(notice.clone());
+    fn add(&mut self, notices: &Notices, files: &[Checksum]) -> Result<()> {
+        self.notices.join(notices);
+        for Checksum { path, blake3, location } in files {
+            match self.inputs.iter().find(|input| input.path == *path) {
+                Some(input) if input.blake3 == *blake3 => {}
+                Some(_) => {
+                    return Err(Error::in_file(path, " changed between two reads of it")
+                        .remedy("run again when nothing is writing to it"));
+                }
+                None => {
+                    self.inputs.push(Input { path: path.clone(), blake3: blake3.clone() });
+                    self.locations.push(location.clone());
+                }
             }
         }
-        for Checksum { path, blake3 } in files {
-            if !self.inputs.iter().any(|input| input.path == *path) {
-                self.inputs.push(Input { path: path.clone(), blake3: blake3.clone() });
-            }
-        }
+        Ok(())
     }
 }
 
@@ -69,7 +77,8 @@ pub struct Plan {
     /// The start of a message about this experiment.
     pub(crate) prefix: String,
     figures: Vec<Figure>,
-    notices: Vec<String>,
+    notices: Notices,
+    input_paths: Vec<PathBuf>,
     memory_limit: f64,
 }
 
@@ -85,8 +94,13 @@ impl Plan {
     }
 
     /// What was detected in its files, or left out.
-    pub fn notices(&self) -> &[String] {
+    pub fn notices(&self) -> &Notices {
         &self.notices
+    }
+
+    /// The files and folders that it reads.
+    pub fn input_paths(&self) -> &[PathBuf] {
+        &self.input_paths
     }
 
     /// The largest n, m and d of any sweep point.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use subspan_generators::{self as generators, Built, KINDS, Side, Sizes};
+use subspan_message::Voice;
 use subspan_projection::host::{self, Registry, Stream, inline_schema};
 use subspan_results::{Metric, Outline, default_figures};
 use toml::Value;
@@ -168,7 +169,9 @@ impl<'a> Planner<'a> {
         if schedule.memory(1, rows) > memory_limit {
             return Err(too_large(document, schedule.memory(1, rows), spec.memory_gb));
         }
-        let unwritable = |error: toml::ser::Error| Error::Failed(format!("cannot write the experiment out: {error}"));
+        let unwritable = |error: toml::ser::Error| {
+            Error::new(crate::ErrorKind::System, format!("cannot write the experiment out: {error}"))
+        };
         (spec.k, spec.base_dir) = (Value::try_from(&outline.ks).map_err(unwritable)?, None);
         spec.figure = Some(Value::try_from(&figures).map_err(unwritable)?);
         if !findings.inputs.is_empty() {
@@ -184,11 +187,20 @@ impl<'a> Planner<'a> {
             features: points.iter().map(|point| point.generator.sizes().d).collect(),
             blocks: schedule.blocks,
             inputs: findings.inputs,
+            warnings: findings.notices.warnings().map(|warning| warning.worded(Voice::Keys)).collect(),
             plan_seconds: started.elapsed().as_secs_f64(),
             outline,
         };
-        let plan =
-            Plan { job, points, schedule, prefix: document.prefix(), figures, notices: findings.notices, memory_limit };
+        let plan = Plan {
+            job,
+            points,
+            schedule,
+            prefix: document.prefix(),
+            figures,
+            notices: findings.notices,
+            input_paths: findings.locations,
+            memory_limit,
+        };
         crate::trial::probe(&plan, document)?;
         Ok(plan)
     }
@@ -225,8 +237,8 @@ impl<'a> Planner<'a> {
             .iter()
             .map(|variant| self.data(data_kind, variant, spec.seed, base))
             .collect::<Result<Vec<_>>>()?;
-        data.iter().for_each(|data| findings.add(&data.notices, &data.files));
-        findings.add(&idle_options(&data), &[]);
+        data.iter().try_for_each(|data| findings.add(&data.notices, &data.files))?;
+        idle_options(&data).into_iter().for_each(|notice| findings.notices.note(notice));
         let kind = ("kind".to_owned(), data_kind.clone().into());
         spec.data = [kind].into_iter().chain(sweep.common(DATA, data.iter().map(|data| &data.options))).collect();
         spec.sweep = sweep.written_out();
@@ -247,7 +259,7 @@ impl<'a> Planner<'a> {
             Ok(point)
         };
         (0..outline.points())
-            .map(|index| point(index).map_err(|error: Error| error.within("", &at_point(outline, index))))
+            .map(|index| point(index).map_err(|error: Error| error.followed_by(at_point(outline, index))))
             .collect()
     }
 }
@@ -271,7 +283,7 @@ fn check_point(document: &Document, spec: &Spec, point: &Point, largest_k: usize
     if needed.shared + needed.each_thread > spec.memory_gb * 1e9 {
         let Sizes { n, m, d } = point.generator.sizes();
         let sizes = format!(". It has n = {n}, m = {m} and d = {d}");
-        return Err(too_large(document, needed.shared + needed.each_thread, spec.memory_gb).within("", &sizes));
+        return Err(too_large(document, needed.shared + needed.each_thread, spec.memory_gb).followed_by(&sizes));
     }
     match spec.metrics.iter().find(|metric| metric.is_held_out()) {
         Some(metric) if point.generator.labels_origin(Side::Test).is_none() => {

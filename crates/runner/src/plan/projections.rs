@@ -93,8 +93,8 @@ impl Named {
         let files = host::guard(|| projection.as_mut().files()).map_err(fault)?;
         for file in files {
             host::load(file, |path| {
-                let read = subspan_io::read_matrix(path, base).map_err(|error| variant.error("", error))?;
-                findings.add(&read.notices, std::slice::from_ref(&read.file));
+                let read = subspan_data::read_matrix(path, base).map_err(|error| variant.error("", error.text()))?;
+                findings.add(&read.notices, std::slice::from_ref(&read.file))?;
                 Ok::<_, Error>(Mat::from_fn(read.rows, read.columns, |i, j| read.values[i * read.columns + j]))
             })?;
         }
@@ -123,7 +123,7 @@ impl Named {
 pub(crate) fn blame(variant: &Variant<'_>, label: &str, fault: Fault) -> Error {
     match fault {
         Fault::Option { key, message } => variant.error(&key, message),
-        Fault::Panicked(_) => Error::from_fault(label, fault),
+        Fault::Panicked(_) => crate::error::from_fault(label, fault),
         _ => variant.error("", format!("\"{label}\": {fault}")),
     }
 }

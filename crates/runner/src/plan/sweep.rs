@@ -152,7 +152,7 @@ impl Variant<'_> {
     }
 
     /// An error at the line that gives `option` its value here, in the section or in the sweep.
-    pub fn error(&self, option: &str, message: impl std::fmt::Display) -> Error {
+    pub fn error(&self, option: &str, message: impl Into<subspan_message::Text>) -> Error {
         match self.swept.iter().find(|(swept, _)| swept.option == option) {
             Some((swept, value)) => self.document.error_about(&format!("sweep.{}", swept.key), Some(value), message),
             None if option.is_empty() => self.document.error_about(&self.section.key, None, message),
@@ -161,10 +161,10 @@ impl Variant<'_> {
     }
 
     /// A file's own message names its place, so a line is added only when an option is to blame.
-    pub fn file_error(&self, error: subspan_io::Error) -> Error {
-        match error.option() {
-            Some(option) if error.is_input() && self.document.has_lines() => self.error(option, &error),
-            _ => Error::from(error).within(&self.document.prefix(), ""),
+    pub fn file_error(&self, error: Error) -> Error {
+        match &error.place().key {
+            Some(option) if error.is_input() && self.document.has_lines() => self.error(option, error.text()),
+            _ => error.preceded_by(self.document.prefix()),
         }
     }
 

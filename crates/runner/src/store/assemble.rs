@@ -40,7 +40,7 @@ pub(crate) struct Assembly<'a> {
 }
 
 fn damaged() -> Error {
-    Error::Input("the saved blocks do not fit their experiment; run it again with --fresh".into())
+    Error::data("the saved blocks do not fit their experiment; run it again with --fresh")
 }
 
 impl<'a> Assembly<'a> {
@@ -101,7 +101,7 @@ impl<'a> Assembly<'a> {
             };
             let Moments { count, mean, squares } = groups.iter().copied().fold(Moments::default(), Moments::join);
             if !(mean.is_finite() && squares.is_finite()) {
-                return Err(subspan_core::Error::Numerical("the mean or the spread of a score").into());
+                return Err(subspan_core::beyond_floats("the mean or the spread of a score"));
             }
             let se = if outline.trials > 1 {
                 Some((squares / (count - 1.0) / count).sqrt())
@@ -116,7 +116,7 @@ impl<'a> Assembly<'a> {
         Ok(Results {
             rows: self.moments.chunks(outline.group_trials.len()).enumerate().map(row).collect::<Result<_>>()?,
             fits: self.fits.iter().enumerate().filter_map(fit).collect(),
-            warnings: self.warnings(),
+            warnings: [job.warnings.clone(), self.warnings()].concat(),
             outline: outline.clone(),
             experiment: job.experiment.clone(),
             program_version: program_version.into(),

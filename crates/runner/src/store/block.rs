@@ -85,7 +85,7 @@ impl Block {
             let offset = tally.sum / tally.count as f64;
             let (mean, squares) = (tally.origin + offset, tally.squares - tally.sum * offset);
             if !(mean.is_finite() && squares.is_finite()) {
-                return Err(subspan_core::Error::Numerical("the mean or the spread of a score"));
+                return Err(subspan_core::beyond_floats("the mean or the spread of a score"));
             }
             block.trials = tally.count;
             block.means.push(mean);

@@ -83,10 +83,10 @@ impl Journal {
         let name = self.path.display();
         match record::scan(&self.file).map_err(|error| self.failure("read", &error))? {
             Contents::Foreign => {
-                Err(Error::Input(format!("{name} is not subspan's saved work; move it, or choose another --out")))
+                Err(Error::data(format!("{name} is not subspan's saved work; move it, or choose another --out")))
             }
             Contents::Newer(_) if !fresh => {
-                Err(Error::Input(format!("{name} was saved by a newer subspan; use that, or start over with --fresh")))
+                Err(Error::data(format!("{name} was saved by a newer subspan; use that, or start over with --fresh")))
             }
             Contents::Saved(saved) if !fresh => Ok(Some(saved)),
             _ => Ok(None),
@@ -123,7 +123,7 @@ impl Journal {
     /// Writes the waiting blocks. With `durably`, they are on the disk when it returns.
     pub fn save(&mut self, job: &Job, durably: bool) -> Result<()> {
         let remedy = ". What was saved is kept, and the same command goes on from there";
-        self.write(job, durably).map_err(|error| self.failure("save finished work in", &error).within("", remedy))
+        self.write(job, durably).map_err(|error| self.failure("save finished work in", &error).followed_by(remedy))
     }
 
     fn write(&mut self, job: &Job, durably: bool) -> io::Result<()> {
@@ -138,6 +138,7 @@ impl Journal {
         self.written_at = Instant::now();
         if durably || self.synced_at.elapsed() >= SYNC_EVERY {
             self.file.sync_data()?;
+            subspan_disk::sync_folder(subspan_disk::folder_of(&self.path))?;
             self.synced_at = Instant::now();
         }
         Ok(())
@@ -167,7 +168,7 @@ fn lock(path: &Path, observer: &dyn Observer) -> Result<File> {
     // Some network file systems give one file several inode numbers, so the check below must not go on for ever.
     let mut retries = 0..8;
     loop {
-        fs::create_dir_all(folder).map_err(|error| Error::io("make the folder", folder, &error))?;
+        subspan_disk::create_folder(folder).map_err(|error| Error::io("make the folder", folder, &error))?;
         let opened = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path);
         let file = opened.map_err(|error| Error::io("write", path, &error))?;
         match file.try_lock() {
@@ -175,7 +176,7 @@ fn lock(path: &Path, observer: &dyn Observer) -> Result<File> {
             Ok(()) if !is_at(&file, path) && retries.next().is_some() => continue,
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => {
-                return Err(Error::Input(format!(
+                return Err(Error::data(format!(
                     "another run is using {}; wait for it, or choose another --out",
                     path.display()
                 )));

@@ -44,11 +44,24 @@ pub fn merge(dir: &Path) -> Result<Results> {
                 .filter_map(|(state, indices)| list(state, indices, count)),
         );
     }
-    Err(Error::Input(format!(
+    Err(Error::data(format!(
         "{}: {}. Run each with --shard I/N, or copy it here",
         dir.display(),
         complaints.join("; ")
     )))
+}
+
+/// Which of a plan's `count` shards are whole in `dir`, and from this program.
+pub fn finished_shards(dir: &Path, plan: &crate::Plan, count: u64) -> Vec<u64> {
+    let is_finished = |&index: &u64| {
+        let shard = Shard { index, count };
+        let scanned = File::open(shard.path(dir)).and_then(|file| record::scan(&file));
+        let (Ok(Contents::Saved(saved)), Ok(own)) = (scanned, record::program_hash()) else { return false };
+        saved.header.job.fingerprint == plan.job.fingerprint
+            && saved.header.program_blake3 == own
+            && shard.blocks(plan.job.blocks).all(|block| saved.offsets.contains_key(&block))
+    };
+    (0..count).filter(is_finished).collect()
 }
 
 fn list(state: &str, indices: &[u64], count: u64) -> Option<String> {
@@ -63,7 +76,7 @@ fn list(state: &str, indices: &[u64], count: u64) -> Option<String> {
 /// Reads every shard, and refuses a mix.
 fn survey(dir: &Path) -> Result<(Header, Cuts)> {
     let none = || {
-        Error::Input(format!(
+        Error::data(format!(
             "{} holds no saved shards; make them with `subspan run --shard I/N --out DIR`",
             dir.display()
         ))
@@ -81,15 +94,15 @@ fn survey(dir: &Path) -> Result<(Header, Cuts)> {
             Contents::Saved(saved) if saved.header.shard == shard => saved,
             Contents::Nothing => continue,
             Contents::Newer(version) => {
-                return Err(Error::Input(format!(
+                return Err(Error::data(format!(
                     "{name} has format version {version}, and this subspan reads up to {FORMAT_VERSION}; upgrade subspan"
                 )));
             }
-            _ => return Err(Error::Input(format!("{name} is not shard {shard}; remove it, and run that shard again"))),
+            _ => return Err(Error::data(format!("{name} is not shard {shard}; remove it, and run that shard again"))),
         };
         if let Some((other, header)) = &first {
             let mixed = |what| {
-                Error::Input(format!(
+                Error::data(format!(
                     "{} and {name} are from different {what}; run the stale one again, or remove it",
                     other.display()
                 ))

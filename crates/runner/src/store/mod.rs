@@ -13,7 +13,7 @@ pub(crate) use assemble::Assembly;
 pub use assemble::evidence_warnings;
 pub(crate) use block::{Block, Fitted, Tally};
 pub(crate) use journal::Journal;
-pub use merge::merge;
+pub use merge::{finished_shards, merge};
 pub(crate) use record::Job;
 pub(crate) use series::{Owner, Series};
 pub use shard::Shard;

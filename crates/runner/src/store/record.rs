@@ -30,6 +30,9 @@ pub(crate) struct Job {
     /// The text of `experiment.toml`.
     pub experiment: String,
     pub inputs: Vec<Input>,
+    /// What reading the inputs gave cause to warn of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// d at each sweep point.
     pub features: Vec<usize>,
     pub blocks: u64,
@@ -65,7 +68,7 @@ impl Header {
     }
 }
 
-fn program_hash() -> io::Result<String> {
+pub(crate) fn program_hash() -> io::Result<String> {
     static HASH: OnceLock<String> = OnceLock::new();
     if let Some(hash) = HASH.get() {
         return Ok(hash.clone());

@@ -73,7 +73,7 @@ pub(crate) fn probe(plan: &Plan, document: &Document) -> Result<()> {
             trial
                 .labelled()
                 .and_then(subspan_core::check_variation)
-                .map_err(|error| Error::from(error).within(&plan.prefix, &place))?;
+                .map_err(|error| error.preceded_by(&plan.prefix).followed_by(&place))?;
         }
         closed_forms::evaluate(&trial, &outline.metrics, &mut vec![Scores::default(); outline.ks.len()]).map_err(
             |(metric, error)| document.error_about("metrics", None, format!("{metric} does not apply{place}: {error}")),
@@ -134,7 +134,7 @@ impl<'a> Runner<'a> {
                     .collect();
                 self.score(&trials, &mut sheets[..trials.len()], fit).map_err(|(lane, error)| {
                     let number = trials[lane.min(trials.len() - 1)].number + 1;
-                    error.within(&format!("{}trial {number}{}: ", self.plan.prefix, at_point(outline, point)), "")
+                    error.preceded_by(format!("{}trial {number}{}: ", self.plan.prefix, at_point(outline, point)))
                 })?;
                 for sheet in &sheets[..trials.len()] {
                     tallies
@@ -155,7 +155,7 @@ impl<'a> Runner<'a> {
             random,
             started.elapsed(),
         );
-        block.map(Some).map_err(|error| Error::from(error).within(&self.plan.prefix, ""))
+        block.map(Some).map_err(|error| error.preceded_by(&self.plan.prefix))
     }
 
     fn sheet_index(&self, series: &Series) -> usize {
@@ -179,7 +179,7 @@ impl<'a> Runner<'a> {
         let mut batch = None;
         for (projection, curves) in trials[0].nodes.curves.iter().enumerate() {
             let blame = |(lane, fault): (usize, Fault)| {
-                (lane, Error::from_fault(&outline.projections[projection].label, fault))
+                (lane, crate::error::from_fault(&outline.projections[projection].label, fault))
             };
             let run = projection * count..(projection + 1) * count;
             // The smallest k is the first to fit in the lanes, and the largest the last.
@@ -222,7 +222,7 @@ impl<'a> Runner<'a> {
         }
         if wanted.closed_forms {
             closed_forms::evaluate(trial, &outline.metrics, &mut rest[..count])
-                .map_err(|(metric, error)| Error::Input(format!("{metric} does not apply: {error}")))?;
+                .map_err(|(metric, error)| Error::data(format!("{metric} does not apply: {error}")))?;
         }
         if wanted.rows {
             rest[count].set_held_out(trial.test_rows()?.held_out()?);

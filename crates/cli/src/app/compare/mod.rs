@@ -11,7 +11,7 @@ use subspan_runner::{Plan, Planner, RunOptions};
 use toml::{Table, Value, toml};
 
 use super::args::Compare;
-use super::console::{note, say_in_passing, warn};
+use super::console::{note, pass_on, say_in_passing, warn};
 use super::data_flags::{OPTIMAL_TRAIN, check_kind};
 use super::{bad_input, run};
 use crate::built_in::CRATES;
@@ -47,7 +47,7 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
     let mut planner = Planner::new(registry);
     let first_ks = Value::try_from(given_ks.as_deref().unwrap_or(&[1]))?;
     let first = planner.plan(&args.problem.document(toml! { k = first_ks }, &kinds, split)?)?;
-    first.notices().iter().for_each(|notice| note(notice));
+    pass_on(first.notices(), subspan_message::Voice::Flags);
     args.problem.note_assumptions();
     if split.is_some() {
         note("a random fifth of the rows is held out; choose the test rows with --test or --split");
@@ -55,7 +55,8 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
     let plan = planner.plan(&args.problem.document(settings(args, &first, given_ks)?, &kinds, split)?)?;
 
     let dir = args.out.clone().unwrap_or_else(|| run::folder_for(Path::new(file_name(args.problem.train())), None));
-    run::check_out(&dir, plan.figures())?;
+    run::check_out(&dir, plan.figures(), plan.input_paths())?;
+    let warned = plan.notices().warnings().count();
     let sizes = plan.sizes();
     let is_large = plan.outline().ks.iter().any(|k| k * sizes.d >= LARGE_BASIS);
     let threads = if is_large { threads.min(LARGE_BASIS_THREADS) } else { threads };
@@ -68,7 +69,7 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
     } else {
         say_in_passing(&subspan_report::summary(&results))?;
     }
-    run::conclude(&options.dir, &results);
+    run::conclude(&options.dir, &results, warned);
     note(&format!(
         "to go further, edit a copy of {} and give it to `subspan run`",
         options.dir.join("experiment.toml").display()

@@ -1,0 +1,102 @@
+//! `slurm`: a job array of shards, and a merge job that waits for it. Slurm does all of the scheduling.
+
+mod options;
+mod sbatch;
+
+use std::path::{self, Path};
+
+use anyhow::{Result, anyhow};
+use subspan_projection::host::Registry;
+use subspan_runner::{Planner, finished_shards};
+
+use self::options::UserOptions;
+use self::sbatch::{Job, Submitted, max_array_size, quote};
+use super::args::Slurm;
+use super::console::{emit, note, say, say_in_passing};
+use super::{bad_input, run};
+
+/// The folder of Slurm's logs, within the results folder.
+const LOGS: &str = "logs";
+
+fn text_of(path: &Path) -> Result<String> {
+    let not_text = |path| bad_input(format!("the path {path:?} is not UTF-8 text; rename it"));
+    path::absolute(path)?.into_os_string().into_string().map_err(not_text)
+}
+
+pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
+    let dir = args.out.clone().unwrap_or_else(|| run::folder_for(&args.file, None));
+    let plan = run::plan(&mut Planner::new(registry), &args.file, &args.overrides)?;
+    run::check_out(&dir, plan.figures(), plan.input_paths())?;
+    let options = UserOptions::parse(&args.sbatch);
+    options.check_array(args.shards, || finished_shards(&dir, &plan, args.shards))?;
+    if args.shards > plan.blocks() {
+        note(&format!(
+            "the job has only {} blocks, so some of the {} shards will have nothing to do",
+            plan.blocks(),
+            args.shards
+        ));
+    }
+
+    let (program, file, out) =
+        (quote(&text_of(&std::env::current_exe()?)?)?, quote(&text_of(&args.file)?)?, quote(&text_of(&dir)?)?);
+    let sets =
+        args.overrides.set.iter().map(|set| Ok(format!(" --set {}", quote(set)?))).collect::<Result<String>>()?;
+    let (count, last, logs) = (args.shards, args.shards - 1, dir.join(LOGS));
+    let threads = r#"--threads "${SLURM_CPUS_PER_TASK:-${SLURM_CPUS_ON_NODE:-1}}""#;
+    let script = |name: &str, directives: &str, command: String| {
+        format!(
+            "#!/bin/sh\n#SBATCH --job-name={name}\n#SBATCH --open-mode=append\n#SBATCH --requeue\n{directives}\nexec {program} {command} {threads}\n"
+        )
+    };
+    let folder = text_of(&logs)?;
+    if folder.contains('\\') {
+        return Err(bad_input(format!(
+            "Slurm cannot write logs to {folder}, which has a backslash; choose another --out"
+        )));
+    }
+    // Slurm expands % patterns in the whole path of a log.
+    let own = |log: &str| {
+        ["--parsable".to_owned(), format!("--chdir={folder}"), format!("--output={}/{log}", folder.replace('%', "%%"))]
+    };
+    let shards = Job {
+        options: [&own("shard-%a.log")[..], &options.for_shards()].concat(),
+        script: script(
+            "subspan",
+            &format!("#SBATCH --array=0-{last}"),
+            format!("run {file} --out {out}{sets} --shard \"$SLURM_ARRAY_TASK_ID/{count}\""),
+        ),
+    };
+    let merge = |array: &Submitted| Job {
+        options: [&own("merge.log")[..], &options.for_merge(), &array.options_to_follow()].concat(),
+        script: script("subspan-merge", "#SBATCH --kill-on-invalid-dep=yes", format!("merge {out}")),
+    };
+    if args.dry_run {
+        let array = Submitted { number: "ARRAY_JOB_ID".into(), cluster: None };
+        return emit(&format!("{}\n{}", shards.describe()?, merge(&array).describe()?));
+    }
+
+    std::fs::create_dir_all(&logs).map_err(|error| anyhow!("cannot make the folder {}: {error}", logs.display()))?;
+    let by_hand = format!("once they end, run `subspan merge {out}`");
+    let array = shards.submit().map_err(|error| anyhow!("{error}{}", size_remedy(count)))?.ok_or_else(|| {
+        anyhow!("sbatch printed no job number, so no merge job was submitted. If the shards were, then {by_hand}")
+    })?;
+    say_in_passing(&format!("job {array}: {count} shards"))?;
+    let merging = merge(&array)
+        .submit()
+        .and_then(|merging| merging.ok_or_else(|| anyhow!("sbatch printed no job number for the merge")))
+        .map_err(|error| anyhow!("{error}. The shards were submitted; {by_hand}"))?;
+    note(&format!("the results will be in {}, and Slurm's logs in {}", dir.display(), logs.display()));
+    say(&format!("job {merging}: merge, after job {array}"))
+}
+
+/// What to add when sbatch refuses an array of `count` tasks, if its size may be why.
+fn size_remedy(count: u64) -> String {
+    const USUAL_LIMIT: u64 = 1001;
+    let (limit, whose) = max_array_size().map_or((USUAL_LIMIT, "Slurm's usual"), |limit| (limit, "this cluster's"));
+    match count > limit {
+        true => {
+            format!(". {count} shards are more than {whose} MaxArraySize of {limit}; give --shards {limit} or fewer")
+        }
+        false => String::new(),
+    }
+}

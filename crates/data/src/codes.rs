@@ -1,0 +1,130 @@
+//! Warns of numbers, such as −999, that look like codes for a missing value.
+
+use subspan_message::{Notices, Result, counted, listed, set, text};
+
+use crate::store::{Store, Tallies};
+
+/// Whether instruments and surveys are known to write `value` for "missing".
+pub(crate) fn is_usual_code(value: f64) -> bool {
+    const OTHERS: [f64; 9] = [-200.0, -1000.0, -666.0, -777.0, -888.0, -999.25, -32768.0, 32767.0, 65535.0];
+    // Fill values such as NetCDF's 9.97e36 lie near the end of a 32-bit float's range.
+    let is_fill = value.abs() == 1e20 || value.abs() == 1e30 || (9.9e36..3.5e38).contains(&value.abs());
+    let is_about_nines =
+        |power: f64| [1.0, 2.0, 3.0, 0.1, 0.01].iter().any(|less| (power - less - value.abs()).abs() < 1e-3);
+    let power = 10f64.powf(value.abs().log10().round());
+    OTHERS.contains(&value) || is_fill || ((100.0..=1e10).contains(&power) && is_about_nines(power))
+}
+
+/// `value` as the user could type it.
+pub(crate) fn shown(value: f64) -> String {
+    // A 32-bit -999.9 widens to -999.9000244140625, and matches as it was first written.
+    let is_widened = f64::from(value as f32) == value && value.to_string().len() > 12;
+    let value = if is_widened { (value as f32).to_string().parse().unwrap_or(value) } else { value };
+    if value == 0.0 || (1e-5..1e15).contains(&value.abs()) { value.to_string() } else { format!("{value:e}") }
+}
+
+/// The codes that were seen, each with its columns.
+#[derive(Default)]
+pub(crate) struct Sightings(Vec<(f64, Vec<String>)>);
+
+impl Sightings {
+    pub fn add(&mut self, code: f64, column: String) {
+        match self.0.iter_mut().find(|(seen, _)| *seen == code) {
+            Some((_, columns)) => columns.push(column),
+            None => self.0.push((code, vec![column])),
+        }
+    }
+
+    pub fn warn(self, file: &str, notices: &mut Notices) {
+        const MOST_CODES: usize = 5;
+        for (code, columns) in self.0.into_iter().take(MOST_CODES) {
+            let (code, columns) = (shown(code), listed(columns));
+            notices.warn(text!(
+                "{file}: {code} lies far from the other values in column {columns}; if it stands for a missing value, \
+                 pass {}, with {} or {}",
+                set("na", &code),
+                set("missing", "drop-rows"),
+                set("missing", "mean")
+            ));
+        }
+    }
+}
+
+/// A column's least or greatest value, and what the rest of the column looks like.
+struct Suspect {
+    /// The labels count as the column after the features.
+    column: usize,
+    code: f64,
+    cells: usize,
+    others: usize,
+    mean: f64,
+    squares: f64,
+    least: f64,
+    greatest: f64,
+}
+
+impl Suspect {
+    fn of(column: usize, code: f64) -> Option<Self> {
+        let is_negative_and_whole = code < 0.0 && code.fract() == 0.0;
+        let (least, greatest) = (f64::INFINITY, f64::NEG_INFINITY);
+        let suspect = Self { column, code, cells: 0, others: 0, mean: 0.0, squares: 0.0, least, greatest };
+        (is_usual_code(code) || is_negative_and_whole || code == 9.0).then_some(suspect)
+    }
+
+    fn add(&mut self, value: f64) {
+        // One code must not hide another, as 98 would hide 99.
+        let is_another_code = || value.abs() >= 97.0 && value.fract() == 0.0 && is_usual_code(value);
+        if value == self.code {
+            self.cells += 1;
+        } else if !value.is_nan() && !is_another_code() {
+            self.others += 1;
+            let step = value - self.mean;
+            self.mean += step / self.others as f64;
+            self.squares += step * (value - self.mean);
+            (self.least, self.greatest) = (self.least.min(value), self.greatest.max(value));
+        }
+    }
+
+    fn is_likely_a_code(&self) -> bool {
+        let (gap, range) = ((self.least - self.code).max(self.code - self.greatest), self.greatest - self.least);
+        let is_many = self.cells >= 3 || (self.cells >= 2 && is_usual_code(self.code));
+        let is_lone_nines = is_usual_code(self.code) && self.code.abs() > 900.0 && gap > 3.0 * range;
+        let sd = (self.squares / self.others as f64).sqrt();
+        let stands_apart = range > 0.0
+            && (gap > range || (gap > 3.0 * sd && is_usual_code(self.code)) || (self.code == 9.0 && gap >= range));
+        let is_only_negative = self.code <= -99.0 && self.least >= 0.0;
+        self.others >= 3 && ((is_many && (stands_apart || is_only_negative)) || is_lone_nines)
+    }
+}
+
+/// Looks for codes among the training rows. They are read again only if some column ends at a likely one.
+pub(crate) fn check(
+    store: &Store,
+    tallies: &Tallies,
+    label: &dyn Fn(usize) -> String,
+    notices: &mut Notices,
+) -> Result<()> {
+    let Tallies { features, labels } = tallies;
+    let (least, greatest) =
+        (features.least.iter().chain(&labels.least), features.greatest.iter().chain(&labels.greatest));
+    let varying = least.zip(greatest).enumerate().filter(|(_, (least, greatest))| least < greatest);
+    let mut suspects: Vec<Suspect> = varying
+        .flat_map(|(column, (&least, &greatest))| [Suspect::of(column, least), Suspect::of(column, greatest)])
+        .flatten()
+        .collect();
+    if suspects.is_empty() {
+        return Ok(());
+    }
+    store.for_each_piece(|inputs, labels| {
+        for (row, label) in inputs.chunks_exact(store.width()).zip(labels) {
+            suspects.iter_mut().for_each(|suspect| suspect.add(*row.get(suspect.column).unwrap_or(label)));
+        }
+        Ok(())
+    })?;
+    let mut sightings = Sightings::default();
+    for suspect in suspects.iter().filter(|suspect| suspect.is_likely_a_code()) {
+        sightings.add(suspect.code, format!("{} ({})", label(suspect.column), counted(suspect.cells, "cell")));
+    }
+    sightings.warn(&store.file, notices);
+    Ok(())
+}

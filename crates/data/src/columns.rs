@@ -1,0 +1,152 @@
+//! The columns that a model was trained on, and how a later file is matched to them.
+
+use subspan_formats::{ColumnFinder, Layout};
+use subspan_message::{Error, Notices, Result, counted, key, listed, quoted, text};
+
+/// The features and the target, as the training file laid them out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Columns {
+    pub(crate) feature_names: Option<Vec<String>>,
+    pub(crate) target_name: Option<String>,
+    /// The number of columns in the training file, not counting row names.
+    pub(crate) source_width: usize,
+    pub(crate) feature_positions: Vec<usize>,
+    /// `None` if the labels had their own file.
+    pub(crate) target_position: Option<usize>,
+}
+
+/// Where a later file holds the columns.
+pub(crate) struct Located {
+    pub features: Vec<usize>,
+    pub target: Option<usize>,
+    /// Columns that play no part, if the match was by name.
+    pub extra: Vec<usize>,
+}
+
+impl Columns {
+    /// The number of features, d.
+    pub fn width(&self) -> usize {
+        self.feature_positions.len()
+    }
+
+    /// The features' names, if the training file had any.
+    pub fn feature_names(&self) -> Option<&[String]> {
+        self.feature_names.as_deref()
+    }
+
+    /// The target's name, if it had one.
+    pub fn target_name(&self) -> Option<&str> {
+        self.target_name.as_deref()
+    }
+
+    pub(crate) fn feature_label(&self, feature: usize) -> String {
+        let number = || (self.feature_positions[feature] + 1).to_string();
+        self.feature_names().map_or_else(number, |names| quoted(&names[feature]))
+    }
+
+    pub(crate) fn target_label(&self) -> String {
+        let number = || self.target_position.map_or("of labels".to_owned(), |position| (position + 1).to_string());
+        self.target_name().map_or_else(number, quoted)
+    }
+
+    /// Finds the columns in `layout`: by name if both sides have names, else by position.
+    pub(crate) fn locate(&self, layout: &Layout, notices: &mut Notices) -> Result<Located> {
+        let located = match (self.feature_names(), &layout.names) {
+            (Some(names), Some(_)) => self.locate_by_name(names, layout)?,
+            _ => self.locate_by_position(layout, notices)?,
+        };
+        layout.require_numbers(&located.features, false)?;
+        Ok(located)
+    }
+
+    fn locate_by_name(&self, names: &[String], layout: &Layout) -> Result<Located> {
+        let finder = ColumnFinder::new(layout);
+        let mut taken = vec![false; layout.width];
+        let target = self.target_name().filter(|_| self.target_position.is_some());
+        let wanted: Vec<&str> = names.iter().map(String::as_str).chain(target).collect();
+        let mut found = vec![None; wanted.len()];
+        // A repeated name is told apart by its place, if the file is laid out as the training file was.
+        let is_in_order = |located: &Located| {
+            located
+                .features
+                .iter()
+                .chain(&located.target)
+                .zip(&wanted)
+                .all(|(column, name)| finder.named(name).contains(column))
+        };
+        let in_order = self.by_position(layout.width).map(|(located, _)| located).filter(is_in_order);
+        // Exact matches go first, so that "a" cannot take the column of "A".
+        for exact in [true, false] {
+            for (name, found) in wanted.iter().zip(&mut found).filter(|(_, found)| found.is_none()) {
+                match *finder.named(name) {
+                    [] => {}
+                    [column] => {
+                        let is_exact = layout.names.as_ref().is_some_and(|names| names[column] == *name);
+                        if is_exact == exact && !std::mem::replace(&mut taken[column], true) {
+                            *found = Some(column);
+                        }
+                    }
+                    ref several => {
+                        let mut located =
+                            in_order.ok_or_else(|| finder.repeated(name, several).remedy("rename all but one"))?;
+                        let is_used = |column: &usize| {
+                            located.features.binary_search(column).is_ok() || located.target == Some(*column)
+                        };
+                        located.extra = (0..layout.width).filter(|column| !is_used(column)).collect();
+                        return Ok(located);
+                    }
+                }
+            }
+        }
+        let absent: Vec<_> = names.iter().zip(&found).filter(|(_, found)| found.is_none()).collect();
+        if !absent.is_empty() {
+            let (count, names) = (counted(absent.len(), "column"), listed(absent.iter().map(|(name, _)| quoted(name))));
+            let problem = format!(" lacks {count} of the training data: {names}");
+            return Err(Error::in_file(&layout.file, problem).remedy(layout.choices()));
+        }
+        Ok(Located {
+            features: found[..names.len()].iter().flatten().copied().collect(),
+            target: found.get(names.len()).copied().flatten(),
+            extra: (0..layout.width).filter(|&column| !taken[column]).collect(),
+        })
+    }
+
+    /// The columns of a file of this `width`, and how it was read if it is narrower than the training file.
+    fn by_position(&self, width: usize) -> Option<(Located, Option<&'static str>)> {
+        let positions = self.feature_positions.iter().copied();
+        let (features, target, reading) = match self.target_position {
+            target if width == self.source_width => (positions.collect(), target, None),
+            _ if width == self.width() => ((0..width).collect(), None, Some("the features alone")),
+            Some(target) if width + 1 == self.source_width => {
+                let shifted = positions.map(|position| position - usize::from(position > target));
+                (shifted.collect(), None, Some("the training file's without the target"))
+            }
+            _ => return None,
+        };
+        Some((Located { features, target, extra: Vec::new() }, reading))
+    }
+
+    fn locate_by_position(&self, layout: &Layout, notices: &mut Notices) -> Result<Located> {
+        let Layout { file, width, .. } = layout;
+        let (located, reading) = self.by_position(*width).ok_or_else(|| {
+            let (has, features) = (counted(*width, "column"), counted(self.width(), "feature"));
+            let problem = format!(" has {has}, but the training file had {}, with {features}", self.source_width);
+            Error::in_file(file, problem).remedy(text!(
+                "columns are matched by position unless both files name them, so give it the same columns, or check {} and {}",
+                key("header"),
+                key("row_names")
+            ))
+        })?;
+        let mismatch = match (&self.feature_names, &layout.names) {
+            (Some(_), None) => Some("it has no column names, though the training file has"),
+            (None, Some(_)) => Some("it has column names, but the training file has none"),
+            _ => None,
+        };
+        if mismatch.is_some() || reading.is_some() {
+            let because = mismatch.map(|mismatch| format!("{mismatch}, so ")).unwrap_or_default();
+            let reading = reading.unwrap_or("the training file's");
+            notices.note(format!("{file}: {because}its columns are taken to be {reading}, in the same order"));
+        }
+        Ok(located)
+    }
+}

@@ -1,0 +1,34 @@
+//! From columns to a regression problem: which are features and labels, which rows train and test, and how they are
+//! centred and scaled.
+//!
+//! [`load`] turns a user's files into preprocessed [`Rows`] that can be read again in bounded memory.
+//! [`SavedModel`] is the model file, and [`FeatureStream`] reads new rows for it. Nothing here prints:
+//! whatever was detected or left out comes back as notices.
+//!
+//! This crate is internal to subspan.
+
+mod codes;
+mod columns;
+mod load;
+mod model;
+mod options;
+mod preprocessing;
+mod request;
+mod roles;
+mod rows;
+mod scan;
+mod split;
+mod statistics;
+mod store;
+mod stream;
+mod tally;
+mod yardstick;
+
+pub use columns::Columns;
+pub use load::{Loaded, load};
+pub use model::SavedModel;
+pub use options::{DataOptions, Preprocess};
+pub use preprocessing::Preprocessing;
+pub use rows::{RowReader, Rows};
+pub use stream::FeatureStream;
+pub use subspan_formats::{Checksum, Choice, Decimal, Matrix, Missing, ReadOptions, Scalar, Scalars, read_matrix};

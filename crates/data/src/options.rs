@@ -1,0 +1,95 @@
+//! The options that say which files to read, and how.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use subspan_formats::{Choice, Decimal, Missing, ReadOptions, Scalar, Scalars};
+
+/// Training and test rows from files.
+#[derive(Clone, Debug, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DataOptions {
+    /// The training file: delimited text, .xlsx, Parquet (a file or a folder), .npy or .npz; FILE:PART picks a sheet or an array.
+    pub train: String,
+    /// The test file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
+    /// The column to predict: a name, or else a number from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Scalar>,
+    /// Columns to leave out: names, or else numbers from 1, or ranges of them such as "3..7".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drop: Option<Scalars>,
+    /// A file of labels, one for each row of the training file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub train_labels: Option<String>,
+    /// A file of labels, one for each row of the test file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_labels: Option<String>,
+    /// The test rows: a fraction such as 0.2, rows such as "173..", or a condition such as "age > 28".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split: Option<Scalar>,
+    /// The rows to train on, such as "1..50": data rows from 1, both ends included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub train_rows: Option<Scalar>,
+    /// The rows to test on, from the test file or else from the training file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_rows: Option<Scalar>,
+    /// Whether to centre and scale by the training rows' statistics.
+    #[serde(default)]
+    pub preprocess: Preprocess,
+    /// Whether the first row names the columns.
+    #[serde(default)]
+    pub header: Choice,
+    /// What to do about missing values.
+    #[serde(default)]
+    pub missing: Missing,
+    /// More spellings of a missing value, such as -999.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub na: Option<Scalars>,
+    /// The separator in text files: auto (the default), one character, tab or space.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delimiter: Option<String>,
+    /// The decimal mark in text files.
+    #[serde(default)]
+    pub decimal: Decimal,
+    /// The encoding of text files: auto (the default), or a name such as utf-16 or latin1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
+    /// The number of lines above the table; detected by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skip_rows: Option<usize>,
+    /// Whether the first column holds row names.
+    #[serde(default)]
+    pub row_names: Choice,
+}
+
+impl DataOptions {
+    pub(crate) fn read_options(&self) -> ReadOptions {
+        ReadOptions {
+            header: self.header,
+            missing: Some(self.missing),
+            na: self.na.clone(),
+            delimiter: self.delimiter.clone(),
+            decimal: self.decimal,
+            encoding: self.encoding.clone(),
+            skip_rows: self.skip_rows,
+            row_names: self.row_names,
+        }
+    }
+}
+
+/// How features and labels are transformed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(inline)]
+pub enum Preprocess {
+    /// Centre features and labels, and divide features by their sd.
+    #[default]
+    #[serde(alias = "standardise")]
+    Standardize,
+    /// Centre features and labels.
+    #[serde(alias = "centre")]
+    Center,
+    /// Use the values as they are.
+    None,
+}

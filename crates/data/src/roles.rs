@@ -1,0 +1,174 @@
+//! Decides which of the training file's columns are features, the target, and the split's subject.
+
+use std::collections::HashSet;
+
+use subspan_formats::{CellTest, ColumnFinder, Layout, Scalars, Selection, folded};
+use subspan_message::{Error, Notices, Result, Text, counted, key, quoted, set, text};
+
+use crate::columns::Columns;
+use crate::options::DataOptions;
+use crate::scan::{Operand, TestRows};
+use crate::split::Condition;
+
+/// The column of a labels file that holds the labels.
+pub(crate) fn label_column(layout: &Layout, options: &DataOptions, notices: &mut Notices) -> Result<usize> {
+    let column = match &options.target {
+        Some(target) if layout.width == 1 => {
+            if ColumnFinder::new(layout).find(&target.to_string(), "target", notices).is_err() && layout.names.is_some()
+            {
+                let (file, only) = (&layout.file, layout.label(0));
+                notices.note(text!(
+                    "{file}: the labels are its only column, {only}, though {} is {target}",
+                    key("target")
+                ));
+            }
+            0
+        }
+        None if layout.width == 1 => 0,
+        Some(target) => ColumnFinder::new(layout).find(&target.to_string(), "target", notices)?,
+        None => {
+            let (file, has) = (&layout.file, counted(layout.width, "column"));
+            let may_be_one = layout.width == 2 && layout.names.is_none();
+            let mut remedy = text!("pick the labels with {}: {}", key("target"), layout.choices());
+            if may_be_one {
+                remedy.push(text!("; or pass {} if it is one column with decimal commas", set("decimal", "comma")));
+            }
+            return Err(Error::setting("target", format!("{file} has {has}")).remedy(remedy));
+        }
+    };
+    layout.require_numbers(&[column], false).map_err(|error| error.blaming("target"))?;
+    Ok(column)
+}
+
+/// The training file's features and target. `label_name` is from the labels file, if there is one.
+pub(crate) fn assign(
+    layout: &Layout,
+    options: &DataOptions,
+    label_name: Option<String>,
+    notices: &mut Notices,
+) -> Result<Columns> {
+    let (finder, file) = (ColumnFinder::new(layout), &layout.file);
+    let target = match (&options.train_labels, &options.target) {
+        (Some(_), _) => None,
+        (None, Some(target)) => Some(finder.find(&target.to_string(), "target", notices)?),
+        (None, None) => {
+            let ask =
+                text!("{file}: name the column to predict with {}, or give {}", key("target"), key("train_labels"));
+            return Err(Error::setting("target", ask).remedy(layout.choices()));
+        }
+    };
+    let dropped = dropped_columns(&finder, layout.width, options, notices)?;
+    if let Some(target) = target {
+        if dropped[target] {
+            let problem = format!("{file}: column {} is the target", layout.label(target));
+            return Err(Error::setting("drop", problem).remedy(text!("take it out of {}", key("drop"))));
+        }
+        layout.require_numbers(&[target], false).map_err(|error| error.blaming("target"))?;
+    }
+    let features: Vec<usize> = (0..layout.width).filter(|&column| !dropped[column] && Some(column) != target).collect();
+    if features.is_empty() {
+        let problem = format!(": of its {}, none is left as a feature", counted(layout.width, "column"));
+        return Err(Error::in_file(file, problem).remedy(text!("check {} and {}", key("drop"), key("delimiter"))));
+    }
+    layout.require_numbers(&features, true)?;
+    refuse_repeated_names(layout, &finder, &features)?;
+
+    let names = layout.names.as_ref();
+    let target_name = label_name.or_else(|| Some(names?[target?].clone()));
+    // Numbers are what pandas calls unnamed columns, so such a name in both files means nothing.
+    let twins = target_name.iter().filter(|name| name.parse::<f64>().is_err()).flat_map(|name| finder.named(name));
+    for &twin in twins.filter(|twin| features.binary_search(twin).is_ok()) {
+        let (label, dropping) = (layout.label(twin), layout.dropping(&[twin]));
+        notices.note(text!(
+            "{file}: column {label} is named like the labels but is a feature; {} leaves it out",
+            dropping
+        ));
+    }
+    let counters: Vec<usize> =
+        layout.counters.iter().copied().filter(|at| features.binary_search(at).is_ok()).collect();
+    if !counters.is_empty() {
+        let (dropping, columns) = (layout.dropping(&counters), layout.labels(counters));
+        notices.note(text!("{file}: column {columns} counts the rows but is a feature; {} leaves it out", dropping));
+    }
+    Ok(Columns {
+        feature_names: names.map(|names| features.iter().map(|&column| names[column].clone()).collect()),
+        target_name,
+        source_width: layout.width,
+        feature_positions: features,
+        target_position: target,
+    })
+}
+
+fn dropped_columns(
+    finder: &ColumnFinder,
+    width: usize,
+    options: &DataOptions,
+    notices: &mut Notices,
+) -> Result<Vec<bool>> {
+    let mut dropped = vec![false; width];
+    for entry in options.drop.iter().flat_map(Scalars::as_slice).map(ToString::to_string) {
+        let words = if finder.named(&entry).is_empty() { entry.split(',').collect() } else { vec![entry.as_str()] };
+        for word in words.into_iter().filter(|word| !word.trim().is_empty()) {
+            finder.find_all(word, "drop", notices)?.into_iter().for_each(|column| dropped[column] = true);
+        }
+    }
+    Ok(dropped)
+}
+
+/// Later files are matched by name, so no two features may share one.
+fn refuse_repeated_names(layout: &Layout, finder: &ColumnFinder, features: &[usize]) -> Result<()> {
+    let Some(names) = &layout.names else { return Ok(()) };
+    let mut seen = HashSet::new();
+    let repeats: Vec<usize> = features.iter().copied().filter(|&column| !seen.insert(&names[column])).collect();
+    let Some(&first) = repeats.first() else { return Ok(()) };
+    Err(finder.repeated(&names[first], finder.named(&names[first])).remedy(text!(
+        "rename the repeats, leave them out with {}, or pass {} if that row is data",
+        layout.dropping(&repeats),
+        set("header", "no")
+    )))
+}
+
+/// Finds the condition's column, and adds it to `selection` unless it is there already.
+pub(crate) fn bind_condition(
+    condition: &Condition,
+    layout: &Layout,
+    columns: &Columns,
+    selection: &mut Selection,
+    notices: &mut Notices,
+) -> Result<TestRows> {
+    let Condition { column: word, relation, value } = condition;
+    let refuse = |problem: Text| Error::setting("split", text!("{}: {}", &layout.file, problem));
+    let number = || {
+        let truth = value.to_lowercase().parse::<bool>().ok().map(f64::from);
+        value.parse::<f64>().ok().filter(|number| number.is_finite()).or(truth).ok_or_else(|| {
+            refuse(text!(
+                "{} compares column {} with {}, which is not a number",
+                key("split"),
+                quoted(word),
+                quoted(value)
+            ))
+        })
+    };
+    let finder = ColumnFinder::new(layout);
+    if finder.named(word).is_empty() && columns.target_name().is_some_and(|name| folded(name) == folded(word)) {
+        return Ok(TestRows::Where(Operand::Label, *relation, number()?));
+    }
+    let column = finder.find(word, "split", notices)?;
+    let slot = selection.columns.iter().position(|&selected| selected == column).unwrap_or_else(|| {
+        selection.columns.push(column);
+        selection.columns.len() - 1
+    });
+    let Some(holds) = layout.holds_text(column) else {
+        return Ok(TestRows::Where(Operand::Slot(slot), *relation, number()?));
+    };
+    let test = CellTest::new(*relation, value).ok_or_else(|| {
+        refuse(text!(
+            "column {} does not hold numbers ({holds}), and {} is not a date or a time",
+            layout.label(column),
+            quoted(value)
+        ))
+        .remedy(text!("give {} == or !=, or a value such as 2012-01-31 or 2012-01-31 07:00", key("split")))
+    })?;
+    selection.cell_test = Some((column, test));
+    Ok(TestRows::Flagged(slot))
+}

@@ -1,0 +1,232 @@
+//! The one pass over a file, which checks its rows and deals them to training and testing.
+
+use subspan_formats::{Cursor, Missing, Position, Relation};
+use subspan_message::{Error, Notices, Result, counted, key, set, text};
+
+use crate::split::RowSet;
+use crate::store::{Sink, Store};
+
+pub(crate) fn missing_feature(at: &Position, slot: usize) -> Error {
+    let (leave, fill) = (set("missing", "drop-rows"), set("missing", "mean"));
+    let remedy = text!("pass {} to leave out such rows, or {} to fill them in", leave, fill);
+    at.error_in_slot(slot, "the value is missing").remedy(remedy)
+}
+
+/// A missing value that no mean can stand in for.
+fn unfillable(at: &Position, slot: usize, problem: &str) -> Error {
+    at.error_in_slot(slot, problem).remedy(text!("pass {} to leave out such rows", set("missing", "drop-rows")))
+}
+
+pub(crate) enum Labels {
+    None,
+    /// In the slot after the features.
+    Inline,
+    File(Box<Cursor>),
+}
+
+/// What a split's condition looks at.
+pub(crate) enum Operand {
+    Slot(usize),
+    Label,
+}
+
+/// The rows that a file gives up for testing.
+pub(crate) enum TestRows {
+    None,
+    Numbered(RowSet),
+    Where(Operand, Relation, f64),
+    /// Those where a test of text left 1 in this slot.
+    Flagged(usize),
+}
+
+/// How to deal a file's rows. Its cursor selects the features, then the label if it is inline, then the condition's
+/// column if that is neither.
+pub(crate) struct Scan {
+    pub width: usize,
+    pub labels: Labels,
+    pub missing: Missing,
+    /// The rows to keep, other than for testing; all by default.
+    pub kept_rows: Option<RowSet>,
+    /// The key that sets `kept_rows`.
+    pub rows_key: &'static str,
+    pub test_rows: TestRows,
+    /// Whether a row that is named for testing may be kept too.
+    pub may_overlap: bool,
+}
+
+/// What became of rows with missing values.
+#[derive(Default)]
+struct Gaps {
+    dropped: usize,
+    filled: usize,
+}
+
+/// Whether rows and labels that are paired in order would also be paired line by line.
+#[derive(Default)]
+struct Pairing {
+    /// The first data row with more empty rows above it in one file than in the other.
+    parted_at: Option<usize>,
+    is_apart: bool,
+}
+
+impl Pairing {
+    fn add(&mut self, row: &Position, label: &Position) {
+        self.is_apart = row.empty_rows_above() != label.empty_rows_above();
+        self.parted_at = self.parted_at.or(self.is_apart.then_some(row.row_number()));
+    }
+
+    /// Files that part and meet again have as many lines as each other, so either pairing may be meant.
+    fn check(&self, file: &str, labels_file: &str) -> Result<()> {
+        let Some(row) = self.parted_at.filter(|_| !self.is_apart) else { return Ok(()) };
+        let problem = format!(
+            " and {labels_file} have empty rows in different places, so from data row {row} the labels may belong to other rows"
+        );
+        Err(Error::in_file(file, problem)
+            .remedy("delete the empty rows, or write NA in those that stand for missing values"))
+    }
+}
+
+impl Scan {
+    /// Sends test rows to `test` and the other kept rows to `kept`. Returns the number of rows in the file.
+    pub fn run(mut self, mut cursor: Cursor, kept: &mut Sink, test: &mut Sink, notices: &mut Notices) -> Result<usize> {
+        let (mut gaps, mut used, mut pairing) = (Gaps::default(), false, Pairing::default());
+        let mut uses_first_row = false;
+        cursor.for_each(|at| {
+            if let Labels::File(labels) = &mut self.labels {
+                // Rows beyond the last label are only counted, for the error below.
+                used = labels.advance()?;
+                if !used {
+                    return Ok(());
+                }
+                pairing.add(at, &labels.at);
+            }
+            used = self.deal(at, kept, test, &mut gaps)?;
+            uses_first_row |= used && at.row_number() == 1;
+            Ok(())
+        })?;
+        cursor.at.finish(true, notices)?;
+        let (file, rows) = (&cursor.at.layout.file, cursor.at.row_number());
+        match cursor.at.totals().filter(|_| used) {
+            Some((complaint, _)) if self.kept_rows.is_some() => notices.warn(complaint + ", but read as data"),
+            Some((complaint, last)) => {
+                let without = set(self.rows_key, format!("1..{last}"));
+                return Err(
+                    Error::data(complaint).remedy(text!("delete that, or name the rows to use, as in {}", without))
+                );
+            }
+            None => {}
+        }
+        if let Some(place) = cursor.at.layout.doubtful_first_row.filter(|_| uses_first_row) {
+            notices.warn(text!(
+                "{file}, {} {place}: this row is unlike those below it, and was read as data; if it is part of the \
+                 header, delete it or pass {}",
+                cursor.at.layout.unit,
+                set(self.rows_key, "2..")
+            ));
+        }
+        if let Labels::File(labels) = &mut self.labels {
+            while labels.advance()? {}
+            labels.at.finish(true, notices)?;
+            if labels.at.row_number() != rows {
+                let (has, wanted) = (counted(labels.at.row_number(), "label"), counted(rows, "data row"));
+                return Err(Error::in_file(&labels.at.layout.file, format!(" has {has}, but {file} has {wanted}"))
+                    .remedy(text!("there must be a label for each row, so check the files and {}", key("header"))));
+            }
+            pairing.check(file, &labels.at.layout.file)?;
+        }
+        self.kept_rows.iter().try_for_each(|set| set.check_within(rows, file))?;
+        if let TestRows::Numbered(set) = &self.test_rows {
+            set.check_within(rows, file)?;
+        }
+        if gaps.dropped > 0 {
+            let lacking =
+                if self.missing == Missing::Mean { "no label or nothing to split by" } else { "missing values" };
+            notices.note(format!("{file}: left out {} with {lacking}", counted(gaps.dropped, "row")));
+        }
+        if gaps.filled > 0 {
+            notices.note(format!("{file}: filled {} with the training mean", counted(gaps.filled, "missing value")));
+        }
+        Ok(rows)
+    }
+
+    /// Deals the current row. Returns whether it was used.
+    fn deal(&self, at: &Position, kept: &mut Sink, test: &mut Sink, gaps: &mut Gaps) -> Result<bool> {
+        let number = at.row_number();
+        let is_kept = self.kept_rows.as_ref().is_none_or(|set| set.contains(number));
+        let may_be_test = match &self.test_rows {
+            TestRows::None => false,
+            TestRows::Numbered(set) => set.contains(number),
+            TestRows::Where(..) | TestRows::Flagged(_) => true,
+        };
+        if !is_kept && !may_be_test {
+            return Ok(false);
+        }
+        let row = at.row()?;
+        let features = &row.values[..self.width];
+        let (label, label_place) = match &self.labels {
+            Labels::None => (None, (at, 0)),
+            Labels::Inline => (Some(row.values[self.width]), (at, self.width)),
+            Labels::File(labels) => (Some(labels.at.row()?.values[0]), (&labels.at, 0)),
+        };
+        let complete = row.first_missing.is_none_or(|slot| slot >= self.width);
+        let lacks_label = label.is_some_and(f64::is_nan);
+        let operand_slot = match self.test_rows {
+            TestRows::Where(Operand::Slot(slot), ..) | TestRows::Flagged(slot) => Some(slot),
+            _ => None,
+        };
+        let operand = operand_slot.map(|slot| row.values[slot]);
+        if self.missing == Missing::Error {
+            match row.first_missing {
+                Some(slot) if !complete => return Err(missing_feature(at, slot)),
+                _ if lacks_label => return Err(unfillable(label_place.0, label_place.1, "the label is missing")),
+                Some(slot) => return Err(unfillable(at, slot, "there is no value for the split to compare")),
+                None => {}
+            }
+        }
+        if lacks_label || operand.is_some_and(f64::is_nan) || (!complete && self.missing == Missing::DropRows) {
+            gaps.dropped += 1;
+            return Ok(false);
+        }
+        let is_test = match self.test_rows {
+            TestRows::Where(_, relation, value) => operand.or(label).is_some_and(|cell| relation.holds(cell, value)),
+            TestRows::Flagged(_) => operand == Some(1.0),
+            _ => may_be_test,
+        };
+        if is_test {
+            test.push(features, label, complete)?;
+        }
+        if is_kept && (!is_test || self.may_overlap) {
+            kept.push(features, label, complete)?;
+        }
+        if !complete && (is_kept || is_test) {
+            gaps.filled += features.iter().filter(|value| value.is_nan()).count();
+        }
+        Ok(is_kept || is_test)
+    }
+}
+
+/// Deals round(`fraction` × rows) rows of `pool` to `test` and the rest to `train`, by selection sampling.
+pub(crate) fn deal_fraction(
+    pool: &Store,
+    fraction: f64,
+    uniform: &mut dyn FnMut() -> f64,
+    train: &mut Sink,
+    test: &mut Sink,
+) -> Result<()> {
+    let (rows, width) = (pool.rows(), pool.width());
+    if rows < 2 {
+        let problem = format!("{} has {}, too few to split", pool.file, counted(rows, "usable row"));
+        return Err(Error::setting("split", problem).remedy(text!("give more rows or {}", key("test"))));
+    }
+    let wanted = ((fraction * rows as f64).round() as usize).clamp(1, rows - 1);
+    pool.for_each_piece(|inputs, labels| {
+        for (index, row) in inputs.chunks_exact(width).enumerate() {
+            let (needed, left) = (wanted - test.rows, rows - train.rows - test.rows);
+            let is_test = uniform() * (left as f64) < needed as f64 || needed == left;
+            let complete = row.iter().fold(true, |complete, value| complete & !value.is_nan());
+            let sink = if is_test && needed > 0 { &mut *test } else { &mut *train };
+            sink.push(row, labels.get(index).copied(), complete)?;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,167 @@
+//! New rows for a saved model, a batch at a time.
+
+use std::fmt;
+use std::path::Path;
+
+use subspan_formats::{Cursor, InputFile, Missing, ReadOptions, Scalar, Scalars, Selection, open_table};
+use subspan_message::{Error, Notices, Result, counted, set, text};
+
+use crate::columns::Columns;
+use crate::preprocessing::Preprocessing;
+use crate::scan::missing_feature;
+use crate::tally::Tally;
+
+/// A file's rows, matched to a model's columns and preprocessed as in training.
+pub struct FeatureStream {
+    cursor: Cursor,
+    columns: Columns,
+    preprocessing: Preprocessing,
+    missing: Missing,
+    notices: Notices,
+    seen: Tally,
+    incomplete_rows: usize,
+    /// The rows of empty cells that were handed out, and those that are due before the cursor's row.
+    gaps_given: usize,
+    gaps_due: usize,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    BetweenRows,
+    AtRow,
+    AtEnd,
+    Finished,
+}
+
+impl FeatureStream {
+    /// Opens `FILE` or `FILE:PART`, and finds the features in it.
+    pub fn open(source: &str, options: &ReadOptions, columns: &Columns, preprocessing: &Preprocessing) -> Result<Self> {
+        let missing =
+            options.missing.unwrap_or(if preprocessing.fills_missing { Missing::Mean } else { Missing::Error });
+        if missing == Missing::Mean && !preprocessing.has_means() {
+            let (mean, none) = (set("missing", "mean"), set("preprocess", "none"));
+            let problem = text!("{} needs the training means, which a model fitted with {} lacks", mean.clone(), none);
+            let remedy = text!("fit it again with {}, or pass {}", mean, set("missing", "drop-rows"));
+            return Err(Error::setting("missing", problem).remedy(remedy));
+        }
+        let spellings = options.missing_spellings().into_iter().chain(preprocessing.missing_values.iter().cloned());
+        let na = Some(Scalars::Many(spellings.map(Scalar::Text).collect()));
+        let options = ReadOptions { na, missing: Some(missing), ..options.clone() };
+        let mut notices = Notices::default();
+        let table =
+            open_table(&InputFile::open(source, Path::new(""))?, &options, columns.feature_names(), &mut notices)?;
+        let (layout, file) = (&table.layout, &table.layout.file);
+        let located = columns.locate(layout, &mut notices).map_err(|error| error.after(&notices))?;
+        if !located.extra.is_empty() {
+            notices
+                .note(format!("{file}: ignored columns that the model does not use: {}", layout.labels(located.extra)));
+        }
+        if let Some(place) = layout.doubtful_first_row {
+            let unit = layout.unit;
+            notices.warn(format!("{file}, {unit} {place}: this row is unlike those below it, and was read as data; delete it if it is part of the header"));
+        }
+        Ok(Self {
+            cursor: table.select(Selection::of(located.features)),
+            columns: columns.clone(),
+            preprocessing: preprocessing.clone(),
+            missing,
+            notices,
+            seen: Tally::new(columns.width()),
+            incomplete_rows: 0,
+            gaps_given: 0,
+            gaps_due: 0,
+            state: State::BetweenRows,
+        })
+    }
+
+    /// What was detected or left out. Reaching the end may add to these, such as a count of empty rows.
+    pub fn notices(&self) -> &Notices {
+        &self.notices
+    }
+
+    /// Fills `inputs` with up to `max_rows` rows, row-major, and returns their number: 0 at the end.
+    ///
+    /// Each row of the file gives one, even a row of empty cells, so that predictions line up with the file. A row
+    /// with gaps that are not filled is all NaN.
+    pub fn read(&mut self, max_rows: usize, inputs: &mut Vec<f64>) -> Result<usize> {
+        inputs.clear();
+        let (width, mut count) = (self.columns.width(), 0);
+        while count < max_rows {
+            match self.state {
+                _ if self.gaps_given < self.gaps_due => {
+                    inputs.resize(inputs.len() + width, f64::NAN);
+                    (self.gaps_given, self.incomplete_rows) = (self.gaps_given + 1, self.incomplete_rows + 1);
+                }
+                State::BetweenRows => self.advance()?,
+                State::AtRow => self.take_row(inputs)?,
+                State::AtEnd => self.finish()?,
+                State::Finished => break,
+            }
+            count = inputs.len() / width;
+        }
+        self.preprocessing.apply(inputs, self.missing == Missing::Mean);
+        Ok(count)
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        if self.cursor.advance()? {
+            (self.state, self.gaps_due) = (State::AtRow, self.cursor.at.gaps_above());
+            return Ok(());
+        }
+        // Spreadsheets and editors leave empty rows at the end, so those count only where gaps are expected.
+        if self.missing != Missing::Error && self.cursor.at.layout.width > 1 {
+            self.gaps_due = self.cursor.at.gaps();
+        }
+        self.state = State::AtEnd;
+        Ok(())
+    }
+
+    fn take_row(&mut self, inputs: &mut Vec<f64>) -> Result<()> {
+        let row = self.cursor.at.row()?;
+        match (row.first_missing, self.missing) {
+            (Some(slot), Missing::Error) => return Err(missing_feature(&self.cursor.at, slot)),
+            (Some(_), Missing::DropRows) => inputs.extend(row.values.iter().map(|_| f64::NAN)),
+            _ => {
+                inputs.extend_from_slice(row.values);
+                self.seen.add(row.values, row.first_missing.is_none());
+            }
+        }
+        self.incomplete_rows += usize::from(row.first_missing.is_some());
+        self.state = State::BetweenRows;
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.state = State::Finished;
+        let (at, notices) = (&self.cursor.at, &mut self.notices);
+        let file = &at.layout.file;
+        at.finish(false, notices)?;
+        if at.gaps() > self.gaps_given {
+            notices.note(format!("{file}: left out {} at the end", counted(at.gaps() - self.gaps_given, "empty row")));
+        }
+        if let Some((complaint, _)) = at.totals() {
+            notices.warn(complaint + ", but read as data");
+        }
+        if self.incomplete_rows > 0 {
+            let done = if self.missing == Missing::Mean { "filled with the training means" } else { "left empty" };
+            notices.note(format!("{file}: {} with missing values, {done}", counted(self.incomplete_rows, "row")));
+        }
+        if let Some(yardstick) = self.preprocessing.yardstick() {
+            yardstick.check(
+                &self.seen,
+                &|feature| self.columns.feature_label(feature),
+                file,
+                "rows to predict",
+                notices,
+            );
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for FeatureStream {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "FeatureStream({}, after row {})", self.cursor.at.layout.file, self.cursor.at.row_number())
+    }
+}

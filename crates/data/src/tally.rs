@@ -1,0 +1,94 @@
+//! Running sums and extremes of columns.
+//!
+//! A mean is kept as an origin (the column's first value) plus an offset (the mean of the differences from it).
+//! So a large common offset costs no digits, and a constant column centres to exactly 0. Sums run down each column
+//! in row order, so they do not depend on the format, the batches or the threads.
+
+/// A column is constant if its range is within this share of its size: arithmetic alone leaves that much.
+const CONSTANT_RANGE: f64 = 16.0 * f64::EPSILON;
+
+pub(crate) struct Tally {
+    rows: usize,
+    /// Each column's first value; NaN until it has one.
+    pub origin: Vec<f64>,
+    has_every_origin: bool,
+    sum: Vec<f64>,
+    squares: Vec<f64>,
+    pub least: Vec<f64>,
+    pub greatest: Vec<f64>,
+    gaps: Vec<usize>,
+}
+
+impl Tally {
+    pub fn new(width: usize) -> Self {
+        Self {
+            rows: 0,
+            origin: vec![f64::NAN; width],
+            has_every_origin: false,
+            sum: vec![0.0; width],
+            squares: vec![0.0; width],
+            least: vec![f64::INFINITY; width],
+            greatest: vec![f64::NEG_INFINITY; width],
+            gaps: vec![0; width],
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        self.origin.len()
+    }
+
+    /// Adds a row, which is `complete` if it holds no NaN.
+    pub fn add(&mut self, row: &[f64], complete: bool) {
+        self.rows += 1;
+        if !self.has_every_origin {
+            for (origin, value) in self.origin.iter_mut().zip(row).filter(|(origin, _)| origin.is_nan()) {
+                *origin = *value;
+            }
+            self.has_every_origin = complete;
+        }
+        if !complete {
+            self.gaps.iter_mut().zip(row).for_each(|(gaps, value)| *gaps += usize::from(value.is_nan()));
+        }
+        for (((value, origin), sum), squares) in row.iter().zip(&self.origin).zip(&mut self.sum).zip(&mut self.squares)
+        {
+            let difference = if value.is_nan() { 0.0 } else { value - origin };
+            *sum += difference;
+            *squares += difference * difference;
+        }
+        for ((&value, least), greatest) in row.iter().zip(&mut self.least).zip(&mut self.greatest) {
+            // Unlike `min` and `max`, these are one instruction each. They pass over NaN too.
+            *least = if value < *least { value } else { *least };
+            *greatest = if value > *greatest { value } else { *greatest };
+        }
+    }
+
+    fn count(&self, column: usize) -> f64 {
+        (self.rows - self.gaps[column]) as f64
+    }
+
+    /// The column's mean, less its origin.
+    pub fn offset(&self, column: usize) -> f64 {
+        self.sum[column] / self.count(column)
+    }
+
+    /// The greatest distance of a value from the origin.
+    pub fn reach(&self, column: usize) -> f64 {
+        (self.greatest[column] - self.origin[column]).max(self.origin[column] - self.least[column])
+    }
+
+    pub fn is_constant(&self, column: usize) -> bool {
+        let (least, greatest) = (self.least[column], self.greatest[column]);
+        greatest - least <= CONSTANT_RANGE * least.abs().max(greatest.abs())
+    }
+
+    /// The column's sd, well enough to judge a distance by; 1 if it is constant.
+    pub fn rough_sd(&self, column: usize) -> f64 {
+        let sd = (self.squares[column] / self.count(column) - self.offset(column).powi(2)).sqrt();
+        match self.is_constant(column) {
+            true => 1.0,
+            false if sd.is_normal() => sd,
+            // The squares overflowed or underflowed.
+            false => self.reach(column),
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! The crate's tests, through its public interface.
+
+mod changes;
+mod damage;
+mod doubts;
+mod formats;
+mod hard;
+mod model;
+mod preprocessing;
+mod public_data;
+mod selection;
+mod support;
+mod text;
+mod warnings;

@@ -1,0 +1,93 @@
+//! A matrix of binary numbers in a blob: an `.npy` file's body, or spooled rows.
+
+use std::io;
+
+use crate::blob::Blob;
+
+/// Rows move in pieces of about this many values, which stay in the cache between steps.
+const PIECE_VALUES: usize = 1 << 15;
+
+/// The number of rows of `width` values in a piece.
+pub fn piece_rows(width: usize) -> usize {
+    (PIECE_VALUES / width.max(1)).max(1)
+}
+
+/// The number of rows to read at a time where each of the `columns` costs a system call.
+pub(crate) fn tall_batch_rows(columns: usize) -> usize {
+    (16 * piece_rows(columns)).max(32)
+}
+
+/// How one number is stored.
+#[derive(Clone, Copy)]
+pub(crate) struct Element {
+    pub size: usize,
+    /// Converts packed numbers; `None` for this machine's own `f64`, which is read directly.
+    pub decode: Option<Decode>,
+}
+
+pub(crate) type Decode = fn(&[u8], &mut [f64]);
+
+/// Rows of numbers that can be read by position, from several threads at once.
+#[derive(Clone)]
+pub struct Array {
+    pub(crate) blob: Blob,
+    pub(crate) offset: u64,
+    /// The number of rows.
+    pub rows: usize,
+    /// The number of values in a row.
+    pub width: usize,
+    pub(crate) element: Element,
+    pub(crate) column_major: bool,
+}
+
+impl Array {
+    /// Row-major values that [`Spool::write_values`](crate::blob::Spool::write_values) wrote.
+    pub fn spooled(blob: Blob, rows: usize, width: usize) -> Self {
+        Self { blob, offset: 0, rows, width, element: Element { size: 8, decode: None }, column_major: false }
+    }
+
+    /// How many rows of `columns` columns are best read at a time.
+    pub(crate) fn batch_rows(&self, columns: usize) -> usize {
+        if self.column_major { tall_batch_rows(columns) } else { piece_rows(self.width) }
+    }
+
+    /// Fills `out` with whole rows from `first_row` on: the given `columns` of each, or all.
+    pub fn read_rows(&self, first_row: usize, columns: Option<&[usize]>, out: &mut [f64]) -> io::Result<()> {
+        let width = columns.map_or(self.width, <[usize]>::len);
+        let rows = out.len() / width;
+        let mut bytes = Vec::new();
+        if self.column_major {
+            let mut run = vec![0.0; rows];
+            for slot in 0..width {
+                let column = columns.map_or(slot, |columns| columns[slot]);
+                self.read_run(column as u64 * self.rows as u64 + first_row as u64, &mut run, &mut bytes)?;
+                out[slot..].iter_mut().step_by(width).zip(&run).for_each(|(out, value)| *out = *value);
+            }
+            return Ok(());
+        }
+        let start = first_row as u64 * self.width as u64;
+        let Some(columns) = columns else { return self.read_run(start, out, &mut bytes) };
+        let mut whole = vec![0.0; rows * self.width];
+        self.read_run(start, &mut whole, &mut bytes)?;
+        for (out, row) in out.chunks_exact_mut(width).zip(whole.chunks_exact(self.width)) {
+            out.iter_mut().zip(columns).for_each(|(out, &column)| *out = row[column]);
+        }
+        Ok(())
+    }
+
+    /// `columns`, unless they are all the columns in order.
+    pub fn proper_selection<'a>(&self, columns: &'a [usize]) -> Option<&'a [usize]> {
+        (!columns.iter().copied().eq(0..self.width)).then_some(columns)
+    }
+
+    fn read_run(&self, first: u64, out: &mut [f64], bytes: &mut Vec<u8>) -> io::Result<()> {
+        let position = self.offset + first * self.element.size as u64;
+        let Some(decode) = self.element.decode else {
+            return self.blob.read_exact_at(bytemuck::cast_slice_mut(out), position);
+        };
+        bytes.resize(out.len() * self.element.size, 0);
+        self.blob.read_exact_at(bytes, position)?;
+        decode(bytes, out);
+        Ok(())
+    }
+}

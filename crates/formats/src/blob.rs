@@ -1,0 +1,217 @@
+//! Bytes in memory or in a file, which many threads can read at once.
+
+use std::fs::{File, Metadata};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use subspan_message::Result;
+
+use crate::failure::{Changed, opening, reading, spooling};
+
+/// The most that a spool keeps in memory. A run holds two large ones: the training and the test rows.
+pub const SPOOL_MEMORY: usize = 4 << 20;
+
+/// What the file system says of a file, which any write to it changes.
+#[derive(Clone, Copy)]
+pub(crate) struct Stamp {
+    size: u64,
+    modified: Option<SystemTime>,
+    /// When the inode changed, which even a copy that keeps times cannot hide.
+    touched: Option<(i64, i64)>,
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        #[cfg(unix)]
+        let touched = {
+            use std::os::unix::fs::MetadataExt;
+            // Deleting a file, or renaming another over it, touches it too, but leaves its open bytes as they were.
+            (metadata.nlink() > 0).then(|| (metadata.ctime(), metadata.ctime_nsec()))
+        };
+        #[cfg(not(unix))]
+        let touched = None;
+        Self { size: metadata.len(), modified: metadata.modified().ok(), touched }
+    }
+
+    fn check(&self, file: &File) -> io::Result<()> {
+        let now = Self::of(&file.metadata()?);
+        let is_same = (now.size, now.modified) == (self.size, self.modified)
+            && (now.touched.is_none() || now.touched == self.touched);
+        if is_same { Ok(()) } else { Err(io::Error::other(Changed)) }
+    }
+}
+
+enum Storage {
+    Memory(Vec<u8>),
+    /// A temporary file, which nobody else can reach.
+    Private(File),
+    /// A user's file. Every read checks it, so that no two reads see different versions.
+    Shared(File, Stamp),
+}
+
+/// Bytes that are read by position. Clones share them.
+#[derive(Clone)]
+pub struct Blob {
+    storage: Arc<Storage>,
+    size: u64,
+}
+
+impl Blob {
+    /// Opens a file, or copies all that a pipe holds.
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let refuse = |cause| opening(path, &cause);
+        let metadata = path.metadata().map_err(refuse)?;
+        if metadata.is_file() {
+            let file = File::open(path).map_err(refuse)?;
+            let stamp = Stamp::of(&file.metadata().map_err(refuse)?);
+            Ok(Self::of_file(file, stamp))
+        } else if is_pipe(&metadata) {
+            Self::copy_of(File::open(path).map_err(refuse)?, &path.to_string_lossy())
+        } else {
+            let kind = if metadata.is_dir() { "it is a folder" } else { "it is a device" };
+            Err(refuse(io::Error::other(kind)).remedy("name a file"))
+        }
+    }
+
+    /// The bytes of `file`, for as long as it has this `stamp`.
+    pub(crate) fn of_file(file: File, stamp: Stamp) -> Self {
+        Self { storage: Arc::new(Storage::Shared(file, stamp)), size: stamp.size }
+    }
+
+    /// Copies all of `reader`, which holds the file `name`, to a spool.
+    pub(crate) fn copy_of(mut reader: impl Read, name: &str) -> Result<Self> {
+        let mut spool = Spool::new(SPOOL_MEMORY);
+        let mut buffer = vec![0; 1 << 16];
+        loop {
+            match reader.read(&mut buffer) {
+                Ok(0) => return spool.finish(),
+                Ok(count) => spool.write(&buffer[..count])?,
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                Err(cause) => return Err(reading(name, cause)),
+            }
+        }
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.size
+    }
+
+    pub(crate) fn reader_at(&self, position: u64) -> BlobReader {
+        BlobReader { blob: self.clone(), position }
+    }
+
+    pub(crate) fn read_exact_at(&self, mut buffer: &mut [u8], mut position: u64) -> io::Result<()> {
+        while !buffer.is_empty() {
+            match self.read_at(buffer, position) {
+                Ok(0) => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "it ends early")),
+                Ok(count) => {
+                    buffer = &mut buffer[count..];
+                    position += count as u64;
+                }
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                Err(cause) => return Err(cause),
+            }
+        }
+        Ok(())
+    }
+
+    fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<usize> {
+        match &*self.storage {
+            _ if position >= self.size => Ok(0),
+            Storage::Memory(bytes) => (&bytes[position as usize..]).read(buffer),
+            Storage::Private(file) => read_file_at(file, buffer, position),
+            Storage::Shared(file, stamp) => {
+                let count = read_file_at(file, buffer, position)?;
+                stamp.check(file).map(|()| count)
+            }
+        }
+    }
+}
+
+fn read_file_at(file: &File, buffer: &mut [u8], position: u64) -> io::Result<usize> {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileExt::read_at(file, buffer, position);
+    #[cfg(windows)]
+    return std::os::windows::fs::FileExt::seek_read(file, buffer, position);
+}
+
+#[cfg(unix)]
+fn is_pipe(metadata: &Metadata) -> bool {
+    std::os::unix::fs::FileTypeExt::is_fifo(&metadata.file_type())
+}
+
+#[cfg(not(unix))]
+fn is_pipe(_: &Metadata) -> bool {
+    false
+}
+
+/// A position of its own in a [`Blob`].
+pub struct BlobReader {
+    blob: Blob,
+    position: u64,
+}
+
+impl Read for BlobReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.blob.read_at(buffer, self.position)?;
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for BlobReader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(offset) => self.blob.size.checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidInput, "a bad offset"))?;
+        Ok(self.position)
+    }
+}
+
+/// Collects bytes in memory up to a limit, and beyond it in an anonymous temporary file.
+pub struct Spool {
+    memory: Vec<u8>,
+    memory_limit: usize,
+    file: Option<BufWriter<File>>,
+    size: u64,
+}
+
+impl Spool {
+    /// An empty spool, which keeps up to `memory_limit` bytes in memory.
+    pub fn new(memory_limit: usize) -> Self {
+        Self { memory: Vec::new(), memory_limit, file: None, size: 0 }
+    }
+
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.size += bytes.len() as u64;
+        if self.file.is_none() && self.size > self.memory_limit as u64 {
+            let mut file = tempfile::tempfile().map_err(spooling)?;
+            file.write_all(&std::mem::take(&mut self.memory)).map_err(spooling)?;
+            self.file = Some(BufWriter::with_capacity(1 << 18, file));
+        }
+        match &mut self.file {
+            Some(file) => file.write_all(bytes).map_err(spooling)?,
+            None => self.memory.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    /// Appends numbers.
+    pub fn write_values(&mut self, values: &[f64]) -> Result<()> {
+        self.write(bytemuck::cast_slice(values))
+    }
+
+    /// All that was written.
+    pub fn finish(self) -> Result<Blob> {
+        let storage = match self.file {
+            Some(file) => Storage::Private(file.into_inner().map_err(|cause| spooling(cause.into_error()))?),
+            None => Storage::Memory(self.memory),
+        };
+        Ok(Blob { storage: Arc::new(storage), size: self.size })
+    }
+}

@@ -1,0 +1,241 @@
+//! Walks through a table's rows, and says where a bad one is.
+
+use std::sync::Arc;
+
+use subspan_message::{Error, Notices, Result, Text, quoted, set, text};
+
+use crate::batch::{Fault, RowBatch};
+use crate::failure::no_rows;
+use crate::layout::Layout;
+use crate::remarks::Remarks;
+use crate::table::{Body, Selection, Table};
+
+impl Table {
+    /// Starts a pass over the selected columns.
+    pub fn select(self, selection: Selection) -> Cursor {
+        let Self { layout, body, missing_numbers, stops_at_missing } = self;
+        // The outcome of a test is no number of the file's.
+        let stored =
+            |column, value| if selection.test_of(column).is_some() { f64::NAN } else { body.as_stored(column, value) };
+        let by_column = |&value: &f64| selection.columns.iter().map(|&column| stored(column, value)).collect();
+        let at = Position {
+            layout,
+            missing_numbers: missing_numbers.iter().map(by_column).collect(),
+            stops_at_missing,
+            selection: Arc::new(selection),
+            batch: RowBatch::default(),
+            next: 0,
+            faults: 0,
+            count: 0,
+            remarks: Remarks::default(),
+        };
+        Cursor { body, at }
+    }
+}
+
+/// One row's selected values.
+pub struct Row<'a> {
+    /// NaN stands for a missing one.
+    pub values: &'a [f64],
+    /// The index of the first missing value.
+    pub first_missing: Option<usize>,
+}
+
+/// One pass over a table's rows.
+pub struct Cursor {
+    body: Box<dyn Body>,
+    /// How far it has come.
+    pub at: Position,
+}
+
+impl Cursor {
+    /// Moves to the next row. Returns false at the end.
+    pub fn advance(&mut self) -> Result<bool> {
+        while !self.at.step() {
+            if !self.body.next_batch(&self.at.selection, &mut self.at.batch)? {
+                return Ok(false);
+            }
+            self.at.enter_batch();
+        }
+        Ok(true)
+    }
+
+    /// Visits every row of a new cursor in order, while later rows are parsed.
+    pub fn for_each(&mut self, mut visit: impl FnMut(&Position) -> Result<()> + Send) -> Result<()> {
+        let selection = Arc::clone(&self.at.selection);
+        let mut ready = self.body.read_ahead(&selection)?;
+        while !ready.is_empty() {
+            let visit_ready = || {
+                ready.into_iter().try_for_each(|batch| {
+                    self.at.batch = batch;
+                    self.at.enter_batch();
+                    while self.at.step() {
+                        visit(&self.at)?;
+                    }
+                    Ok(())
+                })
+            };
+            let (visited, next) = rayon::join(visit_ready, || self.body.read_ahead(&selection));
+            ready = visited.and(next)?;
+        }
+        while self.advance()? {
+            visit(&self.at)?;
+        }
+        Ok(())
+    }
+}
+
+/// The row that a cursor has reached.
+pub struct Position {
+    /// The table's columns.
+    pub layout: Layout,
+    /// Each number that stands for a missing value, as each selected column stores it.
+    missing_numbers: Vec<Vec<f64>>,
+    stops_at_missing: bool,
+    selection: Arc<Selection>,
+    batch: RowBatch,
+    /// The index in the batch of the row after the current one.
+    next: usize,
+    /// The number of faulty rows in the batch, up to and including the current one.
+    faults: usize,
+    count: usize,
+    remarks: Remarks,
+}
+
+impl Position {
+    /// The current row's number among the data rows, from 1; at the end, the number of rows.
+    pub fn row_number(&self) -> usize {
+        self.count
+    }
+
+    /// The current row's line, or its row in a file without lines, from 1.
+    pub fn place(&self) -> u64 {
+        self.batch.places[self.next - 1]
+    }
+
+    fn count_below(&self, places: &[u64]) -> usize {
+        places.len() - places.partition_point(|&place| place < self.place())
+    }
+
+    /// The number of gaps, which are rows of empty cells, above the current row.
+    pub fn gaps_above(&self) -> usize {
+        self.remarks.gaps.count - self.count_below(&self.batch.gaps)
+    }
+
+    /// The number of gaps and blank lines above the current row.
+    pub fn empty_rows_above(&self) -> usize {
+        self.gaps_above() + self.remarks.blank_lines.count - self.count_below(&self.batch.blank_lines)
+    }
+
+    /// Call at the end: the number of gaps.
+    pub fn gaps(&self) -> usize {
+        self.remarks.gaps.count
+    }
+
+    fn enter_batch(&mut self) {
+        for missing in &self.missing_numbers {
+            let cells = self.batch.values.iter_mut().zip(missing.iter().cycle());
+            cells.filter(|(value, missing)| **value == **missing).for_each(|(value, _)| *value = f64::NAN);
+        }
+        (self.next, self.faults) = (0, 0);
+        self.remarks.add(&self.batch);
+    }
+
+    /// Moves to the batch's next row, if it has one.
+    fn step(&mut self) -> bool {
+        if self.next >= self.batch.places.len() {
+            return false;
+        }
+        self.faults += usize::from(self.batch.faults.get(self.faults).is_some_and(|(row, _)| *row == self.next));
+        self.next += 1;
+        self.count += 1;
+        true
+    }
+
+    /// The current row. A bad cell or an infinite value is an error.
+    pub fn row(&self) -> Result<Row<'_>> {
+        if let Some((_, fault)) = self.batch.faults[..self.faults].last().filter(|(row, _)| row + 1 == self.next) {
+            return Err(self.explain(fault));
+        }
+        let width = self.selection.columns.len();
+        let values = &self.batch.values[(self.next - 1 - self.faults) * width..][..width];
+        // Without an early exit, the usual case vectorises.
+        if values.iter().fold(true, |finite, value| finite & value.is_finite()) {
+            return Ok(Row { values, first_missing: None });
+        }
+        if let Some(slot) = values.iter().position(|value| value.is_infinite()) {
+            let remedy = text!("correct it{}", self.or_as_missing(&values[slot].to_string()));
+            return Err(self.error_in_slot(slot, "the value is infinite").remedy(remedy));
+        }
+        Ok(Row { values, first_missing: values.iter().position(|value| value.is_nan()) })
+    }
+
+    fn explain(&self, fault: &Fault) -> Error {
+        match fault {
+            Fault::Plain { column, problem, remedy } => {
+                let or_drop = column.map(|column| self.or_drop(column)).unwrap_or_default();
+                self.error_at(*column, problem).remedy(text!("{}{}", remedy.clone(), or_drop))
+            }
+            Fault::Word { column, word } => self
+                .error_at(Some(*column), &format!("{} is not a number", quoted(word)))
+                .remedy(text!("correct it{}{}", self.or_as_missing(word), self.or_drop(*column))),
+            Fault::JoinedLines(more) => {
+                let (first, last) = (self.place(), self.place() + more);
+                self.error_at(
+                    None,
+                    &format!("a quote opens here and closes on line {last}, so lines {first} to {last} are one row"),
+                )
+                .remedy("remove those quotes, or write each as \"\" inside a quoted field")
+            }
+        }
+    }
+
+    fn or_as_missing(&self, cell: &str) -> Text {
+        if cell.len() > 40 || cell.contains(char::is_control) {
+            return Text::default();
+        }
+        let also = if self.stops_at_missing { text!(" and {}", set("missing", "drop-rows")) } else { Text::default() };
+        text!(", or treat it as missing with {}{}", set("na", cell), also)
+    }
+
+    fn or_drop(&self, column: usize) -> Text {
+        let droppable = &self.selection.columns[..self.selection.droppable];
+        if droppable.len() < 2 || !droppable.contains(&column) {
+            return Text::default();
+        }
+        let list = self.layout.groups.iter().find(|group| group.is_list && group.columns.contains(&column));
+        let setting = list.map_or_else(|| self.layout.dropping(&[column]), |list| set("drop", &list.name).into());
+        text!(", or leave the column out with {}", setting)
+    }
+
+    /// An error about the current row's value at index `slot`.
+    pub fn error_in_slot(&self, slot: usize, problem: &str) -> Error {
+        self.error_at(Some(self.selection.columns[slot]), problem)
+    }
+
+    fn error_at(&self, column: Option<usize>, problem: &str) -> Error {
+        let Layout { file, unit, names, .. } = &self.layout;
+        let label = column.map(|column| format!(", column {}", self.layout.label(column))).unwrap_or_default();
+        let name =
+            |column: usize| names.as_ref().map_or_else(|| (column + 1).to_string(), |names| names[column].clone());
+        Error::in_file(file, format!(", {unit} {}{label}: {problem}", self.place()))
+            .placed(|place| (place.line, place.column) = (Some(self.place()), column.map(name)))
+    }
+
+    /// Call at the end: refuses a table without rows, and says what was passed over.
+    pub fn finish(&self, gaps_were_left_out: bool, notices: &mut Notices) -> Result<()> {
+        if self.count == 0 {
+            return Err(no_rows(&self.layout.file));
+        }
+        self.remarks.tell(&self.layout, gaps_were_left_out, notices);
+        Ok(())
+    }
+
+    /// Call at the end: a complaint and the number of rows above them, if the last rows are labelled as totals.
+    pub fn totals(&self) -> Option<(String, usize)> {
+        let (Layout { file, unit, .. }, totals) = (&self.layout, self.remarks.totals);
+        let what = if totals.count > 1 { "rows look like rows" } else { "row looks like a row" };
+        let complaint = format!("{file}, {unit} {}: the last {what} of totals", totals.first_place);
+        (totals.count > 0).then_some((complaint, self.count - totals.count))
+    }
+}

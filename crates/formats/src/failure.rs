@@ -1,0 +1,57 @@
+//! The errors that every format shares.
+
+use std::fmt::{self, Display};
+use std::io;
+
+use subspan_message::{Error, ErrorKind};
+
+/// Why a read failed: the file is no longer what it was when it was opened.
+#[derive(Debug)]
+pub(crate) struct Changed;
+
+impl Display for Changed {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("changed while it was being read")
+    }
+}
+
+impl std::error::Error for Changed {}
+
+fn changed(file: &str) -> Error {
+    Error::in_file(file, format!(" {Changed}")).remedy("run again when nothing is writing to it")
+}
+
+/// A decoder found `file` inconsistent.
+pub fn damaged(file: &str, cause: impl Display) -> Error {
+    // Decoders wrap a failed read in errors of their own, some of which keep only its words.
+    let cause = cause.to_string();
+    if cause.contains(&Changed.to_string()) {
+        return changed(file);
+    }
+    Error::in_file(file, format!(" is damaged or cut off ({cause})")).remedy("save or copy it again")
+}
+
+/// A failed read is the system's fault if the system reported it, and else a decoder's complaint.
+pub fn reading(file: &str, cause: io::Error) -> Error {
+    match cause.raw_os_error() {
+        Some(_) => Error::io("read", file.as_ref(), &cause),
+        None => damaged(file, cause),
+    }
+}
+
+pub(crate) fn spooling(cause: io::Error) -> Error {
+    let problem = format!("cannot write a temporary file in {}: {cause}", std::env::temp_dir().display());
+    Error::new(ErrorKind::System, problem).remedy("free some space there, or set TMPDIR to another folder")
+}
+
+pub(crate) fn opening(path: &std::path::Path, cause: &io::Error) -> Error {
+    let shown = path.strip_prefix(".").ok().filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(path).display();
+    match cause.kind() {
+        io::ErrorKind::NotFound => Error::data(format!("cannot open {shown}: no such file")).remedy("check the path"),
+        _ => Error::data(format!("cannot open {shown}: {cause}")),
+    }
+}
+
+pub(crate) fn no_rows(file: &str) -> Error {
+    Error::in_file(file, " has no data rows")
+}

@@ -1,0 +1,146 @@
+//! A table's columns: their names and numbers, and which of them hold something other than numbers.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use subspan_message::{Error, Result, Text, listed, quoted, set, text};
+
+/// The most columns that a table may have.
+pub(crate) const MAX_COLUMNS: usize = 5_000_000;
+
+/// Columns that the file nests under one name.
+#[derive(Clone)]
+pub(crate) struct Group {
+    pub name: String,
+    pub columns: Range<usize>,
+    /// Whether they are the items of one list, and so share one column number.
+    pub is_list: bool,
+}
+
+/// A table's columns, not counting row names.
+#[derive(Clone)]
+pub struct Layout {
+    /// The file, and the part if it has several, for messages.
+    pub file: String,
+    /// What a place in it is called: "line" or "row".
+    pub unit: &'static str,
+    /// The number of columns.
+    pub width: usize,
+    /// Their names, if the file gives any.
+    pub names: Option<Vec<String>>,
+    /// The columns that only count the rows, as far as that was seen.
+    pub counters: Vec<usize>,
+    /// The place of the first data row, if it looks like a second row of the header.
+    pub doubtful_first_row: Option<u64>,
+    /// The columns that do not hold numbers, in order, each with a word on what it holds.
+    pub(crate) text_columns: Vec<(usize, String)>,
+    /// In the order of their columns.
+    pub(crate) groups: Vec<Group>,
+}
+
+impl Layout {
+    /// Plain columns of numbers.
+    pub(crate) fn new(file: &str, unit: &'static str, width: usize, names: Option<Vec<String>>) -> Self {
+        let (counters, text_columns, groups) = Default::default();
+        Self { file: file.to_owned(), unit, width, names, counters, doubtful_first_row: None, text_columns, groups }
+    }
+
+    /// The column's name in quotes, or its number.
+    pub fn label(&self, column: usize) -> String {
+        self.names.as_ref().map_or_else(|| (column + 1).to_string(), |names| quoted(&names[column]))
+    }
+
+    /// Their labels, as a list that stays short.
+    pub fn labels(&self, columns: impl IntoIterator<Item = usize>) -> String {
+        listed(columns.into_iter().map(|column| self.label(column)))
+    }
+
+    /// A clause that tells the user what they can choose from.
+    pub fn choices(&self) -> String {
+        match self.names {
+            Some(_) => format!("its columns are {}", self.labels(0..self.width)),
+            None => format!("its columns have no names, so give a number from 1 to {}", self.width),
+        }
+    }
+
+    fn lists(&self) -> impl Iterator<Item = &Range<usize>> {
+        self.groups.iter().filter(|group| group.is_list).map(|group| &group.columns)
+    }
+
+    /// The number, from 1, by which the user knows the column.
+    pub fn number_of(&self, column: usize) -> usize {
+        let later_items = |list: &Range<usize>| column.min(list.end - 1).saturating_sub(list.start);
+        column + 1 - self.lists().map(later_items).sum::<usize>()
+    }
+
+    /// The column with this number, or all the items of the list that has it.
+    pub(crate) fn numbered(&self, number: usize) -> Option<Range<usize>> {
+        let mut column = number.checked_sub(1)?;
+        for list in self.lists() {
+            if column == list.start {
+                return Some(list.clone());
+            } else if column > list.start {
+                column = column.checked_add(list.len() - 1)?;
+            }
+        }
+        (column < self.width).then(|| column..column + 1)
+    }
+
+    /// A word on what the column holds, unless that is numbers.
+    pub fn holds_text(&self, column: usize) -> Option<&str> {
+        let found = self.text_columns.binary_search_by_key(&column, |(column, _)| *column).ok()?;
+        Some(&self.text_columns[found].1)
+    }
+
+    /// Refuses the text columns among `columns`, all in one message.
+    pub fn require_numbers(&self, columns: &[usize], can_drop: bool) -> Result<()> {
+        let text: Vec<usize> = columns.iter().copied().filter(|&column| self.holds_text(column).is_some()).collect();
+        if text.is_empty() {
+            return Ok(());
+        }
+        let describe = |&column: &usize| format!("{} ({})", self.label(column), self.holds_text(column).unwrap_or(""));
+        let described = listed(text.iter().map(describe));
+        let (subject, them) = match text.len() {
+            1 => (format!("column {described} does"), "it"),
+            _ => (format!("columns {described} do"), "them"),
+        };
+        let remedy = match can_drop && text.len() < columns.len() {
+            true => text!("leave {them} out with {}", self.dropping(&text)),
+            false => text!("write {them} as numbers"),
+        };
+        Err(Error::in_file(&self.file, format!(": {subject} not hold numbers")).remedy(remedy))
+    }
+
+    /// The setting that leaves out `columns`, which are in order.
+    pub fn dropping(&self, columns: &[usize]) -> Text {
+        const MOST_NAMES: usize = 20;
+        let mut words: Vec<String> = Vec::new();
+        if columns.len() <= MOST_NAMES {
+            words.extend(columns.iter().map(|&column| self.drop_word(column)));
+        } else {
+            let numbers: Vec<usize> = columns.iter().map(|&column| self.number_of(column)).collect();
+            let names: HashSet<&str> = self.names.iter().flatten().map(String::as_str).collect();
+            words.extend(numbers.chunk_by(|a, b| b - a <= 1).map(|run| match *run {
+                [only] if !names.contains(only.to_string().as_str()) => only.to_string(),
+                _ => format!("{}..{}", run[0], run[run.len() - 1]),
+            }));
+        }
+        words.dedup();
+        set("drop", words.join(",")).into()
+    }
+
+    /// The column's name, or its number where the name is repeated or would not survive in a list.
+    fn drop_word(&self, column: usize) -> String {
+        let (names, number) = (self.names.as_deref().unwrap_or_default(), self.number_of(column));
+        let count = |word: &str| names.iter().filter(|name| *name == word).count();
+        let group = |name: &str| self.groups.iter().any(|group| group.name == name && group.columns.contains(&column));
+        let is_plain =
+            |name: &&String| (1..=80).contains(&name.len()) && !name.contains(|c: char| c == ',' || c.is_control());
+        match names.get(column).filter(is_plain) {
+            Some(name) if count(name) == 1 || group(name) => name.clone(),
+            // A range is always one of numbers, while a lone number may be another column's name.
+            _ if count(&number.to_string()) > 0 => format!("{number}..{number}"),
+            _ => number.to_string(),
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Bytes to typed columns: every file format that subspan reads.
+//!
+//! [`open_table`] tells an [`InputFile`]'s format and gives a [`Table`]: a [`Layout`], which names the columns, and
+//! rows of numbers, which a [`Cursor`] walks through. Nothing here knows of targets or features, and nothing prints:
+//! whatever was detected or left out comes back as notices.
+//!
+//! This crate is internal to subspan.
+
+mod array;
+mod batch;
+mod blob;
+mod checksum;
+mod compare;
+mod cursor;
+mod failure;
+mod folder;
+mod guard;
+mod input_file;
+mod layout;
+mod matrix;
+mod names;
+mod numpy;
+mod open;
+mod options;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod remarks;
+mod table;
+mod text;
+mod time;
+#[cfg(feature = "xlsx")]
+mod workbook;
+mod zipped;
+
+pub use array::{Array, piece_rows};
+pub use blob::{Blob, SPOOL_MEMORY, Spool};
+pub use compare::{CellTest, Relation};
+pub use cursor::{Cursor, Position, Row};
+pub use failure::{damaged, reading};
+pub use input_file::{Checksum, InputFile};
+pub use layout::Layout;
+pub use matrix::{Matrix, read_matrix};
+pub use names::{ColumnFinder, NameIndex, folded};
+pub use numpy::{ArchiveReader, ArchiveWriter};
+pub use open::open_table;
+pub use options::{Choice, Decimal, Missing, ReadOptions, Scalar, Scalars};
+pub use table::{Selection, Table};

@@ -1,0 +1,139 @@
+//! Finds columns, sheets and arrays by name.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use subspan_message::{Error, ErrorKind, Notices, Result, key, listed, quoted, set, text};
+
+use crate::layout::Layout;
+
+/// A name without its letter case and stray spaces; or a number without the zeros that only some formats write.
+pub fn folded(name: &str) -> String {
+    let name = name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    match name.split_once('.') {
+        Some((whole, decimals)) if is_digits(whole) && is_digits(decimals) => {
+            name.trim_end_matches('0').trim_end_matches('.').to_owned()
+        }
+        _ => name,
+    }
+}
+
+/// Looks names up in constant time, for tables of many thousands of columns.
+pub struct NameIndex<'a> {
+    exact: HashMap<&'a str, Vec<usize>>,
+    folded: HashMap<String, Vec<usize>>,
+}
+
+impl<'a> NameIndex<'a> {
+    /// Indexes `names`.
+    pub fn new(names: &'a [String]) -> Self {
+        let mut index = Self { exact: HashMap::new(), folded: HashMap::new() };
+        for (position, name) in names.iter().enumerate() {
+            index.exact.entry(name).or_default().push(position);
+            index.folded.entry(folded(name)).or_default().push(position);
+        }
+        index
+    }
+
+    /// The exact matches, or else those that differ only in case and spaces.
+    pub fn find(&self, name: &str) -> &[usize] {
+        self.exact.get(name).or_else(|| self.folded.get(&folded(name))).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// " (did you mean …?)", if one of `names` is near `name`.
+fn suggestion(name: &str, names: &[String]) -> String {
+    let short = |name: &str| folded(name).chars().take(100).collect::<String>();
+    let wanted = short(name);
+    let scored = names.iter().rev().map(|name| (strsim::jaro_winkler(&wanted, &short(name)), name));
+    match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((score, nearest)) if score > 0.75 => format!(" (did you mean {}?)", quoted(nearest)),
+        _ => String::new(),
+    }
+}
+
+/// The index of the sheet or array `part`, which `noun` says.
+pub(crate) fn find_part(file: &str, noun: &str, part: &str, parts: &[String]) -> Result<usize> {
+    NameIndex::new(parts).find(part).first().copied().ok_or_else(|| {
+        let (hint, all) = (suggestion(part, parts), listed(parts.iter().map(|part| quoted(part))));
+        Error::in_file(file, format!(" has no {noun} {}{hint}; it has {all}", quoted(part)))
+    })
+}
+
+/// Resolves the user's words for a table's columns.
+pub struct ColumnFinder<'a> {
+    layout: &'a Layout,
+    index: NameIndex<'a>,
+}
+
+impl<'a> ColumnFinder<'a> {
+    /// Indexes the names in `layout`.
+    pub fn new(layout: &'a Layout) -> Self {
+        Self { layout, index: NameIndex::new(layout.names.as_deref().unwrap_or_default()) }
+    }
+
+    /// The columns that have this name.
+    pub fn named(&self, name: &str) -> &[usize] {
+        self.index.find(name)
+    }
+
+    /// The one column that `word`, from the setting `setting`, names or else numbers.
+    pub fn find(&self, word: &str, setting: &'static str, notices: &mut Notices) -> Result<usize> {
+        match self.find_all(word, setting, notices)?[..] {
+            [column] => Ok(column),
+            ref several => {
+                let (file, word, labels) = (&self.layout.file, quoted(word), self.layout.labels(several.to_vec()));
+                let problem = format!("{file}: {word} stands for the columns {labels}");
+                Err(Error::setting(setting, problem).remedy(text!("give {} one of them", key(setting))))
+            }
+        }
+    }
+
+    /// The columns that `word` stands for: a column's name, that of a list or a struct, a number, or a range of numbers.
+    pub fn find_all(&self, word: &str, setting: &'static str, notices: &mut Notices) -> Result<Vec<usize>> {
+        let Layout { file, names, groups, .. } = self.layout;
+        let number = word.trim().parse::<usize>().ok();
+        let numbered = number.and_then(|number| self.layout.numbered(number));
+        // The number 1 does not name a column called 1.0.
+        let is_spelt_so = |&column: &usize| names.as_ref().is_some_and(|names| names[column] == word.trim());
+        let named = Some(self.named(word)).filter(|named| numbered.is_none() || named.iter().all(is_spelt_so));
+        let group = groups.iter().find(|group| folded(&group.name) == folded(word)).map(|group| group.columns.clone());
+        match (named.unwrap_or_default(), group) {
+            (&[column], _) => {
+                let actual = self.layout.number_of(column);
+                if numbered.is_some() && number != Some(actual) {
+                    let given = set(setting, word);
+                    notices.note(text!("{file}: {} is the column of that name, which is number {actual}", given));
+                }
+                Ok(vec![column])
+            }
+            (_, Some(columns)) => Ok(columns.collect()),
+            ([], None) => numbered.or_else(|| self.ranged(word)).map(Vec::from_iter).ok_or_else(|| {
+                let hint = suggestion(word, names.as_deref().unwrap_or_default());
+                let problem = text!("{file} has no column {} for {}{hint}", quoted(word), key(setting));
+                Error::setting(setting, problem).remedy(self.layout.choices())
+            }),
+            (several, None) => {
+                let last = self.layout.number_of(several[several.len() - 1]);
+                let error = self.repeated(word, several).of_kind(ErrorKind::Setting).blaming(setting);
+                Err(error.remedy(text!("give {} its number, such as {last}", key(setting))))
+            }
+        }
+    }
+
+    /// The columns from one number to another, both included: `3..7`, `3..` or `..7`.
+    fn ranged(&self, word: &str) -> Option<Range<usize>> {
+        let (first, last) = word.trim().split_once("..").filter(|ends| *ends != ("", ""))?;
+        let numbered = |number: &str| self.layout.numbered(number.parse().ok()?);
+        let start = if first.is_empty() { 0 } else { numbered(first)?.start };
+        let end = if last.is_empty() { self.layout.width } else { numbered(last)?.end };
+        (start < end).then_some(start..end)
+    }
+
+    /// The complaint that `columns` share a name.
+    pub fn repeated(&self, name: &str, columns: &[usize]) -> Error {
+        let numbers = listed(columns.iter().map(|&column| self.layout.number_of(column).to_string()));
+        Error::in_file(&self.layout.file, format!(": the name {} is repeated, in columns {numbers}", quoted(name)))
+    }
+}

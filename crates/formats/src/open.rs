@@ -1,0 +1,95 @@
+//! Tells a file's format from its first bytes, and opens it as a table.
+
+use std::io::Read;
+
+use subspan_message::{Error, Notices, Result, key, set, text};
+
+use crate::blob::Blob;
+use crate::failure::reading;
+use crate::input_file::{Content, InputFile};
+use crate::layout::{Layout, MAX_COLUMNS};
+use crate::options::{Missing, ReadOptions};
+use crate::table::{Opened, Table};
+use crate::text::Reading;
+use crate::{numpy, zipped};
+
+/// Opens any supported file. `expected_names`, from the training file, help to recognise a header of numbers.
+pub fn open_table(
+    input: &InputFile,
+    options: &ReadOptions,
+    expected_names: Option<&[String]>,
+    notices: &mut Notices,
+) -> Result<Table> {
+    let mut reading = Reading { options, expected_names, notices };
+    let (layout, body) = match &input.content {
+        Content::Bytes(blob) => open_bytes(input, blob, &mut reading)?,
+        Content::Folder(_) => open_parquet(input, &mut reading)?,
+    };
+    if !(1..=MAX_COLUMNS).contains(&layout.width) {
+        let Layout { file, width, .. } = layout;
+        return Err(Error::in_file(&file, format!(" has {width} columns; a table needs from 1 to {MAX_COLUMNS}")));
+    }
+    let spellings = options.missing_spellings();
+    for spelling in spellings.iter().filter(|spelling| spelling.contains(',')) {
+        notices.note(text!(
+            "{} is one value, with its comma; repeat {} to give several",
+            set("na", spelling),
+            key("na")
+        ));
+    }
+    let missing_numbers = spellings.iter().filter_map(|spelling| spelling.parse().ok()).collect();
+    Ok(Table { layout, body, missing_numbers, stops_at_missing: options.missing.unwrap_or_default() == Missing::Error })
+}
+
+fn open_bytes(input: &InputFile, blob: &Blob, how: &mut Reading) -> Result<Opened> {
+    let (file, mut magic) = (&input.name, Vec::new());
+    blob.reader_at(0).take(8).read_to_end(&mut magic).map_err(|cause| reading(file, cause))?;
+    let extension = file.rsplit_once('.').map(|(_, extension)| extension.to_lowercase()).unwrap_or_default();
+    let refuse = |problem: &str, remedy: &str| Err(Error::in_file(file, problem).remedy(remedy));
+    if magic.starts_with(b"PK\x03\x04") || magic.starts_with(b"PK\x05\x06") {
+        let archive = zipped::open_archive(blob, file)?;
+        match archive.index_for_name("xl/workbook.xml") {
+            Some(_) => open_workbook(input, archive, how),
+            None => numpy::open_npz(archive, input),
+        }
+    } else if input.part.is_some() {
+        refuse(" is not an .npz or .xlsx file, so it has no parts", "name the file alone")
+    } else if magic.starts_with(numpy::MAGIC) {
+        numpy::open_npy(blob.clone(), file)
+    } else if magic.starts_with(b"PAR1") && (extension == "parquet" || has_parquet_footer(blob) || !magic.is_ascii()) {
+        open_parquet(input, how)
+    } else if magic.starts_with(b"\xD0\xCF\x11\xE0") {
+        refuse(" is an old or password-protected workbook", "save it as plain .xlsx or CSV")
+    } else if ["npy", "npz", "xlsx", "parquet"].contains(&extension.as_str()) {
+        refuse(&format!(" is not the .{extension} file that its name says"), "save it again, or rename it")
+    } else {
+        crate::text::open(file, blob, magic.starts_with(b"\x1F\x8B"), how)
+    }
+}
+
+fn has_parquet_footer(blob: &Blob) -> bool {
+    let mut end = [0; 4];
+    blob.read_exact_at(&mut end, blob.size().saturating_sub(4)).is_ok() && &end == b"PAR1"
+}
+
+#[cfg(feature = "parquet")]
+fn open_parquet(input: &InputFile, how: &mut Reading) -> Result<Opened> {
+    crate::guard::guarded(&input.name, || crate::parquet::open(input, how.options, how.notices))
+}
+
+#[cfg(not(feature = "parquet"))]
+fn open_parquet(input: &InputFile, _: &mut Reading) -> Result<Opened> {
+    Err(Error::in_file(&input.name, " is Parquet").remedy("build subspan with its feature `parquet`"))
+}
+
+#[cfg(feature = "xlsx")]
+fn open_workbook(input: &InputFile, archive: zipped::Archive, how: &mut Reading) -> Result<Opened> {
+    let read = || crate::workbook::sheet_as_text(input, archive, how.options.decimal, how.notices);
+    let (name, sheet) = crate::guard::guarded(&input.name, read)?;
+    crate::text::open_sheet(&name, &sheet, how)
+}
+
+#[cfg(not(feature = "xlsx"))]
+fn open_workbook(input: &InputFile, _: zipped::Archive, _: &mut Reading) -> Result<Opened> {
+    Err(Error::in_file(&input.name, " is a workbook").remedy("build subspan with its feature `xlsx`"))
+}

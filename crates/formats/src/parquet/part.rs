@@ -1,0 +1,94 @@
+//! The files of a Parquet table. A lone file is a table of one part.
+
+use parquet::column::reader::ColumnReader;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use subspan_message::{Error, Result};
+
+use super::pages;
+use super::schema::{self, Leaf};
+use crate::blob::Blob;
+use crate::failure::{damaged, no_rows};
+use crate::folder::PartFile;
+use crate::input_file::{Content, InputFile};
+
+pub(super) struct PartList {
+    /// As the user named it.
+    pub table: String,
+    content: Content,
+}
+
+impl PartList {
+    pub fn of(input: &InputFile) -> Self {
+        Self { table: input.name.clone(), content: input.content.clone() }
+    }
+
+    fn files(&self) -> &[PartFile] {
+        if let Content::Folder(files) = &self.content { files } else { &[] }
+    }
+
+    pub fn is_folder(&self) -> bool {
+        !self.files().is_empty()
+    }
+
+    pub fn count(&self) -> usize {
+        self.files().len().max(1)
+    }
+
+    /// The parts' paths within the folder, if there is one.
+    pub fn names(&self) -> Vec<&str> {
+        self.files().iter().map(|file| file.name.as_str()).collect()
+    }
+
+    pub fn open(&self, index: usize) -> Result<Part> {
+        let (file, blob) = match &self.content {
+            Content::Bytes(blob) => (self.table.clone(), blob.clone()),
+            Content::Folder(files) => {
+                (format!("{}/{}", self.table.trim_end_matches('/'), files[index].name), files[index].open()?)
+            }
+        };
+        let metadata = ParquetMetaDataReader::new().parse_and_finish(&blob).map_err(|cause| refuse(&file, cause))?;
+        Ok(Part { index, leaves: schema::leaves(metadata.file_metadata()), file, blob, metadata })
+    }
+
+    /// The part that the columns are taken from. An empty one may have guessed its columns' types.
+    pub fn first_with_rows(&self) -> Result<Part> {
+        let mut parts = (0..self.count()).map(|index| self.open(index));
+        parts.find(|part| part.as_ref().map_or(true, Part::has_rows)).unwrap_or_else(|| Err(no_rows(&self.table)))
+    }
+}
+
+/// One open file.
+pub(super) struct Part {
+    pub index: usize,
+    pub file: String,
+    pub leaves: Vec<Leaf>,
+    pub metadata: ParquetMetaData,
+    blob: Blob,
+}
+
+impl Part {
+    pub fn has_rows(&self) -> bool {
+        self.metadata.row_groups().iter().any(|group| group.num_rows() != 0)
+    }
+
+    pub fn rows_in(&self, group: usize) -> Result<usize> {
+        usize::try_from(self.metadata.row_group(group).num_rows()).map_err(|cause| damaged(&self.file, cause))
+    }
+
+    pub fn column_reader(&self, group: usize, leaf: usize) -> Result<ColumnReader> {
+        let (chunk, rows) = (self.metadata.row_group(group).column(leaf), self.rows_in(group)?);
+        if !self.leaves[leaf].is_repeated && usize::try_from(chunk.num_values()) != Ok(rows) {
+            return Err(damaged(&self.file, format!("a column has {} values for {rows} rows", chunk.num_values())));
+        }
+        pages::column_reader(&self.blob, chunk, rows).map_err(|cause| refuse(&self.file, cause))
+    }
+}
+
+pub(super) fn refuse(file: &str, cause: ParquetError) -> Error {
+    if cause.to_string().contains("Disabled feature") || matches!(cause, ParquetError::NYI(_)) {
+        return Error::in_file(file, " uses a codec or an encoding that is not supported")
+            .remedy("save it with snappy, zstd, lz4, gzip or brotli");
+    }
+    damaged(file, cause)
+}

@@ -1,0 +1,25 @@
+//! What subspan tells its users, as data.
+//!
+//! A message may mention a setting, such as the columns to drop. Each front spells settings in its own [`Voice`]:
+//!
+//! ```
+//! use subspan_message::{Voice, set, text};
+//!
+//! let remedy = text!("leave it out with {}", set("drop", "site"));
+//! assert_eq!(remedy.worded(Voice::Flags), "leave it out with --drop site");
+//! assert_eq!(remedy.worded(Voice::Keys), "leave it out with drop = \"site\"");
+//! ```
+//!
+//! This crate is internal to subspan.
+
+mod error;
+mod notices;
+mod phrases;
+mod setting;
+mod text;
+
+pub use error::{Error, ErrorKind, Place, Result};
+pub use notices::{Notice, Notices};
+pub use phrases::{counted, inert, listed, printable, quoted, shell_word};
+pub use setting::{Setting, Voice, key, set};
+pub use text::{Text, TextBuilder};

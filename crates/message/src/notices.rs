@@ -1,0 +1,57 @@
+//! What the user should know, though the work goes on.
+
+use crate::text::Text;
+
+/// Something that was detected, left out or stood in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    /// Whether the numbers may be wrong because of it. Warnings are stored with the results.
+    pub is_warning: bool,
+    /// What to say.
+    pub text: Text,
+}
+
+/// Notices in the order that they came up, without repeats.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Notices(Vec<Notice>);
+
+impl Notices {
+    /// Adds a plain note.
+    pub fn note(&mut self, text: impl Into<Text>) {
+        self.add(Notice { is_warning: false, text: text.into() });
+    }
+
+    /// Adds a warning.
+    pub fn warn(&mut self, text: impl Into<Text>) {
+        self.add(Notice { is_warning: true, text: text.into() });
+    }
+
+    /// Adds those of `more` that are new.
+    pub fn join(&mut self, more: &Notices) {
+        more.iter().for_each(|notice| self.add(notice.clone()));
+    }
+
+    fn add(&mut self, notice: Notice) {
+        if !self.0.contains(&notice) {
+            self.0.push(notice);
+        }
+    }
+
+    /// The warnings alone.
+    pub fn warnings(&self) -> impl Iterator<Item = &Text> {
+        self.iter().filter(|notice| notice.is_warning).map(|notice| &notice.text)
+    }
+
+    /// Keeps those that pass the test.
+    pub fn retain(&mut self, keep: impl FnMut(&Notice) -> bool) {
+        self.0.retain(keep);
+    }
+}
+
+impl std::ops::Deref for Notices {
+    type Target = [Notice];
+
+    fn deref(&self) -> &[Notice] {
+        &self.0
+    }
+}

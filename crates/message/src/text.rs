@@ -1,0 +1,111 @@
+//! Words with settings among them.
+
+use std::cell::RefCell;
+use std::fmt;
+
+use crate::phrases::{inert, printable};
+use crate::setting::{Setting, Voice};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Part {
+    Words(String),
+    Setting(Setting),
+}
+
+/// A piece of a message. [`text!`](crate::text) makes one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Text(Vec<Part>);
+
+/// As `format!`, but an argument may also be a [`Setting`] or another [`Text`].
+#[macro_export]
+macro_rules! text {
+    ($format:literal $(, $argument:expr)* $(,)?) => {{
+        let builder = $crate::TextBuilder::default();
+        builder.write(format_args!($format $(, builder.slot($argument))*));
+        builder.finish()
+    }};
+}
+
+impl Text {
+    /// Safe to print on a terminal, and short whatever the user's files hold.
+    pub fn worded(&self, voice: Voice) -> String {
+        let part = |part: &Part| match part {
+            Part::Words(words) => printable(words),
+            // A shortened setting would not work when it is pasted.
+            Part::Setting(setting) => inert(&setting.worded(voice)),
+        };
+        self.0.iter().map(part).collect()
+    }
+
+    /// The settings that it mentions, in order.
+    pub fn settings(&self) -> impl Iterator<Item = &Setting> {
+        self.0.iter().filter_map(|part| if let Part::Setting(setting) = part { Some(setting) } else { None })
+    }
+
+    /// Whether it says nothing.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Appends more.
+    pub fn push(&mut self, more: impl Into<Text>) {
+        for part in more.into().0 {
+            match (self.0.last_mut(), part) {
+                (Some(Part::Words(last)), Part::Words(words)) => last.push_str(&words),
+                (_, part) => self.0.push(part),
+            }
+        }
+    }
+}
+
+impl<T: fmt::Display> From<T> for Text {
+    fn from(value: T) -> Text {
+        let words = value.to_string();
+        Text(if words.is_empty() { Vec::new() } else { vec![Part::Words(words)] })
+    }
+}
+
+impl From<Setting> for Text {
+    fn from(setting: Setting) -> Text {
+        Text(vec![Part::Setting(setting)])
+    }
+}
+
+/// The inside of [`text!`](crate::text). The formatter writes the words, and each argument adds itself in its turn.
+#[doc(hidden)]
+#[derive(Default)]
+pub struct TextBuilder(RefCell<Text>);
+
+impl TextBuilder {
+    pub fn slot(&self, argument: impl Into<Text>) -> impl fmt::Display {
+        let argument: Text = argument.into();
+        fmt::from_fn(move |_| {
+            self.0.borrow_mut().push(argument.clone());
+            Ok(())
+        })
+    }
+
+    pub fn write(mut self: &Self, arguments: fmt::Arguments<'_>) {
+        // Neither the sink nor a slot can fail.
+        let _ = fmt::write(&mut self, arguments);
+    }
+
+    pub fn finish(&self) -> Text {
+        self.0.take()
+    }
+}
+
+impl fmt::Write for &TextBuilder {
+    fn write_str(&mut self, words: &str) -> fmt::Result {
+        self.0.borrow_mut().push(words);
+        Ok(())
+    }
+}
+
+#[test]
+fn settings_stay_data_inside_other_text() {
+    let (file, inner) = ("a {b}.csv", text!("pass {}", crate::set("missing", "mean")));
+    let outer = text!("{file}, line {}: {}, or check {}", 7, inner, crate::key("na"));
+    assert_eq!(outer.worded(Voice::Flags), "a {b}.csv, line 7: pass --missing mean, or check --na");
+    assert_eq!(Vec::from_iter(outer.settings().map(|setting| setting.key)), ["missing", "na"]);
+}
