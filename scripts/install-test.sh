@@ -3,16 +3,11 @@
 # The git install sees only what is committed.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-root=$(pwd -P)
-# A folder of its own, so that no build from the temporary clone is mistaken for one of this tree.
-target=${CARGO_TARGET_DIR:-target}/install-test
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+source scripts/shared-builds.sh
 
-# install NAME SOURCE…: the dependencies are built once, but subspan's own crates each time.
+# install NAME SOURCE…: in the dev profile, whose dependencies are built already.
 install() {
-    [ ! -d "$target" ] || cargo clean --release --workspace --target-dir "$target"
-    cargo install --locked --root "$scratch/$1" --target-dir "$target" "${@:2}"
+    cargo install --debug --locked --root "$scratch/$1" --target-dir "$CARGO_TARGET_DIR" "${@:2}"
 }
 
 # try NAME SOURCE: uses the copy that was installed as NAME, whose new crates must depend on SOURCE.
@@ -38,6 +33,18 @@ try git "git = \"file://$scratch/subspan\""
 # The new crate must find both of its dependencies at that URL.
 cargo fetch --manifest-path "$scratch/git/empty/idea/Cargo.toml"
 
-# Cargo keeps the crates that it unpacks for one target folder and version, and would verify against those stale ones.
-cargo package --workspace --locked --allow-dirty --target-dir "$scratch/package"
+# Cargo's own verification would build the dependencies again for each crate. Checking the unpacked crates together
+# shows the same: that each holds all that it needs.
+cargo package --workspace --locked --allow-dirty --no-verify --target-dir "$scratch/package"
+mkdir "$scratch/unpacked" && cd "$scratch/unpacked"
+printf '[workspace]\nresolver = "3"\nmembers = ["subspan-*"]\n\n[patch.crates-io]\n' >Cargo.toml
+for archive in "$scratch"/package/package/*.crate; do
+    # With the present time, so that no earlier build passes for one of these.
+    tar -xmzf "$archive"
+    folder=$(basename "$archive" .crate)
+    echo "${folder%-*} = { path = \"$folder\" }" >>Cargo.toml
+done
+cp "$root/Cargo.lock" .
+cargo check --workspace
+
 echo "subspan installs and packages"

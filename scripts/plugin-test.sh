@@ -1,14 +1,10 @@
 #!/usr/bin/env bash
 # Follows docs/plugins.md outside the workspace: generates a projection, builds it, passes its tests, runs its
-# experiment and sees it ranked. Then breaks it on purpose, to see how the binary reports that.
+# experiment and sees it ranked. Then breaks it on purpose, to see how the binary reports that. Last, it builds
+# and runs a plugin as the first release generated it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-root=$PWD
-# Sharing the workspace's target folder saves building the dependencies again.
-CARGO_TARGET_DIR=$(mkdir -p "${CARGO_TARGET_DIR:-target}" && cd "${CARGO_TARGET_DIR:-target}" && pwd)
-export CARGO_TARGET_DIR CARGO_PROFILE_DEV_DEBUG=false
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+source scripts/shared-builds.sh
 
 # expect STATUS PATTERN ARGUMENTS…: the plugin's binary exits with STATUS, and prints a line that matches.
 expect() {
@@ -49,4 +45,12 @@ expect 1 'trial 1: projection "pls": it returned a 1×1 basis' run faulty.toml -
 
 echo 'subspan_projection::register!("my-idea", my_idea_projection::MyIdeaProjection);' >>src/main.rs
 expect 1 'both register the projection "my-idea"' list
-echo "the generated plugin works"
+
+cp -R "$root/tests/fixtures/v1/plugin" "$scratch/first-idea"
+cd "$scratch/first-idea"
+manifest=$(<Cargo.toml.in)
+echo "${manifest//ROOT/$root}" >Cargo.toml
+cp "$root/Cargo.lock" .
+cargo test
+expect 0 'first-idea' run experiment.toml
+echo "the generated plugins work"

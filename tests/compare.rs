@@ -274,3 +274,11 @@ fn a_test_file_given_by_set_replaces_the_usual_split() {
     sandbox.succeeds(&["compare", "t.csv", "--target", "y", "--out", "out", "--set", "data.test = 't.csv'"]);
     assert!(!sandbox.read("out/experiment.toml").contains("split"));
 }
+
+#[test]
+fn set_reads_a_value_by_its_keys_type_and_reaches_the_usual_figures() {
+    let sandbox = with_examples();
+    let sets = "--k 2,3 --projection pca --set data.test_rows=1,5..9 --set title=1,2 --set figure.kl.y_label=2024";
+    assert_mentions(&sandbox.succeeds(&words(SENSORS, sets)).stdout, &["1,2: 294 training rows, 6 test rows"]);
+    assert_mentions(&sandbox.read("out/experiment.toml"), &["y_label = \"2024\"", "name = \"rmse\""]);
+}

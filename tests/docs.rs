@@ -72,7 +72,7 @@ fn every_link_leads_to_a_file() {
 
 #[test]
 fn the_reference_names_every_option_and_metric() {
-    let reference = ["experiments", "data-files", "figures"]
+    let reference = ["concepts", "experiments", "data-files", "figures"]
         .map(|page| std::fs::read_to_string(repository(&format!("docs/{page}.md"))).unwrap())
         .concat();
     let mut pending =

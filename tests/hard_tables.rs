@@ -39,7 +39,7 @@ impl Sandbox {
     }
 
     fn weights(&self) -> Vec<f64> {
-        subspan_data::SavedModel::open(&self.path("m.npz")).unwrap().weights
+        subspan::Model::load(self.path("m.npz")).unwrap().weights().to_vec()
     }
 }
 
@@ -118,7 +118,7 @@ fn what_would_be_misread_is_refused_with_its_cause() {
 }
 
 fn raw_rows(sandbox: &Sandbox, file: &str) -> subspan_data::Matrix {
-    subspan_data::read_matrix(file, &sandbox.path("")).unwrap()
+    subspan_data::read_matrix(file, &subspan_data::InputRoot::at(&sandbox.path(""))).unwrap()
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod docs;
 mod example_data;
 mod hard_tables;
 mod known_faults;
+mod library;
 mod limits;
 mod models;
 mod nothing_lost;

@@ -1,4 +1,4 @@
-//! The findings of docs/choosing.md, held to the committed studies.
+//! The findings of docs/studies.md, held to the committed studies.
 
 use crate::committed::{assert_prints_as, is_clearly_below, rows};
 use crate::support::{Row, Rows, assert_close};

@@ -123,14 +123,12 @@ class Benchmarks:
         command = lambda name, words: [self.subspan, "compare", "--out", self.folder / name] + [
             self.data / word[1:] if word.startswith("@") else word for word in words.split()
         ]
-        sklearn, *own = in_turn([peer("table.py", "pca"), *(command(*item) for item in DATA_SETS.items())], self.repeats)
+        own = in_turn([command(*item) for item in DATA_SETS.items()], self.repeats)
         for expected in rows(ROOT / "tests/reference/real_data.csv"):
             (row,) = rows(self.folder / expected["data"] / "results.csv", k=expected["k"], projection="pca", metric="kl")
             agree(expected["data"], float(row["mean"]), float(expected["kl_pca"]), 1e-5 * float(expected["kl_pca"]))
-        limit = max(2, sklearn.seconds)
         for name, measured in zip(DATA_SETS, own):
-            result = f"{sklearn.seconds / measured.seconds:.1f}× as fast"
-            yield f"`compare` on {name}", measured, sklearn, result, f"under {limit:.1f} s", measured.seconds < limit
+            yield f"`compare` on {name}", measured, "", "", "under 2 s", measured.seconds < 2
 
     def wide(self):
         once(peer("table.py", "wide", self.folder, 200, 50_000))

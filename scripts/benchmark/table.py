@@ -1,10 +1,9 @@
-"""Tables to time subspan on, and their peers in pandas and scikit-learn.
+"""Tables to time subspan on, and their peer in pandas.
 
 usage: table.py make FILE MEGABYTES   writes a table of 100 features and the target y, with six decimals
        table.py wide DIR N D          writes x.npy and y.npy, with five factors under noise
        table.py pandas FILE           reads it, and prints its shape
        table.py agree FILE MODEL.npz  fails unless the model's feature means are the ones that pandas finds
-       table.py pca                   imports scikit-learn and fits one small PCA
 """
 import sys
 
@@ -40,11 +39,5 @@ def agree(path, model):
     np.testing.assert_allclose(means, pandas(path).mean().to_numpy()[:-1], rtol=0, atol=1e-12)
 
 
-def pca():
-    from sklearn.decomposition import PCA
-
-    PCA(5).fit(np.random.default_rng(0).standard_normal((200, 20)))
-
-
 if __name__ == "__main__":
-    {"make": make, "wide": wide, "pandas": pandas, "agree": agree, "pca": pca}[sys.argv[1]](*sys.argv[2:])
+    {"make": make, "wide": wide, "pandas": pandas, "agree": agree}[sys.argv[1]](*sys.argv[2:])

@@ -50,9 +50,9 @@ fn by_the_binary(table: &Table, order: &[usize], preprocess: Preprocess, sds: Op
     run(format!("compare {flags} --out out --set figure=[]"));
     run(format!("fit {flags} --out m.npz"));
     sandbox.write("predictions.csv", run("predict m.npz test.csv".into()).stdout);
-    let model = subspan_data::SavedModel::open(&sandbox.path("m.npz")).unwrap();
+    let model = subspan::Model::load(sandbox.path("m.npz")).unwrap();
     Answer {
-        sds: (model.noise_sd, model.prior_sd),
+        sds: (model.noise_sd(), model.prior_sd()),
         kl: sandbox.rows("out/results.csv").one("pca", "kl").mean(),
         predictions: sandbox.rows("predictions.csv").0.iter().map(|row| (row.mean(), row.number("sd"))).collect(),
     }

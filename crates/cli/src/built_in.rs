@@ -1,12 +1,13 @@
-//! The projections that ship with subspan. This is the only place that names them.
+//! The projections that ship with subspan. Only this file links them in.
 
-use subspan_projection::host::{REGISTRATIONS, Registry, RegistryError};
+use subspan_message::{Error, ErrorKind, Result};
+use subspan_projection::host::{Alias, REGISTRATIONS, Registry};
 
 /// A crate that no code names is not linked, so each is imported as well as listed.
 macro_rules! built_in {
     ($($name:ident,)*) => {
         $(use $name as _;)*
-        pub(crate) const CRATES: &[&str] = &[$(stringify!($name)),*];
+        const CRATES: &[&str] = &[$(stringify!($name)),*];
     };
 }
 
@@ -21,7 +22,14 @@ built_in! {
     subspan_sparse,
 }
 
+/// The ones that a comparison ranks unless the user names others.
+pub(crate) const USUAL: [&str; 7] = ["pca", "pls", "gaussian", "achlioptas", "sparse", "optimal", "optimal-train"];
+
 /// The built-in projections, and any others that the program links.
-pub(crate) fn registry() -> Result<Registry, RegistryError> {
-    Registry::new(&REGISTRATIONS, CRATES)
+pub(crate) fn registry() -> Result<Registry> {
+    let mut registry =
+        Registry::new(&REGISTRATIONS, CRATES).map_err(|error| Error::new(ErrorKind::Projection, error))?;
+    let options = toml::toml! { inputs = "train" };
+    registry.add_alias(Alias { name: "optimal-train".into(), kind: "optimal".into(), options });
+    Ok(registry)
 }

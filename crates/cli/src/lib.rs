@@ -23,14 +23,26 @@
 //! # Ok::<(), subspan::Error>(())
 //! ```
 //!
-//! [`main`] is the whole command line, for a binary that adds its own [`projection`]s.
+//! | To | Start from |
+//! |---|---|
+//! | Rank projections on your [`Data`], and find how small k can be | [`Compare`] |
+//! | Fit, save and apply one subspace model | [`Model`] |
+//! | Run an experiment file | [`Experiment`] |
+//! | Score bases of your own, as above | [`Regression`] |
+//!
+//! The default feature `cli` adds `main`, the whole command line, for a binary that adds its own [`projection`]s. It
+//! includes the features `parquet` and `xlsx`, which read those formats, and `figures`, which draws saved results.
 
+#[cfg(feature = "cli")]
 mod app;
 mod built_in;
 mod library;
 
 pub use faer;
-pub use library::{Comparison, Error, Method, Model, Prediction, Regression, Result, Scores, Settings};
+pub use library::{
+    Compare, Comparison, Control, Data, Error, ErrorKind, Estimate, Experiment, Method, Model, Prediction, Regression,
+    Result, Results, Scores, Settings, Verdict,
+};
 pub use subspan_projection as projection;
 
 /// Makes the Rust examples of the manual into doctests.
@@ -53,6 +65,7 @@ mod manual {
 ///     subspan::main()
 /// }
 /// ```
+#[cfg(feature = "cli")]
 #[must_use = "return it from `main`, so that failures reach the shell"]
 pub fn main() -> std::process::ExitCode {
     app::main()

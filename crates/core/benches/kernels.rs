@@ -4,8 +4,9 @@ use divan::Bencher;
 use divan::counter::ItemsCount;
 use faer::Mat;
 use rand::{RngExt, SeedableRng};
-use subspan_core::lanes::{self, Lanes};
-use subspan_core::{Dataset, FullPredictive, ProjectedPosterior, ProjectedPredictive, Sds, maximise_evidence};
+use subspan_core::{
+    BatchSteps, Dataset, FullPredictive, GivenProblem, Mean, Scorer, Sds, Side, Wanted, maximise_evidence,
+};
 
 fn main() {
     divan::main();
@@ -20,10 +21,12 @@ fn rows(count: usize, d: usize) -> Dataset {
     Dataset::new(normal(count, d)).unwrap().with_labels(normal(count, 1).col_as_slice(0).to_vec()).unwrap()
 }
 
-fn design(d: usize) -> (Dataset, FullPredictive) {
-    let train = rows(3 * d, d);
-    let full = FullPredictive::new(&train, &rows(2 * d, d), Sds::new(1.0, 1.0).unwrap()).unwrap();
-    (train, full)
+fn problem(d: usize) -> GivenProblem {
+    GivenProblem::new(rows(3 * d, d), rows(2 * d, d), Sds::new(1.0, 1.0).unwrap(), Mean::Projected)
+}
+
+fn scorer(ks: &[usize]) -> Scorer<'_> {
+    Scorer { ks, wanted: Wanted { divergence: true, ..Wanted::default() }, at: Side::Test }
 }
 
 /// Step 1, on 4,096 rows.
@@ -48,25 +51,23 @@ fn evidence(bencher: Bencher, d: usize) {
 /// Steps 4 and 5 for one basis of d/4 columns.
 #[divan::bench(args = [20, 40, 200])]
 fn one_basis(bencher: Bencher, d: usize) {
-    let ((train, full), basis) = (design(d), normal(d, d / 4));
-    let mean = full.mean(&train).unwrap();
-    bencher.counter(ItemsCount::new(1_usize)).bench(|| {
-        let posterior = ProjectedPosterior::new(&train, basis.as_ref(), full.posterior().sds())?;
-        ProjectedPredictive::new(&full, &posterior, &[d / 4])?.kl_mean(&full, &mean, &posterior.whitened_mean(&train)?)
-    });
+    let (problem, basis) = (problem(d), normal(d, d / 4));
+    bencher.counter(ItemsCount::new(1_usize)).bench(|| scorer(&[d / 4]).score(&problem, basis.as_ref()));
 }
 
 /// The same for one basis in each lane.
 #[divan::bench(args = [20, 40])]
 fn bases_in_lanes(bencher: Bencher, d: usize) {
-    let ((train, full), basis, labels) = (design(d), normal(d, d / 4), Lanes::zeros(d, 1));
-    let design = lanes::Design::new(&train, &full).unwrap();
-    bencher.counter(ItemsCount::new(lanes::width())).bench(|| {
-        let mut bases = Lanes::zeros(d, d / 4);
-        (0..lanes::width()).for_each(|lane| bases.set(lane, basis.as_ref()));
-        let posteriors = design.posteriors(bases);
-        let (predictives, whitened) =
-            (design.predictives(&posteriors, &[d / 4])?, design.whitened_means(&posteriors, &labels));
-        design.kl_mean(&predictives, &design.full_means(&labels), &whitened, &[d / 4])
+    let (trials, basis) = (Vec::from_iter((0..Scorer::batch_size()).map(|_| problem(d))), normal(d, d / 4));
+    let design = &Default::default();
+    bencher.counter(ItemsCount::new(trials.len())).bench(|| {
+        let (labels, full_means, posteriors, predictives, means) = &Default::default();
+        let steps = BatchSteps { design, labels, full_means, posteriors, predictives, means };
+        scorer(&[d / 4]).score_batch(
+            &trials,
+            |_| Ok(basis.as_ref()),
+            steps,
+            |_, _, scores| divan::black_box_drop(scores),
+        )
     });
 }

@@ -17,13 +17,13 @@ const SPARE_PARTS: usize = 2;
 const SPARE_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
-pub(crate) struct Block {
+pub(crate) struct RowChunk {
     pub rows: usize,
     inputs: Vec<f64>,
     pub labels: Vec<f64>,
 }
 
-impl Block {
+impl RowChunk {
     /// Takes the next rows, and says whether there were any.
     pub fn fill(&mut self, reader: &mut dyn RowReader, max_rows: usize) -> Result<bool> {
         self.rows = reader.read(max_rows, &mut self.inputs, &mut self.labels)?;
@@ -49,7 +49,7 @@ pub(crate) fn joined_width(source: &dyn RowSource) -> usize {
     source.width() + usize::from(source.has_labels())
 }
 
-type Reduce<'a> = dyn Fn(&Block, &mut Mat<f64>) -> Result<()> + Sync + 'a;
+type Reduce<'a> = dyn Fn(&RowChunk, &mut Mat<f64>) -> Result<()> + Sync + 'a;
 type Merge<'a> = dyn FnMut(&Mat<f64>) -> Result<()> + Send + 'a;
 
 struct Merging<'a> {
@@ -94,11 +94,11 @@ pub(crate) fn fold<'a>(
     let threads = rayon::current_num_threads().min(most_threads).min(blocks);
     // Parts and blocks are allocated here, so that the memory comes back to this thread for its factorisations.
     let free = (0..blocks.min(threads + spare)).map(|_| Mat::zeros(size, size)).collect();
-    let block = || Block { inputs: Vec::with_capacity(block_rows * size), ..Block::default() };
+    let block = || RowChunk { inputs: Vec::with_capacity(block_rows * size), ..RowChunk::default() };
 
     let (reading, freed) = (Mutex::new((source.reader()?, 0)), Condvar::new());
     let merging = Mutex::new(Merging { count: 0, outcome: Ok(()), early: BTreeMap::new(), free, merge });
-    let work = |mut block: Block| loop {
+    let work = |mut block: RowChunk| loop {
         // The part is taken before the block, so the block that is due always has one.
         let mut part = {
             let state = freed.wait_while(lock(&merging), |state| state.free.is_empty());

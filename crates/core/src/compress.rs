@@ -2,7 +2,7 @@
 
 use faer::{Mat, MatRef};
 
-use crate::blocks::{self, Block, joined_width};
+use crate::blocks::{self, RowChunk, joined_width};
 use crate::linalg::{
     Qr, add_product, apply, column, column_mut, gram_into, householder_r, norm, stack, thin_qr, well_conditioned_root,
 };
@@ -15,16 +15,16 @@ const BLOCK_ROWS: usize = 2048;
 const GRAM_WORK: usize = 1 << 24;
 
 pub(crate) struct Compressed {
-    /// R, min(n, d)×d.
+    /// The triangular factor of the inputs, R, min(n, d)×d.
     pub factor: Mat<f64>,
-    /// Q, kept for rows in memory, whose labels may change. Empty for a stream.
+    /// The orthonormal factor, Q, kept for rows in memory, whose labels may change. Empty for a stream.
     rotation: Mat<f64>,
     /// A stream's own labels.
     pub labels: Option<CompressedLabels>,
 }
 
 pub(crate) struct CompressedLabels {
-    /// Qᵀy.
+    /// The labels in the factor's coordinates, Qᵀy.
     pub coordinates: Vec<f64>,
     /// ‖y − QQᵀy‖, which the evidence needs.
     pub residual: f64,
@@ -66,7 +66,7 @@ pub(crate) fn streamed(source: &dyn RowSource) -> Result<Compressed> {
 
 fn all_rows(source: &dyn RowSource) -> Result<Mat<f64>> {
     let mut joined = Mat::zeros(source.count(), joined_width(source));
-    let (mut reader, mut block, mut first) = (source.reader()?, Block::default(), 0);
+    let (mut reader, mut block, mut first) = (source.reader()?, RowChunk::default(), 0);
     while block.fill(reader.as_mut(), 32)? {
         block.copy_into(&mut joined, first);
         first += block.rows;
@@ -78,7 +78,7 @@ fn all_rows(source: &dyn RowSource) -> Result<Mat<f64>> {
 fn gram_of_blocks(source: &dyn RowSource) -> Result<Mat<f64>> {
     let (width, size) = (source.width(), joined_width(source));
     let mut total = Mat::<f64>::zeros(size, size);
-    let reduce = |block: &Block, part: &mut Mat<f64>| {
+    let reduce = |block: &RowChunk, part: &mut Mat<f64>| {
         gram_into(part.as_mut().submatrix_mut(0, 0, width, width), block.inputs());
         if size > width {
             let cross = apply(block.inputs().transpose(), &block.labels);
@@ -100,7 +100,7 @@ fn gram_of_blocks(source: &dyn RowSource) -> Result<Mat<f64>> {
 fn qr_of_blocks(source: &dyn RowSource) -> Result<Mat<f64>> {
     let size = joined_width(source);
     let mut total = Mat::zeros(0, size);
-    let reduce = |block: &Block, part: &mut Mat<f64>| {
+    let reduce = |block: &RowChunk, part: &mut Mat<f64>| {
         let mut joined = Mat::zeros(block.rows, size);
         block.copy_into(&mut joined, 0);
         *part = householder_r(joined)?;

@@ -10,13 +10,13 @@ use crate::{Dataset, Error, Posterior, Result, Sds, beyond_floats};
 #[derive(Debug)]
 pub struct FullPredictive {
     posterior: Posterior,
-    /// h, descending.
+    /// Each mode's variance beyond the noise, h, descending. A mode is an eigenvector of the predictive covariance.
     variances: Vec<f64>,
     /// 1/(1+hᵢ).
     pub(crate) precisions: Vec<f64>,
-    /// V, q×t.
+    /// The modes in whitened coordinates, V, as columns.
     modes: Mat<f64>,
-    /// T = UᵀT₀, t×d.
+    /// The test inputs along the modes, T = UᵀT₀, with a row for each mode and d columns.
     pub(crate) test: Mat<f64>,
     /// Entry k is Σ_{i>k} g(hᵢ).
     tail_costs: Vec<f64>,
@@ -25,11 +25,11 @@ pub struct FullPredictive {
 /// What the training labels add to a [`FullPredictive`].
 #[derive(Debug)]
 pub struct FullMean {
-    /// Vᵀu.
+    /// The whitened posterior mean along each mode, Vᵀu.
     along_modes: Vec<f64>,
-    /// ‖u‖.
+    /// That mean's length, ‖u‖.
     length: f64,
-    /// Tμ.
+    /// The predictive mean along each mode, Tμ.
     pub(crate) predicted: Vec<f64>,
 }
 

@@ -17,9 +17,4 @@ impl<T, E: Clone> Lazy<T, E> {
     pub fn get(&self, compute: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
         self.0.get_or_init(compute).as_ref().map_err(E::clone)
     }
-
-    /// Forgets the value.
-    pub fn clear(&mut self) {
-        self.0.take();
-    }
 }

@@ -12,9 +12,9 @@ use crate::{Dataset, Result, Sds};
 #[derive(Debug)]
 pub struct Posterior {
     sds: Sds,
-    /// W, d×q, unless the whole space is used.
+    /// An orthonormal basis of the rows, W, d×q, unless the whole space is used.
     span: Option<Mat<f64>>,
-    /// R, q×q.
+    /// The root of the posterior precision, R, q×q.
     root: Mat<f64>,
     /// The training rows' part of the Q that goes with R.
     rotation: Mat<f64>,

@@ -16,11 +16,11 @@ use crate::{Dataset, Error, FullMean, FullPredictive, Result, Sds};
 #[derive(Debug)]
 pub struct ProjectedPosterior {
     noise: f64,
-    /// R_E.
+    /// The root of the posterior precision in the subspace, R_E, k×k.
     root: Mat<f64>,
     /// The training rows' part of Q_E.
     rotation: Mat<f64>,
-    /// P.
+    /// The basis, P, d×k.
     basis: Mat<f64>,
 }
 
@@ -47,7 +47,7 @@ impl ProjectedPosterior {
     }
 
     /// w: the posterior mean in whitened coordinates, for the labels of `train`.
-    pub fn whitened_mean(&self, train: &Dataset) -> Result<Vec<f64>> {
+    pub(crate) fn whitened_mean(&self, train: &Dataset) -> Result<Vec<f64>> {
         let mut mean = apply(self.rotation.transpose(), train.label_coordinates()?);
         mean.iter_mut().for_each(|entry| *entry /= self.noise);
         Ok(mean)
@@ -72,14 +72,14 @@ impl ProjectedPosterior {
 #[derive(Debug)]
 pub struct ProjectedPredictive {
     ks: Vec<usize>,
-    /// F, t×k.
+    /// The root of the predictive covariance beyond the noise, F, with a row for each mode and k columns.
     factor: Mat<f64>,
     kl_cov: Vec<f64>,
 }
 
 impl ProjectedPredictive {
     /// For the first k columns of the basis, at each k in `ks`.
-    pub fn new(full: &FullPredictive, posterior: &ProjectedPosterior, ks: &[usize]) -> Result<Self> {
+    pub(crate) fn new(full: &FullPredictive, posterior: &ProjectedPosterior, ks: &[usize]) -> Result<Self> {
         let factor = posterior.whiten(full.test.as_ref(), 1.0);
         let root = ridge_qr(factor.clone(), 1.0)?.r;
         let (mut gains, mut log_det, mut spread) = (2.0 * full.floor(0), 0.0, 0.0);
@@ -96,12 +96,12 @@ impl ProjectedPredictive {
     }
 
     /// `kl_cov` at each k.
-    pub fn kl_cov(&self) -> &[f64] {
+    pub(crate) fn kl_cov(&self) -> &[f64] {
         &self.kl_cov
     }
 
     /// `kl_mean` at each k, given the full mean and the projected w.
-    pub fn kl_mean(&self, full: &FullPredictive, mean: &FullMean, whitened: &[f64]) -> Result<Vec<f64>> {
+    pub(crate) fn kl_mean(&self, full: &FullPredictive, mean: &FullMean, whitened: &[f64]) -> Result<Vec<f64>> {
         let size = full.weighted_squares(&mean.predicted);
         let mut gap = mean.predicted.clone();
         let at_k = |(_, columns): (usize, std::ops::Range<usize>)| {
@@ -117,7 +117,7 @@ impl ProjectedPredictive {
     }
 
     /// KL(full ‖ projected) at each k. `means` are as for [`kl_mean`](Self::kl_mean), or `None` if both models share one.
-    pub fn kl_reverse(&self, full: &FullPredictive, means: Option<(&FullMean, &[f64])>) -> Result<Vec<f64>> {
+    pub(crate) fn kl_reverse(&self, full: &FullPredictive, means: Option<(&FullMean, &[f64])>) -> Result<Vec<f64>> {
         let (modes, columns) = self.factor.shape();
         let Qr { q, r } = householder_qr(stack(self.factor.as_ref(), Mat::identity(columns, columns).as_ref()))?;
         // N's columns are formed outright, since 1 − ‖row of Q‖² loses every digit when h is large.
@@ -132,7 +132,9 @@ impl ProjectedPredictive {
             add_product(complement.as_mut(), new, new.subrows(0, modes).transpose(), -1.0);
             for j in added {
                 log_det += 2.0 * r[(j, j)].abs().ln();
-                means.inspect(|(_, whitened)| self.close_gap(&mut gap, j, whitened[j]));
+                if let Some((_, whitened)) = means {
+                    self.close_gap(&mut gap, j, whitened[j]);
+                }
             }
             let norms = complement.col_iter().map(|column| column.squared_norm_l2());
             let trace: f64 = norms.zip(full.variances()).map(|(norm, h)| (1.0 + h) * norm).sum();

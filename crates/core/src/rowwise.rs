@@ -20,7 +20,7 @@ pub fn predict(rows: MatRef<'_, f64>, weights: &[f64], spread: MatRef<'_, f64>, 
 }
 
 /// Scores against the test labels.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct HeldOut {
     /// Root mean squared error.
     pub rmse: f64,
@@ -32,7 +32,7 @@ pub struct HeldOut {
 
 /// The scores of one subspace that need the rows.
 #[derive(Clone, Copy, Debug)]
-pub struct RowScores {
+pub(crate) struct RowScores {
     /// The mean over rows of the one-dimensional KL(projected ‖ full).
     pub kl_pointwise: f64,
     /// If there are test labels.
@@ -103,7 +103,9 @@ impl TestRows {
                 let variance = variances[moments.len()];
                 moments.push((mean / noise, variance));
                 sums.log_variance += variance.ln();
-                labels.get(i).inspect(|&label| sums.add_error((label - mean) / noise, variance));
+                if let Some(label) = labels.get(i) {
+                    sums.add_error((label - mean) / noise, variance);
+                }
             }
             ControlFlow::Continue(())
         })?;
@@ -125,7 +127,7 @@ impl TestRows {
     }
 
     /// A subspace's scores at each k of the ascending `ks`. `whitened` is its w, or `None` to keep the full mean.
-    pub fn score(
+    pub(crate) fn score(
         &self,
         posterior: &ProjectedPosterior,
         whitened: Option<&[f64]>,

@@ -2,7 +2,7 @@
 //! centred and scaled.
 //!
 //! [`load`] turns a user's files into preprocessed [`Rows`] that can be read again in bounded memory.
-//! [`SavedModel`] is the model file, and [`FeatureStream`] reads new rows for it. Nothing here prints:
+//! A [`Preparation`] says what was done to them, and [`FeatureStream`] does the same to new rows. Nothing here prints:
 //! whatever was detected or left out comes back as notices.
 //!
 //! This crate is internal to subspan.
@@ -10,8 +10,8 @@
 mod codes;
 mod columns;
 mod load;
-mod model;
 mod options;
+mod preparation;
 mod preprocessing;
 mod request;
 mod roles;
@@ -26,9 +26,11 @@ mod yardstick;
 
 pub use columns::Columns;
 pub use load::{Loaded, load};
-pub use model::SavedModel;
 pub use options::{DataOptions, Preprocess};
-pub use preprocessing::Preprocessing;
+pub use preparation::Preparation;
 pub use rows::{RowReader, Rows};
 pub use stream::FeatureStream;
-pub use subspan_formats::{Checksum, Choice, Decimal, Matrix, Missing, ReadOptions, Scalar, Scalars, read_matrix};
+pub use subspan_formats::{
+    Checksum, Choice, Decimal, InputFile, InputRoot, Matrix, MemoryTable, Missing, ReadOptions, Scalar, Scalars,
+    read_matrix,
+};

@@ -1,14 +1,12 @@
 //! From options to preprocessed training and test rows.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use subspan_formats::{Checksum, Missing};
+use subspan_formats::{Checksum, InputRoot, Missing};
 use subspan_message::{Notices, Result};
 
-use crate::columns::Columns;
 use crate::options::DataOptions;
-use crate::preprocessing::Preprocessing;
+use crate::preparation::Preparation;
 use crate::request::{Request, Scanned};
 use crate::rows::Rows;
 use crate::scan::deal_fraction;
@@ -24,10 +22,8 @@ pub struct Loaded {
     pub train: Arc<Rows>,
     /// The test rows; `None` without `test`, `split` or `test_rows`.
     pub test: Option<Arc<Rows>>,
-    /// What was done to both, computed from the training rows alone.
-    pub preprocessing: Preprocessing,
-    /// The features and the target.
-    pub columns: Columns,
+    /// The columns, and what was done to both sets of rows. It depends on the training rows alone.
+    pub preparation: Preparation,
     /// What was detected or left out.
     pub notices: Notices,
     /// Each file that was read, once.
@@ -36,9 +32,9 @@ pub struct Loaded {
 
 /// Reads and checks everything once, so that bad input is refused before any work.
 ///
-/// Relative paths start from `base`. `uniform` yields draws in [0, 1), and is used only for a fractional split.
-pub fn load(options: &DataOptions, base: &Path, uniform: &mut dyn FnMut() -> f64) -> Result<Loaded> {
-    let request = Request::new(options, base)?;
+/// `uniform` yields draws in [0, 1), and is used only for a fractional split.
+pub fn load(options: &DataOptions, root: &InputRoot, uniform: &mut dyn FnMut() -> f64) -> Result<Loaded> {
+    let request = Request::new(options, root)?;
     let mut notices = Notices::default();
     let (scanned, files) = rayon::join(|| request.scan(&mut notices), || request.checksums());
     let Scanned { columns, train_file, test_file, mut train, mut test } =
@@ -85,5 +81,5 @@ pub fn load(options: &DataOptions, base: &Path, uniform: &mut dyn FnMut() -> f64
         yardstick.check(&seen.labels, &|_| columns.target_label(), &test_file, "test rows", &mut notices);
     }
     let test = has_test.then(|| rows(test, Vec::new(), false));
-    Ok(Loaded { train, test, preprocessing, columns, notices, files: files? })
+    Ok(Loaded { train, test, preparation: Preparation { columns, preprocessing }, notices, files: files? })
 }

@@ -5,7 +5,7 @@ use crate::yardstick::Yardstick;
 
 /// What turns a file's values into the model's inputs: x ↦ ((x − origin) − offset) / scale.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Preprocessing {
+pub(crate) struct Preprocessing {
     pub(crate) mode: Preprocess,
     /// Whether training filled missing values with the mean.
     pub(crate) fills_missing: bool,
@@ -23,11 +23,6 @@ impl Preprocessing {
     /// Whether features and labels are centred on their training means.
     pub fn is_centred(&self) -> bool {
         self.mode != Preprocess::None
-    }
-
-    /// What was subtracted from the labels: their training mean, or 0 without centring.
-    pub fn label_mean(&self) -> f64 {
-        self.label_mean
     }
 
     /// Whether `origin` and `offset` hold the training means, which are kept only where they are used.

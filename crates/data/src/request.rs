@@ -1,8 +1,8 @@
 //! Checks the options against each other, opens their files, and plans the pass over each.
 
-use std::path::Path;
-
-use subspan_formats::{Checksum, Cursor, InputFile, Missing, NameIndex, Selection, Table, folded, open_table};
+use subspan_formats::{
+    Checksum, Cursor, InputFile, InputRoot, Missing, NameIndex, Selection, Table, folded, open_table,
+};
 use subspan_message::{Error, Notices, Result, counted, key, quoted, text};
 
 use crate::columns::Columns;
@@ -34,7 +34,7 @@ pub(crate) struct Scanned {
 }
 
 impl<'a> Request<'a> {
-    pub fn new(options: &'a DataOptions, base: &Path) -> Result<Self> {
+    pub fn new(options: &'a DataOptions, root: &InputRoot) -> Result<Self> {
         if options.split.is_some() && (options.test.is_some() || options.test_rows.is_some()) {
             let other = key(if options.test.is_some() { "test" } else { "test_rows" });
             return Err(Error::setting("split", text!("{} and {} both name the test rows", key("split"), other))
@@ -46,7 +46,7 @@ impl<'a> Request<'a> {
                 Error::setting("test_labels", problem).remedy("rows of the training file keep their own labels")
             );
         }
-        let open = |key, written: &String| InputFile::open(written, base).map_err(|error| error.blaming(key));
+        let open = |key, written: &String| InputFile::open(written, root).map_err(|error| error.blaming(key));
         let optional = |key, written: &Option<String>| written.as_ref().map(|written| open(key, written)).transpose();
         Ok(Self {
             options,

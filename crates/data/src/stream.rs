@@ -1,21 +1,18 @@
 //! New rows for a saved model, a batch at a time.
 
 use std::fmt;
-use std::path::Path;
 
 use subspan_formats::{Cursor, InputFile, Missing, ReadOptions, Scalar, Scalars, Selection, open_table};
 use subspan_message::{Error, Notices, Result, counted, set, text};
 
-use crate::columns::Columns;
-use crate::preprocessing::Preprocessing;
+use crate::preparation::Preparation;
 use crate::scan::missing_feature;
 use crate::tally::Tally;
 
 /// A file's rows, matched to a model's columns and preprocessed as in training.
-pub struct FeatureStream {
+pub struct FeatureStream<'a> {
     cursor: Cursor,
-    columns: Columns,
-    preprocessing: Preprocessing,
+    preparation: &'a Preparation,
     missing: Missing,
     notices: Notices,
     seen: Tally,
@@ -34,9 +31,10 @@ enum State {
     Finished,
 }
 
-impl FeatureStream {
-    /// Opens `FILE` or `FILE:PART`, and finds the features in it.
-    pub fn open(source: &str, options: &ReadOptions, columns: &Columns, preprocessing: &Preprocessing) -> Result<Self> {
+impl<'a> FeatureStream<'a> {
+    /// Finds the features in `input`.
+    pub fn open(input: &InputFile, options: &ReadOptions, preparation: &'a Preparation) -> Result<Self> {
+        let Preparation { columns, preprocessing } = preparation;
         let missing =
             options.missing.unwrap_or(if preprocessing.fills_missing { Missing::Mean } else { Missing::Error });
         if missing == Missing::Mean && !preprocessing.has_means() {
@@ -49,8 +47,7 @@ impl FeatureStream {
         let na = Some(Scalars::Many(spellings.map(Scalar::Text).collect()));
         let options = ReadOptions { na, missing: Some(missing), ..options.clone() };
         let mut notices = Notices::default();
-        let table =
-            open_table(&InputFile::open(source, Path::new(""))?, &options, columns.feature_names(), &mut notices)?;
+        let table = open_table(input, &options, columns.feature_names(), &mut notices)?;
         let (layout, file) = (&table.layout, &table.layout.file);
         let located = columns.locate(layout, &mut notices).map_err(|error| error.after(&notices))?;
         if !located.extra.is_empty() {
@@ -63,8 +60,7 @@ impl FeatureStream {
         }
         Ok(Self {
             cursor: table.select(Selection::of(located.features)),
-            columns: columns.clone(),
-            preprocessing: preprocessing.clone(),
+            preparation,
             missing,
             notices,
             seen: Tally::new(columns.width()),
@@ -86,7 +82,7 @@ impl FeatureStream {
     /// with gaps that are not filled is all NaN.
     pub fn read(&mut self, max_rows: usize, inputs: &mut Vec<f64>) -> Result<usize> {
         inputs.clear();
-        let (width, mut count) = (self.columns.width(), 0);
+        let (width, mut count) = (self.preparation.columns.width(), 0);
         while count < max_rows {
             match self.state {
                 _ if self.gaps_given < self.gaps_due => {
@@ -100,7 +96,7 @@ impl FeatureStream {
             }
             count = inputs.len() / width;
         }
-        self.preprocessing.apply(inputs, self.missing == Missing::Mean);
+        self.preparation.preprocessing.apply(inputs, self.missing == Missing::Mean);
         Ok(count)
     }
 
@@ -147,10 +143,10 @@ impl FeatureStream {
             let done = if self.missing == Missing::Mean { "filled with the training means" } else { "left empty" };
             notices.note(format!("{file}: {} with missing values, {done}", counted(self.incomplete_rows, "row")));
         }
-        if let Some(yardstick) = self.preprocessing.yardstick() {
+        if let Some(yardstick) = self.preparation.preprocessing.yardstick() {
             yardstick.check(
                 &self.seen,
-                &|feature| self.columns.feature_label(feature),
+                &|feature| self.preparation.columns.feature_label(feature),
                 file,
                 "rows to predict",
                 notices,
@@ -160,7 +156,7 @@ impl FeatureStream {
     }
 }
 
-impl fmt::Debug for FeatureStream {
+impl fmt::Debug for FeatureStream<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "FeatureStream({}, after row {})", self.cursor.at.layout.file, self.cursor.at.row_number())
     }

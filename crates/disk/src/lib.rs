@@ -37,6 +37,12 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// Whether writing to `path` would change `input`: it is that file, or lies in that folder.
+pub fn lies_within(path: &Path, input: &Path) -> bool {
+    let nearest = path.ancestors().find_map(|path| Path::new(".").join(path).canonicalize().ok());
+    nearest.zip(input.canonicalize().ok()).is_some_and(|(path, input)| path.starts_with(input))
+}
+
 /// Makes a folder and its parents, and forces the new ones onto the disk.
 pub fn create_folder(folder: &Path) -> io::Result<()> {
     let is_new = |folder: &&Path| !folder.as_os_str().is_empty() && !folder.exists();

@@ -72,7 +72,6 @@ impl RowBatch {
     }
 
     /// Puts the faults in order, one to a row, and takes those rows out of `values`, which held every row.
-    #[cfg(feature = "parquet")]
     pub fn remove_values_of_faults(&mut self, width: usize) {
         self.faults.sort_by_key(|(row, _)| *row);
         self.faults.dedup_by_key(|(row, _)| *row);

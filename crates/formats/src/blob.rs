@@ -75,6 +75,10 @@ impl Blob {
         }
     }
 
+    pub(crate) fn of_bytes(bytes: Vec<u8>) -> Self {
+        Self { size: bytes.len() as u64, storage: Arc::new(Storage::Memory(bytes)) }
+    }
+
     /// The bytes of `file`, for as long as it has this `stamp`.
     pub(crate) fn of_file(file: File, stamp: Stamp) -> Self {
         Self { storage: Arc::new(Storage::Shared(file, stamp)), size: stamp.size }

@@ -46,10 +46,11 @@ pub(crate) fn spooling(cause: io::Error) -> Error {
 
 pub(crate) fn opening(path: &std::path::Path, cause: &io::Error) -> Error {
     let shown = path.strip_prefix(".").ok().filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(path).display();
-    match cause.kind() {
+    let error = match cause.kind() {
         io::ErrorKind::NotFound => Error::data(format!("cannot open {shown}: no such file")).remedy("check the path"),
         _ => Error::data(format!("cannot open {shown}: {cause}")),
-    }
+    };
+    error.placed(|place| place.file = Some(shown.to_string()))
 }
 
 pub(crate) fn no_rows(file: &str) -> Error {

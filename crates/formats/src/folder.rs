@@ -12,6 +12,12 @@ use crate::failure::opening;
 const MAX_PARTS: usize = 1_000_000;
 const MAX_DEPTH: usize = 16;
 
+/// The files that hold a table.
+pub(crate) enum Parts {
+    Lone(Blob),
+    Folder(Vec<PartFile>),
+}
+
 /// One file of a folder. It is opened only while it is read, since there may be thousands.
 #[derive(Clone)]
 pub(crate) struct PartFile {

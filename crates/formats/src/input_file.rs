@@ -1,5 +1,6 @@
 //! A file that the user named: its bytes, the part asked for, and its checksum.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use subspan_message::{Error, Result};
@@ -8,6 +9,23 @@ use crate::blob::Blob;
 use crate::checksum;
 use crate::failure::reading;
 use crate::folder::{PartFile, list_parts};
+use crate::memory::MemoryTable;
+
+/// Where the names of inputs lead.
+#[derive(Clone, Debug, Default)]
+pub struct InputRoot {
+    /// Where relative paths start.
+    pub folder: PathBuf,
+    /// Tables in memory, which take the place of files of the same names.
+    pub tables: BTreeMap<String, MemoryTable>,
+}
+
+impl InputRoot {
+    /// Files alone.
+    pub fn at(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), tables: BTreeMap::new() }
+    }
+}
 
 /// Identifies the bytes that were read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,15 +34,14 @@ pub struct Checksum {
     pub path: String,
     /// The BLAKE3 hash of the file, in hexadecimal. A folder's is that of its parts' hashes and names, a line each.
     pub blake3: String,
-    /// The path that was opened.
-    pub location: PathBuf,
+    /// The path that was opened, unless the table was in memory.
+    pub location: Option<PathBuf>,
 }
 
-#[derive(Clone)]
-#[cfg_attr(not(feature = "parquet"), allow(dead_code))]
 pub(crate) enum Content {
     Bytes(Blob),
     Folder(Vec<PartFile>),
+    Memory(MemoryTable),
 }
 
 /// An open file, or a folder of part files.
@@ -33,13 +50,17 @@ pub struct InputFile {
     pub name: String,
     /// The sheet or array asked for.
     pub(crate) part: Option<String>,
-    path: PathBuf,
+    path: Option<PathBuf>,
     pub(crate) content: Content,
 }
 
 impl InputFile {
-    /// Opens `FILE` or `FILE:PART`, relative to `base`.
-    pub fn open(written: &str, base: &Path) -> Result<Self> {
+    /// Opens `FILE`, `FILE:PART` or a table in memory.
+    pub fn open(written: &str, root: &InputRoot) -> Result<Self> {
+        if let Some(table) = root.tables.get(written) {
+            return Ok(Self::in_memory(written, table.clone()));
+        }
+        let base = &root.folder;
         let (name, part) = split_part(written, base);
         if name.is_empty() {
             return Err(Error::data("a file's name is empty"));
@@ -47,13 +68,18 @@ impl InputFile {
         let path = base.join(name);
         let content =
             if path.is_dir() { Content::Folder(list_parts(&path, name)?) } else { Content::Bytes(Blob::open(&path)?) };
-        Ok(Self { name: name.to_owned(), part: part.map(str::to_owned), path, content })
+        Ok(Self { name: name.to_owned(), part: part.map(str::to_owned), path: Some(path), content })
+    }
+
+    /// A table that messages call `name`.
+    pub fn in_memory(name: &str, table: MemoryTable) -> Self {
+        Self { name: name.to_owned(), part: None, path: None, content: Content::Memory(table) }
     }
 
     /// Whether both are the same part of the same file.
     pub fn is_same_table(&self, other: &Self) -> bool {
-        let real = |file: &Self| file.path.canonicalize().unwrap_or_else(|_| file.path.clone());
-        self.part == other.part && real(self) == real(other)
+        let real = |file: &Self| file.path.as_ref()?.canonicalize().ok();
+        self.part == other.part && (self.name == other.name || (real(self).is_some() && real(self) == real(other)))
     }
 
     /// Reads all of it.
@@ -61,6 +87,7 @@ impl InputFile {
         let hash_of = |blob: &Blob| checksum::hash(blob).map_err(|cause| reading(&self.name, cause));
         let hash = match &self.content {
             Content::Bytes(blob) => hash_of(blob)?,
+            Content::Memory(table) => hash_of(&table.array.blob)?,
             Content::Folder(parts) => {
                 let mut listing = blake3::Hasher::new();
                 for part in parts {

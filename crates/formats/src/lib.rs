@@ -6,7 +6,11 @@
 //!
 //! This crate is internal to subspan.
 
+// Some of what the formats share serves only the optional ones.
+#![cfg_attr(not(all(feature = "parquet", feature = "xlsx")), allow(dead_code))]
+
 mod array;
+mod array_body;
 mod batch;
 mod blob;
 mod checksum;
@@ -18,6 +22,7 @@ mod guard;
 mod input_file;
 mod layout;
 mod matrix;
+mod memory;
 mod names;
 mod numpy;
 mod open;
@@ -37,9 +42,10 @@ pub use blob::{Blob, SPOOL_MEMORY, Spool};
 pub use compare::{CellTest, Relation};
 pub use cursor::{Cursor, Position, Row};
 pub use failure::{damaged, reading};
-pub use input_file::{Checksum, InputFile};
+pub use input_file::{Checksum, InputFile, InputRoot};
 pub use layout::Layout;
 pub use matrix::{Matrix, read_matrix};
+pub use memory::MemoryTable;
 pub use names::{ColumnFinder, NameIndex, folded};
 pub use numpy::{ArchiveReader, ArchiveWriter};
 pub use open::open_table;

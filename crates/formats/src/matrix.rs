@@ -1,10 +1,8 @@
 //! A whole numeric matrix from any supported file.
 
-use std::path::Path;
-
 use subspan_message::{Error, Notices, Result, set};
 
-use crate::input_file::{Checksum, InputFile};
+use crate::input_file::{Checksum, InputFile, InputRoot};
 use crate::open::open_table;
 use crate::options::ReadOptions;
 use crate::table::Selection;
@@ -24,14 +22,14 @@ pub struct Matrix {
     pub file: Checksum,
 }
 
-/// Reads `FILE` or `FILE:PART`, relative to `base`. A header and row names are left out; a missing value is an error.
-pub fn read_matrix(source: &str, base: &Path) -> Result<Matrix> {
+/// Reads `FILE` or `FILE:PART`. A header and row names are left out; a missing value is an error.
+pub fn read_matrix(source: &str, root: &InputRoot) -> Result<Matrix> {
     // A matrix takes no settings, so advice that needs one cannot be followed.
     let followable = |error: Error| match error.advice().settings().count() {
         0 => error,
         _ => error.remedy("write a matrix as plain rows of numbers with decimal points, or save it as .npy"),
     };
-    read(&InputFile::open(source, base)?).map_err(followable)
+    read(&InputFile::open(source, root)?).map_err(followable)
 }
 
 fn read(source: &InputFile) -> Result<Matrix> {

@@ -6,6 +6,7 @@ use subspan_message::{Error, Notices, Result, key, set, text};
 
 use crate::blob::Blob;
 use crate::failure::reading;
+use crate::folder::Parts;
 use crate::input_file::{Content, InputFile};
 use crate::layout::{Layout, MAX_COLUMNS};
 use crate::options::{Missing, ReadOptions};
@@ -23,7 +24,8 @@ pub fn open_table(
     let mut reading = Reading { options, expected_names, notices };
     let (layout, body) = match &input.content {
         Content::Bytes(blob) => open_bytes(input, blob, &mut reading)?,
-        Content::Folder(_) => open_parquet(input, &mut reading)?,
+        Content::Folder(parts) => open_parquet(&input.name, Parts::Folder(parts.clone()), &mut reading)?,
+        Content::Memory(table) => table.open(&input.name)?,
     };
     if !(1..=MAX_COLUMNS).contains(&layout.width) {
         let Layout { file, width, .. } = layout;
@@ -57,7 +59,7 @@ fn open_bytes(input: &InputFile, blob: &Blob, how: &mut Reading) -> Result<Opene
     } else if magic.starts_with(numpy::MAGIC) {
         numpy::open_npy(blob.clone(), file)
     } else if magic.starts_with(b"PAR1") && (extension == "parquet" || has_parquet_footer(blob) || !magic.is_ascii()) {
-        open_parquet(input, how)
+        open_parquet(file, Parts::Lone(blob.clone()), how)
     } else if magic.starts_with(b"\xD0\xCF\x11\xE0") {
         refuse(" is an old or password-protected workbook", "save it as plain .xlsx or CSV")
     } else if ["npy", "npz", "xlsx", "parquet"].contains(&extension.as_str()) {
@@ -73,13 +75,13 @@ fn has_parquet_footer(blob: &Blob) -> bool {
 }
 
 #[cfg(feature = "parquet")]
-fn open_parquet(input: &InputFile, how: &mut Reading) -> Result<Opened> {
-    crate::guard::guarded(&input.name, || crate::parquet::open(input, how.options, how.notices))
+fn open_parquet(table: &str, parts: Parts, how: &mut Reading) -> Result<Opened> {
+    crate::guard::guarded(table, || crate::parquet::open(table, parts, how.options, how.notices))
 }
 
 #[cfg(not(feature = "parquet"))]
-fn open_parquet(input: &InputFile, _: &mut Reading) -> Result<Opened> {
-    Err(Error::in_file(&input.name, " is Parquet").remedy("build subspan with its feature `parquet`"))
+fn open_parquet(table: &str, _: Parts, _: &mut Reading) -> Result<Opened> {
+    Err(Error::in_file(table, " is Parquet").remedy("build subspan with its feature `parquet`"))
 }
 
 #[cfg(feature = "xlsx")]

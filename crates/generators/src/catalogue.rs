@@ -1,13 +1,12 @@
 //! From a `[data]` table to its generator.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use subspan_data::{Checksum, DataOptions};
+use subspan_data::{Checksum, DataOptions, InputRoot};
 use subspan_message::Notices;
 use toml::Table;
 
@@ -35,8 +34,8 @@ pub struct Built {
     pub files: Vec<Checksum>,
 }
 
-/// Checks the options of one of the [`KINDS`], and reads any files that they name, starting from `base`.
-pub fn build(kind: &str, mut given: Table, base: &Path, draws: Draws<'_>) -> Result<Built, Error> {
+/// Checks the options of one of the [`KINDS`], and reads any files that they name, starting from `root`.
+pub fn build(kind: &str, mut given: Table, root: &InputRoot, draws: Draws<'_>) -> Result<Built, Error> {
     let (mut options, mut notices, mut checksums, mut unused) =
         (Table::new(), Notices::default(), Vec::new(), Vec::new());
     let generator: Box<dyn Generator> = match kind {
@@ -58,7 +57,7 @@ pub fn build(kind: &str, mut given: Table, base: &Path, draws: Draws<'_>) -> Res
         "inline" => Box::new(parse::<Inline>(given, &mut options)?.into_generator()?),
         "files" => {
             let data: DataOptions = parse(given, &mut options)?;
-            let loaded = files::load(&data, base, draws)?;
+            let loaded = files::load(&data, root, draws)?;
             let generator = files::generator(&loaded, &data)?;
             (notices, checksums) = (loaded.notices, loaded.files);
             Box::new(generator)

@@ -1,19 +1,18 @@
 //! Problems from users' files.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use rand::RngExt;
 use subspan_core::{Dataset, RowReader, RowSource};
-use subspan_data::{DataOptions, Loaded, Rows};
+use subspan_data::{DataOptions, InputRoot, Loaded, Rows};
 
 use crate::inline::Given;
 use crate::{Draws, Error, Role};
 
 /// Reads and checks the files. A fractional split is drawn from `draws`.
-pub fn load(options: &DataOptions, base: &Path, draws: Draws<'_>) -> subspan_core::Result<Loaded> {
+pub fn load(options: &DataOptions, root: &InputRoot, draws: Draws<'_>) -> subspan_core::Result<Loaded> {
     let mut random = draws(Role::Split);
-    subspan_data::load(options, base, &mut || random.random())
+    subspan_data::load(options, root, &mut || random.random())
 }
 
 /// Loaded rows as the mathematics reads them.
@@ -30,7 +29,7 @@ pub(crate) fn generator(loaded: &Loaded, options: &DataOptions) -> Result<Given,
         train: dataset(&loaded.train),
         test: dataset(loaded.test.as_ref().ok_or_else(no_test)?),
         key: format!("{options:?}"),
-        is_centred: loaded.preprocessing.is_centred(),
+        is_centred: loaded.preparation.is_centred(),
         is_streamed: true,
     })
 }

@@ -13,6 +13,7 @@ mod synthetic;
 pub use catalogue::{Built, KINDS, build, schema};
 use rand_chacha::ChaCha8Rng;
 use subspan_core::Dataset;
+pub use subspan_core::Side;
 
 /// What a stream of random numbers is for. Each has its own, so that no option changes another role's draws.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,15 +55,6 @@ impl Role {
 /// Gives a fresh generator for a role, in one trial.
 pub type Draws<'a> = &'a dyn Fn(Role) -> ChaCha8Rng;
 
-/// The training or the test half of a problem.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    /// X and y.
-    Train,
-    /// X\* and its labels.
-    Test,
-}
-
 /// The sizes of a problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sizes {
@@ -74,7 +66,7 @@ pub struct Sizes {
     pub d: usize,
 }
 
-/// What a part of a problem depends on, so that the runner can make it once for all that share it.
+/// What a part of a problem depends on, so that the engine can make it once for all that share it.
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
     /// Equal for two generators only if they give the same part from the same draws.

@@ -1,6 +1,6 @@
 //! Where one projection's curve crosses another's.
 
-use subspan_results::{Key, Metric, Results, Row, Source};
+use subspan_results::{Key, Metric, Results, Row, Subject};
 
 use crate::paired::{paired_se, rounding};
 use crate::rows::{Case, case_count, row};
@@ -52,7 +52,7 @@ pub fn crossings(results: &Results, metric: Metric, along: Key) -> Vec<Crossing>
         let flat = order.iter().map(|index| start + index * stride);
         let cases: Vec<Case> = flat.map(|case| (case / outline.ks.len(), case % outline.ks.len())).collect();
         let curves: Vec<Vec<Option<&Row>>> = (0..outline.projections.len().min(MAX_PROJECTIONS))
-            .map(|index| cases.iter().map(|&case| row(results, case, Source::Projection(index), metric)).collect())
+            .map(|index| cases.iter().map(|&case| row(results, case, Subject::Projection(index), metric)).collect())
             .collect();
         for (index, first) in curves.iter().enumerate() {
             for second in &curves[index + 1..] {

@@ -11,13 +11,16 @@ mod page;
 mod paired;
 mod rows;
 mod summary;
+mod verdict;
 
 use rayon::prelude::*;
+use subspan_message::ErrorKind;
 use subspan_results::{Figure, FigureError, PAGE_FILE, Results, lay_out};
 
 pub use crossings::{Crossing, crossings};
 pub use format::{counted, format_estimate, format_number, saw_in_words, text_table};
 pub use summary::summary;
+pub use verdict::{rival_text, verdict_text};
 
 /// The notice that must go with any copy of the embedded font.
 pub const FONT_LICENSE: &str = include_str!("../FONT-LICENSE");
@@ -51,6 +54,12 @@ impl Error {
     /// Whether the user's input is at fault (exit 2), and not the program (exit 1).
     pub fn is_input(&self) -> bool {
         matches!(self, Error::Figure(_))
+    }
+}
+
+impl From<Error> for subspan_message::Error {
+    fn from(error: Error) -> Self {
+        Self::new(if error.is_input() { ErrorKind::Setting } else { ErrorKind::System }, error)
     }
 }
 

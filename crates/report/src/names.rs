@@ -1,6 +1,6 @@
 //! What figures call keys, values and series.
 
-use subspan_results::{Key, Outline, Source, Value};
+use subspan_results::{Key, Outline, Subject, Value};
 
 use crate::format::significant;
 
@@ -74,20 +74,20 @@ pub(crate) fn setting(outline: &Outline, key: Key, index: usize) -> String {
         None => last_part(name),
     };
     match key {
-        Key::Projection if index < outline.projections.len() => source(outline, Source::Projection(index)),
-        Key::Projection => source(outline, Source::Full),
+        Key::Projection if index < outline.projections.len() => source(outline, Subject::Projection(index)),
+        Key::Projection => source(outline, Subject::Full),
         Key::Metric => value(outline, key, index),
         _ => format!("{symbol} = {}", value(outline, key, index)),
     }
 }
 
 /// Whose rows a series shows.
-pub(crate) fn source(outline: &Outline, source: Source) -> String {
+pub(crate) fn source(outline: &Outline, source: Subject) -> String {
     match source {
-        Source::Projection(index) => &outline.projections[index].legend,
-        Source::Full => "Full model",
-        Source::Floor => "Floor",
-        Source::Paper => "Paper",
+        Subject::Projection(index) => &outline.projections[index].legend,
+        Subject::Full => "Full model",
+        Subject::Floor => "Floor",
+        Subject::Paper => "Paper",
     }
     .to_owned()
 }

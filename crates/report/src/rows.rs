@@ -1,6 +1,6 @@
 //! Finding and thinning rows.
 
-use subspan_results::{FULL_LABEL, Key, Metric, Outline, PAPER_LABEL, Results, Row, Source};
+use subspan_results::{FULL_LABEL, Key, Metric, Outline, PAPER_LABEL, Results, Row, Subject};
 
 use crate::names;
 
@@ -8,13 +8,13 @@ use crate::names;
 pub(crate) type Case = (usize, usize);
 
 /// The row of `source`. The floor's is the first projection's, and the full model's is the same for every k.
-pub(crate) fn row(results: &Results, (point, k): Case, source: Source, metric: Metric) -> Option<&Row> {
+pub(crate) fn row(results: &Results, (point, k): Case, source: Subject, metric: Metric) -> Option<&Row> {
     let outline = &results.outline;
     let label = match source {
-        Source::Projection(index) => &outline.projections.get(index)?.label,
-        Source::Floor => &outline.projections.first()?.label,
-        Source::Paper => PAPER_LABEL,
-        Source::Full => {
+        Subject::Projection(index) => &outline.projections.get(index)?.label,
+        Subject::Floor => &outline.projections.first()?.label,
+        Subject::Paper => PAPER_LABEL,
+        Subject::Full => {
             return results.rows_at(point).iter().rfind(|row| row.metric == metric && row.projection == FULL_LABEL);
         }
     };
@@ -22,10 +22,10 @@ pub(crate) fn row(results: &Results, (point, k): Case, source: Source, metric: M
 }
 
 /// Whose rows `metric` has, with at most `limit` projections.
-pub(crate) fn sources(outline: &Outline, metric: Metric, limit: usize) -> Vec<Source> {
+pub(crate) fn sources(outline: &Outline, metric: Metric, limit: usize) -> Vec<Subject> {
     let count = outline.projections.len();
     let projections = (0..count.min(limit)).chain([count]);
-    let mut sources: Vec<Source> = projections.filter_map(|index| Source::of(outline, index, metric)).collect();
+    let mut sources: Vec<Subject> = projections.filter_map(|index| Subject::of(outline, index, metric)).collect();
     sources.dedup();
     sources
 }

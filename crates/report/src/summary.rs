@@ -1,6 +1,6 @@
 //! The short table that a run prints.
 
-use subspan_results::{Metric, Outline, Results, Saw, Source};
+use subspan_results::{Metric, Outline, Results, Saw, Subject};
 
 use crate::format::{counted, format_estimate, saw_in_words, shorten, text_table};
 use crate::rows::{Case, case_cells, case_count, case_keys, metrics_by_interest, row, sources, spread_cases};
@@ -88,18 +88,18 @@ fn key_columns(outline: &Outline, cases: &[Case]) -> Vec<Column> {
     [MAX_CELL, 16, 10].into_iter().map(within).find(|columns| width(columns) <= WIDTH / 2).unwrap_or_else(|| within(7))
 }
 
-fn estimate(results: &Results, case: Case, source: Option<Source>, metric: Metric) -> String {
+fn estimate(results: &Results, case: Case, source: Option<Subject>, metric: Metric) -> String {
     source
         .and_then(|source| row(results, case, source, metric))
         .map_or_else(String::new, |row| format_estimate(row.mean, row.se))
 }
 
-fn label(outline: &Outline, source: Source) -> String {
+fn label(outline: &Outline, source: Subject) -> String {
     match source {
-        Source::Projection(index) => shorten(&outline.projections[index].label, MAX_CELL),
-        Source::Full => subspan_results::FULL_LABEL.to_owned(),
-        Source::Floor => Metric::KlFloor.to_string(),
-        Source::Paper => subspan_results::PAPER_LABEL.to_owned(),
+        Subject::Projection(index) => shorten(&outline.projections[index].label, MAX_CELL),
+        Subject::Full => subspan_results::FULL_LABEL.to_owned(),
+        Subject::Floor => Metric::KlFloor.to_string(),
+        Subject::Paper => subspan_results::PAPER_LABEL.to_owned(),
     }
 }
 
@@ -107,7 +107,7 @@ fn label(outline: &Outline, source: Source) -> String {
 fn by_projection(results: &Results, metric: Metric) -> Option<Table> {
     let outline = &results.outline;
     let cases = spread_cases(outline, MAX_ROWS);
-    let column = |source: Source, metric| {
+    let column = |source: Subject, metric| {
         (label(outline, source), cases.iter().map(|&case| estimate(results, case, Some(source), metric)).collect())
     };
     let mut columns = key_columns(outline, &cases);
@@ -116,7 +116,7 @@ fn by_projection(results: &Results, metric: Metric) -> Option<Table> {
     }
     let has_floor = metric == Metric::Kl
         && outline.metrics.contains(&Metric::KlFloor)
-        && try_push(&mut columns, column(Source::Floor, Metric::KlFloor));
+        && try_push(&mut columns, column(Subject::Floor, Metric::KlFloor));
     Some(Table {
         columns,
         cases: cases.len(),
@@ -126,9 +126,9 @@ fn by_projection(results: &Results, metric: Metric) -> Option<Table> {
 }
 
 /// The projections, and the full model if it has rows.
-fn sources_of_all(outline: &Outline) -> Vec<Source> {
-    let full = outline.metrics.iter().any(|metric| metric.is_held_out()).then_some(Source::Full);
-    (0..outline.projections.len().min(MAX_ROWS - 1)).map(Source::Projection).chain(full).collect()
+fn sources_of_all(outline: &Outline) -> Vec<Subject> {
+    let full = outline.metrics.iter().any(|metric| metric.is_held_out()).then_some(Subject::Full);
+    (0..outline.projections.len().min(MAX_ROWS - 1)).map(Subject::Projection).chain(full).collect()
 }
 
 /// A line for each projection, with as many metrics as fit.
@@ -136,16 +136,16 @@ fn by_metric(results: &Results, metrics: &[Metric]) -> Table {
     let outline = &results.outline;
     let sources = sources_of_all(outline);
     let cases = spread_cases(outline, MAX_ROWS / sources.len().max(1));
-    let lines: Vec<(Case, Source)> =
+    let lines: Vec<(Case, Subject)> =
         cases.iter().flat_map(|&case| sources.iter().map(move |&source| (case, source))).collect();
     let mut columns = key_columns(outline, &lines.iter().map(|&(case, _)| case).collect::<Vec<_>>());
     if let Some((_, ks)) = columns.last_mut() {
-        ks.iter_mut().zip(&lines).filter(|(_, line)| line.1 == Source::Full).for_each(|(k, _)| k.clear());
+        ks.iter_mut().zip(&lines).filter(|(_, line)| line.1 == Subject::Full).for_each(|(k, _)| k.clear());
     }
     columns.push(("projection".to_owned(), lines.iter().map(|&(_, source)| label(outline, source)).collect()));
     let column = |metric: Metric| {
-        let cell = |&(case, source): &(Case, Source)| match source {
-            Source::Projection(index) => estimate(results, case, Source::of(outline, index, metric), metric),
+        let cell = |&(case, source): &(Case, Subject)| match source {
+            Subject::Projection(index) => estimate(results, case, Subject::of(outline, index, metric), metric),
             _ => estimate(results, case, metric.is_held_out().then_some(source), metric),
         };
         (metric.to_string(), lines.iter().map(cell).collect())

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use subspan_message::ErrorKind;
+
 /// A results folder could not be read or written.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -40,7 +42,7 @@ pub enum Error {
     },
     /// Writing would replace something that no run wrote.
     #[error(
-        "{} is in the way, and no earlier run wrote it. Move it, or choose another folder with --out.",
+        "{} is in the way, and no earlier run wrote it. Move it, or choose another folder.",
         path.display()
     )]
     Foreign {
@@ -48,13 +50,13 @@ pub enum Error {
         path: PathBuf,
     },
     /// Writing would replace a file that its owner has protected.
-    #[error("{} is read-only. Make it writable, or choose another folder with --out.", path.display())]
+    #[error("{} is read-only. Make it writable, or choose another folder.", path.display())]
     ReadOnly {
         /// The file.
         path: PathBuf,
     },
     /// Writing would replace or change what the run reads.
-    #[error("{} is an input of this run, and its results would go there. Choose another folder with --out.", path.display())]
+    #[error("{} is an input of this run, and its results would go there. Choose another folder.", path.display())]
     OwnInput {
         /// The input.
         path: PathBuf,
@@ -86,11 +88,22 @@ impl Error {
         !matches!(self, Error::Io { .. })
     }
 
+    /// Whether another folder would do. A front may add how to name one.
+    pub fn is_about_the_place(&self) -> bool {
+        matches!(self, Error::Foreign { .. } | Error::ReadOnly { .. } | Error::OwnInput { .. })
+    }
+
     pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
         move |cause| Error::Io { action, path: path.to_owned(), cause }
     }
 
     pub(crate) fn damaged(path: &Path, reason: impl ToString) -> Error {
         Error::Damaged { path: path.to_owned(), reason: reason.to_string() }
+    }
+}
+
+impl From<Error> for subspan_message::Error {
+    fn from(error: Error) -> Self {
+        Self::new(if error.is_input() { ErrorKind::Data } else { ErrorKind::System }, error)
     }
 }

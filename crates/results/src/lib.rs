@@ -10,10 +10,11 @@ mod metric;
 mod model;
 mod suggest;
 mod toml_text;
+mod verdict;
 
 pub use error::Error;
 pub use figure::{
-    Curve, Figure, FigureError, Filter, Key, Kind, Layout, List, Panel, Plot, ReferenceLine, Scaling, Source,
+    Curve, Figure, FigureError, Filter, Key, Kind, Layout, List, Panel, Plot, ReferenceLine, Scaling, Subject,
     check_figures, default_figures, lay_out,
 };
 pub use folder::{check_folder, check_not_replaced, write_drawn, write_folder};
@@ -21,6 +22,7 @@ pub use metric::Metric;
 pub use model::{Axis, Fit, Input, Outline, ProjectionInfo, Results, Row, Saw, Timings, Value};
 pub use suggest::nearest;
 pub use toml_text::{parse_table, parse_value};
+pub use verdict::{Ranking, Rival, Suggestion, Verdict};
 
 /// The label of the full model's rows.
 pub const FULL_LABEL: &str = "full";

@@ -5,7 +5,7 @@ mod common;
 use common::{axis, outline, seeded, words};
 use proptest::prelude::*;
 use subspan_results::{
-    Figure, FigureError, Key, Layout, Metric, Outline, Source, check_figures, default_figures, lay_out,
+    Figure, FigureError, Key, Layout, Metric, Outline, Subject, check_figures, default_figures, lay_out,
 };
 
 fn study() -> Outline {
@@ -37,8 +37,8 @@ fn panel_tables_stand_side_by_side_with_a_row_for_each_value() {
 
 #[test]
 fn shared_rows_are_drawn_once() {
-    use Source::{Floor, Full, Paper, Projection};
-    let sources = |keys: &str| -> Vec<Source> {
+    use Subject::{Floor, Full, Paper, Projection};
+    let sources = |keys: &str| -> Vec<Subject> {
         layout(&format!("{AGAINST_K}; {keys}")).unwrap().plots[0].curves.iter().map(|curve| curve.source).collect()
     };
     assert_eq!(sources("y = ['kl', 'paper_theorem_1']; floor = true"), [Projection(0), Projection(1), Paper, Floor]);

@@ -100,7 +100,10 @@ fn foreign_files_are_refused_before_a_run() {
         let dir = tempdir().unwrap();
         fs::write(dir.path().join(name), "{}").unwrap();
         let error = check_folder(dir.path(), &figures).unwrap_err();
-        assert!(error.is_input() && error.to_string().contains(name) && error.to_string().contains("--out"), "{error}");
+        assert!(
+            error.is_input() && error.to_string().contains(name) && error.to_string().contains("another folder"),
+            "{error}"
+        );
         assert!(write_folder(dir.path(), &small(), &drawn(&["kl.png", "report.html"])).is_err());
         assert!(check_folder(&dir.path().join(name).join("below"), &figures).unwrap_err().is_input());
         check_folder(&dir.path().join("new/deep"), &figures).unwrap();

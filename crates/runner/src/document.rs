@@ -4,13 +4,12 @@
 
 use std::collections::HashMap;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde::de::DeserializeOwned;
-use serde_path_to_error::Segment;
-use subspan_message::{Text, text};
+use subspan_engine::{Experiment, InputRoot, check_figures, explain, join};
+use subspan_message::ErrorKind;
 use subspan_projection::host::OptionsError;
-use subspan_results::{Figure, FigureError, nearest, parse_table};
+use subspan_results::{Figure, Outline, parse_table};
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
@@ -23,16 +22,15 @@ const MOST_BYTES: u64 = 64 << 20;
 const QUOTE_LENGTH: usize = 60;
 
 /// An experiment that is parsed but not yet checked.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Document {
     /// The file's name. A document that a command wrote has none, and its lines mean nothing to the user.
     name: Option<String>,
-    /// Where its relative paths start.
-    pub(crate) folder: PathBuf,
+    root: InputRoot,
     pub(crate) table: Table,
     lines: HashMap<String, usize>,
-    /// The flag that set a key.
-    pub(crate) flags: HashMap<String, String>,
+    /// What set a key, such as a flag.
+    origins: HashMap<String, String>,
 }
 
 impl Document {
@@ -50,6 +48,11 @@ impl Document {
         }
         let text = String::from_utf8(bytes)
             .map_err(|_| Error::data(format!("{name} is not UTF-8 text, as TOML must be; save it as UTF-8")))?;
+        Document::parse(&text, name, path.parent().unwrap_or(Path::new("")))
+    }
+
+    /// From the text of an experiment file. Messages call it `name`, and its relative paths start from `folder`.
+    pub fn parse(text: &str, name: String, folder: &Path) -> Result<Document> {
         let text = text.trim_start_matches('\u{feff}');
         let table = parse_table(text).map_err(|problem| Error::data(format!("{name}: {problem}")))?;
         let line_ends: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
@@ -58,18 +61,25 @@ impl Document {
         record_lines(&spanned, "", &mut |key, offset| {
             lines.insert(key.to_owned(), 1 + line_ends.partition_point(|&end| end < offset));
         });
-        let folder = path.parent().unwrap_or(Path::new("")).to_owned();
-        Document { name: Some(name), folder, table, lines, flags: HashMap::new() }.with_flat_sweep()
+        Document { name: Some(name), root: InputRoot::at(folder), table, lines, origins: HashMap::new() }
+            .with_flat_sweep()
     }
 
-    /// An experiment that a command made. Its paths start from the working folder.
-    pub fn from_table(table: Table) -> Document {
-        Document { name: None, folder: PathBuf::new(), table, lines: HashMap::new(), flags: HashMap::new() }
+    /// Makes it describe `experiment` instead. What was said of its keys' origins still holds.
+    pub fn describe(&mut self, experiment: &Experiment) -> Result<()> {
+        (self.table, self.root) = (experiment.to_table()?, experiment.root.clone());
+        Ok(())
     }
 
-    /// Makes messages about `key` name the flag that gave it.
-    pub fn credit(&mut self, key: &str, flag: String) {
-        self.flags.insert(key.to_owned(), flag);
+    /// Makes messages about `key` start with `origin`, such as the flag that gave it.
+    pub fn credit(&mut self, key: &str, origin: String) {
+        self.origins.insert(key.to_owned(), origin);
+    }
+
+    /// The experiment that it describes.
+    pub fn experiment(&self) -> Result<Experiment> {
+        let experiment = Experiment::from_table(self.table.clone()).map_err(|error| self.locate(error))?;
+        Ok(Experiment { root: self.root.clone(), ..experiment })
     }
 
     /// Spells every swept key as one quoted key, whether it was quoted or dotted.
@@ -87,7 +97,9 @@ impl Document {
                     pending.extend(inner.into_iter().rev().map(|(name, value)| (format!("{key}.{name}"), value)));
                 }
                 _ if sweep.contains_key(&key) => {
-                    return Err(self.error(&format!("sweep.{key}"), "it is swept twice; keep one"));
+                    return Err(
+                        self.locate(Error::setting(&format!("sweep.{key}"), "it is swept twice").remedy("keep one"))
+                    );
                 }
                 value => drop(sweep.insert(key, value)),
             }
@@ -99,7 +111,7 @@ impl Document {
     fn place(&self, key: &str) -> String {
         let parents = std::iter::successors(Some(key), |key| key.rsplit_once('.').map(|(parent, _)| parent));
         for key in parents {
-            match (self.flags.get(key), &self.name, self.lines.get(key)) {
+            match (self.origins.get(key), &self.name, self.lines.get(key)) {
                 (Some(flag), ..) => return format!("{flag}: "),
                 (_, Some(name), Some(line)) => return format!("{name}, line {line}: "),
                 _ => {}
@@ -113,12 +125,13 @@ impl Document {
         self.table.contains_key("data")
     }
 
-    pub(crate) fn has_lines(&self) -> bool {
-        self.name.is_some()
+    /// The tables of a list such as `projection`.
+    pub(crate) fn items(&self, list: &str) -> impl Iterator<Item = &Value> + use<'_> {
+        self.table.get(list).and_then(Value::as_array).into_iter().flatten()
     }
 
     /// The file's name, as the start of a message.
-    pub(crate) fn prefix(&self) -> String {
+    fn prefix(&self) -> String {
         self.name.as_ref().map_or(String::new(), |name| format!("{name}: "))
     }
 
@@ -133,62 +146,37 @@ impl Document {
         })
     }
 
-    /// An error that names the place, the key and its value. `message` gives the remedy.
-    pub(crate) fn error(&self, key: &str, message: impl Into<Text>) -> Error {
-        self.error_about(key, self.value(key), message)
-    }
-
-    /// The same, about one of a swept key's values.
-    pub(crate) fn error_about(&self, key: &str, value: Option<&Value>, message: impl Into<Text>) -> Error {
-        let shown = key.strip_prefix("sweep.").unwrap_or(key).split('.').filter(|part| part.parse::<usize>().is_err());
+    /// Puts before an error about its experiment where the user wrote the key at fault, and that key's value.
+    pub fn locate(&self, error: Error) -> Error {
+        if matches!(error.kind(), ErrorKind::System | ErrorKind::Interrupted) {
+            return error;
+        }
+        let Some(key) = error.place().key.clone() else { return error.preceded_by(self.prefix()) };
+        let names_its_cause = error.place().file.is_some() || error.text().settings().next().is_some();
+        if self.name.is_none() && names_its_cause {
+            return error;
+        }
+        let shown = key.strip_prefix("sweep.").unwrap_or(&key).split('.').filter(|part| part.parse::<usize>().is_err());
         let shown = shown.collect::<Vec<_>>().join(".");
-        let subject = match value.map(quote) {
+        // A range is a value, but any other table is a whole section.
+        let written = self.value(&key).filter(|value| !value.is_table() || value.get("from").is_some());
+        let subject = match error.place().value.clone().or_else(|| written.map(quote)) {
             _ if shown.is_empty() => String::new(),
-            _ if self.name.is_none() && self.flags.contains_key(key) => String::new(),
+            _ if self.name.is_none() && self.origins.contains_key(&key) => String::new(),
             Some(text) if text.chars().count() <= QUOTE_LENGTH => format!("{shown} = {text}: "),
             _ => format!("{shown}: "),
         };
-        Error::setting(key, text!("{}{subject}{}", self.place(key), message))
-    }
-
-    /// Deserialises the value at `key`.
-    pub(crate) fn parse<T: DeserializeOwned>(&self, key: &str, value: Value) -> Result<T> {
-        serde_path_to_error::deserialize(value).map_err(|error| {
-            let (inner, message) = explain(&error);
-            self.error(&join(key, &inner), message)
-        })
-    }
-
-    /// Refuses infinite and NaN numbers anywhere.
-    pub(crate) fn check_finite(&self) -> Result<()> {
-        fn find(value: &Value) -> Option<String> {
-            match value {
-                Value::Float(number) if !number.is_finite() => Some(String::new()),
-                Value::Array(items) => {
-                    items.iter().enumerate().find_map(|(i, item)| Some(join(&i.to_string(), &find(item)?)))
-                }
-                Value::Table(table) => table.iter().find_map(|(key, item)| Some(join(key, &find(item)?))),
-                _ => None,
-            }
-        }
-        match self.table.iter().find_map(|(key, value)| Some(join(key, &find(value)?))) {
-            Some(key) => Err(self.error(&key, "give a finite number")),
-            None => Ok(()),
-        }
+        error.preceded_by(format!("{}{subject}", self.place(&key)))
     }
 
     /// Its `[[figure]]` tables, if it has any, checked against an outline. Nothing else in it is read.
-    pub fn figures(&self, outline: &subspan_results::Outline) -> Result<Option<Vec<Figure>>> {
+    pub fn figures(&self, outline: &Outline) -> Result<Option<Vec<Figure>>> {
         let Some(value) = self.table.get("figure") else { return Ok(None) };
-        let figures: Vec<Figure> = self.parse("figure", value.clone())?;
-        subspan_results::check_figures(&figures, outline).map_err(|FigureError { figure, panel, key, message }| {
-            let (figure, key) = (format!("figure.{figure}"), key.unwrap_or_default());
-            let in_panel = panel.map(|panel| join(&format!("{figure}.panel.{panel}"), &key));
-            let in_figure = join(&figure, &key);
-            let is_inherited = |own: &String| self.value(own).is_none() && self.value(&in_figure).is_some();
-            self.error_about(&in_panel.filter(|own| !is_inherited(own)).unwrap_or(in_figure.clone()), None, message)
-        })?;
-        Ok(Some(figures))
+        let malformed = |error: OptionsError| Error::setting(&join("figure", &error.key), explain(&error));
+        let figures =
+            serde_path_to_error::deserialize::<_, Vec<Figure>>(value.clone()).map_err(|error| malformed(error.into()));
+        let checked = figures.and_then(|figures| check_figures(&figures, outline).map(|()| Some(figures)));
+        checked.map_err(|error| self.locate(error))
     }
 }
 
@@ -218,60 +206,4 @@ fn record_lines(value: &DeValue<'_>, path: &str, record: &mut dyn FnMut(&str, us
         }
         _ => {}
     }
-}
-
-pub(crate) fn join(parent: &str, child: &str) -> String {
-    if parent.is_empty() || child.is_empty() { format!("{parent}{child}") } else { format!("{parent}.{child}") }
-}
-
-/// That `word` is no known `what`, with the nearest of the `known` and their list.
-pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let known: Vec<&str> = known.into_iter().collect();
-    match nearest(word, known.iter().copied()) {
-        Some(nearest) => format!("unknown {what}; did you mean `{nearest}`? The choices are {}", known.join(", ")),
-        None if known.is_empty() => format!("unknown {what}; there are none here, so remove it"),
-        None => format!("unknown {what}; the choices are {}", known.join(", ")),
-    }
-}
-
-/// The key that serde blames, and its message in a user's words.
-pub(crate) fn explain(error: &OptionsError) -> (String, String) {
-    let key = error.path().iter().fold(String::new(), |path, segment| match segment {
-        Segment::Seq { index } => join(&path, &index.to_string()),
-        Segment::Map { key } => join(&path, key),
-        _ => path,
-    });
-    let message = error.inner().message();
-    let mut quoted = message.split('`').skip(1).step_by(2);
-    let message = if message.starts_with("unknown field") {
-        unknown("key", quoted.next().unwrap_or_default(), quoted)
-    } else if message.starts_with("unknown variant") {
-        unknown("value", quoted.next().unwrap_or_default(), quoted)
-    } else if message.starts_with("missing field") {
-        format!("`{}` is missing; add it", quoted.next().unwrap_or_default())
-    } else if message == "invalid type: map, expected a sequence" {
-        "expected a list; for a list of tables, write each header with double brackets, as in [[figure]]".into()
-    } else if message.starts_with("invalid type: unit variant") {
-        "expected a word in quotes".into()
-    } else {
-        let words = [
-            ("usize", "a whole number, 0 or more"),
-            ("u64", "a whole number, 0 or more"),
-            ("f64", "a number"),
-            ("a sequence", "a list"),
-            ("a map", "a table"),
-        ];
-        let expected = message.rsplit_once(", expected ").map(|(_, expected)| expected);
-        match expected
-            .map(|expected| words.iter().find(|(rust, _)| *rust == expected).map_or(expected, |(_, plain)| plain))
-        {
-            Some(expected) if expected.starts_with("struct ") => "expected a table".into(),
-            Some(expected) if expected.starts_with("a whole") && message.contains("floating point") => {
-                format!("expected {expected}, written with no point or exponent")
-            }
-            Some(expected) => format!("expected {expected}"),
-            None => message.into(),
-        }
-    };
-    (key, message)
 }

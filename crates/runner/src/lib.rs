@@ -1,20 +1,19 @@
-//! Runs subspan's experiments: file → [`Document`] → checked [`Plan`] → blocks of trials → results.
+//! What a long run adds to the engine: the experiment file, the journal of saved work, and shards.
 //!
 //! This crate is internal to subspan. Experiment files and saved shards are stable; the Rust interface is not.
 
-pub mod catalogue;
+mod assignment;
 mod document;
-mod error;
-mod execute;
-mod overrides;
-mod plan;
+mod program;
 mod replot;
+mod saved_run;
+mod schema;
 mod store;
-mod trial;
 
-pub use document::{Document, unknown};
-pub use execute::{Finished, Observer, RunOptions, SavedWork, run};
-pub use plan::{Fitting, Plan, Planner};
-pub use store::{Shard, evidence_warnings, finished_shards, merge};
-pub use subspan_generators::Sizes;
-use subspan_message::{Error, ErrorKind, Result};
+pub use assignment::Assignment;
+pub use document::Document;
+pub use program::Program;
+pub use saved_run::{RunOptions, SavedRun};
+pub use schema::schema;
+pub use store::{Shard, finished_shards, merge};
+use subspan_message::{Error, Result};

@@ -1,11 +1,12 @@
 //! What `plot` takes from a file, and what it cannot take without a new run.
 
+use serde::Deserialize;
+use subspan_engine::{Values, scalar};
 use subspan_results::{Outline, Results, parse_table};
 use toml::{Table, Value};
 
 use crate::Document;
-use crate::overrides::name_of;
-use crate::plan::values::{expand, scalar, sizes};
+use crate::assignment::name_of;
 
 /// Whether two values mean the same, as 1 and 1.0 do, or a list of one and its item.
 fn is_same(a: &Value, b: &Value) -> bool {
@@ -40,7 +41,12 @@ impl Document {
         let is_changed = |key: &&str| self.table.get(*key).is_some_and(|own| differs(own, run.get(*key)));
         let mut keys: Vec<String> =
             ["seed", "trials", "baseline"].into_iter().filter(is_changed).map(Into::into).collect();
-        if self.table.get("k").is_some_and(|own| !sizes(self, own).is_ok_and(|ks| ks == results.outline.ks)) {
+        let values = |own: &Value| Values::deserialize(own.clone()).ok();
+        if self
+            .table
+            .get("k")
+            .is_some_and(|own| values(own).and_then(|ks| ks.sizes().ok()).as_ref() != Some(&results.outline.ks))
+        {
             keys.push("k".into());
         }
 
@@ -60,12 +66,8 @@ impl Document {
             }
         }
         for (key, own) in own_sweep.into_iter().flatten() {
-            let expanded = |is_integer| expand(self, key, own, is_integer).map(Value::Array);
-            if [false, true]
-                .into_iter()
-                .filter_map(|is_integer| expanded(is_integer).ok())
-                .all(|own| differs(&own, swept(key)))
-            {
+            let expanded = |is_integer| values(own)?.expand(key, is_integer).ok().map(Value::Array);
+            if [false, true].into_iter().filter_map(expanded).all(|own| differs(&own, swept(key))) {
                 keys.push(format!("sweep.{key}"));
             }
         }

@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand, value_parser};
 use subspan_runner::Shard;
 
 use super::data_flags::{ProblemFlags, ReadFlags};
+use super::overrides::Overrides;
 
 /// Bayesian regression in subspaces: what a projection costs, and which one to pick.
 #[derive(Parser)]
@@ -69,13 +70,6 @@ pub enum New {
 }
 
 #[derive(Args)]
-pub struct Overrides {
-    /// Override a key of the experiment, such as trials=100 or projection.LABEL.scale=raw
-    #[arg(long, value_name = "KEY=VALUE")]
-    pub set: Vec<String>,
-}
-
-#[derive(Args)]
 pub struct Experiments {
     /// Experiment files
     #[arg(required = true, value_name = "FILE")]
@@ -132,7 +126,7 @@ pub struct Compare {
     #[arg(long, value_name = "N")]
     pub trials: Option<u32>,
     /// The kl_pointwise, in nats a row, that counts as faithful
-    #[arg(long, value_name = "NATS", default_value_t = 0.01, allow_negative_numbers = true)]
+    #[arg(long, value_name = "NATS", default_value_t = subspan_engine::USUAL_TOLERANCE, allow_negative_numbers = true)]
     pub tolerance: f64,
     /// The results folder [default: results/STEM]
     #[arg(long, value_name = "DIR")]

@@ -60,8 +60,14 @@ pub fn pass_on(notices: &[Notice], voice: Voice) {
 }
 
 pub fn fail(error: &anyhow::Error, voice: Voice) {
-    let own = error.downcast_ref::<subspan_message::Error>();
-    tell("error", &own.map_or_else(|| printable(&error.to_string()), |error| error.worded(voice)));
+    let message = match error.downcast_ref::<subspan_message::Error>() {
+        Some(error) => error.worded(voice),
+        None if error.downcast_ref().is_some_and(subspan_results::Error::is_about_the_place) => {
+            printable(&format!("{error} --out names the folder."))
+        }
+        None => printable(&error.to_string()),
+    };
+    tell("error", &message);
 }
 
 /// As clap's own exit, but clap would repeat any argument in full.
@@ -108,11 +114,7 @@ impl Watcher {
     }
 }
 
-impl subspan_runner::Observer for Watcher {
-    fn notice(&self, message: &str) {
-        note(message);
-    }
-
+impl subspan_engine::Observer for Watcher {
     fn progress(&self, done: u64, total: u64) {
         if self.started.elapsed() < BAR_DELAY {
             return;
@@ -128,8 +130,15 @@ impl subspan_runner::Observer for Watcher {
         }
     }
 
-    fn is_interrupted(&self) -> bool {
+    fn is_cancelled(&self) -> bool {
         self.interrupted.load(Ordering::Relaxed)
+    }
+
+    /// The work is saved, so the user need not wait for a long factorisation to end.
+    fn stopping(&self, error: &subspan_message::Error) {
+        self.bar.finish_and_clear();
+        tell("error", &error.clone().remedy("the same command resumes from there").worded(Voice::Flags));
+        std::process::exit(1)
     }
 }
 

@@ -5,25 +5,13 @@
 use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
+use subspan_engine::{DataSpec, Experiment, ModelSettings, ProjectionSpec};
+use subspan_projection::Auto;
 use subspan_projection::host::Registry;
-use subspan_runner::{Document, unknown};
+use subspan_runner::Document;
 use toml::{Table, Value};
 
-use super::args::Overrides;
-use super::bad_input;
-use super::console::note;
-
-/// The kind that stands for `optimal` on the training inputs.
-pub const OPTIMAL_TRAIN: &str = "optimal-train";
-
-/// Refuses a `--projection` that is neither in the registry nor [`OPTIMAL_TRAIN`].
-pub fn check_kind(kind: &str, registry: &Registry) -> Result<()> {
-    let known = registry.entries().iter().map(|entry| entry.kind()).chain([OPTIMAL_TRAIN]);
-    if known.clone().any(|known| known == kind) {
-        return Ok(());
-    }
-    Err(bad_input(format!("--projection {kind}: {}", unknown("kind", kind, known))))
-}
+use super::overrides::Overrides;
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Reading files")]
@@ -97,13 +85,13 @@ pub struct ProblemFlags {
     #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(i64).range(0..))]
     seed: i64,
     /// σ, the sd of the labels' noise [default: auto, by the evidence]
-    #[arg(long, value_name = "SD", allow_negative_numbers = true)]
-    noise_sd: Option<String>,
+    #[arg(long, value_name = "SD", allow_negative_numbers = true, value_parser = parse_sd)]
+    noise_sd: Option<Auto<f64>>,
     /// λ, the sd of the prior on each weight [default: auto, by the evidence]
-    #[arg(long, value_name = "SD", allow_negative_numbers = true)]
-    prior_sd: Option<String>,
+    #[arg(long, value_name = "SD", allow_negative_numbers = true, value_parser = parse_sd)]
+    prior_sd: Option<Auto<f64>>,
     #[command(flatten)]
-    overrides: Overrides,
+    pub overrides: Overrides,
     #[command(flatten)]
     data: DataFlags,
     #[command(flatten)]
@@ -115,69 +103,48 @@ impl ProblemFlags {
         &self.data.train
     }
 
-    /// Says what a flag implies that is easy to overlook.
-    pub fn note_assumptions(&self) {
-        if self.data.preprocess.as_deref() == Some("none") {
-            note(
-                "--preprocess none fits no intercept; if you need one, add a constant column or use --preprocess center",
-            );
-        }
+    /// The experiment that the flags describe, before any `--set`.
+    pub fn experiment(&self, projections: Vec<ProjectionSpec>) -> Result<Experiment> {
+        let options = Table::try_from(&self.data)?.into_iter().chain(Table::try_from(&self.reading)?).collect();
+        let model = ModelSettings { noise_sd: self.noise_sd, prior_sd: self.prior_sd, mean: None };
+        Ok(Experiment {
+            seed: self.seed.unsigned_abs(),
+            model,
+            ..Experiment::new(DataSpec::files(options), projections)
+        })
     }
+}
 
-    /// Whether a `--set` starts like this, whatever its spaces and quotes.
-    pub fn sets(&self, start: &str) -> bool {
-        self.overrides.set.iter().any(|assignment| assignment.replace([' ', '\t', '"', '\''], "").starts_with(start))
+fn parse_sd(text: &str) -> Result<Auto<f64>, &'static str> {
+    if text == "auto" {
+        Ok(Auto::default())
+    } else {
+        text.parse::<f64>().map(Auto::from).or(Err("give a positive number, or auto"))
     }
+}
 
-    /// Whether anything says which rows are test rows.
-    pub fn names_test_rows(&self) -> bool {
-        let is_set = ["data.test=", "data.test_rows", "data.split", "sweep.data.test", "sweep.data.split"]
-            .iter()
-            .any(|key| self.sets(key));
-        is_set || self.data.test.is_some() || self.data.split.is_some() || self.data.test_rows.is_some()
-    }
+/// What `--projection` names.
+pub fn projection(name: &str, registry: &Registry) -> Result<ProjectionSpec> {
+    Ok(ProjectionSpec::named(name, registry).map_err(|error| error.preceded_by(format!("--projection {name}: ")))?)
+}
 
-    /// The experiment with these top-level `keys`, these kinds of projection, and `split` unless a flag gives one.
-    pub fn document(&self, mut keys: Table, kinds: &[String], split: Option<f64>) -> Result<Document> {
-        let mut data = Table::from_iter([("kind".into(), "files".into())]);
-        data.extend(split.map(|split| ("split".to_owned(), split.into())));
-        data.extend(Table::try_from(&self.data)?.into_iter().chain(Table::try_from(&self.reading)?));
-        let sd = |(key, text): (&str, &Option<String>)| {
-            let text = text.as_deref()?;
-            Some((key.to_owned(), text.parse().map_or(text.into(), Value::Float)))
-        };
-        let model: Table =
-            [("noise_sd", &self.noise_sd), ("prior_sd", &self.prior_sd)].into_iter().filter_map(sd).collect();
-        let projection = |kind: &String| match kind.as_str() {
-            OPTIMAL_TRAIN => toml::toml! { kind = "optimal" label = OPTIMAL_TRAIN inputs = "train" },
-            kind => toml::toml! { kind = kind },
-        };
-        keys.insert("seed".into(), self.seed.into());
-        keys.insert("projection".into(), Vec::from_iter(kinds.iter().map(projection)).into());
-
-        let flag = |section: &str, (key, value): (&String, &Value)| {
+/// A document of an experiment that flags described, whose messages name those flags.
+pub fn document(experiment: &Experiment) -> Result<Document> {
+    let mut document = Document::default();
+    document.describe(experiment)?;
+    for (section, options) in [("data", &experiment.data.options), ("model", &Table::try_from(experiment.model)?)] {
+        for (key, value) in options.iter().filter(|(key, _)| *key != "train") {
             let value = match value {
                 Value::String(text) => text.clone(),
                 Value::Float(number) => format!("{number:?}"),
                 other => other.to_string(),
             };
-            (format!("{section}.{key}"), format!("--{} {value}", key.replace('_', "-")))
-        };
-        let given =
-            data.iter().filter(|(key, _)| !["kind", "train"].contains(&key.as_str())).map(|entry| flag("data", entry));
-        let mut flags: Vec<(String, String)> = given.chain(model.iter().map(|entry| flag("model", entry))).collect();
-        flags.extend(
-            kinds
-                .iter()
-                .enumerate()
-                .map(|(index, kind)| (format!("projection.{index}.kind"), format!("--projection {kind}"))),
-        );
-        flags.extend(["k", "trials"].map(|key| (key.to_owned(), format!("--{key}"))));
-        keys.extend([("data".to_owned(), data.into()), ("model".to_owned(), model.into())]);
-
-        let mut document = Document::from_table(keys);
-        flags.into_iter().for_each(|(key, flag)| document.credit(&key, flag));
-        self.overrides.set.iter().try_for_each(|assignment| document.set(assignment))?;
-        Ok(document)
+            document.credit(&format!("{section}.{key}"), format!("--{} {value}", key.replace('_', "-")));
+        }
     }
+    for (index, projection) in experiment.projection.iter().enumerate() {
+        document.credit(&format!("projection.{index}.kind"), format!("--projection {}", projection.label()));
+    }
+    ["k", "trials"].into_iter().for_each(|key| document.credit(key, format!("--{key}")));
+    Ok(document)
 }

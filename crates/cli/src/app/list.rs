@@ -1,14 +1,12 @@
 //! `list`.
 
+use subspan_engine::{DATA_KINDS, OptionList};
 use subspan_projection::host::Registry;
 use subspan_results::Metric;
-use subspan_runner::catalogue::{DATA_KINDS, Kind};
 
-use crate::built_in::CRATES;
-
-fn describe(name: &str, kind: &Kind) -> String {
+fn describe(name: &str, kind: &OptionList) -> String {
     let mut text = format!("  {name}: {}\n", kind.description);
-    for setting in &kind.settings {
+    for setting in &kind.options {
         let default = setting.default.as_ref().map_or(String::new(), |default| format!(" = {default}"));
         let words = if setting.words.len() > 1 { format!(" ({})", setting.words.join(", ")) } else { String::new() };
         text += &format!("      {:<26} {}{words}\n", format!("{}{default}", setting.key), setting.description);
@@ -19,15 +17,11 @@ fn describe(name: &str, kind: &Kind) -> String {
 pub fn everything(registry: &Registry) -> String {
     let mut text = String::from("Projections ([[projection]] kind), with their options and defaults\n");
     for entry in registry.entries() {
-        let origin = if CRATES.contains(&entry.crate_name()) {
-            String::new()
-        } else {
-            format!(" (from {})", entry.crate_name())
-        };
-        text += &describe(&format!("{}{origin}", entry.kind()), &Kind::new(&entry.schema()));
+        let origin = if entry.is_built_in() { String::new() } else { format!(" (from {})", entry.owner()) };
+        text += &describe(&format!("{}{origin}", entry.kind()), &OptionList::new(entry.schema()));
     }
     text += "\nGenerators ([data] kind)\n";
-    text.extend(DATA_KINDS.iter().filter_map(|name| Some(describe(name, &Kind::of_data(name)?))));
+    text.extend(DATA_KINDS.iter().filter_map(|name| Some(describe(name, &OptionList::of_data(name)?))));
     text += "\nMetrics\n";
     text.extend(Metric::ALL.iter().map(|metric| format!("  {metric:<24} {}\n", metric.description())));
     text

@@ -7,9 +7,11 @@ mod data_flags;
 mod fit;
 mod list;
 mod new;
+mod overrides;
 mod predict;
 mod run;
 mod slurm;
+mod stored;
 
 use std::process::ExitCode;
 
@@ -17,22 +19,21 @@ use anyhow::Result;
 use args::{Cli, Command, New};
 use clap::{CommandFactory, Parser};
 use console::{note, say};
-use subspan_message::Voice;
+use subspan_message::{Error, ErrorKind, Voice};
 
 /// A request that the user must change.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct BadInput(String);
-
 fn bad_input(message: impl Into<String>) -> anyhow::Error {
-    BadInput(message.into()).into()
+    Error::new(ErrorKind::Setting, message.into()).into()
 }
 
 fn is_input(error: &anyhow::Error) -> bool {
-    error.is::<BadInput>()
+    error.downcast_ref().is_some_and(Error::is_input)
         || error.downcast_ref().is_some_and(subspan_results::Error::is_input)
-        || error.downcast_ref().is_some_and(subspan_report::Error::is_input)
-        || error.downcast_ref().is_some_and(subspan_message::Error::is_input)
+}
+
+/// This executable, as saved work knows it.
+fn program() -> subspan_runner::Program {
+    subspan_runner::Program::this_executable(env!("CARGO_PKG_VERSION"))
 }
 
 pub(crate) fn main() -> ExitCode {
@@ -62,8 +63,8 @@ fn dispatch(cli: Cli) -> Result<()> {
     match cli.command {
         Command::Run(args) => run::run(&args, &registry, threads),
         Command::Check(args) => run::check(&args, &registry, threads),
-        Command::Plot { dir, file } => run::plot(&dir, file.as_deref()),
-        Command::Merge { dir } => run::merge(&dir),
+        Command::Plot { dir, file } => stored::plot(&dir, file.as_deref()),
+        Command::Merge { dir } => stored::merge(&dir),
         Command::Slurm(_) if cli.threads.is_some() => {
             Err(bad_input("under Slurm the threads follow the allocation; end the command with -- --cpus-per-task=N"))
         }
@@ -72,7 +73,7 @@ fn dispatch(cli: Cli) -> Result<()> {
         Command::Fit(args) => fit::fit(&args, &registry),
         Command::Predict(args) => predict::predict(&args),
         Command::List => say(&list::everything(&registry)),
-        Command::Schema => say(&format!("{:#}", subspan_runner::catalogue::schema(&registry))),
+        Command::Schema => say(&format!("{:#}", subspan_runner::schema(&registry))),
         Command::New(New::Experiment { path }) => new::experiment(&path),
         Command::New(New::Projection { path, subspan }) => new::projection(&path, subspan.as_deref()),
         Command::Completions { shell } => {

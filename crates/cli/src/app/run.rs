@@ -1,26 +1,27 @@
-//! `run`, `check`, `plot` and `merge`: the commands on experiment files and results folders.
+//! `run` and `check`: the commands on experiment files.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::Result;
-use subspan_message::Voice;
+use subspan_engine::{Plan, Planner};
+use subspan_message::{Error, Notices, Voice};
 use subspan_projection::host::Registry;
 use subspan_report::counted;
-use subspan_results::{Figure, Results, check_folder, check_not_replaced, default_figures, write_drawn, write_folder};
-use subspan_runner::{Document, Plan, Planner, RunOptions, SavedWork};
+use subspan_results::{Figure, Results, check_folder, check_not_replaced, write_folder};
+use subspan_runner::{Document, RunOptions, SavedRun};
 
-use super::args::{Experiments, Overrides, Run};
-use super::bad_input;
-use super::console::{Watcher, fail, note, pass_on, say, say_in_passing, warn};
+use super::args::{Experiments, Run};
+use super::console::{Watcher, fail, note, pass_on, say_in_passing, warn};
+use super::overrides::Overrides;
+use super::{bad_input, program};
 
 /// Reads, overrides and checks one experiment.
-pub fn plan(planner: &mut Planner<'_>, file: &Path, overrides: &Overrides) -> Result<Plan> {
+pub fn plan(planner: &mut Planner<'_>, file: &Path, overrides: &Overrides) -> Result<(Document, Plan)> {
     let mut document = Document::read(file)?;
-    overrides.set.iter().try_for_each(|assignment| document.set(assignment))?;
-    let plan = planner.plan(&document)?;
+    overrides.assignments()?.iter().try_for_each(|assignment| document.set(assignment, planner.registry()))?;
+    let plan = planner.plan(&document.experiment()?).map_err(|error| document.locate(error))?;
     pass_on(plan.notices(), Voice::Keys);
-    Ok(plan)
+    Ok((document, plan))
 }
 
 /// The folder for a file's results, within `parent` or else within `results`.
@@ -40,30 +41,30 @@ pub fn check_out(dir: &Path, figures: &[Figure], inputs: &[PathBuf]) -> Result<(
 
 pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
     let (files, mut planner) = (&args.experiments.files, Planner::new(registry));
-    let mut jobs: Vec<(&PathBuf, PathBuf, Plan)> = Vec::new();
+    let mut jobs: Vec<(&PathBuf, PathBuf, Document, Plan)> = Vec::new();
     for file in files {
         let dir =
             args.out.clone().filter(|_| files.len() == 1).unwrap_or_else(|| folder_for(file, args.out.as_deref()));
-        if let Some((other, ..)) = jobs.iter().find(|(_, taken, _)| *taken == dir) {
+        if let Some((other, ..)) = jobs.iter().find(|(_, taken, ..)| *taken == dir) {
             let (other, file, dir) = (other.display(), file.display(), dir.display());
             return Err(bad_input(format!(
                 "{other} and {file} would both write to {dir}; rename one, or run them apart"
             )));
         }
-        let plan = plan(&mut planner, file, &args.experiments.overrides)?;
-        jobs.push((file, dir, plan));
+        let (document, plan) = plan(&mut planner, file, &args.experiments.overrides)?;
+        jobs.push((file, dir, document, plan));
     }
     let inputs: Vec<PathBuf> = jobs.iter().flat_map(|(.., plan)| plan.input_paths()).cloned().collect();
-    jobs.iter().try_for_each(|(_, dir, plan)| check_out(dir, plan.figures(), &inputs))?;
+    jobs.iter().try_for_each(|(_, dir, _, plan)| check_out(dir, plan.figures(), &inputs))?;
     // Each plan's data can go as soon as it has run.
     drop(planner);
     let mut saved = Vec::new();
-    for (index, (_, dir, plan)) in jobs.into_iter().enumerate() {
+    for (index, (_, dir, document, plan)) in jobs.into_iter().enumerate() {
         let warned = plan.notices().warnings().count();
-        let options = RunOptions { dir, threads, shard: args.shard, fresh: args.fresh };
-        match (execute(plan, &options)?, args.shard) {
+        let options = RunOptions { dir, shard: args.shard, fresh: args.fresh };
+        match (execute(&document, plan, &options, threads)?, args.shard) {
             (Some((results, work)), _) => {
-                saved.push(work);
+                saved.extend(work);
                 say_in_passing(&format!("{}{}", if index > 0 { "\n" } else { "" }, subspan_report::summary(&results)))?;
                 conclude(&options.dir, &results, warned);
             }
@@ -73,18 +74,36 @@ pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
             }
         }
     }
-    Ok(saved.into_iter().try_for_each(SavedWork::discard)?)
+    Ok(saved.into_iter().try_for_each(SavedRun::discard)?)
 }
 
 /// Runs a plan and writes its folder. A shard gives no results.
-pub fn execute(plan: Plan, options: &RunOptions) -> Result<Option<(Results, SavedWork)>> {
-    let plan = Arc::new(plan);
-    let finished = subspan_runner::run(plan.clone(), options, &Watcher::new())?;
-    finished.publish(|results| Ok(write_folder(&options.dir, results, &draw(results, plan.figures())?)?))
+///
+/// Any saved work comes back too. It stays until the whole command is done, so that this can resume past the run.
+pub fn execute(
+    document: &Document,
+    plan: Plan,
+    options: &RunOptions,
+    threads: usize,
+) -> Result<Option<(Results, Option<SavedRun>)>> {
+    let (watcher, mut notices) = (Watcher::new(), Notices::default());
+    let mut run = SavedRun::open(&plan, options, &program(), &mut notices)?;
+    pass_on(&notices, Voice::Flags);
+    let Some(results) = run.run(&plan, threads, &watcher).map_err(|error| document.locate(error))? else {
+        return Ok(None);
+    };
+    drop(watcher);
+    let written = draw(&results, plan.figures()).and_then(|drawn| Ok(write_folder(&options.dir, &results, &drawn)?));
+    if let Err(error) = written {
+        // The first failure is the one to report, and this one most likely has the same cause.
+        let _ = run.keep();
+        return Err(error);
+    }
+    Ok(Some((results, Some(run).filter(SavedRun::has_saved_work))))
 }
 
-fn draw(results: &Results, figures: &[Figure]) -> Result<Vec<(String, Vec<u8>)>> {
-    let drawn = subspan_report::draw(results, figures)?;
+pub fn draw(results: &Results, figures: &[Figure]) -> Result<Vec<(String, Vec<u8>)>> {
+    let drawn = subspan_report::draw(results, figures).map_err(Error::from)?;
     drawn.notices.iter().for_each(|notice| note(notice));
     Ok(drawn.files)
 }
@@ -99,9 +118,13 @@ pub fn check(args: &Experiments, registry: &Registry, threads: usize) -> Result<
     let (mut planner, mut failure) = (Planner::new(registry), None);
     for file in &args.files {
         match plan(&mut planner, file, &args.overrides) {
-            Ok(plan) => say_in_passing(&describe(file, &plan, threads))?,
+            Ok((_, plan)) => say_in_passing(&describe(file, &plan, threads))?,
             // The last failure is left for the caller to print, since it sets the exit status.
-            Err(error) => drop(failure.replace(error).inspect(|earlier| fail(earlier, Voice::Keys))),
+            Err(error) => {
+                if let Some(earlier) = failure.replace(error) {
+                    fail(&earlier, Voice::Keys);
+                }
+            }
         }
     }
     failure.map_or(Ok(()), Err)
@@ -128,42 +151,4 @@ fn describe(file: &Path, plan: &Plan, threads: usize) -> String {
         plan.memory(threads) / 1e6,
         counted(threads, "thread"),
     )
-}
-
-pub fn plot(dir: &Path, file: Option<&Path>) -> Result<()> {
-    if dir.join("shards").is_dir() && !dir.join("run.json").exists() {
-        return Err(bad_input(format!("{} holds shards but no results yet; run `subspan merge` on it", dir.display())));
-    }
-    let mut results = Results::open(dir)?;
-    let source = file.map_or_else(|| dir.join("experiment.toml"), Path::to_owned);
-    let document = Document::read(&source)?;
-    let departures = document.departures(&results).join(", ");
-    if !departures.is_empty() {
-        warn(&format!(
-            "{} differs from the stored run in {departures}. The figures show the stored numbers; `subspan run` computes \
-             new ones",
-            source.display()
-        ));
-    }
-    document.recaption(&mut results.outline);
-    let figures = match (document.figures(&results.outline)?, file) {
-        (Some(figures), _) => figures,
-        (None, Some(file)) if !document.is_experiment() => {
-            return Err(bad_input(format!("{} has no [[figure]] table; add one", file.display())));
-        }
-        (None, _) => default_figures(&results.outline),
-    };
-    let files = draw(&results, &figures)?;
-    write_drawn(dir, &files)?;
-    say(&files.iter().map(|(name, _)| format!("{}\n", dir.join(name).display())).collect::<String>())
-}
-
-pub fn merge(dir: &Path) -> Result<()> {
-    let results = subspan_runner::merge(dir)?;
-    let figures = results.figures()?;
-    check_out(dir, &figures, &[])?;
-    write_folder(dir, &results, &draw(&results, &figures)?)?;
-    say_in_passing(&subspan_report::summary(&results))?;
-    conclude(dir, &results, 0);
-    Ok(())
 }

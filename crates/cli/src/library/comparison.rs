@@ -1,9 +1,8 @@
 //! Bases against the full model, at some test inputs.
 
 use faer::MatRef;
-use subspan_core::{Lazy, Mean, ProjectedPosterior, ProjectedPredictive, TestRows};
-use subspan_projection::host::{Problem, Source};
-use subspan_projection::{Basis, Inputs};
+use subspan_core::{GivenProblem, Problem, Scorer, Side, Wanted};
+use subspan_projection::Basis;
 
 use super::{Error, Method, Result};
 
@@ -12,18 +11,17 @@ use super::{Error, Method, Result};
 /// It factorises once, so scoring many bases with one comparison is cheap.
 #[derive(Debug)]
 pub struct Comparison {
-    problem: Problem,
-    rows: Lazy<TestRows>,
+    problem: GivenProblem,
 }
 
 impl Comparison {
-    pub(super) fn new(problem: Problem) -> Comparison {
-        Comparison { problem, rows: Lazy::default() }
+    pub(super) fn new(problem: GivenProblem) -> Comparison {
+        Comparison { problem }
     }
 
     /// No basis with k columns, at any scale, has a lower [`kl`](Scores::kl) or [`kl_cov`](Scores::kl_cov).
     pub fn floor(&self, k: usize) -> Result<f64> {
-        Ok(self.problem.predictive(Inputs::Test).map_err(Error::of)?.floor(k))
+        Ok(self.problem.predictive(Side::Test).map_err(Error::of)?.floor(k))
     }
 
     /// A d×k basis, from a projection that may read these test inputs.
@@ -33,60 +31,69 @@ impl Comparison {
 
     /// What a d×k basis loses. It is used as given, so its scale matters.
     pub fn score(&self, basis: MatRef<'_, f64>) -> Result<Scores> {
-        self.scores(basis).map_err(Error::of)
+        Ok(self.scores(basis, &[basis.ncols()])?[0])
     }
 
-    fn scores(&self, basis: MatRef<'_, f64>) -> subspan_core::Result<Scores> {
-        let (train, test, ks) = (self.problem.labelled()?, self.problem.inputs(Inputs::Test)?, [basis.ncols()]);
-        let posterior = ProjectedPosterior::new(train, basis, self.problem.sds()?)?;
-        let full = self.problem.predictive(Inputs::Test)?;
-        let rows = self
-            .rows
-            .get(|| TestRows::new(full.posterior(), &TestRows::variances(full.posterior(), test)?, train, test))?;
-        let predictive = ProjectedPredictive::new(full, &posterior, &ks)?;
-        let (mean, whitened) = (full.mean(train)?, posterior.whitened_mean(train)?);
-        let whitened = (self.problem.mean() != Mean::Full).then_some(&whitened[..]);
-        Ok(Scores {
-            kl_mean: whitened.map_or(Ok(vec![0.0]), |whitened| predictive.kl_mean(full, &mean, whitened))?[0],
-            kl_cov: predictive.kl_cov()[0],
-            kl_reverse: predictive.kl_reverse(full, whitened.map(|whitened| (&mean, whitened)))?[0],
-            kl_pointwise: rows.score(&posterior, whitened, &ks)?[0].kl_pointwise,
-        })
+    /// The scores of a basis's first 1, 2, … columns, for about the price of the whole basis.
+    pub fn curve(&self, basis: MatRef<'_, f64>) -> Result<Vec<Scores>> {
+        self.scores(basis, &Vec::from_iter(1..=basis.ncols()))
+    }
+
+    /// The full model's own scores. Its divergences are 0, so only those against test labels tell anything.
+    pub fn full_scores(&self) -> Result<Scores> {
+        let held_out = self.problem.test_rows().and_then(|rows| rows.held_out()).map_err(Error::of)?;
+        Ok(Scores(subspan_core::Scores { held_out, ..Default::default() }))
+    }
+
+    fn scores(&self, basis: MatRef<'_, f64>, ks: &[usize]) -> Result<Vec<Scores>> {
+        let wanted = Wanted { divergence: true, reverse: true, rows: true, overlap: false };
+        let scores = Scorer { ks, wanted, at: Side::Test }.score(&self.problem, basis).map_err(Error::of)?;
+        Ok(scores.into_iter().map(Scores).collect())
     }
 }
 
 /// How far a projected model is from the full one, in nats. Low means faithful, which need not be accurate.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Scores {
-    kl_mean: f64,
-    kl_cov: f64,
-    kl_reverse: f64,
-    kl_pointwise: f64,
-}
+pub struct Scores(subspan_core::Scores);
 
 impl Scores {
     /// KL(projected ‖ full) between the joint predictives of the test labels.
     pub fn kl(&self) -> f64 {
-        self.kl_mean + self.kl_cov
+        self.0.kl()
     }
 
     /// The part of [`kl`](Self::kl) that comes from the mean.
     pub fn kl_mean(&self) -> f64 {
-        self.kl_mean
+        self.0.kl_mean
     }
 
     /// The part of [`kl`](Self::kl) that comes from the covariance.
     pub fn kl_cov(&self) -> f64 {
-        self.kl_cov
+        self.0.kl_cov
     }
 
     /// KL(full ‖ projected).
     pub fn kl_reverse(&self) -> f64 {
-        self.kl_reverse
+        self.0.kl_reverse
     }
 
     /// The mean over test rows of the one-dimensional KL(projected ‖ full).
     pub fn kl_pointwise(&self) -> f64 {
-        self.kl_pointwise
+        self.0.kl_pointwise
+    }
+
+    /// The root mean squared error, if there are [test labels](crate::Regression::at_labelled).
+    pub fn rmse(&self) -> Option<f64> {
+        self.0.held_out.map(|scores| scores.rmse)
+    }
+
+    /// The mean negative log density of a test label, if there are any.
+    pub fn nll(&self) -> Option<f64> {
+        self.0.held_out.map(|scores| scores.nll)
+    }
+
+    /// The share of the test labels within their 95% intervals, if there are any.
+    pub fn coverage(&self) -> Option<f64> {
+        self.0.held_out.map(|scores| scores.coverage)
     }
 }

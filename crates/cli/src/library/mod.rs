@@ -1,27 +1,27 @@
-//! subspan for Rust programs that hold their data as faer matrices.
+//! subspan for Rust programs. Everything here only translates to and from the engine.
 
+mod compare;
 mod comparison;
+mod control;
+mod data;
+mod error;
+mod experiment;
 mod method;
 mod model;
+mod prediction;
 mod regression;
+mod results;
+mod settings;
 
+pub use compare::{Compare, Verdict};
 pub use comparison::{Comparison, Scores};
+pub use control::Control;
+pub use data::Data;
+pub use error::{Error, ErrorKind, Result};
+pub use experiment::Experiment;
 pub use method::Method;
-pub(crate) use model::Weights;
-pub use model::{Model, Prediction};
-pub use regression::{Regression, Settings};
-
-/// Why a call failed. Its text names the cause.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
-
-impl Error {
-    /// Not a `From`, which would make the internal crates' errors part of the interface.
-    fn of(cause: impl std::fmt::Display) -> Error {
-        Error(cause.to_string())
-    }
-}
-
-/// A value, or why there is none.
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+pub use model::Model;
+pub use prediction::Prediction;
+pub use regression::Regression;
+pub use results::{Estimate, Results};
+pub use settings::Settings;

@@ -1,92 +1,119 @@
-//! A fitted subspace model and its predictions.
+//! A fitted subspace model.
 
-use faer::{Mat, MatRef};
-use subspan_core::linalg::{apply, is_finite, product};
-use subspan_core::{Mean, Posterior, ProjectedPosterior};
-use subspan_projection::host::{Problem, Source};
+use std::path::Path;
 
-use super::{Error, Result};
+use faer::MatRef;
+use subspan_engine::{InputFile, InputRoot, MemoryTable, Planner, ReadOptions, Values};
 
-/// A subspace's posterior, in the basis's coordinates and over the features.
+use super::error::worded;
+use super::prediction::check_width;
+use super::{Data, Error, ErrorKind, Method, Prediction, Result, Settings};
+
+/// A regression in a subspace. It preprocesses new rows as its training rows were, and no longer holds those.
+///
+/// It comes from [`Model::fit`], [`Regression::fit`](crate::Regression::fit) or a file that `subspan fit` wrote.
 #[derive(Clone, Debug)]
-pub(crate) struct Weights {
-    /// S, k×k. The coordinates' covariance is S·Sᵀ.
-    pub root: Mat<f64>,
-    /// The coordinates' mean.
-    pub coordinates: Vec<f64>,
-    /// The mean over the features: the basis times `coordinates`, unless the full mean is kept.
-    pub mean: Vec<f64>,
-    /// The basis times S.
-    pub spread: Mat<f64>,
-    pub noise_sd: f64,
+pub struct Model {
+    inner: subspan_engine::Model,
+    notes: Vec<String>,
+    warnings: Vec<String>,
 }
-
-impl Weights {
-    pub fn new(problem: &Problem, basis: MatRef<'_, f64>) -> subspan_core::Result<Weights> {
-        let (train, sds) = (problem.labelled()?, problem.sds()?);
-        let posterior = ProjectedPosterior::new(train, basis, sds)?;
-        let (root, coordinates) = (posterior.covariance_root(), posterior.mean(train)?);
-        let mean = match problem.mean() {
-            Mean::Full => Posterior::new(train, None, sds)?.mean(train)?,
-            _ => apply(basis, &coordinates),
-        };
-        Ok(Weights { spread: product(basis, root.as_ref()), root, coordinates, mean, noise_sd: sds.noise() })
-    }
-}
-
-pub(super) fn check_inputs(inputs: MatRef<'_, f64>, features: usize) -> Result<()> {
-    if inputs.ncols() != features {
-        Err(Error(format!("the inputs have {} columns, but the model has {features} features", inputs.ncols())))
-    } else if !is_finite(inputs) {
-        Err(Error("the inputs hold an infinite or NaN value".into()))
-    } else {
-        Ok(())
-    }
-}
-
-/// A regression in a subspace, from [`Regression::fit`](crate::Regression::fit). It no longer holds the training data.
-#[derive(Clone, Debug)]
-pub struct Model(Weights);
 
 impl Model {
-    pub(super) fn new(weights: Weights) -> Model {
-        Model(weights)
+    pub(super) fn new(inner: subspan_engine::Model, notes: Vec<String>, warnings: Vec<String>) -> Model {
+        Model { inner, notes, warnings }
     }
 
-    /// The posterior mean of the d weights.
+    /// Fits a subspace of k dimensions, as `subspan fit` does. The method's seed also draws a fractional split.
+    pub fn fit(data: &Data, method: &Method, k: usize, settings: &Settings) -> Result<Model> {
+        let mut registry = crate::built_in::registry().map_err(Error::of)?;
+        let mut experiment = data.experiment(vec![method.enlist(&mut registry)?], settings)?;
+        (experiment.k, experiment.seed) = (Some(Values::of_sizes([k])), method.seed);
+        let fit = Planner::new(&registry).fit(&experiment).map_err(Error::located)?;
+        Ok(Model::new(fit.model, worded(&fit.notices, false), worded(&fit.notices, true)))
+    }
+
+    /// Opens a model file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Model> {
+        Ok(Model::new(subspan_engine::Model::open(path.as_ref()).map_err(Error::of)?, Vec::new(), Vec::new()))
+    }
+
+    /// Writes the `.npz` file that `subspan predict` and NumPy open, whole or not at all.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.inner.save(path.as_ref()).map_err(Error::of)
+    }
+
+    /// The posterior mean of the d weights, on the features as they are after preprocessing.
     pub fn weights(&self) -> &[f64] {
-        &self.0.mean
+        self.inner.weights()
     }
 
-    /// Its prediction of each row.
+    /// Its d×k basis.
+    pub fn basis(&self) -> MatRef<'_, f64> {
+        self.inner.basis()
+    }
+
+    /// The sd of the labels' noise, σ.
+    pub fn noise_sd(&self) -> f64 {
+        self.inner.sds().noise()
+    }
+
+    /// The sd of the prior on each weight, λ.
+    pub fn prior_sd(&self) -> f64 {
+        self.inner.sds().prior()
+    }
+
+    /// The features' names, in the order that [`predict`](Self::predict) takes them, if they had any.
+    pub fn feature_names(&self) -> Option<&[String]> {
+        self.inner.preparation().columns.feature_names()
+    }
+
+    /// What was detected or left out while it was fitted. The file does not keep these.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// Why its numbers may be wrong, as found while it was fitted. The file does not keep these.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Its prediction of each row. The rows hold the d features in their own units.
     pub fn predict(&self, inputs: MatRef<'_, f64>) -> Result<Prediction> {
-        check_inputs(inputs, self.0.mean.len())?;
-        Prediction::new(subspan_core::predict(inputs, &self.0.mean, self.0.spread.as_ref(), self.0.noise_sd))
-    }
-}
-
-/// A Gaussian for each row.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Prediction {
-    mean: Vec<f64>,
-    sd: Vec<f64>,
-}
-
-impl Prediction {
-    pub(super) fn new((mean, sd): (Vec<f64>, Vec<f64>)) -> Result<Prediction> {
-        if !mean.iter().chain(&sd).all(|value| value.is_finite()) {
-            return Err(Error::of(subspan_core::beyond_floats("the prediction")));
+        check_width(inputs, self.weights().len())?;
+        if !self.inner.preparation().fills_missing() && !subspan_core::linalg::is_finite(inputs) {
+            return Err(Error::new(ErrorKind::Data, "the inputs hold an infinite or NaN value"));
+        } else if inputs.nrows() == 0 {
+            return Prediction::new(Default::default(), Vec::new());
         }
-        Ok(Prediction { mean, sd })
+        let table = MemoryTable::new(inputs.nrows(), inputs.ncols(), |row, column| inputs[(row, column)]);
+        self.predict_table(&InputFile::in_memory("the inputs", table))
     }
 
-    /// The predictive means.
-    pub fn mean(&self) -> &[f64] {
-        &self.mean
+    /// Its prediction of each row of a file, whose columns are matched by name.
+    pub fn predict_file(&self, path: impl AsRef<Path>) -> Result<Prediction> {
+        self.predict_table(
+            &InputFile::open(&path.as_ref().to_string_lossy(), &InputRoot::default()).map_err(Error::of)?,
+        )
     }
 
-    /// The predictive sds, noise included.
-    pub fn sd(&self) -> &[f64] {
-        &self.sd
+    fn predict_table(&self, input: &InputFile) -> Result<Prediction> {
+        let (mut predictions, mut rows) =
+            (self.inner.predict(input, &ReadOptions::default()).map_err(Error::of)?, Vec::new());
+        loop {
+            let batch = predictions.next_batch().map_err(Error::of)?;
+            if batch.is_empty() {
+                return Prediction::new(rows.into_iter().unzip(), worded(predictions.notices(), true));
+            }
+            for row in batch {
+                let empty = || {
+                    subspan_message::Error::in_file(
+                        &input.name,
+                        format!(", data row {}: the row is empty", rows.len() + 1),
+                    )
+                };
+                rows.push(row.ok_or_else(|| Error::of(empty().remedy("delete it")))?);
+            }
+        }
     }
 }

@@ -1,48 +1,11 @@
 //! The full model.
 
 use faer::MatRef;
-use subspan_core::{Dataset, Evidence, Mean, Posterior, TestRows, maximise_evidence};
+use subspan_core::{Dataset, Evidence, GivenProblem, Mean, Posterior, TestRows, maximise_evidence};
+use subspan_engine::Preparation;
 use subspan_projection::Basis;
-use subspan_projection::host::Problem;
 
-use super::{Comparison, Error, Method, Model, Prediction, Result, Weights};
-
-/// The settings of a [`Regression`]. At first the evidence chooses both sds, and the mean is projected.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct Settings {
-    noise_sd: Option<f64>,
-    prior_sd: Option<f64>,
-    is_centred: bool,
-    mean: Mean,
-}
-
-impl Settings {
-    /// The defaults.
-    pub fn new() -> Settings {
-        Settings::default()
-    }
-
-    /// Fixes σ, the sd of the labels' noise.
-    pub fn noise_sd(self, noise_sd: f64) -> Settings {
-        Settings { noise_sd: Some(noise_sd), ..self }
-    }
-
-    /// Fixes λ, the sd of the prior on each weight.
-    pub fn prior_sd(self, prior_sd: f64) -> Settings {
-        Settings { prior_sd: Some(prior_sd), ..self }
-    }
-
-    /// Says that you centred the inputs and labels, so that the evidence counts n − 1 observations.
-    pub fn already_centred(self) -> Settings {
-        Settings { is_centred: true, ..self }
-    }
-
-    /// Keeps the full posterior mean and projects only the uncertainty, as subspace Laplace methods do.
-    pub fn keep_full_mean(self) -> Settings {
-        Settings { mean: Mean::Full, ..self }
-    }
-}
+use super::{Comparison, Error, Method, Model, Prediction, Result, Settings};
 
 /// Bayesian linear regression on all d features. The data are used as given, with no intercept and no scaling.
 #[derive(Clone, Debug)]
@@ -74,15 +37,15 @@ impl Regression {
 
     /// Empty, unless the evidence had no finite maximum and a rule chose an sd. Every score then depends on that rule.
     pub fn warnings(&self) -> Vec<String> {
-        subspan_runner::evidence_warnings(&self.evidence)
+        subspan_engine::evidence_warnings(&self.evidence)
     }
 
-    fn problem(&self, test: Dataset) -> Problem {
-        Problem::new(self.train.clone(), test, self.evidence.sds, self.mean)
+    fn problem(&self, test: Dataset) -> GivenProblem {
+        GivenProblem::new(self.train.clone(), test, self.evidence.sds, self.mean)
     }
 
     fn rows(&self, inputs: MatRef<'_, f64>) -> Result<Dataset> {
-        super::model::check_inputs(inputs, self.train.width())?;
+        super::prediction::check_width(inputs, self.train.width())?;
         Dataset::new(inputs.to_owned()).map_err(Error::of)
     }
 
@@ -93,7 +56,9 @@ impl Regression {
 
     /// The regression in the span of a d×k basis. Only an orthonormal basis leaves the prior unchanged.
     pub fn fit(&self, basis: MatRef<'_, f64>) -> Result<Model> {
-        Weights::new(&self.problem(self.train.clone()), basis).map(Model::new).map_err(Error::of)
+        let (problem, preparation) = (self.problem(self.train.clone()), Preparation::as_given(self.train.width()));
+        let model = subspan_engine::Model::new(&problem, basis, "custom", preparation).map_err(Error::of)?;
+        Ok(Model::new(model, Vec::new(), self.warnings()))
     }
 
     /// The full model's prediction of each row.
@@ -102,11 +67,20 @@ impl Regression {
         let rows = Posterior::new(&self.train, Some(&test), self.evidence.sds).and_then(|posterior| {
             TestRows::new(&posterior, &TestRows::variances(&posterior, &test)?, &self.train, &test)
         });
-        Prediction::new(rows.map_err(Error::of)?.moments().map(|(mean, variance)| (mean, variance.sqrt())).unzip())
+        Prediction::new(
+            rows.map_err(Error::of)?.moments().map(|(mean, variance)| (mean, variance.sqrt())).unzip(),
+            Vec::new(),
+        )
     }
 
     /// Prepares to score bases at m×d test inputs.
     pub fn at(&self, test_inputs: MatRef<'_, f64>) -> Result<Comparison> {
         Ok(Comparison::new(self.problem(self.rows(test_inputs)?)))
+    }
+
+    /// The same with the m test labels, so that [`Scores`](crate::Scores) hold the RMSE, the NLL and the coverage.
+    pub fn at_labelled(&self, test_inputs: MatRef<'_, f64>, test_labels: &[f64]) -> Result<Comparison> {
+        let test = self.rows(test_inputs)?.with_labels(test_labels.to_vec()).map_err(Error::of)?;
+        Ok(Comparison::new(self.problem(test)))
     }
 }

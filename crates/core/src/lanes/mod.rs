@@ -21,12 +21,12 @@ use kernel::Packed;
 const WORK_LIMIT: usize = 1 << 17;
 
 /// How many trials are scored at once on this CPU.
-pub fn width() -> usize {
+pub(crate) fn width() -> usize {
     Arch::new().dispatch(kernel::Width)
 }
 
 /// Whether a problem of n training rows, m test rows and d features, with k columns, is small enough.
-pub fn suits(n: usize, m: usize, d: usize, k: usize) -> bool {
+pub(crate) fn suits(n: usize, m: usize, d: usize, k: usize) -> bool {
     (n.min(d) + m.min(d) + k).saturating_mul(d + k).saturating_mul(k.max(4)) <= WORK_LIMIT
 }
 
@@ -41,13 +41,13 @@ pub struct Lanes {
 
 impl Lanes {
     /// A zero matrix in each lane.
-    pub fn zeros(rows: usize, columns: usize) -> Lanes {
+    pub(crate) fn zeros(rows: usize, columns: usize) -> Lanes {
         let width = width();
         Lanes { rows, columns, width, values: Buffer::zeros(rows * columns * width) }
     }
 
     /// Sets one lane's matrix.
-    pub fn set(&mut self, lane: usize, matrix: MatRef<'_, f64>) {
+    pub(crate) fn set(&mut self, lane: usize, matrix: MatRef<'_, f64>) {
         let (rows, width) = (self.rows, self.width);
         for (entries, column) in self.values.chunks_exact_mut(rows * width).zip(matrix.col_iter()) {
             entries.chunks_exact_mut(width).zip(column.iter()).for_each(|(entry, &value)| entry[lane] = value);
@@ -55,7 +55,7 @@ impl Lanes {
     }
 
     /// One lane's entry of the first column.
-    pub fn get(&self, lane: usize, row: usize) -> f64 {
+    pub(crate) fn get(&self, lane: usize, row: usize) -> f64 {
         self.values[row * self.width + lane]
     }
 
@@ -69,10 +69,10 @@ impl Lanes {
 
 /// The parts of a design that every lane shares, laid out for the kernels.
 #[derive(Debug)]
-pub struct Design {
-    /// R_x.
+pub struct LaneDesign {
+    /// The compressed training inputs, R_x.
     train: Packed,
-    /// T.
+    /// The test inputs in the full predictive's eigenvectors, T.
     test: Packed,
     /// From Qᵀy to u, and from u to Tμ. Their product would lose the mean of data with a large offset.
     label_maps: [Packed; 2],
@@ -84,27 +84,27 @@ pub struct Design {
 
 /// Step 4 without the labels or the test rows.
 #[derive(Debug)]
-pub struct Posteriors {
-    /// Q_E.
+pub struct LanePosteriors {
+    /// The orthonormal factor of the projected inputs, Q_E.
     rotation: Lanes,
-    /// R_E.
+    /// The root of the projected posterior precision, R_E, k×k.
     root: Lanes,
-    /// P.
+    /// The bases, P, d×k.
     bases: Lanes,
 }
 
-/// F and `kl_cov`.
+/// The projected predictives' factors, F, and their `kl_cov`.
 #[derive(Debug)]
-pub struct Predictives {
+pub struct LanePredictives {
     factor: Lanes,
     kl_cov: Lanes,
 }
 
-impl Design {
+impl LaneDesign {
     /// From the training rows and their full predictive.
-    pub fn new(train: &Dataset, full: &FullPredictive) -> Result<Design> {
+    pub(crate) fn new(train: &Dataset, full: &FullPredictive) -> Result<LaneDesign> {
         let sds = full.posterior().sds();
-        Ok(Design {
+        Ok(LaneDesign {
             train: Packed::new(scaled(train.factor()?, sds.noise().recip()).as_ref()),
             test: Packed::new(full.test.as_ref()),
             label_maps: [
@@ -120,16 +120,16 @@ impl Design {
     }
 
     /// The posterior in each lane's d×k basis.
-    pub fn posteriors(&self, bases: Lanes) -> Posteriors {
+    pub(crate) fn posteriors(&self, bases: Lanes) -> LanePosteriors {
         let k = bases.columns;
         let (mut rotation, mut root) = (bases.multiplied(&self.train, k), Lanes::zeros(k, k));
         let (ridge, squares) = (self.prior.recip(), &mut Lanes::zeros(k, 1));
         Arch::new().dispatch(kernel::RidgeQr { stacked: &mut rotation, ridge, squares, root: Some(&mut root) });
-        Posteriors { rotation, root, bases }
+        LanePosteriors { rotation, root, bases }
     }
 
     /// w in each lane, from its Qᵀy.
-    pub fn whitened_means(&self, posteriors: &Posteriors, labels: &Lanes) -> Lanes {
+    pub(crate) fn whitened_means(&self, posteriors: &LanePosteriors, labels: &Lanes) -> Lanes {
         let (rotation, scale) = (&posteriors.rotation, self.noise.recip());
         let mut out = Lanes::zeros(rotation.columns, 1);
         let rest = &mut Lanes::zeros(rotation.rows, 1);
@@ -138,12 +138,12 @@ impl Design {
     }
 
     /// Tμ in each lane, from its Qᵀy.
-    pub fn full_means(&self, labels: &Lanes) -> Lanes {
+    pub(crate) fn full_means(&self, labels: &Lanes) -> Lanes {
         labels.multiplied(&self.label_maps[0], 0).multiplied(&self.label_maps[1], 0)
     }
 
     /// Each lane's predictive at each k of the ascending `ks`.
-    pub fn predictives(&self, posteriors: &Posteriors, ks: &[usize]) -> Result<Predictives> {
+    pub(crate) fn predictives(&self, posteriors: &LanePosteriors, ks: &[usize]) -> Result<LanePredictives> {
         let columns = posteriors.bases.columns;
         let mut factor = posteriors.bases.multiplied(&self.test, columns);
         Arch::new().dispatch(kernel::Divide { root: &posteriors.root, columns: &mut factor });
@@ -171,11 +171,17 @@ impl Design {
                 curve[index * width + lane] = half_difference("kl_cov", self.dropped + trace, log_det, k, spread)?;
             }
         }
-        Ok(Predictives { factor, kl_cov })
+        Ok(LanePredictives { factor, kl_cov })
     }
 
     /// Each lane's `kl_mean` at each k, from its [`full_means`](Self::full_means) and w.
-    pub fn kl_mean(&self, predictives: &Predictives, full: &Lanes, whitened: &Lanes, ks: &[usize]) -> Result<Lanes> {
+    pub(crate) fn kl_mean(
+        &self,
+        predictives: &LanePredictives,
+        full: &Lanes,
+        whitened: &Lanes,
+        ks: &[usize],
+    ) -> Result<Lanes> {
         let (weights, factor) = (&self.precisions[..], &predictives.factor);
         let (mut curve, mut sizes) = (Lanes::zeros(ks.len(), 1), Lanes::zeros(1, 1));
         let gap = &mut full.clone();
@@ -188,9 +194,9 @@ impl Design {
     }
 }
 
-impl Predictives {
+impl LanePredictives {
     /// Each lane's `kl_cov` at each k.
-    pub fn kl_cov(&self) -> &Lanes {
+    pub(crate) fn kl_cov(&self) -> &Lanes {
         &self.kl_cov
     }
 }

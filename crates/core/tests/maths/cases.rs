@@ -4,7 +4,7 @@ use faer::Mat;
 use serde_json::Value;
 use subspan_core::{FullPredictive, Sds, TestRows};
 
-use crate::support::{Problem, curve};
+use crate::support::{Example, curve};
 
 fn vector(value: &Value) -> Vec<f64> {
     serde_json::from_value(value.clone()).unwrap()
@@ -32,7 +32,7 @@ fn all_cases_pass_in_memory_streamed_and_in_lanes() {
         };
         let sds = Sds::new(number("noise_sd"), number("prior_sd")).unwrap();
         let (x, y, x_test) = (matrix(&case["x_train"]), vector(&case["y_train"]), matrix(&case["x_test"]));
-        let (problem, basis) = (Problem { x, y, x_test, sds }, matrix(&case["basis"]));
+        let (problem, basis) = (Example { x, y, x_test, sds }, matrix(&case["basis"]));
         for data in [problem.in_memory(), problem.streamed()] {
             let scores = curve(&data, sds, basis.as_ref(), &[basis.ncols()]).remove(0);
             check("kl_mean", scores.kl_mean);

@@ -4,7 +4,7 @@ use faer::linalg::solvers::DenseSolveCore;
 use faer::{Mat, MatRef};
 use subspan_core::linalg::column;
 
-use crate::support::{Problem, Scores, assert_close};
+use crate::support::{Divergences, Example, assert_close};
 
 pub struct Gaussian {
     pub mean: Mat<f64>,
@@ -21,7 +21,7 @@ pub fn log_det(matrix: &Mat<f64>) -> f64 {
 }
 
 /// Equations 1 and 2, which take σ = λ = 1, on inputs scaled by λ/σ and labels by 1/σ. The result is in units of σ.
-pub fn predictive(problem: &Problem, basis: MatRef<'_, f64>) -> Gaussian {
+pub fn predictive(problem: &Example, basis: MatRef<'_, f64>) -> Gaussian {
     let ratio = problem.sds.prior() / problem.sds.noise();
     let (x, test) = (&problem.x * basis * ratio, &problem.x_test * basis * ratio);
     let identity = |size| Mat::<f64>::identity(size, size);
@@ -39,12 +39,12 @@ pub fn kl(from: &Gaussian, to: &Gaussian) -> (f64, f64) {
     (0.5 * (gap.transpose() * &precision * &gap)[(0, 0)], 0.5 * covariance)
 }
 
-pub fn full(problem: &Problem) -> Gaussian {
+pub fn full(problem: &Example) -> Gaussian {
     predictive(problem, Mat::identity(problem.x.ncols(), problem.x.ncols()).as_ref())
 }
 
 #[track_caller]
-pub fn assert_matches(problem: &Problem, basis: MatRef<'_, f64>, got: &Scores, rtol: f64) {
+pub fn assert_matches(problem: &Example, basis: MatRef<'_, f64>, got: &Divergences, rtol: f64) {
     let (full, projected) = (full(problem), predictive(problem, basis));
     let ((kl_mean, kl_cov), reverse) = (kl(&projected, &full), kl(&full, &projected));
     let rows = full.mean.nrows();

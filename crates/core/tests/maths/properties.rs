@@ -3,10 +3,10 @@
 use faer::Mat;
 use proptest::prelude::*;
 use subspan_core::linalg::column;
-use subspan_core::{Dataset, FullPredictive, Posterior, ProjectedPosterior, Sds, TestRows};
+use subspan_core::{Dataset, FullPredictive, GivenProblem, Mean, Posterior, Scorer, Sds, Side, TestRows, Wanted};
 
 use crate::dense;
-use crate::support::{Problem, assert_close, curve, normal, orthonormal, seeded};
+use crate::support::{Example, assert_close, curve, normal, orthonormal, seeded};
 
 /// (n, m, d, k, seed): tall, square and wide.
 fn sizes() -> impl Strategy<Value = (usize, usize, usize, usize, u64)> {
@@ -18,7 +18,7 @@ proptest! {
 
     #[test]
     fn the_whole_curve_equals_the_papers_equations((n, m, d, k, seed) in sizes()) {
-        let (problem, basis) = (Problem::random(n, m, d, seed), normal(d, k, seed ^ 3));
+        let (problem, basis) = (Example::random(n, m, d, seed), normal(d, k, seed ^ 3));
         let ks: Vec<usize> = (1..=k).filter(|j| j % 3 != 2 || *j == k).collect();
         let in_lanes = problem.score_in_lanes(basis.as_ref(), &ks);
         for data in [problem.in_memory(), problem.streamed()] {
@@ -32,19 +32,19 @@ proptest! {
 
     #[test]
     fn no_basis_at_any_scale_beats_the_floor((n, m, d, k, seed) in sizes(), exponent in -3.0..3.0_f64) {
-        let scores = Problem::random(n, m, d, seed).score((normal(d, k, seed ^ 3) * 10_f64.powf(exponent)).as_ref());
+        let scores = Example::random(n, m, d, seed).score((normal(d, k, seed ^ 3) * 10_f64.powf(exponent)).as_ref());
         prop_assert!(scores.kl_mean >= 0.0 && scores.kl_cov >= scores.kl_floor - 1e-12, "{scores:?}");
     }
 
     #[test]
     fn the_whole_space_loses_nothing((n, m, d, _, seed) in sizes()) {
-        let scores = Problem::random(n, m, d, seed).score(orthonormal(d, d, seed ^ 3).as_ref());
+        let scores = Example::random(n, m, d, seed).score(orthonormal(d, d, seed ^ 3).as_ref());
         prop_assert!(scores.kl_mean + scores.kl_cov + scores.kl_reverse + scores.kl_pointwise < 1e-11, "{scores:?}");
     }
 
     #[test]
     fn rotating_a_basis_within_its_span_changes_nothing((n, m, d, k, seed) in sizes()) {
-        let (problem, basis) = (Problem::random(n, m, d, seed), normal(d, k, seed ^ 3));
+        let (problem, basis) = (Example::random(n, m, d, seed), normal(d, k, seed ^ 3));
         let (before, after) = (problem.score(basis.as_ref()), problem.score((&basis * orthonormal(k, k, seed)).as_ref()));
         assert_close("kl_mean", after.kl_mean, before.kl_mean, 1e-9);
         assert_close("kl_cov", after.kl_cov, before.kl_cov, 1e-9);
@@ -52,7 +52,7 @@ proptest! {
 
     #[test]
     fn the_posterior_keeps_the_prior_where_training_saw_nothing((n, m, d, _, seed) in sizes()) {
-        let problem = Problem::random(n, m, d, seed);
+        let problem = Example::random(n, m, d, seed);
         let (x, noise, identity) = (&problem.x, problem.sds.noise().powi(2), Mat::<f64>::identity(d, d));
         let covariance = dense::inverse(&(x.transpose() * x / noise + &identity / problem.sds.prior().powi(2)));
         let train = problem.in_memory().0;
@@ -64,16 +64,16 @@ proptest! {
 
     #[test]
     fn held_out_scores_follow_their_definitions((n, m, d, k, seed) in sizes(), keep_full_mean in any::<bool>()) {
-        let (problem, basis) = (Problem::random(n, m, d, seed), normal(d, k, seed ^ 3));
+        let (problem, basis) = (Example::random(n, m, d, seed), normal(d, k, seed ^ 3));
         let labels = (normal(m, 1, seed ^ 4) * 3.0).col_as_slice(0).to_vec();
         let (train, test) = problem.in_memory();
         let test = test.with_labels(labels.clone()).unwrap();
         let full = FullPredictive::new(&train, &test, problem.sds).unwrap();
         let variances = TestRows::variances(full.posterior(), &test).unwrap();
         let rows = TestRows::new(full.posterior(), &variances, &train, &test).unwrap();
-        let posterior = ProjectedPosterior::new(&train, basis.as_ref(), problem.sds).unwrap();
-        let whitened = posterior.whitened_mean(&train).unwrap();
-        let own = rows.score(&posterior, (!keep_full_mean).then_some(&whitened), &[k]).unwrap()[0].held_out;
+        let given = GivenProblem::new(train, test, problem.sds, if keep_full_mean { Mean::Full } else { Mean::Projected });
+        let scorer = Scorer { ks: &[k], wanted: Wanted { rows: true, ..Wanted::default() }, at: Side::Test };
+        let own = scorer.score(&given, basis.as_ref()).unwrap()[0].held_out;
         let mut projected = dense::predictive(&problem, basis.as_ref());
         if keep_full_mean {
             projected.mean = dense::full(&problem).mean;

@@ -5,10 +5,10 @@ use proptest::prelude::*;
 use subspan_core::linalg::column;
 use subspan_core::{Sds, maximise_evidence};
 
-use crate::support::{Problem, assert_close, normal, orthonormal, seeded, stream};
+use crate::support::{Example, assert_close, normal, orthonormal, seeded, stream};
 
 /// The whole space loses nothing, however the basis is turned.
-fn assert_lossless(problem: &Problem, basis: &Mat<f64>) {
+fn assert_lossless(problem: &Example, basis: &Mat<f64>) {
     let scores = problem.score(basis.as_ref());
     let (kl_mean, kl_cov) = problem.score_in_lanes(basis.as_ref(), &[basis.ncols()])[0];
     let total = scores.kl_mean + scores.kl_cov + scores.kl_pointwise + kl_mean + kl_cov;
@@ -20,7 +20,7 @@ proptest! {
 
     #[test]
     fn a_large_offset_does_not_move_the_mean(n in 2..10_usize, m in 1..5_usize, d in 3..8_usize, seed in any::<u64>()) {
-        let mut problem = Problem::random(n, m, d, seed);
+        let mut problem = Example::random(n, m, d, seed);
         problem.x += Mat::full(n, d, 1e9);
         problem.x_test += Mat::full(m, d, 1e9);
         problem.y = (&problem.x * normal(d, 1, seed ^ 5) + column(&problem.y)).col_as_slice(0).to_vec();
@@ -33,7 +33,7 @@ proptest! {
 
     #[test]
     fn tiny_noise_does_not_move_the_mean(n in 1..6_usize, m in 1..9_usize, d in 3..12_usize, seed in any::<u64>()) {
-        let problem = Problem { sds: Sds::new(1e-8, 1.0).unwrap(), ..Problem::random(n, m, d, seed) };
+        let problem = Example { sds: Sds::new(1e-8, 1.0).unwrap(), ..Example::random(n, m, d, seed) };
         assert_lossless(&problem, &orthonormal(d, d, seed ^ 6));
     }
 }

@@ -5,8 +5,6 @@ use proptest::test_runner::{Config, RngSeed};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
-use subspan_core::lanes::{self, Lanes};
-use subspan_core::linalg::column;
 use subspan_core::*;
 
 pub fn seeded(cases: u32) -> Config {
@@ -27,7 +25,7 @@ pub fn assert_close(what: &str, got: f64, expected: f64, rtol: f64) {
     assert!((got - expected).abs() <= 1e-11 + rtol * expected.abs(), "{what}: got {got:e}, expected {expected:e}");
 }
 
-pub struct Problem {
+pub struct Example {
     pub x: Mat<f64>,
     pub y: Vec<f64>,
     pub x_test: Mat<f64>,
@@ -35,7 +33,7 @@ pub struct Problem {
 }
 
 #[derive(Debug)]
-pub struct Scores {
+pub struct Divergences {
     pub kl_mean: f64,
     pub kl_cov: f64,
     pub kl_floor: f64,
@@ -43,10 +41,10 @@ pub struct Scores {
     pub kl_pointwise: f64,
 }
 
-impl Problem {
-    pub fn random(n: usize, m: usize, d: usize, seed: u64) -> Problem {
+impl Example {
+    pub fn random(n: usize, m: usize, d: usize, seed: u64) -> Example {
         let y = normal(n, 1, seed ^ 1).col_as_slice(0).to_vec();
-        Problem { x: normal(n, d, seed), y, x_test: normal(m, d, seed ^ 2) * 1.5, sds: Sds::new(0.7, 1.9).unwrap() }
+        Example { x: normal(n, d, seed), y, x_test: normal(m, d, seed ^ 2) * 1.5, sds: Sds::new(0.7, 1.9).unwrap() }
     }
 
     pub fn in_memory(&self) -> (Dataset, Dataset) {
@@ -58,46 +56,48 @@ impl Problem {
         (stream(&self.x, &self.y), stream(&self.x_test, &[]))
     }
 
-    pub fn score(&self, basis: MatRef<'_, f64>) -> Scores {
+    pub fn score(&self, basis: MatRef<'_, f64>) -> Divergences {
         curve(&self.in_memory(), self.sds, basis, &[basis.ncols()]).remove(0)
     }
 
     /// (`kl_mean`, `kl_cov`) at each k, from the last lane, with other problems in the lanes beside it.
     pub fn score_in_lanes(&self, basis: MatRef<'_, f64>, ks: &[usize]) -> Vec<(f64, f64)> {
         let (train, test) = self.in_memory();
-        let design = lanes::Design::new(&train, &FullPredictive::new(&train, &test, self.sds).unwrap()).unwrap();
-        let coordinates = train.label_coordinates().unwrap();
-        let (mut bases, mut labels) = (Lanes::zeros(basis.nrows(), basis.ncols()), Lanes::zeros(coordinates.len(), 1));
-        let last = lanes::width() - 1;
-        (0..last).for_each(|lane| bases.set(lane, normal(basis.nrows(), basis.ncols(), lane as u64).as_ref()));
-        bases.set(last, basis);
-        labels.set(last, column(coordinates));
-        let posteriors = design.posteriors(bases);
-        let predictives = design.predictives(&posteriors, ks).unwrap();
-        let whitened = design.whitened_means(&posteriors, &labels);
-        let kl_mean = design.kl_mean(&predictives, &design.full_means(&labels), &whitened, ks).unwrap();
-        (0..ks.len()).map(|i| (kl_mean.get(last, i), predictives.kl_cov().get(last, i))).collect()
+        let trials = Vec::from_iter(
+            (0..Scorer::batch_size())
+                .map(|_| GivenProblem::new(train.clone(), test.clone(), self.sds, Mean::Projected)),
+        );
+        let others = Vec::from_iter((1..trials.len()).map(|lane| normal(basis.nrows(), basis.ncols(), lane as u64)));
+        let (design, labels, full_means, posteriors, predictives, means) = &Default::default();
+        let steps = BatchSteps { design, labels, full_means, posteriors, predictives, means };
+        let mut curve = vec![(f64::NAN, f64::NAN); ks.len()];
+        Scorer { ks, wanted: Wanted::default(), at: Side::Test }
+            .score_batch(
+                &trials,
+                |lane| Ok(others.get(lane).map_or(basis, Mat::as_ref)),
+                steps,
+                |_, index, scores| {
+                    curve[index] = (scores.kl_mean, scores.kl_cov);
+                },
+            )
+            .unwrap();
+        curve
     }
 }
 
-pub fn curve((train, test): &(Dataset, Dataset), sds: Sds, basis: MatRef<'_, f64>, ks: &[usize]) -> Vec<Scores> {
-    let full = FullPredictive::new(train, test, sds).unwrap();
-    let posterior = ProjectedPosterior::new(train, basis, sds).unwrap();
-    let predictive = ProjectedPredictive::new(&full, &posterior, ks).unwrap();
-    let (mean, whitened) = (full.mean(train).unwrap(), posterior.whitened_mean(train).unwrap());
-    let kl_mean = predictive.kl_mean(&full, &mean, &whitened).unwrap();
-    let kl_reverse = predictive.kl_reverse(&full, Some((&mean, &whitened))).unwrap();
-    let variances = TestRows::variances(full.posterior(), test).unwrap();
-    let rows = TestRows::new(full.posterior(), &variances, train, test).unwrap();
-    let rows = rows.score(&posterior, Some(&whitened), ks).unwrap();
-    let at = |(i, &k): (usize, &usize)| Scores {
-        kl_mean: kl_mean[i],
-        kl_cov: predictive.kl_cov()[i],
+pub fn curve((train, test): &(Dataset, Dataset), sds: Sds, basis: MatRef<'_, f64>, ks: &[usize]) -> Vec<Divergences> {
+    let problem = GivenProblem::new(train.clone(), test.clone(), sds, Mean::Projected);
+    let wanted = Wanted { divergence: true, reverse: true, rows: true, overlap: false };
+    let scores = Scorer { ks, wanted, at: Side::Test }.score(&problem, basis).unwrap();
+    let full = problem.predictive(Side::Test).unwrap();
+    let at = |(&k, Scores { kl_mean, kl_cov, kl_reverse, kl_pointwise, .. })| Divergences {
+        kl_mean,
+        kl_cov,
         kl_floor: full.floor(k),
-        kl_reverse: kl_reverse[i],
-        kl_pointwise: rows[i].kl_pointwise,
+        kl_reverse,
+        kl_pointwise,
     };
-    ks.iter().enumerate().map(at).collect()
+    ks.iter().zip(scores).map(at).collect()
 }
 
 struct Stream(Mat<f64>, Vec<f64>);

@@ -4,7 +4,7 @@ use faer::Mat;
 use subspan_core::linalg::{column, thin_svd};
 
 use crate::dense;
-use crate::support::{Problem, assert_close, curve, normal, orthonormal, stream};
+use crate::support::{Example, assert_close, curve, normal, orthonormal, stream};
 
 /// Singular values falling evenly, on a log scale, from 1 to 1/`condition`.
 fn conditioned(rows: usize, columns: usize, condition: f64) -> (Mat<f64>, Vec<f64>) {
@@ -32,7 +32,7 @@ fn singular_values_keep_their_digits_at_any_condition_number() {
 #[test]
 fn large_problems_equal_the_papers_equations() {
     for (n, m, d, condition) in [(5000, 130, 100, 10.0), (5000, 130, 100, 1e5), (110, 120, 260, 1.0)] {
-        let mut problem = Problem::random(n, m, d, 5);
+        let mut problem = Example::random(n, m, d, 5);
         if n > d {
             problem.x = conditioned(n, d, condition).0 * 2e3;
         }

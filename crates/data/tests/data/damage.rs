@@ -1,7 +1,6 @@
 //! Damaged and absurd files give errors, and never a panic.
 
 use proptest::prelude::*;
-use subspan_data::read_matrix;
 
 use crate::support::*;
 

@@ -167,7 +167,7 @@ fn a_first_row_of_one_number_leaves_the_header_in_place() {
     for top in ["a,b,y\nkg,m,s\n", "# a,b,y\n"] {
         let loaded =
             raw(CLEAN.replace("a,b,y\n", &format!("{top}1.5,,\n")), "target = 3, missing = 'drop-rows'").unwrap();
-        assert_eq!(loaded.columns.feature_names().unwrap(), ["a", "b"]);
+        assert_eq!(loaded.preparation.columns.feature_names().unwrap(), ["a", "b"]);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Workbooks, Parquet and NumPy's files, from fixtures that their own libraries wrote.
 
-use subspan_data::{Loaded, read_matrix};
+use subspan_data::Loaded;
 use subspan_message::Result;
 
 use crate::support::*;
@@ -50,7 +50,11 @@ fn a_file_is_checksummed_once_without_its_part() {
     let hash = blake3::hash(&std::fs::read(fixtures().join("arrays.npz")).unwrap()).to_string();
     assert_eq!(
         loaded.files,
-        [subspan_data::Checksum { path: "arrays.npz".into(), blake3: hash, location: fixtures().join("arrays.npz") }]
+        [subspan_data::Checksum {
+            path: "arrays.npz".into(),
+            blake3: hash,
+            location: Some(fixtures().join("arrays.npz"))
+        }]
     );
 }
 

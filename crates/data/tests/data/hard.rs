@@ -20,7 +20,7 @@ fn equally_long_lists_are_columns() {
     {
         let loaded = hard(file, &format!("drop = {drop}")).unwrap();
         assert_eq!(contents(&loaded.train), clean_contents());
-        assert_eq!(loaded.columns.feature_names().unwrap(), ["emb[0]", "emb[1]"]);
+        assert_eq!(loaded.preparation.columns.feature_names().unwrap(), ["emb[0]", "emb[1]"]);
     }
     assert_refused(hard("lists.parquet", ""), &["unequal lengths", "--drop ragged"]);
     let gaps = hard("lists.parquet", "drop = 'emb,ragged,point', missing = 'mean'").unwrap();

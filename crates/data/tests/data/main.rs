@@ -5,7 +5,7 @@ mod damage;
 mod doubts;
 mod formats;
 mod hard;
-mod model;
+mod new_rows;
 mod preprocessing;
 mod public_data;
 mod selection;

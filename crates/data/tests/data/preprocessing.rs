@@ -19,7 +19,7 @@ fn offsets_and_units_do_not_change_the_standardised_values() {
         let loaded = loaded(&format!("a,y\n{rows}"), "");
         assert_close(&contents(&loaded.train).0, &[-1.5, -0.5, -0.5, -0.5, 0.0, 0.0, 1.0, 2.0]);
         assert_eq!(contents(&loaded.train).1, SAMPLE.map(|value| value - 5.0));
-        assert_eq!(loaded.preprocessing.label_mean(), 5.0);
+        assert_eq!(loaded.preparation.label_mean(), 5.0);
     }
 }
 
@@ -36,11 +36,11 @@ fn test_rows_use_the_training_statistics_and_do_not_change_them() {
     let text = "a,y\n1,10\n5,20\n1003,115\n";
     for (mode, train, test) in [("standardize", [-1.0, 1.0], 500.0), ("center", [-2.0, 2.0], 1000.0)] {
         let loaded = loaded(text, &format!("split = '3..', preprocess = '{mode}'"));
-        assert!(loaded.preprocessing.is_centred());
+        assert!(loaded.preparation.is_centred());
         assert_eq!(contents(&loaded.train), (train.to_vec(), vec![-5.0, 5.0]));
         assert_eq!(contents(&loaded.test.unwrap()), (vec![test], vec![100.0]));
     }
-    let plain = loaded(text, "preprocess = 'none'").preprocessing;
+    let plain = loaded(text, "preprocess = 'none'").preparation;
     assert_eq!((plain.is_centred(), plain.label_mean()), (false, 0.0));
 }
 

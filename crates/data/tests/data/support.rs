@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use proptest::test_runner::{Config, RngSeed};
-use subspan_data::{DataOptions, Loaded, Rows, load};
+use subspan_data::{DataOptions, InputRoot, Loaded, Matrix, Rows, load};
 use subspan_message::Result;
 pub use subspan_message::{Notices, Voice};
 use tempfile::TempDir;
@@ -35,7 +35,11 @@ pub fn draws(mut state: u64) -> impl FnMut() -> f64 {
 }
 
 pub fn load_from(base: &Path, keys: &str) -> Result<Loaded> {
-    load(&options(keys), base, &mut draws(1))
+    load(&options(keys), &InputRoot::at(base), &mut draws(1))
+}
+
+pub fn read_matrix(file: &str, base: &Path) -> Result<Matrix> {
+    subspan_data::read_matrix(file, &InputRoot::at(base))
 }
 
 pub struct Folder(TempDir);

@@ -71,7 +71,7 @@ fn every_detection_gives_the_same_numbers_and_a_notice() {
         let loaded = raw(&text, "target = 3").unwrap_or_else(|error| panic!("{text}: {error}"));
         assert_eq!(contents(&loaded.train), clean_contents(), "{text}");
         assert_noticed(&loaded.notices, notice);
-        let names = loaded.columns.feature_names().map(|names| names.join(","));
+        let names = loaded.preparation.columns.feature_names().map(|names| names.join(","));
         assert_eq!(names.as_deref(), (notice != "no header").then_some("a,b"), "{text}");
     }
 }
@@ -92,7 +92,7 @@ fn encodings_and_gzip_are_detected() {
         assert_eq!(contents(&raw(bytes, "target = 'é'").unwrap().train), clean_contents());
     }
     assert_noticed(&raw(&files[3], "target = 'é'").unwrap().notices, "Latin-1");
-    assert_eq!(raw(&files[3], "target = 3, encoding = 'cp1251'").unwrap().columns.target_name(), Some("й"));
+    assert_eq!(raw(&files[3], "target = 3, encoding = 'cp1251'").unwrap().preparation.columns.target_name(), Some("й"));
     assert_refused(raw(&files[4][..files[4].len() - 9], "target = 3"), &["cut off"]);
 }
 

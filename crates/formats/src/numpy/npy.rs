@@ -4,12 +4,12 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 use subspan_message::{Error, Result};
 
 use crate::array::{Array, Decode, Element};
-use crate::batch::RowBatch;
+use crate::array_body::ArrayBody;
 use crate::blob::Blob;
 use crate::failure::{damaged, no_rows, reading};
 use crate::guard::guarded;
 use crate::layout::Layout;
-use crate::table::{Body, Opened, Selection, narrowed};
+use crate::table::Opened;
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -125,37 +125,5 @@ pub(crate) fn open(blob: Blob, file: &str) -> Result<Opened> {
     }
     let layout = Layout::new(file, "row", width, None);
     let float_bytes = if header.kind.type_char() == TypeChar::Float { array.element.size } else { 8 };
-    Ok((layout, Box::new(ArrayBody { file: file.to_owned(), array, float_bytes, next: 0 })))
-}
-
-struct ArrayBody {
-    file: String,
-    array: Array,
-    float_bytes: usize,
-    next: usize,
-}
-
-impl Body for ArrayBody {
-    fn next_batch(&mut self, selection: &Selection, batch: &mut RowBatch) -> Result<bool> {
-        let width = selection.columns.len();
-        let count = self.array.batch_rows(width).min(self.array.rows - self.next);
-        if count == 0 {
-            return Ok(false);
-        }
-        batch.resize(self.next, count, width);
-        self.array
-            .read_rows(self.next, self.array.proper_selection(&selection.columns), &mut batch.values)
-            .map_err(|cause| reading(&self.file, cause))?;
-
-        self.next += count;
-        Ok(true)
-    }
-
-    fn as_stored(&self, _: usize, value: f64) -> f64 {
-        narrowed(value, self.float_bytes)
-    }
-
-    fn in_place(&self) -> Option<Array> {
-        (!self.array.column_major).then(|| self.array.clone())
-    }
+    Ok((layout, Box::new(ArrayBody::new(file, array, float_bytes))))
 }

@@ -12,13 +12,13 @@ use subspan_message::{Notices, Result, counted, listed, quoted, set, text};
 use self::body::{Field, ParquetBody, Store};
 use self::part::{Part, PartList};
 use self::schema::{Holds, Leaf};
-use crate::input_file::InputFile;
+use crate::folder::Parts;
 use crate::layout::{Group, Layout, MAX_COLUMNS};
 use crate::options::{Choice, ReadOptions};
 use crate::table::Opened;
 
-pub(crate) fn open(input: &InputFile, options: &ReadOptions, notices: &mut Notices) -> Result<Opened> {
-    let (file, parts) = (&input.name, PartList::of(input));
+pub(crate) fn open(file: &str, parts: Parts, options: &ReadOptions, notices: &mut Notices) -> Result<Opened> {
+    let parts = PartList { table: file.to_owned(), content: parts };
     let first = parts.first_with_rows()?;
     let kept = without_row_names(&first.leaves, options.row_names, file, notices);
     let mut table = Columns { layout: Layout::new(file, "row", 0, Some(Vec::new())), fields: Vec::new() };

@@ -9,22 +9,17 @@ use super::pages;
 use super::schema::{self, Leaf};
 use crate::blob::Blob;
 use crate::failure::{damaged, no_rows};
-use crate::folder::PartFile;
-use crate::input_file::{Content, InputFile};
+use crate::folder::{PartFile, Parts};
 
 pub(super) struct PartList {
     /// As the user named it.
     pub table: String,
-    content: Content,
+    pub content: Parts,
 }
 
 impl PartList {
-    pub fn of(input: &InputFile) -> Self {
-        Self { table: input.name.clone(), content: input.content.clone() }
-    }
-
     fn files(&self) -> &[PartFile] {
-        if let Content::Folder(files) = &self.content { files } else { &[] }
+        if let Parts::Folder(files) = &self.content { files } else { &[] }
     }
 
     pub fn is_folder(&self) -> bool {
@@ -42,8 +37,8 @@ impl PartList {
 
     pub fn open(&self, index: usize) -> Result<Part> {
         let (file, blob) = match &self.content {
-            Content::Bytes(blob) => (self.table.clone(), blob.clone()),
-            Content::Folder(files) => {
+            Parts::Lone(blob) => (self.table.clone(), blob.clone()),
+            Parts::Folder(files) => {
                 (format!("{}/{}", self.table.trim_end_matches('/'), files[index].name), files[index].open()?)
             }
         };

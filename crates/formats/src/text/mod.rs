@@ -38,7 +38,6 @@ const SAMPLE_RECORDS: usize = 2000;
 #[derive(Clone, Copy, PartialEq)]
 enum Origin {
     File,
-    #[cfg_attr(not(feature = "xlsx"), expect(dead_code))]
     Sheet,
 }
 

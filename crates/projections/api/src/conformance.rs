@@ -17,9 +17,9 @@ use std::fmt;
 use std::sync::atomic::Ordering;
 
 use faer::{Mat, MatRef};
-use subspan_core::{Dataset, Mean, Sds};
+use subspan_core::{Dataset, GivenProblem, Mean, Sds};
 
-use crate::host::{self, Fault, Problem, Read, Stream};
+use crate::host::{self, Fault, Read, Stream};
 use crate::{Basis, Declaration, Projection};
 
 /// The number of features in every problem of the checks, for options that must match it.
@@ -94,7 +94,7 @@ pub fn check(projection: &dyn Projection) -> Result<(), Failures> {
     if failures.0.is_empty() { Ok(()) } else { Err(failures) }
 }
 
-fn problem(rows: usize, edit: fn(&mut Mat<f64>)) -> Result<Problem, Fault> {
+fn problem(rows: usize, edit: fn(&mut Mat<f64>)) -> Result<GivenProblem, Fault> {
     let mut random = Stream::new(0, "conformance").random(0);
     let mut inputs = |rows| Mat::from_fn(rows, FEATURES, |_, j| random.normal() / (1.0 + 0.3 * j as f64));
     let (mut train, test) = (inputs(rows), inputs(3));
@@ -102,7 +102,7 @@ fn problem(rows: usize, edit: fn(&mut Mat<f64>)) -> Result<Problem, Fault> {
     let labels = (0..rows).map(|i| train.row(i).sum() + 0.5 * random.normal()).collect();
     let build = || {
         let train = Dataset::new(train)?.with_labels(labels)?;
-        Ok(Problem::new(train, Dataset::new(test)?, Sds::new(0.5, 1.5)?, Mean::Projected))
+        Ok(GivenProblem::new(train, Dataset::new(test)?, Sds::new(0.5, 1.5)?, Mean::Projected))
     };
     build().map_err(Fault::Problem)
 }
@@ -124,7 +124,7 @@ fn require(holds: bool, reason: &str) -> Result<(), Fault> {
 struct Subject<'a> {
     projection: &'a dyn Projection,
     declaration: Declaration,
-    ordinary: Problem,
+    ordinary: GivenProblem,
     /// The reads of every basis so far.
     used: std::cell::Cell<u8>,
 }
@@ -138,8 +138,8 @@ impl<'a> Subject<'a> {
     }
 
     /// A basis for each k, from one view, as a run asks for them.
-    fn bases(&self, problem: &Problem, ks: &[usize], seed: u64) -> Result<Vec<Basis>, Fault> {
-        let shape = problem.shape(ks.iter().copied().max().unwrap_or(1));
+    fn bases(&self, problem: &GivenProblem, ks: &[usize], seed: u64) -> Result<Vec<Basis>, Fault> {
+        let shape = host::shape_of(problem, ks.iter().copied().max().unwrap_or(1));
         host::guard(|| self.projection.check(&shape))??;
         let (view, stream) = (host::view(problem, shape, self.declaration), Stream::new(seed, "projection"));
         let bases = ks.iter().map(|&k| host::draw(self.projection, &view, k, stream.random(0))).collect();
@@ -148,7 +148,7 @@ impl<'a> Subject<'a> {
     }
 
     /// k = 1 and k = d have their own checks, so a fault there is left to them.
-    fn at_inner_ks(&self, problem: Result<Problem, Fault>) -> Result<(), Fault> {
+    fn at_inner_ks(&self, problem: Result<GivenProblem, Fault>) -> Result<(), Fault> {
         let works = |k: &usize| (2..FEATURES).contains(k) || self.bases(&self.ordinary, &[*k], 0).is_ok();
         self.bases(&problem?, &Vec::from_iter((1..=FEATURES).filter(works)), 0).map(drop)
     }

@@ -5,80 +5,26 @@ use std::panic::{self, AssertUnwindSafe};
 
 use faer::Mat;
 use subspan_core::linalg::is_finite;
-use subspan_core::{Dataset, FullPredictive, Lazy, Mean, Sds};
+use subspan_core::{GivenProblem, Problem, Side};
 
 pub use crate::declaration::Read;
 use crate::error::Kind;
 pub use crate::random::Stream;
-pub use crate::registry::{
-    Configured, OptionsError, REGISTRATIONS, RESERVED_KEYS, Registration, Registry, RegistryError, inline_schema,
-    is_name,
-};
-use crate::{Basis, Declaration, Error, Inputs, MatrixFile, Projection, Random, Shape, View};
+pub use crate::registration::{Configured, OptionsError, REGISTRATIONS, Registration, inline_schema};
+pub use crate::registry::{Alias, Entry, RESERVED_KEYS, Registry, RegistryError, is_name};
+use crate::{Basis, Declaration, Error, MatrixFile, Projection, Random, Shape, View};
 
-/// Where a [`View`] gets its problem. Nothing is asked for until a projection reads it.
-pub trait Source: Sync {
-    /// Rows whose labels, if any, are not to be read.
-    fn inputs(&self, inputs: Inputs) -> subspan_core::Result<&Dataset>;
-    /// The training rows with their labels.
-    fn labelled(&self) -> subspan_core::Result<&Dataset>;
-    /// σ and λ.
-    fn sds(&self) -> subspan_core::Result<Sds>;
-    /// Where the projected model gets its mean.
-    fn mean(&self) -> Mean;
-    /// The full model's predictive at some inputs.
-    fn predictive(&self, inputs: Inputs) -> subspan_core::Result<&FullPredictive>;
+/// A problem's sizes, when k is the largest asked for.
+pub fn shape_of(problem: &GivenProblem, k: usize) -> Shape {
+    let train = problem.rows(Side::Train);
+    shape(train.count(), problem.rows(Side::Test).count(), train.width(), k)
 }
 
-/// A [`Source`] for one problem that is at hand.
-#[derive(Debug)]
-pub struct Problem {
-    train: Dataset,
-    test: Dataset,
-    sds: Sds,
-    mean: Mean,
-    predictives: [Lazy<FullPredictive>; 2],
-}
-
-impl Problem {
-    /// `train` has labels. `test` may be a clone of it.
-    pub fn new(train: Dataset, test: Dataset, sds: Sds, mean: Mean) -> Problem {
-        Problem { train, test, sds, mean, predictives: Default::default() }
-    }
-
-    /// Its sizes, when k is the largest asked for.
-    pub fn shape(&self, k: usize) -> Shape {
-        shape(self.train.count(), self.test.count(), self.train.width(), k)
-    }
-
-    /// One checked basis.
-    pub fn basis(&self, projection: &dyn Projection, k: usize, random: Random) -> Result<Basis, Fault> {
-        let shape = self.shape(k);
-        guard(|| projection.check(&shape))??;
-        draw(projection, &view(self, shape, guard(|| projection.declaration())?), k, random)
-    }
-}
-
-impl Source for Problem {
-    fn inputs(&self, inputs: Inputs) -> subspan_core::Result<&Dataset> {
-        Ok(if inputs == Inputs::Train { &self.train } else { &self.test })
-    }
-
-    fn labelled(&self) -> subspan_core::Result<&Dataset> {
-        Ok(&self.train)
-    }
-
-    fn sds(&self) -> subspan_core::Result<Sds> {
-        Ok(self.sds)
-    }
-
-    fn mean(&self) -> Mean {
-        self.mean
-    }
-
-    fn predictive(&self, inputs: Inputs) -> subspan_core::Result<&FullPredictive> {
-        self.predictives[inputs as usize].get(|| FullPredictive::new(&self.train, self.inputs(inputs)?, self.sds))
-    }
+/// One checked basis for a problem that is at hand.
+pub fn basis(problem: &GivenProblem, projection: &dyn Projection, k: usize, random: Random) -> Result<Basis, Fault> {
+    let shape = shape_of(problem, k);
+    guard(|| projection.check(&shape))??;
+    draw(projection, &view(problem, shape, guard(|| projection.declaration())?), k, random)
 }
 
 /// The sizes n, m, d and the largest k.
@@ -87,8 +33,8 @@ pub fn shape(train_rows: usize, test_rows: usize, features: usize, largest_k: us
 }
 
 /// A view for one projection, shared by all of its k.
-pub fn view(source: &dyn Source, shape: Shape, declaration: Declaration) -> View<'_> {
-    View::new(source, shape, declaration)
+pub fn view(problem: &dyn Problem, shape: Shape, declaration: Declaration) -> View<'_> {
+    View::new(problem, shape, declaration)
 }
 
 /// Whether a declaration allows a read.

@@ -42,6 +42,7 @@ pub mod linalg;
 mod modes;
 mod options;
 mod random;
+mod registration;
 mod registry;
 mod scale;
 mod view;

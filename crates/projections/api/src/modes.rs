@@ -1,7 +1,7 @@
 //! The full model's predictive, for projections that are built on it.
 
 use faer::{Mat, MatRef};
-use subspan_core::{FullPredictive, Mean, ProjectedPosterior, ProjectedPredictive};
+use subspan_core::{FullPredictive, Scorer, Scores, Side, Wanted};
 
 use crate::declaration::Read;
 use crate::{Error, Result, View};
@@ -18,6 +18,13 @@ pub enum Inputs {
 }
 
 impl Inputs {
+    pub(crate) fn side(self) -> Side {
+        match self {
+            Inputs::Train => Side::Train,
+            Inputs::Test => Side::Test,
+        }
+    }
+
     pub(crate) fn read(self) -> Read {
         match self {
             Inputs::Train => Read::TrainInputs,
@@ -32,6 +39,7 @@ impl Inputs {
 #[derive(Clone, Copy, Debug)]
 pub struct Modes<'a> {
     pub(crate) view: &'a View<'a>,
+    pub(crate) side: Side,
     pub(crate) full: &'a FullPredictive,
 }
 
@@ -59,16 +67,10 @@ impl Modes<'_> {
 
     /// The `kl` at these inputs of the first 1, 2, … columns of a basis. Needs `reads_labels`.
     pub fn kl_curve(&self, basis: MatRef<'_, f64>) -> Result<Vec<f64>> {
-        let train = self.view.labelled()?;
-        let curve = || {
-            let posterior = ProjectedPosterior::new(train, basis, self.full.posterior().sds())?;
-            let predictive = ProjectedPredictive::new(self.full, &posterior, &Vec::from_iter(1..=basis.ncols()))?;
-            if self.view.source.mean() == Mean::Full {
-                return Ok(predictive.kl_cov().to_vec());
-            }
-            let kl_mean = predictive.kl_mean(self.full, &self.full.mean(train)?, &posterior.whitened_mean(train)?)?;
-            Ok(kl_mean.iter().zip(predictive.kl_cov()).map(|(mean, covariance)| mean + covariance).collect())
-        };
-        curve().map_err(Error::problem)
+        self.view.labelled()?;
+        let (ks, wanted) = (Vec::from_iter(1..=basis.ncols()), Wanted { divergence: true, ..Wanted::default() });
+        let curve =
+            Scorer { ks: &ks, wanted, at: self.side }.score(self.view.problem, basis).map_err(Error::problem)?;
+        Ok(curve.iter().map(Scores::kl).collect())
     }
 }

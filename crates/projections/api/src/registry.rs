@@ -1,98 +1,14 @@
-//! The projections that are linked into a program.
+//! The projections that a program knows: those linked in, and those that it adds while it runs.
 
-use schemars::{JsonSchema, Schema, generate::SchemaSettings};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use std::fmt;
+use std::sync::Arc;
 
-use crate::Projection;
+use schemars::Schema;
 
-/// Makes a projection known to subspan under a kind: a letter, then letters, digits, `_` or `-`.
-///
-/// A program gets it by naming its crate, as in `use my_projection as _;`. If it takes a built-in's kind, it replaces
-/// that one. The type is usually declared with [`options!`](crate::options).
-#[macro_export]
-macro_rules! register {
-    ($kind:expr, $projection:ty $(,)?) => {
-        const _: () = {
-            #[$crate::linkme::distributed_slice($crate::host::REGISTRATIONS)]
-            #[linkme(crate = $crate::linkme)]
-            static REGISTRATION: $crate::host::Registration =
-                $crate::host::Registration::new::<$projection>($kind, ::core::module_path!());
-        };
-    };
-}
-
-/// Every `register!` in the program, in no fixed order.
-#[linkme::distributed_slice]
-pub static REGISTRATIONS: [Registration];
+use crate::registration::{Configured, OptionsError, Registration};
 
 /// The keys of a `[[projection]]` that are not its options.
 pub const RESERVED_KEYS: [&str; 4] = ["kind", "label", "legend", "stream"];
-
-/// A projection made from options.
-pub struct Configured {
-    /// Its files are not loaded yet.
-    pub projection: Box<dyn Projection>,
-    /// The options with every default filled in.
-    pub options: toml::Table,
-}
-
-/// Options that do not fit their struct.
-pub type OptionsError = serde_path_to_error::Error<toml::de::Error>;
-
-/// One kind of projection.
-#[derive(Debug)]
-pub struct Registration {
-    kind: &'static str,
-    module: &'static str,
-    configure: fn(toml::Table) -> Result<Configured, OptionsError>,
-    schema: fn() -> Schema,
-}
-
-impl Registration {
-    /// For `register!`.
-    pub const fn new<P>(kind: &'static str, module: &'static str) -> Registration
-    where
-        P: Projection + Serialize + DeserializeOwned + JsonSchema + 'static,
-    {
-        Registration { kind, module, configure: configure::<P>, schema: inline_schema::<P> }
-    }
-
-    /// Its name in experiment files.
-    pub fn kind(&self) -> &'static str {
-        self.kind
-    }
-
-    /// The crate that registered it, as Rust spells it.
-    pub fn crate_name(&self) -> &'static str {
-        self.module.split("::").next().unwrap_or_default()
-    }
-
-    /// The projection with these options.
-    pub fn configure(&self, options: toml::Table) -> Result<Configured, OptionsError> {
-        (self.configure)(options)
-    }
-
-    /// The JSON Schema of its options.
-    pub fn schema(&self) -> Schema {
-        (self.schema)()
-    }
-}
-
-fn configure<P: Projection + Serialize + DeserializeOwned + 'static>(
-    given: toml::Table,
-) -> Result<Configured, OptionsError> {
-    let projection: P = serde_path_to_error::deserialize(given.clone())?;
-    Ok(Configured { options: toml::Table::try_from(&projection).unwrap_or(given), projection: Box::new(projection) })
-}
-
-/// A type's JSON Schema, with no references to resolve.
-pub fn inline_schema<T: JsonSchema>() -> Schema {
-    SchemaSettings::draft07()
-        .with(|settings| settings.inline_subschemas = true)
-        .into_generator()
-        .into_root_schema_for::<T>()
-}
 
 /// Whether a word can be a kind or a label.
 pub fn is_name(word: &str) -> bool {
@@ -105,59 +21,148 @@ pub fn is_name(word: &str) -> bool {
 #[error("{0}")]
 pub struct RegistryError(String);
 
-/// The projections of a program, one for each kind, sorted by kind.
+type Configure = dyn Fn(toml::Table) -> Result<Configured, OptionsError> + Send + Sync;
+
+/// One kind of projection.
+#[derive(Clone)]
+pub struct Entry {
+    kind: String,
+    owner: String,
+    is_built_in: bool,
+    schema: Schema,
+    configure: Arc<Configure>,
+}
+
+impl Entry {
+    /// A kind that `owner` supplies. `schema` describes its options, and `configure` makes a projection from them.
+    pub fn new(
+        kind: &str,
+        owner: &str,
+        schema: Schema,
+        configure: impl Fn(toml::Table) -> Result<Configured, OptionsError> + Send + Sync + 'static,
+    ) -> Entry {
+        Entry { kind: kind.into(), owner: owner.into(), is_built_in: false, schema, configure: Arc::new(configure) }
+    }
+
+    /// Its name in experiment files.
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    /// Who supplied it, such as a crate.
+    pub fn owner(&self) -> &str {
+        &self.owner
+    }
+
+    /// Whether it ships with subspan.
+    pub fn is_built_in(&self) -> bool {
+        self.is_built_in
+    }
+
+    /// The projection with these options.
+    pub fn configure(&self, options: toml::Table) -> Result<Configured, OptionsError> {
+        (self.configure)(options)
+    }
+
+    /// The JSON Schema of its options.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn check(&self) -> Result<(), RegistryError> {
+        let Entry { kind, owner, schema, .. } = self;
+        if !is_name(kind) {
+            return Err(RegistryError(format!(
+                "{owner} registers the kind {kind:?}, but a kind is a letter, then letters, digits, _ or -"
+            )));
+        }
+        match RESERVED_KEYS.iter().find(|key| schema.pointer(&format!("/properties/{key}")).is_some()) {
+            Some(key) => Err(RegistryError(format!(
+                "the projection \"{kind}\" has an option `{key}`, which is subspan's own key; rename it"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Entry {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Entry({} from {})", self.kind, self.owner)
+    }
+}
+
+/// A short name for a kind with some options, as `optimal-train` is.
 #[derive(Clone, Debug)]
+pub struct Alias {
+    /// The short name.
+    pub name: String,
+    /// The kind that it stands for.
+    pub kind: String,
+    /// The options that it sets.
+    pub options: toml::Table,
+}
+
+/// The projections of a program, one for each kind.
+#[derive(Clone, Debug, Default)]
 pub struct Registry {
-    entries: Vec<&'static Registration>,
+    entries: Vec<Entry>,
+    aliases: Vec<Alias>,
     notices: Vec<String>,
 }
 
 impl Registry {
-    /// Any registration from outside the `built_in` crates replaces one of the same kind from inside them.
-    pub fn new(registrations: &'static [Registration], built_in: &[&str]) -> Result<Registry, RegistryError> {
-        let is_built_in = |entry: &Registration| built_in.contains(&entry.crate_name());
-        let mut sorted: Vec<&Registration> = registrations.iter().collect();
-        sorted.sort_by_key(|entry| (entry.kind, is_built_in(entry), entry.module));
-        let mut registry = Registry { entries: Vec::new(), notices: Vec::new() };
-        for rivals in sorted.chunk_by(|a, b| a.kind == b.kind) {
-            let (first, kind, owner) = (rivals[0], rivals[0].kind, rivals[0].crate_name());
-            match rivals.get(1) {
-                Some(second) if is_built_in(first) == is_built_in(second) => {
-                    let other = second.crate_name();
-                    return Err(RegistryError(format!(
-                        "the crates {owner} and {other} both register the projection \"{kind}\"; rename one in its `register!`"
-                    )));
-                }
-                Some(_) => {
-                    registry.notices.push(format!("the crate {owner} replaces the built-in projection \"{kind}\""))
-                }
-                None => {}
-            }
-            if !is_name(kind) {
-                return Err(RegistryError(format!(
-                    "the crate {owner} registers the kind {kind:?}, but a kind is a letter, then letters, digits, _ or -"
-                )));
-            }
-            let schema = first.schema();
-            if let Some(key) = RESERVED_KEYS.iter().find(|key| schema.pointer(&format!("/properties/{key}")).is_some())
-            {
-                return Err(RegistryError(format!(
-                    "the projection \"{kind}\" has an option `{key}`, which is subspan's own key; rename it"
-                )));
-            }
-            registry.entries.push(first);
-        }
+    /// Of linked `registrations`, of which those from the `built_in` crates give way to others of the same kind.
+    pub fn new(registrations: &[Registration], built_in: &[&str]) -> Result<Registry, RegistryError> {
+        let entry = |linked: &Registration| Entry {
+            is_built_in: built_in.contains(&linked.crate_name()),
+            ..Entry::new(linked.kind, linked.crate_name(), (linked.schema)(), linked.configure)
+        };
+        let mut entries: Vec<Entry> = registrations.iter().map(entry).collect();
+        // The linker's order is not fixed, and messages should be.
+        entries.sort_by_key(|entry| (!entry.is_built_in, entry.kind.clone(), entry.owner.clone()));
+        let mut registry = Registry::default();
+        entries.into_iter().try_for_each(|entry| registry.insert(entry))?;
         Ok(registry)
     }
 
+    /// Adds a kind. It may replace a built-in one, with a notice, but no other.
+    pub fn insert(&mut self, entry: Entry) -> Result<(), RegistryError> {
+        entry.check()?;
+        let Entry { kind, owner, .. } = &entry;
+        match self.entries.binary_search_by(|known| known.kind.cmp(kind)) {
+            Err(place) => self.entries.insert(place, entry),
+            Ok(place) if self.entries[place].is_built_in && !entry.is_built_in => {
+                self.notices.push(format!("{owner} replaces the built-in projection \"{kind}\""));
+                self.entries[place] = entry;
+            }
+            Ok(place) => {
+                let first = &self.entries[place].owner;
+                return Err(RegistryError(format!(
+                    "{first} and {owner} both register the projection \"{kind}\"; rename one"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a short name. A kind of the same name takes precedence.
+    pub fn add_alias(&mut self, alias: Alias) {
+        self.aliases.push(alias);
+    }
+
     /// Sorted by kind.
-    pub fn entries(&self) -> &[&'static Registration] {
+    pub fn entries(&self) -> &[Entry] {
         &self.entries
     }
 
-    /// The registration of a kind.
-    pub fn find(&self, kind: &str) -> Option<&'static Registration> {
-        self.entries.iter().copied().find(|entry| entry.kind == kind)
+    /// The entry of a kind.
+    pub fn find(&self, kind: &str) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.kind == kind)
+    }
+
+    /// The short names that no kind has taken.
+    pub fn aliases(&self) -> impl Iterator<Item = &Alias> {
+        self.aliases.iter().filter(|alias| self.find(&alias.name).is_none())
     }
 
     /// Which built-ins were replaced.

@@ -7,11 +7,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use faer::{Mat, MatRef};
 use subspan_core::linalg::{apply, product};
-use subspan_core::{Dataset, Lazy, Mean, Posterior, Sds};
+use subspan_core::{Dataset, Lazy, Mean, Posterior, Problem, Sds};
 
 use crate::declaration::Read;
 use crate::error::Kind;
-use crate::host::Source;
 use crate::{Declaration, Error, Inputs, Modes, Result};
 
 /// The sizes of a problem.
@@ -70,7 +69,7 @@ impl<'a> Block<'a> {
 ///
 /// Each method names the part of the [`Declaration`] that it needs, and fails without it.
 pub struct View<'a> {
-    pub(crate) source: &'a dyn Source,
+    pub(crate) problem: &'a dyn Problem,
     shape: Shape,
     pub(crate) declaration: Declaration,
     /// The [`Read`]s so far.
@@ -80,8 +79,8 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub(crate) fn new(source: &'a dyn Source, shape: Shape, declaration: Declaration) -> Self {
-        View { source, shape, declaration, used: 0.into(), posterior: Lazy::default(), remembered: Mutex::default() }
+    pub(crate) fn new(problem: &'a dyn Problem, shape: Shape, declaration: Declaration) -> Self {
+        View { problem, shape, declaration, used: 0.into(), posterior: Lazy::default(), remembered: Mutex::default() }
     }
 
     pub(crate) fn read(&self, reads: &[Read]) -> Result<()> {
@@ -106,17 +105,17 @@ impl<'a> View<'a> {
 
     fn inputs(&self, inputs: Inputs) -> Result<&'a Dataset> {
         self.read(&[inputs.read()])?;
-        self.source.inputs(inputs).map_err(Error::problem)
+        self.problem.inputs(inputs.side()).map_err(Error::problem)
     }
 
     pub(crate) fn labelled(&self) -> Result<&'a Dataset> {
         self.read(&[Read::TrainInputs, Read::Labels])?;
-        self.source.labelled().map_err(Error::problem)
+        self.problem.labelled().map_err(Error::problem)
     }
 
     fn sds(&self) -> Result<Sds> {
         self.read(&[Read::Model])?;
-        self.source.sds().map_err(Error::problem)
+        self.problem.sds().map_err(Error::problem)
     }
 
     pub(crate) fn check_rows(&self, columns: MatRef<'_, f64>, expected: usize) -> Result<()> {
@@ -139,7 +138,7 @@ impl<'a> View<'a> {
     /// Whether the projected model keeps the full posterior mean (`mean = "full"`). Needs `reads_model`.
     pub fn keeps_full_mean(&self) -> Result<bool> {
         self.read(&[Read::Model])?;
-        Ok(self.source.mean() == Mean::Full)
+        Ok(self.problem.mean() == Mean::Full)
     }
 
     /// XᵀX, or X\*ᵀX\*, times a matrix of d rows. Needs those inputs.
@@ -191,14 +190,18 @@ impl<'a> View<'a> {
     /// The full model's predictive at some inputs. Needs those, `reads_train_inputs` and `reads_model`.
     pub fn modes(&self, inputs: Inputs) -> Result<Modes<'_>> {
         self.read(&[Read::TrainInputs, Read::Model, inputs.read()])?;
-        Ok(Modes { view: self, full: self.source.predictive(inputs).map_err(Error::problem)? })
+        Ok(Modes {
+            view: self,
+            side: inputs.side(),
+            full: self.problem.predictive(inputs.side()).map_err(Error::problem)?,
+        })
     }
 
     /// Visits all rows in order, a block at a time. Each call is a new pass. Needs those inputs and `reads_rows`.
     pub fn for_each_block(&self, inputs: Inputs, mut visit: impl FnMut(Block<'_>) -> Result<()>) -> Result<()> {
         self.read(&[Read::Rows, inputs.read()])?;
         let has_labels = inputs == Inputs::Train && self.declaration.reads & Read::Labels as u8 != 0;
-        let rows = if has_labels { self.source.labelled() } else { self.source.inputs(inputs) };
+        let rows = if has_labels { self.problem.labelled() } else { self.problem.inputs(inputs.side()) };
         let mut outcome = Ok(());
         let pass = rows.map_err(Error::problem)?.for_each_block(&mut |inputs, labels| {
             outcome = visit(Block { inputs, labels: has_labels.then_some(labels), view: self });

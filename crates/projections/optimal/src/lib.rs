@@ -1,7 +1,7 @@
 //! The `optimal` projection: floor(k) ≤ kl ≤ floor(k−1) on the inputs that it is built on.
 //!
 //! It is the better of two nested bases. One keeps the predictive's largest modes, and so has `kl_cov` at the floor.
-//! The other starts from the posterior mean, and so has no `kl_mean`. `docs/choosing.md` has the proof.
+//! The other starts from the posterior mean, and so has no `kl_mean`. `docs/maths.md` has the proof.
 
 use subspan_projection::faer::Mat;
 use subspan_projection::linalg::{Orthonormal, right_singular_vectors, with_fixed_signs};

@@ -13,4 +13,4 @@ pub(crate) use clip::{clip_line, clip_polygon};
 pub(crate) use export::export;
 pub(crate) use scene::{BLACK, Colour, Point, Rect, Scene, Shape, Stroke, WHITE};
 pub(crate) use svg::{NAMESPACE, to_svg};
-pub(crate) use text::{Align, Block, LINE_SPACING, text_width};
+pub(crate) use text::{Align, LINE_SPACING, TextBox, text_width};

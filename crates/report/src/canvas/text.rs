@@ -48,7 +48,7 @@ fn words(text: &str, size: f64, width: f64) -> Vec<String> {
 
 /// Text wrapped to a width.
 #[derive(Clone, Debug)]
-pub(crate) struct Block {
+pub(crate) struct TextBox {
     source: String,
     lines: Vec<String>,
     size: f64,
@@ -58,9 +58,9 @@ pub(crate) struct Block {
     pub splits_word: bool,
 }
 
-impl Block {
+impl TextBox {
     /// Breaks at newlines, then between words, then within them. What is still too long ends in `…`.
-    pub fn new(text: &str, size: f64, width: f64, max_lines: usize) -> Block {
+    pub fn new(text: &str, size: f64, width: f64, max_lines: usize) -> TextBox {
         let source: String = text.chars().take(MAX_CHARS).collect();
         let mut lines: Vec<String> = Vec::new();
         let mut splits_word = false;
@@ -94,12 +94,12 @@ impl Block {
             while text_width(last, size) + letter_width('…', size) > width && last.pop().is_some() {}
             last.push('…');
         }
-        Block { source, lines, size, is_shortened, splits_word }
+        TextBox { source, lines, size, is_shortened, splits_word }
     }
 
     /// One line, however long.
-    pub fn line(text: &str, size: f64) -> Block {
-        Block::new(text, size, f64::INFINITY, 1)
+    pub fn line(text: &str, size: f64) -> TextBox {
+        TextBox::new(text, size, f64::INFINITY, 1)
     }
 
     pub fn width(&self) -> f64 {
@@ -113,16 +113,16 @@ impl Block {
 
 impl Scene {
     /// Writes downwards from `at`.
-    pub fn text(&mut self, block: &Block, at: Point, align: Align, colour: Colour) {
+    pub fn text(&mut self, block: &TextBox, at: Point, align: Align, colour: Colour) {
         self.write(block, at, align, colour, false);
     }
 
     /// Writes text that reads upwards, with its lines running rightwards from `at`.
-    pub fn turned_text(&mut self, block: &Block, at: Point, align: Align, colour: Colour) {
+    pub fn turned_text(&mut self, block: &TextBox, at: Point, align: Align, colour: Colour) {
         self.write(block, at, align, colour, true);
     }
 
-    fn write(&mut self, block: &Block, (x, y): Point, align: Align, colour: Colour, is_turned: bool) {
+    fn write(&mut self, block: &TextBox, (x, y): Point, align: Align, colour: Colour, is_turned: bool) {
         let quoted = || format!("“{}”", shorten(&block.source, 40));
         if block.is_shortened {
             self.notice(format!("{} is shortened to fit. Use shorter text or a larger figure.", quoted()));
@@ -146,7 +146,7 @@ impl Scene {
 #[test]
 fn a_setting_stays_on_one_line() {
     for letters in 9..24 {
-        let block = Block::new("shift = up, σ = 1, δ = 10", 1.0, 0.7 * f64::from(letters), 3);
+        let block = TextBox::new("shift = up, σ = 1, δ = 10", 1.0, 0.7 * f64::from(letters), 3);
         assert!(block.lines.len() == 1 || block.lines[0].ends_with(','), "{:?}", block.lines);
         assert_eq!(block.lines.join(" "), block.source);
     }

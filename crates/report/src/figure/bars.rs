@@ -1,6 +1,6 @@
 //! Groups of bars. The floor, the full model and closed forms are levels across them.
 
-use subspan_results::{Key, Plot, Source};
+use subspan_results::{Key, Plot, Subject};
 
 use super::axis::{Axis, extent};
 use super::chart::{Area, Chart, Sheet};
@@ -27,12 +27,12 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
         if is_by_projection { vec![Vec::new()] } else { kept.iter().map(|&index| vec![(plot.x, index)]).collect() };
     let series = gather(sheet, plot, &places);
     let values: Vec<Estimate> = series.iter().flat_map(|series| &series.values).flatten().copied().collect();
-    let is_projection = |series: &Series| matches!(series.source, Source::Projection(_));
+    let is_projection = |series: &Series| matches!(series.source, Subject::Projection(_));
     let has_projections = series.iter().any(is_projection);
     let (bars, mut levels): (Vec<Series>, Vec<Series>) =
         series.into_iter().partition(|series| !has_projections || is_projection(series));
     // The floor's broad line would cover the short bars that come near it.
-    for floor in levels.iter_mut().filter(|series| series.source == Source::Floor) {
+    for floor in levels.iter_mut().filter(|series| series.source == Subject::Floor) {
         let stroke = &mut floor.style.stroke;
         (stroke.width, stroke.colour) = (0.25, stroke.colour.mix(BLACK, 0.5));
     }
@@ -85,7 +85,7 @@ fn groups_by_projection(sheet: &mut Sheet, plot: &Plot, bars: &[Series]) -> (Axi
         groups.push(group.iter().map(bar).collect());
         for series in group {
             let style = &series.style;
-            let label = if series.source == Source::Paper { &style.label } else { &style.variant_label };
+            let label = if series.source == Subject::Paper { &style.label } else { &style.variant_label };
             if !label.is_empty() {
                 sheet.legend(label.clone(), Swatch::Bar(Colour(0xCCCCCC), style.variant_hatch));
             }

@@ -4,7 +4,7 @@ use super::axis::Axis;
 use super::chart::{Area, Chart};
 use super::ticks::{Direction, Ticks};
 use super::{LABEL_SIZE, TICK_SIZE};
-use crate::canvas::{Align, BLACK, Block, Colour, Rect, Scene, Stroke};
+use crate::canvas::{Align, BLACK, Colour, Rect, Scene, Stroke, TextBox};
 
 const TICK_LENGTH: f64 = 1.0;
 /// From an axis to its ticks' labels.
@@ -21,14 +21,14 @@ const GRID_STROKE: Stroke = Stroke::solid(Colour(0xE6E6E6), 0.15);
 /// The text along one axis.
 pub(super) struct Side {
     ticks: Ticks,
-    label: Block,
+    label: TextBox,
 }
 
 impl Side {
     fn new(axis: &Axis, length: f64, direction: Direction) -> Side {
         // A slightly smaller name on one line is better than a wrapped one.
-        let size = if Block::line(&axis.label, LABEL_SIZE).width() <= length + 2.0 { LABEL_SIZE } else { TICK_SIZE };
-        Side { ticks: Ticks::new(axis, length, direction), label: Block::new(&axis.label, size, length + 2.0, 3) }
+        let size = if TextBox::line(&axis.label, LABEL_SIZE).width() <= length + 2.0 { LABEL_SIZE } else { TICK_SIZE };
+        Side { ticks: Ticks::new(axis, length, direction), label: TextBox::new(&axis.label, size, length + 2.0, 3) }
     }
 
     /// The room that a vertical axis takes.
@@ -66,7 +66,7 @@ pub(super) struct Frame<'a> {
     chart: &'a Chart,
     uprights: Uprights,
     x: Side,
-    caption: Block,
+    caption: TextBox,
 }
 
 impl<'a> Frame<'a> {
@@ -75,13 +75,13 @@ impl<'a> Frame<'a> {
         let mut x = Side::new(&chart.x, width, Direction::Across);
         if !x.ticks.is_turned {
             // A label at the very end could stick out of the figure or into the next panel.
-            let has_room = |(share, label): &(f64, Block)| {
+            let has_room = |(share, label): &(f64, TextBox)| {
                 label.width() / 2.0 <= (left + share * width).min((1.0 - share) * width + right + 1.4)
             };
             x.ticks.major.retain(has_room);
         }
-        let size = if Block::line(&chart.caption, LABEL_SIZE).width() <= width { LABEL_SIZE } else { TICK_SIZE };
-        Frame { chart, uprights, x, caption: Block::new(&chart.caption, size, width + 2.0 * left.min(right), 4) }
+        let size = if TextBox::line(&chart.caption, LABEL_SIZE).width() <= width { LABEL_SIZE } else { TICK_SIZE };
+        Frame { chart, uprights, x, caption: TextBox::new(&chart.caption, size, width + 2.0 * left.min(right), 4) }
     }
 
     pub fn top(&self) -> f64 {

@@ -2,7 +2,7 @@
 
 use super::TICK_SIZE;
 use super::marks::{Hatch, Marker, paint_bar};
-use crate::canvas::{Align, BLACK, Block, Colour, LINE_SPACING, Point, Rect, Scene, Stroke};
+use crate::canvas::{Align, BLACK, Colour, LINE_SPACING, Point, Rect, Scene, Stroke, TextBox};
 
 const SWATCH_WIDTH: f64 = 8.0;
 const SWATCH_GAP: f64 = 1.3;
@@ -24,7 +24,7 @@ pub(super) struct Entry {
 
 /// Entries that read down each column in turn.
 pub(super) struct Legend {
-    entries: Vec<(Swatch, Block)>,
+    entries: Vec<(Swatch, TextBox)>,
     rows: usize,
 }
 
@@ -34,7 +34,7 @@ impl Legend {
         let lead = SWATCH_WIDTH + SWATCH_GAP;
         // Many long labels take less room wrapped in two columns than in one.
         let column = if entries.len() > 6 && width > 110.0 { (width - COLUMN_GAP) / 2.0 } else { width };
-        let wrap = |entry: Entry| (entry.swatch, Block::new(&entry.label, TICK_SIZE, column - lead - 0.01, 3));
+        let wrap = |entry: Entry| (entry.swatch, TextBox::new(&entry.label, TICK_SIZE, column - lead - 0.01, 3));
         let mut legend = Legend { entries: entries.into_iter().map(wrap).collect(), rows: 1 };
         while legend.rows < legend.entries.len() && legend.width() > width {
             legend.rows += 1;
@@ -42,7 +42,7 @@ impl Legend {
         legend
     }
 
-    fn column_width(column: &[(Swatch, Block)]) -> f64 {
+    fn column_width(column: &[(Swatch, TextBox)]) -> f64 {
         SWATCH_WIDTH + SWATCH_GAP + column.iter().map(|(_, label)| label.width()).fold(0.0, f64::max) + COLUMN_GAP
     }
 
@@ -50,7 +50,7 @@ impl Legend {
         self.entries.chunks(self.rows).map(Legend::column_width).sum::<f64>() - COLUMN_GAP
     }
 
-    fn entry_height((_, label): &(Swatch, Block)) -> f64 {
+    fn entry_height((_, label): &(Swatch, TextBox)) -> f64 {
         label.height().max(TICK_SIZE * LINE_SPACING) + ROW_GAP
     }
 

@@ -1,6 +1,6 @@
 //! Curves with bands.
 
-use subspan_results::{Key, Plot, Source};
+use subspan_results::{Key, Plot, Subject};
 
 use super::axis::{Axis, Scale, is_drawable};
 use super::chart::{Area, Chart, Sheet};
@@ -57,7 +57,7 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
             paint_bands(scene, area, &runs);
         }
         // The broad references go under the projections, and the thin closed forms over them.
-        runs.sort_by_key(|(series, _)| !matches!(series.source, Source::Floor | Source::Full));
+        runs.sort_by_key(|(series, _)| !matches!(series.source, Subject::Floor | Subject::Full));
         let mut markers = Vec::new();
         for (place, (series, own)) in runs.iter().enumerate() {
             // Without bands, series stand a little apart so that their error bars do not merge.
@@ -79,7 +79,7 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
 
 /// A series, broken where it has no value.
 fn runs(series: &Series, xs: &[f64], area: &Area, is_against_k: bool) -> Vec<Run> {
-    if is_against_k && series.source == Source::Full {
+    if is_against_k && series.source == Subject::Full {
         let level = |&value| vec![(area.x.low, value), (area.x.high, value)];
         return series.values.iter().flatten().take(1).map(level).collect();
     }

@@ -17,7 +17,7 @@ mod winner;
 
 use subspan_results::{Kind, Layout, Results};
 
-use crate::canvas::{Align, BLACK, Block, Colour, to_svg};
+use crate::canvas::{Align, BLACK, Colour, TextBox, to_svg};
 use chart::{Chart, Sheet};
 use grid::Grid;
 use legend::Legend;
@@ -52,10 +52,10 @@ pub(crate) fn compose(results: &Results, layout: &Layout) -> Result<Picture, Str
     let Sheet { mut scene, entries, notes, .. } = sheet;
 
     let width = layout.width_mm - 2.0 * MARGIN;
-    let title = Block::new(layout.title.as_deref().unwrap_or_default(), TITLE_SIZE, width, 3);
+    let title = TextBox::new(layout.title.as_deref().unwrap_or_default(), TITLE_SIZE, width, 3);
     let legend = Legend::new(entries, width);
-    let fits_one_line = Block::line(&notes.join(" "), NOTE_SIZE).width() < width;
-    let notes = Block::new(&notes.join(if fits_one_line { " " } else { "\n" }), NOTE_SIZE, width, 16);
+    let fits_one_line = TextBox::line(&notes.join(" "), NOTE_SIZE).width() < width;
+    let notes = TextBox::new(&notes.join(if fits_one_line { " " } else { "\n" }), NOTE_SIZE, width, 16);
     let with_gap = |height: f64, gap: f64| if height > 0.0 { height + gap } else { 0.0 };
     let above = MARGIN + with_gap(title.height(), 1.0);
     let below = with_gap(legend.height(), 1.5) + with_gap(notes.height(), 0.8) + MARGIN;

@@ -1,6 +1,6 @@
 //! The numbers of lines and bars, and the axis that holds them.
 
-use subspan_results::{Curve, Key, Metric, Plot, Source};
+use subspan_results::{Curve, Key, Metric, Plot, Subject};
 
 use super::axis::{Axis, Marking, Scale, is_drawable};
 use super::chart::Sheet;
@@ -22,7 +22,7 @@ impl Estimate {
 }
 
 pub(super) struct Series {
-    pub source: Source,
+    pub source: Subject,
     pub style: Style,
     /// One for each place on the x axis; `None` where nothing can be drawn.
     pub values: Vec<Option<Estimate>>,
@@ -71,14 +71,14 @@ pub(super) fn gather(sheet: &mut Sheet, plot: &Plot, places: &[Vec<(Key, usize)>
 
 /// The floor is drawn once if the series' keys do not move it.
 fn merge_equal_floors(curves: &mut Vec<(Curve, Vec<Option<Estimate>>)>) {
-    let Some(first) = curves.iter().position(|(curve, _)| curve.source == Source::Floor) else { return };
+    let Some(first) = curves.iter().position(|(curve, _)| curve.source == Subject::Floor) else { return };
     let is_close = |(a, b): (&Option<Estimate>, &Option<Estimate>)| {
         a.zip(*b).map_or(a == b, |(a, b)| (a.mean - b.mean).abs() <= rounding(Metric::KlFloor, a.mean))
     };
-    let mut floors = curves.iter().filter(|(curve, _)| curve.source == Source::Floor);
+    let mut floors = curves.iter().filter(|(curve, _)| curve.source == Subject::Floor);
     if floors.all(|(_, values)| values.iter().zip(&curves[first].1).all(is_close)) {
         curves[first].0.at.clear();
-        curves.retain(|(curve, _)| curve.source != Source::Floor || curve.at.is_empty());
+        curves.retain(|(curve, _)| curve.source != Subject::Floor || curve.at.is_empty());
     }
 }
 

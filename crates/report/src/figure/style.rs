@@ -1,6 +1,6 @@
 //! Which colour, dash, marker and name each series gets.
 
-use subspan_results::{Curve, Key, Layout, Metric, Outline, Plot, Source};
+use subspan_results::{Curve, Key, Layout, Metric, Outline, Plot, Subject};
 
 use super::axis::Scale;
 use super::marks::{Hatch, MARKER_SHAPES, Marker};
@@ -93,7 +93,7 @@ pub(super) struct Styles {
     variants: Vec<Variant>,
     closed_forms: Vec<Variant>,
     /// Every series that has a variant and its projection's colour.
-    hatched: Vec<(Source, Variant)>,
+    hatched: Vec<(Subject, Variant)>,
 }
 
 impl Styles {
@@ -103,14 +103,14 @@ impl Styles {
         let plots = layout.plots.iter().filter(|plot| !plot.kind.is_map());
         let curves = plots.flat_map(|plot| plot.curves.iter().map(move |curve| (plot, curve, variant(plot, curve))));
         let has_own_colour = |plot: &Plot, curve: &Curve| {
-            matches!(curve.source, Source::Projection(_)) && !Styles::colours_by_value(plot)
+            matches!(curve.source, Subject::Projection(_)) && !Styles::colours_by_value(plot)
         };
         // Once dashes tell a projection's series apart, its plain series needs one of those dashes too.
         let dashes_differ =
             curves.clone().any(|(plot, curve, variant)| has_own_colour(plot, curve) && variant != PLAIN);
         for (plot, curve, variant) in curves {
             let is_dashed = dashes_differ && has_own_colour(plot, curve);
-            if curve.source == Source::Paper {
+            if curve.source == Subject::Paper {
                 place_in(&mut styles.closed_forms, &variant);
             } else if is_dashed || variant != PLAIN {
                 place_in(&mut styles.variants, &variant);
@@ -135,8 +135,8 @@ impl Styles {
 
     pub fn of(&self, outline: &Outline, plot: &Plot, curve: &Curve) -> Style {
         let variant = variant(plot, curve);
-        let list = if curve.source == Source::Paper { &self.closed_forms } else { &self.variants };
-        let is_ranked = variant != PLAIN || matches!(curve.source, Source::Projection(_));
+        let list = if curve.source == Subject::Paper { &self.closed_forms } else { &self.variants };
+        let is_ranked = variant != PLAIN || matches!(curve.source, Subject::Projection(_));
         let rank = list.iter().position(|other| is_ranked && *other == variant);
         let nth = rank.unwrap_or(0);
         let dash = DASHES[nth % DASHES.len()];
@@ -146,10 +146,10 @@ impl Styles {
         let spare_marker = |colour, from: usize| (nth >= from).then(|| Marker::nth(MARKER_SHAPES + nth - from, colour));
 
         let (stroke, marker, hatch) = match curve.source {
-            Source::Projection(_) if by_value => {
+            Subject::Projection(_) if by_value => {
                 (Stroke { colour: shade, width: 0.35, dash }, Some(Marker::nth(nth, shade)), nth)
             }
-            Source::Projection(index) => {
+            Subject::Projection(index) => {
                 let (place, own) = (self.places[index], self.marker(index));
                 let hatch =
                     self.hatched.iter().position(|(source, other)| (*source, other) == (curve.source, &variant));
@@ -160,11 +160,11 @@ impl Styles {
                 };
                 (Stroke { colour: own.colour, width: 0.35, dash }, Some(marker), hatch.unwrap_or(place))
             }
-            Source::Floor => {
+            Subject::Floor => {
                 let colour = if by_value { shade.mix(WHITE, 0.5) } else { Colour(0xAAAAAA) };
                 (Stroke { colour, width: 0.75, dash }, spare_marker(colour, DASHES.len()), nth)
             }
-            Source::Full => {
+            Subject::Full => {
                 let colour = if by_value { shade.mix(BLACK, 0.3) } else { Colour(0x444444) };
                 (
                     Stroke { colour, width: 0.5, dash: rank.map_or(&[3.2, 0.8], |_| dash) },
@@ -172,17 +172,17 @@ impl Styles {
                     nth,
                 )
             }
-            Source::Paper => {
+            Subject::Paper => {
                 (Stroke { colour: BLACK, width: 0.22, dash: DASHES[1 + nth % 5] }, spare_marker(BLACK, 5), nth)
             }
         };
 
-        let metric = variant.0.filter(|_| curve.source != Source::Paper).map(|metric| metric.to_string());
+        let metric = variant.0.filter(|_| curve.source != Subject::Paper).map(|metric| metric.to_string());
         let settings = curve.at.iter().map(|&(key, index)| names::setting(outline, key, index));
         let parts: Vec<String> = metric.into_iter().chain(settings).collect();
         let source = match curve.source {
-            Source::Projection(_) if by_value => None,
-            Source::Paper => Some(curve.metric.axis_label().trim_end_matches(" (nats)").to_owned()),
+            Subject::Projection(_) if by_value => None,
+            Subject::Paper => Some(curve.metric.axis_label().trim_end_matches(" (nats)").to_owned()),
             source => Some(names::source(outline, source)),
         };
         let label = source.into_iter().chain(parts.iter().cloned()).collect::<Vec<_>>().join(", ");
@@ -192,12 +192,13 @@ impl Styles {
 
 fn variant(plot: &Plot, curve: &Curve) -> Variant {
     let is_other = |other: &Curve| other.metric != curve.metric && other.metric.depends_on_projection();
-    let names_metric = curve.metric.is_paper() || (curve.source != Source::Floor && plot.curves.iter().any(is_other));
+    let names_metric = curve.metric.is_paper() || (curve.source != Subject::Floor && plot.curves.iter().any(is_other));
     (names_metric.then_some(curve.metric), curve.at.clone())
 }
 
 fn projection_count(plot: &Plot) -> usize {
-    let sources = plot.curves.iter().map(|curve| curve.source).filter(|source| matches!(source, Source::Projection(_)));
+    let sources =
+        plot.curves.iter().map(|curve| curve.source).filter(|source| matches!(source, Subject::Projection(_)));
     sources.collect::<std::collections::BTreeSet<_>>().len()
 }
 

@@ -2,7 +2,7 @@
 
 use super::TICK_SIZE;
 use super::axis::{Axis, Marking, Scale};
-use crate::canvas::{Block, LINE_SPACING, text_width};
+use crate::canvas::{LINE_SPACING, TextBox, text_width};
 use crate::format::significant;
 
 const LINE_HEIGHT: f64 = TICK_SIZE * LINE_SPACING;
@@ -11,7 +11,7 @@ const MAX_TURNED_LENGTH: f64 = 30.0;
 /// An axis's ticks, each at a share of its length.
 #[derive(Default)]
 pub(super) struct Ticks {
-    pub major: Vec<(f64, Block)>,
+    pub major: Vec<(f64, TextBox)>,
     pub minor: Vec<f64>,
     /// Whether the labels read upwards.
     pub is_turned: bool,
@@ -68,7 +68,7 @@ impl Ticks {
         let lone = candidates.iter().rev().find_map(|ticks| ticks.get(..1)).unwrap_or_default();
         let major = chosen.map_or(lone, Vec::as_slice).iter();
         Ticks {
-            major: major.map(|(value, label)| (scale.share(*value), Block::line(label, TICK_SIZE))).collect(),
+            major: major.map(|(value, label)| (scale.share(*value), TextBox::line(label, TICK_SIZE))).collect(),
             minor: minor_ticks(scale, length, is_whole),
             ..Ticks::default()
         }
@@ -159,9 +159,9 @@ fn minor_ticks(scale: Scale, length: f64, is_whole: bool) -> Vec<f64> {
 /// Names wrapped into their slots; turned if they do not fit across, and thinned if even that fails.
 fn named(names: &[String], length: f64, direction: Direction) -> Ticks {
     let slot = length / names.len() as f64;
-    let blocks = |stride: usize, width: f64, max_lines: usize| -> Vec<(f64, Block)> {
+    let blocks = |stride: usize, width: f64, max_lines: usize| -> Vec<(f64, TextBox)> {
         let block = |(index, name): (usize, &String)| {
-            ((index as f64 + 0.5) / names.len() as f64, Block::new(name, TICK_SIZE, width, max_lines))
+            ((index as f64 + 0.5) / names.len() as f64, TextBox::new(name, TICK_SIZE, width, max_lines))
         };
         names.iter().enumerate().step_by(stride).map(block).collect()
     };

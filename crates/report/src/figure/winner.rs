@@ -1,6 +1,6 @@
 //! Which projection is best, over two keys.
 
-use subspan_results::{Metric, Plot, Row, Source};
+use subspan_results::{Metric, Plot, Row, Subject};
 
 use super::chart::{Area, Chart, Sheet};
 use super::legend::Swatch;
@@ -52,7 +52,7 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
     let mut markers = Vec::new();
     for curve in &plot.curves {
         let marker = match curve.source {
-            Source::Projection(index) => sheet.styles.marker(index),
+            Subject::Projection(index) => sheet.styles.marker(index),
             _ => Marker::nth(15, Colour(0x444444)),
         };
         sheet.legend(names::source(outline, curve.source), Swatch::Cell(marker.colour, Some(on_own_colour(marker))));

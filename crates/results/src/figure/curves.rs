@@ -6,7 +6,7 @@ use crate::{Metric, Outline};
 
 /// Whose rows a series shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Source {
+pub enum Subject {
     /// The projection with this index.
     Projection(usize),
     /// The full model, which has one row for all k.
@@ -17,14 +17,14 @@ pub enum Source {
     Paper,
 }
 
-impl Source {
+impl Subject {
     /// Whose row holds `metric` for one value of [`Key::Projection`]. The full model has only held-out metrics.
-    pub fn of(outline: &Outline, projection: usize, metric: Metric) -> Option<Source> {
+    pub fn of(outline: &Outline, projection: usize, metric: Metric) -> Option<Subject> {
         match metric {
-            Metric::KlFloor => Some(Source::Floor),
-            _ if metric.is_paper() => Some(Source::Paper),
-            _ if projection < outline.projections.len() => Some(Source::Projection(projection)),
-            _ => metric.is_held_out().then_some(Source::Full),
+            Metric::KlFloor => Some(Subject::Floor),
+            _ if metric.is_paper() => Some(Subject::Paper),
+            _ if projection < outline.projections.len() => Some(Subject::Projection(projection)),
+            _ => metric.is_held_out().then_some(Subject::Full),
         }
     }
 }
@@ -33,7 +33,7 @@ impl Source {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Curve {
     /// Whose rows.
-    pub source: Source,
+    pub source: Subject,
     /// Which metric.
     pub metric: Metric,
     /// Its value of each swept key, or k, that tells series apart.
@@ -65,20 +65,20 @@ pub(super) fn combinations(outline: &Outline, selection: &Selection, keys: &[Key
 
 /// The series for `metrics` over the swept keys or k in `keys`, with rows that projections share taken once.
 pub(super) fn curves(outline: &Outline, selection: &Selection, metrics: &[Metric], keys: &[Key]) -> Vec<Curve> {
-    let mut pairs: Vec<(Source, Metric)> = Vec::new();
+    let mut pairs: Vec<(Subject, Metric)> = Vec::new();
     for &projection in &selection[Key::Projection.slot(outline)] {
         let own = metrics.iter().filter(|metric| metric.depends_on_projection());
-        pairs.extend(own.filter_map(|&metric| Some((Source::of(outline, projection, metric)?, metric))));
+        pairs.extend(own.filter_map(|&metric| Some((Subject::of(outline, projection, metric)?, metric))));
     }
     let shared = metrics.iter().filter(|metric| !metric.depends_on_projection());
-    pairs.extend(shared.filter_map(|&metric| Some((Source::of(outline, 0, metric)?, metric))));
+    pairs.extend(shared.filter_map(|&metric| Some((Subject::of(outline, 0, metric)?, metric))));
 
     let mut curves = Vec::new();
     for (source, metric) in pairs {
         let varies = |key: &Key| match *key {
-            Key::K => source != Source::Full,
+            Key::K => source != Subject::Full,
             // A projection's options change neither the problem nor the full model.
-            key => matches!(source, Source::Projection(_)) || !key.name(outline).starts_with("projection."),
+            key => matches!(source, Subject::Projection(_)) || !key.name(outline).starts_with("projection."),
         };
         let keys: Vec<Key> = keys.iter().copied().filter(varies).collect();
         curves.extend(combinations(outline, selection, &keys).into_iter().map(|at| Curve { source, metric, at }));

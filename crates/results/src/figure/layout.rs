@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::plot::plots;
 use super::scope::Scope;
-use super::{Figure, MAX_FIGURES, MAX_PANELS, Plot, Source};
+use super::{Figure, MAX_FIGURES, MAX_PANELS, Plot, Subject};
 use crate::Outline;
 use crate::folder::is_safe_stem;
 
@@ -116,7 +116,7 @@ const NO_FLOOR: &str = "the floor bounds only `kl` and `kl_cov`, as lines or bar
                         Draw one of those, or remove `floor`.";
 
 fn has_floor(plot: &Plot) -> bool {
-    !plot.kind.is_map() && plot.curves.iter().any(|curve| curve.source == Source::Floor)
+    !plot.kind.is_map() && plot.curves.iter().any(|curve| curve.source == Subject::Floor)
 }
 
 /// The number of columns and the width.

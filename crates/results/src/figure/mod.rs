@@ -12,7 +12,7 @@ mod scope;
 mod selection;
 
 pub use axes::Scaling;
-pub use curves::{Curve, Source};
+pub use curves::{Curve, Subject};
 pub use declaration::{Figure, Kind, Panel};
 pub use defaults::default_figures;
 pub use forms::{Filter, List, ReferenceLine};

@@ -4,7 +4,7 @@ use super::axes::{Along, scaling};
 use super::curves::{combination_count, combinations, curves};
 use super::scope::Scope;
 use super::selection::{Selection, select};
-use super::{Curve, FigureError, Key, Kind, MAX_BARS, MAX_CELLS, MAX_PANELS, MAX_SERIES, Scaling, Source};
+use super::{Curve, FigureError, Key, Kind, MAX_BARS, MAX_CELLS, MAX_PANELS, MAX_SERIES, Scaling, Subject};
 use crate::{Metric, Outline};
 
 /// One panel, checked against an outline.
@@ -215,7 +215,7 @@ fn plot_curves(scope: &Scope, plot: &Plot, series: &[Key]) -> Result<Vec<Curve>,
     let mut count = combination_count(outline, &plot.selection, &keys);
     if count <= MAX_SERIES {
         let curves = curves(outline, &plot.selection, &metrics, &keys);
-        count = curves.iter().filter(|curve| !matches!(curve.source, Source::Floor | Source::Full)).count();
+        count = curves.iter().filter(|curve| !matches!(curve.source, Subject::Floor | Subject::Full)).count();
         if count <= MAX_SERIES {
             return Ok(curves);
         }

@@ -2,12 +2,13 @@
 
 mod cells;
 mod manifest;
+mod names;
 mod open;
 mod ownership;
 mod tables;
 mod write;
 
-pub(crate) use ownership::is_safe_stem;
+pub(crate) use names::is_safe_stem;
 pub use ownership::{check_folder, check_not_replaced};
 pub use write::{write_drawn, write_folder};
 

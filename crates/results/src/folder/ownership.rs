@@ -6,10 +6,9 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use super::manifest::Manifest;
-use super::{EXPERIMENT_FILE, FIGURE_FORMATS, GROUPS_FILE, MANIFEST_FILE, RESULTS_FILE};
+use super::names::{STORED_FILES, check_drawn_names};
+use super::{FIGURE_FORMATS, MANIFEST_FILE};
 use crate::{Error, Figure, PAGE_FILE};
-
-const STORED_FILES: [&str; 3] = [RESULTS_FILE, GROUPS_FILE, EXPERIMENT_FILE];
 
 /// Refuses a folder where a run with these figures would replace a file that no earlier run wrote. Creates nothing.
 pub fn check_folder(dir: &Path, figures: &[Figure]) -> Result<(), Error> {
@@ -26,8 +25,7 @@ pub fn check_not_replaced(dir: &Path, input: &Path) -> Result<(), Error> {
     let Ok(real_input) = input.canonicalize() else { return Ok(()) };
     let mut own = owned_files(dir)?.into_iter().chain([MANIFEST_FILE.to_owned()]);
     let is_own = own.any(|name| dir.join(name).canonicalize().is_ok_and(|own| own == real_input));
-    let nearest = dir.ancestors().find_map(|folder| Path::new(".").join(folder).canonicalize().ok());
-    if is_own || nearest.is_some_and(|folder| folder.starts_with(&real_input)) {
+    if is_own || subspan_disk::lies_within(dir, input) {
         return Err(Error::OwnInput { path: input.to_owned() });
     }
     Ok(())
@@ -37,33 +35,6 @@ pub fn check_not_replaced(dir: &Path, input: &Path) -> Result<(), Error> {
 pub(super) fn check_writable<'a>(dir: &Path, names: impl Iterator<Item = &'a str>) -> Result<(), Error> {
     let protected = names.map(|name| dir.join(name)).find(|path| subspan_disk::check_writable(path).is_err());
     protected.map_or(Ok(()), |path| Err(Error::ReadOnly { path }))
-}
-
-/// Whether a figure's name is a plain file name on every system.
-pub(crate) fn is_safe_stem(stem: &str) -> bool {
-    let device = stem.split('.').next().unwrap_or_default().to_ascii_lowercase();
-    let is_device = matches!(
-        device.as_bytes(),
-        b"con" | b"prn" | b"aux" | b"nul" | [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9']
-    );
-    stem.len() <= 100
-        && stem.starts_with(|first: char| first.is_alphanumeric() || first == '_')
-        && stem.chars().all(|letter| letter.is_alphanumeric() || "_-.".contains(letter))
-        && !is_device
-}
-
-fn is_drawn(name: &str) -> bool {
-    name == PAGE_FILE
-        || name.rsplit_once('.').is_some_and(|(stem, format)| is_safe_stem(stem) && FIGURE_FORMATS.contains(&format))
-}
-
-/// Whether a run could have written a file of this name.
-pub(super) fn is_ownable(name: &str) -> bool {
-    STORED_FILES.contains(&name) || is_drawn(name)
-}
-
-pub(super) fn check_drawn_names<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<(), Error> {
-    names.find(|name| !is_drawn(name)).map_or(Ok(()), |name| Err(Error::BadName { name: name.to_owned() }))
 }
 
 /// The files that earlier runs wrote in `dir`, which need not exist.

@@ -6,7 +6,8 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use super::manifest::{Manifest, Record};
-use super::ownership::{check_drawn_names, check_free, check_writable, owned_files};
+use super::names::check_drawn_names;
+use super::ownership::{check_free, check_writable, owned_files};
 use super::{EXPERIMENT_FILE, MANIFEST_FILE};
 use crate::{Error, Results};
 

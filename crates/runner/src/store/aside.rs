@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
-use super::Job;
+use subspan_engine::Job;
 
 const FOLDER: &str = "set-aside";
 

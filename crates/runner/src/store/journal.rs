@@ -6,10 +6,13 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use subspan_engine::{Job, Journal, TrialBlock};
+use subspan_message::{ErrorKind, Notices};
+
+use super::Shard;
 use super::aside::Aside;
 use super::record::{self, Contents, Header, Saved};
-use super::{Block, Job, Shard};
-use crate::{Error, Observer, Result};
+use crate::{Error, Program, Result};
 
 /// The file of a run that is not sharded. It goes once the results are written.
 pub(crate) const PROGRESS: &str = "progress.jsonl";
@@ -20,35 +23,56 @@ const WRITE_EVERY: Duration = Duration::from_millis(200);
 /// How often written blocks are forced to the disk, against a crash of the machine.
 const SYNC_EVERY: Duration = Duration::from_secs(10);
 
-pub(crate) struct Journal {
+pub(crate) struct JournalFile {
     path: PathBuf,
     file: File,
     /// The folders that were made for it, innermost first.
     made: Vec<PathBuf>,
     shard: Shard,
+    job: Job,
+    program: Program,
     /// Where the blocks of earlier runs start.
     saved: BTreeMap<u64, u64>,
     /// Where the last whole line ends: 0 until the header is written.
     end: u64,
-    waiting: Vec<Block>,
+    waiting: Vec<TrialBlock>,
     written_at: Instant,
     synced_at: Instant,
 }
 
-impl Journal {
-    pub fn open(dir: &Path, shard: Option<Shard>, job: &Job, fresh: bool, observer: &dyn Observer) -> Result<Journal> {
+impl JournalFile {
+    pub fn open(
+        dir: &Path,
+        shard: Option<Shard>,
+        job: &Job,
+        program: &Program,
+        fresh: bool,
+        notices: &mut Notices,
+    ) -> Result<JournalFile> {
         let path = shard.map_or(dir.join(PROGRESS), |shard| shard.path(dir));
         let made = path.ancestors().skip(1).take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists());
         // Other shards may be about to use the same folders, so only a whole run takes them away again.
         let made = made.filter(|_| shard.is_none()).map(Path::to_owned).collect();
-        let (file, now) = (lock(&path, observer)?, Instant::now());
+        let (file, now) = (lock(&path, notices)?, Instant::now());
         let (shard, saved, waiting) = (shard.unwrap_or(Shard::WHOLE), BTreeMap::new(), Vec::new());
-        let mut journal = Journal { path, file, made, shard, saved, end: 0, waiting, written_at: now, synced_at: now };
+        let mut journal = JournalFile {
+            path,
+            file,
+            made,
+            shard,
+            job: job.clone(),
+            program: program.clone(),
+            saved,
+            end: 0,
+            waiting,
+            written_at: now,
+            synced_at: now,
+        };
         let (own, mut contents) = (Aside::new(dir, &journal.path, job), journal.scan(fresh)?);
         if let Some(other) = contents.take_if(|saved| saved.header.job.fingerprint != job.fingerprint) {
             let aside = Aside::new(dir, &journal.path, &other.header.job);
             aside.keep(&journal.file).map_err(|error| Error::io("write", &aside.0, &error))?;
-            observer.notice(&format!(
+            notices.note(format!(
                 "{}{} is of another experiment, or its input files have changed. It is kept as {}, and resumes if that \
                  experiment is run here again",
                 if own.0.exists() { "" } else { "starting afresh: " },
@@ -63,12 +87,12 @@ impl Journal {
         }
         if let Some(saved) = contents {
             let name = journal.path.display();
-            let header =
-                Header::new(job, shard).map_err(|error| journal.failure("compare this program with", &error))?;
+            let header = Header::new(job, shard, program)
+                .map_err(|error| journal.failure("compare this program with", &error))?;
             if saved.header.shard != shard || saved.header.job.fingerprint != job.fingerprint {
-                observer.notice(&format!("starting afresh: {name} holds another shard or experiment"));
+                notices.note(format!("starting afresh: {name} holds another shard or experiment"));
             } else if saved.header.program_blake3 != header.program_blake3 {
-                observer.notice(&format!("starting afresh: {name} was saved by another build of this program"));
+                notices.note(format!("starting afresh: {name} was saved by another build of this program"));
             } else {
                 (journal.saved, journal.end) = (saved.offsets, saved.end);
                 journal.saved.retain(|&block, _| block < job.blocks && block % shard.count == shard.index);
@@ -97,37 +121,22 @@ impl Journal {
         Error::io(action, &self.path, error)
     }
 
-    /// The blocks of earlier runs.
-    pub fn saved_blocks(&self) -> BTreeSet<u64> {
-        self.saved.keys().copied().collect()
-    }
-
-    /// A block of an earlier run.
-    pub fn read(&self, block: u64) -> Result<Option<Block>> {
-        let read = self.saved.get(&block).map(|&offset| record::read_block(&self.file, offset));
-        read.transpose().map_err(|error| self.failure("read", &error))
-    }
-
-    pub fn add(&mut self, block: Block) {
-        self.waiting.push(block);
-    }
-
-    pub fn is_due(&self) -> bool {
-        !self.waiting.is_empty() && self.written_at.elapsed() >= WRITE_EVERY
-    }
-
     pub fn is_started(&self) -> bool {
         self.end > 0
     }
 
     /// Writes the waiting blocks. With `durably`, they are on the disk when it returns.
-    pub fn save(&mut self, job: &Job, durably: bool) -> Result<()> {
+    pub fn save(&mut self, durably: bool) -> Result<()> {
         let remedy = ". What was saved is kept, and the same command goes on from there";
-        self.write(job, durably).map_err(|error| self.failure("save finished work in", &error).followed_by(remedy))
+        self.write(durably).map_err(|error| self.failure("save finished work in", &error).followed_by(remedy))
     }
 
-    fn write(&mut self, job: &Job, durably: bool) -> io::Result<()> {
-        let mut lines = if self.is_started() { Vec::new() } else { record::line(&Header::new(job, self.shard)?)? };
+    fn write(&mut self, durably: bool) -> io::Result<()> {
+        let mut lines = if self.is_started() {
+            Vec::new()
+        } else {
+            record::line(&Header::new(&self.job, self.shard, &self.program)?)?
+        };
         for block in &self.waiting {
             lines.extend(record::line(block)?);
         }
@@ -150,8 +159,34 @@ impl Journal {
     }
 }
 
+impl Journal for JournalFile {
+    fn saved_blocks(&self) -> BTreeSet<u64> {
+        self.saved.keys().copied().collect()
+    }
+
+    fn read(&self, index: u64) -> Result<Option<TrialBlock>> {
+        let read = self.saved.get(&index).map(|&offset| record::read_block(&self.file, offset));
+        read.transpose().map_err(|error| self.failure("read", &error))
+    }
+
+    fn add(&mut self, block: TrialBlock) {
+        self.waiting.push(block);
+    }
+
+    fn tick(&mut self) -> Result<()> {
+        let is_due = !self.waiting.is_empty() && self.written_at.elapsed() >= WRITE_EVERY;
+        if is_due { self.save(false) } else { Ok(()) }
+    }
+
+    fn stop(&mut self, reason: &Error) -> Result<()> {
+        let is_interrupted = reason.kind() == ErrorKind::Interrupted;
+        // A run that fails at once leaves nothing.
+        if is_interrupted || self.is_started() { self.save(is_interrupted) } else { Ok(()) }
+    }
+}
+
 /// A run that saved nothing leaves nothing.
-impl Drop for Journal {
+impl Drop for JournalFile {
     fn drop(&mut self) {
         if is_at(&self.file, &self.path)
             && self.file.metadata().is_ok_and(|about| about.len() == 0)
@@ -163,7 +198,7 @@ impl Drop for Journal {
 }
 
 /// The system drops the lock when the process ends, however it ends.
-fn lock(path: &Path, observer: &dyn Observer) -> Result<File> {
+fn lock(path: &Path, notices: &mut Notices) -> Result<File> {
     let folder = path.parent().unwrap_or(path);
     // Some network file systems give one file several inode numbers, so the check below must not go on for ever.
     let mut retries = 0..8;
@@ -182,7 +217,7 @@ fn lock(path: &Path, observer: &dyn Observer) -> Result<File> {
                 )));
             }
             Err(TryLockError::Error(error)) => {
-                observer.notice(&format!(
+                notices.note(format!(
                     "{} cannot be locked ({error}), so nothing stops a second run there",
                     path.display()
                 ));

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use subspan_engine::{Assembly, Plan};
 use subspan_results::Results;
 
+use super::Shard;
 use super::record::{self, Contents, FORMAT_VERSION, Header};
 use super::shard::SHARDS;
-use super::{Assembly, Shard};
-use crate::{Error, Result};
+use crate::{Error, Program, Result};
 
 /// The most shards that a message lists.
 const MOST_LISTED: usize = 200;
@@ -51,15 +52,15 @@ pub fn merge(dir: &Path) -> Result<Results> {
     )))
 }
 
-/// Which of a plan's `count` shards are whole in `dir`, and from this program.
-pub fn finished_shards(dir: &Path, plan: &crate::Plan, count: u64) -> Vec<u64> {
+/// Which of a plan's `count` shards are whole in `dir`, and from `program`.
+pub fn finished_shards(dir: &Path, plan: &Plan, count: u64, program: &Program) -> Vec<u64> {
     let is_finished = |&index: &u64| {
         let shard = Shard { index, count };
         let scanned = File::open(shard.path(dir)).and_then(|file| record::scan(&file));
-        let (Ok(Contents::Saved(saved)), Ok(own)) = (scanned, record::program_hash()) else { return false };
-        saved.header.job.fingerprint == plan.job.fingerprint
+        let (Ok(Contents::Saved(saved)), Ok(own)) = (scanned, program.hash()) else { return false };
+        saved.header.job.fingerprint == plan.job().fingerprint
             && saved.header.program_blake3 == own
-            && shard.blocks(plan.job.blocks).all(|block| saved.offsets.contains_key(&block))
+            && shard.blocks(plan.job().blocks).all(|block| saved.offsets.contains_key(&block))
     };
     (0..count).filter(is_finished).collect()
 }

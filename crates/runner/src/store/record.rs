@@ -6,12 +6,12 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
-use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
-use subspan_results::{Input, Outline};
+use subspan_engine::{Job, TrialBlock};
 
-use super::{Block, Series, Shard};
+use super::Shard;
+use crate::Program;
 
 /// The version of this format. Every earlier one must stay readable.
 pub(crate) const FORMAT_VERSION: u64 = 1;
@@ -21,62 +21,21 @@ const MIDDLE: &[u8] = b"\",\"record\":";
 const CLOSING: &[u8] = b"}\n";
 const DIGITS: usize = 16;
 
-/// All that is needed to turn blocks into results, with no plugin and no input file.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Job {
-    /// A hash of the experiment and its input files.
-    pub fingerprint: String,
-    pub outline: Outline,
-    /// The text of `experiment.toml`.
-    pub experiment: String,
-    pub inputs: Vec<Input>,
-    /// What reading the inputs gave cause to warn of.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<String>,
-    /// d at each sweep point.
-    pub features: Vec<usize>,
-    pub blocks: u64,
-    pub plan_seconds: f64,
-}
-
-impl Job {
-    pub fn fingerprint(experiment: &str, inputs: &[Input]) -> String {
-        let checksums: String = inputs.iter().map(|input| input.blake3.as_str()).collect();
-        blake3::hash(format!("{experiment}\n{checksums}").as_bytes()).to_string()
-    }
-
-    fn is_consistent(&self) -> bool {
-        let points = self.outline.axes.iter().try_fold(1_usize, |points, axis| points.checked_mul(axis.values.len()));
-        points == Some(self.features.len()) && !self.outline.group_trials.is_empty() && Series::count(&self.outline) > 0
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Header {
     pub format_version: u64,
     pub program_version: String,
-    /// Of the executable, plugins included.
+    /// Of the program, plugins included.
     pub program_blake3: String,
     pub shard: Shard,
     pub job: Job,
 }
 
 impl Header {
-    pub fn new(job: &Job, shard: Shard) -> io::Result<Header> {
-        let (program_version, program_blake3) = (env!("CARGO_PKG_VERSION").into(), program_hash()?);
+    pub fn new(job: &Job, shard: Shard, program: &Program) -> io::Result<Header> {
+        let (program_version, program_blake3) = (program.version().into(), program.hash()?.into());
         Ok(Header { format_version: FORMAT_VERSION, program_version, program_blake3, shard, job: job.clone() })
     }
-}
-
-pub(crate) fn program_hash() -> io::Result<String> {
-    static HASH: OnceLock<String> = OnceLock::new();
-    if let Some(hash) = HASH.get() {
-        return Ok(hash.clone());
-    }
-    // On Linux this is the program that is running, even if it has been rebuilt since it started.
-    let program = File::open("/proc/self/exe").or_else(|_| File::open(std::env::current_exe()?))?;
-    let hash = blake3::Hasher::new().update_reader(program)?.finalize();
-    Ok(HASH.get_or_init(|| hash.to_string()).clone())
 }
 
 pub(crate) fn line(record: &impl Serialize) -> io::Result<Vec<u8>> {
@@ -152,7 +111,7 @@ pub(crate) fn scan(mut file: &File) -> io::Result<Contents> {
 }
 
 /// The block that [`scan`] found at an offset.
-pub(crate) fn read_block(mut file: &File, offset: u64) -> io::Result<Block> {
+pub(crate) fn read_block(mut file: &File, offset: u64) -> io::Result<TrialBlock> {
     let mut line = Vec::new();
     file.seek(SeekFrom::Start(offset))?;
     BufReader::new(file).read_until(b'\n', &mut line)?;

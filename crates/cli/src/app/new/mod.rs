@@ -1,13 +1,13 @@
 //! `new experiment` and `new projection`. Neither ever overwrites a file.
 
-mod source;
+mod origin;
 
 use std::fs;
 use std::io::Write;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use source::Source;
+use origin::CrateOrigin;
 use subspan_projection::host::is_name;
 use subspan_results::FULL_LABEL;
 
@@ -60,7 +60,7 @@ pub fn projection(path: &Path, source: Option<&str>) -> Result<()> {
             "the folder's name \"{kind}\" becomes the projection's kind, which must be {rule}"
         )));
     }
-    let source = source.map_or_else(Source::of_this_program, Source::parse)?;
+    let source = source.map_or_else(CrateOrigin::of_this_program, CrateOrigin::parse)?;
     let is_built_in = source.is_workspace_member(&folder);
     let words: Vec<String> = kind.split(['-', '_']).filter(|word| !word.is_empty()).map(str::to_lowercase).collect();
     let package =

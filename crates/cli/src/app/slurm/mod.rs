@@ -6,8 +6,9 @@ mod sbatch;
 use std::path::{self, Path};
 
 use anyhow::{Result, anyhow};
+use subspan_engine::Planner;
 use subspan_projection::host::Registry;
-use subspan_runner::{Planner, finished_shards};
+use subspan_runner::finished_shards;
 
 use self::options::UserOptions;
 use self::sbatch::{Job, Submitted, max_array_size, quote};
@@ -25,10 +26,10 @@ fn text_of(path: &Path) -> Result<String> {
 
 pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
     let dir = args.out.clone().unwrap_or_else(|| run::folder_for(&args.file, None));
-    let plan = run::plan(&mut Planner::new(registry), &args.file, &args.overrides)?;
+    let (_, plan) = run::plan(&mut Planner::new(registry), &args.file, &args.overrides)?;
     run::check_out(&dir, plan.figures(), plan.input_paths())?;
     let options = UserOptions::parse(&args.sbatch);
-    options.check_array(args.shards, || finished_shards(&dir, &plan, args.shards))?;
+    options.check_array(args.shards, || finished_shards(&dir, &plan, args.shards, &super::program()))?;
     if args.shards > plan.blocks() {
         note(&format!(
             "the job has only {} blocks, so some of the {} shards will have nothing to do",

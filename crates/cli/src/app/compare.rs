@@ -1,0 +1,93 @@
+//! `compare`: turns the flags into an experiment, runs it, and prints the verdict.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::Result;
+use subspan_engine::{Plan, Planner, ProjectionSpec, Values, check_tolerance, comparison_threads, usual_projections};
+use subspan_message::{Notices, Voice};
+use subspan_projection::host::Registry;
+use subspan_runner::{Assignment, Document, RunOptions, SavedRun};
+
+use super::args::Compare;
+use super::console::{note, pass_on, say_in_passing, warn};
+use super::{bad_input, data_flags, run};
+use crate::built_in::USUAL;
+
+const MOST_KS: usize = 100_000;
+
+pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()> {
+    check_tolerance(args.tolerance)?;
+    let (document, plan) = plan(args, registry)?;
+    let dir = args.out.clone().unwrap_or_else(|| run::folder_for(Path::new(file_name(args.problem.train())), None));
+    run::check_out(&dir, plan.figures(), plan.input_paths())?;
+    let (sizes, warned, threads) =
+        (plan.sizes(), plan.notices().warnings().count(), comparison_threads(&plan, threads));
+    let options = RunOptions { dir, shard: None, fresh: false };
+    let Some((results, saved)) = run::execute(&document, plan, &options, threads)? else { return Ok(()) };
+    saved.map_or(Ok(()), SavedRun::discard)?;
+    match subspan_engine::verdict(&results, sizes, args.tolerance) {
+        Some(verdict) => {
+            say_in_passing(&subspan_report::verdict_text(&results, &verdict))?;
+            if let Some(rival) = &verdict.rival {
+                warn(&subspan_report::rival_text(rival));
+            }
+        }
+        None => say_in_passing(&subspan_report::summary(&results))?,
+    }
+    run::conclude(&options.dir, &results, warned);
+    let experiment = options.dir.join("experiment.toml");
+    note(&format!("to go further, edit a copy of {} and give it to `subspan run`", experiment.display()));
+    Ok(())
+}
+
+fn plan(args: &Compare, registry: &Registry) -> Result<(Document, Plan)> {
+    let mut notices = Notices::default();
+    let mut experiment = args.problem.experiment(projections(args, registry, &mut notices)?)?;
+    experiment.title = Some(format!("Projections for {}", file_name(args.problem.train())));
+    experiment.trials = args.trials.map(u64::from);
+    if !args.k.is_empty() {
+        experiment.k = Some(Values::of_sizes(parse_ks(&args.k.join(","))?));
+    }
+    // The usual figures depend on the data, so they can be edited only once those are read.
+    let (late, early): (Vec<_>, Vec<_>) =
+        args.problem.overrides.assignments()?.into_iter().partition(Assignment::edits_a_figure);
+    let (mut document, mut planner) = (data_flags::document(&experiment)?, Planner::new(registry));
+    early.iter().try_for_each(|assignment| document.set(assignment, registry))?;
+    let completed = planner.complete_comparison(document.experiment()?, &mut notices);
+    pass_on(&notices, Voice::Flags);
+    document.describe(&completed.map_err(|error| document.locate(error))?)?;
+    late.iter().try_for_each(|assignment| document.set(assignment, registry))?;
+    let plan = planner.plan(&document.experiment()?).map_err(|error| document.locate(error))?;
+    Ok((document, plan))
+}
+
+fn projections(args: &Compare, registry: &Registry, notices: &mut Notices) -> Result<Vec<ProjectionSpec>> {
+    if args.projection.is_empty() {
+        return Ok(usual_projections(&USUAL, registry, notices));
+    }
+    let mut seen = HashSet::new();
+    args.projection
+        .iter()
+        .filter(|name| seen.insert(*name))
+        .map(|name| data_flags::projection(name, registry))
+        .collect()
+}
+
+/// A source's file name, without its folder or its part.
+fn file_name(source: &str) -> &str {
+    let name = source.rsplit(['/', '\\']).next().unwrap_or(source);
+    name.split(':').next().unwrap_or(name).trim_end_matches(".gz")
+}
+
+fn parse_ks(text: &str) -> Result<Vec<usize>> {
+    let range = |item: &str| {
+        let (from, to) = item.split_once("..").unwrap_or((item, item));
+        let (from, to): (usize, usize) = (from.trim().parse().ok()?, to.trim().parse().ok()?);
+        (from >= 1 && to.checked_sub(from)? < MOST_KS).then_some(from..=to)
+    };
+    let ranges: Option<Vec<_>> = text.split(',').map(range).collect();
+    let ranges =
+        ranges.ok_or_else(|| bad_input(format!("--k {text}: give whole numbers from 1 to d, such as 2,5 or 1..10")))?;
+    Ok(std::collections::BTreeSet::from_iter(ranges.into_iter().flatten()).into_iter().collect())
+}

@@ -1,0 +1,49 @@
+//! `plot` and `merge`: the commands on what a run has stored.
+
+use std::path::Path;
+
+use anyhow::Result;
+use subspan_results::{Results, default_figures, write_drawn, write_folder};
+use subspan_runner::Document;
+
+use super::bad_input;
+use super::console::{say, say_in_passing, warn};
+use super::run::{check_out, conclude, draw};
+
+pub fn plot(dir: &Path, file: Option<&Path>) -> Result<()> {
+    if dir.join("shards").is_dir() && !dir.join("run.json").exists() {
+        return Err(bad_input(format!("{} holds shards but no results yet; run `subspan merge` on it", dir.display())));
+    }
+    let mut results = Results::open(dir)?;
+    let source = file.map_or_else(|| dir.join("experiment.toml"), Path::to_owned);
+    let document = Document::read(&source)?;
+    let departures = document.departures(&results).join(", ");
+    if !departures.is_empty() {
+        warn(&format!(
+            "{} differs from the stored run in {departures}. The figures show the stored numbers; `subspan run` computes \
+             new ones",
+            source.display()
+        ));
+    }
+    document.recaption(&mut results.outline);
+    let figures = match (document.figures(&results.outline)?, file) {
+        (Some(figures), _) => figures,
+        (None, Some(file)) if !document.is_experiment() => {
+            return Err(bad_input(format!("{} has no [[figure]] table; add one", file.display())));
+        }
+        (None, _) => default_figures(&results.outline),
+    };
+    let files = draw(&results, &figures)?;
+    write_drawn(dir, &files)?;
+    say(&files.iter().map(|(name, _)| format!("{}\n", dir.join(name).display())).collect::<String>())
+}
+
+pub fn merge(dir: &Path) -> Result<()> {
+    let results = subspan_runner::merge(dir)?;
+    let figures = results.figures()?;
+    check_out(dir, &figures, &[])?;
+    write_folder(dir, &results, &draw(&results, &figures)?)?;
+    say_in_passing(&subspan_report::summary(&results))?;
+    conclude(dir, &results, 0);
+    Ok(())
+}

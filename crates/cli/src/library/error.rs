@@ -1,0 +1,81 @@
+//! Why a call failed.
+
+use std::fmt;
+
+pub use subspan_message::ErrorKind;
+use subspan_message::{Notices, Voice};
+
+/// Why a call failed. Its text names the cause, and its methods give the parts of that as values.
+///
+/// ```
+/// let error = subspan::Method::named("pac").unwrap_err();
+/// assert_eq!(error.kind(), subspan::ErrorKind::Setting);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Error(subspan_message::Error);
+
+impl Error {
+    /// Not a `From`, which would make the internal crates' errors part of the interface.
+    pub(super) fn of(cause: impl Into<subspan_message::Error>) -> Error {
+        Error(cause.into())
+    }
+
+    /// An error about an experiment that a program built, which says the key at fault.
+    pub(super) fn located(cause: subspan_message::Error) -> Error {
+        Error(subspan_runner::Document::default().locate(cause))
+    }
+
+    pub(super) fn new(kind: ErrorKind, problem: impl fmt::Display) -> Error {
+        Error(subspan_message::Error::new(kind, problem))
+    }
+
+    /// What sort of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind()
+    }
+
+    /// The setting at fault, as the key of an experiment file, such as `k` or `data.split`.
+    pub fn key(&self) -> Option<&str> {
+        self.0.place().key.as_deref().filter(|key| !key.is_empty())
+    }
+
+    /// The file or matrix at fault.
+    pub fn file(&self) -> Option<&str> {
+        self.0.place().file.as_deref()
+    }
+
+    /// The line or row at fault in that, from 1.
+    pub fn line(&self) -> Option<u64> {
+        self.0.place().line
+    }
+
+    /// The column at fault in that: its name, or its number from 1.
+    pub fn column(&self) -> Option<&str> {
+        self.0.place().column.as_deref()
+    }
+
+    /// What to do, if that is known apart from the cause. Settings are spelt as in an experiment file.
+    pub fn remedy(&self) -> Option<String> {
+        Some(self.0.advice().worded(Voice::Keys)).filter(|remedy| !remedy.is_empty())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A value, or why there is none.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The warnings among `notices`, or the others, as this front words them.
+pub(super) fn worded(notices: &Notices, warnings: bool) -> Vec<String> {
+    notices
+        .iter()
+        .filter(|notice| notice.is_warning == warnings)
+        .map(|notice| notice.text.worded(Voice::Keys))
+        .collect()
+}

@@ -1,0 +1,45 @@
+//! What a model says of new rows.
+
+use faer::MatRef;
+
+use super::{Error, ErrorKind, Result};
+
+pub(super) fn check_width(inputs: MatRef<'_, f64>, features: usize) -> Result<()> {
+    if inputs.ncols() != features {
+        let problem = format!("the inputs have {} columns, but the model has {features} features", inputs.ncols());
+        return Err(Error::new(ErrorKind::Data, problem));
+    }
+    Ok(())
+}
+
+/// A Gaussian for each row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prediction {
+    mean: Vec<f64>,
+    sd: Vec<f64>,
+    warnings: Vec<String>,
+}
+
+impl Prediction {
+    pub(super) fn new((mean, sd): (Vec<f64>, Vec<f64>), warnings: Vec<String>) -> Result<Prediction> {
+        if !mean.iter().chain(&sd).all(|value| value.is_finite()) {
+            return Err(Error::of(subspan_core::beyond_floats("the prediction")));
+        }
+        Ok(Prediction { mean, sd, warnings })
+    }
+
+    /// The predictive means.
+    pub fn mean(&self) -> &[f64] {
+        &self.mean
+    }
+
+    /// The predictive sds, noise included.
+    pub fn sd(&self) -> &[f64] {
+        &self.sd
+    }
+
+    /// Doubts about the rows, such as a value that lies absurdly far from the training rows.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}

@@ -1,0 +1,115 @@
+//! The numbers of a run.
+
+use std::path::{Path, PathBuf};
+
+use subspan_engine::Plan;
+use subspan_message::Notices;
+use subspan_results::{FULL_LABEL, Metric, check_folder, check_not_replaced, write_folder};
+
+use super::error::worded;
+use super::{Error, Result};
+
+/// A mean over trials for each sweep point, k, projection and metric.
+#[derive(Clone, Debug)]
+pub struct Results {
+    inner: subspan_results::Results,
+    notes: Vec<String>,
+    input_paths: Vec<PathBuf>,
+}
+
+impl Results {
+    pub(super) fn of_run(inner: subspan_results::Results, plan: &Plan, notices: &Notices) -> Results {
+        Results { inner, notes: worded(notices, false), input_paths: plan.input_paths().to_vec() }
+    }
+
+    /// Opens a results folder.
+    pub fn load(dir: impl AsRef<Path>) -> Result<Results> {
+        let inner = subspan_results::Results::open(dir.as_ref()).map_err(Error::of)?;
+        Ok(Results { inner, notes: Vec::new(), input_paths: Vec::new() })
+    }
+
+    /// Writes a results folder. Without the feature `figures` it has no figures or page, and `subspan plot` adds them.
+    pub fn save(&self, dir: impl AsRef<Path>) -> Result<()> {
+        let (dir, figures) = (dir.as_ref(), self.inner.figures().map_err(Error::of)?);
+        self.input_paths.iter().try_for_each(|input| check_not_replaced(dir, input)).map_err(Error::of)?;
+        check_folder(dir, &figures).map_err(Error::of)?;
+        #[cfg(feature = "figures")]
+        let drawn = subspan_report::draw(&self.inner, &figures).map_err(Error::of)?.files;
+        #[cfg(not(feature = "figures"))]
+        let drawn = Vec::new();
+        write_folder(dir, &self.inner, &drawn).map_err(Error::of)
+    }
+
+    /// The subspace sizes, ascending.
+    pub fn ks(&self) -> &[usize] {
+        &self.inner.outline.ks
+    }
+
+    /// The projections' labels, in the experiment's order.
+    pub fn projections(&self) -> Vec<&str> {
+        self.inner.outline.projections.iter().map(|projection| projection.label.as_str()).collect()
+    }
+
+    /// The names of the metrics that were measured.
+    pub fn metrics(&self) -> Vec<&str> {
+        self.inner.outline.metrics.iter().map(|metric| metric.name()).collect()
+    }
+
+    /// Each sweep point in words, such as `data.delta = 2`. Without a sweep there is one point, whose text is empty.
+    pub fn points(&self) -> Vec<String> {
+        (0..self.inner.outline.points()).map(|point| self.inner.outline.describe(point)).collect()
+    }
+
+    /// A projection's `metric` at `k`. `None` if that was not measured, or if a sweep makes it ambiguous.
+    ///
+    /// The label `"full"` gives the full model's held-out scores, whatever `k` is.
+    pub fn value(&self, projection: &str, metric: &str, k: usize) -> Option<Estimate> {
+        self.value_at(0, projection, metric, k).filter(|_| self.inner.outline.points() == 1)
+    }
+
+    /// The same at one of the [`points`](Self::points), by its index.
+    pub fn value_at(&self, point: usize, projection: &str, metric: &str, k: usize) -> Option<Estimate> {
+        let metric = Metric::from_name(metric)?;
+        let row = match projection {
+            FULL_LABEL => {
+                self.inner.rows_at(point).iter().find(|row| row.projection == FULL_LABEL && row.metric == metric)
+            }
+            _ => self.inner.find(point, k, projection, metric),
+        };
+        row.map(|row| Estimate { mean: row.mean, se: row.se })
+    }
+
+    /// The sds of the noise and the prior that the evidence chose, if it chose them once for a sweep `point`.
+    pub fn fitted_sds(&self, point: usize) -> Option<(f64, f64)> {
+        self.inner.fits.iter().find(|fit| fit.point == point).map(|fit| (fit.noise_sd, fit.prior_sd))
+    }
+
+    /// What a reader of the numbers must know.
+    pub fn warnings(&self) -> &[String] {
+        &self.inner.warnings
+    }
+
+    /// What was detected or left out in the data. A results folder does not keep these.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+}
+
+/// A mean over trials.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    mean: f64,
+    se: Option<f64>,
+}
+
+impl Estimate {
+    /// The mean.
+    pub fn mean(&self) -> f64 {
+        self.mean
+    }
+
+    /// Its standard error: 0 when nothing is random, and `None` after one random trial.
+    pub fn se(&self) -> Option<f64> {
+        self.se
+    }
+}

@@ -1,0 +1,54 @@
+//! The settings of the regression model.
+
+use subspan_core::Mean;
+use subspan_engine::{MeanOption, ModelSettings};
+
+use super::{Error, ErrorKind, Result};
+
+/// The settings of the regression model. At first the evidence chooses both sds, and the mean is projected.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Settings {
+    pub(super) noise_sd: Option<f64>,
+    pub(super) prior_sd: Option<f64>,
+    pub(super) is_centred: bool,
+    pub(super) mean: Mean,
+}
+
+impl Settings {
+    /// The defaults.
+    pub fn new() -> Settings {
+        Settings::default()
+    }
+
+    /// Fixes σ, the sd of the labels' noise.
+    pub fn noise_sd(self, noise_sd: f64) -> Settings {
+        Settings { noise_sd: Some(noise_sd), ..self }
+    }
+
+    /// Fixes λ, the sd of the prior on each weight.
+    pub fn prior_sd(self, prior_sd: f64) -> Settings {
+        Settings { prior_sd: Some(prior_sd), ..self }
+    }
+
+    /// Says that you centred the inputs and labels, so that the evidence counts n − 1 observations.
+    pub fn already_centred(self) -> Settings {
+        Settings { is_centred: true, ..self }
+    }
+
+    /// Keeps the full posterior mean and projects only the uncertainty, as subspace Laplace methods do.
+    pub fn keep_full_mean(self) -> Settings {
+        Settings { mean: Mean::Full, ..self }
+    }
+
+    /// For data that the engine preprocesses.
+    pub(super) fn for_engine(&self) -> Result<ModelSettings> {
+        if self.is_centred {
+            let problem =
+                "`already_centred` is for a `Regression`; `Data` is centred unless its `preprocess` is \"none\"";
+            return Err(Error::new(ErrorKind::Setting, problem));
+        }
+        let mean = (self.mean == Mean::Full).then_some(MeanOption::Full);
+        Ok(ModelSettings { noise_sd: self.noise_sd.map(Into::into), prior_sd: self.prior_sd.map(Into::into), mean })
+    }
+}

@@ -1,0 +1,192 @@
+//! The one way to score a basis. Experiments, the library and plugins all come through here.
+
+use faer::MatRef;
+
+use crate::lanes::{self, LaneDesign, LanePosteriors, LanePredictives, Lanes};
+use crate::linalg::column;
+use crate::{HeldOut, Lazy, Mean, Problem, ProjectedPosterior, ProjectedPredictive, Result, Side};
+
+/// The scores to compute. Each costs work of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wanted {
+    /// `kl_mean` and `kl_cov`.
+    pub divergence: bool,
+    /// `kl_reverse`.
+    pub reverse: bool,
+    /// `kl_pointwise` and the held-out scores, which take a pass over the test rows.
+    pub rows: bool,
+    /// `pca_overlap`.
+    pub overlap: bool,
+}
+
+/// What the first k columns of a basis lose. A score that was not wanted is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Scores {
+    /// The part of KL(projected ‖ full) that comes from the mean.
+    pub kl_mean: f64,
+    /// The part that comes from the covariance.
+    pub kl_cov: f64,
+    /// KL(full ‖ projected).
+    pub kl_reverse: f64,
+    /// The mean over test rows of the one-dimensional KL(projected ‖ full).
+    pub kl_pointwise: f64,
+    /// If there are test labels.
+    pub held_out: Option<HeldOut>,
+    /// The mean squared cosine of the principal angles to PCA's subspace.
+    pub pca_overlap: f64,
+}
+
+impl Scores {
+    /// KL(projected ‖ full) between the joint predictives.
+    pub fn kl(&self) -> f64 {
+        self.kl_mean + self.kl_cov
+    }
+}
+
+/// Where the steps that no label changes are kept. A caller that scores one basis again hands in the same cells.
+#[derive(Clone, Copy)]
+pub struct Steps<'a> {
+    /// Depends on the basis, the training inputs and the sds.
+    pub posterior: &'a Lazy<ProjectedPosterior>,
+    /// Depends on those, the test inputs and the ks.
+    pub predictive: &'a Lazy<ProjectedPredictive>,
+    /// Depends on the basis, the training inputs and the ks.
+    pub overlap: &'a Lazy<Vec<f64>>,
+}
+
+/// As [`Steps`], for a batch of trials.
+#[derive(Clone, Copy)]
+pub struct BatchSteps<'a> {
+    /// Depends on the inputs and the sds.
+    pub design: &'a Lazy<LaneDesign>,
+    /// Depends on the training rows with their labels.
+    pub labels: &'a Lazy<Lanes>,
+    /// Depends on the design and the labels.
+    pub full_means: &'a Lazy<Lanes>,
+    /// Depends on the bases, the training inputs and the sds.
+    pub posteriors: &'a Lazy<LanePosteriors>,
+    /// Depends on the posteriors, the test inputs and the ks.
+    pub predictives: &'a Lazy<LanePredictives>,
+    /// Depends on the posteriors and the labels.
+    pub means: &'a Lazy<Lanes>,
+}
+
+/// Scores bases at several k at once, for the price of the largest.
+#[derive(Clone, Copy, Debug)]
+pub struct Scorer<'a> {
+    /// Ascending, and ending at the basis's number of columns.
+    pub ks: &'a [usize],
+    /// The scores to compute.
+    pub wanted: Wanted,
+    /// The inputs at which the joint predictives are compared. Scores by rows are always of the test rows.
+    pub at: Side,
+}
+
+impl Scorer<'_> {
+    /// The scores at each k. The d×k basis is used as given, so its scale matters.
+    pub fn score(&self, problem: &dyn Problem, basis: MatRef<'_, f64>) -> Result<Vec<Scores>> {
+        let (posterior, predictive, overlap) = &Default::default();
+        self.score_with(problem, basis, Steps { posterior, predictive, overlap })
+    }
+
+    /// The same, with any `steps` that were taken before.
+    pub fn score_with(&self, problem: &dyn Problem, basis: MatRef<'_, f64>, steps: Steps<'_>) -> Result<Vec<Scores>> {
+        let Scorer { ks, wanted, at } = *self;
+        let posterior =
+            || steps.posterior.get(|| ProjectedPosterior::new(problem.inputs(Side::Train)?, basis, problem.sds()?));
+        let predictive = || {
+            steps.predictive.get(|| {
+                // The basis comes first, since another thread may be working out the full predictive meanwhile.
+                let posterior = posterior()?;
+                ProjectedPredictive::new(problem.predictive(at)?, posterior, ks)
+            })
+        };
+        let mut scores = vec![Scores::default(); ks.len()];
+        let mut set = |field: fn(&mut Scores) -> &mut f64, curve: &[f64]| {
+            scores.iter_mut().zip(curve).for_each(|(scores, &value)| *field(scores) = value);
+        };
+        if wanted.overlap {
+            let overlap = steps.overlap.get(|| problem.inputs(Side::Train)?.axes()?.overlap(basis, ks))?;
+            set(|scores| &mut scores.pca_overlap, overlap);
+        }
+        let has_own_mean = problem.mean() != Mean::Full && (wanted.divergence || wanted.reverse || wanted.rows);
+        let own_mean = if has_own_mean { Some(posterior()?.whitened_mean(problem.labelled()?)?) } else { None };
+        let means = || own_mean.as_deref().map(|own| problem.full_mean(at).map(|full| (full, own))).transpose();
+        if wanted.divergence {
+            set(|scores| &mut scores.kl_cov, predictive()?.kl_cov());
+            if let Some((full, own)) = means()? {
+                set(|scores| &mut scores.kl_mean, &predictive()?.kl_mean(problem.predictive(at)?, full, own)?);
+            }
+        }
+        if wanted.reverse {
+            set(|scores| &mut scores.kl_reverse, &predictive()?.kl_reverse(problem.predictive(at)?, means()?)?);
+        }
+        if wanted.rows {
+            let posterior = posterior()?;
+            for (scores, rows) in
+                scores.iter_mut().zip(problem.test_rows()?.score(posterior, own_mean.as_deref(), ks)?)
+            {
+                (scores.kl_pointwise, scores.held_out) = (rows.kl_pointwise, rows.held_out);
+            }
+        }
+        Ok(scores)
+    }
+
+    /// The most trials in a batch, which is the number of SIMD lanes on this CPU.
+    pub fn batch_size() -> usize {
+        lanes::width()
+    }
+
+    /// Whether a batch is the faster way for n training rows, m test rows, d features and k columns.
+    pub fn suits_batch(n: usize, m: usize, d: usize, k: usize) -> bool {
+        lanes::suits(n, m, d, k)
+    }
+
+    /// The divergence alone, for a batch of small `trials` that differ only in their labels and their bases.
+    ///
+    /// `basis` gives a trial's basis by its index. `found` gets a trial's index, a k's index, and the scores.
+    pub fn score_batch<'b>(
+        &self,
+        trials: &[impl Problem],
+        basis: impl Fn(usize) -> Result<MatRef<'b, f64>>,
+        steps: BatchSteps<'_>,
+        mut found: impl FnMut(usize, usize, Scores),
+    ) -> Result<()> {
+        let (first, ks) = (&trials[0], self.ks);
+        // Spare lanes repeat the last trial, so that a step that no trial changes is whole for later batches.
+        let each_lane = || (0..lanes::width()).map(|lane| (lane, lane.min(trials.len() - 1)));
+        let design = steps.design.get(|| LaneDesign::new(first.inputs(Side::Train)?, first.predictive(self.at)?))?;
+        let posteriors = steps.posteriors.get(|| {
+            let mut bases = Lanes::zeros(first.inputs(Side::Train)?.width(), ks[ks.len() - 1]);
+            for (lane, trial) in each_lane() {
+                bases.set(lane, basis(trial)?);
+            }
+            Ok(design.posteriors(bases))
+        })?;
+        let predictives = steps.predictives.get(|| design.predictives(posteriors, ks))?;
+        let mut kl_mean = None;
+        if first.mean() != Mean::Full {
+            let labels = steps.labels.get(|| {
+                let mut labels = Lanes::zeros(first.labelled()?.label_coordinates()?.len(), 1);
+                for (lane, trial) in each_lane() {
+                    labels.set(lane, column(trials[trial].labelled()?.label_coordinates()?));
+                }
+                Ok(labels)
+            })?;
+            let full = steps.full_means.get(|| Ok(design.full_means(labels)))?;
+            let own = steps.means.get(|| Ok(design.whitened_means(posteriors, labels)))?;
+            kl_mean = Some(design.kl_mean(predictives, full, own, ks)?);
+        }
+        for trial in 0..trials.len() {
+            for index in 0..ks.len() {
+                let kl_mean = kl_mean.as_ref().map_or(0.0, |curve| curve.get(trial, index));
+                found(
+                    trial,
+                    index,
+                    Scores { kl_mean, kl_cov: predictives.kl_cov().get(trial, index), ..Scores::default() },
+                );
+            }
+        }
+        Ok(())
+    }
+}

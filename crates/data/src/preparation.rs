@@ -1,0 +1,124 @@
+//! All that a model must remember of its training table, and how that is stored in the model file.
+
+use std::io::{self, Seek, Write};
+
+use subspan_formats::{ArchiveReader, ArchiveWriter, damaged};
+use subspan_message::Result;
+
+use crate::columns::Columns;
+use crate::options::Preprocess;
+use crate::preprocessing::Preprocessing;
+use crate::yardstick::Yardstick;
+
+const MODES: [(Preprocess, &str); 3] =
+    [(Preprocess::Standardize, "standardize"), (Preprocess::Center, "center"), (Preprocess::None, "none")];
+
+/// How a table's rows become a model's inputs: which columns, and what is done to them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Preparation {
+    /// The features and the target.
+    pub columns: Columns,
+    pub(crate) preprocessing: Preprocessing,
+}
+
+impl Preparation {
+    /// For `width` unnamed features that are used as they are.
+    pub fn as_given(width: usize) -> Self {
+        let feature_positions = (0..width).collect();
+        let columns = Columns {
+            feature_names: None,
+            target_name: None,
+            source_width: width,
+            feature_positions,
+            target_position: None,
+        };
+        Self { columns, preprocessing: Preprocessing::identity(width) }
+    }
+
+    /// Whether features and labels are centred on their training means.
+    pub fn is_centred(&self) -> bool {
+        self.preprocessing.is_centred()
+    }
+
+    /// Whether a missing feature is filled with its training mean.
+    pub fn fills_missing(&self) -> bool {
+        self.preprocessing.fills_missing
+    }
+
+    /// What was subtracted from the labels: their training mean, or 0 without centring.
+    pub fn label_mean(&self) -> f64 {
+        self.preprocessing.label_mean
+    }
+
+    /// Adds its arrays to a model file.
+    pub fn write<W: Write + Seek>(&self, archive: &mut ArchiveWriter<W>) -> io::Result<()> {
+        let Self { columns, preprocessing } = self;
+        let d = columns.width();
+        let mode = MODES.iter().find(|(mode, _)| *mode == preprocessing.mode).map_or("", |(_, name)| name);
+        archive.texts("feature_names", columns.feature_names().unwrap_or_default())?;
+        archive.texts("target_names", columns.target_name.as_slice())?;
+        archive.integer("source_width", columns.source_width)?;
+        archive.integers("feature_positions", &columns.feature_positions)?;
+        archive.integers("target_positions", columns.target_position.as_slice())?;
+        archive.text("preprocess", mode)?;
+        archive.integer("fills_missing", preprocessing.fills_missing.into())?;
+        archive.texts("missing_values", &preprocessing.missing_values)?;
+        archive.floats("feature_origin", &[d], &preprocessing.origin)?;
+        archive.floats("feature_offset", &[d], &preprocessing.offset)?;
+        archive.floats("feature_scale", &[d], &preprocessing.scale)?;
+        if let Some(Yardstick { mean, sd }) = &preprocessing.extra_yardstick {
+            archive.floats("feature_mean", &[d], mean)?;
+            archive.floats("feature_sd", &[d], sd)?;
+        }
+        archive.floats("label_mean", &[1], &[preprocessing.label_mean])
+    }
+
+    /// Reads them back from `file`, for `d` features, and checks them.
+    pub fn read(archive: &mut ArchiveReader, d: usize, file: &str) -> Result<Self> {
+        let mode = archive.text("preprocess")?;
+        let Some(&(mode, _)) = MODES.iter().find(|(_, name)| *name == mode) else {
+            return Err(damaged(file, "preprocess is not standardize, center or none"));
+        };
+        let columns = Columns {
+            feature_names: Some(archive.texts("feature_names")?).filter(|names| !names.is_empty()),
+            target_name: archive.texts("target_names")?.pop(),
+            source_width: archive.integer("source_width")?,
+            feature_positions: archive.integers("feature_positions")?,
+            target_position: archive.integers("target_positions")?.pop(),
+        };
+        let preprocessing = Preprocessing {
+            mode,
+            fills_missing: archive.integer("fills_missing")? != 0,
+            missing_values: archive.texts("missing_values")?,
+            origin: archive.floats("feature_origin", &[d])?,
+            offset: archive.floats("feature_offset", &[d])?,
+            scale: archive.floats("feature_scale", &[d])?,
+            label_mean: archive.floats("label_mean", &[1])?[0],
+            extra_yardstick: match archive.has("feature_sd") {
+                true => Some(Yardstick {
+                    mean: archive.floats("feature_mean", &[d])?,
+                    sd: archive.floats("feature_sd", &[d])?,
+                }),
+                false => None,
+            },
+        };
+        let preparation = Self { columns, preprocessing };
+        preparation.flaw(d).map_or(Ok(preparation), |flaw| Err(damaged(file, flaw)))
+    }
+
+    fn flaw(&self, d: usize) -> Option<&'static str> {
+        let Self { columns, preprocessing: Preprocessing { origin, offset, scale, label_mean, .. } } = self;
+        let mut positions: Vec<_> = columns.feature_positions.iter().chain(&columns.target_position).collect();
+        positions.sort_unstable();
+        let fits = positions.is_sorted_by(|a, b| a < b) && positions.iter().all(|&&at| at < columns.source_width);
+        if !origin.iter().chain(offset).chain([label_mean]).all(|value| value.is_finite()) {
+            Some("feature_origin, feature_offset and label_mean are not all finite")
+        } else if !scale.iter().all(|&scale| scale > 0.0 && scale.is_finite()) {
+            Some("feature_scale is not all positive and finite")
+        } else if !fits || columns.width() != d || columns.feature_names().is_some_and(|names| names.len() != d) {
+            Some("its columns' names and positions do not agree")
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Joins blocks, in the order of their indices, into results.
+
+use subspan_results::{FULL_LABEL, Fit, PAPER_LABEL, Results, Row, Timings};
+
+use super::{Fitted, Job, Owner, Series, TrialBlock};
+use crate::warnings::sweep_warnings;
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Default)]
+struct Moments {
+    count: f64,
+    mean: f64,
+    squares: f64,
+}
+
+impl Moments {
+    /// Chan, Golub and LeVeque's update.
+    fn join(self, other: Moments) -> Moments {
+        if self.count == 0.0 {
+            return other;
+        }
+        let (count, gap) = (self.count + other.count, other.mean - self.mean);
+        let squares = self.squares + other.squares + gap * gap * (self.count * other.count / count);
+        Moments { count, mean: self.mean + gap * (other.count / count), squares }
+    }
+}
+
+/// Results in the making.
+pub struct Assembly<'a> {
+    job: &'a Job,
+    series: Vec<Series>,
+    /// For each row, then each group.
+    moments: Vec<Moments>,
+    random: Vec<bool>,
+    fits: Vec<Fitted>,
+    seconds: f64,
+}
+
+fn damaged() -> Error {
+    Error::data("the saved blocks do not fit their experiment").remedy("run it afresh")
+}
+
+impl<'a> Assembly<'a> {
+    /// With no block yet.
+    pub fn new(job: &'a Job) -> Self {
+        let (series, points) = (Series::all(&job.outline), job.outline.points());
+        let moments = vec![Moments::default(); points * series.len() * job.outline.group_trials.len()];
+        Assembly {
+            job,
+            moments,
+            random: vec![false; points * series.len()],
+            fits: vec![Fitted::default(); points],
+            seconds: 0.0,
+            series,
+        }
+    }
+
+    /// Takes the next block. The order decides the last digits, so it must be that of the indices.
+    pub fn add(&mut self, block: &TrialBlock) -> Result<()> {
+        let (groups, cells) = (self.job.outline.group_trials.len(), block.fits.len() * self.series.len());
+        let fits = self
+            .fits
+            .get_mut(block.first_point..)
+            .and_then(|fits| fits.get_mut(..block.fits.len()))
+            .ok_or_else(damaged)?;
+        if block.group >= groups
+            || block.means.len() != cells
+            || block.squares.len() != cells
+            || block.random.len() > cells
+        {
+            return Err(damaged());
+        }
+        for (total, fit) in fits.iter_mut().zip(&block.fits) {
+            total.sds = fit.sds;
+            total.noise_vanishes += fit.noise_vanishes;
+            total.prior_vanishes += fit.prior_vanishes;
+        }
+        let first_row = block.first_point * self.series.len();
+        for (cell, (&mean, &squares)) in block.means.iter().zip(&block.squares).enumerate() {
+            let moments = &mut self.moments[(first_row + cell) * groups + block.group];
+            *moments = moments.join(Moments { count: block.trials as f64, mean, squares });
+        }
+        self.random[first_row..][..block.random.len()].copy_from_slice(&block.random);
+        self.seconds += block.seconds;
+        Ok(())
+    }
+
+    /// `seconds` is the trials' wall-clock time, if one process ran them all. Otherwise the blocks' times are summed.
+    pub fn finish(self, program_version: &str, seconds: Option<f64>) -> Result<Results> {
+        let (job, outline) = (self.job, &self.job.outline);
+        let row = |(index, groups): (usize, &[Moments])| {
+            if groups.iter().zip(&outline.group_trials).any(|(group, &trials)| group.count != trials as f64) {
+                return Err(damaged());
+            }
+            let (point, series) = (index / self.series.len(), self.series[index % self.series.len()]);
+            let (k, projection) = match series.owner {
+                Owner::Projection(index) => (outline.ks[series.k], outline.projections[index].label.as_str()),
+                Owner::Paper => (outline.ks[series.k], PAPER_LABEL),
+                Owner::Full => (job.features[point], FULL_LABEL),
+            };
+            let Moments { count, mean, squares } = groups.iter().copied().fold(Moments::default(), Moments::join);
+            if !(mean.is_finite() && squares.is_finite()) {
+                return Err(subspan_core::beyond_floats("the mean or the spread of a score"));
+            }
+            let se = if outline.trials > 1 {
+                Some((squares / (count - 1.0) / count).sqrt())
+            } else {
+                (!self.random[index]).then_some(0.0)
+            };
+            let groups = groups.iter().map(|group| group.mean).collect();
+            Ok(Row { point, k, projection: projection.into(), metric: series.metric, mean, se, groups })
+        };
+        let fit =
+            |(point, fit): (usize, &Fitted)| fit.sds.map(|(noise_sd, prior_sd)| Fit { point, noise_sd, prior_sd });
+        Ok(Results {
+            rows: self.moments.chunks(outline.group_trials.len()).enumerate().map(row).collect::<Result<_>>()?,
+            fits: self.fits.iter().enumerate().filter_map(fit).collect(),
+            warnings: [job.warnings.clone(), sweep_warnings(&self.fits, outline, !job.inputs.is_empty())].concat(),
+            outline: outline.clone(),
+            experiment: job.experiment.clone(),
+            program_version: program_version.into(),
+            inputs: job.inputs.clone(),
+            timings: Timings { plan_seconds: job.plan_seconds, trial_seconds: seconds.unwrap_or(self.seconds) },
+        })
+    }
+}

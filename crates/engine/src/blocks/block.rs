@@ -1,0 +1,97 @@
+//! What a block of trials leaves behind.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use subspan_core::Evidence;
+
+/// Sums about the first value, so that they do not cancel, and equal values have exactly no spread.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RunningSum {
+    count: u64,
+    origin: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl RunningSum {
+    pub fn add(&mut self, value: f64) {
+        if self.count == 0 {
+            self.origin = value;
+        }
+        let offset = value - self.origin;
+        (self.count, self.sum, self.squares) = (self.count + 1, self.sum + offset, self.squares + offset * offset);
+    }
+}
+
+/// What the evidence did at one sweep point.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Fitted {
+    /// σ and λ, if they were fitted once for all trials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sds: Option<(f64, f64)>,
+    /// Trials whose likelihood was highest as σ → 0.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub noise_vanishes: u64,
+    /// Trials whose likelihood was highest as λ → 0.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub prior_vanishes: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+impl Fitted {
+    pub fn add(&mut self, evidence: &Evidence, is_fitted_once: bool) {
+        self.sds = is_fitted_once.then_some((evidence.sds.noise(), evidence.sds.prior()));
+        self.noise_vanishes += u64::from(evidence.noise_vanishes);
+        self.prior_vanishes += u64::from(evidence.prior_vanishes);
+    }
+}
+
+/// It says where it belongs, so that merging needs no plan. Its cells are its points' rows, in order.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TrialBlock {
+    /// Its place among the job's blocks.
+    pub index: u64,
+    pub(crate) first_point: usize,
+    pub(crate) group: usize,
+    pub(crate) trials: u64,
+    pub(crate) means: Vec<f64>,
+    /// Sums of squares about the means.
+    pub(crate) squares: Vec<f64>,
+    /// For each point.
+    pub(crate) fits: Vec<Fitted>,
+    /// Which cells are random. Only a run of one trial needs to be told.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) random: Vec<bool>,
+    pub(crate) seconds: f64,
+}
+
+impl TrialBlock {
+    pub(crate) fn new<'a>(
+        index: u64,
+        first_point: usize,
+        group: usize,
+        tallies: impl Iterator<Item = &'a RunningSum>,
+        fits: Vec<Fitted>,
+        random: Vec<bool>,
+        time: Duration,
+    ) -> subspan_core::Result<TrialBlock> {
+        let (means, squares, seconds) = (Vec::new(), Vec::new(), time.as_secs_f64());
+        let mut block = TrialBlock { index, first_point, group, trials: 0, means, squares, fits, random, seconds };
+        for tally in tallies {
+            let offset = tally.sum / tally.count as f64;
+            let (mean, squares) = (tally.origin + offset, tally.squares - tally.sum * offset);
+            if !(mean.is_finite() && squares.is_finite()) {
+                return Err(subspan_core::beyond_floats("the mean or the spread of a score"));
+            }
+            block.trials = tally.count;
+            block.means.push(mean);
+            block.squares.push(squares.max(0.0));
+        }
+        Ok(block)
+    }
+}

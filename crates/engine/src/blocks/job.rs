@@ -1,0 +1,41 @@
+//! An experiment, as far as its blocks need it.
+
+use serde::{Deserialize, Serialize};
+use subspan_results::{Input, Outline};
+
+use super::Series;
+
+/// All that is needed to turn blocks into results, with no plugin and no input file.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Job {
+    /// A hash of the experiment and its input files.
+    pub fingerprint: String,
+    /// The shape of its results.
+    pub outline: Outline,
+    /// The text of `experiment.toml`.
+    pub experiment: String,
+    /// The files that it read.
+    pub inputs: Vec<Input>,
+    /// What reading the inputs gave cause to warn of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// d at each sweep point.
+    pub features: Vec<usize>,
+    /// The number of its blocks.
+    pub blocks: u64,
+    /// How long reading and checking took.
+    pub plan_seconds: f64,
+}
+
+impl Job {
+    pub(crate) fn fingerprint(experiment: &str, inputs: &[Input]) -> String {
+        let checksums: String = inputs.iter().map(|input| input.blake3.as_str()).collect();
+        blake3::hash(format!("{experiment}\n{checksums}").as_bytes()).to_string()
+    }
+
+    /// Whether its parts agree, as they may not in a damaged file.
+    pub fn is_consistent(&self) -> bool {
+        let points = self.outline.axes.iter().try_fold(1_usize, |points, axis| points.checked_mul(axis.values.len()));
+        points == Some(self.features.len()) && !self.outline.group_trials.is_empty() && Series::count(&self.outline) > 0
+    }
+}

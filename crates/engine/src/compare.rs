@@ -1,0 +1,126 @@
+//! A comparison on a user's data: an experiment whose unset keys get values that suit those data.
+
+use subspan_data::Preprocess;
+use subspan_message::{Notices, key, set, text};
+use subspan_projection::host::Registry;
+use subspan_results::{Figure, Metric};
+use toml::{Table, Value, toml};
+
+use crate::experiment::{Experiment, ProjectionSpec, USUAL_METRICS, Values};
+use crate::{Error, ErrorKind, Plan, Planner, Result};
+
+/// The `kl_pointwise`, in nats a row, that counts as faithful unless the user says otherwise.
+pub const USUAL_TOLERANCE: f64 = 0.01;
+
+/// Up to this many features, every k is tried.
+const EVERY_K: usize = 20;
+const USUAL_KS: [usize; 17] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 20, 25, 30, 40, 50];
+
+/// The share of rows that is held out when nothing else is.
+const USUAL_SPLIT: f64 = 0.2;
+
+/// Each trial multiplies this many numbers by a basis in a very large problem, which gets fewer trials.
+const LARGE_PROBLEM: usize = 5_000_000;
+
+/// Each trial in flight holds several bases. From this many entries in one, only a few trials run at once.
+const LARGE_BASIS: usize = 2_000_000;
+const LARGE_BASIS_THREADS: usize = 3;
+
+/// The projections to compare when the user names none: the `built_in` names, then every plugin that needs no options.
+pub fn usual_projections(built_in: &[&str], registry: &Registry, notices: &mut Notices) -> Vec<ProjectionSpec> {
+    // A plugin that replaces a kind need not have the options of that kind's aliases.
+    let is_sound = |spec: &ProjectionSpec| {
+        spec.options.is_empty() || registry.find(&spec.kind).is_some_and(|entry| entry.is_built_in())
+    };
+    let mut specs: Vec<ProjectionSpec> =
+        built_in.iter().filter_map(|name| ProjectionSpec::named(name, registry).ok()).filter(is_sound).collect();
+    for plugin in registry.entries().iter().filter(|entry| !entry.is_built_in()) {
+        let kind = plugin.kind();
+        if plugin.configure(Table::new()).is_err() {
+            notices.note(text!(
+                "{kind} is left out, since it needs options; name it with {}, and set them",
+                key("projection")
+            ));
+        } else if specs.iter().all(|spec| spec.label() != kind) {
+            specs.push(ProjectionSpec { kind: kind.into(), ..ProjectionSpec::default() });
+        }
+    }
+    specs
+}
+
+/// How many of `threads` a comparison should use.
+pub fn comparison_threads(plan: &Plan, threads: usize) -> usize {
+    let is_large = plan.outline().ks.iter().any(|k| k * plan.sizes().d >= LARGE_BASIS);
+    if is_large { threads.min(LARGE_BASIS_THREADS) } else { threads }
+}
+
+/// Says what a setting implies that is easy to overlook.
+pub(crate) fn note_assumptions(experiment: &Experiment, notices: &mut Notices) {
+    let preprocess = experiment.data.options.get("preprocess").and_then(|value| value.clone().try_into().ok());
+    if preprocess == Some(Preprocess::None) {
+        let (none, center) = (set("preprocess", "none"), set("preprocess", "center"));
+        notices.note(text!("{} fits no intercept; if you need one, add a constant column or use {}", none, center));
+    }
+}
+
+impl Planner<'_> {
+    /// Fills in the test rows, k, trials, metrics and figures, where `experiment` leaves them open. It reads the data.
+    pub fn complete_comparison(&mut self, mut experiment: Experiment, notices: &mut Notices) -> Result<Experiment> {
+        let holds_out =
+            experiment.data.is_files() && !["test", "split", "test_rows"].iter().any(|key| experiment.sets_data(key));
+        if holds_out {
+            experiment.data.options.insert("split".into(), USUAL_SPLIT.into());
+        }
+        // The defaults depend on the sizes, which a first plan finds. The planner reads the files only once.
+        let first_k = experiment.k.clone().or(Some(Values::of_sizes([1])));
+        let first = self.plan(&Experiment { k: first_k, figure: Some(Vec::new()), ..experiment.clone() })?;
+        notices.join(first.notices());
+        note_assumptions(&experiment, notices);
+        if holds_out {
+            let (test, split) = (key("test"), key("split"));
+            notices.note(text!(
+                "a random fifth of the rows is held out; choose the test rows with {} or {}",
+                test,
+                split
+            ));
+        }
+
+        let sizes = first.sizes();
+        let is_usual = |k: &usize| sizes.d <= EVERY_K || USUAL_KS.contains(k) || *k == sizes.d;
+        let usual_ks = || Values::of_sizes((1..=sizes.d.min(USUAL_KS[USUAL_KS.len() - 1])).filter(is_usual));
+        let ks = experiment.k.get_or_insert_with(usual_ks).sizes()?;
+        let is_random = first.outline().projections.iter().any(|projection| projection.saw.random);
+        let draws = if (sizes.n.min(sizes.d) + sizes.m) * sizes.d > LARGE_PROBLEM { 5 } else { 30 };
+        experiment.trials.get_or_insert(if is_random { draws } else { 1 });
+        // These figures may not suit other metrics or a sweep, which then get any experiment's default ones.
+        if experiment.figure.is_none() && experiment.metrics.is_none() && experiment.sweep.is_empty() {
+            experiment.figure = Some(figures(&ks, sizes.d, first.has_test_labels())?);
+        }
+        let held_out = if first.has_test_labels() { &[Metric::Rmse, Metric::Nll, Metric::Coverage][..] } else { &[] };
+        experiment.metrics.get_or_insert([&USUAL_METRICS[..], &[Metric::KlPointwise], held_out].concat());
+        Ok(experiment)
+    }
+}
+
+/// `kl`, and the RMSE if there are test labels.
+fn figures(ks: &[usize], features: usize, has_test_labels: bool) -> Result<Vec<Figure>> {
+    let mut figures = vec![toml! { name = "kl" y = "kl" y_log = true floor = true }];
+    // At k = d every kl is 0, which a log axis cannot show.
+    let below: Vec<i64> = ks.iter().filter(|&&k| k < features).map(|&k| k as i64).collect();
+    if below.is_empty() {
+        figures[0].extend(toml! { y_log = false });
+    } else if below.len() < ks.len() {
+        figures[0].extend(toml! { where = { k = below } });
+    }
+    if has_test_labels {
+        figures.push(toml! { name = "rmse" y = "rmse" });
+    }
+    let only = format!("k = {}", ks[0]);
+    let layout = if ks.len() > 1 {
+        toml! { x = "k" }
+    } else {
+        toml! { kind = "bars" x = "projection" title = only }
+    };
+    figures.iter_mut().for_each(|figure| figure.extend(layout.clone()));
+    Value::from(figures).try_into().map_err(|error| Error::new(ErrorKind::System, error))
+}

@@ -1,0 +1,90 @@
+//! The checks of an experiment that need neither its data nor its projections.
+
+use std::collections::HashSet;
+
+use subspan_results::{Figure, FigureError, Metric, Outline};
+use toml::Value;
+
+use super::{Experiment, USUAL_METRICS, scalar};
+use crate::options::{OptionList, join, unknown};
+use crate::{Error, Result};
+
+const MOST_TRIALS: u64 = 1_000_000_000;
+
+impl Experiment {
+    /// Refuses infinite and NaN numbers anywhere.
+    pub(crate) fn check_finite(&self) -> Result<()> {
+        fn find(value: &Value) -> Option<String> {
+            match value {
+                Value::Float(number) if !number.is_finite() => Some(String::new()),
+                Value::Array(items) => {
+                    items.iter().enumerate().find_map(|(i, item)| Some(join(&i.to_string(), &find(item)?)))
+                }
+                Value::Table(table) => table.iter().find_map(|(key, item)| Some(join(key, &find(item)?))),
+                _ => None,
+            }
+        }
+        // TOML has no room for the largest seeds, which a program may still use.
+        let table = Experiment { seed: 0, ..self.clone() }.to_table()?;
+        find(&table.into()).map_or(Ok(()), |key| Err(Error::setting(&key, "give a finite number")))
+    }
+
+    pub(crate) fn checked_trials(&self) -> Result<u64> {
+        let trials = Some(self.trials.unwrap_or(1)).filter(|trials| (1..=MOST_TRIALS).contains(trials));
+        trials.ok_or_else(|| Error::setting("trials", format!("give 1 to {MOST_TRIALS}")))
+    }
+
+    /// The metrics to measure. A baseline adds `kl_gain`.
+    pub(crate) fn checked_metrics(&self) -> Result<Vec<Metric>> {
+        let (mut metrics, mut seen) = (self.metrics.clone().unwrap_or(USUAL_METRICS.into()), HashSet::new());
+        if metrics.is_empty() {
+            return Err(Error::setting("metrics", "give at least one metric, such as \"kl\""));
+        } else if let Some(repeated) = metrics.iter().find(|metric| !seen.insert(**metric)) {
+            return Err(Error::setting("metrics", format!("{repeated} is given twice")).remedy("keep one"));
+        }
+        let (labels, has_gain) = (self.projection.iter().map(|spec| spec.label()), seen.contains(&Metric::KlGain));
+        match &self.baseline {
+            Some(label) if !labels.clone().any(|known| known == label) => {
+                return Err(Error::setting("baseline", unknown("label", label, labels)));
+            }
+            Some(_) if !has_gain => metrics.push(Metric::KlGain),
+            None if has_gain => {
+                return Err(Error::setting("metrics", "kl_gain needs `baseline`, the label to measure it from"));
+            }
+            _ => {}
+        }
+        Ok(metrics)
+    }
+}
+
+/// Refuses figures that results of this outline cannot give.
+pub fn check_figures(figures: &[Figure], outline: &Outline) -> Result<()> {
+    subspan_results::check_figures(figures, outline).map_err(|FigureError { figure, panel, key, message }| {
+        let (key, declared) = (key.unwrap_or_default(), figures.get(figure).and_then(|at| Value::try_from(at).ok()));
+        let sets = |table: Option<&Value>| table.and_then(|table| table.get(key.split('.').next()?)).is_some();
+        let is_inherited = |&panel: &usize| {
+            sets(declared.as_ref()) && !sets(declared.as_ref().and_then(|figure| figure.get("panel")?.get(panel)))
+        };
+        let owner = match panel.filter(|panel| !is_inherited(panel)) {
+            Some(panel) => format!("figure.{figure}.panel.{panel}"),
+            None => format!("figure.{figure}"),
+        };
+        Error::setting(&join(&owner, &key), message)
+    })
+}
+
+pub(crate) fn is_top_level(key: &str) -> bool {
+    OptionList::of::<Experiment>().find(key).is_some()
+}
+
+/// TOML puts a key that follows a table's header inside that table.
+pub(crate) fn misplaced(key: &str) -> Option<String> {
+    is_top_level(key).then(|| format!("`{key}` is a top-level key; move it above the first [table]"))
+}
+
+/// What to do if an option of `section` that takes one value was `given` several.
+pub(crate) fn sweep_hint(section: &str, option: &str, given: &Value) -> Option<String> {
+    let is_list = given.as_array().is_some_and(|items| items.iter().all(|item| scalar(item).is_some()));
+    (is_list || given.get("from").is_some())
+        .then(|| format!("to try several values, give them to sweep.{section}.{option}"))
+}

@@ -1,0 +1,27 @@
+//! A projection's failures, as errors.
+
+use subspan_message::{Error, ErrorKind};
+use subspan_projection::host::Fault;
+
+/// A projection's options and the problem are the user's to mend; anything else is a defect in the projection.
+pub(crate) fn from_fault(fault: Fault) -> Error {
+    match fault {
+        Fault::Problem(error) => error,
+        Fault::Option { .. } => Error::new(ErrorKind::Setting, fault),
+        _ => Error::new(ErrorKind::Projection, fault),
+    }
+}
+
+/// Names the projection that met `error`.
+pub(crate) fn in_projection(label: &str, error: Error) -> Error {
+    // Every projection shares the sds and the files, so this one only happened to ask first.
+    if error.kind() == ErrorKind::NoEvidence || error.place().file.is_some() {
+        return error;
+    }
+    error.preceded_by(format!("projection \"{label}\": "))
+}
+
+/// The error for a fault of the projection with this label.
+pub fn projection_error(label: &str, fault: Fault) -> Error {
+    in_projection(label, from_fault(fault))
+}

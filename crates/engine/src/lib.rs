@@ -1,0 +1,34 @@
+//! The engine under every front: a typed [`Experiment`] → a checked [`Plan`] → results in memory → a verdict.
+//!
+//! It also fits the one [`Model`]. It prints nothing and needs no folder. A caller that wants progress, cancellation
+//! or saved work hands in an [`Observer`] or a [`Journal`].
+//!
+//! This crate is internal to subspan. Programs use `subspan`.
+
+mod blocks;
+mod compare;
+mod execute;
+mod experiment;
+mod faults;
+mod model;
+mod options;
+mod plan;
+mod trial;
+mod verdict;
+mod warnings;
+
+pub use blocks::{Assembly, Job, TrialBlock};
+pub use compare::{USUAL_TOLERANCE, comparison_threads, usual_projections};
+pub use execute::{Execution, Journal, Observer};
+pub use experiment::{
+    DataSpec, Experiment, MeanOption, ModelSettings, ProjectionSpec, Range, Values, check_figures, scalar,
+};
+pub use faults::projection_error;
+pub use model::{Model, Predictions};
+pub use options::{OptionInfo, OptionList, explain, join, unknown};
+pub use plan::{Fit, Plan, Planner};
+pub use subspan_data::{InputFile, InputRoot, MemoryTable, Preparation, ReadOptions};
+pub use subspan_generators::{KINDS as DATA_KINDS, Sizes, schema as data_schema};
+use subspan_message::{Error, ErrorKind, Result};
+pub use verdict::{check_tolerance, verdict};
+pub use warnings::evidence_warnings;

@@ -1,0 +1,127 @@
+//! The model file: a versioned `.npz` that `numpy.load` opens without pickle.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use faer::{Mat, MatRef};
+use subspan_core::Sds;
+use subspan_core::linalg::{column, is_finite, product};
+use subspan_data::Preparation;
+use subspan_formats::{ArchiveReader, ArchiveWriter, damaged};
+
+use super::Model;
+use crate::{Error, ErrorKind, Result};
+
+const FORMAT: &str = "subspan-model";
+const FORMAT_VERSION: usize = 1;
+
+impl Model {
+    /// Refuses a path that [`save`](Self::save) would refuse, before any work is spent on the model.
+    pub fn check_destination(path: &Path) -> Result<()> {
+        subspan_disk::check_replaceable(path).map_err(|cause| cannot_save(path, &cause))
+    }
+
+    /// Writes the file whole or not at all, creating its folder. The same model gives the same bytes.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        if let Some(flaw) = self.flaw() {
+            return Err(cannot_save(path, &io::Error::other(flaw)));
+        }
+        let write = |file: &mut std::fs::File| {
+            let mut archive = ArchiveWriter::new(BufWriter::new(file));
+            self.write(&mut archive)?;
+            archive.finish()?.flush()
+        };
+        subspan_disk::replace(path, write).map_err(|cause| cannot_save(path, &cause))
+    }
+
+    fn write<W: Write + io::Seek>(&self, archive: &mut ArchiveWriter<W>) -> io::Result<()> {
+        let (d, k) = self.basis.shape();
+        archive.text("format", FORMAT)?;
+        archive.integer("format_version", FORMAT_VERSION)?;
+        archive.text("program_version", env!("CARGO_PKG_VERSION"))?;
+        archive.text("projection", &self.projection)?;
+        self.preparation.write(archive)?;
+        archive.floats("basis", &[d, k], &row_major(&self.basis))?;
+        archive.floats("posterior_mean", &[k, 1], &self.coordinates)?;
+        archive.floats("posterior_covariance_root", &[1, k, k], &row_major(&self.root))?;
+        archive.floats("weights", &[d, 1], &self.weights)?;
+        archive.floats("noise_sd", &[1], &[self.sds.noise()])?;
+        archive.floats("prior_sd", &[1], &[self.sds.prior()])
+    }
+
+    /// Reads a model, and checks its version, its shapes and its values.
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = path.display().to_string();
+        let not_a_model = || Error::in_file(&file, " is not a subspan model").remedy("`subspan fit` makes one");
+        let mut archive = ArchiveReader::open(path, &file)?.ok_or_else(not_a_model)?;
+        if !archive.has("format") || archive.text("format")? != FORMAT {
+            return Err(not_a_model());
+        }
+        match archive.integer("format_version")? {
+            FORMAT_VERSION => {}
+            0 => return Err(damaged(&file, "its format version is 0")),
+            newer => {
+                let problem = format!(
+                    " has model format version {newer}, which is newer than the version {FORMAT_VERSION} that subspan {} reads",
+                    env!("CARGO_PKG_VERSION")
+                );
+                return Err(Error::in_file(&file, problem).remedy("upgrade subspan, or fit the model again"));
+            }
+        }
+        let model = Self::read(&mut archive, &file)?;
+        model.flaw().map_or(Ok(model), |flaw| Err(damaged(&file, flaw)))
+    }
+
+    fn read(archive: &mut ArchiveReader, file: &str) -> Result<Self> {
+        let shape = archive.shape("basis")?;
+        let Some(&[d, k]) = Some(&shape[..]).filter(|shape| !shape.contains(&0)) else {
+            return Err(damaged(file, "basis is not a matrix"));
+        };
+        let (basis, root) =
+            (archive.floats("basis", &[d, k])?, archive.floats("posterior_covariance_root", &[1, k, k])?);
+        let (basis, root) = (MatRef::from_row_major_slice(&basis, d, k), MatRef::from_row_major_slice(&root, k, k));
+        let sds = Sds::new(archive.floats("noise_sd", &[1])?[0], archive.floats("prior_sd", &[1])?[0]);
+        Ok(Model {
+            projection: archive.text("projection")?,
+            preparation: Preparation::read(archive, d, file)?,
+            coordinates: archive.floats("posterior_mean", &[k, 1])?,
+            weights: archive.floats("weights", &[d, 1])?,
+            spread: product(basis, root),
+            basis: basis.to_owned(),
+            root: root.to_owned(),
+            sds: sds.map_err(|error| damaged(file, error))?,
+        })
+    }
+
+    /// What makes the model unusable, if anything does.
+    fn flaw(&self) -> Option<String> {
+        let arrays = [
+            ("basis", self.basis.as_ref()),
+            ("posterior_covariance_root", self.root.as_ref()),
+            ("posterior_mean", column(&self.coordinates)),
+            ("weights", column(&self.weights)),
+        ];
+        arrays
+            .iter()
+            .find(|(_, values)| !is_finite(*values))
+            .map(|(name, _)| format!("{name} holds an infinite or NaN value"))
+    }
+}
+
+fn row_major(matrix: &Mat<f64>) -> Vec<f64> {
+    matrix.row_iter().flat_map(|row| row.iter().copied()).collect()
+}
+
+fn cannot_save(path: &Path, cause: &io::Error) -> Error {
+    use io::ErrorKind::{
+        AlreadyExists, InvalidFilename, IsADirectory, NotADirectory, NotFound, PermissionDenied, ReadOnlyFilesystem,
+    };
+    let error = Error::io("save the model to", path, cause);
+    match cause.kind() {
+        IsADirectory => error.of_kind(ErrorKind::Setting).remedy("name a file"),
+        AlreadyExists | InvalidFilename | NotADirectory | NotFound | PermissionDenied | ReadOnlyFilesystem => {
+            error.of_kind(ErrorKind::Setting).remedy("name another file")
+        }
+        _ => error,
+    }
+}

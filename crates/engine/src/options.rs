@@ -1,0 +1,138 @@
+//! The options of a kind of projection or data, read from their own type, and what to say when they do not fit it.
+
+use serde_json::Value;
+use subspan_projection::host::OptionsError;
+use subspan_results::nearest;
+
+/// One option of a kind.
+#[derive(Clone, Debug)]
+pub struct OptionInfo {
+    /// Its key.
+    pub key: String,
+    /// Its default as TOML spells it, if it has one.
+    pub default: Option<String>,
+    /// The words that it takes, if any.
+    pub words: Vec<String>,
+    /// Its doc comment.
+    pub description: String,
+    /// Whether it takes whole numbers but no others.
+    pub is_integer: bool,
+    /// Whether it takes any text, and not only its `words`.
+    pub takes_text: bool,
+    /// Whether it takes a number.
+    pub takes_number: bool,
+    /// Whether it takes a list.
+    pub takes_list: bool,
+}
+
+/// The options of one kind of projection or data, or of one table of an experiment.
+#[derive(Clone, Debug)]
+pub struct OptionList {
+    /// Its doc comment.
+    pub description: String,
+    /// Its options.
+    pub options: Vec<OptionInfo>,
+}
+
+impl OptionList {
+    /// From the schema of its options.
+    pub fn new(schema: &schemars::Schema) -> OptionList {
+        let option = |(key, schema): (&String, &Value)| {
+            let (types, words) = (strings(schema, &["type"]), strings(schema, &["enum", "const"]));
+            let takes = |wanted: &str| types.iter().any(|name| name == wanted);
+            OptionInfo {
+                key: key.clone(),
+                default: schema.get("default").filter(|default| !default.is_null()).map(Value::to_string),
+
+                description: description(schema),
+                is_integer: takes("integer") && !takes("number"),
+                takes_text: takes("string") && words.is_empty(),
+                takes_number: takes("integer") || takes("number"),
+                takes_list: takes("array"),
+                words,
+            }
+        };
+        let options = schema.get("properties").and_then(Value::as_object).into_iter().flatten().map(option).collect();
+        OptionList { description: description(schema.as_value()), options }
+    }
+
+    /// Of a type.
+    pub fn of<T: schemars::JsonSchema>() -> OptionList {
+        OptionList::new(&subspan_projection::host::inline_schema::<T>())
+    }
+
+    /// The option with this key.
+    pub fn find(&self, key: &str) -> Option<&OptionInfo> {
+        self.options.iter().find(|option| option.key == key)
+    }
+
+    /// Of one of the [`DATA_KINDS`](crate::DATA_KINDS).
+    pub fn of_data(kind: &str) -> Option<OptionList> {
+        subspan_generators::schema(kind).as_ref().map(OptionList::new)
+    }
+}
+
+fn description(schema: &Value) -> String {
+    schema.get("description").and_then(Value::as_str).unwrap_or_default().replace('\n', " ")
+}
+
+/// The strings under some keywords, in a schema and in each of its alternatives.
+fn strings(schema: &Value, keywords: &[&str]) -> Vec<String> {
+    let items = |keyword: &str| match schema.get(keyword) {
+        Some(Value::Array(items)) => &items[..],
+        one => one.map_or(&[][..], std::slice::from_ref),
+    };
+    let own = keywords.iter().flat_map(|keyword| items(keyword)).filter_map(|item| item.as_str().map(String::from));
+    own.chain(["anyOf", "oneOf", "allOf"].into_iter().flat_map(items).flat_map(|inner| strings(inner, keywords)))
+        .collect()
+}
+
+/// The dotted path of `child` within `parent`.
+pub fn join(parent: &str, child: &str) -> String {
+    if parent.is_empty() || child.is_empty() { format!("{parent}{child}") } else { format!("{parent}.{child}") }
+}
+
+/// That `word` is no known `what`, with the nearest of the `known` and their list.
+pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    match nearest(word, known.iter().copied()) {
+        Some(nearest) => format!("unknown {what}; did you mean `{nearest}`? The choices are {}", known.join(", ")),
+        None if known.is_empty() => format!("unknown {what}; there are none here, so remove it"),
+        None => format!("unknown {what}; the choices are {}", known.join(", ")),
+    }
+}
+
+/// serde's message, in a user's words.
+pub fn explain(OptionsError { message, .. }: &OptionsError) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    if message.starts_with("unknown field") {
+        unknown("key", quoted.next().unwrap_or_default(), quoted)
+    } else if message.starts_with("unknown variant") {
+        unknown("value", quoted.next().unwrap_or_default(), quoted)
+    } else if message.starts_with("missing field") {
+        format!("`{}` is missing; add it", quoted.next().unwrap_or_default())
+    } else if message == "invalid type: map, expected a sequence" {
+        "expected a list; for a list of tables, write each header with double brackets, as in [[figure]]".into()
+    } else if message.starts_with("invalid type: unit variant") {
+        "expected a word in quotes".into()
+    } else {
+        let words = [
+            ("usize", "a whole number, 0 or more"),
+            ("u64", "a whole number, 0 or more"),
+            ("f64", "a number"),
+            ("a sequence", "a list"),
+            ("a map", "a table"),
+        ];
+        let expected = message.rsplit_once(", expected ").map(|(_, expected)| expected);
+        match expected
+            .map(|expected| words.iter().find(|(rust, _)| *rust == expected).map_or(expected, |(_, plain)| plain))
+        {
+            Some(expected) if expected.starts_with("struct ") => "expected a table".into(),
+            Some(expected) if expected.starts_with("a whole") && message.contains("floating point") => {
+                format!("expected {expected}, written with no point or exponent")
+            }
+            Some(expected) => format!("expected {expected}"),
+            None => message.into(),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! An experiment with its own keys checked, and its options sorted into sections.
+
+use subspan_data::InputRoot;
+use subspan_generators::KINDS;
+use subspan_projection::host::Registry;
+use subspan_results::{Metric, Outline};
+use toml::Table;
+
+use super::projections::{self, Named};
+use super::schedule::group_trials;
+use super::sweep::{Section, Sweep};
+use crate::experiment::{Experiment, ModelSettings};
+use crate::options::{OptionList, unknown};
+use crate::{Error, ErrorKind, Result};
+
+/// Where the sections stand in a sweep. The projections follow in order.
+pub(super) const DATA: usize = 0;
+pub(super) const MODEL: usize = 1;
+pub(super) const FIRST_PROJECTION: usize = 2;
+
+pub(super) struct Draft<'a> {
+    /// A copy, into which the defaults are filled as they become known.
+    pub filled: Experiment,
+    pub trials: u64,
+    pub metrics: Vec<Metric>,
+    pub ks: Vec<usize>,
+    /// With `base_dir` applied.
+    pub root: InputRoot,
+    pub named: Vec<Named<'a>>,
+    pub sweep: Sweep,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(experiment: &Experiment, registry: &'a Registry) -> Result<Self> {
+        experiment.check_finite()?;
+        let no_k = || Error::new(ErrorKind::Setting, "`k` is missing").remedy("add it");
+        let ks = experiment.k.as_ref().ok_or_else(no_k)?.sizes()?;
+        let asked = experiment.metrics.as_deref().unwrap_or_default();
+        let (named, own_sections): (Vec<Named<'a>>, Vec<Section>) =
+            projections::name(&experiment.projection, asked, registry)?.into_iter().unzip();
+        let (trials, metrics) = (experiment.checked_trials()?, experiment.checked_metrics()?);
+        if experiment.memory_gb <= 0.0 {
+            return Err(Error::setting("memory_gb", "give a positive number"));
+        }
+
+        let kind = OptionList::of_data(&experiment.data.kind).ok_or_else(|| match experiment.data.kind.as_str() {
+            "" => Error::setting("data", format!("add `kind`, one of {}", KINDS.join(", "))),
+            kind => Error::setting("data.kind", unknown("kind", kind, KINDS)),
+        })?;
+        let section = |name: &str, options, kind| Section { key: name.into(), name: name.into(), options, kind };
+        let data = section("data", experiment.data.options.clone(), kind);
+        let model =
+            section("model", Table::try_from(experiment.model).unwrap_or_default(), OptionList::of::<ModelSettings>());
+        let sweep = Sweep::new([data, model].into_iter().chain(own_sections).collect(), &experiment.sweep)?;
+        let mut root = experiment.root.clone();
+        root.folder.extend(&experiment.base_dir);
+        Ok(Draft { filled: experiment.clone(), trials, metrics, ks, root, named, sweep })
+    }
+
+    pub fn outline(&self) -> Outline {
+        Outline {
+            title: self.filled.title.clone().unwrap_or_default(),
+            seed: self.filled.seed,
+            trials: self.trials,
+            axes: self.sweep.axes(),
+            ks: self.ks.clone(),
+            projections: self.named.iter().map(|named| named.info.clone()).collect(),
+            metrics: self.metrics.clone(),
+            baseline: self.filled.baseline.clone(),
+            group_trials: group_trials(self.trials),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The checked form of an experiment. A plan that exists is valid at every sweep point.
+
+mod draft;
+mod findings;
+mod fit;
+mod planner;
+mod projections;
+mod schedule;
+mod sds;
+mod sweep;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use fit::Fit;
+pub use planner::Planner;
+pub(crate) use projections::Configured;
+pub(crate) use schedule::{Schedule, Task};
+pub(crate) use sds::PointModel;
+use subspan_generators::{Generator, Side, Sizes};
+use subspan_message::Notices;
+use subspan_results::{Figure, Outline};
+
+use crate::blocks::Job;
+
+/// Everything about one sweep point.
+pub(crate) struct Point {
+    pub generator: Arc<dyn Generator>,
+    pub model: PointModel,
+    pub projections: Vec<Arc<Configured>>,
+}
+
+impl Point {
+    /// Whether each trial has its own full predictive covariance.
+    fn design_varies(&self) -> bool {
+        let labels_vary = self.generator.labels_origin(Side::Train).is_some_and(|origin| origin.varies);
+        [Side::Train, Side::Test].iter().any(|&side| self.generator.inputs_origin(side).varies)
+            || (self.model.is_fitted() && labels_vary)
+    }
+}
+
+/// The end of a message about one sweep point.
+pub(crate) fn at_point(outline: &Outline, point: usize) -> String {
+    if outline.axes.is_empty() { String::new() } else { format!(" (at {})", outline.describe(point)) }
+}
+
+/// An experiment that is ready to run.
+pub struct Plan {
+    pub(crate) job: Job,
+    pub(crate) points: Vec<Point>,
+    pub(crate) schedule: Schedule,
+    figures: Vec<Figure>,
+    notices: Notices,
+    input_paths: Vec<PathBuf>,
+    memory_limit: f64,
+}
+
+impl Plan {
+    /// What its blocks need to become results.
+    pub fn job(&self) -> &Job {
+        &self.job
+    }
+
+    /// The shape of its results.
+    pub fn outline(&self) -> &Outline {
+        &self.job.outline
+    }
+
+    /// The figures to draw.
+    pub fn figures(&self) -> &[Figure] {
+        &self.figures
+    }
+
+    /// What was detected in its files, or left out.
+    pub fn notices(&self) -> &Notices {
+        &self.notices
+    }
+
+    /// The files and folders that it reads.
+    pub fn input_paths(&self) -> &[PathBuf] {
+        &self.input_paths
+    }
+
+    /// The largest n, m and d of any sweep point.
+    pub fn sizes(&self) -> Sizes {
+        let larger = |a: Sizes, b: Sizes| Sizes { n: a.n.max(b.n), m: a.m.max(b.m), d: a.d.max(b.d) };
+        self.points.iter().map(|point| point.generator.sizes()).fold(Sizes { n: 0, m: 0, d: 0 }, larger)
+    }
+
+    /// Whether every sweep point has test labels.
+    pub fn has_test_labels(&self) -> bool {
+        self.points.iter().all(|point| point.generator.labels_origin(Side::Test).is_some())
+    }
+
+    /// The number of blocks, which is the most shards or threads that can be kept busy.
+    pub fn blocks(&self) -> u64 {
+        self.schedule.blocks
+    }
+
+    /// The number of rows in `results.csv`.
+    pub fn rows(&self) -> usize {
+        self.points.len() * crate::blocks::Series::count(self.outline())
+    }
+
+    /// How many of these threads can work at once within the experiment's `memory_gb`.
+    pub fn usable_threads(&self, threads: usize) -> usize {
+        (2..=threads).rev().find(|&threads| self.memory(threads) <= self.memory_limit).unwrap_or(1)
+    }
+
+    /// An estimate of the peak memory, in bytes. What a projection allocates for itself comes on top.
+    pub fn memory(&self, threads: usize) -> f64 {
+        self.schedule.memory(threads, self.rows())
+    }
+}

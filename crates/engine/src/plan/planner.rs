@@ -1,0 +1,204 @@
+//! Checks an experiment, and makes its plan.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Instant;
+
+use subspan_data::InputRoot;
+use subspan_generators::{self as generators, Built, Side, Sizes};
+use subspan_message::Voice;
+use subspan_projection::host::{self, Registry, Stream};
+use subspan_results::{Metric, Outline, default_figures};
+
+use super::draft::{DATA, Draft, FIRST_PROJECTION, MODEL};
+use super::findings::Findings;
+use super::projections::{self, Configured};
+use super::schedule::{Schedule, footprint};
+use super::sweep::Variant;
+use super::{Plan, Point, PointModel, at_point};
+use crate::blocks::{Job, Series};
+use crate::experiment::{Experiment, Values, check_figures};
+use crate::{Error, Result};
+
+const MOST_ROWS: usize = 1_000_000;
+
+/// Makes plans. It reads each set of data files once, however many plans use it, so the files must not change while
+/// it lives. A name of a table in memory must keep its meaning too.
+pub struct Planner<'a> {
+    pub(super) registry: &'a Registry,
+    loaded: HashMap<String, Arc<Built>>,
+}
+
+/// A notice for each option that was changed, but that no sweep point uses.
+fn idle_options(data: &[Arc<Built>]) -> Vec<String> {
+    let is_idle = |key: &str| data.iter().all(|data| data.unused.iter().any(|(unused, _)| *unused == key));
+    let changed = data.iter().flat_map(|data| &data.unused).filter(|(_, is_changed)| *is_changed);
+    let keys: BTreeSet<&str> = changed.map(|(key, _)| *key).collect();
+    keys.into_iter()
+        .filter(|key| is_idle(key))
+        .map(|key| format!("data.{key} has no effect with this data.noise"))
+        .collect()
+}
+
+fn data_error(variant: &Variant<'_>, error: generators::Error) -> Error {
+    match error {
+        generators::Error::Options(error) => variant.options_error(&error.into()),
+        generators::Error::Option { key, message } => variant.error(&key, message),
+        generators::Error::Files(error) => variant.file_error(error),
+    }
+}
+
+impl<'a> Planner<'a> {
+    /// With the projections of this registry.
+    pub fn new(registry: &'a Registry) -> Self {
+        Planner { registry, loaded: HashMap::new() }
+    }
+
+    /// The projections that it knows.
+    pub fn registry(&self) -> &'a Registry {
+        self.registry
+    }
+
+    fn data(&mut self, kind: &str, variant: &Variant<'_>, seed: u64, root: &InputRoot) -> Result<Arc<Built>> {
+        let key = (kind == "files").then(|| format!("{seed} {root:?} {}", variant.options()));
+        if let Some(data) = key.as_ref().and_then(|key| self.loaded.get(key)) {
+            return Ok(data.clone());
+        }
+        let built =
+            generators::build(kind, variant.options(), root, &|role| Stream::new(seed, role.name()).generator(0));
+        let data = Arc::new(built.map_err(|error| data_error(variant, error))?);
+        self.loaded.extend(key.map(|key| (key, data.clone())));
+        Ok(data)
+    }
+
+    /// Refuses everything that can be known to fail before the trials.
+    pub fn plan(&mut self, experiment: &Experiment) -> Result<Plan> {
+        let started = Instant::now();
+        let mut draft = Draft::new(experiment, self.registry)?;
+        let outline = draft.outline();
+        let rows = outline.points().saturating_mul(Series::count(&outline));
+        if rows > MOST_ROWS {
+            let remedy = "use fewer sweep points, k, projections or metrics";
+            return Err(Error::setting(
+                if outline.axes.is_empty() { "k" } else { "sweep" },
+                format!("the results would have {rows} rows, and the limit is {MOST_ROWS}; {remedy}"),
+            ));
+        }
+        let figures = match &experiment.figure {
+            Some(figures) => check_figures(figures, &outline).map(|()| figures.clone())?,
+            None => default_figures(&outline),
+        };
+        let mut findings = Findings::default();
+        let points = self.points(&mut draft, &outline, &mut findings)?;
+        let schedule = Schedule::new(&points, &draft.ks, outline.trials, draft.named.len());
+
+        let outline = draft.outline();
+        let Draft { mut filled, root, .. } = draft;
+        check_memory(schedule.memory(1, rows), filled.memory_gb)?;
+        (filled.title, filled.trials) = (Some(outline.title.clone()), Some(outline.trials));
+        (filled.k, filled.metrics) = (Some(Values::of_sizes(outline.ks.clone())), Some(outline.metrics.clone()));
+        (filled.figure, filled.base_dir) = (Some(figures.clone()), None);
+        if !findings.locations.is_empty() {
+            let base = root.folder.join(".").canonicalize().map_err(|error| Error::io("find", &root.folder, &error))?;
+            filled.base_dir = Some(base.to_string_lossy().into_owned());
+        }
+        let job = Job {
+            fingerprint: Job::fingerprint(&filled.without_presentation().to_text()?, &findings.inputs),
+            experiment: filled.to_text()?,
+            features: points.iter().map(|point| point.generator.sizes().d).collect(),
+            blocks: schedule.blocks,
+            inputs: findings.inputs,
+            warnings: findings.notices.warnings().map(|warning| warning.worded(Voice::Keys)).collect(),
+            plan_seconds: started.elapsed().as_secs_f64(),
+            outline,
+        };
+        let (notices, input_paths, memory_limit) = (findings.notices, findings.locations, filled.memory_gb * 1e9);
+        let plan = Plan { job, points, schedule, figures, notices, input_paths, memory_limit };
+        crate::trial::probe(&plan)?;
+        Ok(plan)
+    }
+
+    /// Builds and checks every sweep point, and fills the defaults into the draft.
+    fn points(&mut self, draft: &mut Draft<'_>, outline: &Outline, findings: &mut Findings) -> Result<Vec<Point>> {
+        let Draft { filled, metrics, ks, root, named, sweep, .. } = draft;
+        let coordinates: Vec<Vec<usize>> = (0..outline.points()).map(|point| outline.coordinates(point)).collect();
+
+        let (variants, model_at) = sweep.variants(MODEL, &coordinates);
+        let models = variants
+            .iter()
+            .map(|variant| PointModel::new(variant, filled.data.is_files()))
+            .collect::<Result<Vec<_>>>()?;
+        filled.model =
+            sweep.common(MODEL, models.iter().map(|(_, options)| options)).try_into().unwrap_or(filled.model);
+
+        let mut projections = Vec::new();
+        for (index, named) in named.iter_mut().enumerate() {
+            let (variants, variant_at) = sweep.variants(FIRST_PROJECTION + index, &coordinates);
+            let configured =
+                variants.iter().map(|variant| named.configure(variant, filled.seed, root, findings).map(Arc::new));
+            let configured: Vec<Arc<Configured>> = configured.collect::<Result<_>>()?;
+            filled.projection[index] =
+                named.written_out(sweep.common(FIRST_PROJECTION + index, configured.iter().map(|one| &one.options)));
+            projections.push((variants, configured, variant_at));
+        }
+
+        let (variants, data_at) = sweep.variants(DATA, &coordinates);
+        let data = variants
+            .iter()
+            .map(|variant| self.data(&filled.data.kind, variant, filled.seed, root))
+            .collect::<Result<Vec<_>>>()?;
+        data.iter().try_for_each(|data| findings.add(&data.notices, &data.files))?;
+        idle_options(&data).into_iter().for_each(|notice| findings.notices.note(notice));
+        filled.data.options = sweep.common(DATA, data.iter().map(|data| &data.options));
+        filled.sweep = sweep.written_out();
+
+        let largest_k = ks[ks.len() - 1];
+        let point = |index: usize| {
+            let generator = data[data_at[index]].generator.clone();
+            let configured = projections.iter().map(|(_, configured, at)| configured[at[index]].clone()).collect();
+            let point = Point { generator, model: models[model_at[index]].0, projections: configured };
+            check_point(&point, largest_k, metrics, filled.memory_gb)?;
+            let Sizes { n, m, d } = point.generator.sizes();
+            for (((variants, _, at), configured), named) in projections.iter().zip(&point.projections).zip(named.iter())
+            {
+                host::guard(|| configured.projection.check(&host::shape(n, m, d, largest_k)))
+                    .and_then(|checked| Ok(checked?))
+                    .map_err(|fault| projections::blame(&variants[at[index]], &named.info.label, fault))?;
+            }
+            Ok(point)
+        };
+        (0..outline.points())
+            .map(|index| point(index).map_err(|error: Error| error.followed_by(at_point(outline, index))))
+            .collect()
+    }
+}
+
+pub(super) fn check_k(k: usize, d: usize) -> Result<()> {
+    if k > d {
+        return Err(Error::setting("k", format!("{k} is more than the d = {d} features"))
+            .remedy(format!("give k from 1 to {d}")));
+    }
+    Ok(())
+}
+
+fn check_point(point: &Point, largest_k: usize, metrics: &[Metric], memory_gb: f64) -> Result<()> {
+    let Sizes { n, m, d } = point.generator.sizes();
+    check_k(largest_k, d)?;
+    let needed = footprint(point, largest_k);
+    check_memory(needed.shared + needed.each_thread, memory_gb)
+        .map_err(|error| error.followed_by(format!(". It has n = {n}, m = {m} and d = {d}")))?;
+    match metrics.iter().find(|metric| metric.is_held_out()) {
+        Some(metric) if point.generator.labels_origin(Side::Test).is_none() => {
+            Err(Error::setting("metrics", format!("{metric} needs test labels")).remedy("give them, or leave it out"))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn check_memory(bytes: f64, limit_gb: f64) -> Result<()> {
+    if bytes > limit_gb * 1e9 {
+        let problem = format!("the job needs about {:.2} GB of memory, over the limit of {limit_gb} GB", bytes / 1e9);
+        return Err(Error::setting("data", problem).remedy("make the problem smaller, or raise `memory_gb`"));
+    }
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! From `[[projection]]` tables to projections.
+
+use faer::Mat;
+use subspan_data::InputRoot;
+use subspan_projection::host::{self, Entry, Fault, Read, Registry, Stream};
+use subspan_projection::{Declaration, Projection};
+use subspan_results::{FULL_LABEL, Metric, PAPER_LABEL, ProjectionInfo, Saw};
+use toml::Table;
+
+use super::findings::Findings;
+use super::sweep::{Section, Variant};
+use crate::experiment::ProjectionSpec;
+use crate::faults::projection_error;
+use crate::options::{OptionList, unknown};
+use crate::{Error, Result};
+
+/// One `[[projection]]`, before its options are read.
+pub(crate) struct Named<'a> {
+    pub info: ProjectionInfo,
+    pub stream: String,
+    entry: &'a Entry,
+}
+
+/// One `[[projection]]` with the options of some sweep points.
+pub(crate) struct Configured {
+    pub projection: Box<dyn Projection>,
+    pub declaration: Declaration,
+    pub stream: Stream,
+    pub options: Table,
+}
+
+/// Checks each projection's kind and label, and sets its options apart.
+pub(crate) fn name<'a>(
+    specs: &[ProjectionSpec],
+    metrics: &[Metric],
+    registry: &'a Registry,
+) -> Result<Vec<(Named<'a>, Section)>> {
+    if specs.is_empty() {
+        return Err(Error::setting("projection", "add a [[projection]] table"));
+    }
+    let mut all: Vec<(Named<'a>, Section)> = Vec::new();
+    for (index, spec) in specs.iter().enumerate() {
+        let key = format!("projection.{index}");
+        let entry = registry
+            .find(&spec.kind)
+            .ok_or_else(|| Error::setting(&format!("{key}.kind"), unknown_kind(&spec.kind, registry)))?;
+        let label_key = format!("{key}.{}", if spec.label.is_some() { "label" } else { "kind" });
+        let label = spec.label().to_owned();
+        let is_reserved =
+            label == FULL_LABEL || (label == PAPER_LABEL && metrics.iter().any(|metric| metric.is_paper()));
+        if !host::is_name(&label) {
+            return Err(Error::setting(
+                &label_key,
+                "a label is a letter, then letters, digits, _ or -; put other text in `legend`",
+            ));
+        } else if is_reserved {
+            return Err(Error::setting(&label_key, format!("the label \"{label}\" is reserved; give another `label`")));
+        } else if all.iter().any(|(other, _)| other.info.label == label) {
+            return Err(Error::setting(
+                &label_key,
+                format!("the label \"{label}\" is repeated; give each projection its own `label`"),
+            ));
+        }
+        let (options, kind) = (spec.options.clone(), OptionList::new(entry.schema()));
+        let section = Section { key, name: format!("projection.{label}"), options, kind };
+        let legend = spec.legend.clone().unwrap_or(label.clone());
+        let info = ProjectionInfo { label, legend, kind: spec.kind.clone(), saw: Saw::default() };
+        all.push((Named { info, stream: spec.stream().to_owned(), entry }, section));
+    }
+    Ok(all)
+}
+
+/// A kind with the value of an option joined to it, such as `gaussian-raw`, is told how to say that.
+fn unknown_kind(kind: &str, registry: &Registry) -> String {
+    let spelt_out = kind.rsplit_once('-').and_then(|(family, word)| {
+        let options = OptionList::new(registry.find(family)?.schema()).options;
+        let key = options.into_iter().find(|option| option.words.iter().any(|known| known == word))?.key;
+        Some(format!("unknown kind; write kind = \"{family}\" and {key} = \"{word}\""))
+    });
+    spelt_out.unwrap_or_else(|| unknown("kind", kind, registry.entries().iter().map(|entry| entry.kind())))
+}
+
+impl Named<'_> {
+    /// Reads one variant's options and files.
+    pub fn configure(
+        &mut self,
+        variant: &Variant<'_>,
+        seed: u64,
+        root: &InputRoot,
+        findings: &mut Findings,
+    ) -> Result<Configured> {
+        let fault = |fault| blame(variant, &self.info.label, fault);
+        let configured = host::guard(|| self.entry.configure(variant.options())).map_err(fault)?;
+        let host::Configured { mut projection, options } = configured.map_err(|error| variant.options_error(&error))?;
+        let files = host::guard(|| projection.as_mut().files()).map_err(fault)?;
+        for file in files {
+            host::load(file, |path| {
+                let read = subspan_data::read_matrix(path, root).map_err(|error| variant.blame("", error))?;
+                findings.add(&read.notices, std::slice::from_ref(&read.file))?;
+                Ok::<_, Error>(Mat::from_fn(read.rows, read.columns, |i, j| read.values[i * read.columns + j]))
+            })?;
+        }
+        let declaration = host::guard(|| projection.declaration()).map_err(fault)?;
+        let saw = &mut self.info.saw;
+        saw.train_inputs |= host::reads(declaration, Read::TrainInputs);
+        saw.labels |= host::reads(declaration, Read::Labels);
+        saw.test_inputs |= host::reads(declaration, Read::TestInputs);
+        saw.random |= host::is_random(declaration);
+        Ok(Configured { projection, declaration, stream: Stream::of_projection(seed, &self.stream), options })
+    }
+
+    /// Its table in `experiment.toml`.
+    pub fn written_out(&self, options: Table) -> ProjectionSpec {
+        let ProjectionInfo { kind, label, legend, .. } = self.info.clone();
+        ProjectionSpec { kind, label: Some(label), legend: Some(legend), stream: Some(self.stream.clone()), options }
+    }
+}
+
+/// A fault before the run, at the key that caused it.
+pub(crate) fn blame(variant: &Variant<'_>, label: &str, fault: Fault) -> Error {
+    match fault {
+        Fault::Option { key, message } => variant.error(&key, message),
+        Fault::Panicked(_) => projection_error(label, fault),
+        _ => variant.error("", format!("\"{label}\": {fault}")),
+    }
+}

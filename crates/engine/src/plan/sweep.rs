@@ -1,0 +1,171 @@
+//! The sweep's grid, and the options that each table has at its points.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use subspan_message::Text;
+use subspan_projection::host::{OptionsError, RESERVED_KEYS};
+use toml::{Table, Value};
+
+use crate::experiment::{MOST_POINTS, Values, is_top_level, misplaced, scalar, sweep_hint};
+use crate::options::{OptionList, explain, join, unknown};
+use crate::{Error, Result};
+
+/// A table whose options can be swept: `[data]`, `[model]` or one `[[projection]]`.
+pub(crate) struct Section {
+    /// Its key in the experiment, such as `projection.1`.
+    pub key: String,
+    /// Its name in `[sweep]`, such as `projection.random`.
+    pub name: String,
+    pub options: Table,
+    pub kind: OptionList,
+}
+
+impl Section {
+    fn unknown_option(&self, option: &str) -> Option<String> {
+        let own = self.kind.options.iter().map(|setting| setting.key.as_str());
+        let shared = if self.key.starts_with("projection") { &RESERVED_KEYS[..] } else { &[] };
+        (!own.clone().any(|key| key == option))
+            .then(|| misplaced(option).unwrap_or_else(|| unknown("key", option, own.chain(shared.iter().copied()))))
+    }
+}
+
+struct Swept {
+    key: String,
+    section: usize,
+    option: String,
+    values: Vec<Value>,
+}
+
+pub(crate) struct Sweep {
+    pub sections: Vec<Section>,
+    swept: Vec<Swept>,
+}
+
+/// A section's options at some sweep points.
+pub(crate) struct Variant<'a> {
+    section: &'a Section,
+    /// Each swept key of the section, with its value here.
+    swept: Vec<(&'a Swept, &'a Value)>,
+}
+
+impl Sweep {
+    pub fn new(sections: Vec<Section>, given: &IndexMap<String, Values>) -> Result<Self> {
+        for section in &sections {
+            if let Some((option, message)) =
+                section.options.keys().find_map(|key| Some((key, section.unknown_option(key)?)))
+            {
+                return Err(Error::setting(&join(&section.key, option), message));
+            }
+        }
+        let (mut swept, mut points) = (Vec::new(), 1_usize);
+        for (key, values) in given {
+            let place = format!("sweep.{key}");
+            let (name, option) = key.rsplit_once('.').unwrap_or(("", key));
+            let found = sections.iter().enumerate().find(|(_, section)| section.name == name);
+            let Some((section, setting)) = found.and_then(|(index, section)| Some((index, section.kind.find(option)?)))
+            else {
+                return Err(Error::setting(&place, unsweepable(&sections, key, option)));
+            };
+            let values = values.expand(&place, setting.is_integer)?;
+            points = points.saturating_mul(values.len());
+            if points > MOST_POINTS {
+                return Err(Error::setting(
+                    &place,
+                    format!("this makes {points} sweep points; the limit is {MOST_POINTS}"),
+                ));
+            }
+            swept.push(Swept { key: key.clone(), section, option: option.into(), values });
+        }
+        Ok(Sweep { sections, swept })
+    }
+
+    pub fn axes(&self) -> Vec<subspan_results::Axis> {
+        let axis = |swept: &Swept| subspan_results::Axis {
+            key: swept.key.clone(),
+            values: swept.values.iter().filter_map(scalar).collect(),
+        };
+        self.swept.iter().map(axis).collect()
+    }
+
+    /// `[sweep]` with every range written out.
+    pub fn written_out(&self) -> IndexMap<String, Values> {
+        self.swept.iter().map(|swept| (swept.key.clone(), Values::List(swept.values.clone()))).collect()
+    }
+
+    /// A section's distinct variants, and which one each of the `points` (their coordinates) has.
+    pub fn variants(&self, section: usize, points: &[Vec<usize>]) -> (Vec<Variant<'_>>, Vec<usize>) {
+        let own: Vec<usize> = (0..self.swept.len()).filter(|&axis| self.swept[axis].section == section).collect();
+        let (mut variants, mut known) = (Vec::new(), HashMap::new());
+        let index_of = |point: &Vec<usize>| {
+            *known.entry(own.iter().map(|&axis| point[axis]).collect::<Vec<_>>()).or_insert_with(|| {
+                let swept =
+                    own.iter().map(|&axis| (&self.swept[axis], &self.swept[axis].values[point[axis]])).collect();
+                variants.push(Variant { section: &self.sections[section], swept });
+                variants.len() - 1
+            })
+        };
+        let indices = points.iter().map(index_of).collect();
+        (variants, indices)
+    }
+
+    /// The options that are the same in all of a section's filled-in variants, and are not swept.
+    pub fn common<'t>(&self, section: usize, mut filled: impl Iterator<Item = &'t Table>) -> Table {
+        let mut common = filled.next().cloned().unwrap_or_default();
+        filled.for_each(|other| common.retain(|key, value| other.get(key) == Some(value)));
+        common.retain(|key, _| !self.swept.iter().any(|swept| swept.section == section && swept.option == key));
+        common
+    }
+}
+
+fn unsweepable(sections: &[Section], key: &str, option: &str) -> String {
+    if key == "k" {
+        return "k is not swept here; give it a list or a range at the top of the file".into();
+    } else if is_top_level(key) {
+        return format!("`{key}` cannot be swept; give it one value as a top-level key, above the first [table]");
+    } else if RESERVED_KEYS.contains(&option) {
+        return format!("`{option}` cannot be swept; write a table or an experiment for each value");
+    }
+    let of = |section: &Section| {
+        Vec::from_iter(section.kind.options.iter().map(|setting| join(&section.name, &setting.key)))
+    };
+    let known: Vec<String> = sections.iter().flat_map(of).collect();
+    unknown("key", key, known.iter().map(String::as_str))
+}
+
+impl Variant<'_> {
+    pub fn options(&self) -> Table {
+        let mut options = self.section.options.clone();
+        options.extend(self.swept.iter().map(|(swept, value)| (swept.option.clone(), (*value).clone())));
+        options
+    }
+
+    /// Blames the key that gives `option` its value here, in the section or in the sweep.
+    pub fn blame(&self, option: &str, error: Error) -> Error {
+        let swept = self.swept.iter().find(|(swept, _)| swept.option == option);
+        error.placed(|place| {
+            place.key =
+                Some(swept.map_or(join(&self.section.key, option), |(swept, _)| format!("sweep.{}", swept.key)));
+            place.value =
+                swept.map(|(_, value)| value.as_float().map_or(value.to_string(), |number| format!("{number:?}")));
+        })
+    }
+
+    pub fn error(&self, option: &str, problem: impl Into<Text>) -> Error {
+        self.blame(option, Error::setting(option, problem))
+    }
+
+    /// A file's own message names its place, so a key is added only when an option is to blame.
+    pub fn file_error(&self, error: Error) -> Error {
+        match error.place().key.clone() {
+            Some(option) => self.blame(&option, error),
+            None => error,
+        }
+    }
+
+    pub fn options_error(&self, error: &OptionsError) -> Error {
+        let (option, section) = (&error.key, self.section);
+        let hint = section.options.get(option).and_then(|given| sweep_hint(&section.name, option, given));
+        self.error(option, explain(error)).remedy(hint.unwrap_or_default())
+    }
+}

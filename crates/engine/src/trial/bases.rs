@@ -1,0 +1,83 @@
+//! Draws a projection's bases and hands them to the scorer, with the cells in which shared steps are kept.
+
+use std::cell::{Cell, OnceCell};
+
+use subspan_core::{BatchSteps, Scorer, Side, Steps, Wanted};
+use subspan_projection::host;
+use subspan_projection::{Basis, View};
+
+use super::graph::Curve;
+use super::problem::Trial;
+use super::values::MetricValues;
+use crate::faults::from_fault;
+use crate::{Error, Result};
+
+impl<'a> Trial<'a> {
+    fn draw(&self, projection: usize, curve: &Curve, view: &View<'_>) -> Result<Basis> {
+        let configured = &self.point.projections[projection];
+        let random = configured.stream.random(self.drawn_in(curve.basis.id));
+        host::draw(configured.projection.as_ref(), view, self.ks[curve.ks.end - 1], random).map_err(from_fault)
+    }
+
+    fn scorer(&self, curve: &Curve, wanted: Wanted) -> Scorer<'a> {
+        Scorer { ks: &self.ks[curve.ks.clone()], wanted, at: Side::Test }
+    }
+
+    /// A projection's wanted scores at every k, but for those that a batch gives.
+    pub fn score(&self, projection: usize, wanted: Wanted) -> Result<&'a Vec<MetricValues>> {
+        let caches = self.caches;
+        caches.get(&self.nodes.scores[projection], || {
+            let (view, mut values) = (self.view(projection), Vec::with_capacity(self.ks.len()));
+            for curve in &self.nodes.curves[projection] {
+                let scorer =
+                    self.scorer(curve, Wanted { divergence: wanted.divergence && !curve.is_batched, ..wanted });
+                let draw = || self.draw(projection, curve, &view);
+                let scores = if curve.is_reused {
+                    let (posterior, predictive) = (caches.cell(&curve.posterior), caches.cell(&curve.predictive));
+                    let steps = Steps { posterior, predictive, overlap: caches.cell(&curve.overlap) };
+                    scorer.score_with(self, caches.get(&curve.basis, draw)?.as_ref(), steps)?
+                } else {
+                    scorer.score(self, draw()?.as_ref())?
+                };
+                values.extend(scores.iter().map(MetricValues::of));
+            }
+            Ok(values)
+        })
+    }
+}
+
+/// Writes the divergence of a projection's batched curves into each trial's sheet, from `run_start` on.
+///
+/// The first trial's cache holds the batch's steps. An error comes with the index of its trial.
+pub(crate) fn score_batch(
+    trials: &[Trial<'_>],
+    projection: usize,
+    sheets: &mut [Vec<MetricValues>],
+    run_start: usize,
+) -> Result<(), (usize, Error)> {
+    let (first, views, at_fault) = (&trials[0], OnceCell::new(), Cell::new(0));
+    let (caches, nodes) = (first.caches, first.nodes);
+    for curve in nodes.curves[projection].iter().filter(|curve| curve.is_batched) {
+        let basis = |index: usize| {
+            let views: &Vec<View<'_>> =
+                views.get_or_init(|| trials.iter().map(|trial| trial.view(projection)).collect());
+            let basis = trials[index].caches.get(&curve.basis, || trials[index].draw(projection, curve, &views[index]));
+            at_fault.set(if basis.is_err() { index } else { 0 });
+            basis.map(Basis::as_ref)
+        };
+        let steps = BatchSteps {
+            design: caches.cell(&nodes.batch_design),
+            labels: caches.cell(&nodes.batch_labels),
+            full_means: caches.cell(&nodes.batch_full_means),
+            posteriors: caches.cell(&curve.batch_posteriors),
+            predictives: caches.cell(&curve.batch_predictives),
+            means: caches.cell(&curve.batch_means),
+        };
+        let start = run_start + curve.ks.start;
+        let scorer = first.scorer(curve, Wanted { divergence: true, ..Wanted::default() });
+        scorer
+            .score_batch(trials, basis, steps, |trial, k, scores| sheets[trial][start + k].set_divergence(&scores))
+            .map_err(|error| (at_fault.get(), error))?;
+    }
+    Ok(())
+}

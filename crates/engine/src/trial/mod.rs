@@ -1,0 +1,225 @@
+//! Runs the trials of one block.
+
+mod bases;
+mod cache;
+mod closed_forms;
+mod graph;
+mod problem;
+mod values;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use cache::{Cache, Caches};
+pub(crate) use graph::Graph;
+use problem::Trial;
+use subspan_core::{Problem, Side, Wanted};
+use subspan_results::Metric;
+use values::MetricValues;
+
+use crate::blocks::{Fitted, Owner, RunningSum, Series, TrialBlock};
+use crate::faults::in_projection;
+use crate::plan::{Task, at_point};
+use crate::{Error, Plan, Result};
+
+/// From this many features, the full predictive is worth a thread beside the first basis.
+const OVERLAP_FEATURES: usize = 200;
+
+impl Graph {
+    fn trial<'a>(&'a self, plan: &'a Plan, point: usize, number: u64, varying: &'a Cache) -> Trial<'a> {
+        let (outline, caches) = (plan.outline(), Caches { fixed: &self.fixed, varying });
+        Trial {
+            point: &plan.points[point],
+            nodes: &self.nodes[point - self.points.start],
+            caches,
+            ks: &outline.ks,
+            seed: outline.seed,
+            number,
+        }
+    }
+}
+
+/// Refuses what only the data can show to be unusable: a broken assumption, or nothing for the evidence to fit.
+pub(crate) fn probe(plan: &Plan) -> Result<()> {
+    let outline = plan.outline();
+    let has_forms = outline.metrics.iter().any(|metric| metric.is_paper());
+    for (index, point) in plan.points.iter().enumerate() {
+        let is_fitted_to_files = point.model.is_fitted() && point.generator.is_streamed();
+        if !has_forms && !is_fitted_to_files {
+            continue;
+        }
+        let graph = Graph::new(plan, index..index + 1);
+        let cache = graph.interner.cache(true);
+        let (trial, place) = (graph.trial(plan, index, 0, &cache), at_point(outline, index));
+        if is_fitted_to_files {
+            trial.labelled().and_then(subspan_core::check_variation).map_err(|error| error.followed_by(&place))?;
+        }
+        closed_forms::evaluate(&trial, &outline.metrics, &mut vec![MetricValues::default(); outline.ks.len()])
+            .map_err(|(metric, error)| Error::setting("metrics", format!("{metric} does not apply{place}: {error}")))?;
+    }
+    Ok(())
+}
+
+/// One block in progress.
+pub(crate) struct BlockRun<'a> {
+    plan: &'a Plan,
+    graph: &'a Graph,
+    series: Vec<Series>,
+    baseline: Option<usize>,
+}
+
+impl<'a> BlockRun<'a> {
+    pub fn new(plan: &'a Plan, graph: &'a Graph) -> Self {
+        let outline = plan.outline();
+        let baseline = outline.projections.iter().position(|info| Some(&info.label) == outline.baseline.as_ref());
+        BlockRun { plan, graph, series: Series::all(outline), baseline }
+    }
+
+    /// Gives `None` if `stop` is set first. With `has_spare_thread`, large factorisations overlap.
+    pub fn run(
+        &self,
+        index: u64,
+        task: &Task,
+        has_spare_thread: bool,
+        stop: &AtomicBool,
+    ) -> Result<Option<TrialBlock>> {
+        let cache = self.graph.interner.cache(true);
+        let first = self.graph.trial(self.plan, self.graph.points.start, task.trials.start, &cache);
+        // A wide problem's factorisations are each as large as its data, so they take turns.
+        let sizes = first.point.generator.sizes();
+        let is_large = (OVERLAP_FEATURES..=sizes.n).contains(&sizes.d) && !first.nodes.predictive.test.id.varies;
+        std::thread::scope(|scope| {
+            if has_spare_thread && is_large && self.graph.wanted.scores.divergence {
+                // Its result, or its error, stays in the cache for the trial that asks for it.
+                scope.spawn(|| first.predictive(Side::Test).is_ok());
+            }
+            self.run_trials(index, task, stop)
+        })
+    }
+
+    fn run_trials(&self, index: u64, task: &Task, stop: &AtomicBool) -> Result<Option<TrialBlock>> {
+        let (started, graph, outline) = (Instant::now(), self.graph, self.plan.outline());
+        let mut caches: Vec<Cache> = (0..graph.batch_size()).map(|_| graph.interner.cache(true)).collect();
+        let mut tallies = vec![vec![RunningSum::default(); self.series.len()]; graph.points.len()];
+        let mut fits = vec![Fitted::default(); graph.points.len()];
+        // A sheet has a run of scores over k for each projection, then for the closed forms, then for the full model.
+        let mut sheets =
+            vec![vec![MetricValues::default(); (outline.projections.len() + 2) * outline.ks.len()]; caches.len()];
+        let cells: Vec<(usize, Metric)> =
+            self.series.iter().map(|series| (self.sheet_index(series), series.metric)).collect();
+        for first in task.trials.clone().step_by(caches.len()) {
+            for ((point, tallies), fit) in graph.points.clone().zip(&mut tallies).zip(&mut fits) {
+                if stop.load(Ordering::Relaxed) {
+                    return Ok(None);
+                }
+                let trials: Vec<Trial<'_>> = (first..task.trials.end)
+                    .zip(&caches)
+                    .map(|(number, cache)| graph.trial(self.plan, point, number, cache))
+                    .collect();
+                self.score(&trials, &mut sheets[..trials.len()], fit).map_err(|(lane, error)| {
+                    let number = trials[lane.min(trials.len() - 1)].number + 1;
+                    error.preceded_by(format!("trial {number}{}: ", at_point(outline, point)))
+                })?;
+                for sheet in &sheets[..trials.len()] {
+                    tallies
+                        .iter_mut()
+                        .zip(&cells)
+                        .for_each(|(tally, &(index, metric))| tally.add(sheet[index][metric]));
+                }
+            }
+            caches.iter_mut().for_each(Cache::clear);
+        }
+        let random = if outline.trials == 1 { self.random_cells() } else { Vec::new() };
+        let block = TrialBlock::new(
+            index,
+            graph.points.start,
+            task.group,
+            tallies.iter().flatten(),
+            fits,
+            random,
+            started.elapsed(),
+        );
+        block.map(Some)
+    }
+
+    fn sheet_index(&self, series: &Series) -> usize {
+        let outline = self.plan.outline();
+        let run = match series.owner {
+            Owner::Projection(projection) => projection,
+            Owner::Paper => outline.projections.len(),
+            Owner::Full => outline.projections.len() + 1,
+        };
+        run * outline.ks.len() + series.k
+    }
+
+    /// Fills a sheet for each trial. An error comes with the index of its trial.
+    fn score(
+        &self,
+        trials: &[Trial<'_>],
+        sheets: &mut [Vec<MetricValues>],
+        fit: &mut Fitted,
+    ) -> std::result::Result<(), (usize, Error)> {
+        let (outline, wanted, count) = (self.plan.outline(), self.graph.wanted, trials[0].ks.len());
+        for (projection, curves) in trials[0].nodes.curves.iter().enumerate() {
+            let blame = |(lane, error)| (lane, in_projection(&outline.projections[projection].label, error));
+            let run = projection * count..(projection + 1) * count;
+            // The smallest k is the first to suit a batch, and the largest the last.
+            let divergence = wanted.scores.divergence && !curves[curves.len() - 1].is_batched;
+            if (Wanted { divergence, ..wanted.scores }) != Wanted::default() {
+                for (lane, (trial, sheet)) in trials.iter().zip(&mut *sheets).enumerate() {
+                    sheet[run.clone()]
+                        .copy_from_slice(trial.score(projection, wanted.scores).map_err(|error| blame((lane, error)))?);
+                }
+            }
+            bases::score_batch(trials, projection, sheets, run.start).map_err(blame)?;
+        }
+        for (lane, (trial, sheet)) in trials.iter().zip(sheets).enumerate() {
+            self.complete(trial, sheet, fit).map_err(|error| (lane, error))?;
+        }
+        Ok(())
+    }
+
+    /// Adds the scores that need no basis, and those that are differences of others.
+    fn complete(&self, trial: &Trial<'_>, sheet: &mut [MetricValues], fit: &mut Fitted) -> Result<()> {
+        let (outline, wanted, count) = (self.plan.outline(), self.graph.wanted, trial.ks.len());
+        let (projections, rest) = sheet.split_at_mut(outline.projections.len() * count);
+        let full = if wanted.floor { Some(trial.predictive(Side::Test)?) } else { None };
+        for (index, &k) in trial.ks.iter().enumerate() {
+            let baseline = self.baseline.map_or(0.0, |baseline| projections[baseline * count + index][Metric::Kl]);
+            for scores in projections[index..].iter_mut().step_by(count) {
+                scores[Metric::KlGain] = baseline - scores[Metric::Kl];
+                scores[Metric::KlFloor] = full.map_or(0.0, |full| full.floor(k));
+            }
+        }
+        if wanted.closed_forms {
+            closed_forms::evaluate(trial, &outline.metrics, &mut rest[..count])
+                .map_err(|(metric, error)| Error::data(format!("{metric} does not apply: {error}")))?;
+        }
+        if wanted.scores.rows {
+            rest[count].set_held_out(trial.test_rows()?.held_out()?);
+        }
+        if trial.point.model.is_fitted() {
+            fit.add(trial.evidence()?, !trial.nodes.evidence.id.varies);
+        }
+        Ok(())
+    }
+
+    /// For each cell of the block, whether another trial could give another value.
+    fn random_cells(&self) -> Vec<bool> {
+        let at = |(point, nodes): (usize, &'a graph::Nodes)| {
+            let keeps_full_mean = self.plan.points[point].model.mean == subspan_core::Mean::Full;
+            self.series.iter().map(move |series| {
+                let of = |projection: usize| {
+                    let curve = nodes.curves[projection].iter().find(|curve| curve.ks.contains(&series.k));
+                    nodes.varies(series.metric, curve, keeps_full_mean)
+                };
+                match (series.owner, self.baseline.filter(|_| series.metric == Metric::KlGain)) {
+                    (Owner::Projection(own), Some(baseline)) => own != baseline && (of(own) || of(baseline)),
+                    (Owner::Projection(own), None) => of(own),
+                    _ => nodes.varies(series.metric, None, keeps_full_mean),
+                }
+            })
+        };
+        self.graph.points.clone().zip(&self.graph.nodes).flat_map(at).collect()
+    }
+}

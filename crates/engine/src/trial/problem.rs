@@ -1,0 +1,93 @@
+//! The problem of one trial at one sweep point, made lazily through the caches.
+
+use subspan_core::{Dataset, Evidence, FullMean, FullPredictive, Mean, Problem, Result, Sds, TestRows};
+use subspan_generators::{Role, Side, Sizes};
+use subspan_projection::View;
+use subspan_projection::host::{self, Stream};
+
+use super::cache::{Caches, Id};
+use super::graph::Nodes;
+use crate::plan::Point;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Trial<'a> {
+    pub point: &'a Point,
+    pub nodes: &'a Nodes,
+    pub caches: Caches<'a>,
+    pub ks: &'a [usize],
+    pub seed: u64,
+    pub number: u64,
+}
+
+impl<'a> Trial<'a> {
+    /// The trial whose draws a quantity takes. A fixed one takes the first's, whichever trial asks for it.
+    pub fn drawn_in(&self, id: Id) -> u64 {
+        if id.varies { self.number } else { 0 }
+    }
+
+    fn rows_of(&self, side: Side) -> Result<&'a Dataset> {
+        let node = &self.nodes.inputs[side];
+        let draws = |role: Role| Stream::new(self.seed, role.name()).generator(self.drawn_in(node.id));
+        self.caches.get(node, || self.point.generator.inputs(side, &draws))
+    }
+
+    pub fn labelled_rows(&self, side: Side) -> Result<&'a Dataset> {
+        let node = &self.nodes.labelled[side];
+        let draws = |role: Role| Stream::new(self.seed, role.name()).generator(self.drawn_in(node.id));
+        self.caches.get(node, || self.point.generator.labelled(side, self.rows_of(side)?, &draws))
+    }
+
+    pub fn evidence(&self) -> Result<&'a Evidence> {
+        self.caches.get(&self.nodes.evidence, || {
+            let model = self.point.model;
+            let train = if model.is_fitted() { self.labelled_rows(Side::Train)? } else { self.rows_of(Side::Train)? };
+            model.evidence(train, self.point.generator.is_centred())
+        })
+    }
+
+    /// What one of the point's projections sees.
+    pub fn view(&self, projection: usize) -> View<'_> {
+        let Sizes { n, m, d } = self.point.generator.sizes();
+        host::view(
+            self,
+            host::shape(n, m, d, self.ks[self.ks.len() - 1]),
+            self.point.projections[projection].declaration,
+        )
+    }
+}
+
+impl Problem for Trial<'_> {
+    fn inputs(&self, side: Side) -> Result<&Dataset> {
+        self.rows_of(side)
+    }
+
+    fn labelled(&self) -> Result<&Dataset> {
+        self.labelled_rows(Side::Train)
+    }
+
+    fn sds(&self) -> Result<Sds> {
+        Ok(self.evidence()?.sds)
+    }
+
+    fn mean(&self) -> Mean {
+        self.point.model.mean
+    }
+
+    fn predictive(&self, side: Side) -> Result<&FullPredictive> {
+        self.caches.get(&self.nodes.predictive[side], || {
+            FullPredictive::new(self.rows_of(Side::Train)?, self.rows_of(side)?, self.sds()?)
+        })
+    }
+
+    fn full_mean(&self, side: Side) -> Result<&FullMean> {
+        self.caches.get(&self.nodes.mean[side], || self.predictive(side)?.mean(self.labelled()?))
+    }
+
+    fn test_rows(&self) -> Result<&TestRows> {
+        self.caches.get(&self.nodes.rows, || {
+            let (posterior, test) = (self.predictive(Side::Test)?.posterior(), self.labelled_rows(Side::Test)?);
+            let variances = self.caches.get(&self.nodes.variances, || TestRows::variances(posterior, test))?;
+            TestRows::new(posterior, variances, self.labelled()?, test)
+        })
+    }
+}

@@ -1,0 +1,46 @@
+//! A value for each metric.
+
+use std::ops::{Index, IndexMut};
+
+use subspan_core::{HeldOut, Scores};
+use subspan_results::Metric;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct MetricValues([f64; Metric::ALL.len()]);
+
+impl MetricValues {
+    /// The metrics that the scorer gives. The others are worked out from these, or need no basis.
+    pub fn of(scores: &Scores) -> MetricValues {
+        let mut values = MetricValues::default();
+        values.set_divergence(scores);
+        values[Metric::KlReverse] = scores.kl_reverse;
+        values[Metric::KlPointwise] = scores.kl_pointwise;
+        values[Metric::PcaOverlap] = scores.pca_overlap;
+        values.set_held_out(scores.held_out);
+        values
+    }
+
+    pub fn set_divergence(&mut self, scores: &Scores) {
+        (self[Metric::KlMean], self[Metric::KlCov], self[Metric::Kl]) = (scores.kl_mean, scores.kl_cov, scores.kl());
+    }
+
+    pub fn set_held_out(&mut self, held_out: Option<HeldOut>) {
+        if let Some(HeldOut { rmse, nll, coverage }) = held_out {
+            (self[Metric::Rmse], self[Metric::Nll], self[Metric::Coverage]) = (rmse, nll, coverage);
+        }
+    }
+}
+
+impl Index<Metric> for MetricValues {
+    type Output = f64;
+
+    fn index(&self, metric: Metric) -> &f64 {
+        &self.0[metric as usize]
+    }
+}
+
+impl IndexMut<Metric> for MetricValues {
+    fn index_mut(&mut self, metric: Metric) -> &mut f64 {
+        &mut self.0[metric as usize]
+    }
+}

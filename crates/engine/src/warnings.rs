@@ -1,0 +1,53 @@
+//! What to say where the evidence has no finite maximum.
+
+use subspan_core::Evidence;
+use subspan_results::Outline;
+
+use crate::blocks::Fitted;
+use crate::plan::at_point;
+
+/// The most sweep points that get a warning of their own.
+const MOST_WARNINGS: usize = 4;
+
+/// For the `fits` at each sweep point.
+pub(crate) fn sweep_warnings(fits: &[Fitted], outline: &Outline, has_files: bool) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (point, fit) in fits.iter().enumerate() {
+        warnings.extend(describe(fit, outline.trials, has_files).map(|warning| warning + &at_point(outline, point)));
+    }
+    if warnings.len() > MOST_WARNINGS {
+        let more = warnings.split_off(MOST_WARNINGS - 1).len();
+        warnings.push(format!("the evidence has no finite maximum in {more} more cases at other sweep points"));
+    }
+    warnings
+}
+
+fn describe(fit: &Fitted, trials: u64, has_files: bool) -> impl Iterator<Item = String> {
+    let cause = match has_files {
+        true => {
+            "the features fit the labels exactly, because there are more features than rows or some give the label away \
+             (--drop those)"
+        }
+        false => {
+            "the features fit the labels exactly, because there are more features than rows or the labels have no noise"
+        }
+    };
+    let noise = ("noise", "rms(y)/100", cause);
+    let prior = ("prior", "noise_sd/‖X‖₂", "the labels look like pure noise to these features");
+    let cases =
+        [(fit.noise_vanishes, fit.sds.map(|sds| sds.0), noise), (fit.prior_vanishes, fit.sds.map(|sds| sds.1), prior)];
+    cases.into_iter().filter(|(count, ..)| *count > 0).map(move |(count, value, (sd, rule, cause))| {
+        let taken = value.map_or(format!(" in {count} of {trials} trials"), |value| format!(" = {value:.4e}"));
+        format!(
+            "the evidence has no finite maximum: it is highest as {sd}_sd → 0, so {sd}_sd = {rule}{taken} was taken. \
+             Likely cause: {cause}. The divergences depend on this choice; make it yourself with --{sd}-sd or model.{sd}_sd"
+        )
+    })
+}
+
+/// What a user must know about one fit of the sds.
+pub fn evidence_warnings(evidence: &Evidence) -> Vec<String> {
+    let mut fit = Fitted::default();
+    fit.add(evidence, true);
+    describe(&fit, 1, true).collect()
+}

@@ -1,0 +1,47 @@
+//! An array's rows, as a table's.
+
+use subspan_message::Result;
+
+use crate::array::Array;
+use crate::batch::RowBatch;
+use crate::failure::reading;
+use crate::table::{Body, Selection, narrowed};
+
+pub(crate) struct ArrayBody {
+    file: String,
+    array: Array,
+    float_bytes: usize,
+    next: usize,
+}
+
+impl ArrayBody {
+    /// `float_bytes` is the size of its floats, or 8 if it holds other numbers.
+    pub fn new(file: &str, array: Array, float_bytes: usize) -> Self {
+        Self { file: file.to_owned(), array, float_bytes, next: 0 }
+    }
+}
+
+impl Body for ArrayBody {
+    fn next_batch(&mut self, selection: &Selection, batch: &mut RowBatch) -> Result<bool> {
+        let width = selection.columns.len();
+        let count = self.array.batch_rows(width).min(self.array.rows - self.next);
+        if count == 0 {
+            return Ok(false);
+        }
+        batch.resize(self.next, count, width);
+        self.array
+            .read_rows(self.next, self.array.proper_selection(&selection.columns), &mut batch.values)
+            .map_err(|cause| reading(&self.file, cause))?;
+
+        self.next += count;
+        Ok(true)
+    }
+
+    fn as_stored(&self, _: usize, value: f64) -> f64 {
+        narrowed(value, self.float_bytes)
+    }
+
+    fn in_place(&self) -> Option<Array> {
+        (!self.array.column_major).then(|| self.array.clone())
+    }
+}

@@ -1,0 +1,96 @@
+//! The projections that are linked into a program.
+
+use schemars::{JsonSchema, Schema, generate::SchemaSettings};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_path_to_error::Segment;
+
+use crate::Projection;
+
+/// Makes a projection known to subspan under a kind: a letter, then letters, digits, `_` or `-`.
+///
+/// A program gets it by naming its crate, as in `use my_projection as _;`. If it takes a built-in's kind, it replaces
+/// that one. The type is usually declared with [`options!`](crate::options).
+#[macro_export]
+macro_rules! register {
+    ($kind:expr, $projection:ty $(,)?) => {
+        const _: () = {
+            #[$crate::linkme::distributed_slice($crate::host::REGISTRATIONS)]
+            #[linkme(crate = $crate::linkme)]
+            static REGISTRATION: $crate::host::Registration =
+                $crate::host::Registration::new::<$projection>($kind, ::core::module_path!());
+        };
+    };
+}
+
+/// Every `register!` in the program, in no fixed order.
+#[linkme::distributed_slice]
+pub static REGISTRATIONS: [Registration];
+
+/// A projection made from options.
+pub struct Configured {
+    /// Its files are not loaded yet.
+    pub projection: Box<dyn Projection>,
+    /// The options with every default filled in.
+    pub options: toml::Table,
+}
+
+/// Options that do not fit their struct.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{key}: {message}")]
+pub struct OptionsError {
+    /// The dotted path to the value at fault, in which a list's items count from 0.
+    pub key: String,
+    /// In serde's words.
+    pub message: String,
+}
+
+impl From<serde_path_to_error::Error<toml::de::Error>> for OptionsError {
+    fn from(error: serde_path_to_error::Error<toml::de::Error>) -> OptionsError {
+        let parts = error.path().iter().filter_map(|segment| match segment {
+            Segment::Seq { index } => Some(index.to_string()),
+            Segment::Map { key } => Some(key.clone()),
+            _ => None,
+        });
+        OptionsError { key: Vec::from_iter(parts).join("."), message: error.inner().message().to_owned() }
+    }
+}
+
+/// One kind of projection.
+#[derive(Debug)]
+pub struct Registration {
+    pub(crate) kind: &'static str,
+    module: &'static str,
+    pub(crate) configure: fn(toml::Table) -> Result<Configured, OptionsError>,
+    pub(crate) schema: fn() -> Schema,
+}
+
+impl Registration {
+    /// For `register!`.
+    pub const fn new<P>(kind: &'static str, module: &'static str) -> Registration
+    where
+        P: Projection + Serialize + DeserializeOwned + JsonSchema + 'static,
+    {
+        Registration { kind, module, configure: configure::<P>, schema: inline_schema::<P> }
+    }
+
+    /// The crate that registered it, as Rust spells it.
+    pub(crate) fn crate_name(&self) -> &'static str {
+        self.module.split("::").next().unwrap_or_default()
+    }
+}
+
+fn configure<P: Projection + Serialize + DeserializeOwned + 'static>(
+    given: toml::Table,
+) -> Result<Configured, OptionsError> {
+    let projection: P = serde_path_to_error::deserialize(given.clone())?;
+    Ok(Configured { options: toml::Table::try_from(&projection).unwrap_or(given), projection: Box::new(projection) })
+}
+
+/// A type's JSON Schema, with no references to resolve.
+pub fn inline_schema<T: JsonSchema>() -> Schema {
+    SchemaSettings::draft07()
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator()
+        .into_root_schema_for::<T>()
+}

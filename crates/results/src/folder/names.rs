@@ -1,0 +1,33 @@
+//! The names that a run's files may have.
+
+use super::{EXPERIMENT_FILE, FIGURE_FORMATS, GROUPS_FILE, RESULTS_FILE};
+use crate::{Error, PAGE_FILE};
+
+pub(super) const STORED_FILES: [&str; 3] = [RESULTS_FILE, GROUPS_FILE, EXPERIMENT_FILE];
+
+/// Whether a figure's name is a plain file name on every system.
+pub(crate) fn is_safe_stem(stem: &str) -> bool {
+    let device = stem.split('.').next().unwrap_or_default().to_ascii_lowercase();
+    let is_device = matches!(
+        device.as_bytes(),
+        b"con" | b"prn" | b"aux" | b"nul" | [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9']
+    );
+    stem.len() <= 100
+        && stem.starts_with(|first: char| first.is_alphanumeric() || first == '_')
+        && stem.chars().all(|letter| letter.is_alphanumeric() || "_-.".contains(letter))
+        && !is_device
+}
+
+fn is_drawn(name: &str) -> bool {
+    name == PAGE_FILE
+        || name.rsplit_once('.').is_some_and(|(stem, format)| is_safe_stem(stem) && FIGURE_FORMATS.contains(&format))
+}
+
+/// Whether a run could have written a file of this name.
+pub(super) fn is_ownable(name: &str) -> bool {
+    STORED_FILES.contains(&name) || is_drawn(name)
+}
+
+pub(super) fn check_drawn_names<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<(), Error> {
+    names.find(|name| !is_drawn(name)).map_or(Ok(()), |name| Err(Error::BadName { name: name.to_owned() }))
+}
