@@ -21,6 +21,7 @@ expect() {
 "${SUBSPAN:-$CARGO_TARGET_DIR/debug/subspan}" new projection "$scratch/my-idea"
 cd "$scratch/my-idea"
 [ "$(wc -l <src/lib.rs)" -lt 40 ]
+share_builds
 cargo test
 if cargo tree --no-default-features --prefix none | grep -q '^subspan v'; then
     echo "the plugin's library depends on the whole of subspan" >&2
@@ -51,6 +52,7 @@ cd "$scratch/first-idea"
 manifest=$(<Cargo.toml.in)
 echo "${manifest//ROOT/$root}" >Cargo.toml
 cp "$root/Cargo.lock" .
+share_builds
 cargo test
 expect 0 'first-idea' run experiment.toml
 echo "the generated plugins work"

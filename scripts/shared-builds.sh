@@ -6,6 +6,12 @@ export CARGO_TARGET_DIR
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-# A build is reused only under the same profile, and a configuration file overrides a manifest's.
+# A build is reused only under the same profile, so everything in `scratch` gets the workspace's.
 mkdir "$scratch/.cargo"
-sed -n '/^\[profile\.dev\]/,$p' Cargo.toml | sed 's/^"\*" = {/& opt-level = 1,/' >"$scratch/.cargo/config.toml"
+sed -n '/^\[profile\.dev\]/,$p' Cargo.toml >"$scratch/.cargo/config.toml"
+
+# share_builds: has cargo check the manifest in this folder as it is, then takes its own profiles out.
+share_builds() {
+    cargo metadata --no-deps --format-version 1 >/dev/null
+    sed -i.whole '/^\[profile\.dev\]/,$d' Cargo.toml
+}
