@@ -5,6 +5,11 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/shared-builds.sh
 
+# A copy of the built dependencies, so that no build from the temporary clone is mistaken for one of this tree.
+mkdir -p "$CARGO_TARGET_DIR/debug" "$scratch/target"
+cp -a "$CARGO_TARGET_DIR/debug" "$scratch/target"
+CARGO_TARGET_DIR=$scratch/target
+
 # install NAME SOURCE…: in the dev profile, whose dependencies are built already.
 install() {
     cargo install --debug --locked --root "$scratch/$1" --target-dir "$CARGO_TARGET_DIR" "${@:2}"
@@ -28,6 +33,7 @@ try path "path = \"$root/crates/cli\""
 
 git clone --quiet "$root" "$scratch/subspan"
 git -C "$scratch/subspan" checkout --quiet -B under-test
+cargo clean --workspace
 install git --git "file://$scratch/subspan" subspan
 try git "git = \"file://$scratch/subspan\""
 # The new crate must find both of its dependencies at that URL.

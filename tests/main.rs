@@ -9,6 +9,7 @@ mod docs;
 mod example_data;
 mod hard_tables;
 mod known_faults;
+mod large;
 mod library;
 mod limits;
 mod models;

@@ -13,9 +13,10 @@ class Measured:
     seconds: float
     megabytes: float
     output: str
+    estimate: int | None = None
 
     def __str__(self):
-        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB" + (f" (of {self.estimate})" if self.estimate else "")
 
 
 def once(command):

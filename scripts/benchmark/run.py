@@ -6,12 +6,14 @@ disagree or a target is missed.
 import argparse
 import csv
 import os
+import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-from measure import in_turn, once
+from measure import Measured, in_turn, once
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -28,6 +30,13 @@ model = { noise_sd = 1, prior_sd = 1 }
 data = { kind = "files", train = "x_train.npy", train_labels = "y_train.npy", test = "x_test.npy", preprocess = "none" }
 projection = [{ kind = "pca" }]
 """
+
+SHAPE = """k = 20
+model = {{ {model} }}
+data = {{ kind = "files", train = "x_train.{ending}", train_labels = "y_train.npy", test = "x_test.{ending}", preprocess = "{preprocess}" }}
+projection = [{{ kind = "pca" }}]
+"""
+GIVEN_SDS = "noise_sd = 0.3, prior_sd = 0.05"
 
 # The arguments of `compare` for each public data set, with @ for their folder.
 DATA_SETS = {
@@ -64,8 +73,16 @@ def agree(what, got, expected, allowed):
 class Benchmarks:
     """Each method yields rows of (work, subspan's figures, the peer's, the result, the target, whether it is met)."""
 
-    def __init__(self, subspan, folder, repeats, data):
+    def __init__(self, subspan, folder, repeats, data, first_release):
         self.subspan, self.folder, self.repeats, self.data = subspan, folder, repeats, data
+        self.first_release = first_release
+
+    def check_estimate(self, out: str, measured: Measured) -> None:
+        """Holds a run's peak memory to what `check` says of the experiment that it left in the folder `out`."""
+        said = once([self.subspan, "check", self.folder / out / "experiment.toml"]).output
+        measured.estimate = int(re.search(r"memory: +about (\d+) MB", said)[1])
+        if measured.megabytes > measured.estimate:
+            sys.exit(f"{out} took {measured.megabytes:.0f} MB, but `check` says {measured.estimate} MB")
 
     def run(self, file, out, *more):
         return [self.subspan, "run", file, "--out", self.folder / out, *more]
@@ -84,6 +101,7 @@ class Benchmarks:
             (row,) = (row for row in curve if float(row["data.delta"]) == delta)
             agree(f"{name} at δ = {delta}", float(row["mean"]), kl, 4 * 2**0.5 * float(row["se"]))
         for name, measured, target in (("raw", raw, 6), ("orthonormal", orthonormal, 4)):
+            self.check_estimate(name, measured)
             ratio = numpy.seconds / measured.seconds
             yield f"Figure 1, {name} basis", measured, numpy, f"{ratio:.1f}× as fast", f"{target}×", ratio >= target
 
@@ -94,7 +112,8 @@ class Benchmarks:
         (folder / "curve.toml").write_text(CURVE)
         return [self.run(folder / "curve.toml", f"{n}x{d}/out"), peer("curve.py", "numpy", folder, 100)]
 
-    def check_curve(self, n, d, numpy):
+    def check_curve(self, n, d, own, numpy):
+        self.check_estimate(f"{n}x{d}/out", own)
         for column, metric in ((1, "kl"), (2, "kl_floor")):
             curve = rows(self.folder / f"{n}x{d}/out/results.csv", metric=metric)
             for row, line in zip(curve, printed(numpy), strict=True):
@@ -102,15 +121,15 @@ class Benchmarks:
 
     def curve(self):
         own, numpy = in_turn(self.tall(100_000, 1000), self.repeats)
-        self.check_curve(100_000, 1000, numpy)
+        self.check_curve(100_000, 1000, own, numpy)
         ratio = numpy.seconds / own.seconds
         met = ratio >= 1 and own.megabytes < 300
         yield "PCA's curve, 100,000 × 1,000", own, numpy, f"{ratio:.2f}× as fast", "1×, under 300 MB", met
 
     def rows(self):
         few, few_numpy, many, many_numpy = in_turn(self.tall(100_000, 200) + self.tall(1_000_000, 200), self.repeats)
-        self.check_curve(100_000, 200, few_numpy)
-        self.check_curve(1_000_000, 200, many_numpy)
+        self.check_curve(100_000, 200, few, few_numpy)
+        self.check_curve(1_000_000, 200, many, many_numpy)
         time, memory = many.seconds / few.seconds, many.megabytes / few.megabytes
         yield "PCA's curve, 100,000 × 200", few, few_numpy, "", "", None
         result, met = f"{time:.1f}× the time, {memory:.2f}× the memory", time <= 11 and abs(memory - 1) <= 0.2
@@ -128,13 +147,62 @@ class Benchmarks:
             (row,) = rows(self.folder / expected["data"] / "results.csv", k=expected["k"], projection="pca", metric="kl")
             agree(expected["data"], float(row["mean"]), float(expected["kl_pca"]), 1e-5 * float(expected["kl_pca"]))
         for name, measured in zip(DATA_SETS, own):
+            self.check_estimate(name, measured)
             yield f"`compare` on {name}", measured, "", "", "under 2 s", measured.seconds < 2
 
     def wide(self):
         once(peer("table.py", "wide", self.folder, 200, 50_000))
         command = [self.subspan, "compare", self.folder / "x.npy", "--train-labels", self.folder / "y.npy"]
         (own,) = in_turn([[*command, "--out", self.folder / "out"]], self.repeats)
+        self.check_estimate("out", own)
         yield "`compare` on 200 × 50,000", own, "", "", "under 1 GB", own.megabytes < 1000
+
+    def beside_shapes(self, verb: str, **keys: str) -> tuple[Measured, Measured]:
+        """PCA at k = 20 on the files in the folder, by subspan and by `shapes.py`."""
+        (self.folder / "shape.toml").write_text(SHAPE.format(**keys))
+        commands = [self.run(self.folder / "shape.toml", "out"), peer("shapes.py", verb, self.folder, 20)]
+        own, other = in_turn(commands, self.repeats)
+        for metric, expected in zip(("kl", "kl_floor"), map(float, other.output.split())):
+            (row,) = rows(self.folder / "out/results.csv", metric=metric)
+            agree(metric, float(row["mean"]), expected, 1e-6 * expected)
+        self.check_estimate("out", own)
+        return own, other
+
+    def shapes(self) -> Iterator[tuple]:
+        for n, m, d, most in ((8000, 1000, 4000, 800), (1000, 200, 100_000, 400)):
+            once(peer("shapes.py", "make", self.folder, n, m, d))
+            for verb, model, how in (("fixed", GIVEN_SDS, "sds given"), ("auto", "", "by the evidence")):
+                own, numpy = self.beside_shapes(verb, model=model, ending="npy", preprocess="none")
+                ratio = numpy.seconds / own.seconds
+                met = ratio >= 1 and own.megabytes < most
+                yield f"PCA, {n:,} × {d:,}, {how}", own, numpy, f"{ratio:.2f}× as fast", f"1×, under {most} MB", met
+
+    def sparse(self) -> Iterator[tuple]:
+        once(peer("shapes.py", "make-sparse", self.folder, 5000, 1000, 1_000_000))
+        own, scipy = self.beside_shapes("sparse", model=GIVEN_SDS, ending="npz", preprocess="center")
+        ratio = scipy.seconds / own.seconds
+        yield "PCA, sparse 5,000 × 1,000,000", own, scipy, f"{ratio:.2f}× as fast", "1×", ratio >= 1
+        train, labels, test = (self.folder / name for name in ("x_train.npz", "y_train.npy", "x_test.npz"))
+        command = [self.subspan, "compare", train, "--train-labels", labels, "--test", test, "--k", 20]
+        own = once([*command, "--out", self.folder / "all"])
+        self.check_estimate("all", own)
+        yield "`compare` on that, k = 20", own, "", "", "under 2 GB", own.megabytes < 2000
+
+    def widest(self) -> Iterator[tuple]:
+        once(peer("table.py", "wide", self.folder, 200, 500_000))
+        arguments = ["compare", self.folder / "x.npy", "--train-labels", self.folder / "y.npy", "--out"]
+        (own,) = in_turn([[self.subspan, *arguments, self.folder / "out"]], self.repeats)
+        self.check_estimate("out", own)
+        if not self.first_release:
+            yield "`compare` on 200 × 500,000", own, "", "", "under 2 GB", own.megabytes < 2000
+            return
+        first = once([self.first_release, *arguments, self.folder / "first"])
+        for row, expected in zip(*(rows(self.folder / out / "results.csv") for out in ("out", "first")), strict=True):
+            what, mean = f"{row['projection']}'s {row['metric']} at k = {row['k']}", float(expected["mean"])
+            agree(what, float(row["mean"]), mean, 1e-6 * abs(mean) + 1e-9)
+        ratio = first.seconds / own.seconds
+        met = ratio >= 5 and own.megabytes < 2000
+        yield "`compare` on 200 × 500,000", own, first, f"{ratio:.1f}× as fast", "5×, under 2 GB", met
 
     def csv(self):
         table, model = self.folder / "table.csv", self.folder / "model.npz"
@@ -153,12 +221,13 @@ class Benchmarks:
 
 
 def main():
-    names = ["sweep", "curve", "rows", "compare", "wide", "csv"]
+    names = ["sweep", "curve", "rows", "compare", "wide", "shapes", "sparse", "widest", "csv"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=names, help="run only this benchmark; may be repeated")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each command")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data", help="the public data sets")
     parser.add_argument("--subspan", type=Path, help="the binary to time, in place of a fresh release build")
+    parser.add_argument("--first-release", type=Path, help="a binary of commit 037f1cb, as the peer of `widest`")
     options = parser.parse_args()
     if not options.subspan:
         subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
@@ -167,7 +236,8 @@ def main():
     missed = False
     for name in options.only or names:
         with tempfile.TemporaryDirectory() as folder:
-            for *cells, met in getattr(Benchmarks(options.subspan, Path(folder), options.repeats, options.data), name)():
+            benchmarks = Benchmarks(options.subspan, Path(folder), options.repeats, options.data, options.first_release)
+            for *cells, met in getattr(benchmarks, name)():
                 verdict = {True: "met", False: "**missed**", None: ""}[met]
                 print("| " + " | ".join(map(str, [*cells, verdict])) + " |", flush=True)
                 missed |= met is False

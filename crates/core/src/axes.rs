@@ -4,13 +4,13 @@ use faer::perm::swap_cols_idx;
 use faer::{Mat, MatRef};
 
 use crate::Result;
-use crate::linalg::{CONDITION_LIMIT, Orthonormal, Svd, add_product, apply, negate, norm, product, thin_svd};
+use crate::linalg::{CONDITION_LIMIT, Orthonormal, Svd, add_product, apply, column, negate, norm, product, thin_svd};
 
 /// Entries this close in size, relatively, count as equally large when a column's sign is chosen.
 const SIGN_TIE: f64 = 1e-6;
 
 /// Columns with less than this share outside the earlier ones add nothing to a subspace.
-const DEPENDENT: f64 = 1e-12;
+pub(crate) const DEPENDENT: f64 = 1e-12;
 
 /// Singular values below this share of the largest have lost six digits, and are computed again without it.
 const FAR_BELOW: f64 = 1e-6;
@@ -56,7 +56,7 @@ impl PrincipalAxes {
     pub(crate) fn new(factor: MatRef<'_, f64>) -> Result<Self> {
         let (Svd { u: mut left, values, v: mut axes }, scales) = graded_svd(factor)?;
         let (precision, largest) = (8.0 * (factor.ncols().max(16) as f64).sqrt() * f64::EPSILON, values[0]);
-        let lengths: Vec<f64> = factor.col_iter().map(|column| column.norm_l2()).collect();
+        let lengths: Vec<f64> = factor.col_iter().map(|feature| feature.norm_l2()).collect();
         // (value, its rounding error), for those above it.
         let mut known: Vec<(f64, f64)> = Vec::new();
         for (j, (value, scale)) in values.into_iter().zip(scales).enumerate() {
@@ -99,7 +99,7 @@ impl PrincipalAxes {
     }
 
     /// Uᵀy: the labels along each singular value's left vector, from their [coordinates](crate::Dataset::label_coordinates).
-    pub fn labels_along(&self, coordinates: &[f64]) -> Vec<f64> {
+    pub(crate) fn labels_along(&self, coordinates: &[f64]) -> Vec<f64> {
         apply(self.left.transpose(), coordinates)
     }
 
@@ -116,16 +116,8 @@ impl PrincipalAxes {
         with_fixed_signs(basis.into_matrix())
     }
 
-    /// For each k, the mean squared cosine of the principal angles between the first k columns and the first k axes.
-    /// A dependent column counts as a right angle.
-    pub fn overlap(&self, basis: MatRef<'_, f64>, ks: &[usize]) -> Result<Vec<f64>> {
-        let (span, kept) = Orthonormal::from_columns(basis, DEPENDENT)?;
-        let cosines = product(self.top(basis.ncols()).transpose(), span.columns());
-        let overlap = |k: usize| {
-            let rank = kept[..k].iter().filter(|&&kept| kept).count();
-            (cosines.submatrix(0, 0, k, rank).squared_norm_l2() / k as f64).min(1.0)
-        };
-        Ok(ks.iter().map(|&k| overlap(k)).collect())
+    pub(crate) fn columns(&self) -> MatRef<'_, f64> {
+        self.axes.as_ref()
     }
 }
 
@@ -148,7 +140,7 @@ pub fn with_fixed_signs(mut columns: Mat<f64>) -> Mat<f64> {
 }
 
 /// Whether the largest entry is negative. The first of equally large ones decides, so that rounding cannot.
-fn is_reversed(axis: &[f64]) -> bool {
-    let largest = axis.iter().fold(0.0, |largest, entry| entry.abs().max(largest));
+pub(crate) fn is_reversed(axis: &[f64]) -> bool {
+    let largest = column(axis).norm_max();
     axis.iter().find(|entry| entry.abs() >= largest * (1.0 - SIGN_TIE)).is_some_and(|&entry| entry < 0.0)
 }

@@ -3,11 +3,13 @@
 //! Blocks have a fixed size and their parts merge in order, so the result's bits do not depend on the threads.
 
 use std::collections::BTreeMap;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::ops::Range;
+use std::sync::{Condvar, Mutex, PoisonError};
 
 use faer::{Mat, MatRef};
 
-use crate::{Result, RowReader, RowSource};
+use crate::parallel::lock;
+use crate::{Result, RowSource};
 
 /// The most bytes that blocks in flight may take, however many threads there are.
 const MOST_BYTES: usize = 128 << 20;
@@ -16,40 +18,32 @@ const MOST_BYTES: usize = 128 << 20;
 const SPARE_PARTS: usize = 2;
 const SPARE_BYTES: usize = 32 << 20;
 
-#[derive(Default)]
-pub(crate) struct RowChunk {
-    pub rows: usize,
-    inputs: Vec<f64>,
+pub(crate) struct RowChunk<'a> {
+    pub inputs: MatRef<'a, f64>,
     pub labels: Vec<f64>,
 }
 
-impl RowChunk {
-    /// Takes the next rows, and says whether there were any.
-    pub fn fill(&mut self, reader: &mut dyn RowReader, max_rows: usize) -> Result<bool> {
-        self.rows = reader.read(max_rows, &mut self.inputs, &mut self.labels)?;
-        Ok(self.rows > 0)
-    }
-
-    pub fn inputs(&self) -> MatRef<'_, f64> {
-        MatRef::from_row_major_slice(&self.inputs, self.rows, self.inputs.len() / self.rows)
+impl<'a> RowChunk<'a> {
+    pub fn read(source: &'a dyn RowSource, rows: Range<usize>, buffer: &'a mut Vec<f64>) -> Result<Self> {
+        Ok(RowChunk { inputs: source.tile(rows.clone(), 0..source.shape().1, buffer)?, labels: source.labels(rows)? })
     }
 
     /// Copies [X y] into the rows of `out` from `first` on.
     pub fn copy_into(&self, out: &mut Mat<f64>, first: usize) {
-        let width = self.inputs().ncols();
-        out.as_mut().submatrix_mut(first, 0, self.rows, width).copy_from(self.inputs());
+        let (rows, width) = self.inputs.shape();
+        out.as_mut().submatrix_mut(first, 0, rows, width).copy_from(self.inputs);
         if !self.labels.is_empty() {
-            out.col_as_slice_mut(width)[first..first + self.rows].copy_from_slice(&self.labels);
+            out.col_as_slice_mut(width)[first..first + rows].copy_from_slice(&self.labels);
         }
     }
 }
 
 /// The columns of [X y].
 pub(crate) fn joined_width(source: &dyn RowSource) -> usize {
-    source.width() + usize::from(source.has_labels())
+    source.shape().1 + usize::from(source.has_labels())
 }
 
-type Reduce<'a> = dyn Fn(&RowChunk, &mut Mat<f64>) -> Result<()> + Sync + 'a;
+type Reduce<'a> = dyn Fn(&RowChunk<'_>, &mut Mat<f64>) -> Result<()> + Sync + 'a;
 type Merge<'a> = dyn FnMut(&Mat<f64>) -> Result<()> + Send + 'a;
 
 struct Merging<'a> {
@@ -57,8 +51,10 @@ struct Merging<'a> {
     count: usize,
     /// The first failure among them.
     outcome: Result<()>,
-    /// Blocks that are reduced before their turn, each with whether it had rows.
-    early: BTreeMap<usize, (Result<bool>, Mat<f64>)>,
+    /// How many have been handed out.
+    taken: usize,
+    /// Blocks that are reduced before their turn.
+    early: BTreeMap<usize, (Result<()>, Mat<f64>)>,
     free: Vec<Mat<f64>>,
     merge: &'a mut Merge<'a>,
 }
@@ -67,16 +63,12 @@ impl Merging<'_> {
     fn merge_those_due(&mut self) {
         while let Some((reduced, part)) = self.early.remove(&self.count) {
             if self.outcome.is_ok() {
-                self.outcome = reduced.and_then(|has_rows| if has_rows { (self.merge)(&part) } else { Ok(()) });
+                self.outcome = reduced.and_then(|()| (self.merge)(&part));
             }
             self.count += 1;
             self.free.push(part);
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Each thread reads a block and reduces it to a square part of [`joined_width`]. The parts merge in order.
@@ -86,40 +78,35 @@ pub(crate) fn fold<'a>(
     reduce: &Reduce<'_>,
     merge: &'a mut Merge<'a>,
 ) -> Result<()> {
-    let (size, block_rows) = (joined_width(source), block_rows.min(source.count()));
+    let count = source.shape().0;
+    let (size, block_rows) = (joined_width(source), block_rows.min(count));
     let (part_bytes, block_bytes) = (8 * size * size, 8 * size * block_rows);
     let spare = if rayon::current_num_threads() > 1 { (SPARE_BYTES / part_bytes).min(SPARE_PARTS) } else { 0 };
     let most_threads = ((MOST_BYTES - spare * part_bytes) / (part_bytes + block_bytes)).max(2);
-    let blocks = source.count().div_ceil(block_rows);
+    let blocks = count.div_ceil(block_rows);
     let threads = rayon::current_num_threads().min(most_threads).min(blocks);
     // Parts and blocks are allocated here, so that the memory comes back to this thread for its factorisations.
     let free = (0..blocks.min(threads + spare)).map(|_| Mat::zeros(size, size)).collect();
-    let block = || RowChunk { inputs: Vec::with_capacity(block_rows * size), ..RowChunk::default() };
+    let block = || Vec::with_capacity(block_rows * size);
 
-    let (reading, freed) = (Mutex::new((source.reader()?, 0)), Condvar::new());
-    let merging = Mutex::new(Merging { count: 0, outcome: Ok(()), early: BTreeMap::new(), free, merge });
-    let work = |mut block: RowChunk| loop {
-        // The part is taken before the block, so the block that is due always has one.
-        let mut part = {
+    let merging = Mutex::new(Merging { count: 0, outcome: Ok(()), taken: 0, early: BTreeMap::new(), free, merge });
+    let freed = Condvar::new();
+    let work = |mut buffer: Vec<f64>| loop {
+        // A part is taken with its block, so the block that is due always has one.
+        let (index, mut part) = {
             let state = freed.wait_while(lock(&merging), |state| state.free.is_empty());
             let state = &mut *state.unwrap_or_else(PoisonError::into_inner);
-            let Some(part) = state.outcome.is_ok().then(|| state.free.pop()).flatten() else { return };
-            part
+            let has_more = state.outcome.is_ok() && state.taken < blocks;
+            let Some(part) = has_more.then(|| state.free.pop()).flatten() else { return };
+            state.taken += 1;
+            (state.taken - 1, part)
         };
-        let (index, filled) = {
-            let (reader, count) = &mut *lock(&reading);
-            (std::mem::replace(count, *count + 1), block.fill(reader.as_mut(), block_rows))
-        };
-        let reduced =
-            filled.and_then(|has_rows| if has_rows { reduce(&block, &mut part).map(|()| true) } else { Ok(false) });
-        let is_last = !matches!(reduced, Ok(true));
+        let rows = index * block_rows..count.min((index + 1) * block_rows);
+        let reduced = RowChunk::read(source, rows, &mut buffer).and_then(|block| reduce(&block, &mut part));
         let mut state = lock(&merging);
         state.early.insert(index, (reduced, part));
         state.merge_those_due();
         freed.notify_all();
-        if is_last {
-            return;
-        }
     };
     std::thread::scope(|scope| {
         for _ in 1..threads {

@@ -6,6 +6,7 @@ use crate::blocks::{self, RowChunk, joined_width};
 use crate::linalg::{
     Qr, add_product, apply, column, column_mut, gram_into, householder_r, norm, stack, thin_qr, well_conditioned_root,
 };
+use crate::parallel::ranges;
 use crate::{Result, RowSource};
 
 /// Rows in a block. With fewer, merging their parts would take a share of the time.
@@ -19,10 +20,11 @@ pub(crate) struct Compressed {
     pub factor: Mat<f64>,
     /// The orthonormal factor, Q, kept for rows in memory, whose labels may change. Empty for a stream.
     rotation: Mat<f64>,
-    /// A stream's own labels.
-    pub labels: Option<CompressedLabels>,
+    /// A stream's own labels, if it has any.
+    pub labels: CompressedLabels,
 }
 
+#[derive(Clone, Default)]
 pub(crate) struct CompressedLabels {
     /// The labels in the factor's coordinates, Qᵀy.
     pub coordinates: Vec<f64>,
@@ -41,11 +43,11 @@ impl Compressed {
 
 pub(crate) fn in_memory(inputs: MatRef<'_, f64>) -> Result<Compressed> {
     let Qr { q, r } = thin_qr(inputs.to_owned())?;
-    Ok(Compressed { factor: r, rotation: q, labels: None })
+    Ok(Compressed { factor: r, rotation: q, labels: CompressedLabels::default() })
 }
 
 pub(crate) fn streamed(source: &dyn RowSource) -> Result<Compressed> {
-    let (count, width) = (source.count(), source.width());
+    let (count, width) = source.shape();
     let mut joined = if count <= width {
         all_rows(source)?
     } else if count.saturating_mul(width * width) >= GRAM_WORK
@@ -61,27 +63,25 @@ pub(crate) fn streamed(source: &dyn RowSource) -> Result<Compressed> {
         CompressedLabels { coordinates: coordinates.to_vec(), residual: norm(rest) }
     });
     joined.truncate(rows, width);
-    Ok(Compressed { factor: joined, rotation: Mat::new(), labels })
+    Ok(Compressed { factor: joined, rotation: Mat::new(), labels: labels.unwrap_or_default() })
 }
 
 fn all_rows(source: &dyn RowSource) -> Result<Mat<f64>> {
-    let mut joined = Mat::zeros(source.count(), joined_width(source));
-    let (mut reader, mut block, mut first) = (source.reader()?, RowChunk::default(), 0);
-    while block.fill(reader.as_mut(), 32)? {
-        block.copy_into(&mut joined, first);
-        first += block.rows;
+    let (mut joined, mut buffer) = (Mat::zeros(source.shape().0, joined_width(source)), Vec::new());
+    for rows in ranges(0..joined.nrows(), 16) {
+        RowChunk::read(source, rows.clone(), &mut buffer)?.copy_into(&mut joined, rows.start);
     }
     Ok(joined)
 }
 
 /// The lower triangle of [X y]ᵀ[X y].
 fn gram_of_blocks(source: &dyn RowSource) -> Result<Mat<f64>> {
-    let (width, size) = (source.width(), joined_width(source));
+    let (width, size) = (source.shape().1, joined_width(source));
     let mut total = Mat::<f64>::zeros(size, size);
-    let reduce = |block: &RowChunk, part: &mut Mat<f64>| {
-        gram_into(part.as_mut().submatrix_mut(0, 0, width, width), block.inputs());
+    let reduce = |block: &RowChunk<'_>, part: &mut Mat<f64>| {
+        gram_into(part.as_mut().submatrix_mut(0, 0, width, width), block.inputs);
         if size > width {
-            let cross = apply(block.inputs().transpose(), &block.labels);
+            let cross = apply(block.inputs.transpose(), &block.labels);
             cross.iter().enumerate().for_each(|(j, &value)| part[(width, j)] = value);
             part[(width, width)] = block.labels.iter().map(|label| label * label).sum();
         }
@@ -100,8 +100,8 @@ fn gram_of_blocks(source: &dyn RowSource) -> Result<Mat<f64>> {
 fn qr_of_blocks(source: &dyn RowSource) -> Result<Mat<f64>> {
     let size = joined_width(source);
     let mut total = Mat::zeros(0, size);
-    let reduce = |block: &RowChunk, part: &mut Mat<f64>| {
-        let mut joined = Mat::zeros(block.rows, size);
+    let reduce = |block: &RowChunk<'_>, part: &mut Mat<f64>| {
+        let mut joined = Mat::zeros(block.inputs.nrows(), size);
         block.copy_into(&mut joined, 0);
         *part = householder_r(joined)?;
         Ok(())

@@ -1,4 +1,4 @@
-//! Rows of inputs with their labels, in memory or streamed.
+//! Rows of inputs with their labels, in memory or streamed, and all that is worked out from the rows alone.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -6,32 +6,16 @@ use std::sync::Arc;
 use faer::{Mat, MatRef};
 
 use crate::compress::{self, Compressed, CompressedLabels};
-use crate::linalg::is_finite;
-use crate::{Error, Lazy, PrincipalAxes, Result};
+use crate::grams::{GramCells, Grams};
+use crate::linalg::{column, into_vector, is_finite, product, zeros};
+use crate::route::{Load, is_large};
+use crate::{Error, GramOf, Lazy, PrincipalAxes, Products, Result, RowSource, Sds};
 
 /// About how many numbers a block of streamed rows holds.
 const BLOCK_VALUES: usize = 1 << 19;
 
-/// Finite rows that can be read any number of times.
-pub trait RowSource: Send + Sync {
-    /// The number of rows, at least 1.
-    fn count(&self) -> usize;
-    /// The number of features, at least 1.
-    fn width(&self) -> usize;
-    /// Whether each row has a label.
-    fn has_labels(&self) -> bool;
-    /// A pass from the first row.
-    fn reader(&self) -> Result<Box<dyn RowReader + '_>>;
-}
-
-/// One pass over a [`RowSource`].
-pub trait RowReader: Send {
-    /// Fills the buffers with the next `max_rows` rows, or all that remain, and returns how many. Inputs are row-major.
-    fn read(&mut self, max_rows: usize, inputs: &mut Vec<f64>, labels: &mut Vec<f64>) -> Result<usize>;
-}
-
 /// Takes a block of rows and its labels.
-type Visit<'a> = dyn FnMut(MatRef<'_, f64>, &[f64]) -> ControlFlow<()> + 'a;
+pub(crate) type Visit<'a> = dyn FnMut(MatRef<'_, f64>, &[f64]) -> ControlFlow<()> + 'a;
 
 enum Store {
     Memory(Mat<f64>),
@@ -42,19 +26,23 @@ struct Inputs {
     store: Store,
     compressed: Lazy<Compressed>,
     axes: Lazy<PrincipalAxes>,
+    grams: GramCells,
 }
 
+#[derive(Default)]
 struct Labels {
-    values: Vec<f64>,
+    /// A stream's are read only for a large problem.
+    values: Lazy<Vec<f64>>,
     compressed: Lazy<CompressedLabels>,
+    moment: Lazy<Vec<f64>>,
 }
 
 /// Inputs X and, perhaps, labels y. Clones and relabelled copies share the factorisations of X.
 #[derive(Clone)]
 pub struct Dataset {
     inputs: Arc<Inputs>,
-    /// Only of rows in memory: a stream carries its own.
     labels: Option<Arc<Labels>>,
+    most_bytes: f64,
 }
 
 impl Dataset {
@@ -70,13 +58,20 @@ impl Dataset {
         Ok(Dataset::of(Store::Memory(inputs)))
     }
 
-    /// Rows that are read when needed, and not held unless there are no more rows than features.
+    /// Rows that are read when needed.
     pub fn streamed(source: Box<dyn RowSource>) -> Dataset {
-        Dataset::of(Store::Stream(source))
+        Dataset { labels: source.has_labels().then(Arc::default), ..Dataset::of(Store::Stream(source)) }
     }
 
     fn of(store: Store) -> Dataset {
-        Dataset { inputs: Arc::new(Inputs { store, compressed: Lazy::default(), axes: Lazy::default() }), labels: None }
+        let (compressed, axes, grams) = Default::default();
+        Dataset { inputs: Arc::new(Inputs { store, compressed, axes, grams }), labels: None, most_bytes: f64::INFINITY }
+    }
+
+    /// The same rows. If they are large and ill conditioned, QR takes over only if it needs at most this many bytes.
+    #[must_use]
+    pub fn holding_at_most(self, most_bytes: f64) -> Dataset {
+        Dataset { most_bytes, ..self }
     }
 
     /// The same rows in memory, with these labels.
@@ -90,61 +85,126 @@ impl Dataset {
         if !values.iter().all(|label| label.is_finite()) {
             return Err(Error::data("the labels hold an infinite or NaN value"));
         }
-        let labels = Labels { values, compressed: Lazy::default() };
-        Ok(Dataset { inputs: self.inputs.clone(), labels: Some(Arc::new(labels)) })
+        let labels = Labels { values: Lazy::ready(values), ..Labels::default() };
+        Ok(Dataset { labels: Some(Arc::new(labels)), ..self.clone() })
+    }
+
+    pub(crate) fn products(&self) -> &dyn Products {
+        match &self.inputs.store {
+            Store::Memory(inputs) => inputs,
+            Store::Stream(source) => source.as_ref(),
+        }
     }
 
     /// The number of rows.
     pub fn count(&self) -> usize {
-        match &self.inputs.store {
-            Store::Memory(inputs) => inputs.nrows(),
-            Store::Stream(source) => source.count(),
-        }
+        self.products().shape().0
     }
 
     /// The number of features, d.
     pub fn width(&self) -> usize {
-        match &self.inputs.store {
-            Store::Memory(inputs) => inputs.ncols(),
-            Store::Stream(source) => source.width(),
-        }
+        self.products().shape().1
     }
 
     /// Whether the rows have labels.
     pub fn has_labels(&self) -> bool {
-        match &self.inputs.store {
-            Store::Memory(_) => self.labels.is_some(),
-            Store::Stream(source) => source.has_labels(),
-        }
+        self.labels.is_some()
+    }
+
+    /// Whether the rows are used through their products.
+    pub fn is_large(&self) -> bool {
+        is_large(self.count(), self.width())
+    }
+
+    /// Whether the rows are their own factor.
+    pub(crate) fn is_wide(&self) -> bool {
+        self.count() <= self.width()
     }
 
     pub(crate) fn shares_inputs(&self, other: &Dataset) -> bool {
         Arc::ptr_eq(&self.inputs, &other.inputs)
     }
 
+    /// For a problem of these rows and any `others`.
+    pub(crate) fn load(&self, others: Option<&Dataset>) -> Load {
+        let is_dense = self.products().is_dense() && others.is_none_or(|others| others.products().is_dense());
+        let m = others.map_or(0, Dataset::count);
+        Load { n: self.count(), m, d: self.width(), is_dense, most_bytes: self.most_bytes }
+    }
+
+    /// About the rounding error of the variances over σ² in a model of these rows, if their Gram matrix was used for it.
+    /// An error that makes the model useless is refused.
+    pub fn gram_error(&self, sds: Sds) -> Result<f64> {
+        let error = f64::EPSILON * (sds.prior() / sds.noise()).powi(2) * self.grams().known_norm().unwrap_or(0.0);
+        Ok(if self.load(None).accepts(error)? { error } else { 0.0 })
+    }
+
+    pub(crate) fn grams(&self) -> Grams<'_> {
+        Grams { products: self.products(), cells: &self.inputs.grams }
+    }
+
     /// Visits consecutive blocks of rows, each with its labels (empty if there are none), until `visit` breaks.
     pub fn for_each_block(&self, visit: &mut Visit<'_>) -> Result<()> {
-        let width = self.width();
-        let block_rows = (BLOCK_VALUES / width).clamp(16, 4096);
-        match &self.inputs.store {
-            Store::Memory(inputs) => {
-                let _ = (0..inputs.nrows()).step_by(block_rows).try_for_each(|first| {
-                    let rows = block_rows.min(inputs.nrows() - first);
-                    let labels = self.labels.as_ref().map_or(&[][..], |labels| &labels.values[first..first + rows]);
-                    visit(inputs.subrows(first, rows), labels)
-                });
-            }
-            Store::Stream(source) => {
-                let (mut reader, mut inputs, mut labels) = (source.reader()?, Vec::new(), Vec::new());
-                loop {
-                    let rows = reader.read(block_rows, &mut inputs, &mut labels)?;
-                    if rows == 0 || visit(MatRef::from_row_major_slice(&inputs, rows, width), &labels).is_break() {
-                        break;
-                    }
-                }
+        let (count, width) = self.products().shape();
+        let least_rows = if width > BLOCK_VALUES / 8 { 1 } else { 16 };
+        let (block_rows, mut buffer) = ((BLOCK_VALUES / width).clamp(least_rows, 4096), Vec::new());
+        for rows in (0..count).step_by(block_rows).map(|first| first..count.min(first + block_rows)) {
+            let inputs = self.products().tile(rows.clone(), 0..width, &mut buffer)?;
+            let flow = match &self.inputs.store {
+                Store::Memory(_) if self.has_labels() => visit(inputs, &self.labels()?[rows]),
+                Store::Memory(_) => visit(inputs, &[]),
+                Store::Stream(source) => visit(inputs, &source.labels(rows)?),
+            };
+            if flow.is_break() {
+                break;
             }
         }
         Ok(())
+    }
+
+    /// X·P.
+    pub(crate) fn times(&self, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        self.products().times(0..self.count(), columns)
+    }
+
+    /// Xᵀ·U.
+    pub(crate) fn transpose_times(&self, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        let mut out = zeros(self.width(), columns.ncols());
+        self.products().add_transpose_times(out.as_mut(), columns)?;
+        Ok(out)
+    }
+
+    /// XᵀX times a matrix of d rows.
+    pub fn gram_times(&self, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        if !self.is_large() {
+            let factor = self.factor()?;
+            Ok(product(factor.transpose(), product(factor, columns).as_ref()))
+        } else if self.is_wide() {
+            self.transpose_times(self.times(columns)?.as_ref())
+        } else {
+            Ok(self.grams().operator(GramOf::Columns)?(columns))
+        }
+    }
+
+    fn label_cells(&self) -> Result<&Labels> {
+        self.labels.as_deref().ok_or_else(|| Error::data("the rows have no labels"))
+    }
+
+    pub(crate) fn labels(&self) -> Result<&[f64]> {
+        let values = self.label_cells()?.values.get(|| match &self.inputs.store {
+            Store::Stream(source) => source.labels(0..self.count()),
+            Store::Memory(_) => Ok(Vec::new()),
+        })?;
+        Ok(values)
+    }
+
+    /// Xᵀy.
+    pub fn cross_moment(&self) -> Result<&[f64]> {
+        let moment = self.label_cells()?.moment.get(|| match self.is_large() {
+            true => self.transpose_times(column(self.labels()?)).map(into_vector),
+            false => Ok(into_vector(product(self.factor()?.transpose(), column(self.label_coordinates()?)))),
+        })?;
+        Ok(moment)
     }
 
     fn compressed(&self) -> Result<&Compressed> {
@@ -157,20 +217,17 @@ impl Dataset {
     /// A matrix of min(n, d) rows with the same Gram matrix as X (step 1, before dividing by σ).
     pub fn factor(&self) -> Result<MatRef<'_, f64>> {
         match &self.inputs.store {
-            Store::Memory(inputs) if inputs.nrows() <= inputs.ncols() => Ok(inputs.as_ref()),
+            Store::Memory(inputs) if self.is_wide() => Ok(inputs.as_ref()),
             _ => Ok(self.compressed()?.factor.as_ref()),
         }
     }
 
     pub(crate) fn compressed_labels(&self) -> Result<&CompressedLabels> {
-        let unlabelled = || Error::data("the rows have no labels");
-        match &self.labels {
-            Some(labels) if self.count() <= self.width() => {
-                labels.compressed.get(|| Ok(CompressedLabels { coordinates: labels.values.clone(), residual: 0.0 }))
-            }
-            Some(labels) => labels.compressed.get(|| Ok(self.compressed()?.rotate(&labels.values))),
-            None => self.compressed()?.labels.as_ref().ok_or_else(unlabelled),
-        }
+        self.label_cells()?.compressed.get(|| match &self.inputs.store {
+            _ if self.is_wide() => Ok(CompressedLabels { coordinates: self.labels()?.to_vec(), residual: 0.0 }),
+            Store::Memory(_) => Ok(self.compressed()?.rotate(self.labels()?)),
+            Store::Stream(_) => Ok(self.compressed()?.labels.clone()),
+        })
     }
 
     /// The labels in the coordinates of [`factor`](Self::factor)'s rows: Qᵀy.
@@ -178,7 +235,7 @@ impl Dataset {
         Ok(&self.compressed_labels()?.coordinates)
     }
 
-    /// The singular values and right singular vectors of X.
+    /// The singular values and right singular vectors of the [`factor`](Self::factor).
     pub fn axes(&self) -> Result<&PrincipalAxes> {
         self.inputs.axes.get(|| PrincipalAxes::new(self.factor()?))
     }

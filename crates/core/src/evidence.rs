@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 
 use crate::error::no_evidence;
 use crate::linalg::{apply, norm};
-use crate::{Dataset, Result, Sds, beyond_floats};
+use crate::{Dataset, GramOf, Result, Sds, beyond_floats};
 
 /// The grid's spacing in ln t. A term of the likelihood takes about ten steps to turn.
 const GRID_STEP: f64 = 0.2;
@@ -19,6 +19,11 @@ const MARGIN: f64 = 1e4;
 /// A residual below this share of ‖y‖ is rounding error: the labels are an exact sum of the features.
 const EXACT_FIT: f64 = 1e-11;
 
+/// A Gram matrix gives the squared residual as a share of ‖y‖². Below the first it has lost digits, and below the
+/// second all of them.
+const NEAR_FIT: f64 = 1e-6;
+const GRAM_EXACT_FIT: f64 = 1e-13;
+
 /// The sds that were chosen, and whether a rule had to stand in for a maximum.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Evidence {
@@ -28,13 +33,15 @@ pub struct Evidence {
     pub noise_vanishes: bool,
     /// The likelihood is highest as λ → 0, so λ = σ/‖X‖₂.
     pub prior_vanishes: bool,
+    /// The rows are too many to hold, and their Gram matrix lost the smallest singular values in rounding error.
+    pub is_blurred: bool,
 }
 
 /// Fits whichever of σ and λ is not given. Centred data count as n − 1 observations.
 pub fn maximise_evidence(train: &Dataset, centred: bool, noise: Option<f64>, prior: Option<f64>) -> Result<Evidence> {
     let given = Sds::new(noise.unwrap_or(1.0), prior.unwrap_or(1.0))?;
     if noise.is_some() && prior.is_some() {
-        return Ok(Evidence { sds: given, noise_vanishes: false, prior_vanishes: false });
+        return Ok(Evidence { sds: given, noise_vanishes: false, prior_vanishes: false, is_blurred: false });
     }
     check_variation(train)?;
     let likelihood = Likelihood::new(train, centred)?;
@@ -59,17 +66,24 @@ pub fn maximise_evidence(train: &Dataset, centred: bool, noise: Option<f64>, pri
     let fitted_prior = fitted_noise * log_ratio.exp();
     let sds = Sds::new(noise.unwrap_or(fitted_noise * label_unit), prior.unwrap_or(fitted_prior * prior_unit))
         .map_err(|_| beyond_floats("the evidence"))?;
-    Ok(Evidence { sds, noise_vanishes, prior_vanishes: peak == Peak::NoPrior })
+    Ok(Evidence { sds, noise_vanishes, prior_vanishes: peak == Peak::NoPrior, is_blurred: likelihood.is_blurred })
 }
 
 /// Refuses constant labels or inputs, which the evidence cannot use. It stops at the first block that shows variation.
 pub fn check_variation(train: &Dataset) -> Result<()> {
-    let (mut first_row, mut labels_vary, mut inputs_vary) = (None, false, false);
+    // Large rows are slow to go through, and their labels are held anyway.
+    let labels = if train.is_large() { train.labels()? } else { &[] };
+    let (mut first_row, mut labels_vary, mut inputs_vary) =
+        (None, labels.iter().any(|label| *label != labels[0]), false);
     train.for_each_block(&mut |inputs, labels| {
         let (row, label) = first_row.get_or_insert_with(|| (inputs.row(0).to_owned(), labels.first().copied()));
         labels_vary = labels_vary || labels.iter().any(|&other| Some(other) != *label);
         inputs_vary = inputs_vary || inputs.row_iter().any(|other| other != *row);
-        if labels_vary && inputs_vary { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if inputs_vary && (labels_vary || train.is_large()) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     })?;
     match (labels_vary, inputs_vary) {
         _ if train.count() == 1 => Err(no_evidence("there is only one training row")),
@@ -100,6 +114,7 @@ struct Likelihood {
     observations: f64,
     label_norm: f64,
     input_norm: f64,
+    is_blurred: bool,
 }
 
 struct Point {
@@ -110,23 +125,63 @@ struct Point {
     noise: f64,
 }
 
-impl Likelihood {
-    fn new(train: &Dataset, centred: bool) -> Result<Self> {
+/// The labels along the singular vectors, and what is left of them.
+struct Split {
+    /// (sᵢ, zᵢ), for at most as many as there are observations.
+    terms: Vec<(f64, f64)>,
+    residual: f64,
+    label_norm: f64,
+    is_blurred: bool,
+}
+
+impl Split {
+    fn by_factor(train: &Dataset, observations: usize) -> Result<Split> {
         let (axes, labels) = (train.axes()?, train.compressed_labels()?);
-        let observations = train.count() - usize::from(centred);
         let values = &axes.singular_values()[..axes.singular_values().len().min(observations)];
         let left = axes.left.subcols(0, values.len());
         let along = apply(left.transpose(), &labels.coordinates);
         let across: Vec<f64> = labels.coordinates.iter().zip(apply(left, &along)).map(|(c, fit)| c - fit).collect();
-        let label_norm = norm(&labels.coordinates).hypot(labels.residual);
-        let residual = norm(&across).hypot(labels.residual) / label_norm;
-        let input_norm = *values.first().ok_or(beyond_floats("the evidence"))?;
+        Ok(Split {
+            terms: values.iter().copied().zip(along).collect(),
+            residual: norm(&across).hypot(labels.residual),
+            label_norm: norm(&labels.coordinates).hypot(labels.residual),
+            is_blurred: false,
+        })
+    }
+
+    /// Without eigenvectors. `None` if the rows go by QR.
+    fn by_gram(train: &Dataset, observations: usize) -> Result<Option<Split>> {
+        let Some(rank) = train.rank_by_gram()? else { return Ok(None) };
+        let (grams, label_norm, count) = (train.grams(), norm(train.labels()?), rank.count.min(observations));
+        let is_of_rows = grams.smaller() == GramOf::Rows;
+        let pairs =
+            grams.reduced()?.values_along(if is_of_rows { train.labels()? } else { train.cross_moment()? })?;
+        let term =
+            |&(square, along): &(f64, f64)| (square.sqrt(), if is_of_rows { along } else { along / square.sqrt() });
+        let terms: Vec<(f64, f64)> = pairs[..count].iter().map(term).collect();
+        let share = |terms: &[(f64, f64)]| terms.iter().map(|(_, along)| (along / label_norm).powi(2)).sum::<f64>();
+        let left = if is_of_rows { share(&pairs[count..]) } else { 1.0 - share(&terms) };
+        if left < NEAR_FIT && count < observations && train.load(None).suits_qr() {
+            return Ok(None);
+        }
+        let residual = if left > GRAM_EXACT_FIT { label_norm * left.sqrt() } else { 0.0 };
+        Ok(Some(Split { terms, residual, label_norm, is_blurred: rank.hides_some }))
+    }
+}
+
+impl Likelihood {
+    fn new(train: &Dataset, centred: bool) -> Result<Self> {
+        let observations = train.count() - usize::from(centred);
+        let split = Split::by_gram(train, observations)?.map_or_else(|| Split::by_factor(train, observations), Ok)?;
+        let Split { terms, residual, label_norm, is_blurred } = split;
+        let (input_norm, residual) = (terms.first().ok_or(beyond_floats("the evidence"))?.0, residual / label_norm);
         Ok(Likelihood {
-            terms: values.iter().zip(along).map(|(s, z)| (s / input_norm, (z / label_norm).powi(2))).collect(),
-            residual: if values.len() == observations || residual < EXACT_FIT { 0.0 } else { residual },
+            residual: if terms.len() == observations || residual < EXACT_FIT { 0.0 } else { residual },
+            terms: terms.iter().map(|(s, z)| (s / input_norm, (z / label_norm).powi(2))).collect(),
             observations: observations as f64,
             label_norm,
             input_norm,
+            is_blurred,
         })
     }
 

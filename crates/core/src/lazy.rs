@@ -13,6 +13,15 @@ impl<T, E> Default for Lazy<T, E> {
 }
 
 impl<T, E: Clone> Lazy<T, E> {
+    pub(crate) fn ready(value: T) -> Self {
+        Lazy(OnceLock::from(Ok(value)))
+    }
+
+    /// The value, if it has been computed.
+    pub(crate) fn known(&self) -> Option<&T> {
+        self.0.get()?.as_ref().ok()
+    }
+
     /// The value, from `compute` if this is the first call.
     pub fn get(&self, compute: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
         self.0.get_or_init(compute).as_ref().map_err(E::clone)

@@ -110,7 +110,7 @@ impl Problem for GivenProblem {
     fn test_rows(&self) -> Result<&TestRows> {
         self.test_rows.get(|| {
             let (posterior, Sides { train, test }) = (self.predictive(Side::Test)?.posterior(), &self.rows);
-            TestRows::new(posterior, &TestRows::variances(posterior, test)?, train, test)
+            TestRows::new(posterior, &posterior.variances(test)?, train, test)
         })
     }
 }

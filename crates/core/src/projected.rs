@@ -6,11 +6,12 @@
 use faer::{Mat, MatRef};
 
 use crate::divergence::{half_difference, half_squares};
+use crate::images::Images;
 use crate::linalg::{
-    Qr, add_product, apply, column, column_mut, divide_left, divide_right, householder_qr, is_finite, product,
-    ridge_qr, scaled_product, stack,
+    Cholesky, Qr, add_product, apply, column, column_mut, divide_left, divide_right, householder_qr, is_finite,
+    product, ridge_qr, scaled, scaled_product, stack,
 };
-use crate::{Dataset, Error, FullMean, FullPredictive, Result, Sds};
+use crate::{Dataset, Error, FullMean, FullPredictive, Result, Sds, beyond_floats};
 
 /// The posterior in a subspace, apart from the labels.
 #[derive(Debug)]
@@ -18,37 +19,68 @@ pub struct ProjectedPosterior {
     noise: f64,
     /// The root of the posterior precision in the subspace, R_E, k×k.
     root: Mat<f64>,
-    /// The training rows' part of Q_E.
+    /// Takes the labels to σ·w: the training rows' part of Q_E, or P·R_E⁻¹/σ if it takes their moment.
     rotation: Mat<f64>,
-    /// The basis, P, d×k.
-    basis: Mat<f64>,
+    /// Whether the labels come as Xᵀy, rather than as Qᵀy.
+    takes_moment: bool,
 }
 
 impl ProjectedPosterior {
     /// The basis is used as given, so its scale matters.
     pub fn new(train: &Dataset, basis: MatRef<'_, f64>, sds: Sds) -> Result<Self> {
+        Self::of(train, &Images::new(basis, None), sds)
+    }
+
+    pub(crate) fn of(train: &Dataset, images: &Images<'_>, sds: Sds) -> Result<Self> {
+        let (basis, scale) = (images.basis, sds.noise().recip());
         let ((rows, k), d) = (basis.shape(), train.width());
         if rows != d || !(1..=d).contains(&k) {
             return Err(Error::data(format!("the basis is {rows}×{k}, but needs {d} rows and 1 to {d} columns")));
         }
-        if !is_finite(basis) {
+        let image = (train.is_large() && train.is_wide()).then(|| images.of(train, scale)).transpose()?;
+        // A finite image spares a pass over a large basis.
+        if !image.as_ref().is_some_and(|image| is_finite(image.as_ref())) && !is_finite(basis) {
             return Err(Error::data("the basis holds an infinite or NaN value"));
         }
-        let projected = scaled_product(train.factor()?, basis, sds.noise().recip());
+        let projected = if let Some(image) = image {
+            image
+        } else if let Some(posterior) = Self::by_gram(train, basis, sds)? {
+            return Ok(posterior);
+        } else {
+            scaled_product(train.factor()?, basis, scale)
+        };
         let Qr { q: rotation, r: root } = ridge_qr(projected, sds.prior().recip())?;
-        Ok(ProjectedPosterior { noise: sds.noise(), root, rotation, basis: basis.to_owned() })
+        Ok(ProjectedPosterior { noise: sds.noise(), root, rotation, takes_moment: false })
     }
 
-    /// scale·(rows·P)·R_E⁻¹. Forming P·R_E⁻¹ first would save work, but loses the mean of data with a large offset.
-    pub(crate) fn whiten(&self, rows: MatRef<'_, f64>, scale: f64) -> Mat<f64> {
-        let mut whitened = scaled_product(rows, self.basis.as_ref(), scale);
-        divide_right(whitened.as_mut(), self.root.as_ref());
-        whitened
+    /// From PᵀXᵀXP, unless the rows go by QR.
+    fn by_gram(train: &Dataset, basis: MatRef<'_, f64>, sds: Sds) -> Result<Option<Self>> {
+        if !train.is_large() {
+            return Ok(None);
+        }
+        let longest = basis.col_iter().map(|column| column.norm_l2()).fold(0.0, f64::max);
+        let error = f64::EPSILON * (longest * sds.prior() / sds.noise()).powi(2) * train.grams().norm()?;
+        if !train.load(None).accepts(error)? {
+            return Ok(None);
+        }
+        let mut rotation = scaled(basis, sds.noise().recip());
+        let precision = product(rotation.transpose(), train.gram_times(rotation.as_ref())?.as_ref());
+        let factor = Cholesky::new(precision, sds.prior().powi(-2)).ok_or_else(|| beyond_floats("the posterior"))?;
+        let root = Mat::from_fn(basis.ncols(), basis.ncols(), |i, j| if i <= j { factor.lower()[(j, i)] } else { 0.0 });
+        divide_right(rotation.as_mut(), root.as_ref());
+        Ok(Some(ProjectedPosterior { noise: sds.noise(), root, rotation, takes_moment: true }))
+    }
+
+    /// Rows·P times R_E⁻¹. Forming P·R_E⁻¹ first would save work, but loses the mean of data with a large offset.
+    pub(crate) fn whiten(&self, mut images: Mat<f64>) -> Mat<f64> {
+        divide_right(images.as_mut(), self.root.as_ref());
+        images
     }
 
     /// w: the posterior mean in whitened coordinates, for the labels of `train`.
     pub(crate) fn whitened_mean(&self, train: &Dataset) -> Result<Vec<f64>> {
-        let mut mean = apply(self.rotation.transpose(), train.label_coordinates()?);
+        let labels = if self.takes_moment { train.cross_moment()? } else { train.label_coordinates()? };
+        let mut mean = apply(self.rotation.transpose(), labels);
         mean.iter_mut().for_each(|entry| *entry /= self.noise);
         Ok(mean)
     }
@@ -79,8 +111,13 @@ pub struct ProjectedPredictive {
 
 impl ProjectedPredictive {
     /// For the first k columns of the basis, at each k in `ks`.
-    pub(crate) fn new(full: &FullPredictive, posterior: &ProjectedPosterior, ks: &[usize]) -> Result<Self> {
-        let factor = posterior.whiten(full.test.as_ref(), 1.0);
+    pub(crate) fn new(
+        full: &FullPredictive,
+        posterior: &ProjectedPosterior,
+        images: &Images<'_>,
+        ks: &[usize],
+    ) -> Result<Self> {
+        let factor = posterior.whiten(full.along_modes(images)?);
         let root = ridge_qr(factor.clone(), 1.0)?.r;
         let (mut gains, mut log_det, mut spread) = (2.0 * full.floor(0), 0.0, 0.0);
         let mut kl_cov = Vec::with_capacity(ks.len());

@@ -1,14 +1,14 @@
 //! Predictions and scores that go back to the test rows, one block at a time.
 
 use std::f64::consts::TAU;
-use std::ops::ControlFlow;
 
 use faer::MatRef;
 
 use crate::divergence::half_squares;
-use crate::linalg::{apply, product};
+use crate::images::Images;
+use crate::linalg::{apply, column, into_vector, product};
 use crate::projected::new_columns;
-use crate::{Dataset, Posterior, ProjectedPosterior, Result, beyond_floats};
+use crate::{Dataset, Posterior, Products, ProjectedPosterior, Result, beyond_floats};
 
 /// The standard normal's 97.5% quantile.
 const Z_95: f64 = 1.959_963_984_540_054;
@@ -17,6 +17,18 @@ const Z_95: f64 = 1.959_963_984_540_054;
 pub fn predict(rows: MatRef<'_, f64>, weights: &[f64], spread: MatRef<'_, f64>, noise_sd: f64) -> (Vec<f64>, Vec<f64>) {
     let sds = product(spread.transpose(), rows.transpose());
     (apply(rows, weights), sds.col_iter().map(|sd| sd.norm_l2().hypot(noise_sd)).collect())
+}
+
+/// As [`predict`], for rows that are known by their products.
+pub fn predict_by_products(
+    rows: &dyn Products,
+    weights: &[f64],
+    spread: MatRef<'_, f64>,
+    noise_sd: f64,
+) -> Result<(Vec<f64>, Vec<f64>)> {
+    let all = 0..rows.shape().0;
+    let (means, sds) = (rows.times(all.clone(), column(weights))?, rows.times(all, spread)?);
+    Ok((into_vector(means), sds.row_iter().map(|sd| sd.norm_l2().hypot(noise_sd)).collect()))
 }
 
 /// Scores against the test labels.
@@ -78,37 +90,16 @@ pub struct TestRows {
 }
 
 impl TestRows {
-    /// The full model's variance of each row of `test` over σ², which no label changes.
-    /// `posterior` must have been built with these rows as its query.
-    pub fn variances(posterior: &Posterior, test: &Dataset) -> Result<Vec<f64>> {
-        let mut variances = Vec::with_capacity(test.count());
-        test.for_each_block(&mut |rows, _| {
-            let whitened = posterior.whiten(rows, posterior.sds().noise().recip());
-            let first = variances.len();
-            variances.resize(first + rows.nrows(), 1.0);
-            for j in 0..whitened.ncols() {
-                variances[first..].iter_mut().zip(whitened.col_as_slice(j)).for_each(|(sum, z)| *sum += z * z);
-            }
-            ControlFlow::Continue(())
-        })?;
-        Ok(variances)
-    }
-
-    /// Adds the means, for the labels of `train`, to those [`variances`](Self::variances).
+    /// Adds the means, for the labels of `train`, to the `variances` that `posterior` gave for its query `test`.
     pub fn new(posterior: &Posterior, variances: &[f64], train: &Dataset, test: &Dataset) -> Result<TestRows> {
-        let (weights, noise) = (posterior.mean(train)?, posterior.sds().noise());
-        let (mut moments, mut sums) = (Vec::with_capacity(test.count()), Sums::default());
-        test.for_each_block(&mut |rows, labels| {
-            for (i, mean) in apply(rows, &weights).into_iter().enumerate() {
-                let variance = variances[moments.len()];
-                moments.push((mean / noise, variance));
-                sums.log_variance += variance.ln();
-                if let Some(label) = labels.get(i) {
-                    sums.add_error((label - mean) / noise, variance);
-                }
+        let (means, noise) = (posterior.means(train, test)?, posterior.sds().noise());
+        let mut sums = Sums { log_variance: variances.iter().map(|variance| variance.ln()).sum(), ..Sums::default() };
+        if test.has_labels() {
+            for ((label, mean), &variance) in test.labels()?.iter().zip(&means).zip(variances) {
+                sums.add_error((label - mean) / noise, variance);
             }
-            ControlFlow::Continue(())
-        })?;
+        }
+        let moments = means.iter().zip(variances).map(|(mean, &variance)| (mean / noise, variance)).collect();
         Ok(TestRows { test: test.clone(), noise, moments, sums })
     }
 
@@ -130,16 +121,17 @@ impl TestRows {
     pub(crate) fn score(
         &self,
         posterior: &ProjectedPosterior,
+        images: &Images<'_>,
         whitened: Option<&[f64]>,
         ks: &[usize],
     ) -> Result<Vec<RowScores>> {
         // Log variances are summed relative to the full model's, which saves a logarithm for each row and k.
         let mut sums = vec![Sums { log_variance: self.sums.log_variance, ..Sums::default() }; ks.len()];
         let mut first = 0;
-        self.test.for_each_block(&mut |rows, labels| {
-            let full = &self.moments[first..first + rows.nrows()];
-            first += rows.nrows();
-            let factor = posterior.whiten(rows, self.noise.recip());
+        images.for_each_block(&self.test, self.noise.recip(), &mut |image, labels| {
+            let full = &self.moments[first..first + image.nrows()];
+            first += image.nrows();
+            let factor = posterior.whiten(image);
             let start = |&(mean, _): &(f64, f64)| (if whitened.is_some() { 0.0 } else { mean }, 1.0);
             let mut own: Vec<(f64, f64)> = full.iter().map(start).collect();
             for ((_, columns), sums) in new_columns(ks).zip(&mut sums) {
@@ -160,7 +152,6 @@ impl TestRows {
                     sums.add_error(label / self.noise - mean, variance);
                 }
             }
-            ControlFlow::Continue(())
         })?;
         let size: f64 = self.moments.iter().map(|(mean, variance)| 1.0 + mean * mean / variance).sum();
         let scores = |sums: &Sums| {

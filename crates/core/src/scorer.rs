@@ -2,6 +2,7 @@
 
 use faer::MatRef;
 
+use crate::images::{Images, KnownImages};
 use crate::lanes::{self, LaneDesign, LanePosteriors, LanePredictives, Lanes};
 use crate::linalg::column;
 use crate::{HeldOut, Lazy, Mean, Problem, ProjectedPosterior, ProjectedPredictive, Result, Side};
@@ -85,20 +86,34 @@ pub struct Scorer<'a> {
 impl Scorer<'_> {
     /// The scores at each k. The d×k basis is used as given, so its scale matters.
     pub fn score(&self, problem: &dyn Problem, basis: MatRef<'_, f64>) -> Result<Vec<Scores>> {
+        self.score_among(problem, basis, None)
+    }
+
+    /// The same, for one of several bases that may start alike.
+    pub fn score_among(
+        &self,
+        problem: &dyn Problem,
+        basis: MatRef<'_, f64>,
+        images: Option<&KnownImages>,
+    ) -> Result<Vec<Scores>> {
         let (posterior, predictive, overlap) = &Default::default();
-        self.score_with(problem, basis, Steps { posterior, predictive, overlap })
+        self.score_images(problem, &Images::new(basis, images), Steps { posterior, predictive, overlap })
     }
 
     /// The same, with any `steps` that were taken before.
     pub fn score_with(&self, problem: &dyn Problem, basis: MatRef<'_, f64>, steps: Steps<'_>) -> Result<Vec<Scores>> {
-        let Scorer { ks, wanted, at } = *self;
+        self.score_images(problem, &Images::new(basis, None), steps)
+    }
+
+    fn score_images(&self, problem: &dyn Problem, images: &Images<'_>, steps: Steps<'_>) -> Result<Vec<Scores>> {
+        let (Scorer { ks, wanted, at }, basis) = (*self, images.basis);
         let posterior =
-            || steps.posterior.get(|| ProjectedPosterior::new(problem.inputs(Side::Train)?, basis, problem.sds()?));
+            || steps.posterior.get(|| ProjectedPosterior::of(problem.inputs(Side::Train)?, images, problem.sds()?));
         let predictive = || {
             steps.predictive.get(|| {
                 // The basis comes first, since another thread may be working out the full predictive meanwhile.
                 let posterior = posterior()?;
-                ProjectedPredictive::new(problem.predictive(at)?, posterior, ks)
+                ProjectedPredictive::new(problem.predictive(at)?, posterior, images, ks)
             })
         };
         let mut scores = vec![Scores::default(); ks.len()];
@@ -106,7 +121,7 @@ impl Scorer<'_> {
             scores.iter_mut().zip(curve).for_each(|(scores, &value)| *field(scores) = value);
         };
         if wanted.overlap {
-            let overlap = steps.overlap.get(|| problem.inputs(Side::Train)?.axes()?.overlap(basis, ks))?;
+            let overlap = steps.overlap.get(|| problem.inputs(Side::Train)?.overlap(basis, ks))?;
             set(|scores| &mut scores.pca_overlap, overlap);
         }
         let has_own_mean = problem.mean() != Mean::Full && (wanted.divergence || wanted.reverse || wanted.rows);
@@ -124,7 +139,7 @@ impl Scorer<'_> {
         if wanted.rows {
             let posterior = posterior()?;
             for (scores, rows) in
-                scores.iter_mut().zip(problem.test_rows()?.score(posterior, own_mean.as_deref(), ks)?)
+                scores.iter_mut().zip(problem.test_rows()?.score(posterior, images, own_mean.as_deref(), ks)?)
             {
                 (scores.kl_pointwise, scores.held_out) = (rows.kl_pointwise, rows.held_out);
             }

@@ -2,11 +2,15 @@
 
 use subspan_message::{Notices, Result, counted, listed, set, text};
 
-use crate::store::{Store, Tallies};
+use crate::sink::Tallies;
+use crate::store::{Inputs, Store};
 
 /// Whether instruments and surveys are known to write `value` for "missing".
 pub(crate) fn is_usual_code(value: f64) -> bool {
     const OTHERS: [f64; 9] = [-200.0, -1000.0, -666.0, -777.0, -888.0, -999.25, -32768.0, 32767.0, 65535.0];
+    if value.abs() < 96.0 {
+        return false;
+    }
     // Fill values such as NetCDF's 9.97e36 lie near the end of a 32-bit float's range.
     let is_fill = value.abs() == 1e20 || value.abs() == 1e30 || (9.9e36..3.5e38).contains(&value.abs());
     let is_about_nines =
@@ -85,6 +89,16 @@ impl Suspect {
         }
     }
 
+    /// Adds the zeros that sparse rows left out.
+    fn add_zeros(&mut self, count: usize) {
+        if count > 0 {
+            let share = self.others as f64 / (self.others + count) as f64;
+            self.squares += self.mean * self.mean * share * count as f64;
+            (self.mean, self.others) = (self.mean * share, self.others + count);
+            (self.least, self.greatest) = (self.least.min(0.0), self.greatest.max(0.0));
+        }
+    }
+
     fn is_likely_a_code(&self) -> bool {
         let (gap, range) = ((self.least - self.code).max(self.code - self.greatest), self.greatest - self.least);
         let is_many = self.cells >= 3 || (self.cells >= 2 && is_usual_code(self.code));
@@ -115,12 +129,28 @@ pub(crate) fn check(
     if suspects.is_empty() {
         return Ok(());
     }
-    store.for_each_piece(|inputs, labels| {
-        for (row, label) in inputs.chunks_exact(store.width()).zip(labels) {
-            suspects.iter_mut().for_each(|suspect| suspect.add(*row.get(suspect.column).unwrap_or(label)));
+    let mut entries = vec![0; suspects.len()];
+    store.for_each_row(|row, label| {
+        let Some(slots) = row.slots else {
+            suspects
+                .iter_mut()
+                .for_each(|suspect| suspect.add(row.values.get(suspect.column).copied().or(label).unwrap_or(f64::NAN)));
+            return Ok(());
+        };
+        let cells = slots.iter().map(|&slot| slot as usize).zip(row.values.iter().copied());
+        for (column, value) in cells.chain(label.map(|label| (store.width, label))) {
+            let first = suspects.partition_point(|suspect| suspect.column < column);
+            let own = suspects[first..].iter_mut().zip(&mut entries[first..]);
+            for (suspect, entries) in own.take_while(|(suspect, _)| suspect.column == column) {
+                suspect.add(value);
+                *entries += 1;
+            }
         }
         Ok(())
     })?;
+    if let Inputs::Sparse(_) = store.inputs {
+        suspects.iter_mut().zip(entries).for_each(|(suspect, entries)| suspect.add_zeros(store.rows - entries));
+    }
     let mut sightings = Sightings::default();
     for suspect in suspects.iter().filter(|suspect| suspect.is_likely_a_code()) {
         sightings.add(suspect.code, format!("{} ({})", label(suspect.column), counted(suspect.cells, "cell")));

@@ -1,6 +1,6 @@
 //! The columns that a model was trained on, and how a later file is matched to them.
 
-use subspan_formats::{ColumnFinder, Layout};
+use subspan_formats::{ColumnFinder, Layout, Libsvm, Table};
 use subspan_message::{Error, Notices, Result, counted, key, listed, quoted, text};
 
 /// The features and the target, as the training file laid them out.
@@ -13,6 +13,8 @@ pub struct Columns {
     pub(crate) feature_positions: Vec<usize>,
     /// `None` if the labels had their own file.
     pub(crate) target_position: Option<usize>,
+    /// If the training file was LIBSVM, the index of its first feature. Its first column is then its label.
+    pub(crate) first_index: Option<usize>,
 }
 
 /// Where a later file holds the columns.
@@ -40,7 +42,8 @@ impl Columns {
     }
 
     pub(crate) fn feature_label(&self, feature: usize) -> String {
-        let number = || (self.feature_positions[feature] + 1).to_string();
+        let position = self.feature_positions[feature];
+        let number = || self.first_index.map_or(position + 1, |first| position - 1 + first).to_string();
         self.feature_names().map_or_else(number, |names| quoted(&names[feature]))
     }
 
@@ -49,14 +52,50 @@ impl Columns {
         self.target_name().map_or_else(number, quoted)
     }
 
-    /// Finds the columns in `layout`: by name if both sides have names, else by position.
-    pub(crate) fn locate(&self, layout: &Layout, notices: &mut Notices) -> Result<Located> {
+    /// Finds the columns in `table`: by name if both sides have names, else by position.
+    pub(crate) fn locate(&self, table: &mut Table, notices: &mut Notices) -> Result<Located> {
+        if let Some(libsvm) = table.layout.libsvm {
+            return Ok(self.locate_by_index(table, libsvm, notices));
+        }
+        let layout = &table.layout;
+        if self.first_index.is_some() && layout.width != self.source_width - 1 && layout.width != self.width() {
+            let (has, features) = (counted(layout.width, "column"), counted(self.source_width - 1, "feature"));
+            return Err(Error::in_file(
+                &layout.file,
+                format!(" has {has}, but the LIBSVM training file had {features}"),
+            )
+            .remedy("give it the features alone, or save it as LIBSVM too"));
+        }
         let located = match (self.feature_names(), &layout.names) {
             (Some(names), Some(_)) => self.locate_by_name(names, layout)?,
             _ => self.locate_by_position(layout, notices)?,
         };
         layout.require_numbers(&located.features, false)?;
         Ok(located)
+    }
+
+    /// A LIBSVM file's features are taken to be the training file's, without its target, in order.
+    fn locate_by_index(&self, table: &mut Table, libsvm: Libsvm, notices: &mut Notices) -> Located {
+        let label_position = if self.first_index.is_some() { Some(0) } else { self.target_position };
+        let first = self.first_index.unwrap_or(libsvm.first_index);
+        let last = first + self.source_width - usize::from(label_position.is_some()) - 1;
+        let (left_out, file) = (table.cover(first..last + 1), &table.layout.file);
+        if self.first_index.is_none() {
+            notices.note(format!(
+                "{file}: its indices {first} to {last} are taken to be the training file's features, in order"
+            ));
+        }
+        if left_out > 0 {
+            let values = counted(left_out, "value");
+            let told = format!("{file}: ignored {values} outside the training file's indices, {first} to {last}");
+            match libsvm.first_index < first {
+                true => notices.warn(told + "; if only this file counts from 0, every feature is in the wrong place"),
+                false => notices.note(told),
+            }
+        }
+        let column = |&position: &usize| position + usize::from(label_position.is_none_or(|label| position < label));
+        let target = (libsvm.has_labels && self.target_position.is_some()).then_some(0);
+        Located { features: self.feature_positions.iter().map(column).collect(), target, extra: Vec::new() }
     }
 
     fn locate_by_name(&self, names: &[String], layout: &Layout) -> Result<Located> {
@@ -114,7 +153,7 @@ impl Columns {
     /// The columns of a file of this `width`, and how it was read if it is narrower than the training file.
     fn by_position(&self, width: usize) -> Option<(Located, Option<&'static str>)> {
         let positions = self.feature_positions.iter().copied();
-        let (features, target, reading) = match self.target_position {
+        let (features, target, reading) = match self.first_index.map(|_| 0).or(self.target_position) {
             target if width == self.source_width => (positions.collect(), target, None),
             _ if width == self.width() => ((0..width).collect(), None, Some("the features alone")),
             Some(target) if width + 1 == self.source_width => {

@@ -9,6 +9,7 @@
 
 mod codes;
 mod columns;
+mod deal;
 mod load;
 mod options;
 mod preparation;
@@ -17,6 +18,7 @@ mod request;
 mod roles;
 mod rows;
 mod scan;
+mod sink;
 mod split;
 mod statistics;
 mod store;
@@ -28,7 +30,7 @@ pub use columns::Columns;
 pub use load::{Loaded, load};
 pub use options::{DataOptions, Preprocess};
 pub use preparation::Preparation;
-pub use rows::{RowReader, Rows};
+pub use rows::Rows;
 pub use stream::FeatureStream;
 pub use subspan_formats::{
     Checksum, Choice, Decimal, InputFile, InputRoot, Matrix, MemoryTable, Missing, ReadOptions, Scalar, Scalars,

@@ -8,7 +8,7 @@ use subspan_formats::{Choice, Decimal, Missing, ReadOptions, Scalar, Scalars};
 #[derive(Clone, Debug, PartialEq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DataOptions {
-    /// The training file: delimited text, .xlsx, Parquet (a file or a folder), .npy or .npz; FILE:PART picks a sheet or an array.
+    /// The training file: delimited or LIBSVM text, .xlsx, Parquet (a file or a folder), .npy, or .npz of arrays or of a sparse matrix; FILE:PART picks a sheet or an array.
     pub train: String,
     /// The test file.
     #[serde(default, skip_serializing_if = "Option::is_none")]

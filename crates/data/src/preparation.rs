@@ -31,6 +31,7 @@ impl Preparation {
             source_width: width,
             feature_positions,
             target_position: None,
+            first_index: None,
         };
         Self { columns, preprocessing: Preprocessing::identity(width) }
     }
@@ -60,6 +61,9 @@ impl Preparation {
         archive.integer("source_width", columns.source_width)?;
         archive.integers("feature_positions", &columns.feature_positions)?;
         archive.integers("target_positions", columns.target_position.as_slice())?;
+        if let Some(first) = columns.first_index {
+            archive.integer("first_index", first)?;
+        }
         archive.text("preprocess", mode)?;
         archive.integer("fills_missing", preprocessing.fills_missing.into())?;
         archive.texts("missing_values", &preprocessing.missing_values)?;
@@ -85,6 +89,7 @@ impl Preparation {
             source_width: archive.integer("source_width")?,
             feature_positions: archive.integers("feature_positions")?,
             target_position: archive.integers("target_positions")?.pop(),
+            first_index: archive.has("first_index").then(|| archive.integer("first_index")).transpose()?,
         };
         let preprocessing = Preprocessing {
             mode,
@@ -115,6 +120,8 @@ impl Preparation {
             Some("feature_origin, feature_offset and label_mean are not all finite")
         } else if !scale.iter().all(|&scale| scale > 0.0 && scale.is_finite()) {
             Some("feature_scale is not all positive and finite")
+        } else if columns.first_index.is_some_and(|first| first > 1 || columns.feature_positions.contains(&0)) {
+            Some("first_index does not fit its columns")
         } else if !fits || columns.width() != d || columns.feature_names().is_some_and(|names| names.len() != d) {
             Some("its columns' names and positions do not agree")
         } else {

@@ -1,5 +1,11 @@
 //! Centring, scaling and filling, by what the training rows showed.
 
+use std::ops::Range;
+
+use subspan_core::SparseRows;
+use subspan_core::linalg::with_simd;
+use subspan_formats::SparseMatrix;
+
 use crate::options::Preprocess;
 use crate::yardstick::Yardstick;
 
@@ -52,13 +58,48 @@ impl Preprocessing {
         }
     }
 
+    /// Transforms sparse rows of these labels without making them dense. The `constant` features become zero.
+    pub(crate) fn sparse_rows(
+        &self,
+        matrix: SparseMatrix,
+        fill: bool,
+        constant: &[usize],
+        labels: Vec<f64>,
+    ) -> SparseRows {
+        let SparseMatrix { starts, columns, mut values } = matrix;
+        let mut zeros = vec![0.0; self.scale.len()];
+        self.apply(&mut zeros, fill);
+        let mut is_constant = vec![false; zeros.len()];
+        constant.iter().for_each(|&feature| (zeros[feature], is_constant[feature]) = (0.0, true));
+        for (value, column) in values.iter_mut().zip(columns.iter().map(|&column| column as usize)) {
+            self.transform(std::slice::from_mut(value), column..column + 1, fill);
+            *value = if is_constant[column] { 0.0 } else { *value };
+        }
+        SparseRows::new(starts, columns, values, zeros, labels)
+    }
+
     /// Transforms whole rows in place. With `fill`, NaN becomes the training mean.
     pub(crate) fn apply(&self, rows: &mut [f64], fill: bool) {
-        for row in rows.chunks_exact_mut(self.scale.len()) {
-            let means = self.origin.iter().zip(&self.offset);
+        self.apply_to_tile(rows, 0..self.scale.len(), fill);
+    }
+
+    /// The same, for rows of only some `columns`.
+    pub(crate) fn apply_to_tile(&self, rows: &mut [f64], columns: Range<usize>, fill: bool) {
+        with_simd(
+            #[inline(always)]
+            || self.transform(rows, columns, fill),
+        );
+    }
+
+    #[inline(always)]
+    pub(crate) fn transform(&self, rows: &mut [f64], columns: Range<usize>, fill: bool) {
+        for row in rows.chunks_exact_mut(columns.len()) {
+            let means = self.origin[columns.clone()].iter().zip(&self.offset[columns.clone()]);
             match self.mode {
                 Preprocess::Standardize => {
-                    for ((value, (origin, offset)), scale) in row.iter_mut().zip(means.clone()).zip(&self.scale) {
+                    for ((value, (origin, offset)), scale) in
+                        row.iter_mut().zip(means.clone()).zip(&self.scale[columns.clone()])
+                    {
                         *value = ((*value - origin) - offset) / scale;
                     }
                 }

@@ -9,8 +9,8 @@ use crate::columns::Columns;
 use crate::options::DataOptions;
 use crate::roles::{assign, bind_condition, label_column};
 use crate::scan::{Labels, Scan, TestRows};
+use crate::sink::Sink;
 use crate::split::{RowSet, Split};
-use crate::store::Sink;
 
 /// Options that agree with each other, and their open files.
 pub(crate) struct Request<'a> {
@@ -84,7 +84,9 @@ impl<'a> Request<'a> {
         // A row that holds the target's name is a header, whatever else it holds.
         let target =
             options.target.as_ref().map(|target| [target.to_string()]).filter(|[name]| name.parse::<f64>().is_err());
-        let table = open_table(&self.train, &options.read_options(), target.as_ref().map(|name| &name[..]), notices)?;
+        let mut table =
+            open_table(&self.train, &options.read_options(), target.as_ref().map(|name| &name[..]), notices)?;
+        let mut test_table = self.open_libsvm_test(&mut table, notices)?;
         let (labels, label_name) = match &self.train_labels {
             Some(source) => self.open_labels(source, notices)?,
             None => (Labels::Inline, None),
@@ -92,7 +94,7 @@ impl<'a> Request<'a> {
         let columns = assign(&table.layout, options, label_name, notices)?;
         let (width, features) = (columns.width(), &columns.feature_positions);
         let selected = features.iter().copied().chain(columns.target_position).collect();
-        let mut selection = Selection { droppable: width, ..Selection::of(selected) };
+        let mut selection = Selection { droppable: width, is_sparse: table.is_sparse(), ..Selection::of(selected) };
         let test_rows = match (&self.split, &self.test_rows) {
             (Some(Split::Condition(condition)), _) => {
                 bind_condition(condition, &table.layout, &columns, &mut selection, notices)?
@@ -101,13 +103,18 @@ impl<'a> Request<'a> {
             (_, Some(rows)) if self.test.is_none() => TestRows::Numbered(rows.clone()),
             _ => TestRows::None,
         };
-        let (mut train, mut test) = (Sink::new(width), Sink::new(width));
+        let sink = if matches!(self.split, Some(Split::Fraction(_))) { Sink::pool } else { Sink::new };
+        let (mut train, mut test) = (sink(width), sink(width));
         if matches!(test_rows, TestRows::None) {
             self.offer_in_place(&table, &self.train_rows, features, &mut train);
         }
         // The test file's columns are checked before the long read of the training file.
         let test_scan = match &self.test {
-            Some(source) => Some(self.plan_test(source, &columns, &table.layout.names, &mut test, notices)?),
+            Some(source) => {
+                let open = || open_table(source, &options.read_options(), columns.feature_names(), notices);
+                let test_table = test_table.take().map_or_else(open, Ok)?;
+                Some(self.plan_test(test_table, &columns, &table.layout.names, &mut test, notices)?)
+            }
             None => None,
         };
         let train_file = table.layout.file.clone();
@@ -119,7 +126,7 @@ impl<'a> Request<'a> {
         let rows = scan.run(cursor, &mut train, &mut test, notices)?;
         let has_test_labels = !matches!(test_scan, Some((Scan { labels: Labels::None, .. }, _)));
         if let Some((scan, cursor)) = test_scan {
-            scan.run(cursor, &mut test, &mut Sink::new(width), notices)?;
+            scan.run(cursor, &mut test, &mut Sink::pool(width), notices)?;
         }
         if has_test_labels {
             self.note_overlap(rows, &train_file, notices);
@@ -127,17 +134,27 @@ impl<'a> Request<'a> {
         Ok(Scanned { columns, train_file, test_file, train, test })
     }
 
+    /// A LIBSVM file ends at its own largest index, so the features are those that either of two such files has.
+    fn open_libsvm_test(&self, train: &mut Table, notices: &mut Notices) -> Result<Option<Table>> {
+        let (Some(source), Some(own)) = (&self.test, train.layout.libsvm) else { return Ok(None) };
+        let test = open_table(source, &self.options.read_options(), None, notices)?;
+        let end = own.first_index + train.layout.width - 1;
+        if let Some(other) = test.layout.libsvm {
+            train.cover(own.first_index.min(other.first_index)..end.max(other.first_index + test.layout.width - 1));
+        }
+        Ok(Some(test))
+    }
+
     fn plan_test(
         &self,
-        source: &InputFile,
+        mut table: Table,
         columns: &Columns,
         train_names: &Option<Vec<String>>,
         sink: &mut Sink,
         notices: &mut Notices,
     ) -> Result<(Scan, Cursor)> {
-        let table = open_table(source, &self.options.read_options(), columns.feature_names(), notices)?;
+        let located = columns.locate(&mut table, notices)?;
         let (layout, file) = (&table.layout, &table.layout.file);
-        let located = columns.locate(layout, notices)?;
         let known = NameIndex::new(train_names.as_deref().unwrap_or_default());
         let is_new = |&column: &usize| layout.names.as_ref().is_some_and(|names| known.find(&names[column]).is_empty());
         let extra: Vec<usize> = located.extra.into_iter().filter(is_new).collect();
@@ -185,7 +202,8 @@ impl<'a> Request<'a> {
             test_rows: TestRows::None,
             may_overlap: false,
         };
-        Ok((scan, table.select(Selection::of(selected))))
+        let selection = Selection { is_sparse: table.is_sparse(), ..Selection::of(selected) };
+        Ok((scan, table.select(selection)))
     }
 
     /// An array needs no copy if it is certain that no row will be left out or changed.

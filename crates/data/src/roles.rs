@@ -13,6 +13,7 @@ use crate::split::Condition;
 /// The column of a labels file that holds the labels.
 pub(crate) fn label_column(layout: &Layout, options: &DataOptions, notices: &mut Notices) -> Result<usize> {
     let column = match &options.target {
+        _ if layout.libsvm.is_some_and(|libsvm| libsvm.has_labels) => 0,
         Some(target) if layout.width == 1 => {
             if ColumnFinder::new(layout).find(&target.to_string(), "target", notices).is_err() && layout.names.is_some()
             {
@@ -50,6 +51,16 @@ pub(crate) fn assign(
     let (finder, file) = (ColumnFinder::new(layout), &layout.file);
     let target = match (&options.train_labels, &options.target) {
         (Some(_), _) => None,
+        (None, target) if let Some(libsvm) = layout.libsvm => {
+            if !libsvm.has_labels {
+                return Err(Error::in_file(file, " has no labels")
+                    .remedy(text!("start each line with one, or give {}", key("train_labels"))));
+            } else if target.is_some() {
+                notices
+                    .note(text!("{file}: a LIBSVM file's label is its first field, so {} is not used", key("target")));
+            }
+            Some(0)
+        }
         (None, Some(target)) => Some(finder.find(&target.to_string(), "target", notices)?),
         (None, None) => {
             let ask =
@@ -59,13 +70,15 @@ pub(crate) fn assign(
     };
     let dropped = dropped_columns(&finder, layout.width, options, notices)?;
     if let Some(target) = target {
-        if dropped[target] {
+        if dropped[target] && layout.libsvm.is_none() {
             let problem = format!("{file}: column {} is the target", layout.label(target));
             return Err(Error::setting("drop", problem).remedy(text!("take it out of {}", key("drop"))));
         }
         layout.require_numbers(&[target], false).map_err(|error| error.blaming("target"))?;
     }
-    let features: Vec<usize> = (0..layout.width).filter(|&column| !dropped[column] && Some(column) != target).collect();
+    let first = usize::from(layout.libsvm.is_some());
+    let features: Vec<usize> =
+        (first..layout.width).filter(|&column| !dropped[column] && Some(column) != target).collect();
     if features.is_empty() {
         let problem = format!(": of its {}, none is left as a feature", counted(layout.width, "column"));
         return Err(Error::in_file(file, problem).remedy(text!("check {} and {}", key("drop"), key("delimiter"))));
@@ -74,7 +87,7 @@ pub(crate) fn assign(
     refuse_repeated_names(layout, &finder, &features)?;
 
     let names = layout.names.as_ref();
-    let target_name = label_name.or_else(|| Some(names?[target?].clone()));
+    let target_name = label_name.or_else(|| Some(names?[target?].clone())).or(layout.libsvm.map(|_| "label".into()));
     // Numbers are what pandas calls unnamed columns, so such a name in both files means nothing.
     let twins = target_name.iter().filter(|name| name.parse::<f64>().is_err()).flat_map(|name| finder.named(name));
     for &twin in twins.filter(|twin| features.binary_search(twin).is_ok()) {
@@ -96,6 +109,7 @@ pub(crate) fn assign(
         source_width: layout.width,
         feature_positions: features,
         target_position: target,
+        first_index: layout.libsvm.map(|libsvm| libsvm.first_index),
     })
 }
 

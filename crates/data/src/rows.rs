@@ -1,42 +1,50 @@
 //! Preprocessed rows, for the models to read.
 
 use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
 
+use faer::MatRef;
+use subspan_core::{Dataset, Products, RowSource};
 use subspan_message::Result;
 
 use crate::preprocessing::Preprocessing;
-use crate::store::Store;
+use crate::store::{Inputs, Store};
 
-/// Preprocessed rows, which can be read any number of times, from several threads at once.
+/// Preprocessed rows, which can be read any number of times, from several threads at once. Clones share them.
+#[derive(Clone)]
 pub struct Rows {
-    pub(crate) store: Store,
-    pub(crate) preprocessing: Preprocessing,
+    pub(crate) store: Arc<Store>,
+    pub(crate) preprocessing: Arc<Preprocessing>,
     /// The origin and the offset that centre the labels.
     pub(crate) label_centre: (f64, f64),
-    /// The features that are 0 once centred, but for rounding. Only training rows have any.
-    pub(crate) constant_features: Vec<usize>,
+    /// The features that are 0 once centred, but for rounding, in order. Only training rows have any.
+    pub(crate) constant_features: Arc<[usize]>,
     pub(crate) has_constant_labels: bool,
 }
 
 impl Rows {
     /// The number of rows.
     pub fn count(&self) -> usize {
-        self.store.rows()
+        self.store.rows
     }
 
     /// The number of features, d.
     pub fn width(&self) -> usize {
-        self.store.width()
+        self.store.width
     }
 
-    /// Whether the rows have labels.
-    pub fn has_labels(&self) -> bool {
-        self.store.has_labels()
+    /// The number of entries that are held in memory, which only sparse rows are.
+    pub fn sparse_entries(&self) -> Option<usize> {
+        if let Inputs::Sparse(matrix) = &self.store.inputs { Some(matrix.values.len()) } else { None }
     }
 
-    /// A new reader, at the first row.
-    pub fn reader(&self) -> RowReader<'_> {
-        RowReader { rows: self, next: 0 }
+    /// The rows as the mathematics takes them.
+    pub fn dataset(&self) -> Result<Dataset> {
+        let Inputs::Sparse(matrix) = &self.store.inputs else { return Ok(Dataset::streamed(Box::new(self.clone()))) };
+        let (labels, fill) = (self.labels(0..self.count())?, self.preprocessing.fills_missing);
+        let rows = self.preprocessing.sparse_rows(matrix.clone(), fill, &self.constant_features, labels);
+        Ok(Dataset::streamed(Box::new(rows)))
     }
 }
 
@@ -46,34 +54,41 @@ impl fmt::Debug for Rows {
     }
 }
 
-/// One pass over [`Rows`].
-#[derive(Debug)]
-pub struct RowReader<'a> {
-    rows: &'a Rows,
-    next: usize,
-}
+impl Products for Rows {
+    fn shape(&self) -> (usize, usize) {
+        (self.count(), self.width())
+    }
 
-impl RowReader<'_> {
-    /// Fills the buffers with exactly min(`max_rows`, remaining) rows, and returns that number: 0 at the end.
-    ///
-    /// `inputs` is row-major. `labels` is left empty if the rows have none.
-    pub fn read(&mut self, max_rows: usize, inputs: &mut Vec<f64>, labels: &mut Vec<f64>) -> Result<usize> {
-        let Rows { store, preprocessing, label_centre: (origin, offset), constant_features, has_constant_labels } =
-            self.rows;
-        let count = max_rows.min(store.rows() - self.next);
-        inputs.resize(count * store.width(), 0.0);
-        for (index, piece) in inputs.chunks_mut(store.piece_rows() * store.width()).enumerate() {
-            store.read_inputs(self.next + index * store.piece_rows(), piece)?;
-            preprocessing.apply(piece, preprocessing.fills_missing);
-            for row in piece.chunks_exact_mut(store.width()) {
-                constant_features.iter().for_each(|&feature| row[feature] = 0.0);
+    fn tile<'a>(
+        &'a self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        buffer: &'a mut Vec<f64>,
+    ) -> Result<MatRef<'a, f64>> {
+        let (width, size, piece_rows) =
+            (columns.len(), rows.len() * columns.len(), self.store.piece_rows(columns.len()));
+        let place = |column: usize| self.constant_features.partition_point(|&feature| feature < column);
+        let constant = &self.constant_features[place(columns.start)..place(columns.end)];
+        buffer.resize(size.max(buffer.len()), 0.0);
+        for (first, piece) in rows.clone().step_by(piece_rows).zip(buffer[..size].chunks_mut(piece_rows * width)) {
+            self.store.read_inputs(first..first + piece.len() / width, columns.clone(), piece)?;
+            self.preprocessing.apply_to_tile(piece, columns.clone(), self.preprocessing.fills_missing);
+            for row in piece.chunks_exact_mut(width) {
+                constant.iter().for_each(|&feature| row[feature - columns.start] = 0.0);
             }
         }
-        store.read_labels(self.next, count, labels)?;
-        labels
-            .iter_mut()
-            .for_each(|label| *label = if *has_constant_labels { 0.0 } else { (*label - origin) - offset });
-        self.next += count;
-        Ok(count)
+        Ok(MatRef::from_row_major_slice(&buffer[..size], rows.len(), width))
+    }
+}
+
+impl RowSource for Rows {
+    fn has_labels(&self) -> bool {
+        self.store.labels.is_some()
+    }
+
+    fn labels(&self, rows: Range<usize>) -> Result<Vec<f64>> {
+        let (origin, offset) = self.label_centre;
+        let centred = |label: f64| if self.has_constant_labels { 0.0 } else { (label - origin) - offset };
+        Ok(self.store.labels(rows)?.into_iter().map(centred).collect())
     }
 }

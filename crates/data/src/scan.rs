@@ -3,8 +3,8 @@
 use subspan_formats::{Cursor, Missing, Position, Relation};
 use subspan_message::{Error, Notices, Result, counted, key, set, text};
 
+use crate::sink::Sink;
 use crate::split::RowSet;
-use crate::store::{Sink, Store};
 
 pub(crate) fn missing_feature(at: &Position, slot: usize) -> Error {
     let (leave, fill) = (set("missing", "drop-rows"), set("missing", "mean"));
@@ -162,19 +162,19 @@ impl Scan {
             return Ok(false);
         }
         let row = at.row()?;
-        let features = &row.values[..self.width];
+        let features = row.first(self.width);
         let (label, label_place) = match &self.labels {
             Labels::None => (None, (at, 0)),
-            Labels::Inline => (Some(row.values[self.width]), (at, self.width)),
-            Labels::File(labels) => (Some(labels.at.row()?.values[0]), (&labels.at, 0)),
+            Labels::Inline => (Some(row.get(self.width)), (at, self.width)),
+            Labels::File(labels) => (Some(labels.at.row()?.get(0)), (&labels.at, 0)),
         };
-        let complete = row.first_missing.is_none_or(|slot| slot >= self.width);
+        let complete = features.first_missing.is_none();
         let lacks_label = label.is_some_and(f64::is_nan);
         let operand_slot = match self.test_rows {
             TestRows::Where(Operand::Slot(slot), ..) | TestRows::Flagged(slot) => Some(slot),
             _ => None,
         };
-        let operand = operand_slot.map(|slot| row.values[slot]);
+        let operand = operand_slot.map(|slot| row.get(slot));
         if self.missing == Missing::Error {
             match row.first_missing {
                 Some(slot) if !complete => return Err(missing_feature(at, slot)),
@@ -193,40 +193,14 @@ impl Scan {
             _ => may_be_test,
         };
         if is_test {
-            test.push(features, label, complete)?;
+            test.push(features, label)?;
         }
         if is_kept && (!is_test || self.may_overlap) {
-            kept.push(features, label, complete)?;
+            kept.push(features, label)?;
         }
         if !complete && (is_kept || is_test) {
-            gaps.filled += features.iter().filter(|value| value.is_nan()).count();
+            gaps.filled += features.values.iter().filter(|value| value.is_nan()).count();
         }
         Ok(is_kept || is_test)
     }
-}
-
-/// Deals round(`fraction` × rows) rows of `pool` to `test` and the rest to `train`, by selection sampling.
-pub(crate) fn deal_fraction(
-    pool: &Store,
-    fraction: f64,
-    uniform: &mut dyn FnMut() -> f64,
-    train: &mut Sink,
-    test: &mut Sink,
-) -> Result<()> {
-    let (rows, width) = (pool.rows(), pool.width());
-    if rows < 2 {
-        let problem = format!("{} has {}, too few to split", pool.file, counted(rows, "usable row"));
-        return Err(Error::setting("split", problem).remedy(text!("give more rows or {}", key("test"))));
-    }
-    let wanted = ((fraction * rows as f64).round() as usize).clamp(1, rows - 1);
-    pool.for_each_piece(|inputs, labels| {
-        for (index, row) in inputs.chunks_exact(width).enumerate() {
-            let (needed, left) = (wanted - test.rows, rows - train.rows - test.rows);
-            let is_test = uniform() * (left as f64) < needed as f64 || needed == left;
-            let complete = row.iter().fold(true, |complete, value| complete & !value.is_nan());
-            let sink = if is_test && needed > 0 { &mut *test } else { &mut *train };
-            sink.push(row, labels.get(index).copied(), complete)?;
-        }
-        Ok(())
-    })
 }

@@ -1,11 +1,14 @@
 //! Works out the preprocessing from the training rows.
 
-use subspan_message::{Error, Notices, Result, counted, key, listed, text};
+use rayon::prelude::*;
+use subspan_formats::SparseMatrix;
+use subspan_message::{Error, Notices, Result, counted, key, listed, listed_by, text};
 
 use crate::columns::Columns;
 use crate::options::Preprocess;
 use crate::preprocessing::Preprocessing;
-use crate::store::{Store, Tallies};
+use crate::sink::Tallies;
+use crate::store::{Inputs, Store};
 use crate::tally::Tally;
 use crate::yardstick::Yardstick;
 
@@ -44,9 +47,10 @@ pub(crate) fn preprocessing(
     if !fitted.is_centred() {
         return Ok(fitted);
     }
-    let constant = named(&|feature| tally.is_constant(feature));
+    let constant: Vec<usize> = (0..width).filter(|&feature| tally.is_constant(feature)).collect();
     if !constant.is_empty() {
-        let (count, names) = (counted(constant.len(), "column"), listed(constant));
+        let names = listed_by(&constant, |&feature| columns.feature_label(feature));
+        let count = counted(constant.len(), "column");
         notices.note(format!("{file}: constant in the training rows, so centred but not scaled ({count}): {names}"));
     }
     if mode == Preprocess::Standardize {
@@ -65,17 +69,44 @@ fn standard_deviations(centring: &Preprocessing, tally: &Tally, store: &Store) -
     let width = tally.width();
     let units = (0..width).map(|column| if tally.is_constant(column) { 1.0 } else { tally.reach(column) }).collect();
     let to_units = Preprocessing { scale: units, ..centring.clone() };
-    let mut squares = vec![0.0; width];
-    store.for_each_piece(|piece, _| {
-        to_units.apply(piece, centring.fills_missing);
-        for row in piece.chunks_exact(width) {
-            squares.iter_mut().zip(row).for_each(|(sum, value)| *sum += value * value);
-        }
-        Ok(())
-    })?;
+    let squares = match &store.inputs {
+        Inputs::Dense(_) => dense_squares(store, &to_units)?,
+        Inputs::Sparse(matrix) => sparse_squares(matrix, &to_units),
+    };
     let deviation = |column: usize| {
-        let sd = to_units.scale[column] * (squares[column] / store.rows() as f64).sqrt();
+        let sd = to_units.scale[column] * (squares[column] / store.rows as f64).sqrt();
         if sd > 0.0 && !tally.is_constant(column) { sd } else { 1.0 }
     };
     Ok((0..width).map(deviation).collect())
+}
+
+fn dense_squares(store: &Store, to_units: &Preprocessing) -> Result<Vec<f64>> {
+    let squares_of = |columns: std::ops::Range<usize>| {
+        let mut squares = vec![0.0; columns.len()];
+        store.for_each_piece(columns.clone(), |piece| {
+            to_units.apply_to_tile(piece, columns.clone(), to_units.fills_missing);
+            for row in piece.chunks_exact(columns.len()) {
+                squares.iter_mut().zip(row).for_each(|(sum, value)| *sum += value * value);
+            }
+        })?;
+        Ok(squares)
+    };
+    Ok(store.column_runs().map(squares_of).collect::<Result<Vec<_>>>()?.concat())
+}
+
+fn sparse_squares(matrix: &SparseMatrix, to_units: &Preprocessing) -> Vec<f64> {
+    let mut squares = vec![0.0; to_units.scale.len()];
+    let square = |column: usize, mut value: f64| {
+        to_units.transform(std::slice::from_mut(&mut value), column..column + 1, to_units.fills_missing);
+        value * value
+    };
+    let mut zeros = vec![matrix.rows(); squares.len()];
+    for (&column, &value) in matrix.columns.iter().zip(&matrix.values) {
+        squares[column as usize] += square(column as usize, value);
+        zeros[column as usize] -= 1;
+    }
+    for (column, count) in zeros.into_iter().enumerate().filter(|(_, count)| *count > 0) {
+        squares[column] += count as f64 * square(column, 0.0);
+    }
+    squares
 }

@@ -1,123 +1,123 @@
 //! Rows that were read once, kept so that they can be read again.
 
-use subspan_formats::{Array, SPOOL_MEMORY, Spool, piece_rows, reading};
+use std::ops::Range;
+
+use rayon::prelude::*;
+use subspan_formats::{Array, Row, SparseMatrix, piece_rows, reading};
 use subspan_message::Result;
 
-use crate::tally::Tally;
+/// Some of the rows and columns of an array.
+#[derive(Clone)]
+pub(crate) struct Dense {
+    pub array: Array,
+    /// The features among its columns, unless they are all of them.
+    pub features: Option<Vec<usize>>,
+    /// Likewise its rows.
+    pub picked: Option<Vec<usize>>,
+}
+
+impl Dense {
+    fn read(&self, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) -> std::io::Result<()> {
+        let Dense { array, features, picked } = self;
+        if picked.is_none() && columns.len() == features.as_ref().map_or(array.width, Vec::len) {
+            return array.read_rows(rows.start, features.as_deref(), out);
+        }
+        let rows = rows.map(|row| picked.as_ref().map_or(row, |picked| picked[row]));
+        let Some(features) = features.as_ref().map(|features| &features[columns.clone()]) else {
+            return array.read_tile(rows, columns, out);
+        };
+        let (first, end) = features.iter().fold((usize::MAX, 0), |(first, end), &at| (first.min(at), end.max(at + 1)));
+        let mut spanned = vec![0.0; rows.len() * (end - first)];
+        array.read_tile(rows, first..end, &mut spanned)?;
+        for (out, row) in out.chunks_exact_mut(features.len()).zip(spanned.chunks_exact(end - first)) {
+            out.iter_mut().zip(features).for_each(|(out, &column)| *out = row[column - first]);
+        }
+        Ok(())
+    }
+}
+
+pub(crate) enum Inputs {
+    Dense(Dense),
+    Sparse(SparseMatrix),
+}
 
 /// Checked rows, before preprocessing.
 pub(crate) struct Store {
     pub file: String,
-    inputs: Array,
-    /// The features among the array's columns, unless they are all of them.
-    features: Option<Vec<usize>>,
-    labels: Option<Array>,
+    pub rows: usize,
+    pub width: usize,
+    pub inputs: Inputs,
+    pub labels: Option<Array>,
 }
 
 impl Store {
-    pub fn rows(&self) -> usize {
-        self.inputs.rows
-    }
-
-    pub fn width(&self) -> usize {
-        self.features.as_ref().map_or(self.inputs.width, Vec::len)
-    }
-
-    pub fn has_labels(&self) -> bool {
-        self.labels.is_some()
-    }
-
-    /// Hands over all the rows, a piece at a time, as row-major inputs and their labels.
-    pub fn for_each_piece(&self, mut visit: impl FnMut(&mut [f64], &[f64]) -> Result<()>) -> Result<()> {
-        let (mut inputs, mut labels) = (Vec::new(), Vec::new());
-        for first in (0..self.rows()).step_by(self.piece_rows()) {
-            let count = self.piece_rows().min(self.rows() - first);
-            inputs.resize(count * self.width(), 0.0);
-            self.read_inputs(first, &mut inputs)?;
-            self.read_labels(first, count, &mut labels)?;
-            visit(&mut inputs, &labels)?;
+    /// Hands over each row with its label.
+    pub fn for_each_row(&self, mut visit: impl FnMut(Row<'_>, Option<f64>) -> Result<()>) -> Result<()> {
+        let mut inputs = Vec::new();
+        for first in (0..self.rows).step_by(self.piece_rows(self.width)) {
+            let rows = first..self.rows.min(first + self.piece_rows(self.width));
+            let labels = self.labels(rows.clone())?;
+            if let Inputs::Dense(_) = self.inputs {
+                inputs.resize(rows.len() * self.width, 0.0);
+                self.read_inputs(rows.clone(), 0..self.width, &mut inputs)?;
+            }
+            for index in 0..rows.len() {
+                let row = match &self.inputs {
+                    Inputs::Dense(_) => Row::new(&inputs[index * self.width..][..self.width], None),
+                    Inputs::Sparse(matrix) => Row::new(matrix.row(first + index).1, Some(matrix.row(first + index).0)),
+                };
+                visit(row, labels.get(index).copied())?;
+            }
         }
         Ok(())
     }
 
-    /// How many rows are best read at a time.
-    pub fn piece_rows(&self) -> usize {
-        piece_rows(self.inputs.width)
+    /// The features, in runs whose sums stay in the cache together.
+    pub fn column_runs(&self) -> impl IndexedParallelIterator<Item = Range<usize>> {
+        const COLUMNS: usize = 4096;
+        (0..self.width).into_par_iter().step_by(COLUMNS).map(|first| first..self.width.min(first + COLUMNS))
     }
 
-    pub fn read_inputs(&self, first_row: usize, out: &mut [f64]) -> Result<()> {
-        for (index, piece) in out.chunks_mut(self.piece_rows() * self.width()).enumerate() {
-            self.inputs
-                .read_rows(first_row + index * self.piece_rows(), self.features.as_deref(), piece)
-                .map_err(|cause| reading(&self.file, cause))?;
+    /// Hands over some `columns` of all the rows, row-major, a piece at a time.
+    pub fn for_each_piece(&self, columns: Range<usize>, mut visit: impl FnMut(&mut [f64])) -> Result<()> {
+        let (piece_rows, mut piece) = (self.piece_rows(columns.len()), Vec::new());
+        for rows in (0..self.rows).step_by(piece_rows).map(|first| first..self.rows.min(first + piece_rows)) {
+            piece.resize(rows.len() * columns.len(), 0.0);
+            self.read_inputs(rows, columns.clone(), &mut piece)?;
+            visit(&mut piece);
         }
         Ok(())
     }
 
-    /// Leaves `out` with `count` labels, or empty if there are none.
-    pub fn read_labels(&self, first_row: usize, count: usize, out: &mut Vec<f64>) -> Result<()> {
-        let Some(labels) = &self.labels else {
-            out.clear();
-            return Ok(());
+    /// How many rows are best read at a time, when so many of their columns are.
+    pub fn piece_rows(&self, columns: usize) -> usize {
+        match &self.inputs {
+            Inputs::Dense(dense) => piece_rows(columns + dense.array.width - self.width),
+            Inputs::Sparse(_) => piece_rows(1),
+        }
+    }
+
+    /// Fills `out` with a tile of the features, row-major.
+    pub fn read_inputs(&self, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) -> Result<()> {
+        let matrix = match &self.inputs {
+            Inputs::Dense(dense) => return dense.read(rows, columns, out).map_err(|cause| reading(&self.file, cause)),
+            Inputs::Sparse(matrix) => matrix,
         };
-        out.resize(count, 0.0);
-        labels.read_rows(first_row, None, out).map_err(|cause| reading(&self.file, cause))
-    }
-}
-
-enum Inputs {
-    Spooled(Spool),
-    /// Every row of this array is pushed, so it need not be copied.
-    InPlace(Array, Option<Vec<usize>>),
-}
-
-/// The running sums of the rows.
-pub(crate) struct Tallies {
-    pub features: Tally,
-    pub labels: Tally,
-}
-
-/// Collects rows into a [`Store`].
-pub(crate) struct Sink {
-    pub rows: usize,
-    width: usize,
-    inputs: Inputs,
-    labels: Option<Spool>,
-    tallies: Tallies,
-}
-
-impl Sink {
-    pub fn new(width: usize) -> Self {
-        let tallies = Tallies { features: Tally::new(width), labels: Tally::new(1) };
-        Self { rows: 0, width, inputs: Inputs::Spooled(Spool::new(SPOOL_MEMORY)), labels: None, tallies }
-    }
-
-    /// Promises that every row of `array` will be pushed, with these `features`.
-    pub fn keep_in_place(&mut self, array: Array, features: &[usize]) {
-        let features = array.proper_selection(features).map(<[usize]>::to_vec);
-        self.inputs = Inputs::InPlace(array, features);
-    }
-
-    /// Adds a row, which is `complete` if it holds no NaN. Either every row has a label, or none has.
-    pub fn push(&mut self, features: &[f64], label: Option<f64>, complete: bool) -> Result<()> {
-        self.rows += 1;
-        if let Inputs::Spooled(spool) = &mut self.inputs {
-            spool.write_values(features)?;
+        out.fill(0.0);
+        for ((slots, values), out) in rows.map(|row| matrix.row(row)).zip(out.chunks_exact_mut(columns.len())) {
+            let entries = slots.iter().map(|&slot| slot as usize).zip(values);
+            entries
+                .filter(|(slot, _)| columns.contains(slot))
+                .for_each(|(slot, value)| out[slot - columns.start] = *value);
         }
-        if let Some(label) = label {
-            self.labels.get_or_insert_with(|| Spool::new(SPOOL_MEMORY / 8)).write_values(&[label])?;
-            self.tallies.labels.add(&[label], true);
-        }
-        self.tallies.features.add(features, complete);
         Ok(())
     }
 
-    pub fn finish(self, file: &str) -> Result<(Store, Tallies)> {
-        let (inputs, features) = match self.inputs {
-            Inputs::Spooled(spool) => (Array::spooled(spool.finish()?, self.rows, self.width), None),
-            Inputs::InPlace(array, features) => (array, features),
-        };
-        let labels = self.labels.map(Spool::finish).transpose()?.map(|blob| Array::spooled(blob, self.rows, 1));
-        Ok((Store { file: file.to_owned(), inputs, features, labels }, self.tallies))
+    /// Empty if there are none.
+    pub fn labels(&self, rows: Range<usize>) -> Result<Vec<f64>> {
+        let Some(labels) = &self.labels else { return Ok(Vec::new()) };
+        let mut out = vec![0.0; rows.len()];
+        labels.read_rows(rows.start, None, &mut out).map_err(|cause| reading(&self.file, cause))?;
+        Ok(out)
     }
 }

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use subspan_formats::{Cursor, InputFile, Missing, ReadOptions, Scalar, Scalars, Selection, open_table};
+use subspan_core::SparseRows;
+use subspan_formats::{
+    Cursor, InputFile, Missing, ReadOptions, Row, Scalar, Scalars, Selection, SparseMatrix, open_table,
+};
 use subspan_message::{Error, Notices, Result, counted, set, text};
 
 use crate::preparation::Preparation;
@@ -12,6 +15,7 @@ use crate::tally::Tally;
 /// A file's rows, matched to a model's columns and preprocessed as in training.
 pub struct FeatureStream<'a> {
     cursor: Cursor,
+    is_sparse: bool,
     preparation: &'a Preparation,
     missing: Missing,
     notices: Notices,
@@ -47,9 +51,9 @@ impl<'a> FeatureStream<'a> {
         let na = Some(Scalars::Many(spellings.map(Scalar::Text).collect()));
         let options = ReadOptions { na, missing: Some(missing), ..options.clone() };
         let mut notices = Notices::default();
-        let table = open_table(input, &options, columns.feature_names(), &mut notices)?;
-        let (layout, file) = (&table.layout, &table.layout.file);
-        let located = columns.locate(layout, &mut notices).map_err(|error| error.after(&notices))?;
+        let mut table = open_table(input, &options, columns.feature_names(), &mut notices)?;
+        let located = columns.locate(&mut table, &mut notices).map_err(|error| error.after(&notices))?;
+        let (layout, file, is_sparse) = (&table.layout, &table.layout.file, table.is_sparse());
         if !located.extra.is_empty() {
             notices
                 .note(format!("{file}: ignored columns that the model does not use: {}", layout.labels(located.extra)));
@@ -59,7 +63,8 @@ impl<'a> FeatureStream<'a> {
             notices.warn(format!("{file}, {unit} {place}: this row is unlike those below it, and was read as data; delete it if it is part of the header"));
         }
         Ok(Self {
-            cursor: table.select(Selection::of(located.features)),
+            cursor: table.select(Selection { is_sparse, ..Selection::of(located.features) }),
+            is_sparse,
             preparation,
             missing,
             notices,
@@ -76,6 +81,29 @@ impl<'a> FeatureStream<'a> {
         &self.notices
     }
 
+    /// Whether the rows come by [`read_sparse`](Self::read_sparse), rather than by [`read`](Self::read).
+    pub fn is_sparse(&self) -> bool {
+        self.is_sparse
+    }
+
+    /// Up to `max_rows` rows, and whether each is left out for gaps that are not filled. `None` at the end.
+    pub fn read_sparse(&mut self, max_rows: usize) -> Result<Option<(SparseRows, Vec<bool>)>> {
+        let (mut matrix, mut left_out) = (SparseMatrix::default(), Vec::new());
+        while left_out.len() < max_rows && self.state != State::Finished {
+            if !self.cursor.advance()? {
+                self.finish()?;
+                break;
+            }
+            let row = self.take_row()?;
+            let entries = row.iter().flat_map(|row| row.slots.unwrap_or_default().iter().zip(row.values));
+            matrix.push_row(entries.map(|(&slot, &value)| (slot, value)));
+            left_out.push(row.is_none());
+        }
+        let rows =
+            || self.preparation.preprocessing.sparse_rows(matrix, self.missing == Missing::Mean, &[], Vec::new());
+        Ok((!left_out.is_empty()).then(rows).map(|rows| (rows, left_out)))
+    }
+
     /// Fills `inputs` with up to `max_rows` rows, row-major, and returns their number: 0 at the end.
     ///
     /// Each row of the file gives one, even a row of empty cells, so that predictions line up with the file. A row
@@ -90,7 +118,10 @@ impl<'a> FeatureStream<'a> {
                     (self.gaps_given, self.incomplete_rows) = (self.gaps_given + 1, self.incomplete_rows + 1);
                 }
                 State::BetweenRows => self.advance()?,
-                State::AtRow => self.take_row(inputs)?,
+                State::AtRow => match self.take_row()? {
+                    Some(row) => inputs.extend_from_slice(row.values),
+                    None => inputs.resize(inputs.len() + width, f64::NAN),
+                },
                 State::AtEnd => self.finish()?,
                 State::Finished => break,
             }
@@ -113,23 +144,24 @@ impl<'a> FeatureStream<'a> {
         Ok(())
     }
 
-    fn take_row(&mut self, inputs: &mut Vec<f64>) -> Result<()> {
+    /// `None` if it is left out.
+    fn take_row(&mut self) -> Result<Option<Row<'_>>> {
         let row = self.cursor.at.row()?;
-        match (row.first_missing, self.missing) {
-            (Some(slot), Missing::Error) => return Err(missing_feature(&self.cursor.at, slot)),
-            (Some(_), Missing::DropRows) => inputs.extend(row.values.iter().map(|_| f64::NAN)),
-            _ => {
-                inputs.extend_from_slice(row.values);
-                self.seen.add(row.values, row.first_missing.is_none());
-            }
-        }
         self.incomplete_rows += usize::from(row.first_missing.is_some());
         self.state = State::BetweenRows;
-        Ok(())
+        match (row.first_missing, self.missing) {
+            (Some(slot), Missing::Error) => Err(missing_feature(&self.cursor.at, slot)),
+            (Some(_), Missing::DropRows) => Ok(None),
+            _ => {
+                self.seen.add(row);
+                Ok(Some(row))
+            }
+        }
     }
 
     fn finish(&mut self) -> Result<()> {
         self.state = State::Finished;
+        self.seen.settle();
         let (at, notices) = (&self.cursor.at, &mut self.notices);
         let file = &at.layout.file;
         at.finish(false, notices)?;

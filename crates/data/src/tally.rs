@@ -4,6 +4,9 @@
 //! So a large common offset costs no digits, and a constant column centres to exactly 0. Sums run down each column
 //! in row order, so they do not depend on the format, the batches or the threads.
 
+use subspan_core::linalg::with_simd;
+use subspan_formats::Row;
+
 /// A column is constant if its range is within this share of its size: arithmetic alone leaves that much.
 const CONSTANT_RANGE: f64 = 16.0 * f64::EPSILON;
 
@@ -17,6 +20,8 @@ pub(crate) struct Tally {
     pub least: Vec<f64>,
     pub greatest: Vec<f64>,
     gaps: Vec<usize>,
+    /// Until it is settled, how many sparse rows had an entry in each column.
+    entries: Vec<u32>,
 }
 
 impl Tally {
@@ -30,16 +35,69 @@ impl Tally {
             least: vec![f64::INFINITY; width],
             greatest: vec![f64::NEG_INFINITY; width],
             gaps: vec![0; width],
+            entries: Vec::new(),
         }
+    }
+
+    /// Of the columns of all these, which saw the same rows. No more can be added.
+    pub fn side_by_side(parts: Vec<Tally>) -> Self {
+        let mut all = Tally::new(0);
+        for part in parts {
+            all.rows = part.rows;
+            all.origin.extend(part.origin);
+            all.sum.extend(part.sum);
+            all.squares.extend(part.squares);
+            all.least.extend(part.least);
+            all.greatest.extend(part.greatest);
+            all.gaps.extend(part.gaps);
+        }
+        all
     }
 
     pub fn width(&self) -> usize {
         self.origin.len()
     }
 
-    /// Adds a row, which is `complete` if it holds no NaN.
-    pub fn add(&mut self, row: &[f64], complete: bool) {
+    /// Adds a row. Either all rows are sparse or none is.
+    pub fn add(&mut self, row: Row<'_>) {
         self.rows += 1;
+        let Some(slots) = row.slots else {
+            return with_simd(
+                #[inline(always)]
+                || self.add_dense(row.values, row.first_missing.is_none()),
+            );
+        };
+        self.entries.resize(self.width(), 0);
+        for (&slot, &value) in slots.iter().zip(row.values) {
+            self.entries[slot as usize] += 1;
+            self.add_cells(slot as usize, value, 1);
+        }
+    }
+
+    /// Adds the zeros that sparse rows left out. It comes after the last row.
+    pub fn settle(&mut self) {
+        for (column, entries) in std::mem::take(&mut self.entries).into_iter().enumerate() {
+            if (entries as usize) < self.rows {
+                self.add_cells(column, 0.0, self.rows - entries as usize);
+            }
+        }
+    }
+
+    fn add_cells(&mut self, column: usize, value: f64, count: usize) {
+        if value.is_nan() {
+            self.gaps[column] += count;
+            return;
+        } else if self.origin[column].is_nan() {
+            self.origin[column] = value;
+        }
+        let difference = value - self.origin[column];
+        self.sum[column] += count as f64 * difference;
+        self.squares[column] += count as f64 * difference * difference;
+        (self.least[column], self.greatest[column]) = (self.least[column].min(value), self.greatest[column].max(value));
+    }
+
+    #[inline(always)]
+    fn add_dense(&mut self, row: &[f64], complete: bool) {
         if !self.has_every_origin {
             for (origin, value) in self.origin.iter_mut().zip(row).filter(|(origin, _)| origin.is_nan()) {
                 *origin = *value;

@@ -30,6 +30,9 @@ impl Yardstick {
         let (mut far, mut codes) = (Vec::new(), Sightings::default());
         for column in 0..later.width() {
             let distance = |value: f64| ((value - self.mean[column]) / self.sd[column]).abs();
+            if distance(later.least[column]).max(distance(later.greatest[column])) <= UNLIKELY_SDS {
+                continue;
+            }
             let mut extremes = vec![later.least[column], later.greatest[column]];
             extremes.retain(|value| value.is_finite());
             extremes.dedup();

@@ -5,6 +5,7 @@
 //!
 //! This crate is internal to subspan. Programs use `subspan`.
 
+mod activity;
 mod blocks;
 mod compare;
 mod execute;
@@ -17,6 +18,7 @@ mod trial;
 mod verdict;
 mod warnings;
 
+pub use activity::Activity;
 pub use blocks::{Assembly, Job, TrialBlock};
 pub use compare::{USUAL_TOLERANCE, comparison_threads, usual_projections};
 pub use execute::{Execution, Journal, Observer};

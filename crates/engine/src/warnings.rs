@@ -1,6 +1,6 @@
-//! What to say where the evidence has no finite maximum.
+//! What to say where the evidence has no finite maximum, or rounding error matters.
 
-use subspan_core::Evidence;
+use subspan_core::{DOUBTFUL_ERROR, Evidence};
 use subspan_results::Outline;
 
 use crate::blocks::Fitted;
@@ -17,7 +17,9 @@ pub(crate) fn sweep_warnings(fits: &[Fitted], outline: &Outline, has_files: bool
     }
     if warnings.len() > MOST_WARNINGS {
         let more = warnings.split_off(MOST_WARNINGS - 1).len();
-        warnings.push(format!("the evidence has no finite maximum in {more} more cases at other sweep points"));
+        warnings.push(format!(
+            "the evidence has no finite maximum, or rounding error matters, in {more} more cases at other sweep points"
+        ));
     }
     warnings
 }
@@ -36,11 +38,24 @@ fn describe(fit: &Fitted, trials: u64, has_files: bool) -> impl Iterator<Item = 
     let prior = ("prior", "noise_sd/‖X‖₂", "the labels look like pure noise to these features");
     let cases =
         [(fit.noise_vanishes, fit.sds.map(|sds| sds.0), noise), (fit.prior_vanishes, fit.sds.map(|sds| sds.1), prior)];
-    cases.into_iter().filter(|(count, ..)| *count > 0).map(move |(count, value, (sd, rule, cause))| {
+    let limits = cases.into_iter().filter(|(count, ..)| *count > 0).map(move |(count, value, (sd, rule, cause))| {
         let taken = value.map_or(format!(" in {count} of {trials} trials"), |value| format!(" = {value:.4e}"));
         format!(
             "the evidence has no finite maximum: it is highest as {sd}_sd → 0, so {sd}_sd = {rule}{taken} was taken. \
              Likely cause: {cause}. The divergences depend on this choice; make it yourself with --{sd}-sd or model.{sd}_sd"
+        )
+    });
+    let blurred = "the rows are too many to hold, and their Gram matrix loses its smallest singular values in rounding \
+                   error, so the evidence may have chosen wrong sds; standardise the features, or give both sds";
+    limits.chain(fit.is_blurred.then(|| blurred.to_owned())).chain(fit.gram_error.and_then(rounding_warning))
+}
+
+/// For the rounding error that a Gram matrix gives the variances, if that is doubtful.
+pub(crate) fn rounding_warning(error: f64) -> Option<String> {
+    (error > DOUBTFUL_ERROR).then(|| {
+        format!(
+            "the rows are too many to hold, and their Gram matrix gives the predictive variances a rounding error of \
+             about {error:.0e} of the noise's, so later digits may be wrong; standardise the features, or use a smaller prior_sd"
         )
     })
 }

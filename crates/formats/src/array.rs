@@ -1,6 +1,7 @@
 //! A matrix of binary numbers in a blob: an `.npy` file's body, or spooled rows.
 
 use std::io;
+use std::ops::Range;
 
 use crate::blob::Blob;
 
@@ -53,6 +54,22 @@ impl Array {
 
     /// Fills `out` with whole rows from `first_row` on: the given `columns` of each, or all.
     pub fn read_rows(&self, first_row: usize, columns: Option<&[usize]>, out: &mut [f64]) -> io::Result<()> {
+        self.blob.checked(self.fill_rows(first_row, columns, out))
+    }
+
+    /// Fills `out` with a run of `columns` from each of these rows of a row-major array.
+    pub fn read_tile(
+        &self,
+        rows: impl Iterator<Item = usize>,
+        columns: Range<usize>,
+        out: &mut [f64],
+    ) -> io::Result<()> {
+        let (mut runs, mut bytes) = (rows.zip(out.chunks_exact_mut(columns.len())), Vec::new());
+        let start = |row: usize| row as u64 * self.width as u64 + columns.start as u64;
+        self.blob.checked(runs.try_for_each(|(row, out)| self.read_run(start(row), out, &mut bytes)))
+    }
+
+    fn fill_rows(&self, first_row: usize, columns: Option<&[usize]>, out: &mut [f64]) -> io::Result<()> {
         let width = columns.map_or(self.width, <[usize]>::len);
         let rows = out.len() / width;
         let mut bytes = Vec::new();
@@ -83,10 +100,10 @@ impl Array {
     fn read_run(&self, first: u64, out: &mut [f64], bytes: &mut Vec<u8>) -> io::Result<()> {
         let position = self.offset + first * self.element.size as u64;
         let Some(decode) = self.element.decode else {
-            return self.blob.read_exact_at(bytemuck::cast_slice_mut(out), position);
+            return self.blob.fill_unchecked(bytemuck::cast_slice_mut(out), position);
         };
         bytes.resize(out.len() * self.element.size, 0);
-        self.blob.read_exact_at(bytes, position)?;
+        self.blob.fill_unchecked(bytes, position)?;
         decode(bytes, out);
         Ok(())
     }

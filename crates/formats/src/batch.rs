@@ -2,6 +2,8 @@
 
 use subspan_message::Text;
 
+use crate::sparse::SparseMatrix;
+
 /// How often something was met, and where first.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Met {
@@ -50,6 +52,8 @@ pub(crate) struct RowBatch {
     pub places: Vec<u64>,
     /// The selected values of the rows without a fault, with NaN for a missing one.
     pub values: Vec<f64>,
+    /// In place of `values`, the entries of sparse rows. Their columns are the slots of the selection.
+    pub sparse: Option<SparseMatrix>,
     /// In order, each with the index of its row in the batch.
     pub faults: Vec<(usize, Fault)>,
     /// The places of the rows of empty cells, which were passed over.

@@ -106,9 +106,22 @@ impl Blob {
         BlobReader { blob: self.clone(), position }
     }
 
-    pub(crate) fn read_exact_at(&self, mut buffer: &mut [u8], mut position: u64) -> io::Result<()> {
+    pub(crate) fn read_exact_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()> {
+        self.checked(self.fill_unchecked(buffer, position))
+    }
+
+    /// Passes on the outcome of some reads, unless the file has changed.
+    pub(crate) fn checked<T>(&self, outcome: io::Result<T>) -> io::Result<T> {
+        if let Storage::Shared(file, stamp) = &*self.storage {
+            stamp.check(file)?;
+        }
+        outcome
+    }
+
+    /// For a run of reads that ends with [`checked`](Self::checked).
+    pub(crate) fn fill_unchecked(&self, mut buffer: &mut [u8], mut position: u64) -> io::Result<()> {
         while !buffer.is_empty() {
-            match self.read_at(buffer, position) {
+            match self.read_unchecked(buffer, position) {
                 Ok(0) => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "it ends early")),
                 Ok(count) => {
                     buffer = &mut buffer[count..];
@@ -121,15 +134,11 @@ impl Blob {
         Ok(())
     }
 
-    fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<usize> {
+    fn read_unchecked(&self, buffer: &mut [u8], position: u64) -> io::Result<usize> {
         match &*self.storage {
             _ if position >= self.size => Ok(0),
             Storage::Memory(bytes) => (&bytes[position as usize..]).read(buffer),
-            Storage::Private(file) => read_file_at(file, buffer, position),
-            Storage::Shared(file, stamp) => {
-                let count = read_file_at(file, buffer, position)?;
-                stamp.check(file).map(|()| count)
-            }
+            Storage::Private(file) | Storage::Shared(file, _) => read_file_at(file, buffer, position),
         }
     }
 }
@@ -159,7 +168,7 @@ pub struct BlobReader {
 
 impl Read for BlobReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.blob.read_at(buffer, self.position)?;
+        let count = self.blob.checked(self.blob.read_unchecked(buffer, self.position))?;
         self.position += count as u64;
         Ok(count)
     }

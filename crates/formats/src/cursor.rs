@@ -8,6 +8,8 @@ use crate::batch::{Fault, RowBatch};
 use crate::failure::no_rows;
 use crate::layout::Layout;
 use crate::remarks::Remarks;
+use crate::row::Row;
+use crate::sparse::SparseMatrix;
 use crate::table::{Body, Selection, Table};
 
 impl Table {
@@ -31,14 +33,6 @@ impl Table {
         };
         Cursor { body, at }
     }
-}
-
-/// One row's selected values.
-pub struct Row<'a> {
-    /// NaN stands for a missing one.
-    pub values: &'a [f64],
-    /// The index of the first missing value.
-    pub first_missing: Option<usize>,
 }
 
 /// One pass over a table's rows.
@@ -136,6 +130,10 @@ impl Position {
         for missing in &self.missing_numbers {
             let cells = self.batch.values.iter_mut().zip(missing.iter().cycle());
             cells.filter(|(value, missing)| **value == **missing).for_each(|(value, _)| *value = f64::NAN);
+            if let Some(SparseMatrix { columns, values, .. }) = &mut self.batch.sparse {
+                let cells = values.iter_mut().zip(columns).filter(|(value, slot)| **value == missing[**slot as usize]);
+                cells.for_each(|(value, _)| *value = f64::NAN);
+            }
         }
         (self.next, self.faults) = (0, 0);
         self.remarks.add(&self.batch);
@@ -158,16 +156,20 @@ impl Position {
             return Err(self.explain(fault));
         }
         let width = self.selection.columns.len();
-        let values = &self.batch.values[(self.next - 1 - self.faults) * width..][..width];
+        let (slots, values) = match self.batch.sparse.as_ref().map(|sparse| sparse.row(self.next - 1)) {
+            Some((slots, values)) => (Some(slots), values),
+            None => (None, &self.batch.values[(self.next - 1 - self.faults) * width..][..width]),
+        };
+        let row = Row { values, slots, first_missing: None };
         // Without an early exit, the usual case vectorises.
         if values.iter().fold(true, |finite, value| finite & value.is_finite()) {
-            return Ok(Row { values, first_missing: None });
+            return Ok(row);
         }
-        if let Some(slot) = values.iter().position(|value| value.is_infinite()) {
-            let remedy = text!("correct it{}", self.or_as_missing(&values[slot].to_string()));
+        if let Some(slot) = row.find(f64::is_infinite) {
+            let remedy = text!("correct it{}", self.or_as_missing(&row.get(slot).to_string()));
             return Err(self.error_in_slot(slot, "the value is infinite").remedy(remedy));
         }
-        Ok(Row { values, first_missing: values.iter().position(|value| value.is_nan()) })
+        Ok(Row::new(values, slots))
     }
 
     fn explain(&self, fault: &Fault) -> Error {
@@ -217,7 +219,7 @@ impl Position {
         let Layout { file, unit, names, .. } = &self.layout;
         let label = column.map(|column| format!(", column {}", self.layout.label(column))).unwrap_or_default();
         let name =
-            |column: usize| names.as_ref().map_or_else(|| (column + 1).to_string(), |names| names[column].clone());
+            |column: usize| names.as_ref().map_or_else(|| self.layout.label(column), |names| names[column].clone());
         Error::in_file(file, format!(", {unit} {}{label}: {problem}", self.place()))
             .placed(|place| (place.line, place.column) = (Some(self.place()), column.map(name)))
     }

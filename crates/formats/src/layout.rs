@@ -17,6 +17,15 @@ pub(crate) struct Group {
     pub is_list: bool,
 }
 
+/// What is special about a LIBSVM file. Its first column is the label, and the others are known by their indices.
+#[derive(Clone, Copy)]
+pub struct Libsvm {
+    /// The index of its first feature: 0 or 1.
+    pub first_index: usize,
+    /// Without labels, its first column is all missing.
+    pub has_labels: bool,
+}
+
 /// A table's columns, not counting row names.
 #[derive(Clone)]
 pub struct Layout {
@@ -32,6 +41,8 @@ pub struct Layout {
     pub counters: Vec<usize>,
     /// The place of the first data row, if it looks like a second row of the header.
     pub doubtful_first_row: Option<u64>,
+    /// If it is a LIBSVM file.
+    pub libsvm: Option<Libsvm>,
     /// The columns that do not hold numbers, in order, each with a word on what it holds.
     pub(crate) text_columns: Vec<(usize, String)>,
     /// In the order of their columns.
@@ -41,13 +52,17 @@ pub struct Layout {
 impl Layout {
     /// Plain columns of numbers.
     pub(crate) fn new(file: &str, unit: &'static str, width: usize, names: Option<Vec<String>>) -> Self {
-        let (counters, text_columns, groups) = Default::default();
-        Self { file: file.to_owned(), unit, width, names, counters, doubtful_first_row: None, text_columns, groups }
+        let (counters, doubtful_first_row, libsvm, text_columns, groups) = Default::default();
+        Self { file: file.to_owned(), unit, width, names, counters, doubtful_first_row, libsvm, text_columns, groups }
     }
 
     /// The column's name in quotes, or its number.
     pub fn label(&self, column: usize) -> String {
-        self.names.as_ref().map_or_else(|| (column + 1).to_string(), |names| quoted(&names[column]))
+        match (&self.names, self.libsvm) {
+            (Some(names), _) => quoted(&names[column]),
+            (None, Some(_)) if column == 0 => "of labels".into(),
+            (None, _) => self.number_of(column).to_string(),
+        }
     }
 
     /// Their labels, as a list that stays short.
@@ -59,7 +74,11 @@ impl Layout {
     pub fn choices(&self) -> String {
         match self.names {
             Some(_) => format!("its columns are {}", self.labels(0..self.width)),
-            None => format!("its columns have no names, so give a number from 1 to {}", self.width),
+            None => {
+                let (first, last) =
+                    (self.libsvm.map_or(1, |libsvm| libsvm.first_index), self.number_of(self.width - 1));
+                format!("its columns have no names, so give a number from {first} to {last}")
+            }
         }
     }
 
@@ -69,13 +88,19 @@ impl Layout {
 
     /// The number, from 1, by which the user knows the column.
     pub fn number_of(&self, column: usize) -> usize {
+        if let Some(libsvm) = self.libsvm {
+            return (column + libsvm.first_index).saturating_sub(1);
+        }
         let later_items = |list: &Range<usize>| column.min(list.end - 1).saturating_sub(list.start);
         column + 1 - self.lists().map(later_items).sum::<usize>()
     }
 
     /// The column with this number, or all the items of the list that has it.
     pub(crate) fn numbered(&self, number: usize) -> Option<Range<usize>> {
-        let mut column = number.checked_sub(1)?;
+        let mut column = match self.libsvm {
+            Some(libsvm) => number.checked_sub(libsvm.first_index)?.checked_add(1)?,
+            None => number.checked_sub(1)?,
+        };
         for list in self.lists() {
             if column == list.start {
                 return Some(list.clone());

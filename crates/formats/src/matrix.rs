@@ -7,6 +7,8 @@ use crate::open::open_table;
 use crate::options::ReadOptions;
 use crate::table::Selection;
 
+const MOST_SPARSE_COLUMNS: usize = 10_000;
+
 /// A matrix in memory.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Matrix {
@@ -35,6 +37,10 @@ pub fn read_matrix(source: &str, root: &InputRoot) -> Result<Matrix> {
 fn read(source: &InputFile) -> Result<Matrix> {
     let mut notices = Notices::default();
     let table = open_table(source, &ReadOptions::default(), None, &mut notices)?;
+    if table.is_sparse() && table.layout.width > MOST_SPARSE_COLUMNS {
+        return Err(Error::in_file(&source.name, " is sparse, and too wide to be made dense")
+            .remedy(format!("give a matrix of at most {MOST_SPARSE_COLUMNS} columns")));
+    }
     let columns = table.layout.width;
     let all: Vec<usize> = (0..columns).collect();
     table.layout.require_numbers(&all, false)?;

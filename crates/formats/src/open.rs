@@ -27,7 +27,7 @@ pub fn open_table(
         Content::Folder(parts) => open_parquet(&input.name, Parts::Folder(parts.clone()), &mut reading)?,
         Content::Memory(table) => table.open(&input.name)?,
     };
-    if !(1..=MAX_COLUMNS).contains(&layout.width) {
+    if layout.width == 0 || (layout.width > MAX_COLUMNS && !body.is_sparse()) {
         let Layout { file, width, .. } = layout;
         return Err(Error::in_file(&file, format!(" has {width} columns; a table needs from 1 to {MAX_COLUMNS}")));
     }
@@ -39,7 +39,11 @@ pub fn open_table(
             key("na")
         ));
     }
-    let missing_numbers = spellings.iter().filter_map(|spelling| spelling.parse().ok()).collect();
+    let missing_numbers: Vec<f64> = spellings.iter().filter_map(|spelling| spelling.parse().ok()).collect();
+    if body.is_sparse() && missing_numbers.contains(&0.0) {
+        let problem = format!("{} is sparse, so its zeros cannot stand for missing values", layout.file);
+        return Err(Error::setting("na", problem).remedy(text!("take 0 out of {}", key("na"))));
+    }
     Ok(Table { layout, body, missing_numbers, stops_at_missing: options.missing.unwrap_or_default() == Missing::Error })
 }
 

@@ -1,5 +1,7 @@
 //! What every format becomes: a layout, and batches of rows of numbers.
 
+use std::ops::Range;
+
 use subspan_message::Result;
 
 use crate::array::Array;
@@ -16,6 +18,8 @@ pub struct Selection {
     pub cell_test: Option<(usize, CellTest)>,
     /// How many of the first ones the user could drop. An error in one of those says so.
     pub droppable: usize,
+    /// Whether the rows come as their entries, which needs a table that [is sparse](Table::is_sparse).
+    pub is_sparse: bool,
 }
 
 impl Selection {
@@ -48,6 +52,16 @@ pub(crate) trait Body: Send {
     fn in_place(&self) -> Option<Array> {
         None
     }
+
+    /// Whether its rows are best taken as their entries.
+    fn is_sparse(&self) -> bool {
+        false
+    }
+
+    /// Makes these indices of a LIBSVM file its features, and returns the number of entries outside them.
+    fn cover(&mut self, _indices: Range<usize>) -> usize {
+        0
+    }
 }
 
 /// A format's view of a table.
@@ -68,6 +82,20 @@ impl Table {
     /// The rows, if they can be read again where they lie.
     pub fn in_place(&self) -> Option<Array> {
         self.body.in_place()
+    }
+
+    /// Whether its rows are best taken as their entries.
+    pub fn is_sparse(&self) -> bool {
+        self.body.is_sparse()
+    }
+
+    /// Makes these indices the features of a LIBSVM file, which does not say how many it has. Returns the number of
+    /// entries that this leaves out.
+    pub fn cover(&mut self, indices: Range<usize>) -> usize {
+        if let Some(libsvm) = &mut self.layout.libsvm {
+            (libsvm.first_index, self.layout.width) = (indices.start, 1 + indices.len());
+        }
+        self.body.cover(indices)
     }
 }
 

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use subspan_core::Dataset;
 
-use crate::{Draws, Error, Generator, Origin, Side, Sizes, require};
+use crate::{Draws, Error, Generator, Holding, Origin, Side, Sizes, require};
 
 /// One problem, the same in every trial.
 pub(crate) struct Given {
@@ -13,7 +13,7 @@ pub(crate) struct Given {
     pub test: Dataset,
     pub key: String,
     pub is_centred: bool,
-    pub is_streamed: bool,
+    pub holding: Holding,
 }
 
 impl Given {
@@ -43,8 +43,8 @@ impl Generator for Given {
         self.is_centred
     }
 
-    fn is_streamed(&self) -> bool {
-        self.is_streamed
+    fn holding(&self) -> Holding {
+        self.holding
     }
 }
 
@@ -75,7 +75,7 @@ impl Inline {
         let train = labelled(rows("x_train", &self.x_train, d)?, "y_train", Some(self.y_train))?;
         let test = labelled(rows("x_test", &self.x_test, d)?, "y_test", self.y_test)?;
         // Arrays cannot be swept, so an experiment has only one such problem.
-        Ok(Given { train, test, key: "inline".into(), is_centred: false, is_streamed: false })
+        Ok(Given { train, test, key: "inline".into(), is_centred: false, holding: Holding::Memory })
     }
 }
 

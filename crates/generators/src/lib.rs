@@ -75,6 +75,18 @@ pub struct Origin {
     pub varies: bool,
 }
 
+/// Where a problem's rows are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holding {
+    /// All in memory.
+    Memory,
+    /// In files, from which they are streamed.
+    Files {
+        /// The entries of sparse rows, which are in memory all the same.
+        sparse_entries: usize,
+    },
+}
+
 /// A source of problems.
 pub trait Generator: Send + Sync {
     /// n, m and d.
@@ -99,9 +111,9 @@ pub trait Generator: Send + Sync {
         false
     }
 
-    /// Whether the rows are streamed from files, rather than held.
-    fn is_streamed(&self) -> bool {
-        false
+    /// Where the rows are kept.
+    fn holding(&self) -> Holding {
+        Holding::Memory
     }
 }
 

@@ -93,7 +93,7 @@ impl Shifted {
             Along::Random => {
                 let sds: Vec<f64> = (0..d).map(|i| f64::from(self.shift != Shift::Rotate || i >= rank)).collect();
                 let (mut span, _) =
-                    Orthonormal::from_columns(normal_rows(rank, &sds, draws(Role::Shift)).transpose(), 0.0)?;
+                    Orthonormal::from_columns(normal_rows(rank, &sds, draws(Role::Shift)).transpose().to_owned(), 0.0)?;
                 span.complete(rank);
                 span.into_matrix()
             }

@@ -20,6 +20,6 @@ mod text;
 
 pub use error::{Error, ErrorKind, Place, Result};
 pub use notices::{Notice, Notices};
-pub use phrases::{counted, inert, listed, printable, quoted, shell_word};
+pub use phrases::{counted, inert, listed, listed_by, printable, quoted, shell_word};
 pub use setting::{Setting, Voice, key, set};
 pub use text::{Text, TextBuilder};

@@ -20,13 +20,18 @@ pub fn quoted(text: &str) -> String {
 
 /// Items joined by commas. Of a very long list, the first ones and the last.
 pub fn listed(items: impl IntoIterator<Item = String>) -> String {
+    listed_by(&Vec::from_iter(items), String::clone)
+}
+
+/// As [`listed`], but it words only the items that it shows.
+pub fn listed_by<T>(items: &[T], word: impl Fn(&T) -> String) -> String {
     const LONGEST: usize = 40;
-    let items: Vec<String> = items.into_iter().collect();
+    let joined = |items: &[T]| Vec::from_iter(items.iter().map(&word)).join(", ");
     match items.last() {
         Some(last) if items.len() > LONGEST => {
-            format!("{}, … {last} ({} in all)", items[..LONGEST / 2].join(", "), items.len())
+            format!("{}, … {} ({} in all)", joined(&items[..LONGEST / 2]), word(last), items.len())
         }
-        _ => items.join(", "),
+        _ => joined(items),
     }
 }
 

@@ -11,6 +11,7 @@ use subspan_runner::{Assignment, Document, RunOptions, SavedRun};
 
 use super::args::Compare;
 use super::console::{note, pass_on, say_in_passing, warn};
+use super::progress::naming_steps;
 use super::{bad_input, data_flags, run};
 use crate::built_in::USUAL;
 
@@ -54,11 +55,13 @@ fn plan(args: &Compare, registry: &Registry) -> Result<(Document, Plan)> {
         args.problem.overrides.assignments()?.into_iter().partition(Assignment::edits_a_figure);
     let (mut document, mut planner) = (data_flags::document(&experiment)?, Planner::new(registry));
     early.iter().try_for_each(|assignment| document.set(assignment, registry))?;
-    let completed = planner.complete_comparison(document.experiment()?, &mut notices);
+    let experiment = document.experiment()?;
+    let completed = naming_steps(&planner.activity(), || planner.complete_comparison(experiment, &mut notices));
     pass_on(&notices, Voice::Flags);
     document.describe(&completed.map_err(|error| document.locate(error))?)?;
     late.iter().try_for_each(|assignment| document.set(assignment, registry))?;
     let plan = planner.plan(&document.experiment()?).map_err(|error| document.locate(error))?;
+    plan.check_machine()?;
     Ok((document, plan))
 }
 

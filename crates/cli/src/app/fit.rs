@@ -10,6 +10,7 @@ use subspan_report::{counted, format_number};
 
 use super::args::Fit;
 use super::console::{pass_on, say};
+use super::progress::naming_steps;
 use super::{bad_input, data_flags};
 
 /// Only an earlier model, or an empty file, may be replaced.
@@ -29,7 +30,8 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
     experiment.k = Some(Values::of_sizes([args.k as usize]));
     let mut document = data_flags::document(&experiment)?;
     args.problem.overrides.assignments()?.iter().try_for_each(|assignment| document.set(assignment, registry))?;
-    let fit = Planner::new(registry).fit(&document.experiment()?).map_err(|error| document.locate(error))?;
+    let (planner, experiment) = (Planner::new(registry), document.experiment()?);
+    let fit = naming_steps(&planner.activity(), || planner.fit(&experiment)).map_err(|error| document.locate(error))?;
     if let Some(input) = fit.input_paths.iter().find(|input| subspan_disk::lies_within(&args.out, input)) {
         return Err(bad_input(format!("--out would write over the input {}; give a new file", input.display())));
     }

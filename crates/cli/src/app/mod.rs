@@ -9,6 +9,7 @@ mod list;
 mod new;
 mod overrides;
 mod predict;
+mod progress;
 mod run;
 mod slurm;
 mod stored;

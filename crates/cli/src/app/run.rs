@@ -11,15 +11,18 @@ use subspan_results::{Figure, Results, check_folder, check_not_replaced, write_f
 use subspan_runner::{Document, RunOptions, SavedRun};
 
 use super::args::{Experiments, Run};
-use super::console::{Watcher, fail, note, pass_on, say_in_passing, warn};
+use super::console::{fail, note, pass_on, say_in_passing, warn};
 use super::overrides::Overrides;
+use super::progress::{Watcher, naming_steps};
 use super::{bad_input, program};
 
 /// Reads, overrides and checks one experiment.
 pub fn plan(planner: &mut Planner<'_>, file: &Path, overrides: &Overrides) -> Result<(Document, Plan)> {
     let mut document = Document::read(file)?;
     overrides.assignments()?.iter().try_for_each(|assignment| document.set(assignment, planner.registry()))?;
-    let plan = planner.plan(&document.experiment()?).map_err(|error| document.locate(error))?;
+    let experiment = document.experiment()?;
+    let plan =
+        naming_steps(&planner.activity(), || planner.plan(&experiment)).map_err(|error| document.locate(error))?;
     pass_on(plan.notices(), Voice::Keys);
     Ok((document, plan))
 }
@@ -52,6 +55,7 @@ pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
             )));
         }
         let (document, plan) = plan(&mut planner, file, &args.experiments.overrides)?;
+        plan.check_machine().map_err(|error| document.locate(error))?;
         jobs.push((file, dir, document, plan));
     }
     let inputs: Vec<PathBuf> = jobs.iter().flat_map(|(.., plan)| plan.input_paths()).cloned().collect();
@@ -118,7 +122,13 @@ pub fn check(args: &Experiments, registry: &Registry, threads: usize) -> Result<
     let (mut planner, mut failure) = (Planner::new(registry), None);
     for file in &args.files {
         match plan(&mut planner, file, &args.overrides) {
-            Ok((_, plan)) => say_in_passing(&describe(file, &plan, threads))?,
+            Ok((_, plan)) => {
+                say_in_passing(&describe(file, &plan, threads))?;
+                // The job may be meant for another machine.
+                if let Err(error) = plan.check_machine() {
+                    warn(&error.worded(Voice::Keys));
+                }
+            }
             // The last failure is left for the caller to print, since it sets the exit status.
             Err(error) => {
                 if let Some(earlier) = failure.replace(error) {
@@ -138,8 +148,16 @@ fn describe(file: &Path, plan: &Plan, threads: usize) -> String {
         counted(outline.projections.len(), "projection"),
         format!("{} of k", counted(outline.ks.len(), "value")),
     ];
+    let by_qr =
+        plan.memory_by_qr(threads).map(|bytes| format!(", or {} if the rows prove ill conditioned", size(bytes)));
+    let (tables, blocks) = plan.disk();
+    let disk = format!(
+        "\n  disk:    about {} of tables, and {} of saved blocks until the run ends",
+        size(tables),
+        size(blocks)
+    );
     format!(
-        "{}: valid\n  job:     {}, in {}\n  problem: n = {}, m = {}, d = {}\n  output:  {} and {}\n  memory:  about {:.0} MB on {}",
+        "{}: valid\n  job:     {}, in {}\n  problem: n = {}, m = {}, d = {}\n  output:  {} and {}\n  memory:  about {} on {}{}{}",
         file.display(),
         job.join(" × "),
         counted(plan.blocks() as usize, "block"),
@@ -148,7 +166,13 @@ fn describe(file: &Path, plan: &Plan, threads: usize) -> String {
         sizes.d,
         counted(plan.rows(), "row"),
         counted(plan.figures().len(), "figure"),
-        plan.memory(threads) / 1e6,
+        size(plan.memory(threads)),
         counted(threads, "thread"),
+        by_qr.unwrap_or_default(),
+        if tables + blocks >= 1e6 { &disk } else { "" },
     )
+}
+
+fn size(bytes: f64) -> String {
+    format!("{:.0} MB", (bytes / 1e6).ceil())
 }

@@ -146,4 +146,8 @@ impl Projection for Shared {
     fn check(&self, shape: &Shape) -> subspan_projection::Result<()> {
         self.0.check(shape)
     }
+
+    fn memory(&self, shape: &Shape) -> f64 {
+        self.0.memory(shape)
+    }
 }

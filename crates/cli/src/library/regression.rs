@@ -57,16 +57,15 @@ impl Regression {
     /// The regression in the span of a d×k basis. Only an orthonormal basis leaves the prior unchanged.
     pub fn fit(&self, basis: MatRef<'_, f64>) -> Result<Model> {
         let (problem, preparation) = (self.problem(self.train.clone()), Preparation::as_given(self.train.width()));
-        let model = subspan_engine::Model::new(&problem, basis, "custom", preparation).map_err(Error::of)?;
+        let model = subspan_engine::Model::new(&problem, basis.to_owned(), "custom", preparation).map_err(Error::of)?;
         Ok(Model::new(model, Vec::new(), self.warnings()))
     }
 
     /// The full model's prediction of each row.
     pub fn predict(&self, inputs: MatRef<'_, f64>) -> Result<Prediction> {
         let test = self.rows(inputs)?;
-        let rows = Posterior::new(&self.train, Some(&test), self.evidence.sds).and_then(|posterior| {
-            TestRows::new(&posterior, &TestRows::variances(&posterior, &test)?, &self.train, &test)
-        });
+        let rows = Posterior::new(&self.train, Some(&test), self.evidence.sds)
+            .and_then(|posterior| TestRows::new(&posterior, &posterior.variances(&test)?, &self.train, &test));
         Prediction::new(
             rows.map_err(Error::of)?.moments().map(|(mean, variance)| (mean, variance.sqrt())).unzip(),
             Vec::new(),

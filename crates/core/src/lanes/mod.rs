@@ -13,7 +13,7 @@ use pulp::Arch;
 use crate::divergence::{half_difference, half_squares};
 use crate::linalg::scaled;
 use crate::projected::new_columns;
-use crate::{Dataset, FullPredictive, Result};
+use crate::{Dataset, Error, FullPredictive, Result};
 use buffer::Buffer;
 use kernel::Packed;
 
@@ -104,14 +104,12 @@ impl LaneDesign {
     /// From the training rows and their full predictive.
     pub(crate) fn new(train: &Dataset, full: &FullPredictive) -> Result<LaneDesign> {
         let sds = full.posterior().sds();
+        let (posterior, test) = full.held().ok_or_else(|| Error::data("the problem is too large for a batch"))?;
         Ok(LaneDesign {
             train: Packed::new(scaled(train.factor()?, sds.noise().recip()).as_ref()),
-            test: Packed::new(full.test.as_ref()),
-            label_maps: [
-                scaled(full.posterior().label_map(), sds.noise().recip()),
-                full.posterior().whiten(full.test.as_ref(), 1.0),
-            ]
-            .map(|map| Packed::new(map.as_ref())),
+            test: Packed::new(test),
+            label_maps: [scaled(posterior.label_map(), sds.noise().recip()), posterior.whiten(test, 1.0)]
+                .map(|map| Packed::new(map.as_ref())),
             precisions: full.precisions.clone(),
             dropped: 2.0 * full.floor(0),
             noise: sds.noise(),

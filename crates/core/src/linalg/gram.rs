@@ -5,7 +5,8 @@ use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_s
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
-use super::{apply, column_mut, divide_left, divide_right, irregular_vector, norm};
+use super::{LONG, apply, column_mut, divide_left, divide_right, irregular_vector, norm};
+use crate::parallel::{self, ranges};
 
 /// The largest condition number of a Gram matrix that is trusted. It leaves ten correct digits.
 pub(crate) const CONDITION_LIMIT: f64 = 1e6;
@@ -39,12 +40,18 @@ pub(crate) fn gram_into(mut out: MatMut<'_, f64>, a: MatRef<'_, f64>) {
 /// The lower triangle of AᵀA.
 pub(super) fn gram(a: MatRef<'_, f64>) -> Mat<f64> {
     let mut out = Mat::zeros(a.ncols(), a.ncols());
-    gram_into(out.as_mut(), a);
+    if a.nrows() <= LONG {
+        gram_into(out.as_mut(), a);
+        return out;
+    }
+    let mut terms: Vec<_> = ranges(0..a.nrows(), a.nrows().div_ceil(4)).map(|rows| (rows, out.clone())).collect();
+    parallel::for_each(&mut terms, |(rows, term), ()| gram_into(term.as_mut(), a.get(rows.clone(), ..)));
+    terms.iter().for_each(|(_, term)| out += term);
     out
 }
 
 /// Whether a sum of squares is far from both overflow and underflow.
-pub(super) fn is_in_range(square: f64) -> bool {
+pub(crate) fn is_in_range(square: f64) -> bool {
     (1e-250..1e250).contains(&square)
 }
 
@@ -80,17 +87,18 @@ pub(crate) fn well_conditioned_root(mut gram: Mat<f64>) -> Option<Mat<f64>> {
 
 /// The condition number of RᵀR, by power iteration on it and on its inverse.
 fn condition_estimate(root: MatRef<'_, f64>) -> f64 {
-    let largest = top_eigenvalue(root.nrows(), |v| *v = apply(root.transpose(), &apply(root, v)));
-    let inverse = top_eigenvalue(root.nrows(), |v| {
+    let largest = top_eigenvalue(root.nrows(), ITERATIONS, |v| *v = apply(root.transpose(), &apply(root, v)));
+    let inverse = top_eigenvalue(root.nrows(), ITERATIONS, |v| {
         divide_right(column_mut(v).transpose_mut(), root);
         divide_left(root, column_mut(v));
     });
     largest * inverse
 }
 
-fn top_eigenvalue(size: usize, multiply: impl Fn(&mut Vec<f64>)) -> f64 {
+/// An estimate from below, by power iteration.
+pub(crate) fn top_eigenvalue(size: usize, iterations: usize, multiply: impl Fn(&mut Vec<f64>)) -> f64 {
     let mut v = irregular_vector(size);
-    for _ in 0..ITERATIONS {
+    for _ in 0..iterations {
         let length = norm(&v);
         v.iter_mut().for_each(|entry| *entry /= length);
         multiply(&mut v);

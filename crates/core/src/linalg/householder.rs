@@ -17,7 +17,7 @@ use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Conj, Mat, MatMut, MatRef, Par};
 
-use super::{add_product, is_finite};
+use super::{add_product, divide_left, is_finite, product};
 use crate::{Result, beyond_floats};
 
 /// Up to this many columns are reflected one by one, since products of so few would not pay.
@@ -55,6 +55,18 @@ impl Householder {
     pub fn r(&self) -> Mat<f64> {
         let entry = |i, j| if i <= j { self.packed[(i, j)] } else { 0.0 };
         Mat::from_fn(self.factors.ncols(), self.packed.ncols(), entry)
+    }
+
+    /// V and T, where Q = I − V·T·Vᵀ.
+    pub fn compact(&self) -> (Mat<f64>, Mat<f64>) {
+        let (block, size) = self.factors.shape();
+        let entry = |i: usize, j: usize| if i > j { self.packed[(i, j)] } else { f64::from(i == j) };
+        let vectors = Mat::from_fn(self.packed.nrows(), size, entry);
+        let (mut inverse, mut mixing) = (product(vectors.transpose(), vectors.as_ref()), Mat::identity(size, size));
+        // This is infinite where a column needed no reflection.
+        (0..size).for_each(|j| inverse[(j, j)] = self.factors[(j % block, j)]);
+        divide_left(inverse.as_ref(), mixing.as_mut());
+        (vectors, mixing)
     }
 
     /// The thin Q times a matrix that has as many rows as R.

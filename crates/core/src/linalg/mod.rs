@@ -1,21 +1,40 @@
-//! The faer calls that subspan needs, always sequential: parallel factorisations change their last bits with the
-//! number of threads. None is generic, so faer's code is compiled once, here.
+//! The faer calls that subspan needs, each on one thread: parallel factorisations change their last bits with the
+//! number of threads. Large matrices are cut into fixed blocks instead. Nothing is generic, so faer's code is compiled
+//! once, here.
 
+mod band;
+mod bulges;
 mod gram;
 mod householder;
 mod jacobi;
+mod lanczos;
+mod memory;
 mod orthonormal;
 mod qr;
 mod svd;
+pub(crate) mod threaded;
+mod tridiagonal;
 
 use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::{Accum, ColRef, Mat, MatMut, MatRef, Par};
 
-pub(crate) use gram::{CONDITION_LIMIT, gram_into, well_conditioned_root};
+pub(crate) use gram::{CONDITION_LIMIT, gram_into, is_in_range, top_eigenvalue, well_conditioned_root};
+pub(crate) use lanczos::{TopPairs, top_pairs};
+pub use memory::{copy_of, zeros};
 pub use orthonormal::Orthonormal;
 pub(crate) use qr::{Qr, householder_qr, householder_r, ridge_qr, thin_qr};
 pub use svd::{Svd, thin_svd};
+pub(crate) use threaded::Cholesky;
+pub(crate) use tridiagonal::{Eigen, Tridiagonal};
+
+/// A matrix of more rows, such as the basis of a very wide problem, is worth several threads.
+const LONG: usize = 1 << 16;
+
+/// Runs `work` with this CPU's widest vectors, as far as it is inlined. That changes no bit of its results.
+pub fn with_simd<T>(work: impl FnOnce() -> T) -> T {
+    pulp::Arch::new().dispatch(work)
+}
 
 /// A·B.
 pub fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
@@ -24,7 +43,7 @@ pub fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
 
 /// scale·A·B.
 pub(crate) fn scaled_product(a: MatRef<'_, f64>, b: MatRef<'_, f64>, scale: f64) -> Mat<f64> {
-    let mut out = Mat::zeros(a.nrows(), b.ncols());
+    let mut out = zeros(a.nrows(), b.ncols());
     add_product(out.as_mut(), a, b, scale);
     out
 }
@@ -67,14 +86,34 @@ pub(crate) fn negate(v: &mut [f64]) {
 
 /// scale·A.
 pub fn scaled(a: MatRef<'_, f64>, scale: f64) -> Mat<f64> {
-    let mut out = a.to_owned();
-    (0..out.ncols()).for_each(|j| out.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry *= scale));
-    out
+    into_scaled(a.to_owned(), scale)
+}
+
+/// scale·A, in place.
+pub fn into_scaled(mut a: Mat<f64>, scale: f64) -> Mat<f64> {
+    (0..a.ncols()).for_each(|j| a.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry *= scale));
+    a
+}
+
+/// A with row i multiplied by `scale(i)`.
+pub(crate) fn with_scaled_rows(a: MatRef<'_, f64>, scale: impl Fn(usize) -> f64) -> Mat<f64> {
+    let scales: Vec<f64> = (0..a.nrows()).map(scale).collect();
+    Mat::from_fn(a.nrows(), a.ncols(), |i, j| scales[i] * a[(i, j)])
+}
+
+pub(crate) fn into_vector(column: Mat<f64>) -> Vec<f64> {
+    column.col_as_slice(0).to_vec()
 }
 
 /// A ← A·R⁻¹, for an upper triangular R.
 pub(crate) fn divide_right(a: MatMut<'_, f64>, upper: MatRef<'_, f64>) {
-    solve_lower_triangular_in_place(upper.transpose(), a.transpose_mut(), Par::Seq);
+    if a.nrows() <= LONG {
+        return solve_lower_triangular_in_place(upper.transpose(), a.transpose_mut(), Par::Seq);
+    }
+    // faer goes over its matrix several times, so it gets slices that stay in the cache.
+    crate::parallel::for_each(threaded::column_blocks(a.transpose_mut(), 960), |(_, slice), ()| {
+        solve_lower_triangular_in_place(upper.transpose(), slice, Par::Seq);
+    });
 }
 
 /// A ← R⁻¹·A, for an upper triangular R.

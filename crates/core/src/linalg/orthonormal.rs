@@ -2,7 +2,8 @@
 
 use faer::{Mat, MatRef};
 
-use super::{Qr, add_product, apply, column, column_mut, negate, norm, thin_qr};
+use super::qr::cholesky_r;
+use super::{Qr, add_product, apply, column, column_mut, divide_right, householder_qr, negate, norm};
 use crate::Result;
 
 /// An axis completes a basis if this much of it is left: far above rounding error, and far below the 1/√d that
@@ -25,11 +26,16 @@ impl Orthonormal {
     }
 
     /// As [`push`](Self::push) on each column in turn, but faster. Also says which columns were kept.
-    pub fn from_columns(columns: MatRef<'_, f64>, tolerance: f64) -> Result<(Self, Vec<bool>)> {
+    pub fn from_columns(mut columns: Mat<f64>, tolerance: f64) -> Result<(Self, Vec<bool>)> {
         let count = columns.ncols();
+        let is_independent = |r: &Mat<f64>| (0..count).all(|j| r[(j, j)].abs() > tolerance * norm(r.col_as_slice(j)));
         if (1..=columns.nrows()).contains(&count) {
-            let Qr { mut q, r } = thin_qr(columns.to_owned())?;
-            if (0..count).all(|j| r[(j, j)].abs() > tolerance * norm(r.col_as_slice(j))) {
+            if let Some(r) = cholesky_r(columns.as_ref(), 0.0).filter(is_independent) {
+                divide_right(columns.as_mut(), r.as_ref());
+                return Ok((Orthonormal(columns), vec![true; count]));
+            }
+            let Qr { mut q, r } = householder_qr(columns.clone())?;
+            if is_independent(&r) {
                 for j in (0..count).filter(|&j| r[(j, j)] < 0.0) {
                     negate(q.col_as_slice_mut(j));
                 }

@@ -28,7 +28,7 @@ pub(crate) fn householder_qr(a: Mat<f64>) -> Result<Qr> {
 }
 
 /// The R of [A ; ridge·I], if A is worth the Gram matrix and that is well conditioned.
-fn cholesky_r(a: MatRef<'_, f64>, ridge: f64) -> Option<Mat<f64>> {
+pub(super) fn cholesky_r(a: MatRef<'_, f64>, ridge: f64) -> Option<Mat<f64>> {
     if a.nrows() * a.ncols() * a.ncols() < CHOLESKY_WORK {
         return None;
     }

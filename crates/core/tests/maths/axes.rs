@@ -31,7 +31,7 @@ fn the_null_space_is_one_tie() {
 fn overlap_is_the_mean_squared_cosine() {
     let data = Dataset::new(mat![[3.0, 0.0, 0.0], [0.0, 2.0, 0.0], [0.0, 0.0, 1.0]]).unwrap();
     let basis = mat![[3.0, 0.0, 6.0], [0.0, 7.0, 0.0], [4.0, 0.0, 8.0]];
-    let overlap = data.axes().unwrap().overlap(basis.as_ref(), &[1, 2, 3]).unwrap();
+    let overlap = data.overlap(basis.as_ref(), &[1, 2, 3]).unwrap();
     overlap
         .iter()
         .zip([0.36, 0.68, 2.0 / 3.0])

@@ -42,7 +42,7 @@ fn all_cases_pass_in_memory_streamed_and_in_lanes() {
             check("kl_pointwise", scores.kl_pointwise);
 
             let full = FullPredictive::new(&data.0, &data.1, sds).unwrap();
-            let variances = TestRows::variances(full.posterior(), &data.1).unwrap();
+            let variances = full.posterior().variances(&data.1).unwrap();
             let rows = TestRows::new(full.posterior(), &variances, &data.0, &data.1).unwrap();
             let (means, variances): (Vec<f64>, Vec<f64>) = rows.moments().unzip();
             for (name, got) in [("full_mean", means), ("full_variance", variances)] {

@@ -4,6 +4,7 @@ mod axes;
 mod cases;
 mod dense;
 mod evidence;
+mod large;
 mod properties;
 mod scaling;
 mod support;

@@ -57,7 +57,7 @@ proptest! {
         let covariance = dense::inverse(&(x.transpose() * x / noise + &identity / problem.sds.prior().powi(2)));
         let train = problem.in_memory().0;
         let posterior = Posterior::new(&train, None, problem.sds).unwrap();
-        prop_assert!((posterior.covariance_times(identity.as_ref()) - &covariance).norm_max() < 1e-10);
+        prop_assert!((posterior.covariance_times(identity.as_ref()).unwrap() - &covariance).norm_max() < 1e-10);
         let mean = &covariance * x.transpose() * column(&problem.y) / noise;
         prop_assert!((column(&posterior.mean(&train).unwrap()) - mean).norm_max() < 1e-10);
     }
@@ -69,7 +69,7 @@ proptest! {
         let (train, test) = problem.in_memory();
         let test = test.with_labels(labels.clone()).unwrap();
         let full = FullPredictive::new(&train, &test, problem.sds).unwrap();
-        let variances = TestRows::variances(full.posterior(), &test).unwrap();
+        let variances = full.posterior().variances(&test).unwrap();
         let rows = TestRows::new(full.posterior(), &variances, &train, &test).unwrap();
         let given = GivenProblem::new(train, test, problem.sds, if keep_full_mean { Mean::Full } else { Mean::Projected });
         let scorer = Scorer { ks: &[k], wanted: Wanted { rows: true, ..Wanted::default() }, at: Side::Test };

@@ -1,5 +1,7 @@
 //! Random problems, a stream over rows in memory, and one call for each way of scoring.
 
+use std::ops::Range;
+
 use faer::{Mat, MatRef};
 use proptest::test_runner::{Config, RngSeed};
 use rand::{RngExt, SeedableRng};
@@ -102,37 +104,32 @@ pub fn curve((train, test): &(Dataset, Dataset), sds: Sds, basis: MatRef<'_, f64
 
 struct Stream(Mat<f64>, Vec<f64>);
 
-struct Reader<'a>(&'a Stream, usize);
-
 pub fn stream(x: &Mat<f64>, y: &[f64]) -> Dataset {
     Dataset::streamed(Box::new(Stream(x.clone(), y.to_vec())))
 }
 
+impl Products for Stream {
+    fn shape(&self) -> (usize, usize) {
+        (self.0.nrows(), self.0.ncols())
+    }
+
+    fn tile<'a>(
+        &'a self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        buffer: &'a mut Vec<f64>,
+    ) -> Result<MatRef<'a, f64>> {
+        *buffer = self.0.get(rows.clone(), columns.clone()).row_iter().flat_map(|row| row.iter().copied()).collect();
+        Ok(MatRef::from_row_major_slice(buffer, rows.len(), columns.len()))
+    }
+}
+
 impl RowSource for Stream {
-    fn count(&self) -> usize {
-        self.0.nrows()
-    }
-
-    fn width(&self) -> usize {
-        self.0.ncols()
-    }
-
     fn has_labels(&self) -> bool {
         !self.1.is_empty()
     }
 
-    fn reader(&self) -> Result<Box<dyn RowReader + '_>> {
-        Ok(Box::new(Reader(self, 0)))
-    }
-}
-
-impl RowReader for Reader<'_> {
-    fn read(&mut self, max_rows: usize, inputs: &mut Vec<f64>, labels: &mut Vec<f64>) -> Result<usize> {
-        let Stream(x, y) = self.0;
-        let rows = self.1..x.nrows().min(self.1 + max_rows);
-        *inputs = rows.clone().flat_map(|i| x.row(i).iter().copied()).collect();
-        *labels = y.get(rows.clone()).unwrap_or_default().to_vec();
-        self.1 = rows.end;
-        Ok(rows.len())
+    fn labels(&self, rows: Range<usize>) -> Result<Vec<f64>> {
+        Ok(self.1.get(rows).unwrap_or_default().to_vec())
     }
 }

@@ -18,7 +18,7 @@ fn an_array_that_is_overwritten_is_not_read_again() {
         if hides_the_time && cfg!(unix) {
             File::options().write(true).open(&path).unwrap().set_modified(modified).unwrap();
         }
-        assert_refused(loaded.train.reader().read(4, &mut Vec::new(), &mut Vec::new()), &["t.npy changed"]);
+        assert_refused(read_rows(&loaded.train, 0..4), &["t.npy changed"]);
     }
 }
 

@@ -101,16 +101,14 @@ fn rows_in_place_and_in_a_temporary_file_agree_from_several_threads() {
     for file in ["c.npy", "f.npy"] {
         let train = folder.raw(&format!("train = '{file}', target = 1")).unwrap().train;
         let check = |block: usize| {
-            let (mut reader, mut inputs, mut labels) = (train.reader(), Vec::new(), Vec::new());
             for first in (0..rows).step_by(block) {
                 let range = first..rows.min(first + block);
-                assert_eq!(reader.read(block, &mut inputs, &mut labels).unwrap(), range.len());
+                let (inputs, labels) = read_rows(&train, range.clone()).unwrap();
                 assert!(labels.iter().copied().eq(range.clone().map(|row| value(row, 0))));
                 assert!(
                     inputs.iter().copied().eq(range.flat_map(|row| (1..width).map(move |column| value(row, column))))
                 );
             }
-            assert_eq!(reader.read(block, &mut inputs, &mut labels).unwrap(), 0);
         };
         std::thread::scope(|scope| {
             scope.spawn(|| check(7));

@@ -9,6 +9,7 @@ mod new_rows;
 mod preprocessing;
 mod public_data;
 mod selection;
+mod sparse;
 mod support;
 mod text;
 mod warnings;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use proptest::test_runner::{Config, RngSeed};
+pub use subspan_core::{Products, RowSource};
 use subspan_data::{DataOptions, InputRoot, Loaded, Matrix, Rows, load};
 use subspan_message::Result;
 pub use subspan_message::{Notices, Voice};
@@ -78,9 +79,14 @@ pub fn raw(bytes: impl AsRef<[u8]>, keys: &str) -> Result<Loaded> {
 
 /// All the inputs and labels.
 pub fn contents(rows: &Rows) -> (Vec<f64>, Vec<f64>) {
-    let (mut inputs, mut labels) = (Vec::new(), Vec::new());
-    assert_eq!(rows.reader().read(usize::MAX, &mut inputs, &mut labels).unwrap(), rows.count());
-    (inputs, labels)
+    read_rows(rows, 0..rows.count()).unwrap()
+}
+
+/// Some rows' inputs, row-major, and their labels.
+pub fn read_rows(rows: &Rows, some: std::ops::Range<usize>) -> Result<(Vec<f64>, Vec<f64>)> {
+    let buffer = &mut Vec::new();
+    let inputs = rows.tile(some.clone(), 0..rows.width(), buffer)?.row_iter().flat_map(|row| row.iter().copied());
+    Ok((inputs.collect(), rows.labels(some)?))
 }
 
 pub fn clean_contents() -> (Vec<f64>, Vec<f64>) {

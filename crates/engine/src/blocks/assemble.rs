@@ -71,9 +71,7 @@ impl<'a> Assembly<'a> {
             return Err(damaged());
         }
         for (total, fit) in fits.iter_mut().zip(&block.fits) {
-            total.sds = fit.sds;
-            total.noise_vanishes += fit.noise_vanishes;
-            total.prior_vanishes += fit.prior_vanishes;
+            total.join(fit);
         }
         let first_row = block.first_point * self.series.len();
         for (cell, (&mean, &squares)) in block.means.iter().zip(&block.squares).enumerate() {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use subspan_core::Evidence;
+use subspan_core::{DOUBTFUL_ERROR, Evidence};
 
 /// Sums about the first value, so that they do not cancel, and equal values have exactly no spread.
 #[derive(Clone, Copy, Default)]
@@ -24,7 +24,7 @@ impl RunningSum {
     }
 }
 
-/// What the evidence did at one sweep point.
+/// What the evidence did, and what else a user must know of the fit, at one sweep point.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Fitted {
@@ -37,6 +37,12 @@ pub(crate) struct Fitted {
     /// Trials whose likelihood was highest as λ → 0.
     #[serde(skip_serializing_if = "is_zero")]
     pub prior_vanishes: u64,
+    /// Whether a Gram matrix hid singular values from it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_blurred: bool,
+    /// The largest rounding error that a Gram matrix gave the variances, if that is doubtful.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gram_error: Option<f64>,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -48,6 +54,22 @@ impl Fitted {
         self.sds = is_fitted_once.then_some((evidence.sds.noise(), evidence.sds.prior()));
         self.noise_vanishes += u64::from(evidence.noise_vanishes);
         self.prior_vanishes += u64::from(evidence.prior_vanishes);
+        self.is_blurred |= evidence.is_blurred;
+    }
+
+    pub fn add_gram_error(&mut self, error: f64) {
+        if error > self.gram_error.unwrap_or(DOUBTFUL_ERROR) {
+            self.gram_error = Some(error);
+        }
+    }
+
+    /// Adds the trials of a later block.
+    pub fn join(&mut self, later: &Fitted) {
+        self.sds = later.sds;
+        self.noise_vanishes += later.noise_vanishes;
+        self.prior_vanishes += later.prior_vanishes;
+        self.is_blurred |= later.is_blurred;
+        self.add_gram_error(later.gram_error.unwrap_or(0.0));
     }
 }
 

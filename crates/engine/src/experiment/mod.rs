@@ -145,13 +145,11 @@ fn unwritable(error: toml::ser::Error) -> Error {
 /// Where the projected model gets its mean.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+// A variant's own doc would turn the schema's list of words into a list of alternatives.
+#[allow(missing_docs)]
 pub enum MeanOption {
-    /// From its own posterior.
     #[default]
-    #[schemars(description = "")]
     Projected,
-    /// From the full posterior.
-    #[schemars(description = "")]
     Full,
 }
 

@@ -4,7 +4,7 @@ mod file;
 
 use faer::{Mat, MatRef};
 use subspan_core::linalg::{apply, product};
-use subspan_core::{GivenProblem, Mean, Posterior, Problem, ProjectedPosterior, Sds};
+use subspan_core::{GivenProblem, Mean, Posterior, Problem, ProjectedPosterior, Sds, predict, predict_by_products};
 use subspan_data::{FeatureStream, InputFile, Preparation, ReadOptions};
 use subspan_message::Notices;
 
@@ -12,6 +12,9 @@ use crate::{Error, ErrorKind, Result};
 
 /// About how many numbers of new rows are held at once.
 const BATCH_VALUES: usize = 1 << 19;
+
+/// Each batch of sparse rows costs one pass over the model, so they are long.
+const SPARSE_BATCH_ROWS: usize = 1 << 15;
 
 /// A regression in a subspace, with all that is needed to apply it to new rows. It holds no training data.
 ///
@@ -35,30 +38,16 @@ pub struct Model {
 
 impl Model {
     /// The regression of `problem` in the span of a d×k basis. `preparation` made the problem's rows.
-    pub fn new(
-        problem: &GivenProblem,
-        basis: MatRef<'_, f64>,
-        projection: &str,
-        preparation: Preparation,
-    ) -> Result<Model> {
+    pub fn new(problem: &GivenProblem, basis: Mat<f64>, projection: &str, preparation: Preparation) -> Result<Model> {
         let (train, sds) = (problem.labelled()?, problem.sds()?);
-        let posterior = ProjectedPosterior::new(train, basis, sds)?;
+        let posterior = ProjectedPosterior::new(train, basis.as_ref(), sds)?;
         let (root, coordinates) = (posterior.covariance_root(), posterior.mean(train)?);
         let weights = match problem.mean() {
             Mean::Full => Posterior::new(train, None, sds)?.mean(train)?,
-            _ => apply(basis, &coordinates),
+            _ => apply(basis.as_ref(), &coordinates),
         };
-        let spread = product(basis, root.as_ref());
-        Ok(Model {
-            projection: projection.into(),
-            preparation,
-            basis: basis.to_owned(),
-            coordinates,
-            root,
-            weights,
-            spread,
-            sds,
-        })
+        let spread = product(basis.as_ref(), root.as_ref());
+        Ok(Model { projection: projection.into(), preparation, basis, coordinates, root, weights, spread, sds })
     }
 
     /// The name of the projection that gave its basis.
@@ -109,13 +98,19 @@ impl Predictions<'_> {
     /// A row that is left out for its missing values keeps its place, as `None`.
     pub fn next_batch(&mut self) -> Result<Vec<Option<(f64, f64)>>> {
         let Model { weights, spread, sds, preparation, .. } = self.model;
-        let count = self.rows.read((BATCH_VALUES / weights.len()).clamp(1, 4096), &mut self.inputs)?;
-        let rows = MatRef::from_row_major_slice(&self.inputs, count, weights.len());
-        let (means, sds) = subspan_core::predict(rows, weights, spread.as_ref(), sds.noise());
+        let ((means, sds), left_out) = if self.rows.is_sparse() {
+            let Some((rows, left_out)) = self.rows.read_sparse(SPARSE_BATCH_ROWS)? else { return Ok(Vec::new()) };
+            (predict_by_products(&rows, weights, spread.as_ref(), sds.noise())?, left_out)
+        } else {
+            let count = self.rows.read((BATCH_VALUES / weights.len()).clamp(1, 4096), &mut self.inputs)?;
+            let rows = MatRef::from_row_major_slice(&self.inputs, count, weights.len());
+            let left_out = rows.col(0).iter().map(|value| value.is_nan()).collect();
+            (predict(rows, weights, spread.as_ref(), sds.noise()), left_out)
+        };
         let first = self.done + 1;
-        self.done += count;
+        self.done += means.len();
         let prediction = |(row, (mean, sd)): (usize, (f64, f64))| match mean + preparation.label_mean() {
-            _ if rows[(row, 0)].is_nan() => Ok(None),
+            _ if left_out[row] => Ok(None),
             mean if mean.is_finite() && sd.is_finite() => Ok(Some((mean, sd))),
             _ => {
                 let problem = format!(", data row {}: its values are too large to predict from", first + row);

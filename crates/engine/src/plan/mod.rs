@@ -3,6 +3,8 @@
 mod draft;
 mod findings;
 mod fit;
+mod machine;
+mod memory;
 mod planner;
 mod projections;
 mod schedule;
@@ -17,11 +19,13 @@ pub use planner::Planner;
 pub(crate) use projections::Configured;
 pub(crate) use schedule::{Schedule, Task};
 pub(crate) use sds::PointModel;
-use subspan_generators::{Generator, Side, Sizes};
+use subspan_core::{is_large, qr_bytes};
+use subspan_generators::{Generator, Holding, Side, Sizes};
 use subspan_message::Notices;
 use subspan_results::{Figure, Outline};
 
 use crate::blocks::Job;
+use crate::{Activity, Result};
 
 /// Everything about one sweep point.
 pub(crate) struct Point {
@@ -52,7 +56,8 @@ pub struct Plan {
     figures: Vec<Figure>,
     notices: Notices,
     input_paths: Vec<PathBuf>,
-    memory_limit: f64,
+    pub(crate) memory_limit: f64,
+    pub(crate) activity: Activity,
 }
 
 impl Plan {
@@ -102,13 +107,32 @@ impl Plan {
         self.points.len() * crate::blocks::Series::count(self.outline())
     }
 
-    /// How many of these threads can work at once within the experiment's `memory_gb`.
+    /// How many of these threads can work at once within the experiment's `memory_gb` and this machine's memory.
     pub fn usable_threads(&self, threads: usize) -> usize {
-        (2..=threads).rev().find(|&threads| self.memory(threads) <= self.memory_limit).unwrap_or(1)
+        let limit = self.memory_limit.min(machine::memory());
+        (2..=threads).rev().find(|&threads| self.memory(threads) <= limit).unwrap_or(1)
     }
 
-    /// An estimate of the peak memory, in bytes. What a projection allocates for itself comes on top.
+    /// An estimate of the peak memory, in bytes.
     pub fn memory(&self, threads: usize) -> f64 {
         self.schedule.memory(threads, self.rows())
+    }
+
+    /// The peak if a large problem proves ill conditioned, and QR takes over. `None` if it never does.
+    pub fn memory_by_qr(&self, threads: usize) -> Option<f64> {
+        let Sizes { n, m, d } = self.sizes();
+        let is_dense = |point: &Point| !matches!(point.generator.holding(), Holding::Files { sparse_entries: 1.. });
+        let may_take_over = is_large(n.max(m), d) && self.points.iter().all(is_dense);
+        (may_take_over && qr_bytes(n, m, d) <= self.memory_limit).then(|| self.memory(threads) + qr_bytes(n, m, d))
+    }
+
+    /// Refuses a job that needs more memory than this process may have.
+    pub fn check_machine(&self) -> Result<()> {
+        machine::check(self.memory(1))
+    }
+
+    /// Estimates of the bytes of the results' tables, and of the blocks that a long run saves until it ends.
+    pub fn disk(&self) -> (f64, f64) {
+        memory::disk_bytes(self.outline(), self.schedule.blocks_a_point())
     }
 }

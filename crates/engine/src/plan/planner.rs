@@ -12,13 +12,14 @@ use subspan_results::{Metric, Outline, default_figures};
 
 use super::draft::{DATA, Draft, FIRST_PROJECTION, MODEL};
 use super::findings::Findings;
+use super::memory::{Footprint, check_limit};
 use super::projections::{self, Configured};
-use super::schedule::{Schedule, footprint};
+use super::schedule::Schedule;
 use super::sweep::Variant;
 use super::{Plan, Point, PointModel, at_point};
 use crate::blocks::{Job, Series};
 use crate::experiment::{Experiment, Values, check_figures};
-use crate::{Error, Result};
+use crate::{Activity, Error, Result, activity};
 
 const MOST_ROWS: usize = 1_000_000;
 
@@ -26,6 +27,7 @@ const MOST_ROWS: usize = 1_000_000;
 /// it lives. A name of a table in memory must keep its meaning too.
 pub struct Planner<'a> {
     pub(super) registry: &'a Registry,
+    pub(super) activity: Activity,
     loaded: HashMap<String, Arc<Built>>,
 }
 
@@ -51,7 +53,12 @@ fn data_error(variant: &Variant<'_>, error: generators::Error) -> Error {
 impl<'a> Planner<'a> {
     /// With the projections of this registry.
     pub fn new(registry: &'a Registry) -> Self {
-        Planner { registry, loaded: HashMap::new() }
+        Planner { registry, activity: Activity::default(), loaded: HashMap::new() }
+    }
+
+    /// What it, or a plan that it made, is busy with.
+    pub fn activity(&self) -> Activity {
+        self.activity.clone()
     }
 
     /// The projections that it knows.
@@ -64,8 +71,9 @@ impl<'a> Planner<'a> {
         if let Some(data) = key.as_ref().and_then(|key| self.loaded.get(key)) {
             return Ok(data.clone());
         }
+        let draws = |role: generators::Role| Stream::new(seed, role.name()).generator(0);
         let built =
-            generators::build(kind, variant.options(), root, &|role| Stream::new(seed, role.name()).generator(0));
+            self.activity.during(activity::READING, || generators::build(kind, variant.options(), root, &draws));
         let data = Arc::new(built.map_err(|error| data_error(variant, error))?);
         self.loaded.extend(key.map(|key| (key, data.clone())));
         Ok(data)
@@ -90,11 +98,11 @@ impl<'a> Planner<'a> {
         };
         let mut findings = Findings::default();
         let points = self.points(&mut draft, &outline, &mut findings)?;
-        let schedule = Schedule::new(&points, &draft.ks, outline.trials, draft.named.len());
+        let schedule = Schedule::new(&points, &draft.ks, outline.trials);
 
         let outline = draft.outline();
         let Draft { mut filled, root, .. } = draft;
-        check_memory(schedule.memory(1, rows), filled.memory_gb)?;
+        check_limit(schedule.memory(1, rows), filled.memory_gb)?;
         (filled.title, filled.trials) = (Some(outline.title.clone()), Some(outline.trials));
         (filled.k, filled.metrics) = (Some(Values::of_sizes(outline.ks.clone())), Some(outline.metrics.clone()));
         (filled.figure, filled.base_dir) = (Some(figures.clone()), None);
@@ -113,7 +121,8 @@ impl<'a> Planner<'a> {
             outline,
         };
         let (notices, input_paths, memory_limit) = (findings.notices, findings.locations, filled.memory_gb * 1e9);
-        let plan = Plan { job, points, schedule, figures, notices, input_paths, memory_limit };
+        let plan =
+            Plan { job, points, schedule, figures, notices, input_paths, memory_limit, activity: self.activity() };
         crate::trial::probe(&plan)?;
         Ok(plan)
     }
@@ -157,7 +166,7 @@ impl<'a> Planner<'a> {
             let generator = data[data_at[index]].generator.clone();
             let configured = projections.iter().map(|(_, configured, at)| configured[at[index]].clone()).collect();
             let point = Point { generator, model: models[model_at[index]].0, projections: configured };
-            check_point(&point, largest_k, metrics, filled.memory_gb)?;
+            check_point(&point, largest_k, metrics)?;
             let Sizes { n, m, d } = point.generator.sizes();
             for (((variants, _, at), configured), named) in projections.iter().zip(&point.projections).zip(named.iter())
             {
@@ -165,6 +174,8 @@ impl<'a> Planner<'a> {
                     .and_then(|checked| Ok(checked?))
                     .map_err(|fault| projections::blame(&variants[at[index]], &named.info.label, fault))?;
             }
+            check_limit(Footprint::of(&point, ks, false).total(), filled.memory_gb)
+                .map_err(|error| error.followed_by(format!(". It has n = {n}, m = {m} and d = {d}")))?;
             Ok(point)
         };
         (0..outline.points())
@@ -181,24 +192,12 @@ pub(super) fn check_k(k: usize, d: usize) -> Result<()> {
     Ok(())
 }
 
-fn check_point(point: &Point, largest_k: usize, metrics: &[Metric], memory_gb: f64) -> Result<()> {
-    let Sizes { n, m, d } = point.generator.sizes();
-    check_k(largest_k, d)?;
-    let needed = footprint(point, largest_k);
-    check_memory(needed.shared + needed.each_thread, memory_gb)
-        .map_err(|error| error.followed_by(format!(". It has n = {n}, m = {m} and d = {d}")))?;
+fn check_point(point: &Point, largest_k: usize, metrics: &[Metric]) -> Result<()> {
+    check_k(largest_k, point.generator.sizes().d)?;
     match metrics.iter().find(|metric| metric.is_held_out()) {
         Some(metric) if point.generator.labels_origin(Side::Test).is_none() => {
             Err(Error::setting("metrics", format!("{metric} needs test labels")).remedy("give them, or leave it out"))
         }
         _ => Ok(()),
     }
-}
-
-pub(super) fn check_memory(bytes: f64, limit_gb: f64) -> Result<()> {
-    if bytes > limit_gb * 1e9 {
-        let problem = format!("the job needs about {:.2} GB of memory, over the limit of {limit_gb} GB", bytes / 1e9);
-        return Err(Error::setting("data", problem).remedy("make the problem smaller, or raise `memory_gb`"));
-    }
-    Ok(())
 }

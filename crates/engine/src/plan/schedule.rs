@@ -1,13 +1,14 @@
-//! How a job is cut into blocks, and what it needs in memory.
+//! How a job is cut into blocks.
 //!
 //! A block is a run of sweep points, which share their draws, over a run of trials. The cut depends on the sizes
 //! alone, and a point's runs of trials on its own sizes alone: never on threads, shards or projections.
 
 use std::ops::Range;
 
-use subspan_generators::{Side, Sizes};
+use subspan_generators::{Holding, Side, Sizes};
 
 use super::Point;
+use super::memory::Footprint;
 
 /// The groups of `groups.csv`. Twenty give a paired error to about a sixth of itself.
 const GROUPS: u64 = 20;
@@ -23,12 +24,6 @@ const MOST_BLOCK_POINTS: usize = 32;
 /// The bytes of a block's points, beyond which no more join it.
 const BLOCK_BYTES: f64 = 64e6;
 
-/// The bytes that a row of results takes, with its groups, in memory and as text.
-const ROW_BYTES: f64 = 2500.0;
-
-/// The program itself, its buffers and its figures.
-const BASE_BYTES: f64 = 50e6;
-
 /// How many trials each group holds.
 pub(crate) fn group_trials(trials: u64) -> Vec<u64> {
     let groups = trials.min(GROUPS);
@@ -40,50 +35,20 @@ fn share(total: u64, index: u64, parts: u64) -> Range<u64> {
     total * index / parts..total * (index + 1) / parts
 }
 
-/// Bytes for one point, as an estimate.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Footprint {
-    /// Made once.
-    pub shared: f64,
-    /// Made by each thread, for its own trial.
-    pub each_thread: f64,
-}
-
-impl Footprint {
-    fn total(self) -> f64 {
-        self.shared + self.each_thread
-    }
-}
-
 /// n, m, d, and the rows of the compressed training inputs, the compressed test inputs, and both.
 fn dimensions(Sizes { n, m, d }: Sizes) -> [f64; 6] {
     let [n, m, d] = [n, m, d].map(|size| size as f64);
     [n, m, d, n.min(d), m.min(d), d.min(n + m)]
 }
 
-/// For the rows and their factorisations.
-pub(crate) fn design_bytes(sizes: Sizes, is_streamed: bool) -> f64 {
-    let [n, m, d, train, test, span] = dimensions(sizes);
-    let rows = match is_streamed {
-        true => (n + m).min(4.0 * 2048.0) * d + 3.0 * m,
-        false => (n + m) * d * if n.max(m) > d { 3.0 } else { 1.0 },
+/// The weight of a point in a block, in bytes. It decides the cut, and so must not follow the estimates of memory.
+fn point_bytes(point: &Point, columns: usize) -> f64 {
+    let [n, m, d, train, test, span] = dimensions(point.generator.sizes());
+    let rows = match point.generator.holding() {
+        Holding::Files { .. } => (n + m).min(4.0 * 2048.0) * d + 3.0 * m,
+        Holding::Memory => (n + m) * d * if n.max(m) > d { 3.0 } else { 1.0 },
     };
-    8.0 * (rows + (3.0 * train + test + 2.0 * span) * d + 6.0 * span * span)
-}
-
-/// For bases of `columns` columns in all, and what is made from them.
-pub(crate) fn basis_bytes(sizes: Sizes, columns: usize) -> f64 {
-    let [_, _, d, _, _, span] = dimensions(sizes);
-    8.0 * 3.0 * (d + span) * columns as f64
-}
-
-pub(crate) fn footprint(point: &Point, columns: usize) -> Footprint {
-    let sizes = point.generator.sizes();
-    let (design, bases) = (design_bytes(sizes, point.generator.is_streamed()), basis_bytes(sizes, columns));
-    match point.design_varies() {
-        true => Footprint { shared: 0.0, each_thread: design + bases },
-        false => Footprint { shared: design, each_thread: bases },
-    }
+    8.0 * (rows + (3.0 * train + test + 2.0 * span) * d + 6.0 * span * span + 3.0 * (d + span) * columns as f64)
 }
 
 /// The multiplications in one trial, for a handful of projections.
@@ -118,7 +83,7 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(points: &[Point], ks: &[usize], trials: u64, projections: usize) -> Schedule {
+    pub fn new(points: &[Point], ks: &[usize], trials: u64) -> Schedule {
         let (groups, largest_k) = (trials.min(GROUPS), ks[ks.len() - 1]);
         let mut schedule = Schedule { chunks: Vec::new(), blocks: 0, trials, footprint: Footprint::default() };
         let (mut work, mut bytes, mut held) = (0.0, 0.0, Footprint::default());
@@ -126,7 +91,7 @@ impl Schedule {
             let block_trials = (POINT_WORK / trial_work(point, largest_k)).clamp(1.0, MOST_BLOCK_TRIALS) as u64;
             let blocks_a_group = (trials / groups).div_ceil(block_trials).min(MOST_BLOCKS_A_GROUP);
             let own_work = trial_work(point, largest_k) * (trials / groups / blocks_a_group) as f64;
-            let own_bytes = footprint(point, ks.iter().sum()).total();
+            let own_bytes = point_bytes(point, ks.iter().sum());
             (work, bytes) = (work + own_work, bytes + own_bytes);
             match schedule.chunks.last_mut() {
                 Some(last)
@@ -147,8 +112,7 @@ impl Schedule {
                     (work, bytes, held) = (own_work, own_bytes, Footprint::default());
                 }
             }
-            let own = footprint(point, largest_k * projections.min(4));
-            held = Footprint { shared: held.shared + own.shared, each_thread: held.each_thread + own.each_thread };
+            held = held.and(Footprint::of(point, ks, points.len() > 1));
             if held.total() > schedule.footprint.total() {
                 schedule.footprint = held;
             }
@@ -167,11 +131,14 @@ impl Schedule {
 
     /// An estimate of the peak bytes with this many threads, for this many rows of results.
     pub fn memory(&self, threads: usize, rows: usize) -> f64 {
-        let threads = (threads as f64).min(self.blocks as f64);
-        let open_chunks = threads.min(self.chunks.len() as f64);
-        BASE_BYTES
-            + ROW_BYTES * rows as f64
-            + self.footprint.shared * open_chunks
-            + self.footprint.each_thread * threads
+        let workers = threads.min(self.blocks as usize);
+        self.footprint.peak(threads, workers, workers.min(self.chunks.len()), rows)
+    }
+
+    /// The mean number of blocks that a sweep point is in.
+    pub fn blocks_a_point(&self) -> f64 {
+        let (groups, points) = (self.trials.min(GROUPS), self.chunks[self.chunks.len() - 1].points.end);
+        let parts = self.chunks.iter().map(|chunk| chunk.points.len() as u64 * chunk.blocks_a_group * groups);
+        parts.sum::<u64>() as f64 / points as f64
     }
 }

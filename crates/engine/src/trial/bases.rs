@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, OnceCell};
 
-use subspan_core::{BatchSteps, Scorer, Side, Steps, Wanted};
+use subspan_core::{BatchSteps, Problem, Scorer, Side, Steps, Wanted};
 use subspan_projection::host;
 use subspan_projection::{Basis, View};
 
@@ -26,22 +26,35 @@ impl<'a> Trial<'a> {
     /// A projection's wanted scores at every k, but for those that a batch gives.
     pub fn score(&self, projection: usize, wanted: Wanted) -> Result<&'a Vec<MetricValues>> {
         let caches = self.caches;
+        let step = || format!("building and scoring {}", self.plan.outline().projections[projection].label);
         caches.get(&self.nodes.scores[projection], || {
-            let (view, mut values) = (self.view(projection), Vec::with_capacity(self.ks.len()));
-            for curve in &self.nodes.curves[projection] {
-                let scorer =
-                    self.scorer(curve, Wanted { divergence: wanted.divergence && !curve.is_batched, ..wanted });
-                let draw = || self.draw(projection, curve, &view);
-                let scores = if curve.is_reused {
-                    let (posterior, predictive) = (caches.cell(&curve.posterior), caches.cell(&curve.predictive));
-                    let steps = Steps { posterior, predictive, overlap: caches.cell(&curve.overlap) };
-                    scorer.score_with(self, caches.get(&curve.basis, draw)?.as_ref(), steps)?
-                } else {
-                    scorer.score(self, draw()?.as_ref())?
-                };
-                values.extend(scores.iter().map(MetricValues::of));
-            }
-            Ok(values)
+            self.during(step, || {
+                let (view, curves) = (self.view(projection), &self.nodes.curves[projection]);
+                let (images, mut values) =
+                    ((curves.len() > 1).then(|| host::images(&view)), vec![MetricValues::default(); self.ks.len()]);
+                let mut order = Vec::from_iter(curves);
+                // On large rows the longest basis comes first, since the others may be the start of it.
+                if self.inputs(Side::Train)?.is_large() {
+                    order.reverse();
+                }
+                for curve in order {
+                    let scorer =
+                        self.scorer(curve, Wanted { divergence: wanted.divergence && !curve.is_batched, ..wanted });
+                    let draw = || self.draw(projection, curve, &view);
+                    let scores = if curve.is_reused {
+                        let (posterior, predictive) = (caches.cell(&curve.posterior), caches.cell(&curve.predictive));
+                        let steps = Steps { posterior, predictive, overlap: caches.cell(&curve.overlap) };
+                        scorer.score_with(self, caches.get(&curve.basis, draw)?.as_ref(), steps)?
+                    } else {
+                        scorer.score_among(self, draw()?.as_ref(), images)?
+                    };
+                    values[curve.ks.clone()]
+                        .iter_mut()
+                        .zip(&scores)
+                        .for_each(|(values, scores)| *values = MetricValues::of(scores));
+                }
+                Ok(values)
+            })
         })
     }
 }

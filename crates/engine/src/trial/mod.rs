@@ -13,7 +13,8 @@ use std::time::Instant;
 use cache::{Cache, Caches};
 pub(crate) use graph::Graph;
 use problem::Trial;
-use subspan_core::{Problem, Side, Wanted};
+use subspan_core::{Problem, Side, Wanted, is_large};
+use subspan_generators::{Holding, Sizes};
 use subspan_results::Metric;
 use values::MetricValues;
 
@@ -29,6 +30,7 @@ impl Graph {
     fn trial<'a>(&'a self, plan: &'a Plan, point: usize, number: u64, varying: &'a Cache) -> Trial<'a> {
         let (outline, caches) = (plan.outline(), Caches { fixed: &self.fixed, varying });
         Trial {
+            plan,
             point: &plan.points[point],
             nodes: &self.nodes[point - self.points.start],
             caches,
@@ -44,7 +46,7 @@ pub(crate) fn probe(plan: &Plan) -> Result<()> {
     let outline = plan.outline();
     let has_forms = outline.metrics.iter().any(|metric| metric.is_paper());
     for (index, point) in plan.points.iter().enumerate() {
-        let is_fitted_to_files = point.model.is_fitted() && point.generator.is_streamed();
+        let is_fitted_to_files = point.model.is_fitted() && point.generator.holding() != Holding::Memory;
         if !has_forms && !is_fitted_to_files {
             continue;
         }
@@ -85,11 +87,12 @@ impl<'a> BlockRun<'a> {
     ) -> Result<Option<TrialBlock>> {
         let cache = self.graph.interner.cache(true);
         let first = self.graph.trial(self.plan, self.graph.points.start, task.trials.start, &cache);
-        // A wide problem's factorisations are each as large as its data, so they take turns.
+        // By QR, a wide problem's factorisations are each as large as its data, so they take turns.
         let sizes = first.point.generator.sizes();
-        let is_large = (OVERLAP_FEATURES..=sizes.n).contains(&sizes.d) && !first.nodes.predictive.test.id.varies;
+        let is_slow = (OVERLAP_FEATURES..=sizes.n).contains(&sizes.d) || is_large(sizes.n, sizes.d);
+        let overlaps = is_slow && !first.nodes.predictive.test.id.varies;
         std::thread::scope(|scope| {
-            if has_spare_thread && is_large && self.graph.wanted.scores.divergence {
+            if has_spare_thread && overlaps && self.graph.wanted.scores.divergence {
                 // Its result, or its error, stays in the cache for the trial that asks for it.
                 scope.spawn(|| first.predictive(Side::Test).is_ok());
             }
@@ -160,7 +163,15 @@ impl<'a> BlockRun<'a> {
         fit: &mut Fitted,
     ) -> std::result::Result<(), (usize, Error)> {
         let (outline, wanted, count) = (self.plan.outline(), self.graph.wanted, trials[0].ks.len());
-        for (projection, curves) in trials[0].nodes.curves.iter().enumerate() {
+        let (Sizes { n, d, .. }, mut order) =
+            (trials[0].point.generator.sizes(), Vec::from_iter(0..outline.projections.len()));
+        // Every other trial goes backwards, and so takes up shared work that the others would only wait for.
+        if is_large(n, d) && trials[0].number % 2 == 1 {
+            order.reverse();
+        }
+        for (projection, curves) in
+            order.into_iter().map(|projection| (projection, &trials[0].nodes.curves[projection]))
+        {
             let blame = |(lane, error)| (lane, in_projection(&outline.projections[projection].label, error));
             let run = projection * count..(projection + 1) * count;
             // The smallest k is the first to suit a batch, and the largest the last.
@@ -197,6 +208,9 @@ impl<'a> BlockRun<'a> {
         }
         if wanted.scores.rows {
             rest[count].set_held_out(trial.test_rows()?.held_out()?);
+        }
+        if wanted.floor || wanted.scores.divergence || wanted.scores.reverse || wanted.scores.rows {
+            fit.add_gram_error(trial.predictive(Side::Test)?.posterior().gram_error());
         }
         if trial.point.model.is_fitted() {
             fit.add(trial.evidence()?, !trial.nodes.evidence.id.varies);

@@ -8,9 +8,14 @@ use subspan_projection::host::{self, Stream};
 use super::cache::{Caches, Id};
 use super::graph::Nodes;
 use crate::plan::Point;
+use crate::{Plan, activity};
+
+/// With fewer entries, no step of a trial takes long enough to be worth naming.
+const SLOW_ENTRIES: usize = 1 << 18;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Trial<'a> {
+    pub plan: &'a Plan,
     pub point: &'a Point,
     pub nodes: &'a Nodes,
     pub caches: Caches<'a>,
@@ -25,10 +30,15 @@ impl<'a> Trial<'a> {
         if id.varies { self.number } else { 0 }
     }
 
+    pub fn during<T>(&self, step: impl FnOnce() -> String, work: impl FnOnce() -> T) -> T {
+        let Sizes { n, m, d } = self.point.generator.sizes();
+        if (n + m) * d < SLOW_ENTRIES { work() } else { self.plan.activity.during(&step(), work) }
+    }
+
     fn rows_of(&self, side: Side) -> Result<&'a Dataset> {
         let node = &self.nodes.inputs[side];
         let draws = |role: Role| Stream::new(self.seed, role.name()).generator(self.drawn_in(node.id));
-        self.caches.get(node, || self.point.generator.inputs(side, &draws))
+        self.caches.get(node, || Ok(self.point.generator.inputs(side, &draws)?.holding_at_most(self.plan.memory_limit)))
     }
 
     pub fn labelled_rows(&self, side: Side) -> Result<&'a Dataset> {
@@ -41,7 +51,7 @@ impl<'a> Trial<'a> {
         self.caches.get(&self.nodes.evidence, || {
             let model = self.point.model;
             let train = if model.is_fitted() { self.labelled_rows(Side::Train)? } else { self.rows_of(Side::Train)? };
-            model.evidence(train, self.point.generator.is_centred())
+            self.during(|| activity::EVIDENCE.into(), || model.evidence(train, self.point.generator.is_centred()))
         })
     }
 
@@ -75,7 +85,8 @@ impl Problem for Trial<'_> {
 
     fn predictive(&self, side: Side) -> Result<&FullPredictive> {
         self.caches.get(&self.nodes.predictive[side], || {
-            FullPredictive::new(self.rows_of(Side::Train)?, self.rows_of(side)?, self.sds()?)
+            let (train, rows, sds) = (self.rows_of(Side::Train)?, self.rows_of(side)?, self.sds()?);
+            self.during(|| activity::FACTORISING.into(), || FullPredictive::new(train, rows, sds))
         })
     }
 
@@ -86,7 +97,7 @@ impl Problem for Trial<'_> {
     fn test_rows(&self) -> Result<&TestRows> {
         self.caches.get(&self.nodes.rows, || {
             let (posterior, test) = (self.predictive(Side::Test)?.posterior(), self.labelled_rows(Side::Test)?);
-            let variances = self.caches.get(&self.nodes.variances, || TestRows::variances(posterior, test))?;
+            let variances = self.caches.get(&self.nodes.variances, || posterior.variances(test))?;
             TestRows::new(posterior, variances, self.labelled()?, test)
         })
     }

@@ -92,7 +92,28 @@ impl ArchiveReader {
         if blob.read_exact_at(&mut magic, 0).is_err() || &magic != b"PK" {
             return Ok(None);
         }
-        Ok(Some(Self { file: file.to_owned(), archive: open_archive(&blob, file)? }))
+        Ok(Some(Self::of(open_archive(&blob, file)?, file)))
+    }
+
+    pub(super) fn of(archive: Archive, file: &str) -> Self {
+        Self { file: file.to_owned(), archive }
+    }
+
+    /// A list of numbers, and the size of its floats, or 8 if it holds other numbers.
+    pub(super) fn list(&mut self, name: &str) -> Result<(Vec<f64>, usize)> {
+        let (header, blob) = self.entry(name)?;
+        if header.kind.type_char() == TypeChar::Complex {
+            return Err(Error::in_file(&self.file, " holds complex numbers").remedy("save real ones"));
+        }
+        Ok((self.numbers(name, &header, blob)?, header.float_bytes()))
+    }
+
+    /// One short string, of bytes or of characters.
+    pub(super) fn word(&mut self, name: &str) -> Result<String> {
+        let (header, blob) = self.entry(name)?;
+        let mut bytes = vec![0; (blob.size() - header.offset).min(64) as usize];
+        blob.read_exact_at(&mut bytes, header.offset).map_err(|cause| reading(&self.file, cause))?;
+        Ok(bytes.into_iter().filter(|&byte| byte != 0).map(char::from).collect())
     }
 
     /// Whether there is such an array.

@@ -67,6 +67,11 @@ fn forget_python_2(header: &mut [u8]) {
 }
 
 impl Header {
+    /// The size of its floats, or 8 if it holds other numbers.
+    pub fn float_bytes(&self) -> usize {
+        self.kind.num_bytes().filter(|_| self.kind.type_char() == TypeChar::Float).unwrap_or(8)
+    }
+
     /// The values as `rows` × `width`, if they are real numbers.
     pub fn array(&self, blob: Blob, rows: usize, width: usize) -> Option<Array> {
         let column_major = self.parsed.order() == Order::Fortran && rows > 1 && width > 1;
@@ -124,6 +129,5 @@ pub(crate) fn open(blob: Blob, file: &str) -> Result<Opened> {
         return Err(no_rows(file));
     }
     let layout = Layout::new(file, "row", width, None);
-    let float_bytes = if header.kind.type_char() == TypeChar::Float { array.element.size } else { 8 };
-    Ok((layout, Box::new(ArrayBody::new(file, array, float_bytes))))
+    Ok((layout, Box::new(ArrayBody::new(file, array, header.float_bytes()))))
 }

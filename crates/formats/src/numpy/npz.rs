@@ -1,8 +1,8 @@
-//! One array of an `.npz` archive, as a table.
+//! One array of an `.npz` archive, or the sparse matrix that it holds, as a table.
 
 use subspan_message::{Error, Result, listed, quoted};
 
-use super::npy;
+use super::{ArchiveReader, npy, scipy};
 use crate::input_file::InputFile;
 use crate::names::find_part;
 use crate::table::Opened;
@@ -19,6 +19,7 @@ pub(crate) fn open(mut archive: Archive, input: &InputFile) -> Result<Opened> {
         }
         (Some(part), _) => &arrays[find_part(file, "array", part, &arrays)?],
         (None, [only]) => only,
+        (None, _) if scipy::is_sparse(&arrays) => return scipy::open(ArchiveReader::of(archive, file), file),
         (None, [first, ..]) => {
             let all = listed(arrays.iter().map(|name| quoted(name)));
             return Err(Error::in_file(file, format!(" holds the arrays {all}"))

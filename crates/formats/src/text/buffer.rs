@@ -26,7 +26,7 @@ pub(super) fn decoded(mut stream: Stream, label: Option<&str>, file: &str, notic
     let encoding = match marked.map(|(encoding, _)| encoding).or(named) {
         Some(encoding) => encoding,
         None => detect(&start).ok_or_else(|| {
-            Error::in_file(file, " is not delimited text, .xlsx, Parquet, .npy or .npz")
+            Error::in_file(file, " is not delimited text, LIBSVM, .xlsx, Parquet, .npy or .npz")
                 .remedy("save it as one of them")
         })?,
     };

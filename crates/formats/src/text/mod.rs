@@ -5,6 +5,7 @@ mod body;
 mod buffer;
 mod fields;
 mod header;
+mod libsvm;
 mod number;
 mod numbered;
 mod parser;
@@ -28,7 +29,7 @@ use self::parser::Grammar;
 use self::tokens::{Delimiter, next_line};
 use crate::blob::Blob;
 use crate::failure::no_rows;
-use crate::options::{Decimal, ReadOptions};
+use crate::options::{Choice, Decimal, ReadOptions};
 use crate::table::Opened;
 
 /// The most records that the layout is judged from.
@@ -51,6 +52,9 @@ pub(crate) fn open(file: &str, blob: &Blob, gzipped: bool, how: &mut Reading) ->
         Ok(Window::new(file, stream, None))
     };
     let mut window = at_table(from_start(how.notices)?, options)?;
+    if given.is_none() && options.header != Choice::Yes && libsvm::is_libsvm(&window) {
+        return libsvm::open(window, how);
+    }
     let declared = declared_delimiter(&window);
     if declared.is_some() {
         window.skip_line()?;

@@ -5,7 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 
 use faer::Mat;
 use subspan_core::linalg::is_finite;
-use subspan_core::{GivenProblem, Problem, Side};
+use subspan_core::{GivenProblem, KnownImages, Problem, Side};
 
 pub use crate::declaration::Read;
 use crate::error::Kind;
@@ -35,6 +35,11 @@ pub fn shape(train_rows: usize, test_rows: usize, features: usize, largest_k: us
 /// A view for one projection, shared by all of its k.
 pub fn view(problem: &dyn Problem, shape: Shape, declaration: Declaration) -> View<'_> {
     View::new(problem, shape, declaration)
+}
+
+/// The products that scoring a projection's bases has taken so far.
+pub fn images<'a>(view: &'a View<'_>) -> &'a KnownImages {
+    &view.images
 }
 
 /// Whether a declaration allows a read.

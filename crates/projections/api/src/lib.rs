@@ -45,6 +45,7 @@ mod random;
 mod registration;
 mod registry;
 mod scale;
+mod spectrum;
 mod view;
 
 pub use declaration::Declaration;
@@ -59,6 +60,7 @@ pub use random::Random;
 pub use scale::Scale;
 pub use schemars;
 pub use serde;
+pub use spectrum::Spectrum;
 pub use view::{Block, Shape, View};
 
 /// A d×k matrix P whose columns span the subspace. It is used as given, so its scale changes the prior.
@@ -79,6 +81,14 @@ pub trait Projection: Send + Sync {
     fn check(&self, shape: &Shape) -> Result<()> {
         let _ = shape;
         Ok(())
+    }
+
+    /// About how many bytes it holds at once for a problem of this shape, beyond two copies of its basis.
+    ///
+    /// subspan adds this to its estimate of a job's memory.
+    fn memory(&self, shape: &Shape) -> f64 {
+        let _ = shape;
+        0.0
     }
 
     /// The files that its options name. subspan loads and checksums them before it calls anything else.

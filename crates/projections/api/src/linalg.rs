@@ -8,6 +8,11 @@ use crate::{Basis, Error, Result};
 /// A vector with less than this share of its length outside a span lies in it, up to rounding error.
 const DEPENDENT: f64 = 1e-12;
 
+/// A zero matrix. A large one is quicker to make and to fill than that of `Mat::zeros`.
+pub fn zeros(rows: usize, columns: usize) -> Mat<f64> {
+    linalg::zeros(rows, columns)
+}
+
 /// A·B.
 ///
 /// # Panics
@@ -50,6 +55,11 @@ impl Orthonormal {
 
     /// As [`push`](Self::push) on each column in turn, but faster.
     pub fn from_columns(columns: MatRef<'_, f64>) -> Result<Self> {
+        Orthonormal::from_matrix(columns.to_owned())
+    }
+
+    /// As [`from_columns`](Self::from_columns), but in the matrix's own memory where that is possible.
+    pub fn from_matrix(columns: Mat<f64>) -> Result<Self> {
         let (span, _) = linalg::Orthonormal::from_columns(columns, DEPENDENT).map_err(Error::problem)?;
         Ok(Orthonormal(span))
     }

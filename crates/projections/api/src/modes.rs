@@ -52,7 +52,7 @@ impl Modes<'_> {
     /// R⁻¹V times `weights`, which has a row for each mode: combinations of the modes' directions among the features.
     pub fn directions(&self, weights: MatRef<'_, f64>) -> Result<Mat<f64>> {
         self.view.check_rows(weights, self.variances().len())?;
-        Ok(self.full.mode_directions(weights))
+        self.full.mode_directions(weights).map_err(Error::problem)
     }
 
     /// The posterior mean μ, from the factorisation that the modes have made already. Needs `reads_labels`.
@@ -69,8 +69,9 @@ impl Modes<'_> {
     pub fn kl_curve(&self, basis: MatRef<'_, f64>) -> Result<Vec<f64>> {
         self.view.labelled()?;
         let (ks, wanted) = (Vec::from_iter(1..=basis.ncols()), Wanted { divergence: true, ..Wanted::default() });
-        let curve =
-            Scorer { ks: &ks, wanted, at: self.side }.score(self.view.problem, basis).map_err(Error::problem)?;
+        let curve = Scorer { ks: &ks, wanted, at: self.side }
+            .score_among(self.view.problem, basis, Some(&self.view.images))
+            .map_err(Error::problem)?;
         Ok(curve.iter().map(Scores::kl).collect())
     }
 }

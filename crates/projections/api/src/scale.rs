@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use subspan_core::linalg::scaled;
+use subspan_core::linalg::into_scaled;
 
 use crate::linalg::Orthonormal;
 use crate::{Basis, Result};
@@ -28,10 +28,10 @@ impl Scale {
     pub fn apply(self, raw: Basis) -> Result<Basis> {
         let (d, k) = raw.shape();
         Ok(match self {
-            Scale::Orthonormal => Orthonormal::from_columns(raw.as_ref())?.completed(k),
+            Scale::Orthonormal => Orthonormal::from_matrix(raw)?.completed(k),
             Scale::Raw => raw,
-            Scale::Unit => scaled(raw.as_ref(), (d as f64).sqrt().recip()),
-            Scale::Jl => scaled(raw.as_ref(), (k as f64).sqrt().recip()),
+            Scale::Unit => into_scaled(raw, (d as f64).sqrt().recip()),
+            Scale::Jl => into_scaled(raw, (k as f64).sqrt().recip()),
         })
     }
 

@@ -6,12 +6,11 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use faer::{Mat, MatRef};
-use subspan_core::linalg::{apply, product};
-use subspan_core::{Dataset, Lazy, Mean, Posterior, Problem, Sds};
+use subspan_core::{Dataset, KnownImages, Lazy, Mean, Posterior, Problem, Sds};
 
 use crate::declaration::Read;
 use crate::error::Kind;
-use crate::{Declaration, Error, Inputs, Modes, Result};
+use crate::{Declaration, Error, Inputs, Modes, Result, Spectrum};
 
 /// The sizes of a problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +40,11 @@ impl Shape {
     /// The largest k that will be asked for. It may size shared work, but must not change the basis for a smaller k.
     pub fn largest_k(&self) -> usize {
         self.largest_k
+    }
+
+    /// The bytes of a basis at the largest k.
+    pub fn basis_bytes(&self) -> f64 {
+        8.0 * self.features as f64 * self.largest_k as f64
     }
 }
 
@@ -74,13 +78,15 @@ pub struct View<'a> {
     pub(crate) declaration: Declaration,
     /// The [`Read`]s so far.
     pub(crate) used: AtomicU8,
+    pub(crate) images: KnownImages,
     posterior: Lazy<Posterior, Error>,
     remembered: Mutex<Vec<(&'static str, Arc<dyn Any + Send + Sync>)>>,
 }
 
 impl<'a> View<'a> {
     pub(crate) fn new(problem: &'a dyn Problem, shape: Shape, declaration: Declaration) -> Self {
-        View { problem, shape, declaration, used: 0.into(), posterior: Lazy::default(), remembered: Mutex::default() }
+        let (used, images, posterior, remembered) = Default::default();
+        View { problem, shape, declaration, used, images, posterior, remembered }
     }
 
     pub(crate) fn read(&self, reads: &[Read]) -> Result<()> {
@@ -144,32 +150,34 @@ impl<'a> View<'a> {
     /// XᵀX, or X\*ᵀX\*, times a matrix of d rows. Needs those inputs.
     pub fn gram_times(&self, inputs: Inputs, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
         self.check_rows(columns, self.features())?;
-        let factor = self.inputs(inputs)?.factor().map_err(Error::problem)?;
-        Ok(product(factor.transpose(), product(factor, columns).as_ref()))
+        self.inputs(inputs)?.gram_times(columns).map_err(Error::problem)
     }
 
     /// Xᵀy. Needs `reads_train_inputs` and `reads_labels`.
     pub fn cross_moment(&self) -> Result<Vec<f64>> {
-        let train = self.labelled()?;
-        let factor = train.factor().map_err(Error::problem)?;
-        Ok(apply(factor.transpose(), train.label_coordinates().map_err(Error::problem)?))
+        Ok(self.labelled()?.cross_moment().map_err(Error::problem)?.to_vec())
     }
 
     /// The singular values of X above rounding error, descending. Ties are exactly equal. Needs `reads_train_inputs`.
     pub fn singular_values(&self) -> Result<Vec<f64>> {
-        Ok(self.inputs(Inputs::Train)?.axes().map_err(Error::problem)?.singular_values().to_vec())
+        Ok(self.spectrum()?.singular_values().to_vec())
     }
 
     /// The first k ≤ d right singular vectors of X, as `pca` gives them. Needs `reads_train_inputs`.
     pub fn principal_axes(&self, k: usize) -> Result<Mat<f64>> {
-        Ok(self.inputs(Inputs::Train)?.axes().map_err(Error::problem)?.top(k))
+        self.inputs(Inputs::Train)?.principal_axes(k.min(self.features())).map_err(Error::problem)
     }
 
     /// Uᵀy, where X = U·S·Vᵀ: the labels along each of the [`singular_values`](Self::singular_values). It keeps digits
     /// that Xᵀy loses when those differ widely. Needs `reads_train_inputs` and `reads_labels`.
     pub fn principal_labels(&self) -> Result<Vec<f64>> {
         let train = self.labelled()?;
-        Ok(train.axes().map_err(Error::problem)?.labels_along(train.label_coordinates().map_err(Error::problem)?))
+        train.spectrum().and_then(|spectrum| spectrum.settled_labels(train)).map_err(Error::problem)
+    }
+
+    /// All the singular vectors of X, without the cost of forming them. Needs `reads_train_inputs`.
+    pub fn spectrum(&self) -> Result<Spectrum<'_>> {
+        Ok(Spectrum { view: self, inner: self.inputs(Inputs::Train)?.spectrum().map_err(Error::problem)? })
     }
 
     fn posterior(&self) -> Result<&Posterior> {
@@ -184,7 +192,7 @@ impl<'a> View<'a> {
     /// The full posterior covariance times a matrix of d rows. Needs `reads_train_inputs` and `reads_model`.
     pub fn posterior_covariance_times(&self, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
         self.check_rows(columns, self.features())?;
-        Ok(self.posterior()?.covariance_times(columns))
+        self.posterior()?.covariance_times(columns).map_err(Error::problem)
     }
 
     /// The full model's predictive at some inputs. Needs those, `reads_train_inputs` and `reads_model`.

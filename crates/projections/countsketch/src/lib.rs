@@ -1,5 +1,6 @@
 //! The `countsketch` projection, and the worked example of a plugin.
 
+use subspan_projection::linalg::zeros;
 use subspan_projection::{Basis, Declaration, Projection, Random, Result, Scale, View, options, register};
 
 options! {
@@ -19,7 +20,7 @@ impl Projection for CountSketch {
     fn basis(&self, view: &View<'_>, k: usize, random: &mut Random) -> Result<Basis> {
         let mut features: Vec<usize> = (0..view.features()).collect();
         random.shuffle(&mut features);
-        let mut raw = Basis::zeros(features.len(), k);
+        let mut raw = zeros(features.len(), k);
         for (turn, feature) in features.into_iter().enumerate() {
             raw[(feature, turn % k)] = random.sign();
         }

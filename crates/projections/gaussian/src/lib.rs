@@ -1,5 +1,6 @@
 //! The `gaussian` projection.
 
+use subspan_projection::linalg::zeros;
 use subspan_projection::{Basis, Declaration, Projection, Random, Result, Scale, View, options, register};
 
 options! {
@@ -16,7 +17,7 @@ impl Projection for Gaussian {
     }
 
     fn basis(&self, view: &View<'_>, k: usize, random: &mut Random) -> Result<Basis> {
-        let mut raw = Basis::zeros(view.features(), k);
+        let mut raw = zeros(view.features(), k);
         (0..k).for_each(|j| raw.col_as_slice_mut(j).fill_with(|| random.normal()));
         self.scale.apply(raw)
     }

@@ -3,12 +3,19 @@
 //! It is the better of two nested bases. One keeps the predictive's largest modes, and so has `kl_cov` at the floor.
 //! The other starts from the posterior mean, and so has no `kl_mean`. `docs/maths.md` has the proof.
 
+mod downdate;
+
 use subspan_projection::faer::Mat;
-use subspan_projection::linalg::{Orthonormal, right_singular_vectors, with_fixed_signs};
-use subspan_projection::{Basis, Declaration, Inputs, Modes, Projection, Random, Result, View, options, register};
+use subspan_projection::linalg::{Orthonormal, right_singular_vectors, with_fixed_signs, zeros};
+use subspan_projection::{
+    Basis, Declaration, Inputs, Modes, Projection, Random, Result, Shape, View, options, register,
+};
 
 /// Nats within which two values of `kl` near zero differ only by rounding.
 const NEAR_TIE: f64 = 1e-11;
+
+/// Up to this many modes, one SVD gives all the directions around the mean.
+const FEW_MODES: usize = 200;
 
 options! {
     /// Within one dimension of the best possible subspace. It needs the full posterior.
@@ -24,13 +31,19 @@ impl Projection for Optimal {
         if self.inputs == Inputs::Test { declaration.reads_test_inputs() } else { declaration }
     }
 
+    fn memory(&self, shape: &Shape) -> f64 {
+        2.0 * shape.basis_bytes()
+    }
+
     fn basis(&self, view: &View<'_>, k: usize, _: &mut Random) -> Result<Basis> {
         let candidates = view.once("candidates", || Candidates::new(view, self.inputs))?;
         let best = match &candidates.around_mean {
             Some((basis, wins)) if wins[k - 1] => basis,
             _ => &candidates.largest_modes,
         };
-        Ok(with_fixed_signs(best.subcols(0, k).to_owned()))
+        let mut basis = zeros(best.nrows(), k);
+        basis.copy_from(best.subcols(0, k));
+        Ok(basis)
     }
 }
 
@@ -48,7 +61,7 @@ impl Candidates {
         // Modes without variance point wherever rounding left them, so the axes complete the basis instead.
         let rank = modes.variances().iter().take_while(|&&variance| variance > 0.0).count();
         let directions = modes.directions(Mat::identity(modes.variances().len(), k.min(rank)).as_ref())?;
-        let largest_modes = Orthonormal::from_columns(directions.as_ref())?.completed(k);
+        let largest_modes = with_fixed_signs(Orthonormal::from_matrix(directions)?.completed(k));
         if view.keeps_full_mean()? || rank == 0 {
             return Ok(Candidates { largest_modes, around_mean: None });
         }
@@ -56,7 +69,7 @@ impl Candidates {
         if mean.iter().all(|&weight| weight == 0.0) {
             return Ok(Candidates { largest_modes, around_mean: None });
         }
-        let basis = around_mean(&modes, &mean, (k - 1).min(rank))?.completed(k);
+        let basis = with_fixed_signs(around_mean(&modes, &mean, (k - 1).min(rank))?.completed(k));
         let (own, rival) = (modes.kl_curve(basis.as_ref())?, modes.kl_curve(largest_modes.as_ref())?);
         // From the rank on, the largest modes lose nothing unless rounding meets a huge mean, so they win near ties.
         let margin = |k: usize| if k >= rank { NEAR_TIE } else { 0.0 };
@@ -72,13 +85,18 @@ impl Candidates {
 fn around_mean(modes: &Modes<'_>, mean: &[f64], others: usize) -> Result<Orthonormal> {
     let omega: Vec<f64> = modes.variances().iter().map(|h| (h / (1.0 + h)).sqrt()).collect();
     let (a, count) = (modes.mean_cosines()?, omega.len());
-    let gamma = 1.0 / (1.0 + (1.0 - a.iter().map(|cosine| cosine * cosine).sum::<f64>()).max(0.0).sqrt());
-    let root = Mat::from_fn(count, count, |i, j| (f64::from(i == j) - gamma * a[i] * a[j]) * omega[j]);
-    let (_, vectors) = right_singular_vectors(root.as_ref())?;
-    let weights = Mat::from_fn(count, others, |i, j| omega[i] * vectors[(i, j)]);
-    let rest = modes.directions(weights.as_ref())?;
-    let columns = Mat::from_fn(mean.len(), 1 + rest.ncols(), |i, j| if j == 0 { mean[i] } else { rest[(i, j - 1)] });
-    Orthonormal::from_columns(columns.as_ref())
+    let vectors = if count <= FEW_MODES {
+        let gamma = 1.0 / (1.0 + (1.0 - a.iter().map(|cosine| cosine * cosine).sum::<f64>()).max(0.0).sqrt());
+        let root = Mat::from_fn(count, count, |i, j| (f64::from(i == j) - gamma * a[i] * a[j]) * omega[j]);
+        right_singular_vectors(root.as_ref())?.1
+    } else {
+        let (diagonal, taken): (Vec<f64>, Vec<f64>) = omega.iter().zip(&a).map(|(w, a)| (w * w, w * a)).unzip();
+        downdate::top_eigenvectors(&diagonal, &taken, others)
+    };
+    let weights = Mat::from_fn(count, 1 + others, |i, j| if j == 0 { 0.0 } else { omega[i] * vectors[(i, j - 1)] });
+    let mut columns = modes.directions(weights.as_ref())?;
+    columns.col_as_slice_mut(0).copy_from_slice(mean);
+    Orthonormal::from_matrix(columns)
 }
 
 #[test]

@@ -29,18 +29,20 @@ impl Projection for Pls {
     }
 
     fn basis(&self, view: &View<'_>, k: usize, _: &mut Random) -> Result<Basis> {
-        let values = view.singular_values()?;
-        let axes = view.principal_axes(values.len().max(k))?;
-        let krylov = krylov(&values, &view.principal_labels()?, axes.ncols(), k);
-        let mut span = Orthonormal::from_columns(krylov.as_ref())?;
-        for axis in 0..axes.ncols() {
-            let unit = Mat::from_fn(axes.ncols(), 1, |i, _| f64::from(i == axis));
-            let inside = product(span.columns(), span.columns().subrows(axis, 1).transpose());
-            if span.count() < k && (&unit - inside).norm_l2() > NEW_AXIS {
-                span.push(unit.col_as_slice(0));
+        let spectrum = view.spectrum()?;
+        let krylov = Orthonormal::from_matrix(krylov(spectrum.singular_values(), &spectrum.labels()?, k))?;
+        let directions = spectrum.directions(krylov.columns())?;
+        if krylov.count() == k {
+            return Ok(directions);
+        }
+        let (mut span, axes) = (Orthonormal::from_matrix(directions)?, view.principal_axes(k)?);
+        for axis in (0..k).map(|j| axes.col_as_slice(j)) {
+            let inside = product(span.columns(), product(span.columns().transpose(), column(axis)).as_ref());
+            if span.count() < k && (column(axis) - inside).norm_l2() > NEW_AXIS {
+                span.push(axis);
             }
         }
-        Ok(product(axes.as_ref(), span.columns()))
+        Ok(span.completed(k))
     }
 }
 
@@ -50,8 +52,8 @@ fn column(entries: &[f64]) -> MatRef<'_, f64> {
     MatRef::from_column_major_slice(entries, entries.len(), 1)
 }
 
-/// At most k orthonormal columns of `rows` rows that span S·z, S³·z, S⁵·z, …, for S = diag(`values`) and z = `labels`.
-fn krylov(values: &[f64], labels: &[f64], rows: usize, k: usize) -> Mat<f64> {
+/// At most k orthonormal columns that span S·z, S³·z, S⁵·z, …, for S = diag(`values`) and z = `labels`.
+fn krylov(values: &[f64], labels: &[f64], k: usize) -> Mat<f64> {
     // Equal values act as one, along the part of the labels that they share.
     let ties = values.chunk_by(|a, b| a == b).scan(0, |end, tie| Some(std::mem::replace(end, *end + tie.len())..*end));
     let least = NEGLIGIBLE * column(labels).norm_l2();
@@ -65,7 +67,7 @@ fn krylov(values: &[f64], labels: &[f64], rows: usize, k: usize) -> Mat<f64> {
         let last = span.columns().col(span.count() - 1);
         next = Mat::from_fn(ties.len(), 1, |row, _| value(row).powi(2) * last[row]);
     }
-    let mut columns = Mat::zeros(rows, span.count());
+    let mut columns = Mat::zeros(values.len(), span.count());
     for (row, (share, tie)) in ties.into_iter().enumerate() {
         for i in tie {
             (0..span.count()).for_each(|j| columns[(i, j)] = span.columns()[(row, j)] * labels[i] / share);

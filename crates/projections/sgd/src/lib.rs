@@ -56,10 +56,20 @@ impl Projection for SgdPca {
                 format!("(burn_in + iterates) × batch × d is {work:e}; keep it under {MOST_WORK:e}"),
             ))
         } else if n > MOST_VALUES / d {
-            Err(Error::new(format!("it holds every row, and at most {} fit with d = {d}; use fewer", MOST_VALUES / d)))
+            Err(Error::new(format!(
+                "it holds every row, zeros too, and at most {} fit with d = {d}; use fewer",
+                MOST_VALUES / d
+            )))
         } else {
             Ok(())
         }
+    }
+
+    fn memory(&self, shape: &Shape) -> f64 {
+        let [n, d, iterates] = [shape.train_rows(), shape.features(), self.iterates].map(|size| size as f64);
+        // The rows and their labels go before the SVD, which holds the iterates four times over, and its own squares.
+        let (run, svd) = (n * (d + 2.0) + iterates * d, 4.0 * iterates * d + 10.0 * iterates.min(d).powi(2));
+        8.0 * run.max(svd)
     }
 
     fn basis(&self, view: &View<'_>, k: usize, random: &mut Random) -> Result<Basis> {

@@ -1,6 +1,6 @@
 //! The `sparse` and `achlioptas` projections.
 
-use subspan_projection::linalg::Orthonormal;
+use subspan_projection::linalg::{Orthonormal, zeros};
 use subspan_projection::{
     Auto, Basis, Declaration, Error, Projection, Random, Result, Scale, Shape, View, options, register,
 };
@@ -61,27 +61,31 @@ register!("achlioptas", Achlioptas);
 /// The first k columns of the stream that are independent of those before them.
 fn draw(d: usize, k: usize, density: f64, scale: Scale, random: &mut Random) -> Result<Basis> {
     let size = density.sqrt().recip();
-    let mut entry = || match random.uniform() {
-        draw if draw < 0.5 * density => size,
-        draw if draw < density => -size,
-        _ => 0.0,
+    let fill = |column: &mut [f64], random: &mut Random| {
+        column.fill_with(|| {
+            // Without a branch, which a third of the draws would take at random.
+            let draw = random.uniform();
+            size * f64::from(2 * i32::from(draw < 0.5 * density) - i32::from(draw < density))
+        });
     };
-    let mut raw = Basis::zeros(d, k);
-    (0..k).for_each(|j| raw.col_as_slice_mut(j).fill_with(&mut entry));
-    let mut span = Orthonormal::from_columns(raw.as_ref())?;
+    let (mut raw, mut again) = (zeros(d, k), random.clone());
+    (0..k).for_each(|j| fill(raw.col_as_slice_mut(j), random));
+    let mut kept = (scale != Scale::Orthonormal).then(|| raw.clone());
+    let mut span = Orthonormal::from_matrix(raw)?;
     if span.count() < k {
         // Rare but for small or very sparse bases: go through the columns again, one by one.
-        let first = std::mem::replace(&mut raw, Basis::zeros(d, k));
-        let mut first = (0..k).map(|j| first.col_as_slice(j).to_vec());
+        let mut column = vec![0.0; d];
         span = Orthonormal::new(d);
         while span.count() < k {
-            let column = first.next().unwrap_or_else(|| (0..d).map(|_| entry()).collect());
-            if span.push(&column) {
+            fill(&mut column, &mut again);
+            if span.push(&column)
+                && let Some(raw) = &mut kept
+            {
                 raw.col_as_slice_mut(span.count() - 1).copy_from_slice(&column);
             }
         }
     }
-    if scale == Scale::Orthonormal { Ok(span.completed(k)) } else { scale.apply(raw) }
+    kept.map_or_else(|| Ok(span.completed(k)), |raw| scale.apply(raw))
 }
 
 #[test]

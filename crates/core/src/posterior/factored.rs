@@ -1,7 +1,10 @@
-//! Step 2: the full model's posterior, apart from the labels.
+//! The posterior by QR.
+
+use std::ops::ControlFlow;
 
 use faer::{Mat, MatRef};
 
+use super::variances_of;
 use crate::linalg::{
     Qr, add_product, apply, column, divide_left, divide_right, householder_qr, product, ridge_qr, scaled,
     scaled_product,
@@ -10,7 +13,7 @@ use crate::{Dataset, Result, Sds};
 
 /// The posterior precision as RᵀR. A wide problem works in the span W of its rows, and so builds no d×d matrix.
 #[derive(Debug)]
-pub struct Posterior {
+pub(crate) struct Factored {
     sds: Sds,
     /// An orthonormal basis of the rows, W, d×q, unless the whole space is used.
     span: Option<Mat<f64>>,
@@ -20,14 +23,13 @@ pub struct Posterior {
     rotation: Mat<f64>,
 }
 
-impl Posterior {
-    /// `query` holds any other rows that will be whitened.
-    pub fn new(train: &Dataset, query: Option<&Dataset>, sds: Sds) -> Result<Posterior> {
+impl Factored {
+    /// `others` are any other rows that will be whitened.
+    pub fn new(train: &Dataset, others: Option<&Dataset>, sds: Sds) -> Result<Factored> {
+        // They come first, since another thread may be compressing the training rows meanwhile.
+        let others = others.map(Dataset::factor).transpose()?;
         let (factor, width) = (train.factor()?, train.width());
-        let others = match query.filter(|query| !query.shares_inputs(train)) {
-            Some(query) => query.factor()?,
-            None => factor.subrows(0, 0),
-        };
+        let others = others.unwrap_or(factor.subrows(0, 0));
         let (own, rows) = (factor.nrows(), factor.nrows() + others.nrows());
         let (span, reduced) = if width > rows {
             let mut columns = Mat::zeros(width, rows);
@@ -39,16 +41,11 @@ impl Posterior {
             (None, scaled(factor, sds.noise().recip()))
         };
         let Qr { q: rotation, r: root } = ridge_qr(reduced, sds.prior().recip())?;
-        Ok(Posterior { sds, span, root, rotation })
-    }
-
-    /// σ and λ.
-    pub fn sds(&self) -> Sds {
-        self.sds
+        Ok(Factored { sds, span, root, rotation })
     }
 
     /// The rows times R⁻¹, after taking their part within the span.
-    pub(crate) fn whiten(&self, rows: MatRef<'_, f64>, scale: f64) -> Mat<f64> {
+    pub fn whiten(&self, rows: MatRef<'_, f64>, scale: f64) -> Mat<f64> {
         let mut whitened = match &self.span {
             Some(span) => scaled_product(rows, span.as_ref(), scale),
             None => scaled(rows, scale),
@@ -58,7 +55,7 @@ impl Posterior {
     }
 
     /// Maps whitened columns back to weights: R⁻¹ times them, as d-vectors.
-    pub(crate) fn unwhiten(&self, columns: MatRef<'_, f64>) -> Mat<f64> {
+    pub fn unwhiten(&self, columns: MatRef<'_, f64>) -> Mat<f64> {
         let mut weights = columns.to_owned();
         divide_left(self.root.as_ref(), weights.as_mut());
         match &self.span {
@@ -68,12 +65,12 @@ impl Posterior {
     }
 
     /// The linear map from Qᵀy to σ·u, where u = Rμ.
-    pub(crate) fn label_map(&self) -> MatRef<'_, f64> {
+    pub fn label_map(&self) -> MatRef<'_, f64> {
         self.rotation.transpose()
     }
 
     /// u = Rμ.
-    pub(crate) fn whitened_mean(&self, train: &Dataset) -> Result<Vec<f64>> {
+    pub fn whitened_mean(&self, train: &Dataset) -> Result<Vec<f64>> {
         let mut mean = apply(self.label_map(), train.label_coordinates()?);
         mean.iter_mut().for_each(|entry| *entry /= self.sds.noise());
         Ok(mean)
@@ -82,6 +79,26 @@ impl Posterior {
     /// The posterior mean μ, for the labels of `train`.
     pub fn mean(&self, train: &Dataset) -> Result<Vec<f64>> {
         Ok(self.unwhiten(column(&self.whitened_mean(train)?)).col_as_slice(0).to_vec())
+    }
+
+    /// Each row's predictive variance over σ².
+    pub fn variances(&self, rows: &Dataset) -> Result<Vec<f64>> {
+        let mut variances = Vec::with_capacity(rows.count());
+        rows.for_each_block(&mut |rows, _| {
+            variances.extend(variances_of(self.whiten(rows, self.sds.noise().recip()).as_ref()));
+            ControlFlow::Continue(())
+        })?;
+        Ok(variances)
+    }
+
+    /// Each row's predictive mean, for the labels of `train`.
+    pub fn means(&self, train: &Dataset, rows: &Dataset) -> Result<Vec<f64>> {
+        let (weights, mut means) = (self.mean(train)?, Vec::with_capacity(rows.count()));
+        rows.for_each_block(&mut |rows, _| {
+            means.extend(apply(rows, &weights));
+            ControlFlow::Continue(())
+        })?;
+        Ok(means)
     }
 
     /// The posterior covariance times d-vectors. Directions outside the span keep their prior variance.

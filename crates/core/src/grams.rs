@@ -1,0 +1,153 @@
+//! The Gram matrices of large rows, and what is worked out from them: each at most once, and only if it is needed.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use faer::{Mat, MatRef};
+
+use crate::linalg::threaded::transposed_product;
+use crate::linalg::{
+    Eigen, TopPairs, Tridiagonal, column, copy_of, into_vector, is_in_range, top_eigenvalue, top_pairs,
+};
+use crate::parallel::lock;
+use crate::products::Operator;
+use crate::{GramOf, Lazy, Products, Result};
+
+/// An eigenvalue below this share of the largest has lost half of its digits.
+const LEAST_SOUND: f64 = 1e-8;
+
+/// The same, for the last of the top eigenvalues that are found by iteration.
+const LEAST_TOP: f64 = 1e-6;
+
+type TopCell = Lazy<Option<Arc<TopPairs>>>;
+
+#[derive(Default)]
+pub(crate) struct GramCells {
+    of_rows: Lazy<Mat<f64>>,
+    of_columns: Lazy<Mat<f64>>,
+    norm: Lazy<f64>,
+    reduced: Lazy<Arc<Tridiagonal>>,
+    rank: Lazy<Rank>,
+    eigen: Lazy<Eigen>,
+    top: Mutex<BTreeMap<usize, Arc<TopCell>>>,
+}
+
+/// What the smaller Gram matrix shows of the singular values of X.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rank {
+    /// The number of eigenvalues above their rounding error.
+    pub count: usize,
+    /// That error.
+    pub rounding: f64,
+    /// Whether some of the others are not zero, but were drowned by the largest.
+    pub hides_some: bool,
+    /// Whether all are known well enough that QR would give the same.
+    pub is_sound: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Grams<'a> {
+    pub products: &'a dyn Products,
+    pub cells: &'a GramCells,
+}
+
+impl<'a> Grams<'a> {
+    /// The one whose eigenvalues and eigenvectors are used.
+    pub fn smaller(self) -> GramOf {
+        let (count, width) = self.products.shape();
+        if count <= width { GramOf::Rows } else { GramOf::Columns }
+    }
+
+    pub fn size(self) -> usize {
+        let (count, width) = self.products.shape();
+        count.min(width)
+    }
+
+    fn kept(self, of: GramOf) -> Result<&'a Mat<f64>> {
+        let cell = if of == GramOf::Rows { &self.cells.of_rows } else { &self.cells.of_columns };
+        cell.get(|| self.products.gram(of))
+    }
+
+    /// A copy to work in.
+    pub fn matrix(self, of: GramOf) -> Result<Mat<f64>> {
+        if self.products.gram_operator(of).is_some() {
+            self.products.gram(of)
+        } else {
+            Ok(copy_of(self.kept(of)?.as_ref()))
+        }
+    }
+
+    pub fn operator(self, of: GramOf) -> Result<Operator<'a>> {
+        if let Some(operator) = self.products.gram_operator(of) {
+            return Ok(operator);
+        }
+        let matrix = self.kept(of)?;
+        Ok(Box::new(move |columns: MatRef<'_, f64>| transposed_product(matrix.as_ref(), columns)))
+    }
+
+    /// About ‖X‖₂², which sets every rounding error. It is infinite if the squares overflow or underflow.
+    pub fn norm(self) -> Result<f64> {
+        let norm = self.cells.norm.get(|| {
+            let operator = self.operator(self.smaller())?;
+            let norm = top_eigenvalue(self.size(), 3, |vector| *vector = into_vector(operator(column(vector))));
+            Ok(if is_in_range(norm) { norm } else { f64::INFINITY })
+        });
+        norm.copied()
+    }
+
+    /// The norm, if a Gram matrix has been used.
+    pub fn known_norm(self) -> Option<f64> {
+        self.cells.norm.known().copied()
+    }
+
+    pub fn reduced(self) -> Result<&'a Arc<Tridiagonal>> {
+        self.cells.reduced.get(|| Ok(Arc::new(Tridiagonal::new(self.matrix(self.smaller())?)?)))
+    }
+
+    pub fn eigen(self) -> Result<&'a Eigen> {
+        self.cells.eigen.get(|| Eigen::new(self.reduced()?.clone()))
+    }
+
+    /// The top k eigenpairs, unless they tie or are blurred, or the full decomposition is the shorter way.
+    pub fn top(self, k: usize) -> Result<Option<Arc<TopPairs>>> {
+        let cell = lock(&self.cells.top).entry(k).or_default().clone();
+        let pairs = cell.get(|| {
+            if self.norm()?.is_infinite() {
+                return Ok(None);
+            }
+            // A matrix is read from memory for each block, which makes a wider one nearly free.
+            let block = if self.products.gram_operator(self.smaller()).is_some() { 2 } else { 4 };
+            let pairs = top_pairs(self.size(), k, block, &self.operator(self.smaller())?)?;
+            Ok(pairs.filter(|pairs| pairs.values[k - 1] >= LEAST_TOP * pairs.values[0]).map(Arc::new))
+        });
+        pairs.cloned()
+    }
+
+    pub fn rank(self) -> Result<Rank> {
+        let rank = self.cells.rank.get(|| {
+            if self.norm()?.is_infinite() {
+                return Ok(Rank { count: 0, rounding: f64::INFINITY, hides_some: true, is_sound: false });
+            }
+            let (values, (rows, width)) = (self.reduced()?.values()?, self.products.shape());
+            let rounding = 32.0 * (rows.max(width) as f64).sqrt() * f64::EPSILON * values[0];
+            let count = values.iter().take_while(|&&value| value > rounding).count();
+            let least = values[count - 1];
+            let hides_some = count < values.len() && self.null_image(rounding)? > rounding / least.sqrt();
+            // A few features in huge units leave a low rank, and can hide the others even from that test.
+            let is_sound = !hides_some && least >= LEAST_SOUND * values[0] && 2 * count >= values.len();
+            Ok(Rank { count, rounding, hides_some, is_sound })
+        });
+        rank.copied()
+    }
+
+    /// The length of a null vector's image under X itself, which has twice the digits that the Gram matrix has.
+    fn null_image(self, rounding: f64) -> Result<f64> {
+        let (vector, (count, width)) = (self.reduced()?.null_vector(rounding), self.products.shape());
+        if self.smaller() == GramOf::Columns {
+            return Ok(self.products.times(0..count, vector.as_ref())?.norm_l2());
+        }
+        let mut image = Mat::zeros(width, 1);
+        self.products.add_transpose_times(image.as_mut(), vector.as_ref())?;
+        Ok(image.norm_l2())
+    }
+}

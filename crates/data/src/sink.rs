@@ -1,0 +1,95 @@
+//! Collects checked rows into a store, and keeps their running sums.
+
+use subspan_formats::{Array, Row, SPOOL_MEMORY, SparseMatrix, Spool};
+use subspan_message::Result;
+
+use crate::store::{Dense, Inputs, Store};
+use crate::tally::Tally;
+
+enum Collected {
+    Spooled(Spool),
+    /// The rows lie in this array already.
+    InPlace(Dense),
+    Sparse(SparseMatrix),
+}
+
+/// The running sums of the rows.
+pub(crate) struct Tallies {
+    pub features: Tally,
+    pub labels: Tally,
+}
+
+/// Rows, with their sums.
+pub(crate) struct Tallied {
+    pub store: Store,
+    pub tallies: Tallies,
+}
+
+pub(crate) struct Sink {
+    pub rows: usize,
+    width: usize,
+    inputs: Collected,
+    labels: Option<Spool>,
+    tallies: Option<Tallies>,
+}
+
+impl Sink {
+    /// For rows that will be dealt to other sinks, and so need no sums.
+    pub fn pool(width: usize) -> Self {
+        Self { rows: 0, width, inputs: Collected::Spooled(Spool::new(SPOOL_MEMORY)), labels: None, tallies: None }
+    }
+
+    pub fn new(width: usize) -> Self {
+        Self { tallies: Some(Tallies { features: Tally::new(width), labels: Tally::new(1) }), ..Self::pool(width) }
+    }
+
+    /// Promises that every row of `array` will be pushed, with these `features`.
+    pub fn keep_in_place(&mut self, array: Array, features: &[usize]) {
+        let features = array.proper_selection(features).map(<[usize]>::to_vec);
+        self.inputs = Collected::InPlace(Dense { array, features, picked: None });
+    }
+
+    /// Adds a row. Every row is like the first: sparse or not, and with a label or not.
+    pub fn push(&mut self, features: Row<'_>, label: Option<f64>) -> Result<()> {
+        if self.rows == 0 && features.slots.is_some() {
+            self.inputs = Collected::Sparse(SparseMatrix::default());
+        }
+        self.rows += 1;
+        match &mut self.inputs {
+            Collected::Spooled(spool) => spool.write_values(features.values)?,
+            Collected::InPlace(_) => {}
+            Collected::Sparse(matrix) => {
+                matrix
+                    .push_row(features.slots.unwrap_or_default().iter().copied().zip(features.values.iter().copied()));
+            }
+        }
+        if let Some(label) = label {
+            self.labels.get_or_insert_with(|| Spool::new(SPOOL_MEMORY / 8)).write_values(&[label])?;
+        }
+        if let Some(tallies) = &mut self.tallies {
+            tallies.features.add(features);
+            if let Some(label) = label {
+                tallies.labels.add(Row::new(&[label], None));
+            }
+        }
+        Ok(())
+    }
+
+    /// A pool's tallies are empty.
+    pub fn finish(self, file: &str) -> Result<Tallied> {
+        let Self { rows, width, .. } = self;
+        let inputs = match self.inputs {
+            Collected::Spooled(spool) => Inputs::Dense(Dense {
+                array: Array::spooled(spool.finish()?, rows, width),
+                features: None,
+                picked: None,
+            }),
+            Collected::InPlace(dense) => Inputs::Dense(dense),
+            Collected::Sparse(matrix) => Inputs::Sparse(matrix),
+        };
+        let labels = self.labels.map(Spool::finish).transpose()?.map(|blob| Array::spooled(blob, rows, 1));
+        let mut tallies = self.tallies.unwrap_or(Tallies { features: Tally::new(0), labels: Tally::new(0) });
+        tallies.features.settle();
+        Ok(Tallied { store: Store { file: file.to_owned(), rows, width, inputs, labels }, tallies })
+    }
+}

@@ -1,0 +1,138 @@
+//! What a job needs in memory and on disk, as estimates from above.
+
+use subspan_core::{GramOf, MOST_HELPERS, gram_for, is_large, qr_bytes};
+use subspan_generators::{Holding, Side, Sizes};
+use subspan_message::{Error, Result};
+use subspan_projection::host;
+use subspan_results::Outline;
+
+use super::{Configured, Point};
+use crate::blocks::Series;
+
+/// The program itself, its buffers and its figures.
+const BASE_BYTES: f64 = 50e6;
+
+/// The bytes that a row of results takes, with its groups, in memory and as text.
+const ROW_BYTES: f64 = 2500.0;
+
+/// What each feature of a file takes: its name, its running sums and its preprocessing.
+const FEATURE_BYTES: f64 = 320.0;
+
+/// What an entry of sparse rows takes, in the file's order and in both orders of the products.
+const ENTRY_BYTES: f64 = 80.0;
+
+/// The tiles and partial sums of a thread that works on large rows.
+const TILE_BYTES: f64 = 70e6;
+
+/// Bytes for some sweep points.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Footprint {
+    /// Made once.
+    pub shared: f64,
+    /// Made by each thread, for its own trial.
+    pub each_thread: f64,
+    /// Whether spare threads help with its products.
+    pub is_large: bool,
+}
+
+impl Footprint {
+    pub fn total(self) -> f64 {
+        self.shared + self.each_thread
+    }
+
+    /// Of two points that are run together.
+    pub fn and(self, other: Footprint) -> Footprint {
+        let (shared, each_thread) = (self.shared + other.shared, self.each_thread + other.each_thread);
+        Footprint { shared, each_thread, is_large: self.is_large || other.is_large }
+    }
+
+    /// Of a point at these `ks`. In a sweep, bases are kept for the other points.
+    pub fn of(point: &Point, ks: &[usize], is_swept: bool) -> Footprint {
+        let sizes = point.generator.sizes();
+        let labels_vary = point.generator.labels_origin(Side::Train).is_some_and(|origin| origin.varies);
+        let mut bases =
+            point.projections.iter().map(|one| basis_bytes(sizes, one, ks[ks.len() - 1])).fold(0.0, f64::max);
+        if is_swept || labels_vary || point.design_varies() {
+            let columns =
+                |one: &Configured| if host::is_nested(one.declaration) { ks[ks.len() - 1] } else { ks.iter().sum() };
+            bases += point.projections.iter().map(|one| kept_bytes(sizes, columns(one))).sum::<f64>();
+        }
+        let (design, is_large) = (design_bytes(sizes, point.generator.holding()), is_by_products(sizes));
+        match point.design_varies() {
+            true => Footprint { shared: 0.0, each_thread: design + bases, is_large },
+            false => Footprint { shared: design, each_thread: bases, is_large },
+        }
+    }
+
+    /// Of fitting one model, which holds its basis three times over while it is saved.
+    pub fn of_fit(sizes: Sizes, holding: Holding, projection: &Configured, k: usize) -> Footprint {
+        let each_thread = basis_bytes(sizes, projection, k) + kept_bytes(sizes, k);
+        Footprint { shared: design_bytes(sizes, holding), each_thread, is_large: is_by_products(sizes) }
+    }
+
+    /// The peak with so many `workers` among all the `threads`, and so many `copies` of what is shared.
+    pub fn peak(self, threads: usize, workers: usize, copies: usize, result_rows: usize) -> f64 {
+        let tiles = if self.is_large { TILE_BYTES * (workers + (threads - 1).min(MOST_HELPERS)) as f64 } else { 0.0 };
+        let results = ROW_BYTES * result_rows as f64;
+        BASE_BYTES + results + tiles + self.shared * copies as f64 + self.each_thread * workers as f64
+    }
+}
+
+fn is_by_products(Sizes { n, m, d }: Sizes) -> bool {
+    is_large(n, d) || is_large(m, d)
+}
+
+/// For the rows and their factorisations.
+fn design_bytes(sizes: Sizes, holding: Holding) -> f64 {
+    let [n, m, d] = [sizes.n, sizes.m, sizes.d].map(|size| size as f64);
+    let rows = match holding {
+        Holding::Memory => 8.0 * (n + m) * d * if n.max(m) > d { 3.0 } else { 1.0 },
+        Holding::Files { sparse_entries } => FEATURE_BYTES * d + ENTRY_BYTES * sparse_entries as f64 + 40.0 * m,
+    };
+    if !is_by_products(sizes) {
+        return rows + 8.0 * (n + m).min(4.0 * 2048.0) * d + qr_bytes(sizes.n, sizes.m, sizes.d);
+    }
+    let (own, modes) = (n.min(d), m.min(d));
+    let solved = if gram_for(sizes.n, sizes.m, sizes.d) == GramOf::Rows { n } else { d };
+    // A Gram matrix, its reduction, its eigenvectors, and two more while those are found.
+    let spectra = 5.0 * (own * own + modes * modes);
+    // The root of the posterior, and its inverse or another Gram matrix.
+    let posterior = solved * solved * if solved == n { 1.0 } else { 2.0 } + 2.0 * solved * modes;
+    let small_side = if is_large(sizes.n, sizes.d) { 0.0 } else { qr_bytes(sizes.n, 0, sizes.d) };
+    rows + small_side + 8.0 * (spectra + posterior + 4.0 * n)
+}
+
+/// For a basis of so many columns, and the factors that are made from it.
+fn kept_bytes(Sizes { n, m, d }: Sizes, columns: usize) -> f64 {
+    8.0 * (d as f64 + n.min(d) as f64 + m.min(d) as f64) * columns as f64
+}
+
+/// For making and scoring one basis.
+fn basis_bytes(sizes: Sizes, one: &Configured, k: usize) -> f64 {
+    let shape = host::shape(sizes.n, sizes.m, sizes.d, k);
+    let own = host::guard(|| one.projection.memory(&shape)).unwrap_or(0.0).max(0.0);
+    4.0 * kept_bytes(sizes, k) - 2.0 * shape.basis_bytes() + own
+}
+
+/// Refuses a job that needs more than its experiment allows.
+pub(super) fn check_limit(bytes: f64, limit_gb: f64) -> Result<()> {
+    if bytes > limit_gb * 1e9 {
+        let problem = format!("the job needs about {:.2} GB of memory, over the limit of {limit_gb} GB", bytes / 1e9);
+        return Err(
+            Error::setting("data", problem).remedy("use a smaller k or fewer rows or features, or raise `memory_gb`")
+        );
+    }
+    Ok(())
+}
+
+/// The bytes of the results' tables, and those of the saved blocks from which they are made.
+pub(super) fn disk_bytes(outline: &Outline, blocks_a_point: f64) -> (f64, f64) {
+    /// A number with all its digits, and its separator.
+    const NUMBER: f64 = 22.0;
+    let longest = |lengths: &mut dyn Iterator<Item = usize>| lengths.max().unwrap_or(0) as f64;
+    let label = longest(&mut outline.projections.iter().map(|projection| projection.label.len()));
+    let key = label + 16.0 + NUMBER * outline.axes.len() as f64;
+    let rows = (outline.points() * Series::count(outline)) as f64;
+    let tables = rows * (key + 2.0 * NUMBER + (key + NUMBER + 6.0) * outline.group_trials.len() as f64);
+    (tables, rows * blocks_a_point * 2.0 * NUMBER)
+}

@@ -1,0 +1,63 @@
+//! The archives of `scipy.sparse.save_npz`.
+
+use subspan_message::{Error, Result, quoted};
+
+use super::archive::ArchiveReader;
+use crate::failure::{damaged, no_rows};
+use crate::layout::Layout;
+use crate::sparse::{MAX_SPARSE_COLUMNS, MAX_SPARSE_ROWS, SparseBody, SparseMatrix};
+use crate::table::Opened;
+
+pub(super) fn is_sparse(arrays: &[String]) -> bool {
+    ["format", "shape", "data"].iter().all(|name| arrays.iter().any(|array| array == name))
+}
+
+pub(super) fn open(mut archive: ArchiveReader, file: &str) -> Result<Opened> {
+    let (format, shape) = (archive.word("format")?, archive.integers("shape")?);
+    let [rows, width] = shape[..] else {
+        return Err(Error::in_file(file, format!(" has shape {shape:?}")).remedy("reshape it to rows × columns"));
+    };
+    if rows > MAX_SPARSE_ROWS || width > MAX_SPARSE_COLUMNS {
+        let limit = format!("a sparse table may be {MAX_SPARSE_ROWS} × {MAX_SPARSE_COLUMNS}");
+        return Err(Error::in_file(file, format!(" is {rows} × {width}; {limit}")));
+    } else if rows == 0 {
+        return Err(no_rows(file));
+    } else if !["csr", "csc", "coo"].contains(&format.as_str()) {
+        return Err(Error::in_file(file, format!(" is a sparse matrix in the format {}", quoted(&format)))
+            .remedy("convert it with .tocsr(), and save it again"));
+    }
+    let (values, float_bytes) = archive.list("data")?;
+    let mut lines_of = |count| expand(&archive.integers("indptr")?, count, values.len(), file);
+    let (row_of, column_of) = match format.as_str() {
+        "csr" => (lines_of(rows)?, archive.integers("indices")?),
+        "csc" => lines_of(width).and_then(|columns| Ok((archive.integers("indices")?, columns)))?,
+        _ => (archive.integers("row")?, archive.integers("col")?),
+    };
+    let fits = |indices: &[usize], count| indices.len() == values.len() && indices.iter().all(|&index| index < count);
+    if !fits(&row_of, rows) || !fits(&column_of, width) {
+        return Err(damaged(file, "its indices do not fit its shape and its values"));
+    }
+    let matrix = by_rows(rows, &row_of, &column_of, &values);
+    Ok((Layout::new(file, "row", width, None), Box::new(SparseBody::of_matrix(matrix, width, float_bytes))))
+}
+
+/// Each entry's line, from where each of `count` lines starts.
+fn expand(starts: &[usize], count: usize, entries: usize, file: &str) -> Result<Vec<usize>> {
+    if starts.len() != count + 1 || starts[0] != 0 || starts[count] != entries || !starts.is_sorted() {
+        return Err(damaged(file, "indptr does not fit its shape and its values"));
+    }
+    Ok((0..count).flat_map(|line| std::iter::repeat_n(line, starts[line + 1] - starts[line])).collect())
+}
+
+/// Entries in the same place add up, as in SciPy.
+fn by_rows(rows: usize, row_of: &[usize], column_of: &[usize], values: &[f64]) -> SparseMatrix {
+    let (mut order, mut matrix) = (Vec::from_iter(0..values.len()), SparseMatrix::default());
+    order.sort_by_key(|&entry| (row_of[entry], column_of[entry]));
+    let mut rest = &order[..];
+    for row in 0..rows {
+        let own = rest.split_off(..rest.partition_point(|&entry| row_of[entry] == row)).unwrap_or_default();
+        let places = own.chunk_by(|&a, &b| column_of[a] == column_of[b]);
+        matrix.push_row(places.map(|same| (column_of[same[0]] as u32, same.iter().map(|&entry| values[entry]).sum())));
+    }
+    matrix
+}

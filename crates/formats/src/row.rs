@@ -1,0 +1,41 @@
+//! One row of a table, dense or sparse.
+
+/// One row's selected values.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    /// NaN stands for a missing one.
+    pub values: &'a [f64],
+    /// In a sparse row, the place of each value in the selection, ascending. The other slots hold zeros.
+    pub slots: Option<&'a [u32]>,
+    /// The slot of the first missing value.
+    pub first_missing: Option<usize>,
+}
+
+impl<'a> Row<'a> {
+    /// Finds the first missing value.
+    pub fn new(values: &'a [f64], slots: Option<&'a [u32]>) -> Self {
+        let row = Row { values, slots, first_missing: None };
+        // Without an early exit, the usual case vectorises.
+        let is_complete = values.iter().fold(true, |complete, value| complete & !value.is_nan());
+        if is_complete { row } else { Row { first_missing: row.find(f64::is_nan), ..row } }
+    }
+
+    pub(crate) fn find(&self, test: fn(f64) -> bool) -> Option<usize> {
+        let index = self.values.iter().position(|&value| test(value))?;
+        Some(self.slots.map_or(index, |slots| slots[index] as usize))
+    }
+
+    /// The value in a slot.
+    pub fn get(&self, slot: usize) -> f64 {
+        let Some(slots) = self.slots else { return self.values[slot] };
+        slots.binary_search(&(slot as u32)).map_or(0.0, |index| self.values[index])
+    }
+
+    /// The row of its first `count` slots.
+    pub fn first(&self, count: usize) -> Row<'a> {
+        let kept = self.slots.map_or(count, |slots| slots.partition_point(|&slot| (slot as usize) < count));
+        let (slots, first_missing) =
+            (self.slots.map(|slots| &slots[..kept]), self.first_missing.filter(|&slot| slot < count));
+        Row { values: &self.values[..kept], slots, first_missing }
+    }
+}
