@@ -103,12 +103,18 @@ fn by_default_seven_projections_are_ranked_by_kl_and_say_what_they_saw() {
         let rows = table(&output, &format!("At k = {k},"));
         assert_eq!(Vec::from_iter(rows[1..8].iter().map(|row| row[1])), expected);
         assert!(rows[0][1].parse::<f64>().unwrap() < kl(expected[0]), "the floor is not the lowest: {rows:?}");
-        for row in &rows[1..8] {
-            let saw = row.last().unwrap();
-            assert_eq!(saw.contains("test inputs"), row[1] == "optimal", "{row:?}");
-            assert_eq!(saw.contains("labels"), row[1] == "pls" || row[1].starts_with("optimal"), "{row:?}");
-        }
+        assert!(rows[1..8].iter().all(|row| (row[0] == "*") == (row[1] == "optimal")), "{rows:?}");
     }
+    let saw = Vec::from_iter(output.stdout.lines().filter(|line| line.starts_with("Saw")));
+    assert_eq!(
+        saw,
+        [
+            "Saw training inputs: pca",
+            "Saw training inputs, labels: pls, optimal-train",
+            "Saw no data (random): gaussian, achlioptas, sparse",
+            "Saw training inputs, labels, test inputs: optimal"
+        ]
+    );
 }
 
 #[test]

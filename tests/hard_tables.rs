@@ -81,13 +81,16 @@ fn ordinary_files_read_as_their_originals() {
         ("py2.npy --target 3", PLAIN),
         ("nested.parquet --drop tags", PLAIN),
         ("clean.csv", CLEAN),
+        ("transposed.csv --transpose", CLEAN),
         ("repeated_name.csv --target 4", CLEAN),
         ("repeated_dropped.csv --drop 1", CLEAN),
         ("two_headers.csv --train-rows 2..", CLEAN),
     ] {
         let output = sandbox.fits(command);
         assert_mentions(&output.stdout, &[expected]);
-        assert!(!output.stderr.contains("warning"), "{command}: {}", output.stderr);
+        // One principal axis predicts these labels badly, which is all that there is to warn of.
+        let is_about_the_file = |line: &str| line.contains("warning") && !line.contains("--calibrate");
+        assert!(!output.stderr.lines().any(is_about_the_file), "{command}: {}", output.stderr);
     }
 }
 
@@ -112,8 +115,10 @@ fn what_would_be_misread_is_refused_with_its_cause() {
         ("dur_ms.parquet --k 3", &["durations", "--drop"]),
         ("crc.parquet", &["damaged", "checksum"]),
         ("stray_quotes.csv --drop note", &["lines 6 to 17"]),
-        ("late_text.csv --missing mean", &["\"rare\" (such as \"good\")", "--drop kind,rare"]),
+        ("transposed.csv", &["has no column \"y\"", "--transpose"]),
     ];
+    assert_mentions(&sandbox.fits("late_text.csv --missing mean").stderr, &["categories", "\"rare\" (2 levels)"]);
+    std::fs::remove_file(sandbox.path("m.npz")).unwrap();
     cases.into_iter().for_each(|(command, parts)| sandbox.refuses_to_fit(command, parts));
 }
 

@@ -1,12 +1,16 @@
 //! End-to-end tests of the real binary.
 
+mod answer;
 mod cases;
+mod categories;
 mod closed_forms;
 mod committed;
 mod compare;
+mod cross_validation;
 mod dependent_columns;
 mod docs;
-mod example_data;
+mod example_grain;
+mod example_sensors;
 mod hard_tables;
 mod known_faults;
 mod large;
@@ -19,6 +23,7 @@ mod pictures;
 mod plotting;
 mod projections;
 mod real_data;
+mod real_intervals;
 mod refusals;
 mod resume;
 mod runs;

@@ -12,6 +12,16 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap().join(path)
 }
 
+/// Checks a file in examples/ against its recipe's `text`. With `SUBSPAN_WRITE_EXAMPLES=1` it writes the file first.
+pub fn assert_is_example(name: &str, text: &str) {
+    let path = repository("examples").join(name);
+    if std::env::var_os("SUBSPAN_WRITE_EXAMPLES").is_some() {
+        std::fs::write(&path, text).unwrap();
+    }
+    let committed = std::fs::read_to_string(&path).unwrap();
+    assert!(committed.lines().eq(text.lines()), "{} differs; set SUBSPAN_WRITE_EXAMPLES=1", path.display());
+}
+
 /// The public data sets, which are not in the repository.
 pub fn shared_data() -> PathBuf {
     repository("../shared/data").canonicalize().expect("the public data sets belong in ../shared/data")
@@ -23,8 +33,26 @@ pub fn assert_close(what: &str, got: f64, expected: f64, rtol: f64) {
 }
 
 #[track_caller]
+pub fn assert_all_close(what: &str, got: &[f64], expected: &[f64], rtol: f64) {
+    assert_eq!(got.len(), expected.len(), "{what}");
+    got.iter().zip(expected).for_each(|(got, expected)| assert_close(what, *got, *expected, rtol));
+}
+
+/// The number that follows `lead` in some text.
+#[track_caller]
+pub fn number_after(text: &str, lead: &str) -> f64 {
+    let (_, rest) = text.split_once(lead).unwrap_or_else(|| panic!("{lead:?} is not in:\n{text}"));
+    rest.split([',', ' ', '\n']).next().unwrap().parse().unwrap()
+}
+
+#[track_caller]
 pub fn assert_mentions(text: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+}
+
+/// A command's arguments, split as a shell would.
+pub fn shell_words(command: &str) -> Vec<String> {
+    shlex::split(command).unwrap()
 }
 
 pub struct Output {
@@ -84,6 +112,25 @@ impl Sandbox {
         let output = Output::of(&mut self.command(args));
         assert_eq!(output.code, Some(0), "{args:?} failed:\n{}", output.stderr);
         output
+    }
+
+    /// As [`succeeds`](Self::succeeds), with the arguments written as in a shell.
+    #[track_caller]
+    pub fn does(&self, command: &str) -> Output {
+        self.succeeds(&Vec::from_iter(shell_words(command).iter().map(String::as_str)))
+    }
+
+    /// As [`refuses`](Self::refuses), likewise.
+    #[track_caller]
+    pub fn will_not(&self, command: &str, parts: &[&str]) {
+        self.refuses(&Vec::from_iter(shell_words(command).iter().map(String::as_str)), parts);
+    }
+
+    /// The CSV that a command prints.
+    #[track_caller]
+    pub fn prints(&self, command: &str) -> Rows {
+        self.write("printed.csv", self.does(command).stdout);
+        self.rows("printed.csv")
     }
 
     /// It must exit with 2, and mention each of `parts`.
@@ -157,6 +204,14 @@ impl Rows {
         let mut rows = self.curve(projection, metric).0;
         assert_eq!(rows.len(), 1, "rows of {projection} and {metric}");
         rows.remove(0)
+    }
+
+    pub fn numbers(&self, column: &str) -> Vec<f64> {
+        self.0.iter().map(|row| row.number(column)).collect()
+    }
+
+    pub fn texts(&self, column: &str) -> Vec<&str> {
+        self.0.iter().map(|row| row.text(column)).collect()
     }
 
     pub fn means(&self) -> Vec<f64> {

@@ -60,7 +60,7 @@ def evidence(values: Array, squares: Array, total: float, n: int) -> tuple[float
         return (signal / (1 + signal)).sum() - n * (squares * signal / (1 + signal) ** 2).sum() / left(t)
 
     near = min(np.arange(-30, 5, 0.2), key=cost)
-        t = brentq(slope, near - 0.2, near + 0.2)
+    t = brentq(slope, near - 0.2, near + 0.2)
 
     return np.sqrt(left(t) / n), np.sqrt(left(t) / n * np.exp(t))
 

@@ -23,13 +23,19 @@ built_in! {
 }
 
 /// The ones that a comparison ranks unless the user names others.
-pub(crate) const USUAL: [&str; 7] = ["pca", "pls", "gaussian", "achlioptas", "sparse", "optimal", "optimal-train"];
+pub(crate) const USUAL: [&str; 8] =
+    ["pca", "pls", "gaussian", "achlioptas", "sparse", "optimal", "optimal-train", "optimal-reference"];
 
 /// The built-in projections, and any others that the program links.
 pub(crate) fn registry() -> Result<Registry> {
     let mut registry =
         Registry::new(&REGISTRATIONS, CRATES).map_err(|error| Error::new(ErrorKind::Projection, error))?;
-    let options = toml::toml! { inputs = "train" };
-    registry.add_alias(Alias { name: "optimal-train".into(), kind: "optimal".into(), options });
+    for inputs in ["train", "reference"] {
+        registry.add_alias(Alias {
+            name: format!("optimal-{inputs}"),
+            kind: "optimal".into(),
+            options: toml::toml! { inputs = inputs },
+        });
+    }
     Ok(registry)
 }

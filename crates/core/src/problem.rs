@@ -2,15 +2,25 @@
 
 use std::ops::Index;
 
-use crate::{Dataset, FullMean, FullPredictive, Lazy, Mean, Result, Sds, TestRows};
+use subspan_message::{key, text};
 
-/// The training or the test half of a problem.
+use crate::{Dataset, Error, FullMean, FullPredictive, Lazy, Mean, Result, Sds, TestRows};
+
+/// One of the sets of rows of a problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
     /// The training inputs X and their labels y.
     Train,
     /// The test inputs X\* and their labels.
     Test,
+    /// Unlabelled rows like those to come. They take no part in the fit or the scores.
+    Reference,
+}
+
+/// The error for reference rows that a problem lacks.
+pub fn no_reference() -> Error {
+    Error::setting("reference", "there are no reference rows")
+        .remedy(text!("give a file of them as {}", key("reference")))
 }
 
 /// A value for each [`Side`].
@@ -20,12 +30,14 @@ pub struct Sides<T> {
     pub train: T,
     /// For the test rows.
     pub test: T,
+    /// For the reference rows.
+    pub reference: T,
 }
 
 impl<T> Sides<T> {
     /// Makes the training side's value first.
     pub fn from_fn(mut make: impl FnMut(Side) -> T) -> Self {
-        Sides { train: make(Side::Train), test: make(Side::Test) }
+        Sides { train: make(Side::Train), test: make(Side::Test), reference: make(Side::Reference) }
     }
 }
 
@@ -36,6 +48,7 @@ impl<T> Index<Side> for Sides<T> {
         match side {
             Side::Train => &self.train,
             Side::Test => &self.test,
+            Side::Reference => &self.reference,
         }
     }
 }
@@ -61,7 +74,9 @@ pub trait Problem: Sync {
 /// A [`Problem`] whose rows are at hand.
 #[derive(Debug)]
 pub struct GivenProblem {
-    rows: Sides<Dataset>,
+    train: Dataset,
+    test: Dataset,
+    reference: Option<Dataset>,
     sds: Sds,
     mean: Mean,
     predictives: Sides<Lazy<FullPredictive>>,
@@ -73,22 +88,42 @@ impl GivenProblem {
     /// `train` has labels. `test` may be a clone of it.
     pub fn new(train: Dataset, test: Dataset, sds: Sds, mean: Mean) -> GivenProblem {
         let (predictives, means, test_rows) = Default::default();
-        GivenProblem { rows: Sides { train, test }, sds, mean, predictives, means, test_rows }
+        GivenProblem { train, test, reference: None, sds, mean, predictives, means, test_rows }
     }
 
-    /// A side's rows.
-    pub fn rows(&self, side: Side) -> &Dataset {
-        &self.rows[side]
+    /// The same, with reference rows.
+    #[must_use]
+    pub fn with_reference(self, reference: Option<Dataset>) -> GivenProblem {
+        GivenProblem { reference, ..self }
+    }
+
+    /// The same model, at other test rows.
+    pub fn with_test_rows(&self, test: Dataset) -> GivenProblem {
+        GivenProblem::new(self.train.clone(), test, self.sds, self.mean).with_reference(self.reference.clone())
+    }
+
+    /// The training rows.
+    pub fn train(&self) -> &Dataset {
+        &self.train
+    }
+
+    /// The test rows.
+    pub fn test(&self) -> &Dataset {
+        &self.test
     }
 }
 
 impl Problem for GivenProblem {
     fn inputs(&self, side: Side) -> Result<&Dataset> {
-        Ok(&self.rows[side])
+        match side {
+            Side::Train => Ok(&self.train),
+            Side::Test => Ok(&self.test),
+            Side::Reference => self.reference.as_ref().ok_or_else(no_reference),
+        }
     }
 
     fn labelled(&self) -> Result<&Dataset> {
-        Ok(&self.rows.train)
+        Ok(&self.train)
     }
 
     fn sds(&self) -> Result<Sds> {
@@ -100,16 +135,16 @@ impl Problem for GivenProblem {
     }
 
     fn predictive(&self, side: Side) -> Result<&FullPredictive> {
-        self.predictives[side].get(|| FullPredictive::new(&self.rows.train, &self.rows[side], self.sds))
+        self.predictives[side].get(|| FullPredictive::new(&self.train, self.inputs(side)?, self.sds))
     }
 
     fn full_mean(&self, side: Side) -> Result<&FullMean> {
-        self.means[side].get(|| self.predictive(side)?.mean(&self.rows.train))
+        self.means[side].get(|| self.predictive(side)?.mean(&self.train))
     }
 
     fn test_rows(&self) -> Result<&TestRows> {
         self.test_rows.get(|| {
-            let (posterior, Sides { train, test }) = (self.predictive(Side::Test)?.posterior(), &self.rows);
+            let (posterior, Self { train, test, .. }) = (self.predictive(Side::Test)?.posterior(), self);
             TestRows::new(posterior, &posterior.variances(test)?, train, test)
         })
     }

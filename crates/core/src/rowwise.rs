@@ -40,6 +40,59 @@ pub struct HeldOut {
     pub nll: f64,
     /// The share of labels within their 95% intervals.
     pub coverage: f64,
+    /// The number of rows.
+    pub count: usize,
+    /// The mean fourth power of the errors, over the square of their mean square.
+    pub kurtosis: f64,
+    /// The noise sd at which the errors would be as large as the model expects.
+    pub fitting_sd: f64,
+}
+
+impl HeldOut {
+    /// Of the rows of all the `parts` together. There must be one at least.
+    pub fn pooled(parts: &[HeldOut]) -> HeldOut {
+        let count: usize = parts.iter().map(|part| part.count).sum();
+        let mean = |value: &dyn Fn(&HeldOut) -> f64| {
+            parts.iter().map(|part| part.count as f64 * value(part)).sum::<f64>() / count as f64
+        };
+        let root_mean_square = |value: fn(&HeldOut) -> f64| {
+            let unit = parts.iter().map(value).fold(f64::MIN_POSITIVE, f64::max);
+            unit * mean(&|part| (value(part) / unit).powi(2)).sqrt()
+        };
+        let rmse = root_mean_square(|part| part.rmse);
+        HeldOut {
+            rmse,
+            nll: mean(&|part| part.nll),
+            coverage: mean(&|part| part.coverage),
+            count,
+            kurtosis: if rmse > 0.0 { mean(&|part| part.kurtosis * (part.rmse / rmse).powi(4)) } else { 1.0 },
+            fitting_sd: root_mean_square(|part| part.fitting_sd),
+        }
+    }
+
+    /// The standard error of the mean squared error, as a share of it: the sd of the squared errors over √n.
+    pub fn relative_error(&self) -> f64 {
+        ((self.kurtosis - 1.0).max(0.0) / (self.count.max(2) - 1) as f64).sqrt()
+    }
+}
+
+/// The scores of labelled `rows`, for weights ~ N(`weights`, `spread`·`spread`ᵀ) and every sd times `widening`.
+pub fn held_out(
+    rows: &Dataset,
+    weights: &[f64],
+    spread: MatRef<'_, f64>,
+    noise_sd: f64,
+    widening: f64,
+) -> Result<HeldOut> {
+    let (both, mut sums) = (faer::concat![[column(weights), spread]], Sums::default());
+    Images::new(both.as_ref(), None).for_each_block(rows, noise_sd.recip(), &mut |image, labels| {
+        for (row, label) in image.row_iter().zip(labels) {
+            let variance = 1.0 + row.get(1..).squared_norm_l2();
+            sums.log_variance += variance.ln();
+            sums.add_error((label / noise_sd - row[0]) / widening, variance);
+        }
+    })?;
+    sums.held_out(rows.count(), noise_sd * widening)
 }
 
 /// The scores of one subspace that need the rows.
@@ -57,6 +110,7 @@ struct Sums {
     divergence: f64,
     log_variance: f64,
     squared_error: f64,
+    fourth_power: f64,
     standardised_error: f64,
     covered: f64,
 }
@@ -65,17 +119,21 @@ impl Sums {
     fn add_error(&mut self, error: f64, variance: f64) {
         let standardised = error * error / variance;
         self.squared_error += error * error;
+        self.fourth_power += (error * error).powi(2);
         self.standardised_error += standardised;
         self.covered += f64::from(standardised <= Z_95 * Z_95);
     }
 
-    fn held_out(&self, count: f64, noise: f64) -> Result<HeldOut> {
+    fn held_out(&self, rows: usize, noise: f64) -> Result<HeldOut> {
+        let count = rows as f64;
         let rmse = noise * (self.squared_error / count).sqrt();
         let nll = noise.ln() + 0.5 * (TAU.ln() + (self.log_variance + self.standardised_error) / count);
         if !(rmse.is_finite() && nll.is_finite()) {
             return Err(beyond_floats("the held-out error"));
         }
-        Ok(HeldOut { rmse, nll, coverage: self.covered / count })
+        let kurtosis = Some(count * self.fourth_power / self.squared_error.powi(2)).filter(|ratio| ratio.is_finite());
+        let (coverage, fitting_sd) = (self.covered / count, noise * (self.standardised_error / count).sqrt());
+        Ok(HeldOut { rmse, nll, coverage, count: rows, kurtosis: kurtosis.unwrap_or(1.0), fitting_sd })
     }
 }
 
@@ -114,7 +172,7 @@ impl TestRows {
     }
 
     fn finish(&self, sums: &Sums) -> Result<Option<HeldOut>> {
-        self.test.has_labels().then(|| sums.held_out(self.moments.len() as f64, self.noise)).transpose()
+        self.test.has_labels().then(|| sums.held_out(self.moments.len(), self.noise)).transpose()
     }
 
     /// A subspace's scores at each k of the ascending `ks`. `whitened` is its w, or `None` to keep the full mean.

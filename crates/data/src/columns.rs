@@ -3,7 +3,9 @@
 use subspan_formats::{ColumnFinder, Layout, Libsvm, Table};
 use subspan_message::{Error, Notices, Result, counted, key, listed, quoted, text};
 
-/// The features and the target, as the training file laid them out.
+use crate::categories::{Category, shown};
+
+/// The columns that are features, and the target, as the training file laid them out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Columns {
     pub(crate) feature_names: Option<Vec<String>>,
@@ -15,6 +17,8 @@ pub struct Columns {
     pub(crate) target_position: Option<usize>,
     /// If the training file was LIBSVM, the index of its first feature. Its first column is then its label.
     pub(crate) first_index: Option<usize>,
+    /// In the order of their columns.
+    pub(crate) categories: Vec<Category>,
 }
 
 /// Where a later file holds the columns.
@@ -26,12 +30,57 @@ pub(crate) struct Located {
 }
 
 impl Columns {
-    /// The number of features, d.
+    /// The number of columns that are features.
     pub fn width(&self) -> usize {
         self.feature_positions.len()
     }
 
-    /// The features' names, if the training file had any.
+    /// The number of features, d, once each category has one for each level.
+    pub fn encoded_width(&self) -> usize {
+        self.width() + self.categories.iter().map(|category| category.levels.len()).sum::<usize>()
+            - self.categories.len()
+    }
+
+    /// Whether any column is a category.
+    pub fn has_categories(&self) -> bool {
+        !self.categories.is_empty()
+    }
+
+    fn category_of(&self, column: usize) -> Option<usize> {
+        self.categories.binary_search_by_key(&column, |category| category.column).ok()
+    }
+
+    /// The column of each of the d features, and its category and level if it has those.
+    pub(crate) fn features(&self) -> impl Iterator<Item = (usize, Option<(usize, &str)>)> {
+        (0..self.width()).flat_map(move |column| {
+            let category = self.category_of(column);
+            let levels = category
+                .into_iter()
+                .flat_map(|index| self.categories[index].levels.iter().map(move |level| Some((index, level.as_str()))));
+            levels.chain(category.is_none().then_some(None)).map(move |level| (column, level))
+        })
+    }
+
+    /// The names of the d features, such as `site=north`. An unnamed column goes by its number.
+    pub fn encoded_names(&self) -> Vec<String> {
+        self.features().map(|(column, level)| self.name_of(column, level)).collect()
+    }
+
+    fn name_of(&self, column: usize, level: Option<(usize, &str)>) -> String {
+        let position = self.feature_positions[column];
+        let number = || self.first_index.map_or(position + 1, |first| position - 1 + first).to_string();
+        let name = self.feature_names().map_or_else(number, |names| names[column].clone());
+        level.map_or_else(|| name.clone(), |(_, level)| format!("{name}={}", shown(level)))
+    }
+
+    /// Of some columns that stand for its own, those of numbers and those of categories.
+    pub(crate) fn apart(&self, columns: &[usize]) -> (Vec<usize>, Vec<usize>) {
+        let numbers =
+            (0..columns.len()).filter(|&column| self.category_of(column).is_none()).map(|column| columns[column]);
+        (numbers.collect(), self.categories.iter().map(|category| columns[category.column]).collect())
+    }
+
+    /// The names of the columns that are features, if the training file had any.
     pub fn feature_names(&self) -> Option<&[String]> {
         self.feature_names.as_deref()
     }
@@ -41,10 +90,23 @@ impl Columns {
         self.target_name.as_deref()
     }
 
+    pub(crate) fn column_label(&self, column: usize) -> String {
+        if self.feature_names.is_some() { quoted(&self.name_of(column, None)) } else { self.name_of(column, None) }
+    }
+
+    /// Of one of the d features.
     pub(crate) fn feature_label(&self, feature: usize) -> String {
-        let position = self.feature_positions[feature];
-        let number = || self.first_index.map_or(position + 1, |first| position - 1 + first).to_string();
-        self.feature_names().map_or_else(number, |names| quoted(&names[feature]))
+        let mut column = feature;
+        for (index, Category { column: own, levels }) in self.categories.iter().enumerate() {
+            match column.checked_sub(*own) {
+                Some(level) if level < levels.len() => {
+                    return quoted(&self.name_of(*own, Some((index, &levels[level]))));
+                }
+                Some(_) => column -= levels.len() - 1,
+                None => break,
+            }
+        }
+        self.column_label(column)
     }
 
     pub(crate) fn target_label(&self) -> String {
@@ -70,7 +132,9 @@ impl Columns {
             (Some(names), Some(_)) => self.locate_by_name(names, layout)?,
             _ => self.locate_by_position(layout, notices)?,
         };
-        layout.require_numbers(&located.features, false)?;
+        let (numbers, mut categories) = self.apart(&located.features);
+        categories.retain(|&column| !layout.is_spelt(column));
+        layout.require_numbers(&[numbers, categories].concat())?;
         Ok(located)
     }
 

@@ -1,4 +1,9 @@
-//! Deals the rows of a pool to training and testing.
+//! Deals the rows of a pool to training and testing. The rows of a group stay together.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use subspan_formats::Row;
@@ -16,47 +21,114 @@ pub(crate) fn deal(pool: &Store, mut is_test: impl FnMut(usize) -> bool) -> Resu
     if let Inputs::Dense(dense) = &pool.inputs
         && pool.width >= WIDE
     {
-        let (test, train) = (0..pool.rows).partition(|&row| is_test(row));
-        return Ok([picked(pool, dense, train)?, picked(pool, dense, test)?]);
+        let (test, train): (Vec<usize>, Vec<usize>) = (0..pool.rows).partition(|&row| is_test(row));
+        return Ok([picked(pool, dense, &train)?, picked(pool, dense, &test)?]);
     }
     let (mut train, mut test) = (Sink::new(pool.width), Sink::new(pool.width));
     pool.for_each_row(|row, label| {
-        if is_test(train.rows + test.rows) { &mut test } else { &mut train }.push(row, label)
+        let index = train.rows + test.rows;
+        let sink = if is_test(index) { &mut test } else { &mut train };
+        sink.groups.extend(pool.groups.get(index));
+        sink.push(row, label)
     })?;
     Ok([train.finish(&pool.file)?, test.finish(&pool.file)?])
 }
 
 /// Some rows of a wide pool, left where they lie.
-fn picked(pool: &Store, dense: &Dense, rows: Vec<usize>) -> Result<Tallied> {
+fn picked(pool: &Store, dense: &Dense, rows: &[usize]) -> Result<Tallied> {
     let (all_labels, mut labels) = (pool.labels(0..pool.rows)?, Sink::new(1));
     for label in rows.iter().filter_map(|&row| all_labels.get(row)) {
         labels.push(Row::new(&[*label], None), Some(*label))?;
     }
-    let (labels, count) = (labels.finish(&pool.file)?, rows.len());
-    let inputs = Inputs::Dense(Dense { picked: Some(rows), ..dense.clone() });
-    let store = Store { file: pool.file.clone(), rows: count, width: pool.width, inputs, labels: labels.store.labels };
-    let tally = |columns: std::ops::Range<usize>| {
+    let labels = labels.finish(&pool.file)?;
+    let in_array = rows.iter().map(|&row| dense.picked.as_ref().map_or(row, |picked| picked[row])).collect();
+    let store = Store {
+        file: pool.file.clone(),
+        rows: rows.len(),
+        width: pool.width,
+        inputs: Inputs::Dense(Dense { picked: Some(in_array), ..dense.clone() }),
+        labels: labels.store.labels.clone(),
+        groups: rows.iter().filter_map(|&row| pool.groups.get(row).copied()).collect(),
+    };
+    let tally = |columns: Range<usize>| {
         let mut tally = Tally::new(columns.len());
         store.for_each_piece(columns.clone(), |piece| {
             piece.chunks_exact(columns.len()).for_each(|row| tally.add(Row::new(row, None)))
         })?;
         Ok(tally)
     };
-    let parts: Vec<Tally> = store.column_runs().map(tally).collect::<Result<_>>()?;
-    Ok(Tallied { tallies: Tallies { features: Tally::side_by_side(parts), labels: labels.tallies.labels }, store })
+    let features = Tally::side_by_side(store.column_runs().map(tally).collect::<Result<_>>()?);
+    Ok(Tallied {
+        store: Arc::new(store),
+        tallies: Arc::new(Tallies { features, labels: labels.tallies.labels.clone() }),
+    })
 }
 
-/// Deals round(`fraction` × rows) rows for testing, by selection sampling.
+/// What is dealt whole: each group, or else each row. They are numbered in the order that they come.
+pub(crate) struct Units {
+    pub count: usize,
+    /// Empty without groups.
+    of_row: Vec<usize>,
+}
+
+impl Units {
+    pub fn of(pool: &Store) -> Units {
+        let mut numbers = HashMap::new();
+        let mut number = |group: &u32| {
+            let next = numbers.len();
+            *numbers.entry(*group).or_insert(next)
+        };
+        let of_row: Vec<usize> = pool.groups.iter().map(&mut number).collect();
+        Units { count: if of_row.is_empty() { pool.rows } else { numbers.len() }, of_row }
+    }
+
+    pub fn of_row(&self, row: usize) -> usize {
+        self.of_row.get(row).copied().unwrap_or(row)
+    }
+
+    /// "5 groups", or "60 usable rows".
+    pub fn counted(&self) -> String {
+        counted(self.count, if self.of_row.is_empty() { "usable row" } else { "group" })
+    }
+
+    /// The fold of each unit: in a random order, each joins the fold that has the fewest rows.
+    pub fn folds(&self, folds: usize, uniform: &mut dyn FnMut() -> f64) -> Vec<usize> {
+        let mut order = Vec::from_iter(0..self.count);
+        if folds == self.count {
+            return order;
+        }
+        (1..self.count).rev().for_each(|last| order.swap(last, ((uniform() * (last + 1) as f64) as usize).min(last)));
+        let mut sizes = vec![usize::from(self.of_row.is_empty()); self.count];
+        self.of_row.iter().for_each(|&unit| sizes[unit] += 1);
+        let (mut lightest, mut fold_of) =
+            (BinaryHeap::from_iter((0..folds).map(|fold| Reverse((0, fold)))), vec![0; self.count]);
+        for unit in order {
+            if let Some(mut top) = lightest.peek_mut() {
+                let Reverse((rows, fold)) = &mut *top;
+                (*rows, fold_of[unit]) = (*rows + sizes[unit], *fold);
+            }
+        }
+        fold_of
+    }
+}
+
+/// Deals round(`fraction` × units) units for testing, by selection sampling.
 pub(crate) fn deal_fraction(pool: &Store, fraction: f64, uniform: &mut dyn FnMut() -> f64) -> Result<[Tallied; 2]> {
-    let rows = pool.rows;
-    if rows < 2 {
-        let problem = format!("{} has {}, too few to split", pool.file, counted(rows, "usable row"));
+    let units = Units::of(pool);
+    if units.count < 2 {
+        let problem = format!("{} has {}, too few to split", pool.file, units.counted());
         return Err(Error::setting("split", problem).remedy(text!("give more rows or {}", key("test"))));
     }
-    let mut needed = ((fraction * rows as f64).round() as usize).clamp(1, rows - 1);
-    deal(pool, |row| {
-        let is_test = (uniform() * ((rows - row) as f64) < needed as f64 || needed == rows - row) && needed > 0;
+    let mut needed = ((fraction * units.count as f64).round() as usize).clamp(1, units.count - 1);
+    let mut draw = |unit: usize| {
+        let left = units.count - unit;
+        let is_test = (uniform() * (left as f64) < needed as f64 || needed == left) && needed > 0;
         needed -= usize::from(is_test);
         is_test
-    })
+    };
+    if pool.groups.is_empty() {
+        return deal(pool, draw);
+    }
+    let is_test: Vec<bool> = (0..units.count).map(&mut draw).collect();
+    deal(pool, |row| is_test[units.of_row(row)])
 }

@@ -7,13 +7,18 @@
 //!
 //! This crate is internal to subspan.
 
+mod categories;
 mod codes;
 mod columns;
 mod deal;
+mod folds;
+mod later;
+mod lexicon;
 mod load;
 mod options;
 mod preparation;
 mod preprocessing;
+mod recipe;
 mod request;
 mod roles;
 mod rows;
@@ -27,11 +32,13 @@ mod tally;
 mod yardstick;
 
 pub use columns::Columns;
+pub use folds::{Folds, Pool};
 pub use load::{Loaded, load};
 pub use options::{DataOptions, Preprocess};
 pub use preparation::Preparation;
+pub use recipe::Prepared;
 pub use rows::Rows;
-pub use stream::FeatureStream;
+pub use stream::{FeatureStream, KeptCell};
 pub use subspan_formats::{
     Checksum, Choice, Decimal, InputFile, InputRoot, Matrix, MemoryTable, Missing, ReadOptions, Scalar, Scalars,
     read_matrix,

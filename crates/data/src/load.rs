@@ -1,19 +1,16 @@
-//! From options to preprocessed training and test rows.
+//! From options to preprocessed rows.
 
-use std::sync::Arc;
-
-use subspan_formats::{Checksum, InputRoot, Missing};
-use subspan_message::{Notices, Result};
+use subspan_formats::{Checksum, InputRoot};
+use subspan_message::{Notices, Result, counted, listed};
 
 use crate::deal::deal_fraction;
+use crate::folds::Pool;
 use crate::options::DataOptions;
 use crate::preparation::Preparation;
+use crate::recipe::{Prepared, Recipe};
 use crate::request::{Request, Scanned};
 use crate::rows::Rows;
-use crate::sink::Tallied;
 use crate::split::Split;
-use crate::yardstick::Yardstick;
-use crate::{codes, statistics};
 
 /// Data that passed every check.
 #[derive(Debug)]
@@ -22,8 +19,12 @@ pub struct Loaded {
     pub train: Rows,
     /// The test rows; `None` without `test`, `split` or `test_rows`.
     pub test: Option<Rows>,
-    /// The columns, and what was done to both sets of rows. It depends on the training rows alone.
+    /// The rows of `reference`.
+    pub reference: Option<Rows>,
+    /// The columns, and what was done to all the rows. It depends on the training rows alone.
     pub preparation: Preparation,
+    /// The training rows, to be cross-validated.
+    pub pool: Pool,
     /// What was detected or left out.
     pub notices: Notices,
     /// Each file that was read, once.
@@ -37,48 +38,32 @@ pub fn load(options: &DataOptions, root: &InputRoot, uniform: &mut dyn FnMut() -
     let request = Request::new(options, root)?;
     let mut notices = Notices::default();
     let (scanned, files) = rayon::join(|| request.scan(&mut notices), || request.checksums());
-    let Scanned { columns, train_file, test_file, train, test } = scanned.map_err(|error| error.after(&notices))?;
+    let Scanned { columns, lexicons, train, test, reference } = scanned.map_err(|error| error.after(&notices))?;
     let [train, test] = match request.split {
-        Some(Split::Fraction(fraction)) => deal_fraction(&train.finish(&train_file)?.store, fraction, uniform)?,
-        _ => [train.finish(&train_file)?, test.finish(&test_file)?],
+        Some(Split::Fraction(fraction)) => deal_fraction(&train.store, fraction, uniform)?,
+        _ => [train, test],
     };
-    let has_test = options.test.is_some() || options.split.is_some() || options.test_rows.is_some();
-    if train.store.rows == 0 {
-        return Err(request.nothing_left(&train_file, "train"));
-    }
-    if has_test && test.store.rows == 0 {
-        return Err(request.nothing_left(&test_file, "test"));
+    let test = Some(test).filter(|_| options.has_test_rows());
+    for (rows, verb) in [(Some(&train), "train"), (test.as_ref(), "test"), (reference.as_ref(), "build")] {
+        if let Some(empty) = rows.filter(|rows| rows.store.rows == 0) {
+            return Err(request.nothing_left(&empty.store.file, verb));
+        }
     }
 
-    let Tallied { store: train, tallies } = train;
-    let fills = options.missing == Missing::Mean;
-    let mut preprocessing =
-        statistics::preprocessing(options.preprocess, fills, &tallies, &train, &columns, &mut notices)?;
-    preprocessing.missing_values = options.read_options().missing_spellings();
-    let label =
-        |column: usize| if column < columns.width() { columns.feature_label(column) } else { columns.target_label() };
-    codes::check(&train, &tallies, &label, &mut notices)?;
-
-    let centres = preprocessing.is_centred();
-    let label_centre = if centres { (tallies.labels.origin[0], tallies.labels.offset(0)) } else { (0.0, 0.0) };
-    let shared = Arc::new(preprocessing.clone());
-    let rows = |store, constant_features, has_constant_labels| Rows {
-        store: Arc::new(store),
-        preprocessing: shared.clone(),
-        label_centre,
-        constant_features,
-        has_constant_labels,
-    };
-    let constant_features = (0..columns.width()).filter(|&at| centres && tallies.features.is_constant(at)).collect();
-    let train = rows(train, constant_features, centres && tallies.labels.is_constant(0));
-    let (label_yardstick, Tallied { store: test, tallies: seen }) = (Yardstick::of(&tallies.labels), test);
-    drop(tallies);
-    if let Some(yardstick) = preprocessing.yardstick() {
-        yardstick.check(&seen.features, &label, &test_file, "test rows", &mut notices);
+    let (store, recipe) = (train.store.clone(), Recipe { options: options.clone(), columns, lexicons, reference });
+    let Prepared { train, test, reference, preparation } = recipe.prepare(train, test, Some(&mut notices))?;
+    let columns = &preparation.columns;
+    if columns.has_categories() {
+        let described = columns.categories.iter().map(|category| {
+            format!("{} ({})", columns.column_label(category.column), counted(category.levels.len(), "level"))
+        });
+        notices.note(format!(
+            "{}: took as categories, with a feature for each level: {}",
+            store.file,
+            listed(described)
+        ));
     }
-    if let Some(yardstick) = label_yardstick {
-        yardstick.check(&seen.labels, &|_| columns.target_label(), &test_file, "test rows", &mut notices);
-    }
-    let test = has_test.then(|| rows(test, Arc::default(), false));
-    Ok(Loaded { train, test, preparation: Preparation { columns, preprocessing }, notices, files: files? })
+    let pool = Pool::new(store, recipe);
+    options.cv.map_or(Ok(()), |folds| pool.check(folds))?;
+    Ok(Loaded { train, test, reference, preparation, pool, notices, files: files? })
 }

@@ -19,6 +19,18 @@ pub struct DataOptions {
     /// Columns to leave out: names, or else numbers from 1, or ranges of them such as "3..7".
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drop: Option<Scalars>,
+    /// Columns to take as categories, named as for drop. Most columns of words are found by themselves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub categorical: Option<Scalars>,
+    /// A file of unlabelled rows like those to come, for a projection to be built on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
+    /// The number of folds of a cross-validation, which takes the place of test rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cv: Option<usize>,
+    /// A column whose equal values mark rows that stay together in a fold or a random split. It is no feature.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub groups: Option<Scalar>,
     /// A file of labels, one for each row of the training file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub train_labels: Option<String>,
@@ -61,9 +73,18 @@ pub struct DataOptions {
     /// Whether the first column holds row names.
     #[serde(default)]
     pub row_names: Choice,
+    /// Whether the files have a sample in each column.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(extend("default" = false))]
+    pub transpose: bool,
 }
 
 impl DataOptions {
+    /// Whether any option names test rows.
+    pub fn has_test_rows(&self) -> bool {
+        self.test.is_some() || self.split.is_some() || self.test_rows.is_some()
+    }
+
     pub(crate) fn read_options(&self) -> ReadOptions {
         ReadOptions {
             header: self.header,
@@ -74,6 +95,7 @@ impl DataOptions {
             encoding: self.encoding.clone(),
             skip_rows: self.skip_rows,
             row_names: self.row_names,
+            transpose: self.transpose,
         }
     }
 }

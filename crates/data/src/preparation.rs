@@ -5,6 +5,7 @@ use std::io::{self, Seek, Write};
 use subspan_formats::{ArchiveReader, ArchiveWriter, damaged};
 use subspan_message::Result;
 
+use crate::categories::Category;
 use crate::columns::Columns;
 use crate::options::Preprocess;
 use crate::preprocessing::Preprocessing;
@@ -32,6 +33,7 @@ impl Preparation {
             feature_positions,
             target_position: None,
             first_index: None,
+            categories: Vec::new(),
         };
         Self { columns, preprocessing: Preprocessing::identity(width) }
     }
@@ -51,15 +53,37 @@ impl Preparation {
         self.preprocessing.label_mean
     }
 
+    /// For each of the d features, what is subtracted from it and what it is then divided by.
+    pub fn centres_and_scales(&self) -> impl Iterator<Item = (f64, f64)> + '_ {
+        let Preprocessing { origin, offset, scale, .. } = &self.preprocessing;
+        let centres =
+            origin.iter().zip(offset).map(|(origin, offset)| if self.is_centred() { origin + offset } else { 0.0 });
+        centres.zip(scale.iter().copied())
+    }
+
     /// Adds its arrays to a model file.
     pub fn write<W: Write + Seek>(&self, archive: &mut ArchiveWriter<W>) -> io::Result<()> {
         let Self { columns, preprocessing } = self;
-        let d = columns.width();
+        let d = columns.encoded_width();
         let mode = MODES.iter().find(|(mode, _)| *mode == preprocessing.mode).map_or("", |(_, name)| name);
-        archive.texts("feature_names", columns.feature_names().unwrap_or_default())?;
+        let is_named = columns.feature_names.is_some() || columns.has_categories();
+        archive.texts("feature_names", &if is_named { columns.encoded_names() } else { Vec::new() })?;
+        if columns.has_categories() {
+            let mut counts = vec![0; columns.width()];
+            columns.categories.iter().for_each(|category| counts[category.column] = category.levels.len());
+            archive.texts("column_names", columns.feature_names().unwrap_or_default())?;
+            archive.integers("level_counts", &counts)?;
+            archive.texts(
+                "levels",
+                &Vec::from_iter(columns.categories.iter().flat_map(|category| category.levels.clone())),
+            )?;
+        }
         archive.texts("target_names", columns.target_name.as_slice())?;
         archive.integer("source_width", columns.source_width)?;
-        archive.integers("feature_positions", &columns.feature_positions)?;
+        archive.integers(
+            "feature_positions",
+            &Vec::from_iter(columns.features().map(|(column, _)| columns.feature_positions[column])),
+        )?;
         archive.integers("target_positions", columns.target_position.as_slice())?;
         if let Some(first) = columns.first_index {
             archive.integer("first_index", first)?;
@@ -83,11 +107,22 @@ impl Preparation {
         let Some(&(mode, _)) = MODES.iter().find(|(_, name)| *name == mode) else {
             return Err(damaged(file, "preprocess is not standardize, center or none"));
         };
+        let has_categories = archive.has("level_counts");
+        let mut feature_positions = archive.integers("feature_positions")?;
+        if has_categories {
+            feature_positions.dedup();
+        }
         let columns = Columns {
-            feature_names: Some(archive.texts("feature_names")?).filter(|names| !names.is_empty()),
+            categories: if has_categories {
+                read_categories(archive, feature_positions.len(), file)?
+            } else {
+                Vec::new()
+            },
+            feature_names: Some(archive.texts(if has_categories { "column_names" } else { "feature_names" })?)
+                .filter(|names| !names.is_empty()),
             target_name: archive.texts("target_names")?.pop(),
             source_width: archive.integer("source_width")?,
-            feature_positions: archive.integers("feature_positions")?,
+            feature_positions,
             target_position: archive.integers("target_positions")?.pop(),
             first_index: archive.has("first_index").then(|| archive.integer("first_index")).transpose()?,
         };
@@ -122,10 +157,24 @@ impl Preparation {
             Some("feature_scale is not all positive and finite")
         } else if columns.first_index.is_some_and(|first| first > 1 || columns.feature_positions.contains(&0)) {
             Some("first_index does not fit its columns")
-        } else if !fits || columns.width() != d || columns.feature_names().is_some_and(|names| names.len() != d) {
+        } else if !fits
+            || columns.encoded_width() != d
+            || columns.feature_names().is_some_and(|names| names.len() != columns.width())
+        {
             Some("its columns' names and positions do not agree")
         } else {
             None
         }
     }
+}
+
+fn read_categories(archive: &mut ArchiveReader, columns: usize, file: &str) -> Result<Vec<Category>> {
+    let (counts, levels) = (archive.integers("level_counts")?, archive.texts("levels")?);
+    let total = counts.iter().try_fold(0_usize, |total, &count| total.checked_add(count));
+    if counts.len() != columns || total != Some(levels.len()) {
+        return Err(damaged(file, "level_counts does not fit its columns and its levels"));
+    }
+    let mut levels = levels.into_iter();
+    let category = |(column, count)| Category { column, levels: levels.by_ref().take(count).collect() };
+    Ok(counts.into_iter().enumerate().filter(|(_, count)| *count > 0).map(category).collect())
 }

@@ -1,36 +1,37 @@
 //! Checks the options against each other, opens their files, and plans the pass over each.
 
-use subspan_formats::{
-    Checksum, Cursor, InputFile, InputRoot, Missing, NameIndex, Selection, Table, folded, open_table,
-};
-use subspan_message::{Error, Notices, Result, counted, key, quoted, text};
+use subspan_formats::{Checksum, InputFile, InputRoot, Missing, Selection, Table, open_labels, open_table};
+use subspan_message::{Error, Notices, Result, counted, key, text};
 
 use crate::columns::Columns;
+use crate::later::suggest_transposing;
+use crate::lexicon::{Coder, Lexicon};
 use crate::options::DataOptions;
-use crate::roles::{assign, bind_condition, label_column};
+use crate::roles::{Roles, assign, bind_condition, label_column};
 use crate::scan::{Labels, Scan, TestRows};
-use crate::sink::Sink;
+use crate::sink::{Sink, Tallied};
 use crate::split::{RowSet, Split};
 
 /// Options that agree with each other, and their open files.
 pub(crate) struct Request<'a> {
-    options: &'a DataOptions,
+    pub options: &'a DataOptions,
     pub split: Option<Split>,
     train_rows: Option<RowSet>,
-    test_rows: Option<RowSet>,
+    pub test_rows: Option<RowSet>,
     train: InputFile,
-    test: Option<InputFile>,
-    train_labels: Option<InputFile>,
-    test_labels: Option<InputFile>,
+    pub test: Option<InputFile>,
+    pub train_labels: Option<InputFile>,
+    pub test_labels: Option<InputFile>,
+    reference: Option<InputFile>,
 }
 
 pub(crate) struct Scanned {
     pub columns: Columns,
-    pub train_file: String,
-    pub test_file: String,
-    /// Before a fractional split, all the rows.
-    pub train: Sink,
-    pub test: Sink,
+    pub lexicons: Vec<Lexicon>,
+    /// Before a fractional split, all the rows. Here and below, a row's numbers are followed by its categories' codes.
+    pub train: Tallied,
+    pub test: Tallied,
+    pub reference: Option<Tallied>,
 }
 
 impl<'a> Request<'a> {
@@ -57,12 +58,13 @@ impl<'a> Request<'a> {
             test: optional("test", &options.test)?,
             train_labels: optional("train_labels", &options.train_labels)?,
             test_labels: optional("test_labels", &options.test_labels)?,
+            reference: optional("reference", &options.reference)?,
         })
     }
 
     pub fn checksums(&self) -> Result<Vec<Checksum>> {
         let mut files: Vec<Checksum> = Vec::new();
-        let others = [&self.test, &self.train_labels, &self.test_labels];
+        let others = [&self.test, &self.train_labels, &self.test_labels, &self.reference];
         for source in std::iter::once(&self.train).chain(others.into_iter().flatten()) {
             if files.iter().all(|file| file.path != source.name) {
                 files.push(source.checksum()?);
@@ -72,8 +74,8 @@ impl<'a> Request<'a> {
     }
 
     /// A labels file's column, and that column's name.
-    fn open_labels(&self, source: &InputFile, notices: &mut Notices) -> Result<(Labels, Option<String>)> {
-        let table = open_table(source, &self.options.read_options(), None, notices)?;
+    pub fn open_labels(&self, source: &InputFile, notices: &mut Notices) -> Result<(Labels, Option<String>)> {
+        let table = open_labels(source, &self.options.read_options(), notices)?;
         let column = label_column(&table.layout, self.options, notices)?;
         let name = table.layout.names.as_ref().map(|names| names[column].clone());
         Ok((Labels::File(Box::new(table.select(Selection::of(vec![column])))), name))
@@ -84,17 +86,30 @@ impl<'a> Request<'a> {
         // A row that holds the target's name is a header, whatever else it holds.
         let target =
             options.target.as_ref().map(|target| [target.to_string()]).filter(|[name]| name.parse::<f64>().is_err());
-        let mut table =
-            open_table(&self.train, &options.read_options(), target.as_ref().map(|name| &name[..]), notices)?;
-        let mut test_table = self.open_libsvm_test(&mut table, notices)?;
+        let open = |notices: &mut Notices| {
+            open_table(&self.train, &options.read_options(), target.as_ref().map(|name| &name[..]), notices)
+        };
+        let mut table = open(notices)?;
+        let test_table = self.open_libsvm_test(&mut table, notices)?;
         let (labels, label_name) = match &self.train_labels {
             Some(source) => self.open_labels(source, notices)?,
             None => (Labels::Inline, None),
         };
-        let columns = assign(&table.layout, options, label_name, notices)?;
-        let (width, features) = (columns.width(), &columns.feature_positions);
-        let selected = features.iter().copied().chain(columns.target_position).collect();
-        let mut selection = Selection { droppable: width, is_sparse: table.is_sparse(), ..Selection::of(selected) };
+        let advise = |error: Error| match error.place().key.as_deref() {
+            Some("target") => {
+                suggest_transposing(error, &self.train, &options.read_options(), target.iter().flatten().next())
+            }
+            _ => error,
+        };
+        let Roles { columns, lexicons, groups, unspelt } =
+            assign(&table.layout, options, label_name, notices).map_err(advise)?;
+        let (numbers, categories) = columns.apart(&columns.feature_positions);
+        let mut selection = Selection {
+            droppable: numbers.len(),
+            copied: categories.iter().copied().chain(groups).collect(),
+            is_sparse: table.is_sparse(),
+            ..Selection::of(numbers.iter().copied().chain(columns.target_position).collect())
+        };
         let test_rows = match (&self.split, &self.test_rows) {
             (Some(Split::Condition(condition)), _) => {
                 bind_condition(condition, &table.layout, &columns, &mut selection, notices)?
@@ -104,110 +119,40 @@ impl<'a> Request<'a> {
             _ => TestRows::None,
         };
         let sink = if matches!(self.split, Some(Split::Fraction(_))) { Sink::pool } else { Sink::new };
-        let (mut train, mut test) = (sink(width), sink(width));
-        if matches!(test_rows, TestRows::None) {
-            self.offer_in_place(&table, &self.train_rows, features, &mut train);
+        let (mut train, mut test) = (sink(columns.width()), sink(columns.width()));
+        if matches!(test_rows, TestRows::None) && categories.is_empty() {
+            self.offer_in_place(&table, &self.train_rows, &numbers, &mut train);
         }
-        // The test file's columns are checked before the long read of the training file.
-        let test_scan = match &self.test {
-            Some(source) => {
-                let open = || open_table(source, &options.read_options(), columns.feature_names(), notices);
-                let test_table = test_table.take().map_or_else(open, Ok)?;
-                Some(self.plan_test(test_table, &columns, &table.layout.names, &mut test, notices)?)
-            }
-            None => None,
-        };
-        let train_file = table.layout.file.clone();
-        let test_file = test_scan.as_ref().map_or(&train_file, |(_, cursor)| &cursor.at.layout.file).clone();
+        // The other files' columns are checked before the long read of the training file.
+        let names = table.layout.names.as_deref().unwrap_or_default();
+        let mut plan = |file, is_test| self.plan_later(file, is_test, &columns, names, notices);
+        let test_scan = self.test.as_ref().map(|source| plan((source, test_table), true)).transpose()?;
+        let reference_scan = self.reference.as_ref().map(|source| plan((source, None), false)).transpose()?;
 
         let may_overlap = self.train_rows.is_some() && self.split.is_none();
-        let (cursor, kept_rows, missing) = (table.select(selection), self.train_rows.clone(), options.missing);
-        let scan = Scan { width, labels, missing, kept_rows, rows_key: "train_rows", test_rows, may_overlap };
-        let rows = scan.run(cursor, &mut train, &mut test, notices)?;
-        let has_test_labels = !matches!(test_scan, Some((Scan { labels: Labels::None, .. }, _)));
-        if let Some((scan, cursor)) = test_scan {
-            scan.run(cursor, &mut test, &mut Sink::pool(width), notices)?;
+        let (mut cursor, kept_rows, missing) = (table.select(selection), self.train_rows.clone(), options.missing);
+        let scan =
+            Scan { width: numbers.len(), labels, missing, kept_rows, rows_key: "train_rows", test_rows, may_overlap };
+        let mut coder = Coder::new(lexicons, groups.is_some());
+        let rows = scan.run(&mut cursor, &mut coder, &mut train, &mut test, notices);
+        let layout = &cursor.at.layout;
+        // A pass that another fault cut short has seen too few cells to judge the columns by.
+        let is_whole = rows.is_ok()
+            || (!categories.is_empty()
+                && open(&mut Notices::default()).is_ok_and(|table| coder.look_again(table, &categories)));
+        coder.refuse(layout, &categories, &unspelt, columns.width() + unspelt.len(), is_whole)?;
+        let rows = rows?;
+        coder.close();
+        if test_scan.as_ref().is_none_or(|later| !matches!(later.scan.labels, Labels::None)) {
+            self.note_overlap(rows, &layout.file, notices);
         }
-        if has_test_labels {
-            self.note_overlap(rows, &train_file, notices);
-        }
-        Ok(Scanned { columns, train_file, test_file, train, test })
-    }
-
-    /// A LIBSVM file ends at its own largest index, so the features are those that either of two such files has.
-    fn open_libsvm_test(&self, train: &mut Table, notices: &mut Notices) -> Result<Option<Table>> {
-        let (Some(source), Some(own)) = (&self.test, train.layout.libsvm) else { return Ok(None) };
-        let test = open_table(source, &self.options.read_options(), None, notices)?;
-        let end = own.first_index + train.layout.width - 1;
-        if let Some(other) = test.layout.libsvm {
-            train.cover(own.first_index.min(other.first_index)..end.max(other.first_index + test.layout.width - 1));
-        }
-        Ok(Some(test))
-    }
-
-    fn plan_test(
-        &self,
-        mut table: Table,
-        columns: &Columns,
-        train_names: &Option<Vec<String>>,
-        sink: &mut Sink,
-        notices: &mut Notices,
-    ) -> Result<(Scan, Cursor)> {
-        let located = columns.locate(&mut table, notices)?;
-        let (layout, file) = (&table.layout, &table.layout.file);
-        let known = NameIndex::new(train_names.as_deref().unwrap_or_default());
-        let is_new = |&column: &usize| layout.names.as_ref().is_some_and(|names| known.find(&names[column]).is_empty());
-        let extra: Vec<usize> = located.extra.into_iter().filter(is_new).collect();
-        if !extra.is_empty() {
-            notices.note(format!("{file}: ignored columns that the training file lacks: {}", layout.labels(extra)));
-        }
-        self.offer_in_place(&table, &self.test_rows, &located.features, sink);
-        let mut selected = located.features;
-        let labels = match (&self.test_labels, located.target) {
-            (Some(source), _) => {
-                let (labels, name) = self.open_labels(source, notices)?;
-                if let (Some(name), Some(target)) = (name, columns.target_name())
-                    && folded(&name) != folded(target)
-                {
-                    notices.note(format!(
-                        "{}: the test labels are called {}, not {}",
-                        source.name,
-                        quoted(&name),
-                        quoted(target)
-                    ));
-                }
-                labels
-            }
-            (None, Some(target)) => {
-                layout.require_numbers(&[target], false)?;
-                selected.push(target);
-                Labels::Inline
-            }
-            (None, None) => {
-                let why = if self.train_labels.is_some() {
-                    text!("no {}", key("test_labels"))
-                } else {
-                    text!("no target column")
-                };
-                notices.note(text!("{file}: with {}, the test rows have no labels, and so no held-out scores", why));
-                Labels::None
-            }
-        };
-        let scan = Scan {
-            width: columns.width(),
-            labels,
-            missing: self.options.missing,
-            kept_rows: self.test_rows.clone(),
-            rows_key: "test_rows",
-            test_rows: TestRows::None,
-            may_overlap: false,
-        };
-        let selection = Selection { is_sparse: table.is_sparse(), ..Selection::of(selected) };
-        Ok((scan, table.select(selection)))
+        let test = test_scan.map_or_else(|| test.finish(&layout.file), |later| later.run(&mut coder, notices))?;
+        let reference = reference_scan.map(|later| later.run(&mut coder, notices)).transpose()?;
+        Ok(Scanned { columns, lexicons: coder.lexicons, train: train.finish(&layout.file)?, test, reference })
     }
 
     /// An array needs no copy if it is certain that no row will be left out or changed.
-    fn offer_in_place(&self, table: &Table, kept_rows: &Option<RowSet>, features: &[usize], sink: &mut Sink) {
+    pub fn offer_in_place(&self, table: &Table, kept_rows: &Option<RowSet>, features: &[usize], sink: &mut Sink) {
         if let (Some(array), None, Missing::Error) = (table.in_place(), kept_rows, self.options.missing) {
             sink.keep_in_place(array, features);
         }
@@ -234,6 +179,7 @@ impl<'a> Request<'a> {
 
     pub fn nothing_left(&self, file: &str, verb: &str) -> Error {
         let setting = match (&self.split, &self.test_rows) {
+            _ if verb == "build" => "missing",
             (Some(_), _) => "split",
             (_, Some(_)) if self.test.is_none() => "test_rows",
             _ => "missing",

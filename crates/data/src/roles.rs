@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use subspan_formats::{CellTest, ColumnFinder, Layout, Scalars, Selection, folded};
 use subspan_message::{Error, Notices, Result, Text, counted, key, quoted, set, text};
 
+use crate::categories::Category;
 use crate::columns::Columns;
+use crate::lexicon::Lexicon;
 use crate::options::DataOptions;
 use crate::scan::{Operand, TestRows};
 use crate::split::Condition;
@@ -37,8 +39,18 @@ pub(crate) fn label_column(layout: &Layout, options: &DataOptions, notices: &mut
             return Err(Error::setting("target", format!("{file} has {has}")).remedy(remedy));
         }
     };
-    layout.require_numbers(&[column], false).map_err(|error| error.blaming("target"))?;
+    layout.require_numbers(&[column]).map_err(|error| error.blaming("target"))?;
     Ok(column)
+}
+
+/// What each of the training file's columns is for.
+pub(crate) struct Roles {
+    pub columns: Columns,
+    /// One for each category, which may yet prove to be none.
+    pub lexicons: Vec<Lexicon>,
+    pub groups: Option<usize>,
+    /// The features that hold neither numbers nor words. They are refused together with those.
+    pub unspelt: Vec<usize>,
 }
 
 /// The training file's features and target. `label_name` is from the labels file, if there is one.
@@ -47,7 +59,7 @@ pub(crate) fn assign(
     options: &DataOptions,
     label_name: Option<String>,
     notices: &mut Notices,
-) -> Result<Columns> {
+) -> Result<Roles> {
     let (finder, file) = (ColumnFinder::new(layout), &layout.file);
     let target = match (&options.train_labels, &options.target) {
         (Some(_), _) => None,
@@ -68,22 +80,46 @@ pub(crate) fn assign(
             return Err(Error::setting("target", ask).remedy(layout.choices()));
         }
     };
-    let dropped = dropped_columns(&finder, layout.width, options, notices)?;
+    let mut dropped = named_columns(&finder, layout.width, ("drop", &options.drop), notices)?;
+    let named = named_columns(&finder, layout.width, ("categorical", &options.categorical), notices)?;
+    let groups =
+        options.groups.as_ref().map(|groups| finder.find(&groups.to_string(), "groups", notices)).transpose()?;
+    for (setting, is_target) in
+        [("categorical", target.is_some_and(|target| named[target])), ("groups", groups.is_some() && groups == target)]
+    {
+        if is_target {
+            return Err(Error::setting(setting, text!("{file}: {} names the target", key(setting)))
+                .remedy("name another column"));
+        }
+    }
+    if let Some(groups) = groups {
+        dropped[groups] = true;
+        layout
+            .require_numbers(&Vec::from_iter(Some(groups).filter(|&groups| !layout.is_spelt(groups))))
+            .map_err(|error| error.blaming("groups"))?;
+    }
     if let Some(target) = target {
         if dropped[target] && layout.libsvm.is_none() {
             let problem = format!("{file}: column {} is the target", layout.label(target));
             return Err(Error::setting("drop", problem).remedy(text!("take it out of {}", key("drop"))));
         }
-        layout.require_numbers(&[target], false).map_err(|error| error.blaming("target"))?;
+        layout.require_numbers(&[target]).map_err(|error| error.blaming("target"))?;
     }
     let first = usize::from(layout.libsvm.is_some());
-    let features: Vec<usize> =
+    let mut features: Vec<usize> =
         (first..layout.width).filter(|&column| !dropped[column] && Some(column) != target).collect();
     if features.is_empty() {
         let problem = format!(": of its {}, none is left as a feature", counted(layout.width, "column"));
         return Err(Error::in_file(file, problem).remedy(text!("check {} and {}", key("drop"), key("delimiter"))));
     }
-    layout.require_numbers(&features, true)?;
+    let unspelt: Vec<usize> = features.extract_if(.., |column| !layout.is_spelt(*column)).collect();
+    let is_category = |column: &usize| named[features[*column]] || layout.holds_text(features[*column]).is_some();
+    let categories: Vec<Category> =
+        (0..features.len()).filter(is_category).map(|column| Category { column, levels: Vec::new() }).collect();
+    if categories.is_empty() && !unspelt.is_empty() {
+        return Err(layout.not_numbers(&unspelt, !features.is_empty()));
+    }
+    let lexicons = categories.iter().map(|category| Lexicon::of_category(named[features[category.column]])).collect();
     refuse_repeated_names(layout, &finder, &features)?;
 
     let names = layout.names.as_ref();
@@ -103,37 +139,41 @@ pub(crate) fn assign(
         let (dropping, columns) = (layout.dropping(&counters), layout.labels(counters));
         notices.note(text!("{file}: column {columns} counts the rows but is a feature; {} leaves it out", dropping));
     }
-    Ok(Columns {
+    let columns = Columns {
         feature_names: names.map(|names| features.iter().map(|&column| names[column].clone()).collect()),
         target_name,
         source_width: layout.width,
         feature_positions: features,
         target_position: target,
         first_index: layout.libsvm.map(|libsvm| libsvm.first_index),
-    })
+        categories,
+    };
+    Ok(Roles { columns, lexicons, groups, unspelt })
 }
 
-fn dropped_columns(
+/// For each column, whether a setting's `words` name it.
+fn named_columns(
     finder: &ColumnFinder,
     width: usize,
-    options: &DataOptions,
+    (setting, words): (&'static str, &Option<Scalars>),
     notices: &mut Notices,
 ) -> Result<Vec<bool>> {
-    let mut dropped = vec![false; width];
-    for entry in options.drop.iter().flat_map(Scalars::as_slice).map(ToString::to_string) {
-        let words = if finder.named(&entry).is_empty() { entry.split(',').collect() } else { vec![entry.as_str()] };
-        for word in words.into_iter().filter(|word| !word.trim().is_empty()) {
-            finder.find_all(word, "drop", notices)?.into_iter().for_each(|column| dropped[column] = true);
-        }
-    }
-    Ok(dropped)
+    let mut is_named = vec![false; width];
+    let entries: Vec<String> = words.iter().flat_map(Scalars::as_slice).map(ToString::to_string).collect();
+    finder.find_listed(&entries, setting, notices)?.into_iter().for_each(|column| is_named[column] = true);
+    Ok(is_named)
 }
 
 /// Later files are matched by name, so no two features may share one.
 fn refuse_repeated_names(layout: &Layout, finder: &ColumnFinder, features: &[usize]) -> Result<()> {
     let Some(names) = &layout.names else { return Ok(()) };
     let mut seen = HashSet::new();
-    let repeats: Vec<usize> = features.iter().copied().filter(|&column| !seen.insert(&names[column])).collect();
+    // Of two twins, the one that holds numbers is kept.
+    let (words, numbers): (Vec<usize>, Vec<usize>) =
+        features.iter().partition(|&&column| layout.holds_text(column).is_some());
+    let mut repeats: Vec<usize> =
+        numbers.into_iter().chain(words).filter(|&column| !seen.insert(&names[column])).collect();
+    repeats.sort_unstable();
     let Some(&first) = repeats.first() else { return Ok(()) };
     Err(finder.repeated(&names[first], finder.named(&names[first])).remedy(text!(
         "rename the repeats, leave them out with {}, or pass {} if that row is data",

@@ -3,6 +3,7 @@
 use subspan_formats::{Cursor, Missing, Position, Relation};
 use subspan_message::{Error, Notices, Result, counted, key, set, text};
 
+use crate::lexicon::Coder;
 use crate::sink::Sink;
 use crate::split::RowSet;
 
@@ -39,9 +40,10 @@ pub(crate) enum TestRows {
     Flagged(usize),
 }
 
-/// How to deal a file's rows. Its cursor selects the features, then the label if it is inline, then the condition's
+/// How to deal a file's rows. Its cursor selects the features that are numbers, then the label if it is inline, then the condition's
 /// column if that is neither.
 pub(crate) struct Scan {
+    /// The number of features that are numbers.
     pub width: usize,
     pub labels: Labels,
     pub missing: Missing,
@@ -88,7 +90,14 @@ impl Pairing {
 
 impl Scan {
     /// Sends test rows to `test` and the other kept rows to `kept`. Returns the number of rows in the file.
-    pub fn run(mut self, mut cursor: Cursor, kept: &mut Sink, test: &mut Sink, notices: &mut Notices) -> Result<usize> {
+    pub fn run(
+        mut self,
+        cursor: &mut Cursor,
+        coder: &mut Coder,
+        kept: &mut Sink,
+        test: &mut Sink,
+        notices: &mut Notices,
+    ) -> Result<usize> {
         let (mut gaps, mut used, mut pairing) = (Gaps::default(), false, Pairing::default());
         let mut uses_first_row = false;
         cursor.for_each(|at| {
@@ -100,13 +109,13 @@ impl Scan {
                 }
                 pairing.add(at, &labels.at);
             }
-            used = self.deal(at, kept, test, &mut gaps)?;
+            used = self.deal(at, coder, kept, test, &mut gaps)?;
             uses_first_row |= used && at.row_number() == 1;
-            Ok(())
+            coder.check_hope()
         })?;
         cursor.at.finish(true, notices)?;
         let (file, rows) = (&cursor.at.layout.file, cursor.at.row_number());
-        match cursor.at.totals().filter(|_| used) {
+        match cursor.at.totals().filter(|(_, above)| used && !coder.explains(rows - above)) {
             Some((complaint, _)) if self.kept_rows.is_some() => notices.warn(complaint + ", but read as data"),
             Some((complaint, last)) => {
                 let without = set(self.rows_key, format!("1..{last}"));
@@ -150,7 +159,14 @@ impl Scan {
     }
 
     /// Deals the current row. Returns whether it was used.
-    fn deal(&self, at: &Position, kept: &mut Sink, test: &mut Sink, gaps: &mut Gaps) -> Result<bool> {
+    fn deal(
+        &self,
+        at: &Position,
+        coder: &mut Coder,
+        kept: &mut Sink,
+        test: &mut Sink,
+        gaps: &mut Gaps,
+    ) -> Result<bool> {
         let number = at.row_number();
         let is_kept = self.kept_rows.as_ref().is_none_or(|set| set.contains(number));
         let may_be_test = match &self.test_rows {
@@ -192,11 +208,13 @@ impl Scan {
             TestRows::Flagged(_) => operand == Some(1.0),
             _ => may_be_test,
         };
+        let (coded, group) = coder.row(features, self.width, at);
         if is_test {
-            test.push(features, label)?;
+            test.push(coded, label)?;
         }
         if is_kept && (!is_test || self.may_overlap) {
-            kept.push(features, label)?;
+            kept.push(coded, label)?;
+            kept.groups.extend(group);
         }
         if !complete && (is_kept || is_test) {
             gaps.filled += features.values.iter().filter(|value| value.is_nan()).count();

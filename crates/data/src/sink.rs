@@ -1,5 +1,7 @@
 //! Collects checked rows into a store, and keeps their running sums.
 
+use std::sync::Arc;
+
 use subspan_formats::{Array, Row, SPOOL_MEMORY, SparseMatrix, Spool};
 use subspan_message::Result;
 
@@ -20,13 +22,15 @@ pub(crate) struct Tallies {
 }
 
 /// Rows, with their sums.
+#[derive(Clone)]
 pub(crate) struct Tallied {
-    pub store: Store,
-    pub tallies: Tallies,
+    pub store: Arc<Store>,
+    pub tallies: Arc<Tallies>,
 }
 
 pub(crate) struct Sink {
     pub rows: usize,
+    pub groups: Vec<u32>,
     width: usize,
     inputs: Collected,
     labels: Option<Spool>,
@@ -36,7 +40,14 @@ pub(crate) struct Sink {
 impl Sink {
     /// For rows that will be dealt to other sinks, and so need no sums.
     pub fn pool(width: usize) -> Self {
-        Self { rows: 0, width, inputs: Collected::Spooled(Spool::new(SPOOL_MEMORY)), labels: None, tallies: None }
+        Self {
+            rows: 0,
+            groups: Vec::new(),
+            width,
+            inputs: Collected::Spooled(Spool::new(SPOOL_MEMORY)),
+            labels: None,
+            tallies: None,
+        }
     }
 
     pub fn new(width: usize) -> Self {
@@ -90,6 +101,7 @@ impl Sink {
         let labels = self.labels.map(Spool::finish).transpose()?.map(|blob| Array::spooled(blob, rows, 1));
         let mut tallies = self.tallies.unwrap_or(Tallies { features: Tally::new(0), labels: Tally::new(0) });
         tallies.features.settle();
-        Ok(Tallied { store: Store { file: file.to_owned(), rows, width, inputs, labels }, tallies })
+        let store = Store { file: file.to_owned(), rows, width, inputs, labels, groups: self.groups };
+        Ok(Tallied { store: Arc::new(store), tallies: Arc::new(tallies) })
     }
 }

@@ -21,7 +21,7 @@ pub(crate) fn preprocessing(
     columns: &Columns,
     notices: &mut Notices,
 ) -> Result<Preprocessing> {
-    let (file, width) = (&store.file, columns.width());
+    let (file, width) = (&store.file, store.width);
     let mut fitted = Preprocessing { mode, fills_missing, ..Preprocessing::identity(width) };
     if mode != Preprocess::Standardize {
         fitted.extra_yardstick = Yardstick::of(tally);

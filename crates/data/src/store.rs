@@ -48,6 +48,8 @@ pub(crate) struct Store {
     pub width: usize,
     pub inputs: Inputs,
     pub labels: Option<Array>,
+    /// The code of each row's group, if the rows have groups.
+    pub groups: Vec<u32>,
 }
 
 impl Store {

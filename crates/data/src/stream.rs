@@ -4,18 +4,35 @@ use std::fmt;
 
 use subspan_core::SparseRows;
 use subspan_formats::{
-    Cursor, InputFile, Missing, ReadOptions, Row, Scalar, Scalars, Selection, SparseMatrix, open_table,
+    ColumnFinder, Cursor, InputFile, Missing, ReadOptions, Row, Scalar, Scalars, Selection, SparseMatrix,
+    is_summary_word, open_table,
 };
 use subspan_message::{Error, Notices, Result, counted, set, text};
 
+use crate::categories::Encoder;
+use crate::later::suggest_transposing;
+use crate::lexicon::level_of;
 use crate::preparation::Preparation;
 use crate::scan::missing_feature;
 use crate::tally::Tally;
+
+/// A cell that is copied beside its row's prediction.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KeptCell {
+    /// As it was written.
+    pub text: String,
+    /// Whether that is a number.
+    pub is_number: bool,
+}
 
 /// A file's rows, matched to a model's columns and preprocessed as in training.
 pub struct FeatureStream<'a> {
     cursor: Cursor,
     is_sparse: bool,
+    encoder: Option<Encoder>,
+    kept_names: Vec<String>,
+    /// The kept cells of the rows that were read, and are not yet taken.
+    kept: Vec<KeptCell>,
     preparation: &'a Preparation,
     missing: Missing,
     notices: Notices,
@@ -36,8 +53,13 @@ enum State {
 }
 
 impl<'a> FeatureStream<'a> {
-    /// Finds the features in `input`.
-    pub fn open(input: &InputFile, options: &ReadOptions, preparation: &'a Preparation) -> Result<Self> {
+    /// Finds the features in `input`, and the columns to `keep`.
+    pub fn open(
+        input: &InputFile,
+        options: &ReadOptions,
+        keep: &[String],
+        preparation: &'a Preparation,
+    ) -> Result<Self> {
         let Preparation { columns, preprocessing } = preparation;
         let missing =
             options.missing.unwrap_or(if preprocessing.fills_missing { Missing::Mean } else { Missing::Error });
@@ -52,8 +74,22 @@ impl<'a> FeatureStream<'a> {
         let options = ReadOptions { na, missing: Some(missing), ..options.clone() };
         let mut notices = Notices::default();
         let mut table = open_table(input, &options, columns.feature_names(), &mut notices)?;
-        let located = columns.locate(&mut table, &mut notices).map_err(|error| error.after(&notices))?;
+        let advise =
+            |error| suggest_transposing(error, input, &options, columns.feature_names().and_then(<[String]>::first));
+        let mut located =
+            columns.locate(&mut table, &mut notices).map_err(advise).map_err(|error| error.after(&notices))?;
         let (layout, file, is_sparse) = (&table.layout, &table.layout.file, table.is_sparse());
+        let kept = if keep.is_empty() {
+            Vec::new()
+        } else {
+            ColumnFinder::new(layout).find_listed(keep, "keep", &mut notices)?
+        };
+        let unspelt: Vec<usize> = kept.iter().copied().filter(|&column| !layout.is_spelt(column)).collect();
+        layout.require_numbers(&unspelt)?;
+        let name =
+            |&column: &usize| layout.names.as_ref().map_or_else(|| layout.label(column), |names| names[column].clone());
+        let (kept_names, (numbers, categories)) = (kept.iter().map(name).collect(), columns.apart(&located.features));
+        located.extra.retain(|column| !kept.contains(column));
         if !located.extra.is_empty() {
             notices
                 .note(format!("{file}: ignored columns that the model does not use: {}", layout.labels(located.extra)));
@@ -63,12 +99,19 @@ impl<'a> FeatureStream<'a> {
             notices.warn(format!("{file}, {unit} {place}: this row is unlike those below it, and was read as data; delete it if it is part of the header"));
         }
         Ok(Self {
-            cursor: table.select(Selection { is_sparse, ..Selection::of(located.features) }),
+            cursor: table.select(Selection {
+                is_sparse,
+                copied: [categories, kept].concat(),
+                ..Selection::of(numbers)
+            }),
             is_sparse,
+            encoder: Encoder::new(columns),
+            kept_names,
+            kept: Vec::new(),
             preparation,
             missing,
             notices,
-            seen: Tally::new(columns.width()),
+            seen: Tally::new(columns.encoded_width()),
             incomplete_rows: 0,
             gaps_given: 0,
             gaps_due: 0,
@@ -79,6 +122,16 @@ impl<'a> FeatureStream<'a> {
     /// What was detected or left out. Reaching the end may add to these, such as a count of empty rows.
     pub fn notices(&self) -> &Notices {
         &self.notices
+    }
+
+    /// The names of the kept columns.
+    pub fn kept_names(&self) -> &[String] {
+        &self.kept_names
+    }
+
+    /// The kept cells of the rows that were read since the last call, row by row.
+    pub fn take_kept(&mut self) -> Vec<KeptCell> {
+        std::mem::take(&mut self.kept)
     }
 
     /// Whether the rows come by [`read_sparse`](Self::read_sparse), rather than by [`read`](Self::read).
@@ -110,11 +163,12 @@ impl<'a> FeatureStream<'a> {
     /// with gaps that are not filled is all NaN.
     pub fn read(&mut self, max_rows: usize, inputs: &mut Vec<f64>) -> Result<usize> {
         inputs.clear();
-        let (width, mut count) = (self.preparation.columns.width(), 0);
+        let (width, mut count) = (self.preparation.columns.encoded_width(), 0);
         while count < max_rows {
             match self.state {
                 _ if self.gaps_given < self.gaps_due => {
                     inputs.resize(inputs.len() + width, f64::NAN);
+                    self.kept.resize(self.kept.len() + self.kept_names.len(), KeptCell::default());
                     (self.gaps_given, self.incomplete_rows) = (self.gaps_given + 1, self.incomplete_rows + 1);
                 }
                 State::BetweenRows => self.advance()?,
@@ -146,13 +200,20 @@ impl<'a> FeatureStream<'a> {
 
     /// `None` if it is left out.
     fn take_row(&mut self) -> Result<Option<Row<'_>>> {
-        let row = self.cursor.at.row()?;
+        let (at, categories) = (&self.cursor.at, self.preparation.columns.categories.len());
+        let row = at.row()?;
+        let kept = (0..self.kept_names.len()).map(|index| at.cell(categories + index));
+        self.kept.extend(kept.map(|cell| KeptCell { text: cell.text.to_owned(), is_number: cell.is_numeral() }));
         self.incomplete_rows += usize::from(row.first_missing.is_some());
         self.state = State::BetweenRows;
         match (row.first_missing, self.missing) {
             (Some(slot), Missing::Error) => Err(missing_feature(&self.cursor.at, slot)),
             (Some(_), Missing::DropRows) => Ok(None),
             _ => {
+                let row = self
+                    .encoder
+                    .as_mut()
+                    .map_or(row, |encoder| encoder.row(row, |category| level_of(at.cell(category))));
                 self.seen.add(row);
                 Ok(Some(row))
             }
@@ -168,7 +229,11 @@ impl<'a> FeatureStream<'a> {
         if at.gaps() > self.gaps_given {
             notices.note(format!("{file}: left out {} at the end", counted(at.gaps() - self.gaps_given, "empty row")));
         }
-        if let Some((complaint, _)) = at.totals() {
+        let columns = &self.preparation.columns;
+        self.encoder.iter().for_each(|encoder| encoder.tell(columns, file, notices));
+        let has_such_a_level =
+            columns.categories.iter().flat_map(|category| &category.levels).any(|level| is_summary_word(level));
+        if let Some((complaint, _)) = at.totals().filter(|_| !has_such_a_level) {
             notices.warn(complaint + ", but read as data");
         }
         if self.incomplete_rows > 0 {

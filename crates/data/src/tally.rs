@@ -10,6 +10,7 @@ use subspan_formats::Row;
 /// A column is constant if its range is within this share of its size: arithmetic alone leaves that much.
 const CONSTANT_RANGE: f64 = 16.0 * f64::EPSILON;
 
+#[derive(Clone)]
 pub(crate) struct Tally {
     rows: usize,
     /// Each column's first value; NaN until it has one.

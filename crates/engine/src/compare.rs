@@ -1,8 +1,9 @@
 //! A comparison on a user's data: an experiment whose unset keys get values that suit those data.
 
+use subspan_core::Side;
 use subspan_data::Preprocess;
-use subspan_message::{Notices, key, set, text};
-use subspan_projection::host::Registry;
+use subspan_message::{Notices, counted, key, set, text};
+use subspan_projection::host::{self, Read, Registry};
 use subspan_results::{Figure, Metric};
 use toml::{Table, Value, toml};
 
@@ -19,6 +20,12 @@ const USUAL_KS: [usize; 17] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 20, 25, 30
 /// The share of rows that is held out when nothing else is.
 const USUAL_SPLIT: f64 = 0.2;
 
+/// With fewer test rows, another random split could well give another answer.
+const FEW_TEST_ROWS: usize = 100;
+
+/// How often a cross-validation is repeated.
+const USUAL_REPEATS: u64 = 5;
+
 /// Each trial multiplies this many numbers by a basis in a very large problem, which gets fewer trials.
 const LARGE_PROBLEM: usize = 5_000_000;
 
@@ -27,7 +34,13 @@ const LARGE_BASIS: usize = 2_000_000;
 const LARGE_BASIS_THREADS: usize = 3;
 
 /// The projections to compare when the user names none: the `built_in` names, then every plugin that needs no options.
-pub fn usual_projections(built_in: &[&str], registry: &Registry, notices: &mut Notices) -> Vec<ProjectionSpec> {
+/// Those that read reference inputs are left out unless the data `has_reference`.
+pub fn usual_projections(
+    built_in: &[&str],
+    has_reference: bool,
+    registry: &Registry,
+    notices: &mut Notices,
+) -> Vec<ProjectionSpec> {
     // A plugin that replaces a kind need not have the options of that kind's aliases.
     let is_sound = |spec: &ProjectionSpec| {
         spec.options.is_empty() || registry.find(&spec.kind).is_some_and(|entry| entry.is_built_in())
@@ -45,6 +58,12 @@ pub fn usual_projections(built_in: &[&str], registry: &Registry, notices: &mut N
             specs.push(ProjectionSpec { kind: kind.into(), ..ProjectionSpec::default() });
         }
     }
+    let reads_reference = |spec: &ProjectionSpec| {
+        let configured = registry.find(&spec.kind).and_then(|entry| entry.configure(spec.options.clone()).ok());
+        let declaration = configured.and_then(|configured| host::guard(|| configured.projection.declaration()).ok());
+        declaration.is_some_and(|declaration| host::reads(declaration, Read::ReferenceInputs))
+    };
+    specs.retain(|spec| has_reference || !reads_reference(spec));
     specs
 }
 
@@ -66,8 +85,9 @@ pub(crate) fn note_assumptions(experiment: &Experiment, notices: &mut Notices) {
 impl Planner<'_> {
     /// Fills in the test rows, k, trials, metrics and figures, where `experiment` leaves them open. It reads the data.
     pub fn complete_comparison(&mut self, mut experiment: Experiment, notices: &mut Notices) -> Result<Experiment> {
-        let holds_out =
-            experiment.data.is_files() && !["test", "split", "test_rows"].iter().any(|key| experiment.sets_data(key));
+        let sets = |keys: &[&str]| keys.iter().any(|key| experiment.sets_data(key));
+        let holds_out = experiment.data.is_files() && !sets(&["test", "split", "test_rows", "cv"]);
+        let (has_folds, has_trials) = (sets(&["cv"]), experiment.trials.is_some());
         if holds_out {
             experiment.data.options.insert("split".into(), USUAL_SPLIT.into());
         }
@@ -86,15 +106,28 @@ impl Planner<'_> {
         }
 
         let sizes = first.sizes();
+        let split =
+            experiment.data.options.get("split").map(|split| split.as_str().map_or(split.to_string(), str::to_owned));
+        if split.is_some_and(|split| split.trim().parse::<f64>().is_ok()) && (sizes.m < FEW_TEST_ROWS || has_trials) {
+            notices.note(text!(
+                "the answer rests on one random split with {}, which {} does not repeat; {} tests on every row",
+                counted(sizes.m, "test row"),
+                key("trials"),
+                set("cv", 10.min(sizes.n + sizes.m))
+            ));
+        }
         let is_usual = |k: &usize| sizes.d <= EVERY_K || USUAL_KS.contains(k) || *k == sizes.d;
         let usual_ks = || Values::of_sizes((1..=sizes.d.min(USUAL_KS[USUAL_KS.len() - 1])).filter(is_usual));
         let ks = experiment.k.get_or_insert_with(usual_ks).sizes()?;
         let is_random = first.outline().projections.iter().any(|projection| projection.saw.random);
         let draws = if (sizes.n.min(sizes.d) + sizes.m) * sizes.d > LARGE_PROBLEM { 5 } else { 30 };
-        experiment.trials.get_or_insert(if is_random { draws } else { 1 });
+        let is_dealt_anew = first.points.iter().any(|point| point.generator.inputs_origin(Side::Train).varies);
+        let usual_trials = if has_folds { USUAL_REPEATS } else { draws };
+        experiment.trials.get_or_insert(if is_random || (has_folds && is_dealt_anew) { usual_trials } else { 1 });
         // These figures may not suit other metrics or a sweep, which then get any experiment's default ones.
         if experiment.figure.is_none() && experiment.metrics.is_none() && experiment.sweep.is_empty() {
-            experiment.figure = Some(figures(&ks, sizes.d, first.has_test_labels())?);
+            experiment.figure =
+                Some(figures(&ks, sizes.d, first.has_test_labels(), experiment.tolerance.unwrap_or(USUAL_TOLERANCE))?);
         }
         let held_out = if first.has_test_labels() { &[Metric::Rmse, Metric::Nll, Metric::Coverage][..] } else { &[] };
         experiment.metrics.get_or_insert([&USUAL_METRICS[..], &[Metric::KlPointwise], held_out].concat());
@@ -102,18 +135,27 @@ impl Planner<'_> {
     }
 }
 
-/// `kl`, and the RMSE if there are test labels.
-fn figures(ks: &[usize], features: usize, has_test_labels: bool) -> Result<Vec<Figure>> {
-    let mut figures = vec![toml! { name = "kl" y = "kl" y_log = true floor = true }];
-    // At k = d every kl is 0, which a log axis cannot show.
+/// `kl` and `kl_pointwise`, and the RMSE and the coverage if there are test labels.
+fn figures(ks: &[usize], features: usize, has_test_labels: bool, tolerance: f64) -> Result<Vec<Figure>> {
+    let mut figures = vec![
+        toml! { name = "kl" y = "kl" y_log = true floor = true },
+        toml! { name = "kl_pointwise" y = "kl_pointwise" y_log = true },
+    ];
+    if tolerance > 0.0 {
+        figures[1].extend(toml! { y_lines = [{ at = tolerance, label = "Tolerance" }] });
+    }
+    // At k = d every divergence is 0, which a log axis cannot show.
     let below: Vec<i64> = ks.iter().filter(|&&k| k < features).map(|&k| k as i64).collect();
-    if below.is_empty() {
-        figures[0].extend(toml! { y_log = false });
-    } else if below.len() < ks.len() {
-        figures[0].extend(toml! { where = { k = below } });
+    for figure in &mut figures {
+        if below.is_empty() {
+            figure.extend(toml! { y_log = false });
+        } else if below.len() < ks.len() {
+            figure.extend(toml! { where = { k = (below.clone()) } });
+        }
     }
     if has_test_labels {
         figures.push(toml! { name = "rmse" y = "rmse" });
+        figures.push(toml! { name = "coverage" y = "coverage" y_lines = [{ at = 0.95, label = "95%" }] });
     }
     let only = format!("k = {}", ks[0]);
     let layout = if ks.len() > 1 {

@@ -12,6 +12,7 @@ mod execute;
 mod experiment;
 mod faults;
 mod model;
+mod narrow;
 mod options;
 mod plan;
 mod trial;
@@ -26,11 +27,12 @@ pub use experiment::{
     DataSpec, Experiment, MeanOption, ModelSettings, ProjectionSpec, Range, Values, check_figures, scalar,
 };
 pub use faults::projection_error;
-pub use model::{Model, Predictions};
+pub use model::{Effect, Model, Predictions, interval_sds};
 pub use options::{OptionInfo, OptionList, explain, join, unknown};
-pub use plan::{Fit, Plan, Planner};
-pub use subspan_data::{InputFile, InputRoot, MemoryTable, Preparation, ReadOptions};
+pub use plan::{Fit, FitOptions, Plan, Planner};
+pub use subspan_core::HeldOut;
+pub use subspan_data::{InputFile, InputRoot, KeptCell, MemoryTable, Preparation, ReadOptions};
 pub use subspan_generators::{KINDS as DATA_KINDS, Sizes, schema as data_schema};
 use subspan_message::{Error, ErrorKind, Result};
-pub use verdict::{check_tolerance, verdict};
+pub use verdict::check_tolerance;
 pub use warnings::evidence_warnings;

@@ -29,9 +29,16 @@ impl Body for ArrayBody {
             return Ok(false);
         }
         batch.resize(self.next, count, width);
-        self.array
-            .read_rows(self.next, self.array.proper_selection(&selection.columns), &mut batch.values)
-            .map_err(|cause| reading(&self.file, cause))?;
+        let read = |columns: &[usize], out: &mut [f64]| match columns {
+            [] => Ok(()),
+            _ => self
+                .array
+                .read_rows(self.next, self.array.proper_selection(columns), out)
+                .map_err(|cause| reading(&self.file, cause)),
+        };
+        let mut copied = vec![0.0; count * selection.copied.len()];
+        read(&selection.columns, &mut batch.values).and_then(|()| read(&selection.copied, &mut copied))?;
+        copied.into_iter().for_each(|number| batch.cells.push_number(number, self.float_bytes));
 
         self.next += count;
         Ok(true)
@@ -39,6 +46,14 @@ impl Body for ArrayBody {
 
     fn as_stored(&self, _: usize, value: f64) -> f64 {
         narrowed(value, self.float_bytes)
+    }
+
+    fn transpose(&mut self, if_wide: bool) -> Option<usize> {
+        let Array { rows, width, column_major, .. } = &mut self.array;
+        if !if_wide || *width > *rows {
+            (*rows, *width, *column_major) = (*width, *rows, !*column_major && *rows > 1 && *width > 1);
+        }
+        Some(*width)
     }
 
     fn in_place(&self) -> Option<Array> {

@@ -2,6 +2,7 @@
 
 use subspan_message::Text;
 
+use crate::cells::Cells;
 use crate::sparse::SparseMatrix;
 
 /// How often something was met, and where first.
@@ -54,6 +55,8 @@ pub(crate) struct RowBatch {
     pub values: Vec<f64>,
     /// In place of `values`, the entries of sparse rows. Their columns are the slots of the selection.
     pub sparse: Option<SparseMatrix>,
+    /// The copied cells of every row, those with a fault too.
+    pub cells: Cells,
     /// In order, each with the index of its row in the batch.
     pub faults: Vec<(usize, Fault)>,
     /// The places of the rows of empty cells, which were passed over.
@@ -79,7 +82,7 @@ impl RowBatch {
     pub fn remove_values_of_faults(&mut self, width: usize) {
         self.faults.sort_by_key(|(row, _)| *row);
         self.faults.dedup_by_key(|(row, _)| *row);
-        if !self.faults.is_empty() {
+        if !self.faults.is_empty() && width > 0 {
             let is_sound = |(row, _): &(usize, &[f64])| self.faults.binary_search_by_key(row, |(row, _)| *row).is_err();
             self.values = self
                 .values
@@ -95,6 +98,7 @@ impl RowBatch {
     /// Makes room for `count` rows of `width` values, which follow `rows_before` others.
     pub fn resize(&mut self, rows_before: usize, count: usize, width: usize) {
         self.values.resize(count * width, 0.0);
+        self.cells = Cells::default();
         self.faults.clear();
         self.places.clear();
         self.places.extend((1..=count).map(|row| (rows_before + row) as u64));

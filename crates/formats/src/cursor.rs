@@ -5,6 +5,7 @@ use std::sync::Arc;
 use subspan_message::{Error, Notices, Result, Text, quoted, set, text};
 
 use crate::batch::{Fault, RowBatch};
+use crate::cells::{Cell, Meaning};
 use crate::failure::no_rows;
 use crate::layout::Layout;
 use crate::remarks::Remarks;
@@ -23,6 +24,7 @@ impl Table {
         let at = Position {
             layout,
             missing_numbers: missing_numbers.iter().map(by_column).collect(),
+            missing_codes: missing_numbers,
             stops_at_missing,
             selection: Arc::new(selection),
             batch: RowBatch::default(),
@@ -85,6 +87,8 @@ pub struct Position {
     pub layout: Layout,
     /// Each number that stands for a missing value, as each selected column stores it.
     missing_numbers: Vec<Vec<f64>>,
+    /// The same as they were given.
+    missing_codes: Vec<f64>,
     stops_at_missing: bool,
     selection: Arc<Selection>,
     batch: RowBatch,
@@ -170,6 +174,17 @@ impl Position {
             return Err(self.error_in_slot(slot, "the value is infinite").remedy(remedy));
         }
         Ok(Row::new(values, slots))
+    }
+
+    /// The current row's cell in one of the selection's copied columns, by its index among those.
+    pub fn cell(&self, index: usize) -> Cell<'_> {
+        let cell = self.batch.cells.get((self.next - 1) * self.selection.copied.len() + index);
+        match cell.meaning {
+            Meaning::Number(number) if self.missing_codes.contains(&number) => {
+                Cell { meaning: Meaning::Missing, ..cell }
+            }
+            _ => cell,
+        }
     }
 
     fn explain(&self, fault: &Fault) -> Error {

@@ -82,6 +82,11 @@ impl InputFile {
         self.part == other.part && (self.name == other.name || (real(self).is_some() && real(self) == real(other)))
     }
 
+    /// Whether it is one file that takes no time to read again.
+    pub fn is_small(&self) -> bool {
+        matches!(&self.content, Content::Bytes(blob) if blob.size() <= 32 << 20)
+    }
+
     /// Reads all of it.
     pub fn checksum(&self) -> Result<Checksum> {
         let hash_of = |blob: &Blob| checksum::hash(blob).map_err(|cause| reading(&self.name, cause));

@@ -45,6 +45,8 @@ pub struct Layout {
     pub libsvm: Option<Libsvm>,
     /// The columns that do not hold numbers, in order, each with a word on what it holds.
     pub(crate) text_columns: Vec<(usize, String)>,
+    /// Those among them whose cells have no spelling, such as lists.
+    pub(crate) unspelt: Vec<usize>,
     /// In the order of their columns.
     pub(crate) groups: Vec<Group>,
 }
@@ -52,8 +54,19 @@ pub struct Layout {
 impl Layout {
     /// Plain columns of numbers.
     pub(crate) fn new(file: &str, unit: &'static str, width: usize, names: Option<Vec<String>>) -> Self {
-        let (counters, doubtful_first_row, libsvm, text_columns, groups) = Default::default();
-        Self { file: file.to_owned(), unit, width, names, counters, doubtful_first_row, libsvm, text_columns, groups }
+        let (counters, doubtful_first_row, libsvm, text_columns, unspelt, groups) = Default::default();
+        Self {
+            file: file.to_owned(),
+            unit,
+            width,
+            names,
+            counters,
+            doubtful_first_row,
+            libsvm,
+            text_columns,
+            unspelt,
+            groups,
+        }
     }
 
     /// The column's name in quotes, or its number.
@@ -117,23 +130,30 @@ impl Layout {
         Some(&self.text_columns[found].1)
     }
 
+    /// Whether the column's cells can be copied as they are written.
+    pub fn is_spelt(&self, column: usize) -> bool {
+        !self.unspelt.contains(&column)
+    }
+
     /// Refuses the text columns among `columns`, all in one message.
-    pub fn require_numbers(&self, columns: &[usize], can_drop: bool) -> Result<()> {
+    pub fn require_numbers(&self, columns: &[usize]) -> Result<()> {
         let text: Vec<usize> = columns.iter().copied().filter(|&column| self.holds_text(column).is_some()).collect();
-        if text.is_empty() {
-            return Ok(());
-        }
+        if text.is_empty() { Ok(()) } else { Err(self.not_numbers(&text, false)) }
+    }
+
+    /// The error for these text columns, which are in order.
+    pub fn not_numbers(&self, text: &[usize], can_drop: bool) -> Error {
         let describe = |&column: &usize| format!("{} ({})", self.label(column), self.holds_text(column).unwrap_or(""));
         let described = listed(text.iter().map(describe));
         let (subject, them) = match text.len() {
             1 => (format!("column {described} does"), "it"),
             _ => (format!("columns {described} do"), "them"),
         };
-        let remedy = match can_drop && text.len() < columns.len() {
-            true => text!("leave {them} out with {}", self.dropping(&text)),
+        let remedy = match can_drop {
+            true => text!("leave {them} out with {}", self.dropping(text)),
             false => text!("write {them} as numbers"),
         };
-        Err(Error::in_file(&self.file, format!(": {subject} not hold numbers")).remedy(remedy))
+        Error::in_file(&self.file, format!(": {subject} not hold numbers")).remedy(remedy)
     }
 
     /// The setting that leaves out `columns`, which are in order.

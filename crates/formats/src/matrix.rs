@@ -43,7 +43,7 @@ fn read(source: &InputFile) -> Result<Matrix> {
     }
     let columns = table.layout.width;
     let all: Vec<usize> = (0..columns).collect();
-    table.layout.require_numbers(&all, false)?;
+    table.layout.require_numbers(&all)?;
     let (mut cursor, mut values) = (table.select(Selection::of(all)), Vec::new());
     while cursor.advance()? {
         let row = cursor.at.row()?;

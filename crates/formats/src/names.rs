@@ -91,7 +91,7 @@ impl<'a> ColumnFinder<'a> {
     }
 
     /// The columns that `word` stands for: a column's name, that of a list or a struct, a number, or a range of numbers.
-    pub fn find_all(&self, word: &str, setting: &'static str, notices: &mut Notices) -> Result<Vec<usize>> {
+    fn find_all(&self, word: &str, setting: &'static str, notices: &mut Notices) -> Result<Vec<usize>> {
         let Layout { file, names, groups, .. } = self.layout;
         let number = word.trim().parse::<usize>().ok();
         let numbered = number.and_then(|number| self.layout.numbered(number));
@@ -120,6 +120,18 @@ impl<'a> ColumnFinder<'a> {
                 Err(error.remedy(text!("give {} its number, such as {last}", key(setting))))
             }
         }
+    }
+
+    /// The columns that some `entries` stand for, in their order. An entry may hold several, with commas between.
+    pub fn find_listed(&self, entries: &[String], setting: &'static str, notices: &mut Notices) -> Result<Vec<usize>> {
+        let mut columns = Vec::new();
+        for entry in entries {
+            let words = if self.named(entry).is_empty() { entry.split(',').collect() } else { vec![entry.as_str()] };
+            for word in words.into_iter().filter(|word| !word.trim().is_empty()) {
+                columns.extend(self.find_all(word, setting, notices)?);
+            }
+        }
+        Ok(columns)
     }
 
     /// The columns from one number to another, both included: `3..7`, `3..` or `..7`.

@@ -11,7 +11,7 @@ use crate::input_file::{Content, InputFile};
 use crate::layout::{Layout, MAX_COLUMNS};
 use crate::options::{Missing, ReadOptions};
 use crate::table::{Opened, Table};
-use crate::text::Reading;
+use crate::text::{Reading, Turn};
 use crate::{numpy, zipped};
 
 /// Opens any supported file. `expected_names`, from the training file, help to recognise a header of numbers.
@@ -21,12 +21,23 @@ pub fn open_table(
     expected_names: Option<&[String]>,
     notices: &mut Notices,
 ) -> Result<Table> {
-    let mut reading = Reading { options, expected_names, notices };
-    let (layout, body) = match &input.content {
+    let turn = if options.transpose { Turn::Always } else { Turn::Never };
+    open(input, Reading { options, expected_names, notices, turn })
+}
+
+/// Opens a file of labels. Even beside transposed features, it is transposed only if it has more columns than rows.
+pub fn open_labels(input: &InputFile, options: &ReadOptions, notices: &mut Notices) -> Result<Table> {
+    let turn = if options.transpose { Turn::IfWide } else { Turn::Never };
+    open(input, Reading { options, expected_names: None, notices, turn })
+}
+
+fn open(input: &InputFile, mut reading: Reading) -> Result<Table> {
+    let opened = match &input.content {
         Content::Bytes(blob) => open_bytes(input, blob, &mut reading)?,
         Content::Folder(parts) => open_parquet(&input.name, Parts::Folder(parts.clone()), &mut reading)?,
         Content::Memory(table) => table.open(&input.name)?,
     };
+    let ((layout, body), Reading { options, notices, .. }) = (turned(opened, &mut reading)?, reading);
     if layout.width == 0 || (layout.width > MAX_COLUMNS && !body.is_sparse()) {
         let Layout { file, width, .. } = layout;
         return Err(Error::in_file(&file, format!(" has {width} columns; a table needs from 1 to {MAX_COLUMNS}")));
@@ -45,6 +56,25 @@ pub fn open_table(
         return Err(Error::setting("na", problem).remedy(text!("take 0 out of {}", key("na"))));
     }
     Ok(Table { layout, body, missing_numbers, stops_at_missing: options.missing.unwrap_or_default() == Missing::Error })
+}
+
+/// Transposes a table if that is still to be done. Text was transposed before its header was looked for.
+fn turned((mut layout, mut body): Opened, how: &mut Reading) -> Result<Opened> {
+    if how.turn == Turn::Never {
+        return Ok((layout, body));
+    } else if layout.libsvm.is_some() && how.turn == Turn::Always {
+        let problem = format!("{} is LIBSVM, whose lines are always its rows", layout.file);
+        return Err(Error::setting("transpose", problem).remedy(text!("leave out {}", key("transpose"))));
+    }
+    let width = if layout.names.is_none() { body.transpose(how.turn == Turn::IfWide) } else { None };
+    let Some(width) = width else {
+        return crate::text::open_rewritten(
+            Table { layout, body, missing_numbers: Vec::new(), stops_at_missing: false },
+            how,
+        );
+    };
+    layout.width = width;
+    Ok((layout, body))
 }
 
 fn open_bytes(input: &InputFile, blob: &Blob, how: &mut Reading) -> Result<Opened> {

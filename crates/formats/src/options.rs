@@ -25,6 +25,8 @@ pub struct ReadOptions {
     pub skip_rows: Option<usize>,
     /// Whether the first column holds row names.
     pub row_names: Choice,
+    /// Whether each column of the file is a row of the table.
+    pub transpose: bool,
 }
 
 impl ReadOptions {

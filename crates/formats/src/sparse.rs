@@ -37,6 +37,21 @@ impl Default for SparseMatrix {
 }
 
 impl SparseMatrix {
+    /// Entries in the same place add up, as in SciPy.
+    pub(crate) fn from_entries(rows: usize, row_of: &[usize], column_of: &[usize], values: &[f64]) -> SparseMatrix {
+        let (mut order, mut matrix) = (Vec::from_iter(0..values.len()), SparseMatrix::default());
+        order.sort_by_key(|&entry| (row_of[entry], column_of[entry]));
+        let mut rest = &order[..];
+        for row in 0..rows {
+            let own = rest.split_off(..rest.partition_point(|&entry| row_of[entry] == row)).unwrap_or_default();
+            let places = own.chunk_by(|&a, &b| column_of[a] == column_of[b]);
+            matrix.push_row(
+                places.map(|same| (column_of[same[0]] as u32, same.iter().map(|&entry| values[entry]).sum())),
+            );
+        }
+        matrix
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.starts.len() - 1
@@ -81,6 +96,17 @@ impl SparseBody {
         Self { labels: Some(labels), lines, covered, ..Self::of_matrix(matrix, 0, 8) }
     }
 
+    fn value(&self, row: usize, column: usize) -> f64 {
+        let (columns, values) = self.matrix.row(row);
+        match (&self.labels, column) {
+            (Some(labels), 0) => labels[row],
+            (labels, _) => {
+                let index = column + self.covered.start - usize::from(labels.is_some());
+                columns.binary_search(&(index as u32)).map_or(0.0, |entry| values[entry])
+            }
+        }
+    }
+
     /// A row's selected entries, by their slots.
     fn selected(&self, row: usize) -> Vec<(u32, f64)> {
         let ((columns, values), shift) = (self.matrix.row(row), usize::from(self.labels.is_some()));
@@ -114,6 +140,10 @@ impl Body for SparseBody {
                 batch.values.resize(first + selection.columns.len(), 0.0);
                 entries.into_iter().for_each(|(slot, value)| batch.values[first + slot as usize] = value);
             }
+            selection
+                .copied
+                .iter()
+                .for_each(|&column| batch.cells.push_number(self.value(self.next, column), self.float_bytes));
             batch.places.push(self.lines.get(self.next).copied().unwrap_or(self.next as u64 + 1));
             self.next += 1;
         }
@@ -123,6 +153,18 @@ impl Body for SparseBody {
 
     fn as_stored(&self, _: usize, value: f64) -> f64 {
         narrowed(value, self.float_bytes)
+    }
+
+    fn transpose(&mut self, if_wide: bool) -> Option<usize> {
+        let (rows, width) = (self.matrix.rows(), self.covered.len());
+        if self.labels.is_none() && (!if_wide || width > rows) {
+            let SparseMatrix { starts, columns, values } = &self.matrix;
+            let row_of: Vec<usize> =
+                (0..rows).flat_map(|row| std::iter::repeat_n(row, starts[row + 1] - starts[row])).collect();
+            let column_of: Vec<usize> = columns.iter().map(|&column| column as usize).collect();
+            (self.matrix, self.covered) = (SparseMatrix::from_entries(width, &column_of, &row_of, values), 0..rows);
+        }
+        Some(self.covered.len() + usize::from(self.labels.is_some()))
     }
 
     fn is_sparse(&self) -> bool {

@@ -18,6 +18,8 @@ pub struct Selection {
     pub cell_test: Option<(usize, CellTest)>,
     /// How many of the first ones the user could drop. An error in one of those says so.
     pub droppable: usize,
+    /// Columns whose cells are wanted as they are written. They may be among the others too.
+    pub copied: Vec<usize>,
     /// Whether the rows come as their entries, which needs a table that [is sparse](Table::is_sparse).
     pub is_sparse: bool,
 }
@@ -50,6 +52,11 @@ pub(crate) trait Body: Send {
 
     /// The rows, if they can be read again where they lie.
     fn in_place(&self) -> Option<Array> {
+        None
+    }
+
+    /// Swaps its rows and columns, or does so only `if_wide`, and returns its width. `None` if it cannot.
+    fn transpose(&mut self, _if_wide: bool) -> Option<usize> {
         None
     }
 

@@ -60,7 +60,7 @@ pub fn build(kind: &str, mut given: Table, root: &InputRoot, draws: Draws<'_>) -
             let loaded = files::load(&data, root, draws)?;
             let generator = files::generator(&loaded, &data)?;
             (notices, checksums) = (loaded.notices, loaded.files);
-            Box::new(generator)
+            generator
         }
         _ => return Err(Error::Option { key: "kind".into(), message: format!("the kinds are {}", KINDS.join(", ")) }),
     };

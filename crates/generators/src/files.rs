@@ -1,10 +1,14 @@
 //! Problems from users' files.
 
+use std::sync::Arc;
+
 use rand::RngExt;
-use subspan_data::{DataOptions, InputRoot, Loaded};
+use subspan_core::Dataset;
+use subspan_data::{DataOptions, Folds, InputRoot, Loaded, Pool, Prepared, Rows};
+use subspan_message::{key, text};
 
 use crate::inline::Given;
-use crate::{Draws, Error, Holding, Role};
+use crate::{Draws, Error, Generator, Holding, Origin, Role, Side, Sizes};
 
 /// Reads and checks the files. A fractional split is drawn from `draws`.
 pub fn load(options: &DataOptions, root: &InputRoot, draws: Draws<'_>) -> subspan_core::Result<Loaded> {
@@ -12,22 +16,91 @@ pub fn load(options: &DataOptions, root: &InputRoot, draws: Draws<'_>) -> subspa
     subspan_data::load(options, root, &mut || random.random())
 }
 
-/// Where loaded rows are kept.
-pub fn holding(loaded: &Loaded) -> Holding {
-    let entries = [Some(&loaded.train), loaded.test.as_ref()].map(|rows| rows.and_then(|rows| rows.sparse_entries()));
-    Holding::Files { sparse_entries: entries.into_iter().flatten().sum() }
+/// Deals a pool into folds, by a trial's `draws`.
+pub fn deal<'a>(pool: &'a Pool, folds: usize, draws: Draws<'_>) -> subspan_core::Result<Folds<'a>> {
+    let mut random = draws(Role::Folds);
+    pool.deal(folds, &mut || random.random())
 }
 
-pub(crate) fn generator(loaded: &Loaded, options: &DataOptions) -> Result<Given, Error> {
-    let no_test = || Error::Option {
-        key: "test".into(),
-        message: "there are no test rows; give `test`, `split` or `test_rows`".into(),
+/// Where these rows are kept.
+pub fn holding(rows: [Option<&Rows>; 3]) -> Holding {
+    Holding::Files { sparse_entries: rows.into_iter().flatten().filter_map(Rows::sparse_entries).sum() }
+}
+
+fn given(
+    train: &Rows,
+    test: &Rows,
+    reference: Option<&Rows>,
+    is_centred: bool,
+    key: String,
+) -> subspan_core::Result<Given> {
+    let holding = holding([Some(train), Some(test), reference]);
+    let reference = reference.map(Rows::dataset).transpose()?;
+    Ok(Given { train: train.dataset()?, test: test.dataset()?, reference, key, is_centred, holding })
+}
+
+/// The problem that holds out one of the `folds`.
+pub fn fold(folds: &Folds<'_>, fold: usize) -> subspan_core::Result<Arc<dyn Generator>> {
+    let Prepared { train, test, reference, preparation } = folds.hold_out(fold)?;
+    let test = test.as_ref().unwrap_or(&train);
+    Ok(Arc::new(given(&train, test, reference.as_ref(), preparation.is_centred(), String::new())?))
+}
+
+pub(crate) fn generator(loaded: &Loaded, options: &DataOptions) -> Result<Box<dyn Generator>, Error> {
+    let with_test = |test| {
+        given(&loaded.train, test, loaded.reference.as_ref(), loaded.preparation.is_centred(), format!("{options:?}"))
     };
-    Ok(Given {
-        train: loaded.train.dataset()?,
-        test: loaded.test.as_ref().ok_or_else(no_test)?.dataset()?,
-        key: format!("{options:?}"),
-        is_centred: loaded.preparation.is_centred(),
-        holding: holding(loaded),
-    })
+    match (&loaded.test, options.cv) {
+        (Some(test), None) => Ok(Box::new(with_test(test)?)),
+        (None, Some(folds)) => {
+            Ok(Box::new(CrossValidated { all: with_test(&loaded.train)?, pool: loaded.pool.clone(), folds }))
+        }
+        (Some(_), Some(_)) => {
+            let problem = text!("{} takes the place of test rows", key("cv"));
+            let remedy = text!("leave out either it or {}, {} and {}", key("test"), key("split"), key("test_rows"));
+            Err(subspan_message::Error::setting("cv", problem).remedy(remedy).into())
+        }
+        (None, None) => {
+            let message = "there are no test rows; give `test`, `split`, `test_rows` or `cv`".into();
+            Err(Error::Option { key: "test".into(), message })
+        }
+    }
+}
+
+/// Its own rows are all the rows, which serve only to check the problem. A trial scores its folds.
+struct CrossValidated {
+    all: Given,
+    pool: Pool,
+    folds: usize,
+}
+
+impl Generator for CrossValidated {
+    fn sizes(&self) -> Sizes {
+        let Sizes { n, d, .. } = self.all.sizes();
+        Sizes { n: n - n / self.folds, m: n.div_ceil(self.folds), d }
+    }
+
+    fn inputs_origin(&self, side: Side) -> Origin {
+        Origin { varies: self.folds < self.pool.most_folds(), ..self.all.inputs_origin(side) }
+    }
+
+    fn labels_origin(&self, side: Side) -> Option<Origin> {
+        self.all.labels_origin(side)
+    }
+
+    fn inputs(&self, side: Side, draws: Draws<'_>) -> subspan_core::Result<Dataset> {
+        self.all.inputs(side, draws)
+    }
+
+    fn holding(&self) -> Holding {
+        self.all.holding()
+    }
+
+    fn reference_rows(&self) -> usize {
+        self.all.reference_rows()
+    }
+
+    fn folds(&self) -> Option<(&Pool, usize)> {
+        Some((&self.pool, self.folds))
+    }
 }

@@ -11,14 +11,19 @@ use crate::{Draws, Error, Generator, Holding, Origin, Side, Sizes, require};
 pub(crate) struct Given {
     pub train: Dataset,
     pub test: Dataset,
+    pub reference: Option<Dataset>,
     pub key: String,
     pub is_centred: bool,
     pub holding: Holding,
 }
 
 impl Given {
-    fn side(&self, side: Side) -> &Dataset {
-        if side == Side::Train { &self.train } else { &self.test }
+    fn side(&self, side: Side) -> Option<&Dataset> {
+        match side {
+            Side::Train => Some(&self.train),
+            Side::Test => Some(&self.test),
+            Side::Reference => self.reference.as_ref(),
+        }
     }
 }
 
@@ -32,15 +37,19 @@ impl Generator for Given {
     }
 
     fn labels_origin(&self, side: Side) -> Option<Origin> {
-        self.side(side).has_labels().then(Origin::default)
+        self.side(side)?.has_labels().then(Origin::default)
     }
 
     fn inputs(&self, side: Side, _: Draws<'_>) -> subspan_core::Result<Dataset> {
-        Ok(self.side(side).clone())
+        self.side(side).cloned().ok_or_else(subspan_core::no_reference)
     }
 
     fn is_centred(&self) -> bool {
         self.is_centred
+    }
+
+    fn reference_rows(&self) -> usize {
+        self.reference.as_ref().map_or(0, Dataset::count)
     }
 
     fn holding(&self) -> Holding {
@@ -75,7 +84,7 @@ impl Inline {
         let train = labelled(rows("x_train", &self.x_train, d)?, "y_train", Some(self.y_train))?;
         let test = labelled(rows("x_test", &self.x_test, d)?, "y_test", self.y_test)?;
         // Arrays cannot be swept, so an experiment has only one such problem.
-        Ok(Given { train, test, key: "inline".into(), is_centred: false, holding: Holding::Memory })
+        Ok(Given { train, test, reference: None, key: "inline".into(), is_centred: false, holding: Holding::Memory })
     }
 }
 

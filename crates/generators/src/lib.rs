@@ -34,6 +34,8 @@ pub enum Role {
     TestLabelNoise,
     /// Which rows of a file are test rows.
     Split,
+    /// Which rows of a file share a fold.
+    Folds,
 }
 
 impl Role {
@@ -48,6 +50,7 @@ impl Role {
             Role::LabelNoise => "label noise",
             Role::TestLabelNoise => "test label noise",
             Role::Split => "split",
+            Role::Folds => "folds",
         }
     }
 }
@@ -114,6 +117,16 @@ pub trait Generator: Send + Sync {
     /// Where the rows are kept.
     fn holding(&self) -> Holding {
         Holding::Memory
+    }
+
+    /// The number of reference rows.
+    fn reference_rows(&self) -> usize {
+        0
+    }
+
+    /// The rows to cross-validate and the number of folds, if those take the place of test rows.
+    fn folds(&self) -> Option<(&subspan_data::Pool, usize)> {
+        None
     }
 }
 

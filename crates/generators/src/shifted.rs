@@ -150,7 +150,9 @@ impl Design for Shifted {
     fn origin(&self, side: Side) -> Origin {
         let own = match side {
             Side::Train => format!("{}", self.n),
-            Side::Test => format!("{:?}", (self.n_test, self.rank, self.along, self.shift, self.delta)),
+            Side::Test | Side::Reference => {
+                format!("{:?}", (self.n_test, self.rank, self.along, self.shift, self.delta))
+            }
         };
         Origin { key: format!("shifted {} {} {own}", self.d, self.decay), varies: self.redraw }
     }
@@ -160,6 +162,7 @@ impl Design for Shifted {
         match side {
             Side::Train => Ok(normal_rows(self.n, &sds, draws(Role::TrainRows))),
             Side::Test => self.shift(normal_rows(self.n_test, &sds, draws(Role::TestRows)), draws),
+            Side::Reference => Err(subspan_core::no_reference()),
         }
     }
 }

@@ -42,7 +42,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// `text` as one word of a shell command.
 pub fn shell_word(text: &str) -> String {
-    if !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-.,".contains(c)) {
+    if !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-.,/".contains(c)) {
         text.to_owned()
     } else {
         format!("'{}'", text.replace('\'', r"'\''"))

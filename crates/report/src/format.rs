@@ -1,9 +1,15 @@
 //! Numbers and tables as text.
 
-use subspan_results::Saw;
+use subspan_results::{Row, Saw};
 
 /// A smaller spread, relative to the mean, is rounding error between trials that agree.
 const ROUNDING: f64 = 1e-13;
+
+/// A divergence comes from terms of order 1 or more that cancel, and leave about this much.
+const ZERO_NATS: f64 = 1e-12;
+
+/// The columns of a terminal that text may take.
+pub(crate) const WIDTH: usize = 100;
 
 /// Four significant digits without trailing zeros, and with an exponent below 0.0001 and from a million.
 pub fn format_number(number: f64) -> String {
@@ -28,6 +34,12 @@ pub fn format_estimate(mean: f64, se: Option<f64>) -> String {
     format!("{mean:.digits$e} ± {se:.1e}")
 }
 
+/// A row's mean ± its standard error. A divergence within rounding error of 0 is 0.
+pub(crate) fn format_row(row: &Row) -> String {
+    let is_zero = row.metric.name().starts_with("kl") && row.mean.abs().max(row.se.unwrap_or(0.0)) <= ZERO_NATS;
+    if is_zero { "0".to_owned() } else { format_estimate(row.mean, row.se) }
+}
+
 /// The power of ten of the first digit, after rounding to `digits` digits.
 fn exponent(number: f64, digits: usize) -> i32 {
     let text = format!("{number:.*e}", digits - 1);
@@ -39,7 +51,7 @@ fn unsigned_zero(text: String) -> String {
 }
 
 /// As [`format_number`], with any number of digits.
-pub(crate) fn significant(number: f64, digits: usize) -> String {
+pub fn significant(number: f64, digits: usize) -> String {
     let trim = |text: &str| {
         if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }.to_owned()
     };
@@ -54,7 +66,13 @@ pub(crate) fn significant(number: f64, digits: usize) -> String {
 
 /// What a projection read, such as `training inputs, labels`.
 pub fn saw_in_words(saw: Saw) -> String {
-    let parts = [(saw.train_inputs, "training inputs"), (saw.labels, "labels"), (saw.test_inputs, "test inputs")];
+    let parts = [
+        (saw.train_inputs, "training inputs"),
+        (saw.labels, "labels"),
+        (saw.test_inputs, "test inputs"),
+        (saw.reference_inputs, "reference inputs"),
+        (saw.unknown, "unknown data"),
+    ];
     let read: Vec<&str> = parts.into_iter().filter_map(|(was_read, name)| was_read.then_some(name)).collect();
     let read = if read.is_empty() { "no data".to_owned() } else { read.join(", ") };
     if saw.random { format!("{read} (random)") } else { read }
@@ -91,7 +109,7 @@ pub fn text_table(header: &[&str], rows: &[Vec<String>]) -> String {
     let rows: Vec<Vec<String>> = rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
     let count = rows.iter().map(Vec::len).fold(header.len(), usize::max);
     let is_number = |cell: &String| {
-        cell.split(' ').next().is_none_or(|first| first.parse::<f64>().is_ok() || ["", "-"].contains(&first))
+        cell.split(' ').next().is_none_or(|first| first.parse::<f64>().is_ok() || ["", "-", "*"].contains(&first))
     };
     let columns: Vec<(usize, bool)> = (0..count)
         .map(|column| {
@@ -109,4 +127,19 @@ pub fn text_table(header: &[&str], rows: &[Vec<String>]) -> String {
         row.iter().zip(&columns).map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
     };
     [&header, &rule].into_iter().chain(&rows).map(line).collect()
+}
+
+/// Lines of at most [`WIDTH`] columns, where the words allow. The first starts with `lead`, and the others as far in.
+pub(crate) fn wrapped(lead: &str, text: &str) -> String {
+    let (indent, mut lines) = (lead.chars().count(), vec![lead.to_owned()]);
+    for word in printable(text).split(' ') {
+        let last = lines.len() - 1;
+        let used = lines[last].chars().count();
+        if used > indent && used + 1 + word.chars().count() > WIDTH {
+            lines.push(" ".repeat(indent) + word);
+        } else {
+            lines[last] += &format!("{}{word}", if used > indent { " " } else { "" });
+        }
+    }
+    lines.join("\n")
 }

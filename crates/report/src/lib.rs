@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to subspan. It embeds the DejaVu Sans font, whose notice is [`FONT_LICENSE`].
 
+mod answer;
 mod canvas;
 mod crossings;
 mod figure;
@@ -17,10 +18,12 @@ use rayon::prelude::*;
 use subspan_message::ErrorKind;
 use subspan_results::{Figure, FigureError, PAGE_FILE, Results, lay_out};
 
+pub use answer::verdict_warnings;
 pub use crossings::{Crossing, crossings};
-pub use format::{counted, format_estimate, format_number, saw_in_words, text_table};
+pub use figure::Weight;
+pub use format::{counted, format_estimate, format_number, saw_in_words, significant, text_table};
 pub use summary::summary;
-pub use verdict::{rival_text, verdict_text};
+pub use verdict::{answer_text, verdict_tables};
 
 /// The notice that must go with any copy of the embedded font.
 pub const FONT_LICENSE: &str = include_str!("../FONT-LICENSE");
@@ -87,4 +90,12 @@ pub fn draw(results: &Results, figures: &[Figure]) -> Result<Drawn, Error> {
     }
     drawn.files.push((PAGE_FILE.to_owned(), page.into_bytes()));
     Ok(drawn)
+}
+
+/// A figure of a model's weights, as its SVG, its PNG and its PDF.
+pub fn draw_weights(title: &str, weights: &[Weight]) -> Result<[Vec<u8>; 3], Error> {
+    let failure = |reason| Error::Render { name: "weights".into(), reason };
+    let svg = figure::compose_weights(title, weights).map_err(failure)?;
+    let (png, pdf) = canvas::export(&svg).map_err(failure)?;
+    Ok([svg.into_bytes(), png, pdf])
 }

@@ -2,10 +2,9 @@
 
 use subspan_results::{Metric, Outline, Results, Saw, Subject};
 
-use crate::format::{counted, format_estimate, saw_in_words, shorten, text_table};
+use crate::format::{WIDTH, counted, format_row, saw_in_words, shorten, text_table};
 use crate::rows::{Case, case_cells, case_count, case_keys, metrics_by_interest, row, sources, spread_cases};
 
-const WIDTH: usize = 100;
 const MAX_ROWS: usize = 21;
 const MAX_CELL: usize = 28;
 const MAX_SAW_LINES: usize = 6;
@@ -89,9 +88,7 @@ fn key_columns(outline: &Outline, cases: &[Case]) -> Vec<Column> {
 }
 
 fn estimate(results: &Results, case: Case, source: Option<Subject>, metric: Metric) -> String {
-    source
-        .and_then(|source| row(results, case, source, metric))
-        .map_or_else(String::new, |row| format_estimate(row.mean, row.se))
+    source.and_then(|source| row(results, case, source, metric)).map_or_else(String::new, format_row)
 }
 
 fn label(outline: &Outline, source: Subject) -> String {
@@ -155,12 +152,12 @@ fn by_metric(results: &Results, metrics: &[Metric]) -> Table {
 }
 
 /// A line for each set of projections that read the same things.
-fn saw_lines(outline: &Outline) -> Vec<String> {
+pub(crate) fn saw_lines(outline: &Outline) -> Vec<String> {
     let mut sets: Vec<(Saw, Vec<&str>)> = Vec::new();
     for projection in &outline.projections {
-        match sets.iter_mut().find(|(saw, _)| *saw == projection.saw) {
+        match sets.iter_mut().find(|(saw, _)| *saw == projection.seen()) {
             Some((_, labels)) => labels.push(&projection.label),
-            None => sets.push((projection.saw, vec![&projection.label])),
+            None => sets.push((projection.seen(), vec![&projection.label])),
         }
     }
     let line = |(saw, labels): &(Saw, Vec<&str>)| format!("Saw {}: {}", saw_in_words(*saw), labels.join(", "));

@@ -1,28 +1,34 @@
-//! A comparison's verdict, in words and tables.
+//! A comparison's verdict for a terminal: the answer, and then the tables behind it.
 
-use subspan_results::{FULL_LABEL, Metric, Ranking, Results, Rival, Row, Suggestion, Verdict};
+use subspan_results::{FULL_LABEL, Metric, Ranking, Results, Row, Suggestion, Verdict};
 
-use crate::{counted, format_estimate, format_number, saw_in_words, text_table};
+use crate::answer::{choices, fit_command, full_row, sizes};
+use crate::format::{WIDTH, format_row, shorten, wrapped};
+use crate::summary::saw_lines;
+use crate::{format_number, text_table};
 
 /// The sizes to rank at, when there are too many to show.
 const SHOWN_KS: [usize; 3] = [2, 5, 10];
 const MOST_SHOWN: usize = 4;
 
+const LONGEST_LABEL: usize = 24;
+
 const RANKED: [Metric; 5] = [Metric::Kl, Metric::KlPointwise, Metric::Rmse, Metric::Nll, Metric::Coverage];
 
-fn cell(row: Option<&Row>) -> String {
-    row.map_or(String::new(), |row| format_estimate(row.mean, row.se))
-}
+/// Stands in place of a yardstick's rank.
+const YARDSTICK: &str = "*";
 
-fn full(results: &Results, metric: Metric) -> Option<&Row> {
-    results.rows.iter().find(|row| row.projection == FULL_LABEL && row.metric == metric)
-}
+pub(crate) const YARDSTICK_NOTE: &str =
+    "A yardstick is built on the very inputs that it is scored on. It shows what is possible, and is not recommended.";
 
-/// A table with a column for each of the `metrics` that was measured, between two of text.
+pub(crate) const FOLDS_NOTE: &str =
+    "Each trial deals the rows anew. The ± measures the deal and the random draws, not the chance in the rows.";
+
+/// A table with a column for each of the `metrics` that was measured, after some of text.
 struct Listing<'a> {
     results: &'a Results,
     metrics: Vec<Metric>,
-    rows: Vec<Vec<String>>,
+    rows: Vec<(Vec<String>, Vec<Option<&'a Row>>)>,
 }
 
 impl<'a> Listing<'a> {
@@ -31,83 +37,95 @@ impl<'a> Listing<'a> {
         Listing { results, metrics, rows: Vec::new() }
     }
 
-    fn add(&mut self, first: [String; 2], find: impl Fn(Metric) -> Option<&'a Row>, last: String) {
-        self.rows.push(
-            first.into_iter().chain(self.metrics.iter().map(|&metric| cell(find(metric)))).chain([last]).collect(),
-        );
+    fn add(&mut self, first: [&str; 2], find: impl Fn(Metric) -> Option<&'a Row>) {
+        let first = first.map(|cell| shorten(cell, LONGEST_LABEL)).into();
+        self.rows.push((first, self.metrics.iter().map(|&metric| find(metric)).collect()));
     }
 
-    fn finish(mut self, first: [&str; 2], full_model: [String; 2]) -> String {
+    /// The last columns give up their standard errors, as far as the width demands.
+    fn finish(mut self, first: [&str; 2], full_model: [&str; 2]) -> String {
         let results = self.results;
         if self.metrics.iter().any(|metric| metric.is_held_out()) {
-            self.add(full_model, |metric| full(results, metric), String::new());
+            self.add(full_model, |metric| full_row(results, metric));
         }
-        let header: Vec<&str> =
-            first.into_iter().chain(self.metrics.iter().map(|metric| metric.name())).chain(["saw"]).collect();
-        text_table(&header, &self.rows).trim_end().to_owned()
+        let header: Vec<&str> = first.into_iter().chain(self.metrics.iter().map(|metric| metric.name())).collect();
+        let with_errors = |count: usize| {
+            let cell = |(column, row): (usize, &Option<&Row>)| match row {
+                Some(row) if column >= count => format_row(&Row { se: None, ..(*row).clone() }),
+                row => row.map(format_row).unwrap_or_default(),
+            };
+            let line = |(first, rows): &(Vec<String>, Vec<_>)| {
+                first.iter().cloned().chain(rows.iter().enumerate().map(cell)).collect()
+            };
+            text_table(&header, &Vec::from_iter(self.rows.iter().map(line))).trim_end().to_owned()
+        };
+        let fits = |table: &String| table.lines().all(|line| line.chars().count() <= WIDTH);
+        (1..=self.metrics.len()).rev().map(with_errors).find(fits).unwrap_or_else(|| with_errors(0))
     }
 }
 
-fn saw(results: &Results, label: &str) -> String {
-    let projection = results.outline.projections.iter().find(|projection| projection.label == label);
-    projection.map(|projection| saw_in_words(projection.saw)).unwrap_or_default()
+fn is_yardstick(results: &Results, label: &str) -> bool {
+    results.outline.projections.iter().any(|projection| projection.label == label && projection.is_yardstick())
 }
 
 fn ranking(results: &Results, Ranking { k, labels }: &Ranking) -> String {
     let find = |label: &str, metric| results.find(0, *k, label, metric);
-    let mut listing = Listing::new(results, &RANKED);
-    if let Some(floor) = find(&labels[0], Metric::KlFloor) {
-        listing.add([String::new(), "floor".into()], |metric| (metric == Metric::Kl).then_some(floor), String::new());
+    let (mut listing, mut rank) = (Listing::new(results, &RANKED), 0);
+    if let Some(floor) = labels.first().and_then(|label| find(label, Metric::KlFloor)) {
+        listing.add(["", "floor"], |metric| (metric == Metric::Kl).then_some(floor));
     }
-    for (index, label) in labels.iter().enumerate() {
-        listing.add([(index + 1).to_string(), label.clone()], |metric| find(label, metric), saw(results, label));
+    for label in labels {
+        rank += usize::from(!is_yardstick(results, label));
+        let place = if is_yardstick(results, label) { YARDSTICK.to_owned() } else { rank.to_string() };
+        listing.add([&place, label], |metric| find(label, metric));
     }
-    format!("At k = {k}, ranked by kl:\n{}", listing.finish(["rank", "projection"], [String::new(), FULL_LABEL.into()]))
+    format!("At k = {k}, ranked by kl:\n{}", listing.finish(["rank", "projection"], ["", FULL_LABEL]))
 }
 
 fn suggestions(results: &Results, Verdict { features, tolerance, suggestions, .. }: &Verdict) -> String {
     let (ks, mut listing) = (&results.outline.ks, Listing::new(results, &[Metric::KlPointwise, Metric::Rmse]));
     for Suggestion { label, k } in suggestions {
         let answer = k.map_or(format!("none up to {}", ks[ks.len() - 1]), |k| k.to_string());
-        listing.add([label.clone(), answer], |metric| results.find(0, (*k)?, label, metric), saw(results, label));
+        listing.add([label, &answer], |metric| results.find(0, (*k)?, label, metric));
     }
-    let table = listing.finish(["projection", "k"], [FULL_LABEL.into(), features.to_string()]);
+    let table = listing.finish(["projection", "k"], [FULL_LABEL, &features.to_string()]);
     format!("The smallest k tried whose kl_pointwise is within {tolerance} nats a row (--tolerance):\n{table}")
 }
 
-/// The rankings at a few k, and the suggested k, for a terminal.
-pub fn verdict_text(results: &Results, verdict: &Verdict) -> String {
-    let (n, m, d) = (verdict.train_rows, verdict.test_rows, verdict.features);
-    let ks = &results.outline.ks;
-    let mut shown: Vec<usize> =
-        ks.iter().copied().filter(|k| ks.len() <= MOST_SHOWN || (SHOWN_KS.contains(k) && 2 * k <= d)).collect();
-    if shown.is_empty() {
-        shown = vec![ks[0], ks[ks.len() / 2]];
-    }
-    let mut heading = format!(
-        "{}: {}, {}, {}",
-        results.outline.title,
-        counted(n, "training row"),
-        counted(m, "test row"),
-        counted(d, "feature")
-    );
+/// The choices, any `warnings`, and the command that fits the recommended choice with this `program`.
+pub fn answer_text(results: &Results, verdict: &Verdict, warnings: &[String], program: &str) -> String {
+    let mut heading = wrapped("", &format!("{}: {}", results.outline.title, sizes(verdict)));
     if let Some(fit) = results.fits.first() {
         heading += &format!("\nnoise_sd = {}, prior_sd = {}", format_number(fit.noise_sd), format_number(fit.prior_sd));
     }
-    let mut parts = vec![heading];
-    parts.extend(verdict.rankings.iter().filter(|at| shown.contains(&at.k)).map(|at| ranking(results, at)));
+    let choices =
+        choices(results, verdict).into_iter().map(|(lead, sentence)| wrapped(&format!("{lead}: "), &sentence));
+    let lines = choices.chain(warnings.iter().map(|warning| wrapped("Warning: ", warning)));
+    let command =
+        verdict.fit.as_ref().map(|fit| fit_command(fit, program)).map(|(lead, command)| format!("{lead}\n{command}"));
+    Vec::from_iter([heading, Vec::from_iter(lines).join("\n")].into_iter().chain(command)).join("\n\n")
+}
+
+/// The rankings at a few k, the suggested k, and what each projection saw.
+pub fn verdict_tables(results: &Results, verdict: &Verdict) -> String {
+    let (outline, ks) = (&results.outline, &results.outline.ks);
+    let is_shown = |k: &usize| ks.len() <= MOST_SHOWN || (SHOWN_KS.contains(k) && 2 * k <= verdict.features);
+    let mut shown: Vec<usize> = ks.iter().copied().filter(is_shown).collect();
+    if shown.is_empty() {
+        shown = vec![ks[0], ks[ks.len() / 2]];
+    }
+    let mut parts =
+        Vec::from_iter(verdict.rankings.iter().filter(|at| shown.contains(&at.k)).map(|at| ranking(results, at)));
     if !verdict.suggestions.is_empty() {
         parts.push(suggestions(results, verdict));
     }
+    let mut notes: Vec<String> = saw_lines(outline).iter().map(|line| wrapped("", line)).collect();
+    let yardsticks =
+        Vec::from_iter(outline.projections.iter().filter(|info| info.is_yardstick()).map(|info| info.label.as_str()));
+    if !yardsticks.is_empty() {
+        notes.push(wrapped(&format!("{YARDSTICK} "), &format!("{}: {YARDSTICK_NOTE}", yardsticks.join(", "))));
+    }
+    notes.extend((verdict.folds.is_some() && outline.trials > 1).then(|| wrapped("", FOLDS_NOTE)));
+    parts.push(notes.join("\n"));
     parts.join("\n\n")
-}
-
-/// The warning that a low `kl` is faithful to a poor model.
-pub fn rival_text(Rival { label, k, rmse, full_rmse }: &Rival) -> String {
-    format!(
-        "{label} at k = {k} predicts clearly better than the full model (RMSE {} against {}). A low kl means faithful \
-         to the full model, which here is not accurate; weigh the held-out scores too",
-        format_number(*rmse),
-        format_number(*full_rmse),
-    )
 }

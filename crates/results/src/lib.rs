@@ -17,12 +17,12 @@ pub use figure::{
     Curve, Figure, FigureError, Filter, Key, Kind, Layout, List, Panel, Plot, ReferenceLine, Scaling, Subject,
     check_figures, default_figures, lay_out,
 };
-pub use folder::{check_folder, check_not_replaced, write_drawn, write_folder};
+pub use folder::{check_folder, check_not_replaced, csv_cell, write_drawn, write_folder};
 pub use metric::Metric;
 pub use model::{Axis, Fit, Input, Outline, ProjectionInfo, Results, Row, Saw, Timings, Value};
 pub use suggest::nearest;
 pub use toml_text::{parse_table, parse_value};
-pub use verdict::{Ranking, Rival, Suggestion, Verdict};
+pub use verdict::{Choice, FitRequest, Ranking, Rival, Suggestion, Verdict};
 
 /// The label of the full model's rows.
 pub const FULL_LABEL: &str = "full";

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Metric;
+use crate::{Metric, Verdict};
 
 /// One value of a swept key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -48,6 +48,12 @@ pub struct Saw {
     pub test_inputs: bool,
     /// Whether it draws random numbers.
     pub random: bool,
+    /// The reference inputs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reference_inputs: bool,
+    /// Whether its basis was made elsewhere, from data that are unknown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unknown: bool,
 }
 
 /// One `[[projection]]` of an experiment.
@@ -61,6 +67,18 @@ pub struct ProjectionInfo {
     pub kind: String,
     /// What it read.
     pub saw: Saw,
+}
+
+impl ProjectionInfo {
+    /// What it read. The first release did not record that this is unknown for `fixed`.
+    pub fn seen(&self) -> Saw {
+        Saw { unknown: self.saw.unknown || self.kind == "fixed", ..self.saw }
+    }
+
+    /// Whether it is built on the rows that it is scored on, so that its scores flatter it.
+    pub fn is_yardstick(&self) -> bool {
+        self.saw.test_inputs
+    }
 }
 
 /// The shape of an experiment's results, known before any trial runs.
@@ -174,6 +192,8 @@ pub struct Results {
     pub fits: Vec<Fit>,
     /// What a reader of the numbers must know, such as an evidence with no finite maximum.
     pub warnings: Vec<String>,
+    /// The answer, if the results are of a user's data with no sweep.
+    pub verdict: Option<Verdict>,
     /// How long it took.
     pub timings: Timings,
 }

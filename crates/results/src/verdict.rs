@@ -1,7 +1,9 @@
 //! What the results of a comparison mean, as values.
 
+use serde::{Deserialize, Serialize};
+
 /// Which projection to pick, and how small k can be.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     /// The number of training rows, n.
     pub train_rows: usize,
@@ -9,6 +11,8 @@ pub struct Verdict {
     pub test_rows: usize,
     /// The number of features, d.
     pub features: usize,
+    /// The folds of a cross-validation, in which every row both trains and tests.
+    pub folds: Option<usize>,
     /// The `kl_pointwise`, in nats a row, that counts as faithful.
     pub tolerance: f64,
     /// One for each k, ascending.
@@ -17,10 +21,40 @@ pub struct Verdict {
     pub suggestions: Vec<Suggestion>,
     /// A projection that predicts clearly better than the full model, if one does.
     pub rival: Option<Rival>,
+    /// Of those that can be deployed, the smallest that is within the tolerance, or else the nearest to it.
+    pub faithful: Option<Choice>,
+    /// Of those that can be deployed, the one with the lowest RMSE.
+    pub accurate: Option<Choice>,
+    /// A choice whose 95% intervals clearly cover too few of the test labels.
+    pub narrow: Option<Choice>,
+    /// How to fit the choice that is recommended. `None` if a command cannot name its data or its projection.
+    pub fit: Option<FitRequest>,
+}
+
+/// A projection at one k.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Choice {
+    /// The projection's label.
+    pub label: String,
+    /// The size of its subspace.
+    pub k: usize,
+}
+
+/// All that fitting one model takes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FitRequest {
+    /// The model.
+    pub choice: Choice,
+    /// Its projection's kind or alias.
+    pub projection: String,
+    /// Whether its intervals need calibration.
+    pub calibrates: bool,
+    /// The keys of an experiment that are not at their defaults, such as `data.drop`, each with a value.
+    pub settings: Vec<(String, String)>,
 }
 
 /// The projections at one k.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ranking {
     /// The size of the subspace.
     pub k: usize,
@@ -29,7 +63,7 @@ pub struct Ranking {
 }
 
 /// How small one projection's subspace can be.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Suggestion {
     /// The projection's label.
     pub label: String,
@@ -38,7 +72,7 @@ pub struct Suggestion {
 }
 
 /// A subspace model with a clearly lower RMSE than the full model's.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rival {
     /// The projection's label.
     pub label: String,

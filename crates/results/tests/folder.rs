@@ -31,6 +31,7 @@ fn results(axes: Vec<Axis>, mean: f64) -> Results {
         inputs: Vec::new(),
         fits: Vec::new(),
         warnings: vec!["take care".into()],
+        verdict: None,
         timings: Timings::default(),
     }
 }

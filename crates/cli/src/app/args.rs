@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
+use subspan_projection::Auto;
 use subspan_runner::Shard;
 
 use super::data_flags::{ProblemFlags, ReadFlags};
@@ -40,6 +41,8 @@ pub enum Command {
     Fit(Box<Fit>),
     /// Print a saved model's predictive mean and sd for each row of a file, as CSV
     Predict(Box<Predict>),
+    /// Print a saved model's weights in the data's own units, as CSV
+    Inspect(Inspect),
     /// Write a working start for an experiment or a projection
     #[command(subcommand)]
     New(New),
@@ -119,10 +122,10 @@ pub struct Compare {
     #[arg(long, value_name = "K,...")]
     pub k: Vec<String>,
     /// A projection to rank; repeat it for more [default: pca, pls, gaussian, achlioptas, sparse, optimal,
-    /// optimal-train and any plugins]
+    /// optimal-train, with --reference also optimal-reference, and any plugins]
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     pub projection: Vec<String>,
-    /// Draws of each random projection [default: 30, or 5 for very large problems]
+    /// Draws of each random projection, and repeats of --cv [default: 30; 5 with --cv, or for very large problems]
     #[arg(long, value_name = "N")]
     pub trials: Option<u32>,
     /// The kl_pointwise, in nats a row, that counts as faithful
@@ -137,12 +140,15 @@ pub struct Compare {
 
 #[derive(Args)]
 pub struct Fit {
-    /// The projection: any in `subspan list`, or optimal-train
+    /// The projection: any in `subspan list`, optimal-train or optimal-reference
     #[arg(long, value_name = "KIND")]
     pub projection: String,
-    /// The size of the subspace
-    #[arg(long, value_name = "K")]
-    pub k: u32,
+    /// The size of the subspace, or auto to choose it by cross-validation and calibrate
+    #[arg(long, value_name = "K", value_parser = parse_k)]
+    pub k: Auto<u32>,
+    /// Scale the predictive sds to the cross-validated errors, by the folds of --cv [default: 10]
+    #[arg(long)]
+    pub calibrate: bool,
     /// Where to save the model
     #[arg(long, value_name = "MODEL.npz")]
     pub out: PathBuf,
@@ -157,6 +163,33 @@ pub struct Predict {
     pub model: PathBuf,
     /// The rows to predict, or - for standard input. Columns are matched by name, and extra ones are ignored
     pub file: String,
+    /// Add the columns lower and upper, which hold this share of the labels between them, such as 0.95
+    #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
+    pub interval: Option<f64>,
+    /// Columns to copy to the front, such as an id; repeat it, or separate them with commas
+    #[arg(long, value_name = "COLS")]
+    pub keep: Vec<String>,
     #[command(flatten)]
     pub reading: ReadFlags,
+}
+
+#[derive(Args)]
+pub struct Inspect {
+    /// A model from `subspan fit`
+    #[arg(value_name = "MODEL.npz")]
+    pub model: PathBuf,
+    /// Add the basis's columns, which act on the preprocessed features
+    #[arg(long)]
+    pub basis: bool,
+    /// Also draw the weights, as .svg, .png or .pdf
+    #[arg(long, value_name = "FILE")]
+    pub figure: Option<PathBuf>,
+}
+
+fn parse_k(text: &str) -> Result<Auto<u32>, &'static str> {
+    if text == "auto" {
+        Ok(Auto::default())
+    } else {
+        text.parse::<u32>().map(Auto::from).or(Err("give a whole number, or auto"))
+    }
 }

@@ -1,16 +1,20 @@
 //! `compare`: turns the flags into an experiment, runs it, and prints the verdict.
 
 use std::collections::HashSet;
+use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::Result;
-use subspan_engine::{Plan, Planner, ProjectionSpec, Values, check_tolerance, comparison_threads, usual_projections};
+use subspan_engine::{
+    Plan, Planner, ProjectionSpec, USUAL_TOLERANCE, Values, check_tolerance, comparison_threads, usual_projections,
+};
 use subspan_message::{Notices, Voice};
 use subspan_projection::host::Registry;
+use subspan_report::{answer_text, verdict_tables, verdict_warnings};
 use subspan_runner::{Assignment, Document, RunOptions, SavedRun};
 
 use super::args::Compare;
-use super::console::{note, pass_on, say_in_passing, warn};
+use super::console::{note, pass_on, program_name, say_in_passing, warn};
 use super::progress::naming_steps;
 use super::{bad_input, data_flags, run};
 use crate::built_in::USUAL;
@@ -22,21 +26,26 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
     let (document, plan) = plan(args, registry)?;
     let dir = args.out.clone().unwrap_or_else(|| run::folder_for(Path::new(file_name(args.problem.train())), None));
     run::check_out(&dir, plan.figures(), plan.input_paths())?;
-    let (sizes, warned, threads) =
-        (plan.sizes(), plan.notices().warnings().count(), comparison_threads(&plan, threads));
+    let (warned, threads) = (plan.notices().warnings().count(), comparison_threads(&plan, threads));
     let options = RunOptions { dir, shard: None, fresh: false };
     let Some((results, saved)) = run::execute(&document, plan, &options, threads)? else { return Ok(()) };
     saved.map_or(Ok(()), SavedRun::discard)?;
-    match subspan_engine::verdict(&results, sizes, args.tolerance) {
-        Some(verdict) => {
-            say_in_passing(&subspan_report::verdict_text(&results, &verdict))?;
-            if let Some(rival) = &verdict.rival {
-                warn(&subspan_report::rival_text(rival));
-            }
-        }
-        None => say_in_passing(&subspan_report::summary(&results))?,
+    if let Some(verdict) = &results.verdict {
+        let own = verdict_warnings(&results, verdict);
+        let all: Vec<String> = own.iter().chain(&results.warnings).cloned().collect();
+        say_in_passing(&format!(
+            "{}\n\n{}",
+            answer_text(&results, verdict, &all, &program_name()),
+            verdict_tables(&results, verdict)
+        ))?;
+        // A person has just read the warnings in the answer. A log of standard error needs them too.
+        let is_seen = std::io::stdout().is_terminal() && std::io::stderr().is_terminal();
+        own.iter().filter(|_| !is_seen).for_each(|warning| warn(warning));
+        run::conclude(&options.dir, &results, if is_seen { results.warnings.len() } else { warned });
+    } else {
+        say_in_passing(&subspan_report::summary(&results))?;
+        run::conclude(&options.dir, &results, warned);
     }
-    run::conclude(&options.dir, &results, warned);
     let experiment = options.dir.join("experiment.toml");
     note(&format!("to go further, edit a copy of {} and give it to `subspan run`", experiment.display()));
     Ok(())
@@ -46,6 +55,7 @@ fn plan(args: &Compare, registry: &Registry) -> Result<(Document, Plan)> {
     let mut notices = Notices::default();
     let mut experiment = args.problem.experiment(projections(args, registry, &mut notices)?)?;
     experiment.title = Some(format!("Projections for {}", file_name(args.problem.train())));
+    experiment.tolerance = Some(args.tolerance).filter(|&tolerance| tolerance != USUAL_TOLERANCE);
     experiment.trials = args.trials.map(u64::from);
     if !args.k.is_empty() {
         experiment.k = Some(Values::of_sizes(parse_ks(&args.k.join(","))?));
@@ -67,7 +77,7 @@ fn plan(args: &Compare, registry: &Registry) -> Result<(Document, Plan)> {
 
 fn projections(args: &Compare, registry: &Registry, notices: &mut Notices) -> Result<Vec<ProjectionSpec>> {
     if args.projection.is_empty() {
-        return Ok(usual_projections(&USUAL, registry, notices));
+        return Ok(usual_projections(&USUAL, args.problem.has_reference(), registry, notices));
     }
     let mut seen = HashSet::new();
     args.projection

@@ -41,12 +41,16 @@ pub struct ReadFlags {
     /// Whether the first column holds row names [default: auto]
     #[arg(long, value_parser = ["auto", "yes", "no"])]
     row_names: Option<String>,
+    /// The files have a sample in each column, and a feature in each row
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    transpose: bool,
 }
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Data")]
 struct DataFlags {
-    /// The training table: delimited text (also .gz), .xlsx, Parquet (a file or a folder), .npy or .npz. FILE:PART picks a sheet or array
+    /// The training table: delimited or LIBSVM text (also .gz), .xlsx, Parquet (a file or a folder), .npy or .npz. FILE:PART picks a sheet or array
     #[arg(help_heading = None)]
     train: String,
     /// The column to predict: its name, or its number from 1
@@ -56,6 +60,19 @@ struct DataFlags {
     #[arg(long, value_name = "COL")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     drop: Vec<String>,
+    /// Columns to take as categories, named as for --drop. Most columns of words are found by themselves
+    #[arg(long, value_name = "COLS")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    categorical: Vec<String>,
+    /// Cross-validate in this many folds
+    #[arg(long, value_name = "K")]
+    cv: Option<u32>,
+    /// A column whose equal values keep rows together in a fold or a random split. It is no feature
+    #[arg(long, value_name = "COL")]
+    groups: Option<String>,
+    /// A table of unlabelled rows like those to come, for optimal-reference to be built on
+    #[arg(long, value_name = "FILE")]
+    reference: Option<String>,
     /// A table of test rows
     #[arg(long, value_name = "FILE")]
     test: Option<String>,
@@ -101,6 +118,10 @@ pub struct ProblemFlags {
 impl ProblemFlags {
     pub fn train(&self) -> &str {
         &self.data.train
+    }
+
+    pub fn has_reference(&self) -> bool {
+        self.data.reference.is_some()
     }
 
     /// The experiment that the flags describe, before any `--set`.

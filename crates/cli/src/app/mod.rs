@@ -5,6 +5,7 @@ mod compare;
 mod console;
 mod data_flags;
 mod fit;
+mod inspect;
 mod list;
 mod new;
 mod overrides;
@@ -73,6 +74,7 @@ fn dispatch(cli: Cli) -> Result<()> {
         Command::Compare(args) => compare::compare(&args, &registry, threads),
         Command::Fit(args) => fit::fit(&args, &registry),
         Command::Predict(args) => predict::predict(&args),
+        Command::Inspect(args) => inspect::inspect(&args),
         Command::List => say(&list::everything(&registry)),
         Command::Schema => say(&format!("{:#}", subspan_runner::schema(&registry))),
         Command::New(New::Experiment { path }) => new::experiment(&path),

@@ -78,17 +78,20 @@ impl Compare {
         check_tolerance(self.tolerance).map_err(Error::of)?;
         let (mut registry, mut notices) = (registry().map_err(Error::of)?, Notices::default());
         let projections = match self.methods.is_empty() {
-            true => usual_projections(&USUAL, &registry, &mut notices),
+            true => usual_projections(&USUAL, self.data.has_reference(), &registry, &mut notices),
             false => self.methods.iter().map(|method| method.enlist(&mut registry)).collect::<Result<_>>()?,
         };
         let mut experiment = self.data.experiment(projections, &self.settings)?;
         (experiment.k, experiment.trials, experiment.seed) =
             (self.ks.clone().map(Values::of_sizes), self.trials, self.seed);
+        experiment.tolerance = Some(self.tolerance).filter(|&tolerance| tolerance != USUAL_TOLERANCE);
         let mut planner = Planner::new(&registry);
         let experiment = planner.complete_comparison(experiment, &mut notices).map_err(Error::located)?;
         let plan = planner.plan(&experiment).map_err(Error::located)?;
         let results = control.run(&plan, comparison_threads(&plan, control.most_threads())).map_err(Error::located)?;
-        let inner = subspan_engine::verdict(&results, plan.sizes(), self.tolerance)
+        let inner = results
+            .verdict
+            .clone()
             .ok_or_else(|| Error::new(ErrorKind::Setting, "the comparison has no single answer"))?;
         Ok(Verdict { inner, results: Results::of_run(results, &plan, &notices) })
     }
@@ -123,6 +126,21 @@ impl Verdict {
     /// If there is one, a low `kl` means faithful to a poor model.
     pub fn better_than_full(&self) -> Option<(&str, usize)> {
         self.inner.rival.as_ref().map(|rival| (rival.label.as_str(), rival.k))
+    }
+
+    /// Of the projections that can be deployed, the one and the smallest k that are within the tolerance, or else nearest.
+    pub fn most_faithful(&self) -> Option<(&str, usize)> {
+        self.inner.faithful.as_ref().map(|choice| (choice.label.as_str(), choice.k))
+    }
+
+    /// Of the projections that can be deployed, the one and the k with the lowest RMSE, if there are test labels.
+    pub fn most_accurate(&self) -> Option<(&str, usize)> {
+        self.inner.accurate.as_ref().map(|choice| (choice.label.as_str(), choice.k))
+    }
+
+    /// Whether the 95% intervals clearly cover too few test labels. [`Settings::calibrate`] widens a model's.
+    pub fn has_narrow_intervals(&self) -> bool {
+        self.inner.narrow.is_some()
     }
 
     /// Every number that was measured.

@@ -31,6 +31,7 @@ pub struct Data {
 /// What messages call the matrices.
 const X: &str = "x_train";
 const X_TEST: &str = "x_test";
+const X_REFERENCE: &str = "x_reference";
 
 impl Data {
     fn empty() -> Data {
@@ -77,12 +78,21 @@ impl Data {
         self.with_text("test", &path.as_ref().to_string_lossy())
     }
 
+    /// Adds unlabelled rows like those to come, for `optimal-reference` to be built on.
+    pub fn reference_inputs(self, inputs: MatRef<'_, f64>) -> Data {
+        self.with_matrix("reference", X_REFERENCE, inputs)
+    }
+
+    pub(super) fn has_reference(&self) -> bool {
+        self.options.contains_key("reference")
+    }
+
     /// Names the matrices' d columns, so that messages and a saved model can use the names.
     pub fn feature_names(self, names: impl IntoIterator<Item = impl Into<String>>) -> Data {
         Data { feature_names: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// Sets any keys of an experiment's `[data]` of kind `files`, such as `split`, `drop`, `missing` or `preprocess`.
+    /// Sets any keys of an experiment's `[data]` of kind `files`, such as `split`, `cv`, `drop` or `categorical`.
     pub fn options(mut self, keys: &str) -> Result<Data> {
         self.options
             .extend(subspan_results::parse_table(keys).map_err(|problem| Error::new(ErrorKind::Setting, problem))?);
@@ -98,7 +108,7 @@ impl Data {
         let mut experiment = subspan_engine::Experiment::new(DataSpec::files(self.options.clone()), projections);
         experiment.model = settings.for_engine()?;
         for (&name, table) in &self.matrices {
-            let names = self.feature_names.as_deref().filter(|_| [X, X_TEST].contains(&name));
+            let names = self.feature_names.as_deref().filter(|_| [X, X_TEST, X_REFERENCE].contains(&name));
             experiment.root.tables.insert(name.into(), table.clone().named(names));
         }
         Ok(experiment)

@@ -147,6 +147,10 @@ impl Projection for Shared {
         self.0.check(shape)
     }
 
+    fn warnings(&self, shape: &Shape) -> Vec<String> {
+        self.0.warnings(shape)
+    }
+
     fn memory(&self, shape: &Shape) -> f64 {
         self.0.memory(shape)
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use faer::MatRef;
-use subspan_engine::{InputFile, InputRoot, MemoryTable, Planner, ReadOptions, Values};
+use subspan_engine::{FitOptions, InputFile, InputRoot, MemoryTable, Planner, ReadOptions, Values};
 
 use super::error::worded;
 use super::prediction::check_width;
@@ -26,10 +26,20 @@ impl Model {
 
     /// Fits a subspace of k dimensions, as `subspan fit` does. The method's seed also draws a fractional split.
     pub fn fit(data: &Data, method: &Method, k: usize, settings: &Settings) -> Result<Model> {
+        Model::fit_with(data, method, Some(k), settings)
+    }
+
+    /// Chooses k by cross-validation, and calibrates the intervals, as `subspan fit --k auto` does.
+    pub fn fit_auto(data: &Data, method: &Method, settings: &Settings) -> Result<Model> {
+        Model::fit_with(data, method, None, settings)
+    }
+
+    fn fit_with(data: &Data, method: &Method, k: Option<usize>, settings: &Settings) -> Result<Model> {
         let mut registry = crate::built_in::registry().map_err(Error::of)?;
         let mut experiment = data.experiment(vec![method.enlist(&mut registry)?], settings)?;
-        (experiment.k, experiment.seed) = (Some(Values::of_sizes([k])), method.seed);
-        let fit = Planner::new(&registry).fit(&experiment).map_err(Error::located)?;
+        (experiment.k, experiment.seed) = (Some(Values::of_sizes(k)), method.seed);
+        let options = FitOptions { calibrates: settings.calibrates, chooses_k: k.is_none() };
+        let fit = Planner::new(&registry).fit(&experiment, options).map_err(Error::located)?;
         Ok(Model::new(fit.model, worded(&fit.notices, false), worded(&fit.notices, true)))
     }
 
@@ -58,9 +68,19 @@ impl Model {
         self.inner.sds().noise()
     }
 
+    /// The noise sd that cross-validation found, if the model is calibrated. Every predictive sd is scaled to it.
+    pub fn calibrated_noise_sd(&self) -> Option<f64> {
+        self.inner.calibrated_noise_sd()
+    }
+
     /// The sd of the prior on each weight, λ.
     pub fn prior_sd(&self) -> f64 {
         self.inner.sds().prior()
+    }
+
+    /// The name of each of the [`weights`](Self::weights). A category has one for each level, such as `site=north`.
+    pub fn weight_names(&self) -> Vec<String> {
+        self.inner.preparation().columns.encoded_names()
     }
 
     /// The features' names, in the order that [`predict`](Self::predict) takes them, if they had any.
@@ -78,10 +98,14 @@ impl Model {
         &self.warnings
     }
 
-    /// Its prediction of each row. The rows hold the d features in their own units.
+    /// Its prediction of each row. The rows hold the features in their own units, with one column for a category.
     pub fn predict(&self, inputs: MatRef<'_, f64>) -> Result<Prediction> {
-        check_width(inputs, self.weights().len())?;
-        if !self.inner.preparation().fills_missing() && !subspan_core::linalg::is_finite(inputs) {
+        let preparation = self.inner.preparation();
+        check_width(inputs, preparation.columns.width())?;
+        if !preparation.fills_missing()
+            && !preparation.columns.has_categories()
+            && !subspan_core::linalg::is_finite(inputs)
+        {
             return Err(Error::new(ErrorKind::Data, "the inputs hold an infinite or NaN value"));
         } else if inputs.nrows() == 0 {
             return Prediction::new(Default::default(), Vec::new());
@@ -99,7 +123,7 @@ impl Model {
 
     fn predict_table(&self, input: &InputFile) -> Result<Prediction> {
         let (mut predictions, mut rows) =
-            (self.inner.predict(input, &ReadOptions::default()).map_err(Error::of)?, Vec::new());
+            (self.inner.predict(input, &ReadOptions::default(), &[]).map_err(Error::of)?, Vec::new());
         loop {
             let batch = predictions.next_batch().map_err(Error::of)?;
             if batch.is_empty() {

@@ -13,6 +13,7 @@ pub struct Settings {
     pub(super) prior_sd: Option<f64>,
     pub(super) is_centred: bool,
     pub(super) mean: Mean,
+    pub(super) calibrates: bool,
 }
 
 impl Settings {
@@ -39,6 +40,11 @@ impl Settings {
     /// Keeps the full posterior mean and projects only the uncertainty, as subspace Laplace methods do.
     pub fn keep_full_mean(self) -> Settings {
         Settings { mean: Mean::Full, ..self }
+    }
+
+    /// Has [`Model::fit`](crate::Model::fit) scale the predictive sds to the cross-validated errors. Scores ignore it.
+    pub fn calibrate(self) -> Settings {
+        Settings { calibrates: true, ..self }
     }
 
     /// For data that the engine preprocesses.

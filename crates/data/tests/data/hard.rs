@@ -31,7 +31,7 @@ fn equally_long_lists_are_columns() {
 
 #[test]
 fn a_folder_of_parts_is_one_table() {
-    assert_refused(hard("parts", ""), &["--drop site"]);
+    assert_eq!(hard("parts", "").unwrap().preparation.columns.encoded_names(), ["a", "b", "site=n w", "site=s"]);
     let loaded = hard("parts/", "drop = 'site'").unwrap();
     assert_eq!(contents(&loaded.train), clean_contents());
     assert_eq!(test_labels(hard("parts", "drop = 'site', split = 'site == n w'")), LABELS[..2]);
@@ -126,7 +126,8 @@ fn quotes_may_be_escaped_with_a_backslash() {
 #[test]
 fn a_column_whose_first_word_comes_late_is_text() {
     let text = format!("a,n,y\n{}3,good,4\n", "1,,2\n".repeat(100_000));
-    assert_refused(raw(&text, "target = 'y', missing = 'mean'"), &["such as \"good\"", "--drop n"]);
+    let columns = raw(&text, "target = 'y', missing = 'mean'").unwrap().preparation.columns;
+    assert_eq!(columns.encoded_names(), ["a", "n=good", "n=(missing)"]);
     let keys = "target = 'y', drop = 'n', missing = 'drop-rows', split = 'n == bad'";
     assert_eq!(test_labels(raw(text + "5,bad,6\n", keys)), [6.0]);
 }
@@ -149,5 +150,6 @@ fn advice_works_when_it_is_followed() {
             error.advice().settings().take(settings).map(|setting| setting.worded(Voice::Keys)).collect();
         raw(&text, &format!("target = 'y', {}", advice.join(", "))).unwrap_or_else(|next| panic!("{error}\n{next}"));
     }
-    assert_eq!(raw("a,y\nx,1\nz,2\n", "target = 'y'").unwrap_err().advice().settings().count(), 0);
+    let only_feature = raw("a,y\nx,1\nz,2\n", "target = 'y'").unwrap_err();
+    assert_eq!(Vec::from_iter(only_feature.advice().settings().map(|setting| setting.key)), ["categorical"]);
 }

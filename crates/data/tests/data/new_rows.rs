@@ -12,7 +12,7 @@ fn prepared(keys: &str) -> Preparation {
 fn stream(preparation: &Preparation, text: &str, options: &str) -> Result<(Vec<f64>, Notices)> {
     let (folder, options): (_, ReadOptions) = (Folder::with(&[("new.csv", text)]), toml::from_str(options).unwrap());
     let mut stream =
-        FeatureStream::open(&InputFile::open("new.csv", &InputRoot::at(folder.path()))?, &options, preparation)?;
+        FeatureStream::open(&InputFile::open("new.csv", &InputRoot::at(folder.path()))?, &options, &[], preparation)?;
     let (mut all, mut batch) = (Vec::new(), Vec::new());
     while stream.read(3, &mut batch)? > 0 {
         all.extend(&batch);

@@ -110,7 +110,7 @@ impl<'a> Assembly<'a> {
         };
         let fit =
             |(point, fit): (usize, &Fitted)| fit.sds.map(|(noise_sd, prior_sd)| Fit { point, noise_sd, prior_sd });
-        Ok(Results {
+        let results = Results {
             rows: self.moments.chunks(outline.group_trials.len()).enumerate().map(row).collect::<Result<_>>()?,
             fits: self.fits.iter().enumerate().filter_map(fit).collect(),
             warnings: [job.warnings.clone(), sweep_warnings(&self.fits, outline, !job.inputs.is_empty())].concat(),
@@ -118,7 +118,9 @@ impl<'a> Assembly<'a> {
             experiment: job.experiment.clone(),
             program_version: program_version.into(),
             inputs: job.inputs.clone(),
+            verdict: None,
             timings: Timings { plan_seconds: job.plan_seconds, trial_seconds: seconds.unwrap_or(self.seconds) },
-        })
+        };
+        Ok(Results { verdict: job.question.as_ref().and_then(|question| question.verdict(&results)), ..results })
     }
 }

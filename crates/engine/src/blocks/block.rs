@@ -63,6 +63,16 @@ impl Fitted {
         }
     }
 
+    /// What was added for the folds of one trial, as that trial's.
+    pub fn as_one_trial(&self) -> Fitted {
+        Fitted {
+            sds: None,
+            noise_vanishes: self.noise_vanishes.min(1),
+            prior_vanishes: self.prior_vanishes.min(1),
+            ..*self
+        }
+    }
+
     /// Adds the trials of a later block.
     pub fn join(&mut self, later: &Fitted) {
         self.sds = later.sds;

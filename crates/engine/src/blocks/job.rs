@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use subspan_results::{Input, Outline};
 
 use super::Series;
+use crate::verdict::Question;
 
 /// All that is needed to turn blocks into results, with no plugin and no input file.
 #[derive(Clone, Serialize, Deserialize)]
@@ -19,6 +20,9 @@ pub struct Job {
     /// What reading the inputs gave cause to warn of.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// What a verdict needs, if the results will have one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) question: Option<Question>,
     /// d at each sweep point.
     pub features: Vec<usize>,
     /// The number of its blocks.

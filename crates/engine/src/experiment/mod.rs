@@ -48,6 +48,10 @@ pub struct Experiment {
     pub metrics: Option<Vec<Metric>>,
     /// A projection's label. It adds kl_gain: the baseline's kl minus each projection's, paired by trial.
     pub baseline: Option<String>,
+    /// For data from files: the kl_pointwise, in nats a row, that the report counts as faithful.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "f64", extend("default" = crate::USUAL_TOLERANCE))]
+    pub tolerance: Option<f64>,
     /// The most memory that the job may need, in gigabytes.
     #[serde(default = "usual_memory")]
     pub memory_gb: f64,
@@ -91,6 +95,7 @@ impl Experiment {
             k,
             metrics,
             baseline,
+            tolerance: None,
             memory_gb,
             base_dir,
             model,
@@ -126,8 +131,14 @@ impl Experiment {
 
     /// Only what decides the numbers, so that a new caption, memory limit or place of the files loses no saved work.
     pub(crate) fn without_presentation(&self) -> Experiment {
-        let mut bare =
-            Experiment { title: Some(String::new()), memory_gb: 0.0, base_dir: None, figure: None, ..self.clone() };
+        let mut bare = Experiment {
+            title: Some(String::new()),
+            tolerance: None,
+            memory_gb: 0.0,
+            base_dir: None,
+            figure: None,
+            ..self.clone()
+        };
         bare.projection.iter_mut().for_each(|projection| projection.legend = None);
         bare
     }

@@ -13,7 +13,9 @@ use super::Model;
 use crate::{Error, ErrorKind, Result};
 
 const FORMAT: &str = "subspan-model";
-const FORMAT_VERSION: usize = 1;
+
+/// The newest. A model without categories or calibration is still written as version 1.
+const FORMAT_VERSION: usize = 2;
 
 impl Model {
     /// Refuses a path that [`save`](Self::save) would refuse, before any work is spent on the model.
@@ -37,7 +39,8 @@ impl Model {
     fn write<W: Write + io::Seek>(&self, archive: &mut ArchiveWriter<W>) -> io::Result<()> {
         let (d, k) = self.basis.shape();
         archive.text("format", FORMAT)?;
-        archive.integer("format_version", FORMAT_VERSION)?;
+        let is_plain = self.calibration.is_none() && !self.preparation.columns.has_categories();
+        archive.integer("format_version", if is_plain { 1 } else { FORMAT_VERSION })?;
         archive.text("program_version", env!("CARGO_PKG_VERSION"))?;
         archive.text("projection", &self.projection)?;
         self.preparation.write(archive)?;
@@ -45,6 +48,9 @@ impl Model {
         archive.floats("posterior_mean", &[k, 1], &self.coordinates)?;
         archive.floats("posterior_covariance_root", &[1, k, k], &row_major(&self.root))?;
         archive.floats("weights", &[d, 1], &self.weights)?;
+        if let Some(calibrated) = self.calibration {
+            archive.floats("calibrated_noise_sd", &[1], &[calibrated])?;
+        }
         archive.floats("noise_sd", &[1], &[self.sds.noise()])?;
         archive.floats("prior_sd", &[1], &[self.sds.prior()])
     }
@@ -58,7 +64,7 @@ impl Model {
             return Err(not_a_model());
         }
         match archive.integer("format_version")? {
-            FORMAT_VERSION => {}
+            1..=FORMAT_VERSION => {}
             0 => return Err(damaged(&file, "its format version is 0")),
             newer => {
                 let problem = format!(
@@ -89,12 +95,20 @@ impl Model {
             spread: product(basis, root),
             basis: basis.to_owned(),
             root: root.to_owned(),
+            calibration: archive
+                .has("calibrated_noise_sd")
+                .then(|| archive.floats("calibrated_noise_sd", &[1]))
+                .transpose()?
+                .map(|sd| sd[0]),
             sds: sds.map_err(|error| damaged(file, error))?,
         })
     }
 
     /// What makes the model unusable, if anything does.
     fn flaw(&self) -> Option<String> {
+        if !(self.widening().is_normal() && self.widening() > 0.0) {
+            return Some("calibrated_noise_sd is not positive and finite".into());
+        }
         let arrays = [
             ("basis", self.basis.as_ref()),
             ("posterior_covariance_root", self.root.as_ref()),

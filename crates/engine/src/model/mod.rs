@@ -1,20 +1,24 @@
 //! The one fitted model. It preprocesses, predicts, saves and loads, whichever front made it.
 
 mod file;
+mod predictions;
 
 use faer::{Mat, MatRef};
-use subspan_core::linalg::{apply, product};
-use subspan_core::{GivenProblem, Mean, Posterior, Problem, ProjectedPosterior, Sds, predict, predict_by_products};
-use subspan_data::{FeatureStream, InputFile, Preparation, ReadOptions};
-use subspan_message::Notices;
+pub use predictions::{Predictions, interval_sds};
+use subspan_core::linalg::{apply, column, norm, product};
+use subspan_core::{Dataset, GivenProblem, HeldOut, Mean, Posterior, Problem, ProjectedPosterior, Sds, held_out};
+use subspan_data::Preparation;
 
 use crate::{Error, ErrorKind, Result};
 
-/// About how many numbers of new rows are held at once.
-const BATCH_VALUES: usize = 1 << 19;
-
-/// Each batch of sparse rows costs one pass over the model, so they are long.
-const SPARSE_BATCH_ROWS: usize = 1 << 15;
+/// A weight's posterior.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Effect {
+    /// Its mean.
+    pub weight: f64,
+    /// Its sd, within the subspace.
+    pub sd: f64,
+}
 
 /// A regression in a subspace, with all that is needed to apply it to new rows. It holds no training data.
 ///
@@ -34,6 +38,8 @@ pub struct Model {
     /// The product PS.
     spread: Mat<f64>,
     sds: Sds,
+    /// The noise sd that cross-validation found, σ̂. Every predictive sd is multiplied by σ̂/σ.
+    calibration: Option<f64>,
 }
 
 impl Model {
@@ -47,7 +53,17 @@ impl Model {
             _ => apply(basis.as_ref(), &coordinates),
         };
         let spread = product(basis.as_ref(), root.as_ref());
-        Ok(Model { projection: projection.into(), preparation, basis, coordinates, root, weights, spread, sds })
+        Ok(Model {
+            projection: projection.into(),
+            preparation,
+            basis,
+            coordinates,
+            root,
+            weights,
+            spread,
+            sds,
+            calibration: None,
+        })
     }
 
     /// The name of the projection that gave its basis.
@@ -75,53 +91,46 @@ impl Model {
         self.sds
     }
 
-    /// Starts to predict the rows of a table, which may be of any length.
-    pub fn predict(&self, input: &InputFile, options: &ReadOptions) -> Result<Predictions<'_>> {
-        let rows = FeatureStream::open(input, options, &self.preparation)?;
-        Ok(Predictions { model: self, file: input.name.clone(), rows, inputs: Vec::new(), done: 0 })
+    /// The same model, with its intervals widened or narrowed to this noise sd.
+    pub(crate) fn calibrated(self, noise_sd: f64) -> Result<Model> {
+        if !(noise_sd / self.sds.noise()).is_normal() {
+            return Err(Error::new(
+                ErrorKind::Numerical,
+                "the cross-validated errors are all 0, so they cannot calibrate the intervals",
+            )
+            .remedy("check that no feature gives the label away"));
+        }
+        Ok(Model { calibration: Some(noise_sd), ..self })
     }
-}
 
-/// A table's predictions, a batch at a time.
-#[derive(Debug)]
-pub struct Predictions<'a> {
-    model: &'a Model,
-    file: String,
-    rows: FeatureStream<'a>,
-    inputs: Vec<f64>,
-    done: usize,
-}
+    /// The noise sd that cross-validation found, if the model is calibrated.
+    pub fn calibrated_noise_sd(&self) -> Option<f64> {
+        self.calibration
+    }
 
-impl Predictions<'_> {
-    /// The mean and sd, noise included, of each of the next rows. It is empty at the end.
+    fn widening(&self) -> f64 {
+        self.calibration.map_or(1.0, |calibrated| calibrated / self.sds.noise())
+    }
+
+    /// Its scores on labelled rows that are preprocessed already.
+    pub(crate) fn score(&self, rows: &Dataset) -> Result<HeldOut> {
+        held_out(rows, &self.weights, self.spread.as_ref(), self.sds.noise(), self.widening())
+    }
+
+    /// The weight of each feature in the data's own units, and then the intercept.
     ///
-    /// A row that is left out for its missing values keeps its place, as `None`.
-    pub fn next_batch(&mut self) -> Result<Vec<Option<(f64, f64)>>> {
-        let Model { weights, spread, sds, preparation, .. } = self.model;
-        let ((means, sds), left_out) = if self.rows.is_sparse() {
-            let Some((rows, left_out)) = self.rows.read_sparse(SPARSE_BATCH_ROWS)? else { return Ok(Vec::new()) };
-            (predict_by_products(&rows, weights, spread.as_ref(), sds.noise())?, left_out)
-        } else {
-            let count = self.rows.read((BATCH_VALUES / weights.len()).clamp(1, 4096), &mut self.inputs)?;
-            let rows = MatRef::from_row_major_slice(&self.inputs, count, weights.len());
-            let left_out = rows.col(0).iter().map(|value| value.is_nan()).collect();
-            (predict(rows, weights, spread.as_ref(), sds.noise()), left_out)
+    /// The intercept's sd leaves out the error of the labels' mean, as the predictions do.
+    pub fn effects(&self) -> (Vec<Effect>, Effect) {
+        let (centres, scales): (Vec<f64>, Vec<f64>) = self.preparation.centres_and_scales().unzip();
+        let effect = |(j, scale): (usize, &f64)| Effect {
+            weight: self.weights[j] / scale,
+            sd: self.widening() * self.spread.row(j).norm_l2() / scale,
         };
-        let first = self.done + 1;
-        self.done += means.len();
-        let prediction = |(row, (mean, sd)): (usize, (f64, f64))| match mean + preparation.label_mean() {
-            _ if left_out[row] => Ok(None),
-            mean if mean.is_finite() && sd.is_finite() => Ok(Some((mean, sd))),
-            _ => {
-                let problem = format!(", data row {}: its values are too large to predict from", first + row);
-                Err(Error::in_file(&self.file, problem).of_kind(ErrorKind::Numerical).remedy("check their units"))
-            }
+        let origin: Vec<f64> = centres.iter().zip(&scales).map(|(centre, scale)| -centre / scale).collect();
+        let intercept = Effect {
+            weight: self.preparation.label_mean() + apply(column(&origin).transpose(), &self.weights)[0],
+            sd: self.widening() * norm(&apply(self.spread.transpose(), &origin)),
         };
-        means.into_iter().zip(sds).enumerate().map(prediction).collect()
-    }
-
-    /// What was detected or left out so far. Warnings about the values come at the end.
-    pub fn notices(&self) -> &Notices {
-        self.rows.notices()
+        (scales.iter().enumerate().map(effect).collect(), intercept)
     }
 }

@@ -39,6 +39,7 @@ impl<'a> Draft<'a> {
         let (named, own_sections): (Vec<Named<'a>>, Vec<Section>) =
             projections::name(&experiment.projection, asked, registry)?.into_iter().unzip();
         let (trials, metrics) = (experiment.checked_trials()?, experiment.checked_metrics()?);
+        experiment.tolerance.map_or(Ok(()), crate::check_tolerance)?;
         if experiment.memory_gb <= 0.0 {
             return Err(Error::setting("memory_gb", "give a positive number"));
         }

@@ -57,8 +57,9 @@ impl Footprint {
                 |one: &Configured| if host::is_nested(one.declaration) { ks[ks.len() - 1] } else { ks.iter().sum() };
             bases += point.projections.iter().map(|one| kept_bytes(sizes, columns(one))).sum::<f64>();
         }
+        let sizes = Sizes { m: sizes.m + point.generator.reference_rows(), ..sizes };
         let (design, is_large) = (design_bytes(sizes, point.generator.holding()), is_by_products(sizes));
-        match point.design_varies() {
+        match point.design_varies() || point.generator.folds().is_some() {
             true => Footprint { shared: 0.0, each_thread: design + bases, is_large },
             false => Footprint { shared: design, each_thread: bases, is_large },
         }
@@ -90,7 +91,7 @@ fn design_bytes(sizes: Sizes, holding: Holding) -> f64 {
         Holding::Files { sparse_entries } => FEATURE_BYTES * d + ENTRY_BYTES * sparse_entries as f64 + 40.0 * m,
     };
     if !is_by_products(sizes) {
-        return rows + 8.0 * (n + m).min(4.0 * 2048.0) * d + qr_bytes(sizes.n, sizes.m, sizes.d);
+        return rows + 8.0 * (n + m).min(8.0 * 2048.0) * d + qr_bytes(sizes.n, sizes.m, sizes.d);
     }
     let (own, modes) = (n.min(d), m.min(d));
     let solved = if gram_for(sizes.n, sizes.m, sizes.d) == GramOf::Rows { n } else { d };

@@ -7,14 +7,16 @@ mod machine;
 mod memory;
 mod planner;
 mod projections;
+mod question;
 mod schedule;
 mod sds;
 mod sweep;
+mod validation;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use fit::Fit;
+pub use fit::{Fit, FitOptions};
 pub use planner::Planner;
 pub(crate) use projections::Configured;
 pub(crate) use schedule::{Schedule, Task};

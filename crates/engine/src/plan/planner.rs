@@ -14,6 +14,7 @@ use super::draft::{DATA, Draft, FIRST_PROJECTION, MODEL};
 use super::findings::Findings;
 use super::memory::{Footprint, check_limit};
 use super::projections::{self, Configured};
+use super::question::{self, repeat_notice, repeats_pca};
 use super::schedule::Schedule;
 use super::sweep::Variant;
 use super::{Plan, Point, PointModel, at_point};
@@ -113,6 +114,7 @@ impl<'a> Planner<'a> {
         let job = Job {
             fingerprint: Job::fingerprint(&filled.without_presentation().to_text()?, &findings.inputs),
             experiment: filled.to_text()?,
+            question: question::question(&filled, &root.folder, &points, &outline, self.registry),
             features: points.iter().map(|point| point.generator.sizes().d).collect(),
             blocks: schedule.blocks,
             inputs: findings.inputs,
@@ -162,7 +164,7 @@ impl<'a> Planner<'a> {
         filled.sweep = sweep.written_out();
 
         let largest_k = ks[ks.len() - 1];
-        let point = |index: usize| {
+        let mut point = |index: usize| {
             let generator = data[data_at[index]].generator.clone();
             let configured = projections.iter().map(|(_, configured, at)| configured[at[index]].clone()).collect();
             let point = Point { generator, model: models[model_at[index]].0, projections: configured };
@@ -170,9 +172,13 @@ impl<'a> Planner<'a> {
             let Sizes { n, m, d } = point.generator.sizes();
             for (((variants, _, at), configured), named) in projections.iter().zip(&point.projections).zip(named.iter())
             {
-                host::guard(|| configured.projection.check(&host::shape(n, m, d, largest_k)))
-                    .and_then(|checked| Ok(checked?))
-                    .map_err(|fault| projections::blame(&variants[at[index]], &named.info.label, fault))?;
+                let (shape, label) = (host::shape(n, m, d, largest_k), &named.info.label);
+                configured
+                    .check(&shape, point.generator.reference_rows() > 0, label, &mut findings.notices)
+                    .map_err(|fault| projections::blame(&variants[at[index]], label, fault))?;
+                if repeats_pca(&named.info.kind, &configured.options, point.model.mean) {
+                    findings.notices.note(repeat_notice(label));
+                }
             }
             check_limit(Footprint::of(&point, ks, false).total(), filled.memory_gb)
                 .map_err(|error| error.followed_by(format!(". It has n = {n}, m = {m} and d = {d}")))?;
@@ -194,6 +200,11 @@ pub(super) fn check_k(k: usize, d: usize) -> Result<()> {
 
 fn check_point(point: &Point, largest_k: usize, metrics: &[Metric]) -> Result<()> {
     check_k(largest_k, point.generator.sizes().d)?;
+    if let Some(metric) = metrics.iter().find(|metric| metric.is_paper() && point.generator.folds().is_some()) {
+        return Err(
+            Error::setting("metrics", format!("{metric} does not apply to a cross-validation")).remedy("leave it out")
+        );
+    }
     match metrics.iter().find(|metric| metric.is_held_out()) {
         Some(metric) if point.generator.labels_origin(Side::Test).is_none() => {
             Err(Error::setting("metrics", format!("{metric} needs test labels")).remedy("give them, or leave it out"))

@@ -2,8 +2,9 @@
 
 use faer::Mat;
 use subspan_data::InputRoot;
+use subspan_message::Notices;
 use subspan_projection::host::{self, Entry, Fault, Read, Registry, Stream};
-use subspan_projection::{Declaration, Projection};
+use subspan_projection::{Declaration, Projection, Shape};
 use subspan_results::{FULL_LABEL, Metric, PAPER_LABEL, ProjectionInfo, Saw};
 use toml::Table;
 
@@ -27,6 +28,20 @@ pub(crate) struct Configured {
     pub declaration: Declaration,
     pub stream: Stream,
     pub options: Table,
+}
+
+impl Configured {
+    /// Refuses a problem that it does not suit, and passes on its warnings.
+    pub fn check(&self, shape: &Shape, has_reference: bool, label: &str, notices: &mut Notices) -> Result<(), Fault> {
+        if host::reads(self.declaration, Read::ReferenceInputs) && !has_reference {
+            return Err(Fault::Problem(subspan_core::no_reference()));
+        }
+        host::guard(|| self.projection.check(shape))??;
+        for warning in host::guard(|| self.projection.warnings(shape))? {
+            notices.warn(format!("{label}: {warning}"));
+        }
+        Ok(())
+    }
 }
 
 /// Checks each projection's kind and label, and sets its options apart.
@@ -105,6 +120,8 @@ impl Named<'_> {
         saw.train_inputs |= host::reads(declaration, Read::TrainInputs);
         saw.labels |= host::reads(declaration, Read::Labels);
         saw.test_inputs |= host::reads(declaration, Read::TestInputs);
+        saw.reference_inputs |= host::reads(declaration, Read::ReferenceInputs);
+        saw.unknown |= host::is_made_elsewhere(declaration);
         saw.random |= host::is_random(declaration);
         Ok(Configured { projection, declaration, stream: Stream::of_projection(seed, &self.stream), options })
     }
@@ -120,7 +137,7 @@ impl Named<'_> {
 pub(crate) fn blame(variant: &Variant<'_>, label: &str, fault: Fault) -> Error {
     match fault {
         Fault::Option { key, message } => variant.error(&key, message),
-        Fault::Panicked(_) => projection_error(label, fault),
+        Fault::Panicked(_) | Fault::Problem(_) => projection_error(label, fault),
         _ => variant.error("", format!("\"{label}\": {fault}")),
     }
 }

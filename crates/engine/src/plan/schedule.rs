@@ -57,7 +57,8 @@ fn trial_work(point: &Point, k: usize) -> f64 {
     let design = if point.design_varies() { 2.0 * (n + m) * d * span + 20.0 * span.powi(3) } else { 0.0 };
     let labels =
         if point.generator.labels_origin(Side::Train).is_some_and(|origin| origin.varies) { n * d } else { 0.0 };
-    design + labels + 8.0 * (train + test + k) * d * k
+    let folds = point.generator.folds().map_or(1, |(_, folds)| folds);
+    folds as f64 * (design + labels + 8.0 * (train + test + k) * d * k)
 }
 
 /// Consecutive sweep points that are run together.

@@ -92,11 +92,14 @@ pub(crate) struct Graph {
 
 impl Graph {
     pub fn new(plan: &Plan, points: Range<usize>) -> Graph {
-        let (mut interner, wanted) = (Interner::default(), Work::new(plan.outline()));
-        let mut nodes: Vec<Nodes> = plan.points[points.clone()]
-            .iter()
-            .map(|point| Nodes::new(&mut interner, plan.outline(), wanted, point))
-            .collect();
+        Graph::of(plan.outline(), &plan.points[points.clone()], points.start)
+    }
+
+    /// Of these points, the first of which has this index.
+    pub fn of(outline: &Outline, points: &[Point], first: usize) -> Graph {
+        let (mut interner, wanted) = (Interner::default(), Work::new(outline));
+        let mut nodes: Vec<Nodes> =
+            points.iter().map(|point| Nodes::new(&mut interner, outline, wanted, point)).collect();
         let mut users: HashMap<Id, HashSet<Id>> = HashMap::new();
         for (curves, scores) in nodes.iter().flat_map(|nodes| nodes.curves.iter().zip(&nodes.scores)) {
             users.entry(curves[0].basis.id).or_default().insert(scores.id);
@@ -106,7 +109,7 @@ impl Graph {
             let is_reused = (scores.id.varies && !basis.varies) || users[&basis].len() > 1;
             curves.iter_mut().for_each(|curve| curve.is_reused = is_reused || curve.is_batched);
         }
-        Graph { points, nodes, wanted, fixed: interner.cache(false), interner }
+        Graph { points: first..first + points.len(), nodes, wanted, fixed: interner.cache(false), interner }
     }
 
     /// How many trials to take at once.
@@ -178,6 +181,7 @@ impl Nodes {
             (Read::TrainInputs, train),
             (Read::Labels, labels),
             (Read::TestInputs, self.inputs.test.id),
+            (Read::ReferenceInputs, self.inputs.reference.id),
             (Read::Model, sds),
         ];
         let reads: Vec<Id> =

@@ -3,6 +3,7 @@
 mod bases;
 mod cache;
 mod closed_forms;
+mod folds;
 mod graph;
 mod problem;
 mod values;
@@ -11,6 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use cache::{Cache, Caches};
+pub(crate) use folds::within;
 pub(crate) use graph::Graph;
 use problem::Trial;
 use subspan_core::{Problem, Side, Wanted, is_large};
@@ -90,7 +92,7 @@ impl<'a> BlockRun<'a> {
         // By QR, a wide problem's factorisations are each as large as its data, so they take turns.
         let sizes = first.point.generator.sizes();
         let is_slow = (OVERLAP_FEATURES..=sizes.n).contains(&sizes.d) || is_large(sizes.n, sizes.d);
-        let overlaps = is_slow && !first.nodes.predictive.test.id.varies;
+        let overlaps = is_slow && first.point.generator.folds().is_none() && !first.nodes.predictive.test.id.varies;
         std::thread::scope(|scope| {
             if has_spare_thread && overlaps && self.graph.wanted.scores.divergence {
                 // Its result, or its error, stays in the cache for the trial that asks for it.
@@ -112,14 +114,20 @@ impl<'a> BlockRun<'a> {
             self.series.iter().map(|series| (self.sheet_index(series), series.metric)).collect();
         for first in task.trials.clone().step_by(caches.len()) {
             for ((point, tallies), fit) in graph.points.clone().zip(&mut tallies).zip(&mut fits) {
-                if stop.load(Ordering::Relaxed) {
-                    return Ok(None);
-                }
                 let trials: Vec<Trial<'_>> = (first..task.trials.end)
                     .zip(&caches)
                     .map(|(number, cache)| graph.trial(self.plan, point, number, cache))
                     .collect();
-                self.score(&trials, &mut sheets[..trials.len()], fit).map_err(|(lane, error)| {
+                let scored = match trials[0].point.generator.folds() {
+                    Some(folds) => trials.iter().zip(&mut sheets).enumerate().try_for_each(|(lane, (trial, sheet))| {
+                        self.score_folds(trial, folds, sheet, fit, stop).map_err(|error| (lane, error))
+                    }),
+                    None => self.score(&trials, &mut sheets[..trials.len()], fit),
+                };
+                if stop.load(Ordering::Relaxed) {
+                    return Ok(None);
+                }
+                scored.map_err(|(lane, error)| {
                     let number = trials[lane.min(trials.len() - 1)].number + 1;
                     error.preceded_by(format!("trial {number}{}: ", at_point(outline, point)))
                 })?;

@@ -20,12 +20,25 @@ impl MetricValues {
         values
     }
 
+    /// Adds a fold that has this `share` of the rows. Joint divergences add up, and the others are pooled over the rows.
+    pub fn add_fold(&mut self, fold: &MetricValues, share: f64) {
+        for &metric in Metric::ALL {
+            self[metric] = match metric {
+                Metric::Rmse => self[metric].hypot(share.sqrt() * fold[metric]),
+                Metric::KlPointwise | Metric::Nll | Metric::Coverage | Metric::PcaOverlap => {
+                    self[metric] + share * fold[metric]
+                }
+                _ => self[metric] + fold[metric],
+            };
+        }
+    }
+
     pub fn set_divergence(&mut self, scores: &Scores) {
         (self[Metric::KlMean], self[Metric::KlCov], self[Metric::Kl]) = (scores.kl_mean, scores.kl_cov, scores.kl());
     }
 
     pub fn set_held_out(&mut self, held_out: Option<HeldOut>) {
-        if let Some(HeldOut { rmse, nll, coverage }) = held_out {
+        if let Some(HeldOut { rmse, nll, coverage, .. }) = held_out {
             (self[Metric::Rmse], self[Metric::Nll], self[Metric::Coverage]) = (rmse, nll, coverage);
         }
     }

@@ -1,6 +1,6 @@
 //! A comparison of tables in memory, and its verdict.
 
-use subspan_engine::{Experiment, MemoryTable, Planner, Values, verdict};
+use subspan_engine::{Experiment, MemoryTable, Planner, Values};
 use subspan_message::{Notices, Voice};
 use subspan_results::Metric;
 
@@ -23,7 +23,7 @@ fn the_verdict_ranks_and_suggests_as_values() {
     let completed = planner.complete_comparison(on_tables(""), &mut notices).unwrap();
     let plan = planner.plan(&completed).unwrap();
     let results = run(&plan, 2);
-    let found = verdict(&results, plan.sizes(), 0.05).unwrap();
+    let found = results.verdict.clone().unwrap();
     assert_eq!((found.train_rows, found.test_rows, found.features, found.rival), (400, 100, 3, None));
     assert_eq!((found.rankings[0].k, &found.rankings[0].labels[..]), (1, &["last", "first"].map(String::from)[..]));
     let suggested = Vec::from_iter(found.suggestions.iter().map(|at| (at.label.as_str(), at.k)));
@@ -40,7 +40,7 @@ fn only_what_is_unset_is_filled_in() {
     let usual = complete(on_tables(""));
     assert_eq!(
         (usual.k.unwrap().sizes().unwrap(), usual.trials, usual.figure.unwrap().len()),
-        (vec![1, 2, 3], Some(1), 2)
+        (vec![1, 2, 3], Some(1), 4)
     );
     assert!(usual.metrics.unwrap().contains(&Metric::Rmse));
 
@@ -53,5 +53,5 @@ fn only_what_is_unset_is_filled_in() {
         (&plan.outline().ks[..], plan.outline().trials, &plan.outline().metrics[..]),
         (&[2][..], 4, &[Metric::Kl][..])
     );
-    assert_eq!(verdict(&run(&plan, 1), plan.sizes(), 0.01), None);
+    assert_eq!(run(&plan, 1).verdict, None);
 }

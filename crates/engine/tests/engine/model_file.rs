@@ -14,7 +14,7 @@ fn version_1() -> PathBuf {
 
 fn predict(model: &Model, row: [f64; 2]) -> (f64, f64) {
     let input = InputFile::in_memory("row", MemoryTable::new(1, 2, |_, column| row[column]));
-    model.predict(&input, &ReadOptions::default()).unwrap().next_batch().unwrap()[0].unwrap()
+    model.predict(&input, &ReadOptions::default(), &[]).unwrap().next_batch().unwrap()[0].unwrap()
 }
 
 #[track_caller]
@@ -57,7 +57,8 @@ fn a_saved_model_returns_whole_and_saves_to_the_same_bytes() {
         ));
         let table = MemoryTable::new(9, 3, |i, j| ((i * i + 1) as f64 * (j + 2) as f64).sin());
         job.root.tables.insert("t".into(), table.named(Some(&["größe 温度", "y", "b"].map(String::from))));
-        let (model, folder) = (Planner::new(&registry()).fit(&job).unwrap().model, tempfile::tempdir().unwrap());
+        let (model, folder) =
+            (Planner::new(&registry()).fit(&job, Default::default()).unwrap().model, tempfile::tempdir().unwrap());
         let [first, second, plain] = ["new/a.npz", "new/b.npz", "plain"].map(|name| folder.path().join(name));
         model.save(&first).unwrap();
         let opened = Model::open(&first).unwrap();
@@ -90,7 +91,7 @@ fn unusable_model_files_are_explained() {
         writer.write_all(&array).unwrap();
         open(&writer.finish().unwrap().into_inner())
     };
-    assert_refused(with("format_version", npy("", &[2.0])), &["version 2", "upgrade"]);
+    assert_refused(with("format_version", npy("", &[3.0])), &["version 3", "upgrade"]);
     assert_refused(with("weights", npy("3, 1", &[1.0; 3])), &["weights", "shape"]);
     assert_refused(with("weights", npy("2, 1", &[1.0, f64::NAN])), &["weights", "NaN"]);
     assert_refused(with("basis", npy("2, 1000000000000", &[1.0])), &["basis", "does not fit"]);

@@ -37,7 +37,7 @@ pub(super) fn open(mut archive: ArchiveReader, file: &str) -> Result<Opened> {
     if !fits(&row_of, rows) || !fits(&column_of, width) {
         return Err(damaged(file, "its indices do not fit its shape and its values"));
     }
-    let matrix = by_rows(rows, &row_of, &column_of, &values);
+    let matrix = SparseMatrix::from_entries(rows, &row_of, &column_of, &values);
     Ok((Layout::new(file, "row", width, None), Box::new(SparseBody::of_matrix(matrix, width, float_bytes))))
 }
 
@@ -47,17 +47,4 @@ fn expand(starts: &[usize], count: usize, entries: usize, file: &str) -> Result<
         return Err(damaged(file, "indptr does not fit its shape and its values"));
     }
     Ok((0..count).flat_map(|line| std::iter::repeat_n(line, starts[line + 1] - starts[line])).collect())
-}
-
-/// Entries in the same place add up, as in SciPy.
-fn by_rows(rows: usize, row_of: &[usize], column_of: &[usize], values: &[f64]) -> SparseMatrix {
-    let (mut order, mut matrix) = (Vec::from_iter(0..values.len()), SparseMatrix::default());
-    order.sort_by_key(|&entry| (row_of[entry], column_of[entry]));
-    let mut rest = &order[..];
-    for row in 0..rows {
-        let own = rest.split_off(..rest.partition_point(|&entry| row_of[entry] == row)).unwrap_or_default();
-        let places = own.chunk_by(|&a, &b| column_of[a] == column_of[b]);
-        matrix.push_row(places.map(|same| (column_of[same[0]] as u32, same.iter().map(|&entry| values[entry]).sum())));
-    }
-    matrix
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use subspan_message::{Error, Result, listed, quoted};
 
+use super::cells::push_word;
 use super::decode::Decoder;
 use super::part::{Part, PartList};
 use super::partitions;
@@ -13,6 +14,7 @@ use super::schema::Leaf;
 use crate::array::{Array, tall_batch_rows};
 use crate::batch::{Fault, RowBatch};
 use crate::blob::{SPOOL_MEMORY, Spool};
+use crate::cells::Cells;
 use crate::compare::{CellTest, TIME_FORMS};
 use crate::failure::reading;
 use crate::guard::guarded;
@@ -53,6 +55,9 @@ pub(super) struct ParquetBody {
     next_group: usize,
     /// The current row group: an array for each wanted field. A list's has one more column, with its length.
     group: Vec<Array>,
+    /// Its cells in each copied column, and its number of rows.
+    copied: Vec<Cells>,
+    group_rows: usize,
     /// The next row within the group.
     next_row: usize,
     rows_read: usize,
@@ -61,7 +66,7 @@ pub(super) struct ParquetBody {
 impl ParquetBody {
     pub fn new(parts: PartList, first: &Part, fields: Vec<Field>, missing: Vec<String>) -> Self {
         let (first_file, first_leaves, next_part) = (first.file.clone(), first.leaves.clone(), first.index);
-        let (wanted, part, next_group, group, next_row, rows_read) = Default::default();
+        let (wanted, part, next_group, group, copied, group_rows, next_row, rows_read) = Default::default();
         Self {
             parts,
             first_file,
@@ -73,6 +78,8 @@ impl ParquetBody {
             next_part,
             next_group,
             group,
+            copied,
+            group_rows,
             next_row,
             rows_read,
         }
@@ -98,11 +105,14 @@ impl ParquetBody {
 
     /// Decodes the next row group, of this part or a later one. Returns false at the end.
     fn enter_group(&mut self, selection: &Selection) -> Result<bool> {
-        self.group.clear();
+        (self.group, self.copied) = Default::default();
         loop {
             match &self.part {
                 Some((part, leaves)) if self.next_group < part.metadata.num_row_groups() => {
                     self.group = guarded(&part.file, || self.decode_group(part, leaves, selection))?;
+                    let cells_of = |&column: &usize| guarded(&part.file, || self.cells_of(part, leaves, column));
+                    self.copied = selection.copied.iter().map(cells_of).collect::<Result<_>>()?;
+                    self.group_rows = part.rows_in(self.next_group)?;
                     (self.next_group, self.next_row) = (self.next_group + 1, 0);
                     return Ok(true);
                 }
@@ -155,9 +165,7 @@ impl ParquetBody {
                     (0..rows).try_for_each(|_| spool.write_values(&[value]))?;
                 }
                 Store::Leaf(leaf) => {
-                    let lacks = || format!(" lacks the column {}", quoted(&self.first_leaves[*leaf].name));
-                    let own_leaf = leaves[*leaf].ok_or_else(|| Error::in_file(&part.file, lacks()))?;
-                    let decoder = Decoder { part, group: self.next_group, leaf: own_leaf };
+                    let decoder = self.decoder(part, leaves, *leaf)?;
                     let mut copy = |row: Option<&[f64]>| spool.write_values(row.unwrap_or(&[f64::NAN])).map(|()| true);
                     match test {
                         Some(test) => decoder.verdicts(test, &self.missing, &mut copy)?,
@@ -184,6 +192,28 @@ impl ParquetBody {
         Ok(widths.into_iter().map(array).collect())
     }
 
+    fn decoder<'a>(&self, part: &'a Part, leaves: &[Option<usize>], leaf: usize) -> Result<Decoder<'a>> {
+        let lacks = || format!(" lacks the column {}", quoted(&self.first_leaves[leaf].name));
+        Ok(Decoder {
+            part,
+            group: self.next_group,
+            leaf: leaves[leaf].ok_or_else(|| Error::in_file(&part.file, lacks()))?,
+        })
+    }
+
+    fn cells_of(&self, part: &Part, leaves: &[Option<usize>], column: usize) -> Result<Cells> {
+        let Field { columns, store } = &self.fields[self.field_of(column)];
+        match store {
+            Store::Leaf(leaf) => self.decoder(part, leaves, *leaf)?.cells(column - columns.start, &self.missing),
+            Store::Key(values) => {
+                let mut cells = Cells::default();
+                (0..part.rows_in(self.next_group)?)
+                    .for_each(|_| push_word(&mut cells, &values[part.index], &self.missing));
+                Ok(cells)
+            }
+        }
+    }
+
     fn key_value(&self, value: &str, test: Option<&CellTest>) -> std::result::Result<f64, String> {
         match test {
             Some(test) => test.of_text(value, |cell| self.missing.iter().any(|spelling| spelling == cell)),
@@ -197,14 +227,14 @@ impl Body for ParquetBody {
         if self.wanted.is_empty() {
             self.wanted = self.plan(selection);
         }
-        while self.group.first().is_none_or(|array| self.next_row == array.rows) {
+        while self.next_row == self.group_rows {
             if !self.enter_group(selection)? {
                 return Ok(false);
             }
         }
         let width = selection.columns.len();
         let widest = self.group.iter().map(|array| array.width).fold(width, usize::max);
-        let count = tall_batch_rows(widest).min(self.group[0].rows - self.next_row);
+        let count = tall_batch_rows(widest).min(self.group_rows - self.next_row);
         batch.resize(self.rows_read, count, width);
         let mut values = Vec::new();
         for (wanted, array) in self.wanted.iter().zip(&self.group) {
@@ -220,6 +250,11 @@ impl Body for ParquetBody {
                     batch.faults.push((row, Fault::new(Some(columns.start), problem, "make the lists equally long")));
                 }
             }
+        }
+        for cell in
+            (self.next_row..self.next_row + count).flat_map(|row| self.copied.iter().map(move |cells| cells.get(row)))
+        {
+            batch.cells.push(cell.text, cell.meaning);
         }
         batch.remove_values_of_faults(width);
         self.next_row += count;

@@ -49,7 +49,7 @@ pub(super) struct Decoder<'a> {
 }
 
 impl Decoder<'_> {
-    fn descriptor(&self) -> &ColumnDescriptor {
+    pub fn descriptor(&self) -> &ColumnDescriptor {
         self.part.metadata.row_group(self.group).column(self.leaf).column_descr()
     }
 
@@ -139,7 +139,7 @@ impl Decoder<'_> {
         Ok(Some(offset))
     }
 
-    fn read<T: DataType>(
+    pub fn read<T: DataType>(
         &self,
         mut reader: ColumnReaderImpl<T>,
         convert: impl Fn(&T::T) -> Verdict,
@@ -187,7 +187,7 @@ impl Decoder<'_> {
     }
 }
 
-fn moment(holds: Holds, count: i64, offset: Option<FixedOffset>) -> Option<Moment> {
+pub(super) fn moment(holds: Holds, count: i64, offset: Option<FixedOffset>) -> Option<Moment> {
     let split =
         |tick: i64| (count.div_euclid(1_000_000_000 / tick), (count.rem_euclid(1_000_000_000 / tick) * tick) as u32);
     let (date, time) = match holds {

@@ -1,6 +1,7 @@
 //! Parquet: one file, or a folder of part files.
 
 mod body;
+mod cells;
 mod decode;
 mod pages;
 mod part;
@@ -113,6 +114,9 @@ impl Columns {
             _ if leaf.is_repeated => Some("lists".to_owned()),
             holds => holds.other_than_numbers().map(str::to_owned),
         };
+        if leaf.is_repeated || leaf.holds == Holds::Spans {
+            self.layout.unspelt.push(self.layout.width);
+        }
         self.add([leaf.name.clone()], holds, Store::Leaf(index));
         false
     }

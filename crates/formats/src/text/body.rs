@@ -63,7 +63,9 @@ impl Body for TextBody {
             self.actions = self.grammar.actions(selection);
         }
         let ends = self.cut()?;
-        let parser = Parser { grammar: &self.grammar, actions: &self.actions, selection };
+        let copied_fields =
+            &if selection.copied.is_empty() { Vec::new() } else { self.grammar.copied_fields(selection) };
+        let parser = Parser { grammar: &self.grammar, actions: &self.actions, selection, copied_fields };
         let bytes = self.window.bytes();
         let piece = |index: usize| &bytes[index.checked_sub(1).map_or(0, |before| ends[before])..ends[index]];
         let pieces: Vec<_> =

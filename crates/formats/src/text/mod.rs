@@ -13,13 +13,15 @@ mod reading;
 mod sample;
 mod survey;
 mod tokens;
+mod transposed;
 
 use flate2::read::MultiGzDecoder;
 use subspan_message::{Error, Notices, Result, key, text};
 
 #[cfg(feature = "xlsx")]
 pub(crate) use self::number::UNCALCULATED;
-pub(crate) use self::reading::Reading;
+pub use self::parser::is_summary_word;
+pub(crate) use self::reading::{Reading, Turn};
 
 use self::body::TextBody;
 use self::buffer::{Stream, Window};
@@ -30,7 +32,7 @@ use self::tokens::{Delimiter, next_line};
 use crate::blob::Blob;
 use crate::failure::no_rows;
 use crate::options::{Choice, Decimal, ReadOptions};
-use crate::table::Opened;
+use crate::table::{Opened, Table};
 
 /// The most records that the layout is judged from.
 const SAMPLE_RECORDS: usize = 2000;
@@ -40,6 +42,8 @@ const SAMPLE_RECORDS: usize = 2000;
 enum Origin {
     File,
     Sheet,
+    /// Either, with its rows and columns swapped.
+    Transposed,
 }
 
 pub(crate) fn open(file: &str, blob: &Blob, gzipped: bool, how: &mut Reading) -> Result<Opened> {
@@ -81,6 +85,13 @@ pub(crate) fn open_sheet(name: &str, text: &Blob, how: &mut Reading) -> Result<O
     open_window(at_table(from_start()?, how.options)?, &from_start, Delimiter::Byte(b'\t'), Origin::Sheet, how)
 }
 
+/// Opens a table of another format as text, which can be transposed.
+pub(crate) fn open_rewritten(table: Table, how: &mut Reading) -> Result<Opened> {
+    let (file, text) = (table.layout.file.clone(), transposed::as_text(table)?);
+    let from_start = || Ok(Window::new(&file, Box::new(text.reader_at(0)), Some(false)));
+    open_window(from_start()?, &from_start, Delimiter::Byte(b'\t'), Origin::Sheet, how)
+}
+
 fn at_table(mut window: Window, options: &ReadOptions) -> Result<Window> {
     for _ in 0..options.skip_rows.unwrap_or(0) {
         if !window.skip_line()? {
@@ -109,7 +120,24 @@ fn open_window(
     origin: Origin,
     how: &mut Reading,
 ) -> Result<Opened> {
-    let (file, unit) = (window.file.clone(), if origin == Origin::File { "line" } else { "row" });
+    let file = window.file.clone();
+    if how.turn != Turn::Never {
+        let text =
+            transposed::rewrite(window, delimiter, std::mem::replace(&mut how.turn, Turn::Never) == Turn::IfWide)?;
+        let from_start = || Ok(Window::new(&file, Box::new(text.reader_at(0)), Some(false)));
+        return open_window(
+            at_table(from_start()?, &ReadOptions::default())?,
+            &from_start,
+            delimiter,
+            Origin::Transposed,
+            how,
+        );
+    }
+    let unit = match origin {
+        Origin::File => "line",
+        Origin::Sheet => "row",
+        Origin::Transposed => "transposed row",
+    };
     let mut spelling = Spelling::new(how.options.decimal, how.options.missing_spellings());
     let records = sample::records(&window, delimiter, &spelling, SAMPLE_RECORDS);
     if records.is_empty() {

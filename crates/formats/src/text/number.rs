@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use subspan_message::{Text, key, quoted, set, text};
 
 use crate::batch::Fault;
+use crate::cells::Meaning;
 use crate::options::Decimal;
 
 const MISSING_SPELLINGS: [&str; 8] = ["na", "n/a", "nan", "null", "none", "?", "#n/a", "<na>"];
@@ -126,6 +127,14 @@ impl Spelling {
             _ if self.is_missing(cell) => Kind::Missing,
             _ if any_number(cell).is_some() || cell == UNCALCULATED.as_bytes() => Kind::Number,
             _ => Kind::Text,
+        }
+    }
+
+    pub fn meaning(&self, cell: &[u8]) -> Meaning {
+        match self.kind(cell) {
+            Kind::Empty | Kind::Missing => Meaning::Missing,
+            Kind::Number => self.value(cell, 0).map_or(Meaning::Word, Meaning::Number),
+            Kind::Text => Meaning::Word,
         }
     }
 

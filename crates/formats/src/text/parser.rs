@@ -41,12 +41,20 @@ impl Grammar {
         };
         self.roles.iter().map(action).collect()
     }
+
+    /// The field of each copied column.
+    pub fn copied_fields(&self, selection: &Selection) -> Vec<usize> {
+        let fields: Vec<usize> =
+            (0..self.roles.len()).filter(|&field| matches!(self.roles[field], Role::Column(_))).collect();
+        selection.copied.iter().map(|&column| fields[column]).collect()
+    }
 }
 
 pub(super) struct Parser<'a> {
     pub grammar: &'a Grammar,
     pub actions: &'a [Action],
     pub selection: &'a Selection,
+    pub copied_fields: &'a [usize],
 }
 
 /// What became of a record.
@@ -65,9 +73,14 @@ enum Label {
     Statistic,
 }
 
+/// Whether a word at the start of a last row marks it as one of totals, such as "Average".
+pub fn is_summary_word(word: &str) -> bool {
+    Label::of(word.as_bytes()) == Label::Total
+}
+
 impl Label {
-    fn of(field: &Field) -> Label {
-        let text = field.text.strip_suffix(b":").unwrap_or(field.text);
+    fn of(text: &[u8]) -> Label {
+        let text = text.strip_suffix(b":").unwrap_or(text);
         let is_among = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()));
         if is_among(&["total", "totals", "grand total", "sum", "mean", "average"]) {
             Label::Total
@@ -97,6 +110,14 @@ impl Parser<'_> {
                     outcome = Outcome::Fault(Fault::JoinedLines(more_lines));
                 }
             }
+            let fields = if self.copied_fields.is_empty() { Vec::new() } else { self.fields_of(text) };
+            let copied = || self.copied_fields.iter().map(|&index| fields.get(index));
+            if let Outcome::Row(_) = outcome {
+                let mut cells = copied().flatten().zip(&self.selection.copied);
+                let calculated =
+                    cells.try_for_each(|(field, &column)| Spelling::require_calculated(field.text, column));
+                outcome = calculated.map_or_else(Outcome::Fault, |()| outcome);
+            }
             let has_separators = || text.iter().any(|&byte| self.splits_at(byte));
             match outcome {
                 Outcome::Row(label) => {
@@ -123,8 +144,23 @@ impl Parser<'_> {
                 }
             }
             batch.places.push(line);
+            for field in copied() {
+                let text = field.map(Field::unescaped).unwrap_or_default();
+                batch.cells.push(&text, self.grammar.spelling.meaning(text.trim().as_bytes()));
+            }
         }
         (batch, piece.len(), tokens.lines)
+    }
+
+    fn fields_of<'a>(&self, record: &'a [u8]) -> Vec<Field<'a>> {
+        let (mut tokens, mut fields) = (Tokens::new(record, self.grammar.delimiter), Vec::new());
+        loop {
+            let (field, ending) = tokens.field();
+            fields.push(field);
+            if ending != Ending::Delimiter {
+                return fields;
+            }
+        }
     }
 
     /// Blanks do not count, since comments are full of them.
@@ -188,7 +224,7 @@ impl Parser<'_> {
             let field;
             (field, ending) = tokens.field();
             if is_empty {
-                label = Label::of(&field);
+                label = Label::of(field.text);
             }
             // pandas writes "" for a missing value in a lone column, to tell it from an empty line.
             is_empty &= field.text.is_empty() && !(field.quoted && self.actions.len() == 1);

@@ -9,6 +9,15 @@ pub(crate) struct Reading<'a> {
     /// Names that a header would hold.
     pub expected_names: Option<&'a [String]>,
     pub notices: &'a mut Notices,
+    pub turn: Turn,
+}
+
+/// Whether the table is still to be transposed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Turn {
+    Never,
+    Always,
+    IfWide,
 }
 
 impl Reading<'_> {

@@ -100,9 +100,11 @@ fn problem(rows: usize, edit: fn(&mut Mat<f64>)) -> Result<GivenProblem, Fault> 
     let (mut train, test) = (inputs(rows), inputs(3));
     edit(&mut train);
     let labels = (0..rows).map(|i| train.row(i).sum() + 0.5 * random.normal()).collect();
+    let reference = Mat::from_fn(5, FEATURES, |_, _| random.normal());
     let build = || {
         let train = Dataset::new(train)?.with_labels(labels)?;
-        Ok(GivenProblem::new(train, Dataset::new(test)?, Sds::new(0.5, 1.5)?, Mean::Projected))
+        let problem = GivenProblem::new(train, Dataset::new(test)?, Sds::new(0.5, 1.5)?, Mean::Projected);
+        Ok(problem.with_reference(Some(Dataset::new(reference)?)))
     };
     build().map_err(Fault::Problem)
 }

@@ -13,10 +13,13 @@ pub enum Read {
     Rows = 8,
     /// σ, λ and `mean`.
     Model = 16,
+    /// The reference inputs.
+    ReferenceInputs = 32,
 }
 
 impl Read {
-    pub(crate) const ALL: [Read; 5] = [Read::TrainInputs, Read::Labels, Read::TestInputs, Read::Rows, Read::Model];
+    pub(crate) const ALL: [Read; 6] =
+        [Read::TrainInputs, Read::Labels, Read::TestInputs, Read::Rows, Read::Model, Read::ReferenceInputs];
 
     /// The method of [`Declaration`] that allows it.
     pub(crate) fn method(self) -> &'static str {
@@ -26,6 +29,7 @@ impl Read {
             Read::TestInputs => "reads_test_inputs",
             Read::Rows => "reads_rows",
             Read::Model => "reads_model",
+            Read::ReferenceInputs => "reads_reference_inputs",
         }
     }
 }
@@ -42,6 +46,7 @@ pub struct Declaration {
     pub(crate) reads: u8,
     pub(crate) random: bool,
     pub(crate) nested: bool,
+    pub(crate) made_elsewhere: bool,
 }
 
 impl Declaration {
@@ -67,6 +72,16 @@ impl Declaration {
     /// It reads the test inputs X\*.
     pub fn reads_test_inputs(self) -> Self {
         self.and(Read::TestInputs)
+    }
+
+    /// It reads the reference inputs: unlabelled rows like those to come, which are never scored.
+    pub fn reads_reference_inputs(self) -> Self {
+        self.and(Read::ReferenceInputs)
+    }
+
+    /// Its basis was made outside subspan, so reports say that what it saw is unknown.
+    pub fn made_elsewhere(self) -> Self {
+        Declaration { made_elsewhere: true, ..self }
     }
 
     /// It reads the raw rows of those inputs, which takes a pass over the data.

@@ -5,7 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 
 use faer::Mat;
 use subspan_core::linalg::is_finite;
-use subspan_core::{GivenProblem, KnownImages, Problem, Side};
+use subspan_core::{GivenProblem, KnownImages, Problem};
 
 pub use crate::declaration::Read;
 use crate::error::Kind;
@@ -16,8 +16,8 @@ use crate::{Basis, Declaration, Error, MatrixFile, Projection, Random, Shape, Vi
 
 /// A problem's sizes, when k is the largest asked for.
 pub fn shape_of(problem: &GivenProblem, k: usize) -> Shape {
-    let train = problem.rows(Side::Train);
-    shape(train.count(), problem.rows(Side::Test).count(), train.width(), k)
+    let train = problem.train();
+    shape(train.count(), problem.test().count(), train.width(), k)
 }
 
 /// One checked basis for a problem that is at hand.
@@ -50,6 +50,11 @@ pub fn reads(declaration: Declaration, read: Read) -> bool {
 /// Whether a declaration is of a random projection.
 pub fn is_random(declaration: Declaration) -> bool {
     declaration.random
+}
+
+/// Whether a declaration is of a basis that was made outside subspan.
+pub fn is_made_elsewhere(declaration: Declaration) -> bool {
+    declaration.made_elsewhere
 }
 
 /// Whether a declaration is of a nested projection.

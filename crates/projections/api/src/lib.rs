@@ -83,6 +83,12 @@ pub trait Projection: Send + Sync {
         Ok(())
     }
 
+    /// What a reader of its scores must know, for a problem of this shape. It is asked after [`check`](Self::check).
+    fn warnings(&self, shape: &Shape) -> Vec<String> {
+        let _ = shape;
+        Vec::new()
+    }
+
     /// About how many bytes it holds at once for a problem of this shape, beyond two copies of its basis.
     ///
     /// subspan adds this to its estimate of a job's memory.

@@ -15,6 +15,8 @@ pub enum Inputs {
     Test,
     /// The training inputs.
     Train,
+    /// The reference inputs.
+    Reference,
 }
 
 impl Inputs {
@@ -22,6 +24,7 @@ impl Inputs {
         match self {
             Inputs::Train => Side::Train,
             Inputs::Test => Side::Test,
+            Inputs::Reference => Side::Reference,
         }
     }
 
@@ -29,6 +32,7 @@ impl Inputs {
         match self {
             Inputs::Train => Read::TrainInputs,
             Inputs::Test => Read::TestInputs,
+            Inputs::Reference => Read::ReferenceInputs,
         }
     }
 }

@@ -29,6 +29,7 @@ pub struct Entry {
     kind: String,
     owner: String,
     is_built_in: bool,
+    is_linked: bool,
     schema: Schema,
     configure: Arc<Configure>,
 }
@@ -41,7 +42,14 @@ impl Entry {
         schema: Schema,
         configure: impl Fn(toml::Table) -> Result<Configured, OptionsError> + Send + Sync + 'static,
     ) -> Entry {
-        Entry { kind: kind.into(), owner: owner.into(), is_built_in: false, schema, configure: Arc::new(configure) }
+        Entry {
+            kind: kind.into(),
+            owner: owner.into(),
+            is_built_in: false,
+            is_linked: false,
+            schema,
+            configure: Arc::new(configure),
+        }
     }
 
     /// Its name in experiment files.
@@ -57,6 +65,11 @@ impl Entry {
     /// Whether it ships with subspan.
     pub fn is_built_in(&self) -> bool {
         self.is_built_in
+    }
+
+    /// Whether the program has it from its start, so that a command can name it.
+    pub fn is_linked(&self) -> bool {
+        self.is_linked
     }
 
     /// The projection with these options.
@@ -115,6 +128,7 @@ impl Registry {
     pub fn new(registrations: &[Registration], built_in: &[&str]) -> Result<Registry, RegistryError> {
         let entry = |linked: &Registration| Entry {
             is_built_in: built_in.contains(&linked.crate_name()),
+            is_linked: true,
             ..Entry::new(linked.kind, linked.crate_name(), (linked.schema)(), linked.configure)
         };
         let mut entries: Vec<Entry> = registrations.iter().map(entry).collect();

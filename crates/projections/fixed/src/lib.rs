@@ -1,5 +1,6 @@
 //! The `fixed` projection.
 
+use subspan_projection::linalg::product;
 use subspan_projection::{
     Basis, Declaration, Error, MatrixFile, Projection, Random, Result, Shape, View, options, register,
 };
@@ -16,7 +17,7 @@ options! {
 
 impl Projection for Fixed {
     fn declaration(&self) -> Declaration {
-        Declaration::new().nested()
+        Declaration::new().made_elsewhere().nested()
     }
 
     fn files(&mut self) -> Vec<&mut MatrixFile> {
@@ -53,10 +54,27 @@ impl Projection for Fixed {
         Ok(())
     }
 
+    fn warnings(&self, shape: &Shape) -> Vec<String> {
+        /// A matrix that was saved with six digits is orthonormal to about this.
+        const ROUNDED: f64 = 1e-4;
+        let k = shape.largest_k();
+        let Ok(basis) = self.columns(shape.features(), k) else { return Vec::new() };
+        let gap = (product(basis.transpose(), basis.as_ref()) - Basis::identity(k, k)).norm_max();
+        let warning = "its columns are not orthonormal, and are used as they are, so they change the prior as well as \
+                       the subspace; orthonormalise them to compare the subspace alone";
+        Vec::from_iter((gap > ROUNDED).then(|| warning.to_owned()))
+    }
+
     fn basis(&self, view: &View<'_>, k: usize, _: &mut Random) -> Result<Basis> {
+        self.columns(view.features(), k)
+    }
+}
+
+impl Fixed {
+    fn columns(&self, d: usize, k: usize) -> Result<Basis> {
         match (&self.file, self.matrix.as_deref().unwrap_or_default()) {
             (Some(file), _) => Ok(file.matrix()?.subcols(0, k).to_owned()),
-            (None, rows) => Ok(Basis::from_fn(view.features(), k, |i, j| rows[i][j])),
+            (None, rows) => Ok(Basis::from_fn(d, k, |i, j| rows[i][j])),
         }
     }
 }

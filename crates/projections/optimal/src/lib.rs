@@ -28,7 +28,11 @@ options! {
 impl Projection for Optimal {
     fn declaration(&self) -> Declaration {
         let declaration = Declaration::new().reads_train_inputs().reads_labels().reads_model();
-        if self.inputs == Inputs::Test { declaration.reads_test_inputs() } else { declaration }
+        match self.inputs {
+            Inputs::Test => declaration.reads_test_inputs(),
+            Inputs::Reference => declaration.reads_reference_inputs(),
+            _ => declaration,
+        }
     }
 
     fn memory(&self, shape: &Shape) -> f64 {
@@ -100,8 +104,8 @@ fn around_mean(modes: &Modes<'_>, mean: &[f64], others: usize) -> Result<Orthono
 }
 
 #[test]
-fn conforms_on_either_inputs() {
-    for inputs in [Inputs::Test, Inputs::Train] {
+fn conforms_on_any_inputs() {
+    for inputs in [Inputs::Test, Inputs::Train, Inputs::Reference] {
         subspan_projection::conformance::check(&Optimal { inputs }).unwrap();
     }
 }

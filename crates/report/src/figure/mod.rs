@@ -13,14 +13,16 @@ mod marks;
 mod series;
 mod style;
 mod ticks;
+mod weights;
 mod winner;
 
 use subspan_results::{Kind, Layout, Results};
 
-use crate::canvas::{Align, BLACK, Colour, TextBox, to_svg};
+use crate::canvas::{Align, BLACK, Colour, Scene, TextBox, to_svg};
 use chart::{Chart, Sheet};
 use grid::Grid;
-use legend::Legend;
+use legend::{Entry, Legend};
+pub use weights::Weight;
 
 /// Font sizes in millimetres: 9, 8, 7 and 6 points.
 const TITLE_SIZE: f64 = 3.2;
@@ -39,7 +41,6 @@ pub(crate) struct Picture {
     pub notices: Vec<String>,
 }
 
-/// Stacks the title, the panels, the legend and the notes.
 pub(crate) fn compose(results: &Results, layout: &Layout) -> Result<Picture, String> {
     let mut sheet = Sheet::new(results, layout);
     let draw = |plot: &subspan_results::Plot| match plot.kind {
@@ -49,8 +50,24 @@ pub(crate) fn compose(results: &Results, layout: &Layout) -> Result<Picture, Str
         Kind::Winner => winner::chart(&mut sheet, plot),
     };
     let charts: Vec<Chart> = layout.plots.iter().map(draw).collect();
-    let Sheet { mut scene, entries, notes, .. } = sheet;
+    stack(layout, &charts, sheet.scene, sheet.entries, &sheet.notes)
+}
 
+pub(crate) fn compose_weights(title: &str, weights: &[Weight]) -> Result<String, String> {
+    let (chart, note) = weights::chart(weights);
+    let (name, title) = ("weights".to_owned(), Some(title.to_owned()));
+    let layout = Layout { name, title, plots: Vec::new(), columns: 1, width_mm: 160.0, height_mm: Some(95.0) };
+    Ok(stack(&layout, &[chart], Scene::default(), Vec::new(), &[note.to_owned()])?.svg)
+}
+
+/// Stacks the title, the panels, the legend and the notes.
+fn stack(
+    layout: &Layout,
+    charts: &[Chart],
+    mut scene: Scene,
+    entries: Vec<Entry>,
+    notes: &[String],
+) -> Result<Picture, String> {
     let width = layout.width_mm - 2.0 * MARGIN;
     let title = TextBox::new(layout.title.as_deref().unwrap_or_default(), TITLE_SIZE, width, 3);
     let legend = Legend::new(entries, width);
@@ -59,7 +76,7 @@ pub(crate) fn compose(results: &Results, layout: &Layout) -> Result<Picture, Str
     let with_gap = |height: f64, gap: f64| if height > 0.0 { height + gap } else { 0.0 };
     let above = MARGIN + with_gap(title.height(), 1.0);
     let below = with_gap(legend.height(), 1.5) + with_gap(notes.height(), 0.8) + MARGIN;
-    let grid = Grid::new(&charts, layout.columns, width, layout.height_mm.map(|height| height - above - below));
+    let grid = Grid::new(charts, layout.columns, width, layout.height_mm.map(|height| height - above - below));
 
     let needed = above + grid.height() + below;
     let height = match layout.height_mm {

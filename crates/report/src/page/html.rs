@@ -33,10 +33,15 @@ pub(super) fn list(class: &str, items: &[String]) -> String {
     format!("<ul class=\"{class}\">{}</ul>\n", items.iter().map(|item| element("li", item)).collect::<String>())
 }
 
+/// A column with no text in any row is left out.
 pub(super) fn table(header: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let header: String = header.iter().map(|name| element("th", name.as_ref())).collect();
-    let line =
-        |row: Vec<String>| format!("<tr>{}</tr>\n", row.iter().map(|cell| element("td", cell)).collect::<String>());
+    let rows: Vec<Vec<String>> = rows.into_iter().collect();
+    let shown: Vec<usize> =
+        (0..header.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
+    let header: String = shown.iter().map(|&column| element("th", header[column].as_ref())).collect();
+    let line = |row: Vec<String>| {
+        format!("<tr>{}</tr>\n", shown.iter().map(|&column| element("td", &row[column])).collect::<String>())
+    };
     let body: String = rows.into_iter().map(line).collect();
     format!("<div class=\"scroll\"><table>\n<thead><tr>{header}</tr></thead>\n<tbody>\n{body}</tbody></table></div>\n")
 }

@@ -3,10 +3,12 @@
 mod html;
 mod numbers;
 
-use subspan_results::Results;
+use subspan_results::{Results, Verdict};
 
+use crate::answer::{choices, fit_command, sizes, verdict_warnings};
 use crate::figure::Picture;
 use crate::format::{counted, saw_in_words, significant};
+use crate::verdict::{FOLDS_NOTE, YARDSTICK_NOTE};
 pub(crate) use html::escape;
 use html::{element, list, note, section, table};
 
@@ -24,7 +26,9 @@ pub(crate) fn page(results: &Results, pictures: &[Picture]) -> String {
         outline.seed,
         results.program_version
     );
-    let warnings = &results.warnings;
+    let own = results.verdict.iter().flat_map(|verdict| verdict_warnings(results, verdict));
+    let warnings: Vec<String> = own.chain(results.warnings.iter().cloned()).collect();
+    let warned = list("warnings", &warnings[..warnings.len().min(MAX_ROWS)]) + &rest_note(warnings.len(), "warning");
     [
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n",
         "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n",
@@ -33,8 +37,7 @@ pub(crate) fn page(results: &Results, pictures: &[Picture]) -> String {
         concat!("\n<style>\n", include_str!("style.css"), "</style>\n</head>\n<body>\n"),
         &element("h1", title),
         &note(&size),
-        &list("warnings", &warnings[..warnings.len().min(MAX_ROWS)]),
-        &rest_note(warnings.len(), "warning"),
+        &results.verdict.as_ref().map_or_else(|| warned.clone(), |verdict| answer(results, verdict, &warned)),
         &section("Figures", &pictures.iter().map(figure).collect::<String>()),
         &section("What each method saw", &methods(results)),
         &section("Crossings", &numbers::crossing_table(results)),
@@ -45,6 +48,21 @@ pub(crate) fn page(results: &Results, pictures: &[Picture]) -> String {
         "</body>\n</html>\n",
     ]
     .concat()
+}
+
+/// `warned` is the list of warnings, as HTML.
+fn answer(results: &Results, verdict: &Verdict, warned: &str) -> String {
+    let choice = |(lead, sentence): (&str, String)| {
+        format!("<p>{} {}</p>\n", element("b", &format!("{lead}:")), escape(&sentence))
+    };
+    let choices: String = choices(results, verdict).into_iter().map(choice).collect();
+    let command = verdict.fit.as_ref().map(|fit| fit_command(fit, "subspan"));
+    let command = command
+        .map(|(lead, command)| element("p", &lead) + &element("pre class=\"command\"", &command))
+        .unwrap_or_default();
+    let folds = if verdict.folds.is_some() && results.outline.trials > 1 { FOLDS_NOTE } else { "" };
+    let basis = note(format!("From {}. {folds}", sizes(verdict)).trim_end());
+    section("The answer", &[&choices, warned, &command, &basis].concat())
 }
 
 fn rest_note(count: usize, noun: &str) -> String {
@@ -64,9 +82,14 @@ fn figure(picture: &Picture) -> String {
 fn methods(results: &Results) -> String {
     let projections = &results.outline.projections;
     let rows = projections.iter().take(MAX_ROWS).map(|projection| {
-        vec![projection.label.clone(), projection.legend.clone(), projection.kind.clone(), saw_in_words(projection.saw)]
+        let saw = saw_in_words(projection.seen()) + if projection.is_yardstick() { " (a yardstick)" } else { "" };
+        let unless_label = |name: &String| if *name == projection.label { String::new() } else { name.clone() };
+        vec![projection.label.clone(), unless_label(&projection.legend), projection.kind.clone(), saw]
     });
     let mut body = table(&["Label", "Legend", "Kind", "Saw"], rows) + &rest_note(projections.len(), "projection");
+    if projections.iter().any(|projection| projection.is_yardstick()) {
+        body += &note(YARDSTICK_NOTE);
+    }
     if projections.iter().any(|projection| projection.saw.labels || projection.saw.test_inputs) {
         body +=
             &note("A method that saw the training labels or the test inputs has an advantage over one that did not.");
@@ -79,8 +102,7 @@ fn fits(results: &Results) -> String {
         return String::new();
     }
     let rows = results.fits.iter().take(MAX_ROWS).map(|fit| {
-        let point =
-            if results.outline.axes.is_empty() { "all".to_owned() } else { results.outline.describe(fit.point) };
+        let point = results.outline.describe(fit.point);
         vec![point, significant(fit.noise_sd, 6), significant(fit.prior_sd, 6)]
     });
     table(&["Sweep point", "Noise sd σ", "Prior sd λ"], rows) + &rest_note(results.fits.len(), "fit")

@@ -5,7 +5,7 @@ use subspan_results::{Key, Metric, Outline, Results};
 use super::MAX_ROWS;
 use super::html::{element, note, table};
 use crate::crossings::{Crossing, MAX_PROJECTIONS, crossings};
-use crate::format::{format_estimate, format_number};
+use crate::format::{format_estimate, format_number, format_row};
 use crate::names;
 use crate::rows::{case_cells, case_count, case_keys, metrics_by_interest, row, sources, spread_cases};
 
@@ -32,7 +32,7 @@ pub(super) fn metric_tables(results: &Results) -> String {
         let header: Vec<String> = keys.chain(sources.iter().map(|&source| names::source(outline, source))).collect();
         let rows = cases.iter().map(|&case| {
             let rows = sources.iter().map(|&source| row(results, case, source, metric));
-            let estimates = rows.map(|row| row.map_or_else(String::new, |row| format_estimate(row.mean, row.se)));
+            let estimates = rows.map(|row| row.map_or_else(String::new, format_row));
             case_cells(outline, case).into_iter().chain(estimates).collect()
         });
         body += &format!(
@@ -62,20 +62,28 @@ pub(super) fn crossing_table(results: &Results) -> String {
     if axes.is_empty() || outline.projections.len() < 2 {
         return String::new();
     }
-    // The gains cross where the divergences do.
-    let repeats_kl = |metric: Metric| metric == Metric::KlGain && outline.metrics.contains(&Metric::Kl);
-    let metrics = metrics_by_interest(outline).into_iter().filter(|&metric| !repeats_kl(metric));
+    // The parts of kl, and the gains, say little beside it. A lower coverage or overlap is no better.
+    let is_part = |metric| {
+        matches!(metric, Metric::KlGain | Metric::KlMean | Metric::KlCov) && outline.metrics.contains(&Metric::Kl)
+    };
+    let is_ranked = |metric| !matches!(metric, Metric::Coverage | Metric::PcaOverlap);
+    let is_asked = |metric| results.verdict.is_none() || matches!(metric, Metric::Kl | Metric::Rmse);
+    let metrics = metrics_by_interest(outline)
+        .into_iter()
+        .filter(|&metric| !is_part(metric) && is_ranked(metric) && is_asked(metric));
     let searches = metrics.flat_map(|metric| axes.iter().map(move |&along| (metric, along)));
     let found = searches.flat_map(|(metric, along)| {
         crossings(results, metric, along)
             .into_iter()
+            .filter(move |crossing| matters(results, metric, along, crossing))
             .map(move |crossing| crossing_cells(outline, metric, along, &crossing))
     });
     let mut rows: Vec<Vec<String>> = found.take(MAX_ROWS + 1).collect();
     if rows.is_empty() {
         let reason = if outline.trials == 1 { " Random curves need more than one trial for that." } else { "" };
-        return note(&format!("No two projections change order by more than their noise.{reason}"))
-            + &projections_note(outline);
+        return note(&format!(
+            "No two projections change order in a way that matters, by more than their noise.{reason}"
+        )) + &projections_note(outline);
     }
     let rest =
         if rows.len() > MAX_ROWS { note(&format!("These are the first {MAX_ROWS} crossings.")) } else { String::new() };
@@ -85,6 +93,29 @@ pub(super) fn crossing_table(results: &Results) -> String {
                   the two values under “Between”.";
     let header = ["Metric", "Lower before", "Lower after", "Crossing", "Between", "Where"];
     note(method) + &table(&header, rows) + &rest + &projections_note(outline)
+}
+
+/// A comparison looks for the best choice, so there only a clear change of the lead among those that can be deployed
+/// matters. Elsewhere each pair may be what the study is about.
+fn matters(results: &Results, metric: Metric, along: Key, crossing: &Crossing) -> bool {
+    const LEAST_LEAD: f64 = 0.02;
+    if results.verdict.is_none() || along != Key::K {
+        return true;
+    }
+    let at = |k: f64, label: &str| results.find(0, k as usize, label, metric).map_or(f64::INFINITY, |row| row.mean);
+    let deployable = || results.outline.projections.iter().filter(|projection| !projection.is_yardstick());
+    let least = |k: f64| deployable().map(|projection| at(k, &projection.label)).fold(f64::INFINITY, f64::min);
+    let ((before, after), Crossing { lower_before, lower_after, .. }) = (crossing.between, crossing);
+    let leads =
+        |k: f64, label: &String| at(k, label) == least(k) && deployable().any(|projection| projection.label == *label);
+    let is_clear = |k: f64, first: &str, second: &str| at(k, first) < (1.0 - LEAST_LEAD) * at(k, second);
+    let is_ever_clear = |first, second, is_later: bool| {
+        results.outline.ks.iter().map(|&k| k as f64).any(|k| (k >= after) == is_later && is_clear(k, first, second))
+    };
+    leads(before, lower_before)
+        && leads(after, lower_after)
+        && is_ever_clear(lower_before, lower_after, false)
+        && is_ever_clear(lower_after, lower_before, true)
 }
 
 fn crossing_cells(outline: &Outline, metric: Metric, along: Key, crossing: &Crossing) -> Vec<String> {

@@ -17,6 +17,7 @@ pub fn outline(axes: Vec<Axis>, ks: &[usize], kinds: &[&str], metrics: &[Metric]
             labels: kind == "pls",
             test_inputs: false,
             random: kind == "gaussian",
+            ..Saw::default()
         },
     };
     Outline {
@@ -64,6 +65,7 @@ pub fn results(outline: Outline, value: impl Fn(&[f64], usize, usize, Metric) ->
         inputs: Vec::new(),
         fits: Vec::new(),
         warnings: Vec::new(),
+        verdict: None,
         timings: Timings::default(),
     }
 }

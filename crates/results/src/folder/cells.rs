@@ -31,6 +31,13 @@ pub(super) fn push_cell(line: &mut Vec<u8>, cell: &str) {
     line.push(b',');
 }
 
+/// A user's text as a cell of a CSV file, which no spreadsheet runs. A number keeps its sign.
+pub fn csv_cell(text: &str, is_number: bool) -> String {
+    let mut cell = Vec::new();
+    push_cell(&mut cell, &if is_number { text.to_owned() } else { defuse(text) });
+    String::from_utf8_lossy(&cell[..cell.len() - 1]).into_owned()
+}
+
 /// The cell of each value of a swept key. They are distinct, even for the number 1 and the word `1`.
 pub(super) fn axis_cells(axis: &Axis) -> Vec<String> {
     let is_mixed = axis.values.iter().any(|value| !matches!(value, Value::Word(_)));

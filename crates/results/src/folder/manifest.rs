@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 
 use super::MANIFEST_FILE;
-use crate::{Error, Fit, Input, Outline, Results, Timings};
+use crate::{Error, Fit, Input, Outline, Results, Timings, Verdict};
 
 const FORMAT_VERSION: u64 = 1;
 const PROGRAM: &str = "subspan";
@@ -30,6 +30,8 @@ pub(super) struct Record {
     pub fits: Vec<Fit>,
     #[serde(default)]
     pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
     pub outline: Outline,
     /// The text that was run, since users may edit `experiment.toml`.
     #[serde(default)]
@@ -54,6 +56,7 @@ impl Record {
             prior_sd: shared.map(|(_, prior_sd)| prior_sd),
             fits: fits.clone(),
             warnings: results.warnings.clone(),
+            verdict: results.verdict.clone(),
             outline: results.outline.clone(),
             experiment: Some(results.experiment.clone()),
             crc32,

@@ -8,6 +8,7 @@ mod ownership;
 mod tables;
 mod write;
 
+pub use cells::csv_cell;
 pub(crate) use names::is_safe_stem;
 pub use ownership::{check_folder, check_not_replaced};
 pub use write::{write_drawn, write_folder};

@@ -44,14 +44,14 @@ impl Results {
             Ok(())
         })?;
 
-        let Record { outline, experiment, program_version, inputs, fits, warnings, timings, .. } = record;
+        let Record { outline, experiment, program_version, inputs, fits, warnings, verdict, timings, .. } = record;
         let path = dir.join(EXPERIMENT_FILE);
         let from_file = || String::from_utf8(read(&path)?).map_err(|_| Error::damaged(&path, "it is not UTF-8 text"));
         let experiment = experiment.map_or_else(from_file, Ok)?;
         if rows.len() < outline.points().saturating_mul(outline.ks.len()) {
             return Err(Error::damaged(&dir.join(RESULTS_FILE), "it has fewer rows than run.json describes"));
         }
-        Ok(Results { outline, rows, experiment, program_version, inputs, fits, warnings, timings })
+        Ok(Results { outline, rows, experiment, program_version, inputs, fits, warnings, verdict, timings })
     }
 }
 

@@ -1,4 +1,4 @@
-//! The recipe of the simulated data in examples/. Set `SUBSPAN_WRITE_EXAMPLES=1` to write the files again.
+//! The recipe of the simulated sensors in examples/. Set `SUBSPAN_WRITE_EXAMPLES=1` to write the files again.
 //!
 //! Twenty sensors watch a curing oven, in four groups of five. Each group follows one large process variable. Strength
 //! depends on those, and also on the oven's tilt in temperature from zone 1 to zone 5. The tilt is small in training,
@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
-use crate::support::{Sandbox, repository};
+use crate::support::{Sandbox, assert_is_example, repository};
 
 const ZONES: usize = 5;
 
@@ -61,12 +61,7 @@ fn batches(count: usize, Tilt(tilt_mean, tilt_sd): Tilt, random: &mut ChaCha8Rng
 fn the_example_files_are_what_the_recipe_gives() {
     let mut random = ChaCha8Rng::seed_from_u64(1);
     for (name, count, tilt) in [("train", 300, Tilt(0.0, 0.5)), ("test", 100, Tilt(1.0, 1.0))] {
-        let (path, text) = (repository(&format!("examples/sensors-{name}.csv")), batches(count, tilt, &mut random));
-        if std::env::var_os("SUBSPAN_WRITE_EXAMPLES").is_some() {
-            std::fs::write(&path, &text).unwrap();
-        }
-        let committed = std::fs::read_to_string(&path).unwrap();
-        assert!(committed.lines().eq(text.lines()), "{} differs; set SUBSPAN_WRITE_EXAMPLES=1", path.display());
+        assert_is_example(&format!("sensors-{name}.csv"), &batches(count, tilt, &mut random));
     }
 }
 

@@ -1,0 +1,156 @@
+//! A category becomes a feature of 0 and 1 for each level of the training rows, in its column's place.
+
+use std::collections::HashMap;
+
+use subspan_formats::Row;
+use subspan_message::{Notices, Result, counted, listed, quoted};
+
+use crate::columns::Columns;
+use crate::lexicon::Lexicon;
+use crate::sink::{Sink, Tallied};
+use crate::store::Store;
+
+/// One of a table's features that is a category.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Category {
+    /// Its place among the columns that are features.
+    pub column: usize,
+    /// Sorted, by value if all are numbers. A missing value's is empty, and comes last.
+    pub levels: Vec<String>,
+}
+
+/// A level as people read it.
+pub(crate) fn shown(level: &str) -> &str {
+    if level.is_empty() { "(missing)" } else { level }
+}
+
+/// Room for a row that is put together.
+#[derive(Default)]
+pub(crate) struct RowBuffer {
+    values: Vec<f64>,
+    slots: Vec<u32>,
+}
+
+impl RowBuffer {
+    /// A row of `width` that is as sparse as `numbers`, with those moved by `place` and with `more` entries.
+    pub fn fill(
+        &mut self,
+        numbers: Row<'_>,
+        width: usize,
+        place: impl Fn(usize) -> usize,
+        more: impl Iterator<Item = (usize, f64)>,
+    ) -> Row<'_> {
+        let slot = |index: usize| place(numbers.slots.map_or(index, |slots| slots[index] as usize));
+        let entries = numbers.values.iter().enumerate().map(|(index, &value)| (slot(index), value)).chain(more);
+        if numbers.slots.is_none() {
+            self.values.clear();
+            self.values.resize(width, 0.0);
+            entries.for_each(|(slot, value)| self.values[slot] = value);
+            return Row::new(&self.values, None);
+        }
+        let mut entries: Vec<(u32, f64)> = entries.map(|(slot, value)| (slot as u32, value)).collect();
+        entries.sort_by_key(|(slot, _)| *slot);
+        (self.slots, self.values) = entries.into_iter().unzip();
+        Row::new(&self.values, Some(&self.slots))
+    }
+}
+
+/// Puts rows together from their numbers and their levels, and counts the levels that training never saw.
+pub(crate) struct Encoder {
+    width: usize,
+    /// The feature of each column of numbers.
+    places: Vec<usize>,
+    /// For each category, the feature of each level.
+    features: Vec<HashMap<String, usize>>,
+    /// For each category, the rows with another level, and the first few such levels.
+    unseen: Vec<(usize, Vec<String>)>,
+    buffer: RowBuffer,
+}
+
+impl Encoder {
+    /// `None` if there are no categories.
+    pub fn new(columns: &Columns) -> Option<Encoder> {
+        let count = Some(columns.categories.len()).filter(|&count| count > 0)?;
+        let (mut places, mut features) = (Vec::new(), vec![HashMap::new(); count]);
+        for (feature, (_, level)) in columns.features().enumerate() {
+            match level {
+                Some((category, level)) => drop(features[category].insert(level.to_owned(), feature)),
+                None => places.push(feature),
+            }
+        }
+        let (unseen, buffer) = (vec![Default::default(); count], RowBuffer::default());
+        Some(Encoder { width: columns.encoded_width(), places, features, unseen, buffer })
+    }
+
+    /// `level` gives the row's level in a category.
+    pub fn row<T: AsRef<str>>(&mut self, numbers: Row<'_>, level: impl Fn(usize) -> T) -> Row<'_> {
+        const EXAMPLES: usize = 5;
+        let categories = self.features.iter().zip(&mut self.unseen).enumerate();
+        let ones = categories.filter_map(|(category, (features, (count, examples)))| {
+            let level = level(category);
+            let feature = features.get(level.as_ref());
+            *count += usize::from(feature.is_none());
+            if feature.is_none() && examples.len() < EXAMPLES && examples.iter().all(|known| known != level.as_ref()) {
+                examples.push(level.as_ref().to_owned());
+            }
+            Some((*feature?, 1.0))
+        });
+        self.buffer.fill(numbers, self.width, |slot| self.places[slot], ones)
+    }
+
+    pub fn tell(&self, columns: &Columns, file: &str, notices: &mut Notices) {
+        for (category, (count, examples)) in
+            columns.categories.iter().zip(&self.unseen).filter(|(_, (count, _))| *count > 0)
+        {
+            notices.note(format!(
+                "{file}: in {}, column {} has a level that training never saw, such as {}; its features are all 0 there",
+                counted(*count, "row"),
+                columns.column_label(category.column),
+                listed(examples.iter().map(|level| quoted(shown(level))))
+            ));
+        }
+    }
+}
+
+/// Gives the categories of `columns` the levels that the coded rows of `train` have.
+pub(crate) fn find_levels(columns: &mut Columns, lexicons: &[Lexicon], train: &Store) -> Result<()> {
+    if lexicons.is_empty() {
+        return Ok(());
+    }
+    let mut is_met: Vec<Vec<bool>> = lexicons.iter().map(|lexicon| vec![false; lexicon.levels.len()]).collect();
+    train.for_each_row(|row, _| {
+        is_met
+            .iter_mut()
+            .zip(train.width - lexicons.len()..)
+            .for_each(|(is_met, slot)| is_met[row.get(slot) as usize] = true);
+        Ok(())
+    })?;
+    for ((category, lexicon), is_met) in columns.categories.iter_mut().zip(lexicons).zip(is_met) {
+        let mut levels: Vec<String> =
+            lexicon.levels.iter().zip(is_met).filter(|(_, is_met)| *is_met).map(|(level, _)| level.clone()).collect();
+        levels.sort();
+        if levels.iter().all(|level| level.is_empty() || level.parse::<f64>().is_ok()) {
+            levels.sort_by(|a, b| a.parse::<f64>().unwrap_or(0.0).total_cmp(&b.parse().unwrap_or(0.0)));
+        }
+        levels.sort_by_key(String::is_empty);
+        category.levels = levels;
+    }
+    Ok(())
+}
+
+/// The coded rows with a feature for each level.
+pub(crate) fn encode(
+    columns: &Columns,
+    lexicons: &[Lexicon],
+    coded: Tallied,
+    notices: &mut Notices,
+) -> Result<Tallied> {
+    let Some(mut encoder) = Encoder::new(columns) else { return Ok(coded) };
+    let (numbers, mut sink) = (coded.store.width - lexicons.len(), Sink::new(columns.encoded_width()));
+    coded.store.for_each_row(|row, label| {
+        let level = |category: usize| &lexicons[category].levels[row.get(numbers + category) as usize];
+        sink.push(encoder.row(row.first(numbers), level), label)
+    })?;
+    encoder.tell(columns, &coded.store.file, notices);
+    sink.finish(&coded.store.file)
+}

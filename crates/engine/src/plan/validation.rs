@@ -1,0 +1,83 @@
+//! Cross-validates the one projection of a model, to choose its k and to calibrate its intervals.
+
+use rayon::prelude::*;
+use subspan_core::{Dataset, Evidence, GivenProblem, HeldOut, Scorer, Side, Wanted};
+use subspan_data::{Folds, Prepared, Rows};
+use subspan_projection::host::{self, Fault};
+
+use super::{Configured, PointModel};
+use crate::Result;
+
+/// How one model is fitted, to all the training rows or to some.
+pub(super) struct Method<'a> {
+    pub projection: &'a Configured,
+    pub settings: PointModel,
+    pub most_bytes: f64,
+    /// Words a fault of the projection.
+    pub blame: &'a (dyn Fn(Fault) -> crate::Error + Sync),
+}
+
+impl Method<'_> {
+    /// The training rows stand in for test rows that are not given.
+    pub fn problem(&self, rows: &Prepared) -> Result<(GivenProblem, Evidence)> {
+        let train = rows.train.dataset()?.holding_at_most(self.most_bytes);
+        let test = rows.test.as_ref().map_or_else(|| Ok(train.clone()), Rows::dataset)?;
+        let reference: Option<Dataset> = rows.reference.as_ref().map(Rows::dataset).transpose()?;
+        let evidence = self.settings.evidence(&train, rows.preparation.is_centred())?;
+        Ok((GivenProblem::new(train, test, evidence.sds, self.settings.mean).with_reference(reference), evidence))
+    }
+
+    /// The held-out scores at each of the ascending `ks`, pooled over the folds.
+    ///
+    /// Unless the model `sees_test_rows`, no fold shows its test inputs to the projection either.
+    pub fn cross_validate(
+        &self,
+        folds: &Folds<'_>,
+        ks: &[usize],
+        sees_test_rows: bool,
+        in_parallel: bool,
+    ) -> Result<Vec<HeldOut>> {
+        let score = |fold: usize| {
+            let scores = folds.hold_out(fold).and_then(|rows| self.score(&rows, ks, sees_test_rows));
+            scores.map_err(|error| error.preceded_by(format!("fold {} of {}: ", fold + 1, folds.count())))
+        };
+        let each: Vec<Result<Vec<HeldOut>>> = if in_parallel {
+            (0..folds.count()).into_par_iter().map(score).collect()
+        } else {
+            (0..folds.count()).map(score).collect()
+        };
+        let each = each.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok((0..ks.len()).map(|k| HeldOut::pooled(&Vec::from_iter(each.iter().map(|fold| fold[k])))).collect())
+    }
+
+    fn score(&self, rows: &Prepared, ks: &[usize], sees_test_rows: bool) -> Result<Vec<HeldOut>> {
+        let (problem, _) = self.problem(rows)?;
+        let blind = (!sees_test_rows && host::reads(self.projection.declaration, host::Read::TestInputs))
+            .then(|| problem.with_test_rows(problem.train().clone()));
+        let (seen, own_ks) = (blind.as_ref().unwrap_or(&problem), crate::trial::within(ks, problem.train().width()));
+        let (Configured { projection, declaration, stream, .. }, largest) = (self.projection, own_ks[own_ks.len() - 1]);
+        let shape = host::shape_of(seen, largest);
+        host::guard(|| projection.check(&shape)).and_then(|checked| Ok(checked?)).map_err(self.blame)?;
+
+        let (view, mut scores) = (host::view(seen, shape, *declaration), Vec::new());
+        for ks in own_ks.chunks(if host::is_nested(*declaration) { own_ks.len() } else { 1 }) {
+            let basis =
+                host::draw(projection.as_ref(), &view, ks[ks.len() - 1], stream.random(0)).map_err(self.blame)?;
+            let scorer = Scorer { ks, wanted: Wanted { rows: true, ..Wanted::default() }, at: Side::Test };
+            scores.extend(
+                scorer
+                    .score_among(&problem, basis.as_ref(), Some(host::images(&view)))?
+                    .iter()
+                    .filter_map(|scores| scores.held_out),
+            );
+        }
+        Ok((0..ks.len()).map(|k| scores[k.min(scores.len() - 1)]).collect())
+    }
+}
+
+/// The index of the first of the `scores` whose mean squared error is within one standard error of the lowest.
+pub(super) fn simplest_within_one_error(scores: &[HeldOut]) -> usize {
+    let Some(best) = scores.iter().min_by(|a, b| a.rmse.total_cmp(&b.rmse)) else { return 0 };
+    let most = best.rmse * (1.0 + best.relative_error()).sqrt();
+    scores.iter().position(|scores| scores.rmse <= most).unwrap_or(0)
+}

@@ -1,0 +1,80 @@
+//! A trial of a cross-validation. Each fold is scored as a problem of its own, and the scores are pooled.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use subspan_data::Pool;
+use subspan_generators::{Role, Sizes, files};
+use subspan_projection::host::{self, Stream};
+use subspan_results::Outline;
+
+use super::cache::Caches;
+use super::problem::Trial;
+use super::values::MetricValues;
+use super::{BlockRun, Graph};
+use crate::blocks::Fitted;
+use crate::plan::Point;
+use crate::{Error, Result, projection_error};
+
+/// The ascending `ks`, ending at d. A fold that lacks some level has fewer features, and d then stands for any larger k.
+pub(crate) fn within(ks: &[usize], d: usize) -> Vec<usize> {
+    let mut own: Vec<usize> = ks.iter().map(|&k| k.min(d)).collect();
+    own.dedup();
+    own
+}
+
+impl BlockRun<'_> {
+    /// Fills the trial's sheet, unless `stop` is set first.
+    pub(super) fn score_folds(
+        &self,
+        trial: &Trial<'_>,
+        (pool, count): (&Pool, usize),
+        sheet: &mut [MetricValues],
+        fit: &mut Fitted,
+        stop: &AtomicBool,
+    ) -> Result<()> {
+        let folds =
+            files::deal(pool, count, &|role: Role| Stream::new(trial.seed, role.name()).generator(trial.number))?;
+        let mut fitted = Fitted::default();
+        sheet.fill(MetricValues::default());
+        for fold in (0..count).take_while(|_| !stop.load(Ordering::Relaxed)) {
+            let in_fold = |error: Error| error.preceded_by(format!("fold {} of {count}: ", fold + 1));
+            let point = Point {
+                generator: files::fold(&folds, fold).map_err(in_fold)?,
+                model: trial.point.model,
+                projections: trial.point.projections.clone(),
+            };
+            let sizes = point.generator.sizes();
+            let outline = Outline { ks: within(trial.ks, sizes.d), trials: 1, ..self.plan.outline().clone() };
+            let own = self.score_fold(trial, &point, &outline, &mut fitted).map_err(in_fold)?;
+            for (cells, own) in sheet.chunks_mut(trial.ks.len()).zip(own.chunks(outline.ks.len())) {
+                for (k, cell) in cells.iter_mut().enumerate() {
+                    cell.add_fold(&own[k.min(own.len() - 1)], sizes.m as f64 / pool.count() as f64);
+                }
+            }
+        }
+        fit.join(&fitted.as_one_trial());
+        Ok(())
+    }
+
+    fn score_fold(
+        &self,
+        trial: &Trial<'_>,
+        point: &Point,
+        outline: &Outline,
+        fit: &mut Fitted,
+    ) -> Result<Vec<MetricValues>> {
+        for (configured, info) in point.projections.iter().zip(&outline.projections) {
+            let Sizes { n, m, d } = point.generator.sizes();
+            let shape = host::shape(n, m, d, outline.ks[outline.ks.len() - 1]);
+            configured
+                .check(&shape, true, &info.label, &mut Default::default())
+                .map_err(|fault| projection_error(&info.label, fault))?;
+        }
+        let graph = Graph::of(outline, std::slice::from_ref(point), 0);
+        let caches = Caches { fixed: &graph.fixed, varying: &graph.interner.cache(true) };
+        let own = Trial { point, nodes: &graph.nodes[0], caches, ks: &outline.ks, ..*trial };
+        let mut sheet = [vec![MetricValues::default(); (outline.projections.len() + 2) * outline.ks.len()]];
+        self.score(&[own], &mut sheet, fit).map_err(|(_, error)| error)?;
+        Ok(std::mem::take(&mut sheet[0]))
+    }
+}

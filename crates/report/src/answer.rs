@@ -1,0 +1,106 @@
+//! A comparison's answer in sentences, which the terminal and the page both start with.
+
+use subspan_message::{inert, shell_word};
+use subspan_results::{Choice, FULL_LABEL, FitRequest, Metric, Results, Rival, Row, Verdict};
+
+use crate::format::{counted, format_number, format_row};
+
+pub(crate) fn full_row(results: &Results, metric: Metric) -> Option<&Row> {
+    results.rows.iter().find(|row| row.projection == FULL_LABEL && row.metric == metric)
+}
+
+fn row<'a>(results: &'a Results, Choice { label, k }: &Choice, metric: Metric) -> Option<&'a Row> {
+    results.find(0, *k, label, metric)
+}
+
+fn named(Choice { label, k }: &Choice) -> String {
+    format!("{label} at k = {k}")
+}
+
+/// The rows and features that it rests on.
+pub(crate) fn sizes(Verdict { train_rows, test_rows, features, folds, .. }: &Verdict) -> String {
+    let rows = match folds {
+        Some(folds) => format!("{} in {folds} folds", counted(*train_rows, "row")),
+        None => format!("{}, {}", counted(*train_rows, "training row"), counted(*test_rows, "test row")),
+    };
+    format!("{rows}, {}", counted(*features, "feature"))
+}
+
+/// Each choice's heading and sentence.
+pub(crate) fn choices(results: &Results, verdict: &Verdict) -> Vec<(&'static str, String)> {
+    let (mut lines, tolerance) = (Vec::new(), verdict.tolerance);
+    let Some(faithful) = &verdict.faithful else {
+        return vec![(
+            "No choice",
+            "every projection is built on the test inputs. Add one that is not, such as pls.".into(),
+        )];
+    };
+    let score = |metric| row(results, faithful, metric);
+    let how = match (score(Metric::KlPointwise), score(Metric::Kl)) {
+        (Some(row), _) if row.mean <= tolerance => {
+            format!("the smallest within {tolerance} nats a row of the full model (kl_pointwise {})", format_row(row))
+        }
+        (Some(row), _) => {
+            format!("though none is within {tolerance} nats a row of the full model (kl_pointwise {})", format_row(row))
+        }
+        (None, row) => format!("with a kl of {}", row.map(format_row).unwrap_or_default()),
+    };
+    lines.push(("Most faithful", format!("{}, {how}.", named(faithful))));
+    if let Some(accurate) = &verdict.accurate {
+        let [own, full] = [row(results, accurate, Metric::Rmse), full_row(results, Metric::Rmse)]
+            .map(|row| row.map(format_row).unwrap_or_default());
+        let sentence = format!(
+            "{}, with an RMSE of {own} against the full model's {full}. It was picked on these rows, which flatters it.",
+            named(accurate)
+        );
+        lines.push(("Most accurate", sentence));
+    }
+    lines
+}
+
+/// What the scores themselves give cause to warn of.
+pub fn verdict_warnings(results: &Results, verdict: &Verdict) -> Vec<String> {
+    let rival = verdict.rival.as_ref().map(|Rival { label, k, rmse, full_rmse }| {
+        format!(
+            "{label} at k = {k} predicts clearly better than the full model (RMSE {} against {}). A low kl means \
+             faithful to the full model, which here is not accurate; weigh the held-out scores too",
+            format_number(*rmse),
+            format_number(*full_rmse),
+        )
+    });
+    let narrow = verdict.narrow.as_ref().and_then(|choice| {
+        Some(format!(
+            "the 95% intervals are too narrow: those of {} cover {:.0}% of the held-out labels. `fit --calibrate` widens \
+             them to fit cross-validated errors, though it cannot allow for a shift",
+            named(choice),
+            100.0 * row(results, choice, Metric::Coverage)?.mean
+        ))
+    });
+    rival.into_iter().chain(narrow).collect()
+}
+
+/// A sentence that introduces it, and the command, ready for a POSIX shell. `program` is the name to call.
+pub(crate) fn fit_command(
+    FitRequest { choice, projection, calibrates, settings }: &FitRequest,
+    program: &str,
+) -> (String, String) {
+    let mut words = vec![shell_word(program), "fit".to_owned()];
+    let flag = |name: &str, value: &str| {
+        format!("--{}{}{}", name.replace('_', "-"), if value.starts_with('-') { "=" } else { " " }, shell_word(value))
+    };
+    for (key, value) in settings {
+        words.push(match key.split_once('.').unwrap_or(("", key)) {
+            ("data", "train") if value.starts_with('-') => shell_word(&format!("./{value}")),
+            ("data", "train") => shell_word(value),
+            ("data", "transpose") => "--transpose".to_owned(),
+            ("data", name) | ("model", name @ ("noise_sd" | "prior_sd")) | ("", name @ "seed") => flag(name, value),
+            _ => flag("set", &format!("{key}={value}")),
+        });
+    }
+    words.extend([flag("projection", projection), flag("k", &choice.k.to_string())]);
+    words.extend(calibrates.then(|| "--calibrate".to_owned()));
+    words.push(flag("out", "model.npz"));
+    let holds_out = settings.iter().any(|(key, _)| key == "data.split" || key == "data.test_rows");
+    let rows = if holds_out { " on the same training rows" } else { "" };
+    (format!("To fit {}{rows}:", named(choice)), inert(&words.join(" ")))
+}
