@@ -36,13 +36,17 @@
 #[cfg(feature = "cli")]
 mod app;
 mod built_in;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod host;
 mod library;
 
 pub use faer;
 pub use library::{
-    Compare, Comparison, Control, Data, Error, ErrorKind, Estimate, Experiment, Method, Model, Prediction, Regression,
-    Result, Results, Scores, Settings, Verdict,
+    Compare, Comparison, Control, Data, Error, ErrorKind, Estimate, Experiment, GaussianScores, Method, Model,
+    Prediction, Regression, Result, Results, Scores, Settings, Verdict,
 };
+pub use subspan_generator as generator;
 pub use subspan_projection as projection;
 
 /// Makes the Rust examples of the manual into doctests.
@@ -68,5 +72,5 @@ mod manual {
 #[cfg(feature = "cli")]
 #[must_use = "return it from `main`, so that failures reach the shell"]
 pub fn main() -> std::process::ExitCode {
-    app::main()
+    std::process::ExitCode::from(app::main(host::Launch::of_this_process()))
 }

@@ -81,10 +81,10 @@ pub(crate) fn fold<'a>(
     let count = source.shape().0;
     let (size, block_rows) = (joined_width(source), block_rows.min(count));
     let (part_bytes, block_bytes) = (8 * size * size, 8 * size * block_rows);
-    let spare = if rayon::current_num_threads() > 1 { (SPARE_BYTES / part_bytes).min(SPARE_PARTS) } else { 0 };
+    let spare = if crate::parallel::most_threads() > 1 { (SPARE_BYTES / part_bytes).min(SPARE_PARTS) } else { 0 };
     let most_threads = ((MOST_BYTES - spare * part_bytes) / (part_bytes + block_bytes)).max(2);
     let blocks = count.div_ceil(block_rows);
-    let threads = rayon::current_num_threads().min(most_threads).min(blocks);
+    let threads = crate::parallel::most_threads().min(most_threads).min(blocks);
     // Parts and blocks are allocated here, so that the memory comes back to this thread for its factorisations.
     let free = (0..blocks.min(threads + spare)).map(|_| Mat::zeros(size, size)).collect();
     let block = || Vec::with_capacity(block_rows * size);

@@ -43,6 +43,7 @@ pub struct Dataset {
     inputs: Arc<Inputs>,
     labels: Option<Arc<Labels>>,
     most_bytes: f64,
+    block: usize,
 }
 
 impl Dataset {
@@ -65,13 +66,23 @@ impl Dataset {
 
     fn of(store: Store) -> Dataset {
         let (compressed, axes, grams) = Default::default();
-        Dataset { inputs: Arc::new(Inputs { store, compressed, axes, grams }), labels: None, most_bytes: f64::INFINITY }
+        Dataset {
+            inputs: Arc::new(Inputs { store, compressed, axes, grams }),
+            labels: None,
+            most_bytes: f64::INFINITY,
+            block: 1,
+        }
     }
 
     /// The same rows. If they are large and ill conditioned, QR takes over only if it needs at most this many bytes.
     #[must_use]
     pub fn holding_at_most(self, most_bytes: f64) -> Dataset {
         Dataset { most_bytes, ..self }
+    }
+
+    /// The number of consecutive rows that belong to one example.
+    pub fn block(&self) -> usize {
+        self.block
     }
 
     /// The same rows in memory, with these labels.
@@ -94,6 +105,11 @@ impl Dataset {
             Store::Memory(inputs) => inputs,
             Store::Stream(source) => source.as_ref(),
         }
+    }
+
+    /// The rows, if they are in memory.
+    pub fn held(&self) -> Option<MatRef<'_, f64>> {
+        if let Store::Memory(inputs) = &self.inputs.store { Some(inputs.as_ref()) } else { None }
     }
 
     /// The number of rows.

@@ -19,11 +19,22 @@ static BUSY: AtomicUsize = AtomicUsize::new(0);
 /// More would only wait for the memory, and each has buffers of its own.
 pub const MOST_HELPERS: usize = 15;
 
+static MOST_THREADS: AtomicUsize = AtomicUsize::new(0);
+
+/// Sets the most threads that one operation uses, in place of the size of rayon's current pool.
+pub fn limit_threads(threads: usize) {
+    MOST_THREADS.store(threads, Ordering::Relaxed);
+}
+
+pub(crate) fn most_threads() -> usize {
+    Some(MOST_THREADS.load(Ordering::Relaxed)).filter(|&most| most > 0).unwrap_or_else(rayon::current_num_threads)
+}
+
 struct Helper;
 
 impl Helper {
     fn hire() -> Option<Helper> {
-        let most = (rayon::current_num_threads() - 1).min(MOST_HELPERS);
+        let most = (most_threads() - 1).min(MOST_HELPERS);
         BUSY.try_update(Ordering::Relaxed, Ordering::Relaxed, |busy| (busy < most).then_some(busy + 1)).ok()?;
         Some(Helper)
     }
@@ -96,6 +107,19 @@ pub(crate) fn for_each<T, S: Default>(
         work(task, scratch);
         Ok(())
     });
+}
+
+/// The outcome of each task, in order, or else the failure of the first that fails.
+pub fn map_in_parallel<T: Send, U: Send>(tasks: Vec<T>, work: impl Fn(T) -> Result<U> + Sync) -> Result<Vec<U>> {
+    let outcomes = Mutex::new(BTreeMap::new());
+    // Tasks start in order, so every one before a failure ends.
+    let _ = try_for_each(tasks.into_iter().enumerate(), |(index, task), (): &mut ()| {
+        let outcome = work(task);
+        let told = outcome.as_ref().map(drop).map_err(Clone::clone);
+        lock(&outcomes).insert(index, outcome);
+        told
+    });
+    outcomes.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect()
 }
 
 /// The sum, in the tasks' order, of what each adds to a zero matrix of this shape.

@@ -234,11 +234,12 @@ impl Columns {
         let (located, reading) = self.by_position(*width).ok_or_else(|| {
             let (has, features) = (counted(*width, "column"), counted(self.width(), "feature"));
             let problem = format!(" has {has}, but the training file had {}, with {features}", self.source_width);
-            Error::in_file(file, problem).remedy(text!(
-                "columns are matched by position unless both files name them, so give it the same columns, or check {} and {}",
-                key("header"),
-                key("row_names")
-            ))
+            let mut remedy =
+                text!("columns are matched by position unless both files name them, so give it the same columns");
+            if layout.unit == "line" {
+                remedy.push(text!(", or check {} and {}", key("header"), key("row_names")));
+            }
+            Error::in_file(file, problem).remedy(remedy)
         })?;
         let mismatch = match (&self.feature_names, &layout.names) {
             (Some(_), None) => Some("it has no column names, though the training file has"),

@@ -5,7 +5,7 @@ use std::collections::{BinaryHeap, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
-use rayon::prelude::*;
+use subspan_core::map_in_parallel;
 use subspan_formats::Row;
 use subspan_message::{Error, Result, counted, key, text};
 
@@ -57,7 +57,7 @@ fn picked(pool: &Store, dense: &Dense, rows: &[usize]) -> Result<Tallied> {
         })?;
         Ok(tally)
     };
-    let features = Tally::side_by_side(store.column_runs().map(tally).collect::<Result<_>>()?);
+    let features = Tally::side_by_side(map_in_parallel(store.column_runs(), tally)?);
     Ok(Tallied {
         store: Arc::new(store),
         tallies: Arc::new(Tallies { features, labels: labels.tallies.labels.clone() }),

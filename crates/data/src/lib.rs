@@ -37,9 +37,10 @@ pub use load::{Loaded, load};
 pub use options::{DataOptions, Preprocess};
 pub use preparation::Preparation;
 pub use recipe::Prepared;
+pub use request::GROUPS_TABLE;
 pub use rows::Rows;
 pub use stream::{FeatureStream, KeptCell};
 pub use subspan_formats::{
-    Checksum, Choice, Decimal, InputFile, InputRoot, Matrix, MemoryTable, Missing, ReadOptions, Scalar, Scalars,
-    read_matrix,
+    Checksum, Choice, Decimal, HeldBytes, InputFile, InputRoot, Matrix, MemoryTable, Missing, ReadOptions, Scalar,
+    Scalars, SparseMatrix, read_matrix,
 };

@@ -12,6 +12,9 @@ use crate::scan::{Labels, Scan, TestRows};
 use crate::sink::{Sink, Tallied};
 use crate::split::{RowSet, Split};
 
+/// A table in memory of this name holds a whole number for each training row: its group. `groups` may then name it.
+pub const GROUPS_TABLE: &str = "groups";
+
 /// Options that agree with each other, and their open files.
 pub(crate) struct Request<'a> {
     pub options: &'a DataOptions,
@@ -23,6 +26,8 @@ pub(crate) struct Request<'a> {
     pub train_labels: Option<InputFile>,
     pub test_labels: Option<InputFile>,
     reference: Option<InputFile>,
+    /// Each row's group, if those come apart from the rows.
+    groups: Option<Vec<u32>>,
 }
 
 pub(crate) struct Scanned {
@@ -49,8 +54,12 @@ impl<'a> Request<'a> {
         }
         let open = |key, written: &String| InputFile::open(written, root).map_err(|error| error.blaming(key));
         let optional = |key, written: &Option<String>| written.as_ref().map(|written| open(key, written)).transpose();
+        let are_apart = root.tables.contains_key(GROUPS_TABLE)
+            && options.groups.as_ref().is_some_and(|name| name.to_string() == GROUPS_TABLE);
+        let groups = are_apart.then(|| subspan_formats::read_matrix(GROUPS_TABLE, root)).transpose()?;
         Ok(Self {
             options,
+            groups: groups.map(|groups| groups.values.iter().map(|&group| group as u32).collect()),
             split: options.split.as_ref().map(Split::parse).transpose()?,
             train_rows: options.train_rows.as_ref().map(|rows| RowSet::parse("train_rows", rows)).transpose()?,
             test_rows: options.test_rows.as_ref().map(|rows| RowSet::parse("test_rows", rows)).transpose()?,
@@ -102,7 +111,7 @@ impl<'a> Request<'a> {
             _ => error,
         };
         let Roles { columns, lexicons, groups, unspelt } =
-            assign(&table.layout, options, label_name, notices).map_err(advise)?;
+            assign(&table.layout, options, label_name, self.groups.is_some(), notices).map_err(advise)?;
         let (numbers, categories) = columns.apart(&columns.feature_positions);
         let mut selection = Selection {
             droppable: numbers.len(),
@@ -131,8 +140,16 @@ impl<'a> Request<'a> {
 
         let may_overlap = self.train_rows.is_some() && self.split.is_none();
         let (mut cursor, kept_rows, missing) = (table.select(selection), self.train_rows.clone(), options.missing);
-        let scan =
-            Scan { width: numbers.len(), labels, missing, kept_rows, rows_key: "train_rows", test_rows, may_overlap };
+        let scan = Scan {
+            width: numbers.len(),
+            groups: self.groups.clone(),
+            labels,
+            missing,
+            kept_rows,
+            rows_key: "train_rows",
+            test_rows,
+            may_overlap,
+        };
         let mut coder = Coder::new(lexicons, groups.is_some());
         let rows = scan.run(&mut cursor, &mut coder, &mut train, &mut test, notices);
         let layout = &cursor.at.layout;
@@ -143,6 +160,10 @@ impl<'a> Request<'a> {
         coder.refuse(layout, &categories, &unspelt, columns.width() + unspelt.len(), is_whole)?;
         let rows = rows?;
         coder.close();
+        if let Some(count) = self.groups.as_ref().map(Vec::len).filter(|&count| count != rows) {
+            let problem = format!(" has {}, but {} has {}", counted(count, "value"), layout.file, counted(rows, "row"));
+            return Err(Error::in_file(GROUPS_TABLE, problem));
+        }
         if test_scan.as_ref().is_none_or(|later| !matches!(later.scan.labels, Labels::None)) {
             self.note_overlap(rows, &layout.file, notices);
         }

@@ -58,6 +58,7 @@ pub(crate) fn assign(
     layout: &Layout,
     options: &DataOptions,
     label_name: Option<String>,
+    has_groups_apart: bool,
     notices: &mut Notices,
 ) -> Result<Roles> {
     let (finder, file) = (ColumnFinder::new(layout), &layout.file);
@@ -82,8 +83,12 @@ pub(crate) fn assign(
     };
     let mut dropped = named_columns(&finder, layout.width, ("drop", &options.drop), notices)?;
     let named = named_columns(&finder, layout.width, ("categorical", &options.categorical), notices)?;
-    let groups =
-        options.groups.as_ref().map(|groups| finder.find(&groups.to_string(), "groups", notices)).transpose()?;
+    let groups = options
+        .groups
+        .as_ref()
+        .filter(|_| !has_groups_apart)
+        .map(|groups| finder.find(&groups.to_string(), "groups", notices))
+        .transpose()?;
     for (setting, is_target) in
         [("categorical", target.is_some_and(|target| named[target])), ("groups", groups.is_some() && groups == target)]
     {

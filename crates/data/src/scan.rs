@@ -45,6 +45,8 @@ pub(crate) enum TestRows {
 pub(crate) struct Scan {
     /// The number of features that are numbers.
     pub width: usize,
+    /// Each row's group, if those are not among its cells.
+    pub groups: Option<Vec<u32>>,
     pub labels: Labels,
     pub missing: Missing,
     /// The rows to keep, other than for testing; all by default.
@@ -214,7 +216,7 @@ impl Scan {
         }
         if is_kept && (!is_test || self.may_overlap) {
             kept.push(coded, label)?;
-            kept.groups.extend(group);
+            kept.groups.extend(group.or_else(|| self.groups.as_ref()?.get(number - 1).copied()));
         }
         if !complete && (is_kept || is_test) {
             gaps.filled += features.values.iter().filter(|value| value.is_nan()).count();

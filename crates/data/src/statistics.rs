@@ -1,6 +1,6 @@
 //! Works out the preprocessing from the training rows.
 
-use rayon::prelude::*;
+use subspan_core::map_in_parallel;
 use subspan_formats::SparseMatrix;
 use subspan_message::{Error, Notices, Result, counted, key, listed, listed_by, text};
 
@@ -91,7 +91,7 @@ fn dense_squares(store: &Store, to_units: &Preprocessing) -> Result<Vec<f64>> {
         })?;
         Ok(squares)
     };
-    Ok(store.column_runs().map(squares_of).collect::<Result<Vec<_>>>()?.concat())
+    Ok(map_in_parallel(store.column_runs(), squares_of)?.concat())
 }
 
 fn sparse_squares(matrix: &SparseMatrix, to_units: &Preprocessing) -> Vec<f64> {

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use subspan_formats::{Array, Row, SparseMatrix, piece_rows, reading};
 use subspan_message::Result;
 
@@ -75,9 +74,9 @@ impl Store {
     }
 
     /// The features, in runs whose sums stay in the cache together.
-    pub fn column_runs(&self) -> impl IndexedParallelIterator<Item = Range<usize>> {
+    pub fn column_runs(&self) -> Vec<Range<usize>> {
         const COLUMNS: usize = 4096;
-        (0..self.width).into_par_iter().step_by(COLUMNS).map(|first| first..self.width.min(first + COLUMNS))
+        (0..self.width).step_by(COLUMNS).map(|first| first..self.width.min(first + COLUMNS)).collect()
     }
 
     /// Hands over some `columns` of all the rows, row-major, a piece at a time.

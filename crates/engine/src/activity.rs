@@ -1,19 +1,39 @@
 //! What the engine is busy with, for a front to show during long steps.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::{Error, ErrorKind, Result};
 
 /// The steps in progress on any thread. Clones share them.
 #[derive(Clone, Debug, Default)]
-pub struct Activity(Arc<Mutex<Vec<String>>>);
+pub struct Activity {
+    steps: Arc<Mutex<Vec<String>>>,
+    is_cancelled: Arc<AtomicBool>,
+}
 
 impl Activity {
     fn steps(&self) -> MutexGuard<'_, Vec<String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.steps.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The step that began last, such as "reading the data".
     pub fn current(&self) -> Option<String> {
         self.steps().last().cloned()
+    }
+
+    /// Asks the work to stop before its next step.
+    pub fn cancel(&self) {
+        self.is_cancelled.store(true, Ordering::Relaxed);
+    }
+
+    /// Fails once the work was asked to stop.
+    pub fn check(&self) -> Result<()> {
+        if self.is_cancelled.load(Ordering::Relaxed) {
+            Err(Error::new(ErrorKind::Interrupted, "interrupted"))
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn during<T>(&self, step: &str, work: impl FnOnce() -> T) -> T {

@@ -1,9 +1,10 @@
 //! A comparison on a user's data: an experiment whose unset keys get values that suit those data.
 
+use crate::Registry;
 use subspan_core::Side;
 use subspan_data::Preprocess;
 use subspan_message::{Notices, counted, key, set, text};
-use subspan_projection::host::{self, Read, Registry};
+use subspan_projection::host::{self, Read};
 use subspan_results::{Figure, Metric};
 use toml::{Table, Value, toml};
 
@@ -43,11 +44,11 @@ pub fn usual_projections(
 ) -> Vec<ProjectionSpec> {
     // A plugin that replaces a kind need not have the options of that kind's aliases.
     let is_sound = |spec: &ProjectionSpec| {
-        spec.options.is_empty() || registry.find(&spec.kind).is_some_and(|entry| entry.is_built_in())
+        spec.options.is_empty() || registry.projections.find(&spec.kind).is_some_and(|entry| entry.is_built_in())
     };
     let mut specs: Vec<ProjectionSpec> =
         built_in.iter().filter_map(|name| ProjectionSpec::named(name, registry).ok()).filter(is_sound).collect();
-    for plugin in registry.entries().iter().filter(|entry| !entry.is_built_in()) {
+    for plugin in registry.projections.entries().iter().filter(|entry| !entry.is_built_in()) {
         let kind = plugin.kind();
         if plugin.configure(Table::new()).is_err() {
             notices.note(text!(
@@ -59,8 +60,9 @@ pub fn usual_projections(
         }
     }
     let reads_reference = |spec: &ProjectionSpec| {
-        let configured = registry.find(&spec.kind).and_then(|entry| entry.configure(spec.options.clone()).ok());
-        let declaration = configured.and_then(|configured| host::guard(|| configured.projection.declaration()).ok());
+        let configured =
+            registry.projections.find(&spec.kind).and_then(|entry| entry.configure(spec.options.clone()).ok());
+        let declaration = configured.and_then(|configured| host::guard(|| configured.plugin.declaration()).ok());
         declaration.is_some_and(|declaration| host::reads(declaration, Read::ReferenceInputs))
     };
     specs.retain(|spec| has_reference || !reads_reference(spec));
@@ -121,7 +123,7 @@ impl Planner<'_> {
         let ks = experiment.k.get_or_insert_with(usual_ks).sizes()?;
         let is_random = first.outline().projections.iter().any(|projection| projection.saw.random);
         let draws = if (sizes.n.min(sizes.d) + sizes.m) * sizes.d > LARGE_PROBLEM { 5 } else { 30 };
-        let is_dealt_anew = first.points.iter().any(|point| point.generator.inputs_origin(Side::Train).varies);
+        let is_dealt_anew = first.points.iter().any(|point| point.supplier.inputs_origin(Side::Train).varies);
         let usual_trials = if has_folds { USUAL_REPEATS } else { draws };
         experiment.trials.get_or_insert(if is_random || (has_folds && is_dealt_anew) { usual_trials } else { 1 });
         // These figures may not suit other metrics or a sweep, which then get any experiment's default ones.

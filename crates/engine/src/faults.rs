@@ -4,7 +4,7 @@ use subspan_message::{Error, ErrorKind};
 use subspan_projection::host::Fault;
 
 /// A projection's options and the problem are the user's to mend; anything else is a defect in the projection.
-pub(crate) fn from_fault(fault: Fault) -> Error {
+pub fn plugin_error(fault: Fault) -> Error {
     match fault {
         Fault::Problem(error) => error,
         Fault::Option { .. } => Error::new(ErrorKind::Setting, fault),
@@ -14,8 +14,8 @@ pub(crate) fn from_fault(fault: Fault) -> Error {
 
 /// Names the projection that met `error`.
 pub(crate) fn in_projection(label: &str, error: Error) -> Error {
-    // Every projection shares the sds and the files, so this one only happened to ask first.
-    if error.kind() == ErrorKind::NoEvidence || error.place().file.is_some() {
+    // Every projection shares the sds and the data, so this one only happened to ask first.
+    if matches!(error.kind(), ErrorKind::NoEvidence | ErrorKind::Generator) || error.place().file.is_some() {
         return error;
     }
     error.preceded_by(format!("projection \"{label}\": "))
@@ -23,5 +23,5 @@ pub(crate) fn in_projection(label: &str, error: Error) -> Error {
 
 /// The error for a fault of the projection with this label.
 pub fn projection_error(label: &str, fault: Fault) -> Error {
-    in_projection(label, from_fault(fault))
+    in_projection(label, plugin_error(fault))
 }

@@ -15,6 +15,7 @@ mod model;
 mod narrow;
 mod options;
 mod plan;
+mod registry;
 mod trial;
 mod verdict;
 mod warnings;
@@ -26,13 +27,14 @@ pub use execute::{Execution, Journal, Observer};
 pub use experiment::{
     DataSpec, Experiment, MeanOption, ModelSettings, ProjectionSpec, Range, Values, check_figures, scalar,
 };
-pub use faults::projection_error;
+pub use faults::{plugin_error, projection_error};
 pub use model::{Effect, Model, Predictions, interval_sds};
 pub use options::{OptionInfo, OptionList, explain, join, unknown};
-pub use plan::{Fit, FitOptions, Plan, Planner};
+pub use plan::{Fit, FitOptions, FullModel, Plan, Planner};
+pub use registry::Registry;
 pub use subspan_core::HeldOut;
-pub use subspan_data::{InputFile, InputRoot, KeptCell, MemoryTable, Preparation, ReadOptions};
-pub use subspan_generators::{KINDS as DATA_KINDS, Sizes, schema as data_schema};
+pub use subspan_data::{GROUPS_TABLE, InputFile, InputRoot, KeptCell, MemoryTable, Preparation, ReadOptions};
+pub use subspan_generators::Sizes;
 use subspan_message::{Error, ErrorKind, Result};
 pub use verdict::check_tolerance;
 pub use warnings::evidence_warnings;

@@ -65,11 +65,6 @@ impl OptionList {
     pub fn find(&self, key: &str) -> Option<&OptionInfo> {
         self.options.iter().find(|option| option.key == key)
     }
-
-    /// Of one of the [`DATA_KINDS`](crate::DATA_KINDS).
-    pub fn of_data(kind: &str) -> Option<OptionList> {
-        subspan_generators::schema(kind).as_ref().map(OptionList::new)
-    }
 }
 
 fn description(schema: &Value) -> String {

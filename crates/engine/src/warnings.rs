@@ -1,6 +1,7 @@
 //! What to say where the evidence has no finite maximum, or rounding error matters.
 
 use subspan_core::{DOUBTFUL_ERROR, Evidence};
+use subspan_message::Voice;
 use subspan_results::Outline;
 
 use crate::blocks::Fitted;
@@ -10,10 +11,11 @@ use crate::plan::at_point;
 const MOST_WARNINGS: usize = 4;
 
 /// For the `fits` at each sweep point.
-pub(crate) fn sweep_warnings(fits: &[Fitted], outline: &Outline, has_files: bool) -> Vec<String> {
+pub(crate) fn sweep_warnings(fits: &[Fitted], outline: &Outline, has_files: bool, voice: Voice) -> Vec<String> {
     let mut warnings = Vec::new();
     for (point, fit) in fits.iter().enumerate() {
-        warnings.extend(describe(fit, outline.trials, has_files).map(|warning| warning + &at_point(outline, point)));
+        warnings
+            .extend(describe(fit, outline.trials, has_files, voice).map(|warning| warning + &at_point(outline, point)));
     }
     if warnings.len() > MOST_WARNINGS {
         let more = warnings.split_off(MOST_WARNINGS - 1).len();
@@ -24,25 +26,25 @@ pub(crate) fn sweep_warnings(fits: &[Fitted], outline: &Outline, has_files: bool
     warnings
 }
 
-fn describe(fit: &Fitted, trials: u64, has_files: bool) -> impl Iterator<Item = String> {
+fn describe(fit: &Fitted, trials: u64, has_files: bool, voice: Voice) -> impl Iterator<Item = String> {
+    // A stored warning is read by users of both the flags and the keys.
+    let (drop, is_for_python) =
+        (if voice == Voice::Arguments { "`drop`" } else { "--drop" }, voice == Voice::Arguments);
+    let exact = "the features fit the labels exactly, because there are more features than rows or";
     let cause = match has_files {
-        true => {
-            "the features fit the labels exactly, because there are more features than rows or some give the label away \
-             (--drop those)"
-        }
-        false => {
-            "the features fit the labels exactly, because there are more features than rows or the labels have no noise"
-        }
+        true => format!("{exact} some give the label away ({drop} those)"),
+        false => format!("{exact} the labels have no noise"),
     };
     let noise = ("noise", "rms(y)/100", cause);
-    let prior = ("prior", "noise_sd/‖X‖₂", "the labels look like pure noise to these features");
+    let prior = ("prior", "noise_sd/‖X‖₂", "the labels look like pure noise to these features".to_owned());
     let cases =
         [(fit.noise_vanishes, fit.sds.map(|sds| sds.0), noise), (fit.prior_vanishes, fit.sds.map(|sds| sds.1), prior)];
     let limits = cases.into_iter().filter(|(count, ..)| *count > 0).map(move |(count, value, (sd, rule, cause))| {
         let taken = value.map_or(format!(" in {count} of {trials} trials"), |value| format!(" = {value:.4e}"));
+        let setting = if is_for_python { format!("`{sd}_sd`") } else { format!("--{sd}-sd or model.{sd}_sd") };
         format!(
             "the evidence has no finite maximum: it is highest as {sd}_sd → 0, so {sd}_sd = {rule}{taken} was taken. \
-             Likely cause: {cause}. The divergences depend on this choice; make it yourself with --{sd}-sd or model.{sd}_sd"
+             Likely cause: {cause}. The divergences depend on this choice; make it yourself with {setting}"
         )
     });
     let blurred = "the rows are too many to hold, and their Gram matrix loses its smallest singular values in rounding \
@@ -61,8 +63,8 @@ pub(crate) fn rounding_warning(error: f64) -> Option<String> {
 }
 
 /// What a user must know about one fit of the sds.
-pub fn evidence_warnings(evidence: &Evidence) -> Vec<String> {
+pub fn evidence_warnings(evidence: &Evidence, voice: Voice) -> Vec<String> {
     let mut fit = Fitted::default();
     fit.add(evidence, true);
-    describe(&fit, 1, true).collect()
+    describe(&fit, 1, true, voice).collect()
 }

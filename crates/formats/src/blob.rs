@@ -43,8 +43,11 @@ impl Stamp {
     }
 }
 
+/// Bytes in memory, which may be a caller's own.
+pub type HeldBytes = Box<dyn AsRef<[u8]> + Send + Sync>;
+
 enum Storage {
-    Memory(Vec<u8>),
+    Memory(HeldBytes),
     /// A temporary file, which nobody else can reach.
     Private(File),
     /// A user's file. Every read checks it, so that no two reads see different versions.
@@ -75,8 +78,8 @@ impl Blob {
         }
     }
 
-    pub(crate) fn of_bytes(bytes: Vec<u8>) -> Self {
-        Self { size: bytes.len() as u64, storage: Arc::new(Storage::Memory(bytes)) }
+    pub(crate) fn of_bytes(bytes: HeldBytes) -> Self {
+        Self { size: (*bytes).as_ref().len() as u64, storage: Arc::new(Storage::Memory(bytes)) }
     }
 
     /// The bytes of `file`, for as long as it has this `stamp`.
@@ -137,7 +140,7 @@ impl Blob {
     fn read_unchecked(&self, buffer: &mut [u8], position: u64) -> io::Result<usize> {
         match &*self.storage {
             _ if position >= self.size => Ok(0),
-            Storage::Memory(bytes) => (&bytes[position as usize..]).read(buffer),
+            Storage::Memory(bytes) => (&(**bytes).as_ref()[position as usize..]).read(buffer),
             Storage::Private(file) | Storage::Shared(file, _) => read_file_at(file, buffer, position),
         }
     }
@@ -223,7 +226,7 @@ impl Spool {
     pub fn finish(self) -> Result<Blob> {
         let storage = match self.file {
             Some(file) => Storage::Private(file.into_inner().map_err(|cause| spooling(cause.into_error()))?),
-            None => Storage::Memory(self.memory),
+            None => Storage::Memory(Box::new(self.memory)),
         };
         Ok(Blob { storage: Arc::new(storage), size: self.size })
     }

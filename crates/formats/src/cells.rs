@@ -53,6 +53,10 @@ impl Cell<'_> {
     }
 }
 
+pub(crate) fn number_in(value: &str) -> Option<f64> {
+    value.parse().ok().or_else(|| value.to_lowercase().parse::<bool>().ok().map(f64::from))
+}
+
 /// Cells, end to end.
 #[derive(Default)]
 pub(crate) struct Cells {
@@ -64,6 +68,13 @@ impl Cells {
     pub fn push(&mut self, text: &str, meaning: Meaning) {
         self.text += text;
         self.ends.push((self.text.len(), meaning));
+    }
+
+    /// A word of a format that has nulls of its own, so that only empty words and those in `missing` are missing.
+    pub fn push_word(&mut self, word: &str, missing: &[String]) {
+        let is_missing = word.trim().is_empty() || missing.iter().any(|spelling| spelling == word.trim());
+        let number = number_in(word.trim()).filter(|number| !number.is_nan());
+        self.push(word, if is_missing { Meaning::Missing } else { number.map_or(Meaning::Word, Meaning::Number) });
     }
 
     /// A number that was stored in so many bytes. NaN is missing.

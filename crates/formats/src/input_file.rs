@@ -92,7 +92,7 @@ impl InputFile {
         let hash_of = |blob: &Blob| checksum::hash(blob).map_err(|cause| reading(&self.name, cause));
         let hash = match &self.content {
             Content::Bytes(blob) => hash_of(blob)?,
-            Content::Memory(table) => hash_of(&table.array.blob)?,
+            Content::Memory(table) => table.hash(&self.name)?,
             Content::Folder(parts) => {
                 let mut listing = blake3::Hasher::new();
                 for part in parts {

@@ -36,12 +36,13 @@ mod sparse;
 mod table;
 mod text;
 mod time;
+mod words_body;
 #[cfg(feature = "xlsx")]
 mod workbook;
 mod zipped;
 
 pub use array::{Array, piece_rows};
-pub use blob::{Blob, SPOOL_MEMORY, Spool};
+pub use blob::{Blob, HeldBytes, SPOOL_MEMORY, Spool};
 pub use cells::{Cell, Meaning};
 pub use compare::{CellTest, Relation};
 pub use cursor::{Cursor, Position};

@@ -35,7 +35,7 @@ fn open(input: &InputFile, mut reading: Reading) -> Result<Table> {
     let opened = match &input.content {
         Content::Bytes(blob) => open_bytes(input, blob, &mut reading)?,
         Content::Folder(parts) => open_parquet(&input.name, Parts::Folder(parts.clone()), &mut reading)?,
-        Content::Memory(table) => table.open(&input.name)?,
+        Content::Memory(table) => table.open(&input.name, reading.options.missing_spellings())?,
     };
     let ((layout, body), Reading { options, notices, .. }) = (turned(opened, &mut reading)?, reading);
     if layout.width == 0 || (layout.width > MAX_COLUMNS && !body.is_sparse()) {

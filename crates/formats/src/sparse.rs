@@ -3,9 +3,10 @@
 use std::num::NonZeroU32;
 use std::ops::Range;
 
-use subspan_message::Result;
+use subspan_message::{Error, Result};
 
 use crate::batch::RowBatch;
+use crate::failure::no_rows;
 use crate::table::{Body, Selection, narrowed};
 
 /// The most rows and columns that a sparse table may have.
@@ -18,6 +19,14 @@ const FEW_COLUMNS: usize = 1 << 14;
 
 /// About how many values a batch holds.
 const BATCH_VALUES: usize = 1 << 16;
+
+pub(crate) fn check_sparse_shape(rows: usize, width: usize, file: &str) -> Result<()> {
+    if rows > MAX_SPARSE_ROWS || width > MAX_SPARSE_COLUMNS {
+        let limit = format!("a sparse table may be {MAX_SPARSE_ROWS} × {MAX_SPARSE_COLUMNS}");
+        return Err(Error::in_file(file, format!(" is {rows} × {width}; {limit}")));
+    }
+    if rows == 0 { Err(no_rows(file)) } else { Ok(()) }
+}
 
 /// Compressed sparse rows.
 #[derive(Clone, Debug)]
@@ -50,6 +59,17 @@ impl SparseMatrix {
             );
         }
         matrix
+    }
+
+    /// Whether it is laid out as its fields say, within `width` columns.
+    pub(crate) fn is_sound(&self, width: usize) -> bool {
+        let SparseMatrix { starts, columns, values } = self;
+        let fits =
+            |own: &[u32]| own.is_sorted_by(|a, b| a < b) && own.last().is_none_or(|&last| (last as usize) < width);
+        (starts.first(), starts.last()) == (Some(&0), Some(&values.len()))
+            && columns.len() == values.len()
+            && starts.is_sorted()
+            && (0..self.rows()).all(|row| fits(self.row(row).0))
     }
 
     /// The number of rows.

@@ -1,119 +1,113 @@
-//! From a `[data]` table to its generator.
+//! From a `[data]` table to its supplier of problems.
 
 use std::sync::Arc;
 
-use schemars::generate::SchemaSettings;
-use schemars::{JsonSchema, Schema};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use faer::Mat;
+use schemars::Schema;
 use subspan_data::{Checksum, DataOptions, InputRoot};
-use subspan_message::Notices;
+use subspan_generator::host::{Checked, Entry, GENERATORS, Registry};
+use subspan_message::{Error, ErrorKind, Notices};
+use subspan_projection::host::{self, OptionsError, inline_schema};
 use toml::Table;
 
-use crate::identity::IdentityDelta;
-use crate::inline::Inline;
-use crate::noise::{Base, NoisyLabels};
-use crate::shifted::Shifted;
-use crate::synthetic::{Design, Synthetic};
-use crate::{Draws, Error, Generator, files};
+use crate::generated::{Generated, generator_error};
+use crate::{Draws, Supplier, files};
+
+/// The kind of data that is read, and not generated.
+pub const FILES: &str = "files";
+
+/// The built-in generators, and any others that the program links.
+pub fn built_in() -> Result<Registry, Error> {
+    Registry::new(&GENERATORS, &[env!("CARGO_CRATE_NAME")]).map_err(|error| Error::new(ErrorKind::Generator, error))
+}
 
 /// The values of `data.kind`.
-pub const KINDS: [&str; 5] = ["identity-delta", "shifted", "noisy-labels", "inline", "files"];
+pub fn kinds(registry: &Registry) -> impl Iterator<Item = &str> {
+    registry.entries().iter().map(Entry::kind).chain([FILES])
+}
 
-/// A generator, and what making it brought to light.
+/// The JSON Schema of a kind's options.
+pub fn schema(kind: &str, registry: &Registry) -> Option<Schema> {
+    if kind == FILES { Some(inline_schema::<DataOptions>()) } else { Some(registry.find(kind)?.schema().clone()) }
+}
+
+/// A supplier, and what making it brought to light.
 pub struct Built {
-    /// The generator.
-    pub generator: Arc<dyn Generator>,
+    /// The supplier.
+    pub supplier: Arc<dyn Supplier>,
     /// Its options, with every default filled in.
     pub options: Table,
     /// What was detected in its files, or left out.
     pub notices: Notices,
-    /// The options that its `noise` does not use, each with whether it was changed from its default.
-    pub unused: Vec<(&'static str, bool)>,
+    /// The options that it has no use for, each with what to say if it was changed from its default.
+    pub idle: Vec<(String, Option<String>)>,
     /// Its files.
     pub files: Vec<Checksum>,
 }
 
-/// Checks the options of one of the [`KINDS`], and reads any files that they name, starting from `root`.
-pub fn build(kind: &str, mut given: Table, root: &InputRoot, draws: Draws<'_>) -> Result<Built, Error> {
-    let (mut options, mut notices, mut checksums, mut unused) =
-        (Table::new(), Notices::default(), Vec::new(), Vec::new());
-    let generator: Box<dyn Generator> = match kind {
-        "identity-delta" => synthetic::<IdentityDelta>(given, None, &mut options)?,
-        "shifted" => synthetic::<Shifted>(given, None, &mut options)?,
-        "noisy-labels" => {
-            let own = NoisyLabels::KEYS.iter().filter_map(|key| given.remove_entry(*key)).collect();
-            let noise: NoisyLabels = parse(own, &mut options)?;
-            unused = noise.unused();
-            match noise.design {
-                Base::IdentityDelta => {
-                    synthetic::<IdentityDelta>(given, Some(noise), &mut options).map_err(needs("shifted"))?
-                }
-                Base::Shifted => {
-                    synthetic::<Shifted>(given, Some(noise), &mut options).map_err(needs("identity-delta"))?
-                }
-            }
-        }
-        "inline" => Box::new(parse::<Inline>(given, &mut options)?.into_generator()?),
-        "files" => {
-            let data: DataOptions = parse(given, &mut options)?;
-            let loaded = files::load(&data, root, draws)?;
-            let generator = files::generator(&loaded, &data)?;
-            (notices, checksums) = (loaded.notices, loaded.files);
-            generator
-        }
-        _ => return Err(Error::Option { key: "kind".into(), message: format!("the kinds are {}", KINDS.join(", ")) }),
+/// Checks a kind's options, and reads any files that they name, starting from `root`.
+///
+/// Options that do not fit their type are the outer error.
+pub fn build(
+    kind: &str,
+    given: Table,
+    registry: &Registry,
+    root: &InputRoot,
+    draws: &Draws,
+) -> Result<Result<Built, Error>, OptionsError> {
+    let Some(entry) = registry.find(kind).filter(|_| kind != FILES) else {
+        let data: DataOptions = serde_path_to_error::deserialize(given.clone())?;
+        let options = Table::try_from(&data).unwrap_or(given);
+        return Ok(files::load(&data, root, draws).and_then(|loaded| {
+            let supplier = files::supplier(&loaded, &data)?.into();
+            Ok(Built { supplier, options, notices: loaded.notices, idle: Vec::new(), files: loaded.files })
+        }));
     };
-    Ok(Built { generator: generator.into(), options, notices, unused, files: checksums })
-}
-
-/// `noisy-labels` lists the keys of both designs, so one that its own design lacks belongs to the other.
-fn needs(design: &str) -> impl Fn(Error) -> Error {
-    move |error| match error {
-        Error::Options(error) if error.inner().message().starts_with("unknown field") => {
-            Error::Option { key: error.path().to_string(), message: format!("this key needs design = \"{design}\"") }
-        }
-        other => other,
+    match host::guard(|| entry.configure(given)) {
+        Ok(configured) => Ok(generated(entry, configured?, root)),
+        Err(fault) => Ok(Err(generator_error(kind, fault))),
     }
 }
 
-fn synthetic<D>(given: Table, noise: Option<NoisyLabels>, filled: &mut Table) -> Result<Box<dyn Generator>, Error>
-where
-    D: Design + Serialize + DeserializeOwned + 'static,
-{
-    let mut design: D = serde_path_to_error::deserialize(given)?;
-    design.settle()?;
-    filled.extend(Table::try_from(&design).unwrap_or_default());
-    Ok(Box::new(Synthetic::new(design, noise)?))
-}
-
-fn parse<T: Serialize + DeserializeOwned>(given: Table, filled: &mut Table) -> Result<T, Error> {
-    let options: T = serde_path_to_error::deserialize(given.clone())?;
-    filled.extend(Table::try_from(&options).unwrap_or(given));
-    Ok(options)
-}
-
-/// The JSON Schema of a kind's options. That of `noisy-labels` has those of both designs too.
-pub fn schema(kind: &str) -> Option<Schema> {
-    fn of<T: JsonSchema>() -> Schema {
-        let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-        settings.into_generator().into_root_schema_for::<T>()
+fn generated(
+    entry: &Entry,
+    mut configured: subspan_generator::host::Configured,
+    root: &InputRoot,
+) -> Result<Built, Error> {
+    let (mut notices, mut files, blame) =
+        (Notices::default(), Vec::new(), |fault| generator_error(entry.kind(), fault));
+    for file in host::guard(|| configured.plugin.files()).map_err(blame)? {
+        host::load(file, |path| {
+            let read = subspan_data::read_matrix(path, root)?;
+            notices.join(&read.notices);
+            files.push(read.file);
+            Ok::<_, Error>(Mat::from_fn(read.rows, read.columns, |i, j| read.values[i * read.columns + j]))
+        })?;
     }
-    Some(match kind {
-        "identity-delta" => of::<IdentityDelta>(),
-        "shifted" => of::<Shifted>(),
-        "noisy-labels" => {
-            let mut schema = of::<NoisyLabels>();
-            let own = schema.get_mut("properties")?.as_object_mut()?;
-            for design in [of::<IdentityDelta>(), of::<Shifted>()] {
-                for (key, property) in design.get("properties")?.as_object()? {
-                    own.entry(key).or_insert(property.clone());
-                }
-            }
-            schema
-        }
-        "inline" => of::<Inline>(),
-        "files" => of::<DataOptions>(),
-        _ => return None,
-    })
+    let generator = Checked::new(configured).map_err(blame)?;
+    let idle = |(option, cause): &(String, String)| {
+        let usual = entry
+            .schema()
+            .pointer(&format!("/properties/{option}/default"))
+            .and_then(|usual| toml::Value::try_from(usual).ok());
+        let is_changed = generator.options.get(option) != usual.as_ref();
+        (option.clone(), is_changed.then(|| format!("data.{option} has no effect with this data.{cause}")))
+    };
+    let (idle, options) = (generator.idle().iter().map(idle).collect(), generator.options.clone());
+    Ok(Built { supplier: Arc::new(Generated::new(entry.kind(), generator)), options, notices, idle, files })
+}
+
+#[test]
+fn the_built_in_generators_conform() {
+    let registry = built_in().unwrap();
+    for (kind, options) in [
+        ("identity-delta", "delta = 2"),
+        ("shifted", "delta = 2"),
+        ("shifted", "delta = 1\nshift = 'noise'\nalong = 'random'\nredraw = false"),
+        ("noisy-labels", "noise = 'outliers'"),
+        ("noisy-labels", "design = 'shifted'\ndelta = 1"),
+        ("inline", "x_train = [[1, 2]]\ny_train = [3]\nx_test = [[4, 5]]"),
+    ] {
+        subspan_generator::conformance::check_kind(registry.find(kind).unwrap(), options.parse().unwrap()).unwrap();
+    }
 }

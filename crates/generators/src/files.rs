@@ -2,24 +2,72 @@
 
 use std::sync::Arc;
 
-use rand::RngExt;
 use subspan_core::Dataset;
 use subspan_data::{DataOptions, Folds, InputRoot, Loaded, Pool, Prepared, Rows};
-use subspan_message::{key, text};
+use subspan_message::{Error, key, text};
 
-use crate::inline::Given;
-use crate::{Draws, Error, Generator, Holding, Origin, Role, Side, Sizes};
+use crate::{Draws, Holding, Origin, Side, Sizes, Supplier};
+
+/// One problem, the same in every trial.
+struct Given {
+    train: Dataset,
+    test: Dataset,
+    reference: Option<Dataset>,
+    key: String,
+    is_centred: bool,
+    holding: Holding,
+}
+
+impl Given {
+    fn side(&self, side: Side) -> Option<&Dataset> {
+        match side {
+            Side::Train => Some(&self.train),
+            Side::Test => Some(&self.test),
+            Side::Reference => self.reference.as_ref(),
+        }
+    }
+}
+
+impl Supplier for Given {
+    fn sizes(&self) -> Sizes {
+        Sizes { n: self.train.count(), m: self.test.count(), d: self.train.width() }
+    }
+
+    fn inputs_origin(&self, _: Side) -> Origin {
+        Origin { key: self.key.clone(), varies: false }
+    }
+
+    fn labels_origin(&self, side: Side) -> Option<Origin> {
+        self.side(side)?.has_labels().then(Origin::default)
+    }
+
+    fn inputs(&self, side: Side, _: &Draws) -> subspan_core::Result<Dataset> {
+        self.side(side).cloned().ok_or_else(subspan_core::no_reference)
+    }
+
+    fn is_centred(&self) -> bool {
+        self.is_centred
+    }
+
+    fn reference_rows(&self) -> usize {
+        self.reference.as_ref().map_or(0, Dataset::count)
+    }
+
+    fn holding(&self) -> Holding {
+        self.holding
+    }
+}
 
 /// Reads and checks the files. A fractional split is drawn from `draws`.
-pub fn load(options: &DataOptions, root: &InputRoot, draws: Draws<'_>) -> subspan_core::Result<Loaded> {
-    let mut random = draws(Role::Split);
-    subspan_data::load(options, root, &mut || random.random())
+pub fn load(options: &DataOptions, root: &InputRoot, draws: &Draws) -> subspan_core::Result<Loaded> {
+    let mut random = draws.stream("split");
+    subspan_data::load(options, root, &mut || random.uniform())
 }
 
 /// Deals a pool into folds, by a trial's `draws`.
-pub fn deal<'a>(pool: &'a Pool, folds: usize, draws: Draws<'_>) -> subspan_core::Result<Folds<'a>> {
-    let mut random = draws(Role::Folds);
-    pool.deal(folds, &mut || random.random())
+pub fn deal<'a>(pool: &'a Pool, folds: usize, draws: &Draws) -> subspan_core::Result<Folds<'a>> {
+    let mut random = draws.stream("folds");
+    pool.deal(folds, &mut || random.uniform())
 }
 
 /// Where these rows are kept.
@@ -40,13 +88,13 @@ fn given(
 }
 
 /// The problem that holds out one of the `folds`.
-pub fn fold(folds: &Folds<'_>, fold: usize) -> subspan_core::Result<Arc<dyn Generator>> {
+pub fn fold(folds: &Folds<'_>, fold: usize) -> subspan_core::Result<Arc<dyn Supplier>> {
     let Prepared { train, test, reference, preparation } = folds.hold_out(fold)?;
     let test = test.as_ref().unwrap_or(&train);
     Ok(Arc::new(given(&train, test, reference.as_ref(), preparation.is_centred(), String::new())?))
 }
 
-pub(crate) fn generator(loaded: &Loaded, options: &DataOptions) -> Result<Box<dyn Generator>, Error> {
+pub(crate) fn supplier(loaded: &Loaded, options: &DataOptions) -> subspan_core::Result<Box<dyn Supplier>> {
     let with_test = |test| {
         given(&loaded.train, test, loaded.reference.as_ref(), loaded.preparation.is_centred(), format!("{options:?}"))
     };
@@ -58,11 +106,10 @@ pub(crate) fn generator(loaded: &Loaded, options: &DataOptions) -> Result<Box<dy
         (Some(_), Some(_)) => {
             let problem = text!("{} takes the place of test rows", key("cv"));
             let remedy = text!("leave out either it or {}, {} and {}", key("test"), key("split"), key("test_rows"));
-            Err(subspan_message::Error::setting("cv", problem).remedy(remedy).into())
+            Err(Error::setting("cv", problem).remedy(remedy))
         }
         (None, None) => {
-            let message = "there are no test rows; give `test`, `split`, `test_rows` or `cv`".into();
-            Err(Error::Option { key: "test".into(), message })
+            Err(Error::setting("test", "there are no test rows").remedy("give `test`, `split`, `test_rows` or `cv`"))
         }
     }
 }
@@ -74,7 +121,7 @@ struct CrossValidated {
     folds: usize,
 }
 
-impl Generator for CrossValidated {
+impl Supplier for CrossValidated {
     fn sizes(&self) -> Sizes {
         let Sizes { n, d, .. } = self.all.sizes();
         Sizes { n: n - n / self.folds, m: n.div_ceil(self.folds), d }
@@ -88,7 +135,7 @@ impl Generator for CrossValidated {
         self.all.labels_origin(side)
     }
 
-    fn inputs(&self, side: Side, draws: Draws<'_>) -> subspan_core::Result<Dataset> {
+    fn inputs(&self, side: Side, draws: &Draws) -> subspan_core::Result<Dataset> {
         self.all.inputs(side, draws)
     }
 

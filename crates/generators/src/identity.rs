@@ -1,11 +1,12 @@
 //! The paper's design.
 
-use faer::Mat;
+use faer::{Mat, MatRef};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::synthetic::Design;
-use crate::{Draws, Error, Origin, Side, Sizes, require};
+use subspan_generator::{Declaration, Draws, Generator, Part, Result, Side, Sizes, register};
+
+use crate::{require, weights};
 
 /// The paper's design: X = I, and X* = I with 1 + δ on one axis.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -29,27 +30,35 @@ impl Default for IdentityDelta {
     }
 }
 
-impl Design for IdentityDelta {
-    fn settle(&mut self) -> Result<(), Error> {
+register!("identity-delta", IdentityDelta);
+
+impl Generator for IdentityDelta {
+    fn complete(&mut self) {
+        self.axis.get_or_insert(self.d);
+    }
+
+    fn sizes(&self) -> Result<Sizes> {
         require(self.d >= 1, "d", "give at least 1")?;
-        let axis = *self.axis.get_or_insert(self.d);
-        require((1..=self.d).contains(&axis), "axis", format!("give 1 to d = {}", self.d))
+        require((1..=self.d).contains(&self.axis.unwrap_or(self.d)), "axis", format!("give 1 to d = {}", self.d))?;
+        weights::check(self.weights_sd)?;
+        Ok(Sizes::new(self.d, self.d, self.d))
     }
 
-    fn sizes(&self) -> Sizes {
-        Sizes { n: self.d, m: self.d, d: self.d }
+    fn declaration(&self) -> Declaration {
+        Declaration::new()
+            .ignores(Part::TrainInputs, ["delta", "axis"].into_iter().chain(weights::KEYS))
+            .ignores(Part::TestInputs, weights::KEYS)
+            .ignores(Part::Labels, ["delta", "axis"])
+            .fixed_if(Part::TrainInputs, true)
+            .fixed_if(Part::TestInputs, true)
+            .fixed_if(Part::Labels, self.weights_sd == 0.0)
     }
 
-    fn weights(&self) -> (f64, f64) {
-        (self.weights_mean, self.weights_sd)
+    fn labels(&self, _: Side, inputs: MatRef<'_, f64>, draws: &Draws) -> Result<Vec<f64>> {
+        Ok(weights::labels(inputs, self.weights_mean, self.weights_sd, draws))
     }
 
-    fn origin(&self, side: Side) -> Origin {
-        let shift = (side == Side::Test).then_some((self.axis, self.delta));
-        Origin { key: format!("identity {} {shift:?}", self.d), varies: false }
-    }
-
-    fn inputs(&self, side: Side, _: Draws<'_>) -> subspan_core::Result<Mat<f64>> {
+    fn inputs(&self, side: Side, _: &Draws) -> Result<Mat<f64>> {
         let mut inputs = Mat::identity(self.d, self.d);
         if side == Side::Test {
             let axis = self.axis.unwrap_or(self.d) - 1;

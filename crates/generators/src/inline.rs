@@ -1,61 +1,11 @@
-//! A problem written out in the experiment file, and the generator of any problem that is given.
+//! A problem written out in the experiment file.
 
-use faer::Mat;
+use faer::{Mat, MatRef};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use subspan_core::Dataset;
+use subspan_generator::{Declaration, Draws, Generator, Part, Result, Side, Sizes, register};
 
-use crate::{Draws, Error, Generator, Holding, Origin, Side, Sizes, require};
-
-/// One problem, the same in every trial.
-pub(crate) struct Given {
-    pub train: Dataset,
-    pub test: Dataset,
-    pub reference: Option<Dataset>,
-    pub key: String,
-    pub is_centred: bool,
-    pub holding: Holding,
-}
-
-impl Given {
-    fn side(&self, side: Side) -> Option<&Dataset> {
-        match side {
-            Side::Train => Some(&self.train),
-            Side::Test => Some(&self.test),
-            Side::Reference => self.reference.as_ref(),
-        }
-    }
-}
-
-impl Generator for Given {
-    fn sizes(&self) -> Sizes {
-        Sizes { n: self.train.count(), m: self.test.count(), d: self.train.width() }
-    }
-
-    fn inputs_origin(&self, _: Side) -> Origin {
-        Origin { key: self.key.clone(), varies: false }
-    }
-
-    fn labels_origin(&self, side: Side) -> Option<Origin> {
-        self.side(side)?.has_labels().then(Origin::default)
-    }
-
-    fn inputs(&self, side: Side, _: Draws<'_>) -> subspan_core::Result<Dataset> {
-        self.side(side).cloned().ok_or_else(subspan_core::no_reference)
-    }
-
-    fn is_centred(&self) -> bool {
-        self.is_centred
-    }
-
-    fn reference_rows(&self) -> usize {
-        self.reference.as_ref().map_or(0, Dataset::count)
-    }
-
-    fn holding(&self) -> Holding {
-        self.holding
-    }
-}
+use crate::require;
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a number, or a row of one number")]
@@ -78,31 +28,46 @@ pub(crate) struct Inline {
     y_test: Option<Vec<Label>>,
 }
 
+register!("inline", Inline);
+
 impl Inline {
-    pub fn into_generator(self) -> Result<Given, Error> {
+    fn side(&self, side: Side) -> (&[Vec<f64>], Option<&[Label]>) {
+        if side == Side::Train { (&self.x_train, Some(&self.y_train)) } else { (&self.x_test, self.y_test.as_deref()) }
+    }
+}
+
+impl Generator for Inline {
+    fn sizes(&self) -> Result<Sizes> {
         let d = self.x_train.first().map_or(0, Vec::len);
-        let train = labelled(rows("x_train", &self.x_train, d)?, "y_train", Some(self.y_train))?;
-        let test = labelled(rows("x_test", &self.x_test, d)?, "y_test", self.y_test)?;
-        // Arrays cannot be swept, so an experiment has only one such problem.
-        Ok(Given { train, test, reference: None, key: "inline".into(), is_centred: false, holding: Holding::Memory })
+        for (side, key, labels_key) in [(Side::Train, "x_train", "y_train"), (Side::Test, "x_test", "y_test")] {
+            let (rows, labels) = self.side(side);
+            require(!rows.is_empty() && d > 0, key, "give at least one row of at least one number")?;
+            if let Some(odd) = rows.iter().position(|row| row.len() != d) {
+                let has = format!("row {} has {} numbers", odd + 1, rows[odd].len());
+                require(false, key, format!("{has}; give {d}, as in the first row of x_train"))?;
+            }
+            let (count, rows) = (labels.map_or(rows.len(), <[Label]>::len), rows.len());
+            require(
+                count == rows,
+                labels_key,
+                format!("there are {count} labels for {rows} rows; give one for each row"),
+            )?;
+        }
+        Ok(Sizes::new(self.x_train.len(), self.x_test.len(), d))
     }
-}
 
-fn rows(key: &'static str, rows: &[Vec<f64>], d: usize) -> Result<Dataset, Error> {
-    require(!rows.is_empty() && d > 0, key, "give at least one row of at least one number")?;
-    if let Some(odd) = rows.iter().position(|row| row.len() != d) {
-        let message =
-            format!("row {} has {} numbers; give {d}, as in the first row of x_train", odd + 1, rows[odd].len());
-        return Err(Error::Option { key: key.into(), message });
+    fn inputs(&self, side: Side, _: &Draws) -> Result<Mat<f64>> {
+        let (rows, _) = self.side(side);
+        Ok(Mat::from_fn(rows.len(), rows[0].len(), |i, j| rows[i][j]))
     }
-    Dataset::new(Mat::from_fn(rows.len(), d, |i, j| rows[i][j]))
-        .map_err(|error| Error::Option { key: key.into(), message: error.to_string() })
-}
 
-fn labelled(inputs: Dataset, key: &'static str, labels: Option<Vec<Label>>) -> Result<Dataset, Error> {
-    let Some(labels) = labels else { return Ok(inputs) };
-    let values = labels.into_iter().map(|(Label::Bare(value) | Label::Row([value]))| value).collect();
-    inputs
-        .with_labels(values)
-        .map_err(|error| Error::Option { key: key.into(), message: format!("{error}; give one for each row") })
+    fn labels(&self, side: Side, _: MatRef<'_, f64>, _: &Draws) -> Result<Vec<f64>> {
+        Ok(self.side(side).1.into_iter().flatten().map(|&(Label::Bare(value) | Label::Row([value]))| value).collect())
+    }
+
+    fn declaration(&self) -> Declaration {
+        let parts = [Part::TrainInputs, Part::TestInputs, Part::Labels];
+        let fixed = parts.into_iter().fold(Declaration::new(), |declaration, part| declaration.fixed_if(part, true));
+        if self.y_test.is_some() { fixed } else { fixed.without_test_labels() }
+    }
 }

@@ -4,59 +4,17 @@
 
 mod catalogue;
 pub mod files;
+mod generated;
 mod identity;
 mod inline;
 mod noise;
 mod shifted;
-mod synthetic;
+mod weights;
 
-pub use catalogue::{Built, KINDS, build, schema};
-use rand_chacha::ChaCha8Rng;
+pub use catalogue::{Built, FILES, build, built_in, kinds, schema};
 use subspan_core::Dataset;
 pub use subspan_core::Side;
-
-/// What a stream of random numbers is for. Each has its own, so that no option changes another role's draws.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// β.
-    Weights,
-    /// X.
-    TrainRows,
-    /// X\* before its shift.
-    TestRows,
-    /// The directions of a shift.
-    Shift,
-    /// The noise that a shift adds.
-    ShiftNoise,
-    /// The training labels' noise.
-    LabelNoise,
-    /// The test labels' noise.
-    TestLabelNoise,
-    /// Which rows of a file are test rows.
-    Split,
-    /// Which rows of a file share a fold.
-    Folds,
-}
-
-impl Role {
-    /// The name that keys its stream. Changing one would change published numbers.
-    pub fn name(self) -> &'static str {
-        match self {
-            Role::Weights => "weights",
-            Role::TrainRows => "training rows",
-            Role::TestRows => "test rows",
-            Role::Shift => "shift",
-            Role::ShiftNoise => "shift noise",
-            Role::LabelNoise => "label noise",
-            Role::TestLabelNoise => "test label noise",
-            Role::Split => "split",
-            Role::Folds => "folds",
-        }
-    }
-}
-
-/// Gives a fresh generator for a role, in one trial.
-pub type Draws<'a> = &'a dyn Fn(Role) -> ChaCha8Rng;
+pub use subspan_generator::Draws;
 
 /// The sizes of a problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +30,7 @@ pub struct Sizes {
 /// What a part of a problem depends on, so that the engine can make it once for all that share it.
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
-    /// Equal for two generators only if they give the same part from the same draws.
+    /// Equal for two suppliers only if they give the same part from the same draws.
     pub key: String,
     /// Whether it changes from trial to trial.
     pub varies: bool,
@@ -90,8 +48,8 @@ pub enum Holding {
     },
 }
 
-/// A source of problems.
-pub trait Generator: Send + Sync {
+/// Gives the engine its problems, from a generator or from files.
+pub trait Supplier: Send + Sync {
     /// n, m and d.
     fn sizes(&self) -> Sizes;
 
@@ -102,10 +60,10 @@ pub trait Generator: Send + Sync {
     fn labels_origin(&self, side: Side) -> Option<Origin>;
 
     /// A side's rows. They need not have their labels yet.
-    fn inputs(&self, side: Side, draws: Draws<'_>) -> subspan_core::Result<Dataset>;
+    fn inputs(&self, side: Side, draws: &Draws) -> subspan_core::Result<Dataset>;
 
     /// Those rows with their labels.
-    fn labelled(&self, _side: Side, inputs: &Dataset, _draws: Draws<'_>) -> subspan_core::Result<Dataset> {
+    fn labelled(&self, _side: Side, inputs: &Dataset, _draws: &Draws) -> subspan_core::Result<Dataset> {
         Ok(inputs.clone())
     }
 
@@ -130,26 +88,7 @@ pub trait Generator: Send + Sync {
     }
 }
 
-/// Why options give no generator.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// They do not fit their struct.
-    #[error(transparent)]
-    Options(#[from] serde_path_to_error::Error<toml::de::Error>),
-    /// One is out of range.
-    #[error("{key}: {message}")]
-    Option {
-        /// The option.
-        key: String,
-        /// The remedy.
-        message: String,
-    },
-    /// A file cannot be used.
-    #[error(transparent)]
-    Files(#[from] subspan_message::Error),
-}
-
-/// Blames `key` unless the condition holds.
-fn require(holds: bool, key: &'static str, message: impl Into<String>) -> Result<(), Error> {
-    if holds { Ok(()) } else { Err(Error::Option { key: key.into(), message: message.into() }) }
+/// Blames the option `key` unless the condition holds.
+fn require(holds: bool, key: &str, message: impl Into<String>) -> subspan_generator::Result<()> {
+    if holds { Ok(()) } else { Err(subspan_generator::Error::option(key, message)) }
 }

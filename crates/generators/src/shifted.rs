@@ -1,15 +1,12 @@
 //! Gaussian rows with a decaying spectrum, and four ways to shift the test rows.
 
-use faer::Mat;
-use rand::RngExt;
-use rand_chacha::ChaCha8Rng;
-use rand_distr::StandardNormal;
+use faer::{Mat, MatRef};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use subspan_core::linalg::{Orthonormal, product};
+use subspan_generator::{Declaration, Draws, Generator, Part, Random, Result, Side, Sizes, register};
+use subspan_projection::linalg::{Orthonormal, product};
 
-use crate::synthetic::Design;
-use crate::{Draws, Error, Origin, Role, Side, Sizes, require};
+use crate::{require, weights};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -75,38 +72,36 @@ impl Default for Shifted {
 }
 
 /// Drawn row by row, so that more rows leave the first ones as they were.
-fn normal_rows(rows: usize, sds: &[f64], mut random: ChaCha8Rng) -> Mat<f64> {
+fn normal_rows(rows: usize, sds: &[f64], mut random: Random) -> Mat<f64> {
     let mut out = Mat::zeros(rows, sds.len());
     for i in 0..rows {
-        sds.iter().enumerate().for_each(|(j, sd)| out[(i, j)] = sd * random.sample::<f64, _>(StandardNormal));
+        sds.iter().enumerate().for_each(|(j, sd)| out[(i, j)] = sd * random.normal());
     }
     out
 }
 
 impl Shifted {
     /// U, d×rank. For a rotation it is orthogonal to the leading axes.
-    fn directions(&self, draws: Draws<'_>) -> subspan_core::Result<Mat<f64>> {
+    fn directions(&self, draws: &Draws) -> Result<Mat<f64>> {
         let (d, rank) = (self.d, self.rank);
         Ok(match self.along {
             Along::Leading => Mat::identity(d, rank),
             Along::Trailing => Mat::from_fn(d, rank, |i, j| f64::from(i + j + 1 == d)),
             Along::Random => {
                 let sds: Vec<f64> = (0..d).map(|i| f64::from(self.shift != Shift::Rotate || i >= rank)).collect();
-                let (mut span, _) =
-                    Orthonormal::from_columns(normal_rows(rank, &sds, draws(Role::Shift)).transpose().to_owned(), 0.0)?;
-                span.complete(rank);
-                span.into_matrix()
+                Orthonormal::from_matrix(normal_rows(rank, &sds, draws.stream("shift")).transpose().to_owned())?
+                    .completed(rank)
             }
         })
     }
 
-    fn shift(&self, mut rows: Mat<f64>, draws: Draws<'_>) -> subspan_core::Result<Mat<f64>> {
+    fn shift(&self, mut rows: Mat<f64>, draws: &Draws) -> Result<Mat<f64>> {
         let (directions, delta, rank) = (self.directions(draws)?, self.delta, self.rank);
         let along = product(rows.as_ref(), directions.as_ref());
         let steps = match self.shift {
             Shift::Stretch => Mat::from_fn(self.n_test, rank, |i, j| delta * along[(i, j)]),
             Shift::Move => Mat::full(self.n_test, rank, delta / (rank as f64).sqrt()),
-            Shift::Noise => normal_rows(self.n_test, &vec![delta; rank], draws(Role::ShiftNoise)),
+            Shift::Noise => normal_rows(self.n_test, &vec![delta; rank], draws.stream("shift noise")),
             Shift::Rotate => {
                 let (sin, cos) = delta.sin_cos();
                 Mat::from_fn(self.n_test, rank, |i, j| {
@@ -121,8 +116,10 @@ impl Shifted {
     }
 }
 
-impl Design for Shifted {
-    fn settle(&mut self) -> Result<(), Error> {
+register!("shifted", Shifted);
+
+impl Generator for Shifted {
+    fn sizes(&self) -> Result<Sizes> {
         for (key, size) in [("n", self.n), ("n_test", self.n_test), ("d", self.d)] {
             require(size >= 1, key, "give at least 1")?;
         }
@@ -136,46 +133,41 @@ impl Design for Shifted {
             )?;
             require(self.rank <= self.d / 2, "rank", format!("\"rotate\" needs 2 × rank ≤ d = {}", self.d))?;
         }
-        Ok(())
+        weights::check(self.weights_sd)?;
+        Ok(Sizes::new(self.n, self.n_test, self.d))
     }
 
-    fn sizes(&self) -> Sizes {
-        Sizes { n: self.n, m: self.n_test, d: self.d }
+    fn declaration(&self) -> Declaration {
+        let shift = ["n_test", "rank", "along", "shift", "delta"];
+        Declaration::new()
+            .ignores(Part::TrainInputs, shift.into_iter().chain(weights::KEYS))
+            .ignores(Part::TestInputs, ["n"].into_iter().chain(weights::KEYS))
+            .ignores(Part::Labels, shift)
+            .fixed_if(Part::TrainInputs, !self.redraw)
+            .fixed_if(Part::TestInputs, !self.redraw)
+            .fixed_if(Part::Labels, self.weights_sd == 0.0)
     }
 
-    fn weights(&self) -> (f64, f64) {
-        (self.weights_mean, self.weights_sd)
+    fn labels(&self, _: Side, inputs: MatRef<'_, f64>, draws: &Draws) -> Result<Vec<f64>> {
+        Ok(weights::labels(inputs, self.weights_mean, self.weights_sd, draws))
     }
 
-    fn origin(&self, side: Side) -> Origin {
-        let own = match side {
-            Side::Train => format!("{}", self.n),
-            Side::Test | Side::Reference => {
-                format!("{:?}", (self.n_test, self.rank, self.along, self.shift, self.delta))
-            }
-        };
-        Origin { key: format!("shifted {} {} {own}", self.d, self.decay), varies: self.redraw }
-    }
-
-    fn inputs(&self, side: Side, draws: Draws<'_>) -> subspan_core::Result<Mat<f64>> {
+    fn inputs(&self, side: Side, draws: &Draws) -> Result<Mat<f64>> {
         let sds: Vec<f64> = (1..=self.d).map(|i| (i as f64).powf(-self.decay)).collect();
         match side {
-            Side::Train => Ok(normal_rows(self.n, &sds, draws(Role::TrainRows))),
-            Side::Test => self.shift(normal_rows(self.n_test, &sds, draws(Role::TestRows)), draws),
-            Side::Reference => Err(subspan_core::no_reference()),
+            Side::Train => Ok(normal_rows(self.n, &sds, draws.stream("training rows"))),
+            _ => self.shift(normal_rows(self.n_test, &sds, draws.stream("test rows")), draws),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use rand::SeedableRng;
-
     use super::*;
 
     fn test_rows(shift: Shift, along: Along, delta: f64) -> Mat<f64> {
         let design = Shifted { n_test: 4000, d: 5, rank: 2, shift, along, delta, ..Shifted::default() };
-        design.inputs(Side::Test, &|role| ChaCha8Rng::seed_from_u64(role as u64)).unwrap()
+        design.inputs(Side::Test, &Draws::new(0, 0)).unwrap()
     }
 
     #[test]

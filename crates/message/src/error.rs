@@ -29,6 +29,8 @@ pub enum ErrorKind {
     System,
     /// The caller asked the work to stop.
     Interrupted,
+    /// A generator of data failed, or broke one of its promises.
+    Generator,
 }
 
 impl ErrorKind {

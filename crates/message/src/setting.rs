@@ -9,6 +9,8 @@ pub enum Voice {
     Flags,
     /// As in an experiment file: `train_rows = "1..50"`.
     Keys,
+    /// As in a call from Python: `train_rows="1..50"`.
+    Arguments,
 }
 
 /// A key of an experiment that also has a flag, and perhaps a value for it.
@@ -41,11 +43,33 @@ impl Setting {
                 format!("--{flag}={}", shell_word(value))
             }
             (Voice::Flags, Some(value)) => format!("--{flag} {}", shell_word(value)),
+            (Voice::Arguments, _) => self.as_argument(),
             (Voice::Keys, None) => format!("`{key}`"),
             (Voice::Keys, Some(value)) if is_plain_integer(value) => format!("{key} = {value}"),
-            (Voice::Keys, Some(value)) => format!("{key} = \"{}\"", value.replace('\\', r"\\").replace('"', "\\\"")),
+            (Voice::Keys, Some(value)) => format!("{key} = {}", in_quotes(value)),
         }
     }
+
+    fn as_argument(&self) -> String {
+        let name = match self.key.trim_start_matches("model.") {
+            "test" => "X_test",
+            "train_labels" => "y",
+            "test_labels" => "y_test",
+            "projection" => "projections",
+            "calibrate" => return "calibrate=True".into(),
+            name => name,
+        };
+        match &self.value {
+            None => format!("`{name}`"),
+            // A whole number would be a position from 0, where these count from 1.
+            Some(value) if is_plain_integer(value) && name != "drop" => format!("{name}={value}"),
+            Some(value) => format!("{name}={}", in_quotes(value)),
+        }
+    }
+}
+
+fn in_quotes(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
 }
 
 fn is_plain_integer(text: &str) -> bool {

@@ -1,6 +1,6 @@
 //! A comparison's answer in sentences, which the terminal and the page both start with.
 
-use subspan_message::{inert, shell_word};
+use subspan_message::{Voice, inert, shell_word};
 use subspan_results::{Choice, FULL_LABEL, FitRequest, Metric, Results, Rival, Row, Verdict};
 
 use crate::format::{counted, format_number, format_row};
@@ -59,7 +59,8 @@ pub(crate) fn choices(results: &Results, verdict: &Verdict) -> Vec<(&'static str
 }
 
 /// What the scores themselves give cause to warn of.
-pub fn verdict_warnings(results: &Results, verdict: &Verdict) -> Vec<String> {
+pub fn verdict_warnings(results: &Results, verdict: &Verdict, voice: Voice) -> Vec<String> {
+    let calibrating = if voice == Voice::Arguments { "A fit with calibrate=True" } else { "`fit --calibrate`" };
     let rival = verdict.rival.as_ref().map(|Rival { label, k, rmse, full_rmse }| {
         format!(
             "{label} at k = {k} predicts clearly better than the full model (RMSE {} against {}). A low kl means \
@@ -70,7 +71,7 @@ pub fn verdict_warnings(results: &Results, verdict: &Verdict) -> Vec<String> {
     });
     let narrow = verdict.narrow.as_ref().and_then(|choice| {
         Some(format!(
-            "the 95% intervals are too narrow: those of {} cover {:.0}% of the held-out labels. `fit --calibrate` widens \
+            "the 95% intervals are too narrow: those of {} cover {:.0}% of the held-out labels. {calibrating} widens \
              them to fit cross-validated errors, though it cannot allow for a shift",
             named(choice),
             100.0 * row(results, choice, Metric::Coverage)?.mean
@@ -93,7 +94,9 @@ pub(crate) fn fit_command(
             ("data", "train") if value.starts_with('-') => shell_word(&format!("./{value}")),
             ("data", "train") => shell_word(value),
             ("data", "transpose") => "--transpose".to_owned(),
-            ("data", name) | ("model", name @ ("noise_sd" | "prior_sd")) | ("", name @ "seed") => flag(name, value),
+            ("data", name) | ("model", name @ ("noise_sd" | "prior_sd")) | ("", name @ ("seed" | "plugin")) => {
+                flag(name, value)
+            }
             _ => flag("set", &format!("{key}={value}")),
         });
     }

@@ -68,14 +68,7 @@ impl From<Error> for subspan_message::Error {
 
 /// Draws `figures` and the page, on rayon's current pool. The same results give the same bytes.
 pub fn draw(results: &Results, figures: &[Figure]) -> Result<Drawn, Error> {
-    let failure = |name: &str| {
-        let name = name.to_owned();
-        move |reason| Error::Render { name, reason }
-    };
-    let layouts = lay_out(figures, &results.outline)?;
-    let pictures = layouts.par_iter().map(|layout| figure::compose(results, layout).map_err(failure(&layout.name)));
-    let pictures = pictures.collect::<Result<Vec<_>, _>>()?;
-
+    let pictures = compose(results, figures)?;
     let export = |picture: &figure::Picture| canvas::export(&picture.svg).map_err(failure(&picture.name));
     let (exported, page) = rayon::join(
         || pictures.par_iter().map(export).collect::<Result<Vec<_>, _>>(),
@@ -92,10 +85,23 @@ pub fn draw(results: &Results, figures: &[Figure]) -> Result<Drawn, Error> {
     Ok(drawn)
 }
 
+/// Each figure's name and SVG, without its other formats.
+pub fn draw_svg(results: &Results, figures: &[Figure]) -> Result<Vec<(String, String)>, Error> {
+    Ok(compose(results, figures)?.into_iter().map(|picture| (picture.name, picture.svg)).collect())
+}
+
+fn failure(name: &str) -> impl FnOnce(String) -> Error {
+    move |reason| Error::Render { name: name.into(), reason }
+}
+
+fn compose(results: &Results, figures: &[Figure]) -> Result<Vec<figure::Picture>, Error> {
+    let layouts = lay_out(figures, &results.outline)?;
+    layouts.par_iter().map(|layout| figure::compose(results, layout).map_err(failure(&layout.name))).collect()
+}
+
 /// A figure of a model's weights, as its SVG, its PNG and its PDF.
 pub fn draw_weights(title: &str, weights: &[Weight]) -> Result<[Vec<u8>; 3], Error> {
-    let failure = |reason| Error::Render { name: "weights".into(), reason };
-    let svg = figure::compose_weights(title, weights).map_err(failure)?;
-    let (png, pdf) = canvas::export(&svg).map_err(failure)?;
+    let svg = figure::compose_weights(title, weights).map_err(failure("weights"))?;
+    let (png, pdf) = canvas::export(&svg).map_err(failure("weights"))?;
     Ok([svg.into_bytes(), png, pdf])
 }

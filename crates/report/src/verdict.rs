@@ -1,5 +1,6 @@
 //! A comparison's verdict for a terminal: the answer, and then the tables behind it.
 
+use subspan_message::{Voice, key};
 use subspan_results::{FULL_LABEL, Metric, Ranking, Results, Row, Suggestion, Verdict};
 
 use crate::answer::{choices, fit_command, full_row, sizes};
@@ -82,14 +83,17 @@ fn ranking(results: &Results, Ranking { k, labels }: &Ranking) -> String {
     format!("At k = {k}, ranked by kl:\n{}", listing.finish(["rank", "projection"], ["", FULL_LABEL]))
 }
 
-fn suggestions(results: &Results, Verdict { features, tolerance, suggestions, .. }: &Verdict) -> String {
+fn suggestions(results: &Results, Verdict { features, tolerance, suggestions, .. }: &Verdict, voice: Voice) -> String {
     let (ks, mut listing) = (&results.outline.ks, Listing::new(results, &[Metric::KlPointwise, Metric::Rmse]));
     for Suggestion { label, k } in suggestions {
         let answer = k.map_or(format!("none up to {}", ks[ks.len() - 1]), |k| k.to_string());
         listing.add([label, &answer], |metric| results.find(0, (*k)?, label, metric));
     }
     let table = listing.finish(["projection", "k"], [FULL_LABEL, &features.to_string()]);
-    format!("The smallest k tried whose kl_pointwise is within {tolerance} nats a row (--tolerance):\n{table}")
+    format!(
+        "The smallest k tried whose kl_pointwise is within {tolerance} nats a row ({}):\n{table}",
+        key("tolerance").worded(voice)
+    )
 }
 
 /// The choices, any `warnings`, and the command that fits the recommended choice with this `program`.
@@ -107,7 +111,7 @@ pub fn answer_text(results: &Results, verdict: &Verdict, warnings: &[String], pr
 }
 
 /// The rankings at a few k, the suggested k, and what each projection saw.
-pub fn verdict_tables(results: &Results, verdict: &Verdict) -> String {
+pub fn verdict_tables(results: &Results, verdict: &Verdict, voice: Voice) -> String {
     let (outline, ks) = (&results.outline, &results.outline.ks);
     let is_shown = |k: &usize| ks.len() <= MOST_SHOWN || (SHOWN_KS.contains(k) && 2 * k <= verdict.features);
     let mut shown: Vec<usize> = ks.iter().copied().filter(is_shown).collect();
@@ -117,7 +121,7 @@ pub fn verdict_tables(results: &Results, verdict: &Verdict) -> String {
     let mut parts =
         Vec::from_iter(verdict.rankings.iter().filter(|at| shown.contains(&at.k)).map(|at| ranking(results, at)));
     if !verdict.suggestions.is_empty() {
-        parts.push(suggestions(results, verdict));
+        parts.push(suggestions(results, verdict, voice));
     }
     let mut notes: Vec<String> = saw_lines(outline).iter().map(|line| wrapped("", line)).collect();
     let yardsticks =

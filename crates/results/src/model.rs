@@ -128,7 +128,7 @@ impl Outline {
 }
 
 /// One line of `results.csv`, with its lines of `groups.csv`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     /// The index of the sweep point.
     pub point: usize,
@@ -176,7 +176,7 @@ pub struct Timings {
 }
 
 /// Everything in a results folder, apart from what is drawn from it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Results {
     /// The axes, projections and metrics.
     pub outline: Outline,

@@ -1,8 +1,8 @@
 //! `KEY=VALUE`, which changes one key of a document. The key's own type says how the value is read.
 
+use subspan_engine::Registry;
 use subspan_engine::{Experiment, ModelSettings, OptionInfo, OptionList, ProjectionSpec, unknown};
 use subspan_message::ErrorKind;
-use subspan_projection::host::Registry;
 use subspan_results::{Figure, parse_value};
 use toml::{Table, Value};
 
@@ -81,14 +81,14 @@ impl Document {
         let list = match Vec::from_iter(owners.iter().map(String::as_str))[..] {
             [] => OptionList::of::<Experiment>(),
             ["model"] => OptionList::of::<ModelSettings>(),
-            ["data"] => OptionList::of_data(self.table.get("data")?.get("kind")?.as_str()?)?,
+            ["data"] => registry.data_options(self.table.get("data")?.get("kind")?.as_str()?)?,
             ["figure", _] | ["figure", _, "panel", _] => OptionList::of::<Figure>(),
             ["projection", _] if OptionList::of::<ProjectionSpec>().find(key).is_some() => {
                 OptionList::of::<ProjectionSpec>()
             }
             ["projection", label] => {
                 let kind = self.items("projection").find(|item| name_of(item) == label)?.get("kind")?.as_str()?;
-                OptionList::new(registry.find(kind)?.schema())
+                OptionList::new(registry.projections.find(kind)?.schema())
             }
             _ => return None,
         };

@@ -65,6 +65,11 @@ impl Document {
             .with_flat_sweep()
     }
 
+    /// From the keys of an experiment file. Its relative paths start from the working folder.
+    pub fn of_table(table: Table) -> Result<Document> {
+        Document { table, ..Document::default() }.with_flat_sweep()
+    }
+
     /// Makes it describe `experiment` instead. What was said of its keys' origins still holds.
     pub fn describe(&mut self, experiment: &Experiment) -> Result<()> {
         (self.table, self.root) = (experiment.to_table()?, experiment.root.clone());

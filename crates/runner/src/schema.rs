@@ -1,15 +1,16 @@
 //! The JSON Schema of experiment files, for editors.
 
 use serde_json::{Value, json};
-use subspan_engine::{DATA_KINDS, Experiment, ModelSettings, ProjectionSpec, data_schema};
-use subspan_projection::host::{Registry, inline_schema};
+use subspan_engine::Registry;
+use subspan_engine::{Experiment, ModelSettings, ProjectionSpec};
+use subspan_projection::host::inline_schema;
 use subspan_results::Figure;
 
 fn description(schema: &Value) -> String {
     schema["description"].as_str().unwrap_or_default().replace('\n', " ")
 }
 
-/// The JSON Schema of an experiment file, with every projection in the registry.
+/// The JSON Schema of an experiment file, with every kind in the registry.
 pub fn schema(registry: &Registry) -> Value {
     let nested = |schema: schemars::Schema| {
         let mut value = schema.to_value();
@@ -27,8 +28,9 @@ pub fn schema(registry: &Registry) -> Value {
         schema["required"] = json!(["kind"]);
         schema
     };
-    let data = DATA_KINDS.iter().filter_map(|kind| Some(tagged(kind, data_schema(kind)?, &Value::Null)));
-    let projections = registry.entries().iter().map(|entry| tagged(entry.kind(), entry.schema().clone(), &naming));
+    let data = registry.data_kinds().filter_map(|kind| Some(tagged(kind, registry.data_schema(kind)?, &Value::Null)));
+    let projections =
+        registry.projections.entries().iter().map(|entry| tagged(entry.kind(), entry.schema().clone(), &naming));
     let range = json!({
         "type": "object",
         "properties": { "from": { "type": "number" }, "to": { "type": "number" }, "steps": { "type": "integer", "minimum": 1 }, "log": { "type": "boolean" } },

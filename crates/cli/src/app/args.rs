@@ -18,6 +18,9 @@ pub struct Cli {
     /// Threads to use; the results do not depend on it [default: all cores]
     #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+    /// A Python file of projections and generators to load; repeat it for more. It needs the Python package's command
+    #[arg(long, global = true, value_name = "FILE.py")]
+    pub plugin: Vec<PathBuf>,
 }
 
 #[derive(Subcommand)]

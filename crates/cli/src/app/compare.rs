@@ -5,11 +5,11 @@ use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::Result;
+use subspan_engine::Registry;
 use subspan_engine::{
     Plan, Planner, ProjectionSpec, USUAL_TOLERANCE, Values, check_tolerance, comparison_threads, usual_projections,
 };
 use subspan_message::{Notices, Voice};
-use subspan_projection::host::Registry;
 use subspan_report::{answer_text, verdict_tables, verdict_warnings};
 use subspan_runner::{Assignment, Document, RunOptions, SavedRun};
 
@@ -31,12 +31,12 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
     let Some((results, saved)) = run::execute(&document, plan, &options, threads)? else { return Ok(()) };
     saved.map_or(Ok(()), SavedRun::discard)?;
     if let Some(verdict) = &results.verdict {
-        let own = verdict_warnings(&results, verdict);
+        let own = verdict_warnings(&results, verdict, Voice::Flags);
         let all: Vec<String> = own.iter().chain(&results.warnings).cloned().collect();
         say_in_passing(&format!(
             "{}\n\n{}",
             answer_text(&results, verdict, &all, &program_name()),
-            verdict_tables(&results, verdict)
+            verdict_tables(&results, verdict, Voice::Flags)
         ))?;
         // A person has just read the warnings in the answer. A log of standard error needs them too.
         let is_seen = std::io::stdout().is_terminal() && std::io::stderr().is_terminal();

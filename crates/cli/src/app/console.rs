@@ -64,8 +64,8 @@ pub fn fail(error: &anyhow::Error, voice: Voice) {
 /// As clap's own exit, but clap would repeat any argument in full.
 pub fn exit_on_usage(error: &clap::Error) -> ! {
     let message = error.render().to_string();
-    let is_plain = |argument: std::ffi::OsString| argument.to_str().is_some_and(|text| printable(text) == text);
-    if !error.use_stderr() || std::env::args_os().all(is_plain) {
+    let is_plain = |argument: &std::ffi::OsString| argument.to_str().is_some_and(|text| printable(text) == text);
+    if !error.use_stderr() || super::launch::arguments().iter().all(is_plain) {
         error.exit();
     }
     let _ = write!(io::stderr(), "{}", printable(&message));
@@ -74,6 +74,6 @@ pub fn exit_on_usage(error: &clap::Error) -> ! {
 
 /// The name that this program was started by, which is not `subspan` for a plugin's binary.
 pub fn program_name() -> String {
-    let path = std::path::PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let path = std::path::PathBuf::from(super::launch::arguments().first().cloned().unwrap_or_default());
     path.file_stem().map_or("subspan".into(), |stem| stem.to_string_lossy().into_owned())
 }

@@ -5,9 +5,9 @@
 use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
+use subspan_engine::Registry;
 use subspan_engine::{DataSpec, Experiment, ModelSettings, ProjectionSpec};
 use subspan_projection::Auto;
-use subspan_projection::host::Registry;
 use subspan_runner::Document;
 use toml::{Table, Value};
 

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
+use subspan_engine::Registry;
 use subspan_engine::{FitOptions, HeldOut, Model, Planner, Values};
 use subspan_message::Voice;
-use subspan_projection::host::Registry;
 use subspan_report::{counted, format_number, significant};
 
 use super::args::Fit;
@@ -28,7 +28,8 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
     check_out(&args.out)?;
     let mut experiment = args.problem.experiment(vec![data_flags::projection(&args.projection, registry)?])?;
     experiment.k = Some(Values::of_sizes([args.k.given().unwrap_or(1) as usize]));
-    let options = FitOptions { calibrates: args.calibrate, chooses_k: args.k.given().is_none() };
+    let chooses_k = args.k.given().is_none();
+    let options = FitOptions { calibrates: args.calibrate || chooses_k, chooses_k };
     let mut document = data_flags::document(&experiment)?;
     args.problem.overrides.assignments()?.iter().try_for_each(|assignment| document.set(assignment, registry))?;
     let (planner, experiment) = (Planner::new(registry), document.experiment()?);

@@ -1,7 +1,7 @@
 //! `list`.
 
-use subspan_engine::{DATA_KINDS, OptionList};
-use subspan_projection::host::Registry;
+use subspan_engine::OptionList;
+use subspan_engine::Registry;
 use subspan_results::Metric;
 
 fn describe(name: &str, kind: &OptionList) -> String {
@@ -16,12 +16,15 @@ fn describe(name: &str, kind: &OptionList) -> String {
 
 pub fn everything(registry: &Registry) -> String {
     let mut text = String::from("Projections ([[projection]] kind), with their options and defaults\n");
-    for entry in registry.entries() {
+    for entry in registry.projections.entries() {
         let origin = if entry.is_built_in() { String::new() } else { format!(" (from {})", entry.owner()) };
         text += &describe(&format!("{}{origin}", entry.kind()), &OptionList::new(entry.schema()));
     }
     text += "\nGenerators ([data] kind)\n";
-    text.extend(DATA_KINDS.iter().filter_map(|name| Some(describe(name, &OptionList::of_data(name)?))));
+    for (kind, options) in registry.data_kinds().filter_map(|kind| Some((kind, registry.data_options(kind)?))) {
+        let plugin = registry.generators.find(kind).filter(|entry| !entry.is_built_in());
+        text += &describe(&plugin.map_or(kind.into(), |entry| format!("{kind} (from {})", entry.owner())), &options);
+    }
     text += "\nMetrics\n";
     text.extend(Metric::ALL.iter().map(|metric| format!("  {metric:<24} {}\n", metric.description())));
     text

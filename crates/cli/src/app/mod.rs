@@ -6,6 +6,7 @@ mod console;
 mod data_flags;
 mod fit;
 mod inspect;
+mod launch;
 mod list;
 mod new;
 mod overrides;
@@ -15,12 +16,11 @@ mod run;
 mod slurm;
 mod stored;
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use args::{Cli, Command, New};
 use clap::{CommandFactory, Parser};
 use console::{note, say};
+use launch::program;
 use subspan_message::{Error, ErrorKind, Voice};
 
 /// A request that the user must change.
@@ -33,13 +33,10 @@ fn is_input(error: &anyhow::Error) -> bool {
         || error.downcast_ref().is_some_and(subspan_results::Error::is_input)
 }
 
-/// This executable, as saved work knows it.
-fn program() -> subspan_runner::Program {
-    subspan_runner::Program::this_executable(env!("CARGO_PKG_VERSION"))
-}
-
-pub(crate) fn main() -> ExitCode {
-    let cli = Cli::try_parse().unwrap_or_else(|error| console::exit_on_usage(&error));
+/// Returns the exit status.
+pub(crate) fn main(how: crate::host::Launch) -> u8 {
+    launch::begin(how);
+    let cli = Cli::try_parse_from(launch::arguments()).unwrap_or_else(|error| console::exit_on_usage(&error));
     let is_on_a_file =
         matches!(cli.command, Command::Run(_) | Command::Check(_) | Command::Slurm(_) | Command::Plot { .. });
     let voice = if is_on_a_file { Voice::Keys } else { Voice::Flags };
@@ -47,11 +44,11 @@ pub(crate) fn main() -> ExitCode {
     // A plugin's own faer calls must not change their last bits with the number of threads.
     faer::set_global_parallelism(faer::Par::Seq);
     match dispatch(cli) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.is::<console::ClosedPipe>() => ExitCode::SUCCESS,
+        Ok(()) => 0,
+        Err(error) if error.is::<console::ClosedPipe>() => 0,
         Err(error) => {
             console::fail(&error, voice);
-            ExitCode::from(if is_input(&error) { 2 } else { 1 })
+            if is_input(&error) { 2 } else { 1 }
         }
     }
 }
@@ -60,8 +57,8 @@ fn dispatch(cli: Cli) -> Result<()> {
     let threads = cli.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
     // A program that built the pool before it called `main` keeps its own.
     let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
-    let registry = crate::built_in::registry()?;
-    registry.notices().iter().for_each(|notice| note(notice));
+    let registry = launch::registry(&cli.plugin)?;
+    registry.notices().for_each(|notice| note(notice));
     match cli.command {
         Command::Run(args) => run::run(&args, &registry, threads),
         Command::Check(args) => run::check(&args, &registry, threads),

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use subspan_engine::Registry;
 use subspan_engine::{Plan, Planner};
 use subspan_message::{Error, Notices, Voice};
-use subspan_projection::host::Registry;
 use subspan_report::counted;
 use subspan_results::{Figure, Results, check_folder, check_not_replaced, write_folder};
 use subspan_runner::{Document, RunOptions, SavedRun};

@@ -39,6 +39,13 @@ impl Comparison {
         self.scores(basis, &Vec::from_iter(1..=basis.ncols()))
     }
 
+    /// What any other method's Gaussian predictive of the test labels loses, such as an ensemble's.
+    ///
+    /// `covariance` is m×m and leaves out the noise, which is added. A column of m variances gives only `kl_pointwise`.
+    pub fn score_gaussian(&self, mean: &[f64], covariance: MatRef<'_, f64>) -> Result<GaussianScores> {
+        subspan_core::score_gaussian(&self.problem, mean, covariance).map(GaussianScores).map_err(Error::of)
+    }
+
     /// The full model's own scores. Its divergences are 0, so only those against test labels tell anything.
     pub fn full_scores(&self) -> Result<Scores> {
         let held_out = self.problem.test_rows().and_then(|rows| rows.held_out()).map_err(Error::of)?;
@@ -95,5 +102,38 @@ impl Scores {
     /// The share of the test labels within their 95% intervals, if there are any.
     pub fn coverage(&self) -> Option<f64> {
         self.0.held_out.map(|scores| scores.coverage)
+    }
+}
+
+/// How far another method's predictive is from the full model's, in nats.
+///
+/// The joint divergences are `None` if only the variances were given.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct GaussianScores(subspan_core::GaussianScores);
+
+impl GaussianScores {
+    /// KL(other ‖ full) between the joint predictives.
+    pub fn kl(&self) -> Option<f64> {
+        self.0.joint.map(|joint| joint.kl_mean + joint.kl_cov)
+    }
+
+    /// The part of [`kl`](Self::kl) that comes from the mean.
+    pub fn kl_mean(&self) -> Option<f64> {
+        self.0.joint.map(|joint| joint.kl_mean)
+    }
+
+    /// The part of [`kl`](Self::kl) that comes from the covariance.
+    pub fn kl_cov(&self) -> Option<f64> {
+        self.0.joint.map(|joint| joint.kl_cov)
+    }
+
+    /// KL(full ‖ other).
+    pub fn kl_reverse(&self) -> Option<f64> {
+        self.0.joint.map(|joint| joint.kl_reverse)
+    }
+
+    /// The mean over test rows of the one-dimensional KL(other ‖ full).
+    pub fn kl_pointwise(&self) -> f64 {
+        self.0.kl_pointwise
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use subspan_engine::Planner;
-use subspan_projection::host::Registry;
+use subspan_engine::Registry;
 use subspan_runner::{Assignment, Document};
 
 use super::{Control, Error, Method, Result, Results};

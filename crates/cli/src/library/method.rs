@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use subspan_core::GivenProblem;
+use subspan_engine::Registry;
 use subspan_engine::{ProjectionSpec, explain, projection_error};
-use subspan_projection::host::{self, Configured, Entry, Registry, Stream};
+use subspan_projection::host::{self, Configured, Entry, Stream};
 use subspan_projection::{Basis, Declaration, Projection, Random, Shape, View, schemars};
 
 use super::{Error, ErrorKind, Result};
@@ -41,12 +42,13 @@ impl Method {
         spec.options
             .extend(subspan_results::parse_table(options).map_err(|problem| Error::new(ErrorKind::Setting, problem))?);
         let entry = registry
+            .projections
             .find(&spec.kind)
             .ok_or_else(|| Error::new(ErrorKind::Setting, format!("unknown kind \"{kind}\"")))?;
         let configured = entry.configure(spec.options.clone()).map_err(|error| {
             in_kind(subspan_message::Error::setting(&error.key, format!("{}: {}", error.key, explain(&error))))
         })?;
-        Ok(Method { projection: Shared(configured.projection.into()), spec, is_custom: false, seed: 0 })
+        Ok(Method { projection: Shared(configured.plugin.into()), spec, is_custom: false, seed: 0 })
     }
 
     /// A projection of your own, registered or not.
@@ -105,7 +107,7 @@ impl Method {
         if !self.is_custom {
             return Ok(self.spec.clone());
         }
-        let kind = format!("custom-{}", registry.entries().len());
+        let kind = format!("custom-{}", registry.projections.entries().len());
         self.register(&kind, registry)?;
         let (label, stream) = (Some(self.spec.label().into()), Some(self.spec.stream().into()));
         Ok(ProjectionSpec { kind, label, stream, ..ProjectionSpec::default() })
@@ -114,9 +116,10 @@ impl Method {
     /// Adds itself to `registry` as a kind without options.
     pub(super) fn register(&self, kind: &str, registry: &mut Registry) -> Result<()> {
         let shared = self.projection.clone();
-        let configure = move |options| Ok(Configured { projection: Box::new(shared.clone()), options });
-        let entry = Entry::new(kind, "the program", schemars::Schema::default(), configure);
-        registry.insert(entry).map_err(|error| Error::new(ErrorKind::Setting, error))
+        let configure =
+            move |options| Ok(Configured { plugin: Box::new(shared.clone()) as Box<dyn Projection>, options });
+        let entry = <Entry>::new(kind, "the program", schemars::Schema::default(), configure);
+        registry.projections.insert(entry).map_err(|error| Error::new(ErrorKind::Setting, error))
     }
 }
 

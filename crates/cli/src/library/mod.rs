@@ -14,7 +14,7 @@ mod results;
 mod settings;
 
 pub use compare::{Compare, Verdict};
-pub use comparison::{Comparison, Scores};
+pub use comparison::{Comparison, GaussianScores, Scores};
 pub use control::Control;
 pub use data::Data;
 pub use error::{Error, ErrorKind, Result};

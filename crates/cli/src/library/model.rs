@@ -38,7 +38,7 @@ impl Model {
         let mut registry = crate::built_in::registry().map_err(Error::of)?;
         let mut experiment = data.experiment(vec![method.enlist(&mut registry)?], settings)?;
         (experiment.k, experiment.seed) = (Some(Values::of_sizes(k)), method.seed);
-        let options = FitOptions { calibrates: settings.calibrates, chooses_k: k.is_none() };
+        let options = FitOptions { calibrates: settings.calibrates || k.is_none(), chooses_k: k.is_none() };
         let fit = Planner::new(&registry).fit(&experiment, options).map_err(Error::located)?;
         Ok(Model::new(fit.model, worded(&fit.notices, false), worded(&fit.notices, true)))
     }

@@ -37,7 +37,7 @@ impl Regression {
 
     /// Empty, unless the evidence had no finite maximum and a rule chose an sd. Every score then depends on that rule.
     pub fn warnings(&self) -> Vec<String> {
-        subspan_engine::evidence_warnings(&self.evidence)
+        subspan_engine::evidence_warnings(&self.evidence, subspan_message::Voice::Keys)
     }
 
     fn problem(&self, test: Dataset) -> GivenProblem {

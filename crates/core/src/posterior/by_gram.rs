@@ -158,6 +158,19 @@ impl ByGram {
         Ok(whitened)
     }
 
+    /// By the Gram matrix of the rows: the query's predictive covariance beyond the noise, over σ².
+    pub fn unseen(&self, query: &Dataset) -> Result<Option<Mat<f64>>> {
+        let lower = (self.of == GramOf::Rows).then(|| self.covariance_at(query)).transpose()?;
+        Ok(lower.map(|(_, lower)| Mat::from_fn(lower.nrows(), lower.ncols(), |i, j| lower[(i.max(j), i.min(j))])))
+    }
+
+    /// By that of the columns: a root of that covariance, for some of the query's rows.
+    pub fn whitened_rows(&self, query: &Dataset, rows: std::ops::Range<usize>) -> Result<Mat<f64>> {
+        let mut whitened = copy_of(query.products().tile(rows, 0..query.width(), &mut Vec::new())?.transpose());
+        self.root()?.whiten(whitened.as_mut());
+        Ok(whitened.transpose().to_owned())
+    }
+
     pub fn variances(&self, query: &Dataset) -> Result<Vec<f64>> {
         if self.of == GramOf::Rows {
             let (whitened, gram) = (self.whitened_cross(query)?, query.grams().matrix(GramOf::Rows)?);

@@ -7,7 +7,14 @@ pub(crate) use by_gram::ByGram;
 pub(crate) use factored::Factored;
 use faer::{Mat, MatRef};
 
+use crate::linalg::product;
 use crate::{Dataset, Error, Result, Sds};
+
+/// Scoring a joint covariance of this many rows takes about 15 GB.
+const MOST_JOINT_ROWS: usize = 15_000;
+
+/// About how many entries of rows are whitened at once.
+const BLOCK_VALUES: usize = 1 << 22;
 
 /// The posterior of the weights on all the features.
 #[derive(Debug)]
@@ -73,6 +80,50 @@ impl Posterior {
             Solver::Factored(solver) => solver.variances(query),
             Solver::ByGram(solver) => solver.variances(query),
         }
+    }
+
+    /// The joint predictive covariance of the `query` rows, beyond the noise and over σ².
+    pub fn covariance(&self, query: &Dataset) -> Result<Mat<f64>> {
+        if query.count() > MOST_JOINT_ROWS {
+            let problem = format!("a joint covariance may have {MOST_JOINT_ROWS} rows, and this has {}", query.count());
+            return Err(Error::data(problem).remedy("use fewer test rows, or only the covariance's diagonal"));
+        }
+        self.covariances(query, query.count())
+    }
+
+    /// Its diagonal block for each example, one below the other.
+    pub fn blocks(&self, query: &Dataset) -> Result<Mat<f64>> {
+        self.covariances(query, query.block())
+    }
+
+    /// The diagonal blocks of this `size`.
+    fn covariances(&self, query: &Dataset, size: usize) -> Result<Mat<f64>> {
+        let mut blocks = Mat::zeros(query.count(), size);
+        let whitened = |rows| match &self.solver {
+            Solver::Factored(solver) => Ok(solver
+                .whiten(query.products().tile(rows, 0..query.width(), &mut Vec::new())?, self.sds.noise().recip())),
+            Solver::ByGram(solver) => solver.whitened_rows(query, rows),
+        };
+        let unseen = match &self.solver {
+            Solver::ByGram(solver) => solver.unseen(query)?,
+            Solver::Factored(_) => None,
+        };
+        let step = (BLOCK_VALUES / query.width()).max(256).next_multiple_of(size);
+        for first in (0..query.count()).step_by(step) {
+            let rows = first..query.count().min(first + step);
+            let root = if unseen.is_none() { whitened(rows.clone())? } else { Mat::new() };
+            for start in rows.step_by(size) {
+                let mut block = blocks.as_mut().subrows_mut(start, size);
+                match &unseen {
+                    Some(covariance) => block.copy_from(covariance.submatrix(start, start, size, size)),
+                    None => {
+                        let own = root.subrows(start - first, size);
+                        block.copy_from(product(own, own.transpose()));
+                    }
+                }
+            }
+        }
+        Ok(blocks)
     }
 
     /// The predictive mean of each of the `query` rows, for the labels of `train`.

@@ -113,7 +113,16 @@ impl<'a> Assembly<'a> {
         let results = Results {
             rows: self.moments.chunks(outline.group_trials.len()).enumerate().map(row).collect::<Result<_>>()?,
             fits: self.fits.iter().enumerate().filter_map(fit).collect(),
-            warnings: [job.warnings.clone(), sweep_warnings(&self.fits, outline, !job.inputs.is_empty())].concat(),
+            warnings: [
+                job.warnings.clone(),
+                sweep_warnings(
+                    &self.fits,
+                    outline,
+                    !job.inputs.is_empty(),
+                    job.voice.unwrap_or(subspan_message::Voice::Keys),
+                ),
+            ]
+            .concat(),
             outline: outline.clone(),
             experiment: job.experiment.clone(),
             program_version: program_version.into(),

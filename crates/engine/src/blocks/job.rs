@@ -23,6 +23,9 @@ pub struct Job {
     /// What a verdict needs, if the results will have one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) question: Option<Question>,
+    /// How its warnings spell settings, unless that is as keys. A saved job's always do.
+    #[serde(skip)]
+    pub(crate) voice: Option<subspan_message::Voice>,
     /// d at each sweep point.
     pub features: Vec<usize>,
     /// The number of its blocks.

@@ -3,13 +3,15 @@
 mod checks;
 mod values;
 
+use crate::Registry;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use subspan_core::Mean;
 use subspan_data::InputRoot;
+use subspan_message::Voice;
 use subspan_projection::Auto;
-use subspan_projection::host::{OptionsError, Registry};
+use subspan_projection::host::OptionsError;
 use subspan_results::{Figure, Metric};
 use toml::Table;
 
@@ -77,6 +79,9 @@ pub struct Experiment {
     /// Where the names of its inputs lead, before `base_dir`.
     #[serde(skip)]
     pub root: InputRoot,
+    /// Whether its warnings speak of Python's arguments.
+    #[serde(skip)]
+    pub speaks_of_arguments: bool,
 }
 
 fn usual_memory() -> f64 {
@@ -104,7 +109,12 @@ impl Experiment {
             sweep,
             figure,
             root,
+            speaks_of_arguments: false,
         }
+    }
+
+    pub(crate) fn voice(&self) -> Voice {
+        if self.speaks_of_arguments { Voice::Arguments } else { Voice::Keys }
     }
 
     /// From the keys of an experiment file, with each swept key as one key.
@@ -192,7 +202,7 @@ pub struct ModelSettings {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(expecting = "a table")]
 pub struct DataSpec {
-    /// One of the [`DATA_KINDS`](crate::DATA_KINDS).
+    /// A supplier, or `files`.
     #[serde(default)]
     pub kind: String,
     /// Its other keys.
@@ -231,13 +241,13 @@ pub struct ProjectionSpec {
 impl ProjectionSpec {
     /// A kind with its default options, or what an alias stands for.
     pub fn named(name: &str, registry: &Registry) -> Result<ProjectionSpec> {
-        if let Some(alias) = registry.aliases().find(|alias| alias.name == name) {
+        if let Some(alias) = registry.projections.aliases().find(|alias| alias.name == name) {
             let (kind, options) = (alias.kind.clone(), alias.options.clone());
             return Ok(ProjectionSpec { kind, label: Some(name.into()), options, ..ProjectionSpec::default() });
         }
-        let kinds = registry.entries().iter().map(|entry| entry.kind());
-        let known = kinds.chain(registry.aliases().map(|alias| alias.name.as_str()));
-        match registry.find(name) {
+        let kinds = registry.projections.entries().iter().map(|entry| entry.kind());
+        let known = kinds.chain(registry.projections.aliases().map(|alias| alias.name.as_str()));
+        match registry.projections.find(name) {
             Some(_) => Ok(ProjectionSpec { kind: name.into(), ..ProjectionSpec::default() }),
             None => Err(Error::new(ErrorKind::Setting, unknown("kind", name, known))),
         }

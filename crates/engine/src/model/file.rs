@@ -36,6 +36,13 @@ impl Model {
         subspan_disk::replace(path, write).map_err(|cause| cannot_save(path, &cause))
     }
 
+    /// The bytes of its file.
+    pub fn to_bytes(&self) -> io::Result<Vec<u8>> {
+        let mut archive = ArchiveWriter::new(io::Cursor::new(Vec::new()));
+        self.write(&mut archive)?;
+        Ok(archive.finish()?.into_inner())
+    }
+
     fn write<W: Write + io::Seek>(&self, archive: &mut ArchiveWriter<W>) -> io::Result<()> {
         let (d, k) = self.basis.shape();
         archive.text("format", FORMAT)?;
@@ -58,8 +65,17 @@ impl Model {
     /// Reads a model, and checks its version, its shapes and its values.
     pub fn open(path: &Path) -> Result<Self> {
         let file = path.display().to_string();
+        Self::checked(ArchiveReader::open(path, &file)?, file)
+    }
+
+    /// The same, from the bytes of a file.
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
+        Self::checked(ArchiveReader::of_bytes(bytes, "the model")?, "the model".into())
+    }
+
+    fn checked(archive: Option<ArchiveReader>, file: String) -> Result<Self> {
         let not_a_model = || Error::in_file(&file, " is not a subspan model").remedy("`subspan fit` makes one");
-        let mut archive = ArchiveReader::open(path, &file)?.ok_or_else(not_a_model)?;
+        let mut archive = archive.ok_or_else(not_a_model)?;
         if !archive.has("format") || archive.text("format")? != FORMAT {
             return Err(not_a_model());
         }

@@ -1,7 +1,8 @@
 //! A model's predictions of a table's rows.
 
-use faer::MatRef;
-use subspan_core::{predict, predict_by_products};
+use faer::{Mat, MatRef};
+use subspan_core::linalg::{is_finite, product};
+use subspan_core::{Products, predict, predict_by_products};
 use subspan_data::{FeatureStream, InputFile, KeptCell, ReadOptions};
 use subspan_message::{Notices, set, text};
 
@@ -56,8 +57,7 @@ impl Predictions<'_> {
             let Some((rows, left_out)) = self.rows.read_sparse(SPARSE_BATCH_ROWS)? else { return Ok(Vec::new()) };
             (predict_by_products(&rows, weights, spread.as_ref(), sds.noise())?, left_out)
         } else {
-            let count = self.rows.read((BATCH_VALUES / weights.len()).clamp(1, 4096), &mut self.inputs)?;
-            let rows = MatRef::from_row_major_slice(&self.inputs, count, weights.len());
+            let rows = self.next_dense()?;
             let left_out = rows.col(0).iter().map(|value| value.is_nan()).collect();
             (predict(rows, weights, spread.as_ref(), sds.noise()), left_out)
         };
@@ -72,6 +72,28 @@ impl Predictions<'_> {
             }
         };
         means.into_iter().zip(sds).enumerate().map(prediction).collect()
+    }
+
+    fn next_dense(&mut self) -> Result<MatRef<'_, f64>> {
+        let width = self.model.weights.len();
+        let count = self.rows.read((BATCH_VALUES / width).clamp(1, 4096), &mut self.inputs)?;
+        Ok(MatRef::from_row_major_slice(&self.inputs, count, width))
+    }
+
+    /// In place of their predictions, the next rows' coordinates in the subspace. There are no rows at the end.
+    pub fn next_coordinates(&mut self) -> Result<Mat<f64>> {
+        let basis = self.model.basis();
+        let coordinates = if !self.rows.is_sparse() {
+            product(self.next_dense()?, basis)
+        } else if let Some((rows, left_out)) = self.rows.read_sparse(SPARSE_BATCH_ROWS)? {
+            rows.times(0..left_out.len(), basis)?
+        } else {
+            Mat::zeros(0, basis.ncols())
+        };
+        if !is_finite(coordinates.as_ref()) {
+            return Err(Error::in_file(&self.file, " has a row that is empty, or whose values are too large"));
+        }
+        Ok(coordinates)
     }
 
     /// The names of the kept columns.

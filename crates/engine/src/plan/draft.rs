@@ -1,8 +1,7 @@
 //! An experiment with its own keys checked, and its options sorted into sections.
 
+use crate::Registry;
 use subspan_data::InputRoot;
-use subspan_generators::KINDS;
-use subspan_projection::host::Registry;
 use subspan_results::{Metric, Outline};
 use toml::Table;
 
@@ -44,9 +43,12 @@ impl<'a> Draft<'a> {
             return Err(Error::setting("memory_gb", "give a positive number"));
         }
 
-        let kind = OptionList::of_data(&experiment.data.kind).ok_or_else(|| match experiment.data.kind.as_str() {
-            "" => Error::setting("data", format!("add `kind`, one of {}", KINDS.join(", "))),
-            kind => Error::setting("data.kind", unknown("kind", kind, KINDS)),
+        let kind = registry.data_options(&experiment.data.kind).ok_or_else(|| match experiment.data.kind.as_str() {
+            "" => Error::setting(
+                "data",
+                format!("add `kind`, one of {}", Vec::from_iter(registry.data_kinds()).join(", ")),
+            ),
+            kind => Error::setting("data.kind", unknown("kind", kind, registry.data_kinds())),
         })?;
         let section = |name: &str, options, kind| Section { key: name.into(), name: name.into(), options, kind };
         let data = section("data", experiment.data.options.clone(), kind);

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use subspan_core::{GivenProblem, HeldOut, RowSource};
 use subspan_data::{DataOptions, Loaded, Prepared};
-use subspan_generators::{Role, Sizes, files};
+use subspan_generators::{Draws, Sizes, files};
 use subspan_message::{Notices, counted, key, text};
-use subspan_projection::host::{self, Fault, Read, Stream};
+use subspan_projection::host::{self, Fault, Read};
 
 use super::draft::{DATA, Draft, FIRST_PROJECTION, MODEL};
 use super::findings::Findings;
@@ -40,7 +40,7 @@ const QUICK_FOLDS: usize = 5;
 pub struct FitOptions {
     /// Whether to scale the predictive sds to the cross-validated errors.
     pub calibrates: bool,
-    /// Whether to choose k, in place of the experiment's. This calibrates too.
+    /// Whether to choose k, in place of the experiment's.
     pub chooses_k: bool,
 }
 
@@ -84,7 +84,7 @@ impl Planner<'_> {
 
         let options: DataOptions =
             serde_path_to_error::deserialize(data.options()).map_err(|error| data.options_error(&error.into()))?;
-        let draws = |role: Role| Stream::new(experiment.seed, role.name()).generator(0);
+        let draws = Draws::new(experiment.seed, 0);
         let loaded = self.activity.during(activity::READING, || files::load(&options, &root, &draws));
         let Loaded { train, test, reference, preparation, pool, notices, files } =
             loaded.map_err(|error| data.file_error(error))?;
@@ -106,9 +106,10 @@ impl Planner<'_> {
         let shape = check_size(&rows, projection, ks[ks.len() - 1], experiment.memory_gb)?;
         projection.check(&shape, rows.reference.is_some(), label, &mut notices).map_err(blame)?;
 
-        let method = Method { projection, settings, most_bytes: experiment.memory_gb * 1e9, blame };
+        let method =
+            Method { projection, settings, most_bytes: experiment.memory_gb * 1e9, activity: &self.activity, blame };
         let (problem, evidence) = self.activity.during(activity::EVIDENCE, || method.problem(&rows))?;
-        evidence_warnings(&evidence).into_iter().for_each(|warning| notices.warn(warning));
+        evidence_warnings(&evidence, experiment.voice()).into_iter().for_each(|warning| notices.warn(warning));
         let is_quick = (n * d) as f64 * n.min(d) as f64 <= QUICK_WORK;
         let cross_validate = || {
             let dealt = files::deal(&pool, folds, &draws)?;
@@ -131,7 +132,7 @@ impl Planner<'_> {
         if let Some(warning) = rounding_warning(problem.train().gram_error(evidence.sds)?) {
             notices.warn(warning);
         }
-        if let Some(scores) = by_folds.filter(|_| asked.calibrates || asked.chooses_k) {
+        if let Some(scores) = by_folds.filter(|_| asked.calibrates) {
             model = model.calibrated(scores.fitting_sd)?;
         }
         let held_out = has_test_labels.then(|| model.score(problem.test())).transpose()?;

@@ -48,8 +48,8 @@ impl Footprint {
 
     /// Of a point at these `ks`. In a sweep, bases are kept for the other points.
     pub fn of(point: &Point, ks: &[usize], is_swept: bool) -> Footprint {
-        let sizes = point.generator.sizes();
-        let labels_vary = point.generator.labels_origin(Side::Train).is_some_and(|origin| origin.varies);
+        let sizes = point.supplier.sizes();
+        let labels_vary = point.supplier.labels_origin(Side::Train).is_some_and(|origin| origin.varies);
         let mut bases =
             point.projections.iter().map(|one| basis_bytes(sizes, one, ks[ks.len() - 1])).fold(0.0, f64::max);
         if is_swept || labels_vary || point.design_varies() {
@@ -57,9 +57,9 @@ impl Footprint {
                 |one: &Configured| if host::is_nested(one.declaration) { ks[ks.len() - 1] } else { ks.iter().sum() };
             bases += point.projections.iter().map(|one| kept_bytes(sizes, columns(one))).sum::<f64>();
         }
-        let sizes = Sizes { m: sizes.m + point.generator.reference_rows(), ..sizes };
-        let (design, is_large) = (design_bytes(sizes, point.generator.holding()), is_by_products(sizes));
-        match point.design_varies() || point.generator.folds().is_some() {
+        let sizes = Sizes { m: sizes.m + point.supplier.reference_rows(), ..sizes };
+        let (design, is_large) = (design_bytes(sizes, point.supplier.holding()), is_by_products(sizes));
+        match point.design_varies() || point.supplier.folds().is_some() {
             true => Footprint { shared: 0.0, each_thread: design + bases, is_large },
             false => Footprint { shared: design, each_thread: bases, is_large },
         }

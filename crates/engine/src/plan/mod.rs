@@ -3,6 +3,7 @@
 mod draft;
 mod findings;
 mod fit;
+mod full;
 mod machine;
 mod memory;
 mod planner;
@@ -17,12 +18,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use fit::{Fit, FitOptions};
+pub use full::FullModel;
 pub use planner::Planner;
 pub(crate) use projections::Configured;
 pub(crate) use schedule::{Schedule, Task};
 pub(crate) use sds::PointModel;
 use subspan_core::{is_large, qr_bytes};
-use subspan_generators::{Generator, Holding, Side, Sizes};
+use subspan_generators::{Holding, Side, Sizes, Supplier};
 use subspan_message::Notices;
 use subspan_results::{Figure, Outline};
 
@@ -31,7 +33,7 @@ use crate::{Activity, Result};
 
 /// Everything about one sweep point.
 pub(crate) struct Point {
-    pub generator: Arc<dyn Generator>,
+    pub supplier: Arc<dyn Supplier>,
     pub model: PointModel,
     pub projections: Vec<Arc<Configured>>,
 }
@@ -39,8 +41,8 @@ pub(crate) struct Point {
 impl Point {
     /// Whether each trial has its own full predictive covariance.
     fn design_varies(&self) -> bool {
-        let labels_vary = self.generator.labels_origin(Side::Train).is_some_and(|origin| origin.varies);
-        [Side::Train, Side::Test].iter().any(|&side| self.generator.inputs_origin(side).varies)
+        let labels_vary = self.supplier.labels_origin(Side::Train).is_some_and(|origin| origin.varies);
+        [Side::Train, Side::Test].iter().any(|&side| self.supplier.inputs_origin(side).varies)
             || (self.model.is_fitted() && labels_vary)
     }
 }
@@ -91,12 +93,12 @@ impl Plan {
     /// The largest n, m and d of any sweep point.
     pub fn sizes(&self) -> Sizes {
         let larger = |a: Sizes, b: Sizes| Sizes { n: a.n.max(b.n), m: a.m.max(b.m), d: a.d.max(b.d) };
-        self.points.iter().map(|point| point.generator.sizes()).fold(Sizes { n: 0, m: 0, d: 0 }, larger)
+        self.points.iter().map(|point| point.supplier.sizes()).fold(Sizes { n: 0, m: 0, d: 0 }, larger)
     }
 
     /// Whether every sweep point has test labels.
     pub fn has_test_labels(&self) -> bool {
-        self.points.iter().all(|point| point.generator.labels_origin(Side::Test).is_some())
+        self.points.iter().all(|point| point.supplier.labels_origin(Side::Test).is_some())
     }
 
     /// The number of blocks, which is the most shards or threads that can be kept busy.
@@ -123,7 +125,7 @@ impl Plan {
     /// The peak if a large problem proves ill conditioned, and QR takes over. `None` if it never does.
     pub fn memory_by_qr(&self, threads: usize) -> Option<f64> {
         let Sizes { n, m, d } = self.sizes();
-        let is_dense = |point: &Point| !matches!(point.generator.holding(), Holding::Files { sparse_entries: 1.. });
+        let is_dense = |point: &Point| !matches!(point.supplier.holding(), Holding::Files { sparse_entries: 1.. });
         let may_take_over = is_large(n.max(m), d) && self.points.iter().all(is_dense);
         (may_take_over && qr_bytes(n, m, d) <= self.memory_limit).then(|| self.memory(threads) + qr_bytes(n, m, d))
     }

@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
+use crate::Registry;
 use subspan_data::InputRoot;
-use subspan_generators::{self as generators, Built, Side, Sizes};
-use subspan_message::Voice;
-use subspan_projection::host::{self, Registry, Stream};
+use subspan_generators::{self as generators, Built, Draws, Side, Sizes};
+use subspan_projection::host::{self};
 use subspan_results::{Metric, Outline, default_figures};
 
 use super::draft::{DATA, Draft, FIRST_PROJECTION, MODEL};
@@ -33,28 +33,22 @@ pub struct Planner<'a> {
 }
 
 /// A notice for each option that was changed, but that no sweep point uses.
-fn idle_options(data: &[Arc<Built>]) -> Vec<String> {
-    let is_idle = |key: &str| data.iter().all(|data| data.unused.iter().any(|(unused, _)| *unused == key));
-    let changed = data.iter().flat_map(|data| &data.unused).filter(|(_, is_changed)| *is_changed);
-    let keys: BTreeSet<&str> = changed.map(|(key, _)| *key).collect();
-    keys.into_iter()
-        .filter(|key| is_idle(key))
-        .map(|key| format!("data.{key} has no effect with this data.noise"))
-        .collect()
-}
-
-fn data_error(variant: &Variant<'_>, error: generators::Error) -> Error {
-    match error {
-        generators::Error::Options(error) => variant.options_error(&error.into()),
-        generators::Error::Option { key, message } => variant.error(&key, message),
-        generators::Error::Files(error) => variant.file_error(error),
-    }
+fn idle_options(data: &[Arc<Built>]) -> BTreeSet<String> {
+    let is_idle = |key: &str| data.iter().all(|data| data.idle.iter().any(|(idle, _)| idle == key));
+    let idle = data.iter().flat_map(|data| &data.idle).filter(|(key, _)| is_idle(key));
+    idle.filter_map(|(_, notice)| notice.clone()).collect()
 }
 
 impl<'a> Planner<'a> {
-    /// With the projections of this registry.
+    /// With the kinds of this registry.
     pub fn new(registry: &'a Registry) -> Self {
         Planner { registry, activity: Activity::default(), loaded: HashMap::new() }
+    }
+
+    /// The same, which tells `activity` of its steps, and stops when that is cancelled.
+    #[must_use]
+    pub fn watched_by(self, activity: Activity) -> Self {
+        Planner { activity, ..self }
     }
 
     /// What it, or a plan that it made, is busy with.
@@ -62,7 +56,7 @@ impl<'a> Planner<'a> {
         self.activity.clone()
     }
 
-    /// The projections that it knows.
+    /// The kinds that it knows.
     pub fn registry(&self) -> &'a Registry {
         self.registry
     }
@@ -72,10 +66,13 @@ impl<'a> Planner<'a> {
         if let Some(data) = key.as_ref().and_then(|key| self.loaded.get(key)) {
             return Ok(data.clone());
         }
-        let draws = |role: generators::Role| Stream::new(seed, role.name()).generator(0);
-        let built =
-            self.activity.during(activity::READING, || generators::build(kind, variant.options(), root, &draws));
-        let data = Arc::new(built.map_err(|error| data_error(variant, error))?);
+        self.activity.check()?;
+        let (draws, generators) = (Draws::new(seed, 0), &self.registry.generators);
+        let built = self
+            .activity
+            .during(activity::READING, || generators::build(kind, variant.options(), generators, root, &draws));
+        let data =
+            Arc::new(built.map_err(|error| variant.options_error(&error))?.map_err(|error| variant.file_error(error))?);
         self.loaded.extend(key.map(|key| (key, data.clone())));
         Ok(data)
     }
@@ -115,10 +112,11 @@ impl<'a> Planner<'a> {
             fingerprint: Job::fingerprint(&filled.without_presentation().to_text()?, &findings.inputs),
             experiment: filled.to_text()?,
             question: question::question(&filled, &root.folder, &points, &outline, self.registry),
-            features: points.iter().map(|point| point.generator.sizes().d).collect(),
+            features: points.iter().map(|point| point.supplier.sizes().d).collect(),
             blocks: schedule.blocks,
             inputs: findings.inputs,
-            warnings: findings.notices.warnings().map(|warning| warning.worded(Voice::Keys)).collect(),
+            warnings: findings.notices.warnings().map(|warning| warning.worded(filled.voice())).collect(),
+            voice: Some(filled.voice()),
             plan_seconds: started.elapsed().as_secs_f64(),
             outline,
         };
@@ -165,16 +163,16 @@ impl<'a> Planner<'a> {
 
         let largest_k = ks[ks.len() - 1];
         let mut point = |index: usize| {
-            let generator = data[data_at[index]].generator.clone();
+            let supplier = data[data_at[index]].supplier.clone();
             let configured = projections.iter().map(|(_, configured, at)| configured[at[index]].clone()).collect();
-            let point = Point { generator, model: models[model_at[index]].0, projections: configured };
+            let point = Point { supplier, model: models[model_at[index]].0, projections: configured };
             check_point(&point, largest_k, metrics)?;
-            let Sizes { n, m, d } = point.generator.sizes();
+            let Sizes { n, m, d } = point.supplier.sizes();
             for (((variants, _, at), configured), named) in projections.iter().zip(&point.projections).zip(named.iter())
             {
                 let (shape, label) = (host::shape(n, m, d, largest_k), &named.info.label);
                 configured
-                    .check(&shape, point.generator.reference_rows() > 0, label, &mut findings.notices)
+                    .check(&shape, point.supplier.reference_rows() > 0, label, &mut findings.notices)
                     .map_err(|fault| projections::blame(&variants[at[index]], label, fault))?;
                 if repeats_pca(&named.info.kind, &configured.options, point.model.mean) {
                     findings.notices.note(repeat_notice(label));
@@ -199,14 +197,14 @@ pub(super) fn check_k(k: usize, d: usize) -> Result<()> {
 }
 
 fn check_point(point: &Point, largest_k: usize, metrics: &[Metric]) -> Result<()> {
-    check_k(largest_k, point.generator.sizes().d)?;
-    if let Some(metric) = metrics.iter().find(|metric| metric.is_paper() && point.generator.folds().is_some()) {
+    check_k(largest_k, point.supplier.sizes().d)?;
+    if let Some(metric) = metrics.iter().find(|metric| metric.is_paper() && point.supplier.folds().is_some()) {
         return Err(
             Error::setting("metrics", format!("{metric} does not apply to a cross-validation")).remedy("leave it out")
         );
     }
     match metrics.iter().find(|metric| metric.is_held_out()) {
-        Some(metric) if point.generator.labels_origin(Side::Test).is_none() => {
+        Some(metric) if point.supplier.labels_origin(Side::Test).is_none() => {
             Err(Error::setting("metrics", format!("{metric} needs test labels")).remedy("give them, or leave it out"))
         }
         _ => Ok(()),

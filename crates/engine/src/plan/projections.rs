@@ -1,9 +1,10 @@
 //! From `[[projection]]` tables to projections.
 
+use crate::Registry;
 use faer::Mat;
 use subspan_data::InputRoot;
 use subspan_message::Notices;
-use subspan_projection::host::{self, Entry, Fault, Read, Registry, Stream};
+use subspan_projection::host::{self, Entry, Fault, Read, Stream};
 use subspan_projection::{Declaration, Projection, Shape};
 use subspan_results::{FULL_LABEL, Metric, PAPER_LABEL, ProjectionInfo, Saw};
 use toml::Table;
@@ -57,6 +58,7 @@ pub(crate) fn name<'a>(
     for (index, spec) in specs.iter().enumerate() {
         let key = format!("projection.{index}");
         let entry = registry
+            .projections
             .find(&spec.kind)
             .ok_or_else(|| Error::setting(&format!("{key}.kind"), unknown_kind(&spec.kind, registry)))?;
         let label_key = format!("{key}.{}", if spec.label.is_some() { "label" } else { "kind" });
@@ -88,11 +90,11 @@ pub(crate) fn name<'a>(
 /// A kind with the value of an option joined to it, such as `gaussian-raw`, is told how to say that.
 fn unknown_kind(kind: &str, registry: &Registry) -> String {
     let spelt_out = kind.rsplit_once('-').and_then(|(family, word)| {
-        let options = OptionList::new(registry.find(family)?.schema()).options;
+        let options = OptionList::new(registry.projections.find(family)?.schema()).options;
         let key = options.into_iter().find(|option| option.words.iter().any(|known| known == word))?.key;
         Some(format!("unknown kind; write kind = \"{family}\" and {key} = \"{word}\""))
     });
-    spelt_out.unwrap_or_else(|| unknown("kind", kind, registry.entries().iter().map(|entry| entry.kind())))
+    spelt_out.unwrap_or_else(|| unknown("kind", kind, registry.projections.entries().iter().map(|entry| entry.kind())))
 }
 
 impl Named<'_> {
@@ -106,7 +108,8 @@ impl Named<'_> {
     ) -> Result<Configured> {
         let fault = |fault| blame(variant, &self.info.label, fault);
         let configured = host::guard(|| self.entry.configure(variant.options())).map_err(fault)?;
-        let host::Configured { mut projection, options } = configured.map_err(|error| variant.options_error(&error))?;
+        let host::Configured { plugin: mut projection, options } =
+            configured.map_err(|error| variant.options_error(&error))?;
         let files = host::guard(|| projection.as_mut().files()).map_err(fault)?;
         for file in files {
             host::load(file, |path| {

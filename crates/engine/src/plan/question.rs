@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use crate::Registry;
 use subspan_core::Mean;
 use subspan_data::DataOptions;
-use subspan_projection::host::Registry;
 use subspan_results::Outline;
 use toml::{Table, Value};
 
@@ -34,7 +34,7 @@ pub(super) fn question(
     if !filled.data.is_files() {
         return None;
     }
-    let (sizes, folds) = (point.generator.sizes(), point.generator.folds());
+    let (sizes, folds) = (point.supplier.sizes(), point.supplier.folds());
     let rows = folds.map(|(pool, _)| pool.count());
     let has_pca = filled.projection.iter().any(|spec| spec.kind == "pca");
     let is_needless = |spec: &ProjectionSpec| has_pca && repeats_pca(&spec.kind, &spec.options, point.model.mean);
@@ -88,15 +88,17 @@ fn shared_settings(filled: &Experiment, folder: &Path) -> Option<Settings> {
 
 /// The name and the settings that give this projection to a command.
 fn request(spec: &ProjectionSpec, registry: &Registry) -> Option<(String, Settings)> {
-    let usual = registry.find(&spec.kind).filter(|entry| entry.is_linked())?.configure(Table::new()).ok();
+    let entry = registry.projections.find(&spec.kind).filter(|entry| entry.is_linked())?;
+    let usual = entry.configure(Table::new()).ok();
     let mut changed = spec.options.clone();
     changed.retain(|key, value| usual.as_ref().is_none_or(|usual| usual.options.get(key) != Some(value)));
-    let alias = registry.aliases().find(|alias| alias.kind == spec.kind && alias.options == changed);
+    let alias = registry.projections.aliases().find(|alias| alias.kind == spec.kind && alias.options == changed);
     let name = alias.map_or(&spec.kind, |alias| &alias.name);
     changed.retain(|_, _| alias.is_none());
     changed.extend((spec.stream() != spec.kind).then(|| ("stream".to_owned(), spec.stream().into())));
+    let options = changed.iter().map(|(key, value)| (format!("projection.{name}.{key}"), value.to_string()));
     Some((
         name.clone(),
-        changed.iter().map(|(key, value)| (format!("projection.{name}.{key}"), value.to_string())).collect(),
+        entry.file().map(|file| ("plugin".to_owned(), file.to_owned())).into_iter().chain(options).collect(),
     ))
 }

@@ -43,8 +43,8 @@ fn dimensions(Sizes { n, m, d }: Sizes) -> [f64; 6] {
 
 /// The weight of a point in a block, in bytes. It decides the cut, and so must not follow the estimates of memory.
 fn point_bytes(point: &Point, columns: usize) -> f64 {
-    let [n, m, d, train, test, span] = dimensions(point.generator.sizes());
-    let rows = match point.generator.holding() {
+    let [n, m, d, train, test, span] = dimensions(point.supplier.sizes());
+    let rows = match point.supplier.holding() {
         Holding::Files { .. } => (n + m).min(4.0 * 2048.0) * d + 3.0 * m,
         Holding::Memory => (n + m) * d * if n.max(m) > d { 3.0 } else { 1.0 },
     };
@@ -53,11 +53,11 @@ fn point_bytes(point: &Point, columns: usize) -> f64 {
 
 /// The multiplications in one trial, for a handful of projections.
 fn trial_work(point: &Point, k: usize) -> f64 {
-    let ([n, m, d, train, test, span], k) = (dimensions(point.generator.sizes()), k as f64);
+    let ([n, m, d, train, test, span], k) = (dimensions(point.supplier.sizes()), k as f64);
     let design = if point.design_varies() { 2.0 * (n + m) * d * span + 20.0 * span.powi(3) } else { 0.0 };
     let labels =
-        if point.generator.labels_origin(Side::Train).is_some_and(|origin| origin.varies) { n * d } else { 0.0 };
-    let folds = point.generator.folds().map_or(1, |(_, folds)| folds);
+        if point.supplier.labels_origin(Side::Train).is_some_and(|origin| origin.varies) { n * d } else { 0.0 };
+    let folds = point.supplier.folds().map_or(1, |(_, folds)| folds);
     folds as f64 * (design + labels + 8.0 * (train + test + k) * d * k)
 }
 

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use subspan_message::Text;
-use subspan_projection::host::{OptionsError, RESERVED_KEYS};
+use subspan_projection::Projection;
+use subspan_projection::host::{OptionsError, Plugin};
 use toml::{Table, Value};
 
 use crate::experiment::{MOST_POINTS, Values, is_top_level, misplaced, scalar, sweep_hint};
@@ -24,7 +25,7 @@ pub(crate) struct Section {
 impl Section {
     fn unknown_option(&self, option: &str) -> Option<String> {
         let own = self.kind.options.iter().map(|setting| setting.key.as_str());
-        let shared = if self.key.starts_with("projection") { &RESERVED_KEYS[..] } else { &[] };
+        let shared = if self.key.starts_with("projection") { <dyn Projection>::RESERVED_KEYS } else { &[] };
         (!own.clone().any(|key| key == option))
             .then(|| misplaced(option).unwrap_or_else(|| unknown("key", option, own.chain(shared.iter().copied()))))
     }
@@ -123,7 +124,7 @@ fn unsweepable(sections: &[Section], key: &str, option: &str) -> String {
         return "k is not swept here; give it a list or a range at the top of the file".into();
     } else if is_top_level(key) {
         return format!("`{key}` cannot be swept; give it one value as a top-level key, above the first [table]");
-    } else if RESERVED_KEYS.contains(&option) {
+    } else if <dyn Projection>::RESERVED_KEYS.contains(&option) {
         return format!("`{option}` cannot be swept; write a table or an experiment for each value");
     }
     let of = |section: &Section| {

@@ -1,18 +1,18 @@
 //! Cross-validates the one projection of a model, to choose its k and to calibrate its intervals.
 
-use rayon::prelude::*;
-use subspan_core::{Dataset, Evidence, GivenProblem, HeldOut, Scorer, Side, Wanted};
+use subspan_core::{Dataset, Evidence, GivenProblem, HeldOut, Scorer, Side, Wanted, map_in_parallel};
 use subspan_data::{Folds, Prepared, Rows};
 use subspan_projection::host::{self, Fault};
 
 use super::{Configured, PointModel};
-use crate::Result;
+use crate::{Activity, Result};
 
 /// How one model is fitted, to all the training rows or to some.
 pub(super) struct Method<'a> {
     pub projection: &'a Configured,
     pub settings: PointModel,
     pub most_bytes: f64,
+    pub activity: &'a Activity,
     /// Words a fault of the projection.
     pub blame: &'a (dyn Fn(Fault) -> crate::Error + Sync),
 }
@@ -38,15 +38,12 @@ impl Method<'_> {
         in_parallel: bool,
     ) -> Result<Vec<HeldOut>> {
         let score = |fold: usize| {
+            self.activity.check()?;
             let scores = folds.hold_out(fold).and_then(|rows| self.score(&rows, ks, sees_test_rows));
             scores.map_err(|error| error.preceded_by(format!("fold {} of {}: ", fold + 1, folds.count())))
         };
-        let each: Vec<Result<Vec<HeldOut>>> = if in_parallel {
-            (0..folds.count()).into_par_iter().map(score).collect()
-        } else {
-            (0..folds.count()).map(score).collect()
-        };
-        let each = each.into_iter().collect::<Result<Vec<_>>>()?;
+        let all = Vec::from_iter(0..folds.count());
+        let each = if in_parallel { map_in_parallel(all, score) } else { all.into_iter().map(score).collect() }?;
         Ok((0..ks.len()).map(|k| HeldOut::pooled(&Vec::from_iter(each.iter().map(|fold| fold[k])))).collect())
     }
 

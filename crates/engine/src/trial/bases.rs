@@ -9,14 +9,14 @@ use subspan_projection::{Basis, View};
 use super::graph::Curve;
 use super::problem::Trial;
 use super::values::MetricValues;
-use crate::faults::from_fault;
+use crate::faults::plugin_error;
 use crate::{Error, Result};
 
 impl<'a> Trial<'a> {
     fn draw(&self, projection: usize, curve: &Curve, view: &View<'_>) -> Result<Basis> {
         let configured = &self.point.projections[projection];
         let random = configured.stream.random(self.drawn_in(curve.basis.id));
-        host::draw(configured.projection.as_ref(), view, self.ks[curve.ks.end - 1], random).map_err(from_fault)
+        host::draw(configured.projection.as_ref(), view, self.ks[curve.ks.end - 1], random).map_err(plugin_error)
     }
 
     fn scorer(&self, curve: &Curve, wanted: Wanted) -> Scorer<'a> {

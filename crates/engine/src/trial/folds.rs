@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use subspan_data::Pool;
-use subspan_generators::{Role, Sizes, files};
-use subspan_projection::host::{self, Stream};
+use subspan_generators::{Draws, Sizes, files};
+use subspan_projection::host::{self};
 use subspan_results::Outline;
 
 use super::cache::Caches;
@@ -32,18 +32,17 @@ impl BlockRun<'_> {
         fit: &mut Fitted,
         stop: &AtomicBool,
     ) -> Result<()> {
-        let folds =
-            files::deal(pool, count, &|role: Role| Stream::new(trial.seed, role.name()).generator(trial.number))?;
+        let folds = files::deal(pool, count, &Draws::new(trial.seed, trial.number))?;
         let mut fitted = Fitted::default();
         sheet.fill(MetricValues::default());
         for fold in (0..count).take_while(|_| !stop.load(Ordering::Relaxed)) {
             let in_fold = |error: Error| error.preceded_by(format!("fold {} of {count}: ", fold + 1));
             let point = Point {
-                generator: files::fold(&folds, fold).map_err(in_fold)?,
+                supplier: files::fold(&folds, fold).map_err(in_fold)?,
                 model: trial.point.model,
                 projections: trial.point.projections.clone(),
             };
-            let sizes = point.generator.sizes();
+            let sizes = point.supplier.sizes();
             let outline = Outline { ks: within(trial.ks, sizes.d), trials: 1, ..self.plan.outline().clone() };
             let own = self.score_fold(trial, &point, &outline, &mut fitted).map_err(in_fold)?;
             for (cells, own) in sheet.chunks_mut(trial.ks.len()).zip(own.chunks(outline.ks.len())) {
@@ -64,7 +63,7 @@ impl BlockRun<'_> {
         fit: &mut Fitted,
     ) -> Result<Vec<MetricValues>> {
         for (configured, info) in point.projections.iter().zip(&outline.projections) {
-            let Sizes { n, m, d } = point.generator.sizes();
+            let Sizes { n, m, d } = point.supplier.sizes();
             let shape = host::shape(n, m, d, outline.ks[outline.ks.len() - 1]);
             configured
                 .check(&shape, true, &info.label, &mut Default::default())

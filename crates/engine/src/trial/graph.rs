@@ -121,13 +121,13 @@ impl Graph {
 
 impl Nodes {
     fn new(interner: &mut Interner, outline: &Outline, wanted: Work, point: &Point) -> Nodes {
-        let (generator, model) = (&point.generator, point.model);
+        let (supplier, model) = (&point.supplier, point.model);
         let inputs = Sides::from_fn(|side| {
-            let origin = generator.inputs_origin(side);
+            let origin = supplier.inputs_origin(side);
             interner.node(format!("{side:?} inputs {}", origin.key), &[], origin.varies)
         });
         let labelled = Sides::from_fn(|side| {
-            let origin = generator.labels_origin(side).unwrap_or_default();
+            let origin = supplier.labels_origin(side).unwrap_or_default();
             interner.node(format!("labels {}", origin.key), &[inputs[side].id], origin.varies)
         });
         let (train, labels) = (inputs.train.id, labelled.train.id);
@@ -174,7 +174,7 @@ impl Nodes {
         configured: &Arc<Configured>,
         ks: Range<usize>,
     ) -> Curve {
-        let (sizes, mean, declaration) = (point.generator.sizes(), point.model.mean, configured.declaration);
+        let (sizes, mean, declaration) = (point.supplier.sizes(), point.model.mean, configured.declaration);
         let (train, labels, sds, full) =
             (self.inputs.train.id, self.labelled.train.id, self.evidence.id, self.predictive.test.id);
         let readable = [

@@ -48,7 +48,7 @@ pub(crate) fn probe(plan: &Plan) -> Result<()> {
     let outline = plan.outline();
     let has_forms = outline.metrics.iter().any(|metric| metric.is_paper());
     for (index, point) in plan.points.iter().enumerate() {
-        let is_fitted_to_files = point.model.is_fitted() && point.generator.holding() != Holding::Memory;
+        let is_fitted_to_files = point.model.is_fitted() && point.supplier.holding() != Holding::Memory;
         if !has_forms && !is_fitted_to_files {
             continue;
         }
@@ -90,9 +90,9 @@ impl<'a> BlockRun<'a> {
         let cache = self.graph.interner.cache(true);
         let first = self.graph.trial(self.plan, self.graph.points.start, task.trials.start, &cache);
         // By QR, a wide problem's factorisations are each as large as its data, so they take turns.
-        let sizes = first.point.generator.sizes();
+        let sizes = first.point.supplier.sizes();
         let is_slow = (OVERLAP_FEATURES..=sizes.n).contains(&sizes.d) || is_large(sizes.n, sizes.d);
-        let overlaps = is_slow && first.point.generator.folds().is_none() && !first.nodes.predictive.test.id.varies;
+        let overlaps = is_slow && first.point.supplier.folds().is_none() && !first.nodes.predictive.test.id.varies;
         std::thread::scope(|scope| {
             if has_spare_thread && overlaps && self.graph.wanted.scores.divergence {
                 // Its result, or its error, stays in the cache for the trial that asks for it.
@@ -118,7 +118,7 @@ impl<'a> BlockRun<'a> {
                     .zip(&caches)
                     .map(|(number, cache)| graph.trial(self.plan, point, number, cache))
                     .collect();
-                let scored = match trials[0].point.generator.folds() {
+                let scored = match trials[0].point.supplier.folds() {
                     Some(folds) => trials.iter().zip(&mut sheets).enumerate().try_for_each(|(lane, (trial, sheet))| {
                         self.score_folds(trial, folds, sheet, fit, stop).map_err(|error| (lane, error))
                     }),
@@ -172,7 +172,7 @@ impl<'a> BlockRun<'a> {
     ) -> std::result::Result<(), (usize, Error)> {
         let (outline, wanted, count) = (self.plan.outline(), self.graph.wanted, trials[0].ks.len());
         let (Sizes { n, d, .. }, mut order) =
-            (trials[0].point.generator.sizes(), Vec::from_iter(0..outline.projections.len()));
+            (trials[0].point.supplier.sizes(), Vec::from_iter(0..outline.projections.len()));
         // Every other trial goes backwards, and so takes up shared work that the others would only wait for.
         if is_large(n, d) && trials[0].number % 2 == 1 {
             order.reverse();

@@ -1,9 +1,9 @@
 //! The problem of one trial at one sweep point, made lazily through the caches.
 
 use subspan_core::{Dataset, Evidence, FullMean, FullPredictive, Mean, Problem, Result, Sds, TestRows};
-use subspan_generators::{Role, Side, Sizes};
+use subspan_generators::{Draws, Side, Sizes};
 use subspan_projection::View;
-use subspan_projection::host::{self, Stream};
+use subspan_projection::host::{self};
 
 use super::cache::{Caches, Id};
 use super::graph::Nodes;
@@ -31,33 +31,33 @@ impl<'a> Trial<'a> {
     }
 
     pub fn during<T>(&self, step: impl FnOnce() -> String, work: impl FnOnce() -> T) -> T {
-        let Sizes { n, m, d } = self.point.generator.sizes();
+        let Sizes { n, m, d } = self.point.supplier.sizes();
         if (n + m) * d < SLOW_ENTRIES { work() } else { self.plan.activity.during(&step(), work) }
     }
 
     fn rows_of(&self, side: Side) -> Result<&'a Dataset> {
         let node = &self.nodes.inputs[side];
-        let draws = |role: Role| Stream::new(self.seed, role.name()).generator(self.drawn_in(node.id));
-        self.caches.get(node, || Ok(self.point.generator.inputs(side, &draws)?.holding_at_most(self.plan.memory_limit)))
+        let draws = Draws::new(self.seed, self.drawn_in(node.id));
+        self.caches.get(node, || Ok(self.point.supplier.inputs(side, &draws)?.holding_at_most(self.plan.memory_limit)))
     }
 
     pub fn labelled_rows(&self, side: Side) -> Result<&'a Dataset> {
         let node = &self.nodes.labelled[side];
-        let draws = |role: Role| Stream::new(self.seed, role.name()).generator(self.drawn_in(node.id));
-        self.caches.get(node, || self.point.generator.labelled(side, self.rows_of(side)?, &draws))
+        let draws = Draws::new(self.seed, self.drawn_in(node.id));
+        self.caches.get(node, || self.point.supplier.labelled(side, self.rows_of(side)?, &draws))
     }
 
     pub fn evidence(&self) -> Result<&'a Evidence> {
         self.caches.get(&self.nodes.evidence, || {
             let model = self.point.model;
             let train = if model.is_fitted() { self.labelled_rows(Side::Train)? } else { self.rows_of(Side::Train)? };
-            self.during(|| activity::EVIDENCE.into(), || model.evidence(train, self.point.generator.is_centred()))
+            self.during(|| activity::EVIDENCE.into(), || model.evidence(train, self.point.supplier.is_centred()))
         })
     }
 
     /// What one of the point's projections sees.
     pub fn view(&self, projection: usize) -> View<'_> {
-        let Sizes { n, m, d } = self.point.generator.sizes();
+        let Sizes { n, m, d } = self.point.supplier.sizes();
         host::view(
             self,
             host::shape(n, m, d, self.ks[self.ks.len() - 1]),

@@ -120,7 +120,7 @@ fn no_worker_outlives_a_run_that_is_cancelled_or_fails() {
             counters.1.fetch_add(1, Ordering::SeqCst);
             Basis::identity(view.features(), if fails && is_second { k + 1 } else { k })
         });
-        registry.insert(slow).unwrap();
+        registry.projections.insert(slow).unwrap();
         let job = experiment("k = 1\ntrials = 7\nprojection = [{ kind = 'slow' }]\ndata.kind = 'shifted'");
         let (plan, watcher) =
             (Planner::new(&registry).plan(&job).unwrap(), Watcher::new(if fails { u64::MAX } else { 1 }));

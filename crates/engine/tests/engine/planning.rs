@@ -10,7 +10,7 @@ use crate::support::*;
 #[test]
 fn an_experiment_built_in_code_gives_the_closed_form() {
     let mut registry = registry();
-    registry.add_alias(Alias { name: "head".into(), kind: "first".into(), options: Default::default() });
+    registry.projections.add_alias(Alias { name: "head".into(), kind: "first".into(), options: Default::default() });
     let data = DataSpec { kind: "identity-delta".into(), options: toml::toml! { d = 6 } };
     let mut experiment = Experiment::new(data, vec![ProjectionSpec::named("head", &registry).unwrap()]);
     experiment.k = Some(Values::of_sizes([2, 5]));

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use subspan_engine::Registry;
 use subspan_engine::{Execution, Experiment, Observer, Plan, Planner};
 use subspan_message::Result;
-use subspan_projection::host::{Configured, Entry, Registry};
+use subspan_projection::host::{Configured, Entry};
 use subspan_projection::{Basis, Declaration, Projection, Random, View};
 use subspan_results::Results;
 
@@ -28,14 +29,14 @@ pub fn entry(
     body: impl Fn(&View<'_>, usize, &mut Random) -> Basis + Send + Sync + 'static,
 ) -> Entry {
     let body: Arc<Body> = Arc::new(body);
-    Entry::new(kind, "the test", Default::default(), move |options| {
-        Ok(Configured { projection: Box::new(Closure(declaration, body.clone())), options })
+    <Entry>::new(kind, "the test", Default::default(), move |options| {
+        Ok(Configured { plugin: Box::new(Closure(declaration, body.clone())), options })
     })
 }
 
 /// `first` and `last` keep k coordinate axes, from either end. `signs` is random.
 pub fn registry() -> Registry {
-    let (mut registry, nested) = (Registry::default(), Declaration::new().nested());
+    let (mut registry, nested) = (Registry::new(Default::default()).unwrap(), Declaration::new().nested());
     let entries = [
         entry("first", nested, |view, k, _| Basis::identity(view.features(), k)),
         entry("last", nested, |view, k, _| Basis::identity(view.features(), k).reverse_rows().to_owned()),
@@ -43,7 +44,7 @@ pub fn registry() -> Registry {
             Basis::from_fn(view.features(), k, |_, _| random.sign())
         }),
     ];
-    entries.into_iter().for_each(|entry| registry.insert(entry).unwrap());
+    entries.into_iter().for_each(|entry| registry.projections.insert(entry).unwrap());
     registry
 }
 

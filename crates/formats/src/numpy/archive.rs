@@ -88,11 +88,20 @@ pub struct ArchiveReader {
 impl ArchiveReader {
     /// `None` if the file does not even start as an archive does.
     pub fn open(path: &Path, file: &str) -> Result<Option<Self>> {
-        let (blob, mut magic) = (Blob::open(path)?, [0; 2]);
+        Self::of_blob(&Blob::open(path)?, file)
+    }
+
+    /// The same, for an archive in memory.
+    pub fn of_bytes(bytes: Vec<u8>, file: &str) -> Result<Option<Self>> {
+        Self::of_blob(&Blob::of_bytes(Box::new(bytes)), file)
+    }
+
+    fn of_blob(blob: &Blob, file: &str) -> Result<Option<Self>> {
+        let mut magic = [0; 2];
         if blob.read_exact_at(&mut magic, 0).is_err() || &magic != b"PK" {
             return Ok(None);
         }
-        Ok(Some(Self::of(open_archive(&blob, file)?, file)))
+        Ok(Some(Self::of(open_archive(blob, file)?, file)))
     }
 
     pub(super) fn of(archive: Archive, file: &str) -> Self {

@@ -69,7 +69,7 @@ fn forget_python_2(header: &mut [u8]) {
 impl Header {
     /// The size of its floats, or 8 if it holds other numbers.
     pub fn float_bytes(&self) -> usize {
-        self.kind.num_bytes().filter(|_| self.kind.type_char() == TypeChar::Float).unwrap_or(8)
+        float_bytes(&self.kind)
     }
 
     /// The values as `rows` × `width`, if they are real numbers.
@@ -77,6 +77,16 @@ impl Header {
         let column_major = self.parsed.order() == Order::Fortran && rows > 1 && width > 1;
         Some(Array { blob, offset: self.offset, rows, width, element: element(&self.kind)?, column_major })
     }
+}
+
+/// For a type as NumPy spells it, such as `<f4`: how it is stored, and the size of its floats or else 8.
+pub(crate) fn element_of(spelt: &str) -> Option<(Element, usize)> {
+    let kind: TypeStr = spelt.parse().ok()?;
+    Some((element(&kind)?, float_bytes(&kind)))
+}
+
+fn float_bytes(kind: &TypeStr) -> usize {
+    kind.num_bytes().filter(|_| kind.type_char() == TypeChar::Float).unwrap_or(8)
 }
 
 fn element(kind: &TypeStr) -> Option<Element> {

@@ -3,9 +3,9 @@
 use subspan_message::{Error, Result, quoted};
 
 use super::archive::ArchiveReader;
-use crate::failure::{damaged, no_rows};
+use crate::failure::damaged;
 use crate::layout::Layout;
-use crate::sparse::{MAX_SPARSE_COLUMNS, MAX_SPARSE_ROWS, SparseBody, SparseMatrix};
+use crate::sparse::{SparseBody, SparseMatrix, check_sparse_shape};
 use crate::table::Opened;
 
 pub(super) fn is_sparse(arrays: &[String]) -> bool {
@@ -17,12 +17,8 @@ pub(super) fn open(mut archive: ArchiveReader, file: &str) -> Result<Opened> {
     let [rows, width] = shape[..] else {
         return Err(Error::in_file(file, format!(" has shape {shape:?}")).remedy("reshape it to rows × columns"));
     };
-    if rows > MAX_SPARSE_ROWS || width > MAX_SPARSE_COLUMNS {
-        let limit = format!("a sparse table may be {MAX_SPARSE_ROWS} × {MAX_SPARSE_COLUMNS}");
-        return Err(Error::in_file(file, format!(" is {rows} × {width}; {limit}")));
-    } else if rows == 0 {
-        return Err(no_rows(file));
-    } else if !["csr", "csc", "coo"].contains(&format.as_str()) {
+    check_sparse_shape(rows, width, file)?;
+    if !["csr", "csc", "coo"].contains(&format.as_str()) {
         return Err(Error::in_file(file, format!(" is a sparse matrix in the format {}", quoted(&format)))
             .remedy("convert it with .tocsr(), and save it again"));
     }

@@ -6,10 +6,8 @@ use std::ops::Range;
 
 use subspan_message::{Error, Result, listed, quoted};
 
-use super::cells::push_word;
 use super::decode::Decoder;
 use super::part::{Part, PartList};
-use super::partitions;
 use super::schema::Leaf;
 use crate::array::{Array, tall_batch_rows};
 use crate::batch::{Fault, RowBatch};
@@ -207,8 +205,7 @@ impl ParquetBody {
             Store::Leaf(leaf) => self.decoder(part, leaves, *leaf)?.cells(column - columns.start, &self.missing),
             Store::Key(values) => {
                 let mut cells = Cells::default();
-                (0..part.rows_in(self.next_group)?)
-                    .for_each(|_| push_word(&mut cells, &values[part.index], &self.missing));
+                (0..part.rows_in(self.next_group)?).for_each(|_| cells.push_word(&values[part.index], &self.missing));
                 Ok(cells)
             }
         }
@@ -217,7 +214,7 @@ impl ParquetBody {
     fn key_value(&self, value: &str, test: Option<&CellTest>) -> std::result::Result<f64, String> {
         match test {
             Some(test) => test.of_text(value, |cell| self.missing.iter().any(|spelling| spelling == cell)),
-            None => Ok(partitions::number(value).unwrap_or(f64::NAN)),
+            None => Ok(crate::cells::number_in(value).unwrap_or(f64::NAN)),
         }
     }
 }

@@ -8,16 +8,8 @@ use parquet::data_type::DataType;
 use subspan_message::Result;
 
 use super::decode::{Decoder, moment};
-use super::partitions;
 use super::schema::Holds;
-use crate::cells::{Cells, Meaning};
-
-/// Of words, only those in `missing` are missing, since Parquet has nulls of its own.
-pub(super) fn push_word(cells: &mut Cells, word: &str, missing: &[String]) {
-    let is_missing = word.trim().is_empty() || missing.iter().any(|spelling| spelling == word.trim());
-    let number = partitions::number(word.trim()).filter(|number| !number.is_nan());
-    cells.push(word, if is_missing { Meaning::Missing } else { number.map_or(Meaning::Word, Meaning::Number) });
-}
+use crate::cells::Cells;
 
 impl Decoder<'_> {
     /// A cell for each row. Of a list it takes the `item`-th.
@@ -82,7 +74,7 @@ impl Decoder<'_> {
         };
         self.read(reader, convert, &mut |row| {
             let word = if row == Some(&[0.0]) { waiting.borrow_mut().pop_front() } else { None };
-            push_word(&mut cells, &word.unwrap_or_default(), missing);
+            cells.push_word(&word.unwrap_or_default(), missing);
             Ok(true)
         })?;
         Ok(cells)

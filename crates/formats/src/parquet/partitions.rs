@@ -3,6 +3,8 @@
 use percent_encoding::percent_decode_str;
 use subspan_message::{Error, Result};
 
+use crate::cells::number_in;
+
 /// How writers name the folder of the rows that have no value.
 const NULLS: [&str; 2] = ["__HIVE_DEFAULT_PARTITION__", "NULL"];
 
@@ -15,12 +17,8 @@ pub(super) struct Key {
 impl Key {
     /// A value that is neither a number nor missing.
     pub fn word(&self, missing: &[String]) -> Option<&String> {
-        self.values.iter().find(|value| !value.is_empty() && !missing.contains(value) && number(value).is_none())
+        self.values.iter().find(|value| !value.is_empty() && !missing.contains(value) && number_in(value).is_none())
     }
-}
-
-pub(super) fn number(value: &str) -> Option<f64> {
-    value.parse().ok().or_else(|| value.to_lowercase().parse::<bool>().ok().map(f64::from))
 }
 
 /// The keys in the `paths` of the parts of `table`. Every part must have the same.

@@ -31,8 +31,8 @@ const ORDINARY_K: usize = 3;
 /// How far columns may differ when they are computed beside others, relative to the largest entry.
 const TOLERANCE: f64 = 1e-8;
 
-/// The checks that a projection failed.
-pub struct Failures(Vec<(&'static str, String)>);
+/// The checks that a projection or a generator failed.
+pub struct Failures(pub(crate) Vec<(&'static str, String)>);
 
 impl Failures {
     /// The names of the failed checks.
@@ -91,7 +91,7 @@ pub fn check(projection: &dyn Projection) -> Result<(), Failures> {
             }
         }
     }
-    if failures.0.is_empty() { Ok(()) } else { Err(failures) }
+    host::failures(failures.0)
 }
 
 fn problem(rows: usize, edit: fn(&mut Mat<f64>)) -> Result<GivenProblem, Fault> {

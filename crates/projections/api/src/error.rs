@@ -12,7 +12,7 @@ pub(crate) enum Kind {
     Problem(subspan_core::Error),
 }
 
-/// Why a projection gives no basis. subspan adds the projection's label, the sweep point and the trial.
+/// Why a projection gives no basis, or a generator no rows. subspan adds its name, the sweep point and the trial.
 #[derive(Clone, Debug)]
 pub struct Error(pub(crate) Kind);
 

@@ -11,7 +11,7 @@ pub use crate::declaration::Read;
 use crate::error::Kind;
 pub use crate::random::Stream;
 pub use crate::registration::{Configured, OptionsError, REGISTRATIONS, Registration, inline_schema};
-pub use crate::registry::{Alias, Entry, RESERVED_KEYS, Registry, RegistryError, is_name};
+pub use crate::registry::{Alias, Entry, Plugin, Registry, RegistryError, is_name};
 use crate::{Basis, Declaration, Error, MatrixFile, Projection, Random, Shape, View};
 
 /// A problem's sizes, when k is the largest asked for.
@@ -47,6 +47,16 @@ pub fn reads(declaration: Declaration, read: Read) -> bool {
     declaration.reads & read as u8 != 0
 }
 
+/// The same declaration, which also allows a read.
+pub fn reading(declaration: Declaration, read: Read) -> Declaration {
+    Declaration { reads: declaration.reads | read as u8, ..declaration }
+}
+
+/// A failure of the problem itself, as a plugin's error.
+pub fn problem_error(error: subspan_core::Error) -> Error {
+    Error::problem(error)
+}
+
 /// Whether a declaration is of a random projection.
 pub fn is_random(declaration: Declaration) -> bool {
     declaration.random
@@ -68,7 +78,12 @@ pub fn load<E>(file: &mut MatrixFile, read: impl FnOnce(&str) -> Result<Mat<f64>
     Ok(())
 }
 
-/// How a call to a projection went wrong.
+/// The outcome of conformance checks, of which these failed.
+pub fn failures(failed: Vec<(&'static str, String)>) -> Result<(), crate::conformance::Failures> {
+    if failed.is_empty() { Ok(()) } else { Err(crate::conformance::Failures(failed)) }
+}
+
+/// How a call to a plugin went wrong.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Fault {
     /// It blamed an option.
@@ -102,6 +117,9 @@ pub enum Fault {
         /// d and k.
         expected: (usize, usize),
     },
+    /// A generator's rows have the wrong shape.
+    #[error("{0}")]
+    Size(String),
     /// Its basis is not finite.
     #[error("it returned a basis with an infinite or NaN entry")]
     NotFinite,

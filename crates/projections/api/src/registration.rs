@@ -27,10 +27,10 @@ macro_rules! register {
 #[linkme::distributed_slice]
 pub static REGISTRATIONS: [Registration];
 
-/// A projection made from options.
-pub struct Configured {
+/// A projection, or a generator, made from options.
+pub struct Configured<P: ?Sized = dyn Projection> {
     /// Its files are not loaded yet.
-    pub projection: Box<dyn Projection>,
+    pub plugin: Box<P>,
     /// The options with every default filled in.
     pub options: toml::Table,
 }
@@ -56,12 +56,11 @@ impl From<serde_path_to_error::Error<toml::de::Error>> for OptionsError {
     }
 }
 
-/// One kind of projection.
-#[derive(Debug)]
-pub struct Registration {
+/// One kind of projection, or of generator.
+pub struct Registration<P: ?Sized = dyn Projection> {
     pub(crate) kind: &'static str,
     module: &'static str,
-    pub(crate) configure: fn(toml::Table) -> Result<Configured, OptionsError>,
+    pub(crate) configure: fn(toml::Table) -> Result<Configured<P>, OptionsError>,
     pub(crate) schema: fn() -> Schema,
 }
 
@@ -71,7 +70,19 @@ impl Registration {
     where
         P: Projection + Serialize + DeserializeOwned + JsonSchema + 'static,
     {
-        Registration { kind, module, configure: configure::<P>, schema: inline_schema::<P> }
+        Registration::with(kind, module, configure::<P>, inline_schema::<P>)
+    }
+}
+
+impl<P: ?Sized> Registration<P> {
+    /// From its parts.
+    pub const fn with(
+        kind: &'static str,
+        module: &'static str,
+        configure: fn(toml::Table) -> Result<Configured<P>, OptionsError>,
+        schema: fn() -> Schema,
+    ) -> Self {
+        Registration { kind, module, configure, schema }
     }
 
     /// The crate that registered it, as Rust spells it.
@@ -84,7 +95,7 @@ fn configure<P: Projection + Serialize + DeserializeOwned + 'static>(
     given: toml::Table,
 ) -> Result<Configured, OptionsError> {
     let projection: P = serde_path_to_error::deserialize(given.clone())?;
-    Ok(Configured { options: toml::Table::try_from(&projection).unwrap_or(given), projection: Box::new(projection) })
+    Ok(Configured { options: toml::Table::try_from(&projection).unwrap_or(given), plugin: Box::new(projection) })
 }
 
 /// A type's JSON Schema, with no references to resolve.

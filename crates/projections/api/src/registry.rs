@@ -1,14 +1,25 @@
-//! The projections that a program knows: those linked in, and those that it adds while it runs.
+//! The plugins that a program knows: those linked in, and those that it adds while it runs.
 
 use std::fmt;
 use std::sync::Arc;
 
 use schemars::Schema;
 
+use crate::Projection;
 use crate::registration::{Configured, OptionsError, Registration};
 
-/// The keys of a `[[projection]]` that are not its options.
-pub const RESERVED_KEYS: [&str; 4] = ["kind", "label", "legend", "stream"];
+/// A trait that plugins implement.
+pub trait Plugin {
+    /// What messages call one.
+    const NOUN: &'static str;
+    /// The keys of its table that are not its options.
+    const RESERVED_KEYS: &'static [&'static str];
+}
+
+impl Plugin for dyn Projection {
+    const NOUN: &'static str = "projection";
+    const RESERVED_KEYS: &'static [&'static str] = &["kind", "label", "legend", "stream"];
+}
 
 /// Whether a word can be a kind or a label.
 pub fn is_name(word: &str) -> bool {
@@ -21,27 +32,35 @@ pub fn is_name(word: &str) -> bool {
 #[error("{0}")]
 pub struct RegistryError(String);
 
-type Configure = dyn Fn(toml::Table) -> Result<Configured, OptionsError> + Send + Sync;
+type Configure<P> = dyn Fn(toml::Table) -> Result<Configured<P>, OptionsError> + Send + Sync;
 
-/// One kind of projection.
-#[derive(Clone)]
-pub struct Entry {
+/// One kind of projection, or of generator.
+pub struct Entry<P: ?Sized = dyn Projection> {
     kind: String,
     owner: String,
     is_built_in: bool,
     is_linked: bool,
     schema: Schema,
-    configure: Arc<Configure>,
+    configure: Arc<Configure<P>>,
+    file: Option<String>,
 }
 
-impl Entry {
-    /// A kind that `owner` supplies. `schema` describes its options, and `configure` makes a projection from them.
+impl<P: ?Sized> Clone for Entry<P> {
+    fn clone(&self) -> Self {
+        let Entry { kind, owner, schema, configure, file, .. } = self;
+        let (kind, owner, schema, file) = (kind.clone(), owner.clone(), schema.clone(), file.clone());
+        Entry { kind, owner, schema, file, configure: configure.clone(), ..*self }
+    }
+}
+
+impl<P: Plugin + ?Sized + 'static> Entry<P> {
+    /// A kind that `owner` supplies. `schema` describes its options, and `configure` makes the plugin from them.
     pub fn new(
         kind: &str,
         owner: &str,
         schema: Schema,
-        configure: impl Fn(toml::Table) -> Result<Configured, OptionsError> + Send + Sync + 'static,
-    ) -> Entry {
+        configure: impl Fn(toml::Table) -> Result<Configured<P>, OptionsError> + Send + Sync + 'static,
+    ) -> Self {
         Entry {
             kind: kind.into(),
             owner: owner.into(),
@@ -49,7 +68,19 @@ impl Entry {
             is_linked: false,
             schema,
             configure: Arc::new(configure),
+            file: None,
         }
+    }
+
+    /// The same, for a kind that a command gets by loading this `file`.
+    #[must_use]
+    pub fn loaded_from(self, file: &str) -> Self {
+        Entry { is_linked: true, file: Some(file.into()), ..self }
+    }
+
+    /// The file that a command must load to have it.
+    pub fn file(&self) -> Option<&str> {
+        self.file.as_deref()
     }
 
     /// Its name in experiment files.
@@ -72,8 +103,8 @@ impl Entry {
         self.is_linked
     }
 
-    /// The projection with these options.
-    pub fn configure(&self, options: toml::Table) -> Result<Configured, OptionsError> {
+    /// The plugin with these options.
+    pub fn configure(&self, options: toml::Table) -> Result<Configured<P>, OptionsError> {
         (self.configure)(options)
     }
 
@@ -83,22 +114,22 @@ impl Entry {
     }
 
     fn check(&self) -> Result<(), RegistryError> {
-        let Entry { kind, owner, schema, .. } = self;
+        let (Entry { kind, owner, schema, .. }, noun) = (self, P::NOUN);
         if !is_name(kind) {
             return Err(RegistryError(format!(
                 "{owner} registers the kind {kind:?}, but a kind is a letter, then letters, digits, _ or -"
             )));
         }
-        match RESERVED_KEYS.iter().find(|key| schema.pointer(&format!("/properties/{key}")).is_some()) {
+        match P::RESERVED_KEYS.iter().find(|key| schema.pointer(&format!("/properties/{key}")).is_some()) {
             Some(key) => Err(RegistryError(format!(
-                "the projection \"{kind}\" has an option `{key}`, which is subspan's own key; rename it"
+                "the {noun} \"{kind}\" has an option `{key}`, which is subspan's own key; rename it"
             ))),
             None => Ok(()),
         }
     }
 }
 
-impl fmt::Debug for Entry {
+impl<P: ?Sized> fmt::Debug for Entry<P> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "Entry({} from {})", self.kind, self.owner)
     }
@@ -115,23 +146,40 @@ pub struct Alias {
     pub options: toml::Table,
 }
 
-/// The projections of a program, one for each kind.
-#[derive(Clone, Debug, Default)]
-pub struct Registry {
-    entries: Vec<Entry>,
+/// The projections, or the generators, of a program: one for each kind.
+pub struct Registry<P: ?Sized = dyn Projection> {
+    entries: Vec<Entry<P>>,
     aliases: Vec<Alias>,
     notices: Vec<String>,
 }
 
-impl Registry {
+impl<P: ?Sized> Default for Registry<P> {
+    fn default() -> Self {
+        Registry { entries: Vec::new(), aliases: Vec::new(), notices: Vec::new() }
+    }
+}
+
+impl<P: ?Sized> Clone for Registry<P> {
+    fn clone(&self) -> Self {
+        Registry { entries: self.entries.clone(), aliases: self.aliases.clone(), notices: self.notices.clone() }
+    }
+}
+
+impl<P: ?Sized> fmt::Debug for Registry<P> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.entries.fmt(formatter)
+    }
+}
+
+impl<P: Plugin + ?Sized + 'static> Registry<P> {
     /// Of linked `registrations`, of which those from the `built_in` crates give way to others of the same kind.
-    pub fn new(registrations: &[Registration], built_in: &[&str]) -> Result<Registry, RegistryError> {
-        let entry = |linked: &Registration| Entry {
+    pub fn new(registrations: &[Registration<P>], built_in: &[&str]) -> Result<Self, RegistryError> {
+        let entry = |linked: &Registration<P>| Entry {
             is_built_in: built_in.contains(&linked.crate_name()),
             is_linked: true,
             ..Entry::new(linked.kind, linked.crate_name(), (linked.schema)(), linked.configure)
         };
-        let mut entries: Vec<Entry> = registrations.iter().map(entry).collect();
+        let mut entries: Vec<Entry<P>> = registrations.iter().map(entry).collect();
         // The linker's order is not fixed, and messages should be.
         entries.sort_by_key(|entry| (!entry.is_built_in, entry.kind.clone(), entry.owner.clone()));
         let mut registry = Registry::default();
@@ -140,19 +188,19 @@ impl Registry {
     }
 
     /// Adds a kind. It may replace a built-in one, with a notice, but no other.
-    pub fn insert(&mut self, entry: Entry) -> Result<(), RegistryError> {
+    pub fn insert(&mut self, entry: Entry<P>) -> Result<(), RegistryError> {
         entry.check()?;
-        let Entry { kind, owner, .. } = &entry;
+        let (Entry { kind, owner, .. }, noun) = (&entry, P::NOUN);
         match self.entries.binary_search_by(|known| known.kind.cmp(kind)) {
             Err(place) => self.entries.insert(place, entry),
             Ok(place) if self.entries[place].is_built_in && !entry.is_built_in => {
-                self.notices.push(format!("{owner} replaces the built-in projection \"{kind}\""));
+                self.notices.push(format!("{owner} replaces the built-in {noun} \"{kind}\""));
                 self.entries[place] = entry;
             }
             Ok(place) => {
                 let first = &self.entries[place].owner;
                 return Err(RegistryError(format!(
-                    "{first} and {owner} both register the projection \"{kind}\"; rename one"
+                    "{first} and {owner} both register the {noun} \"{kind}\"; rename one"
                 )));
             }
         }
@@ -165,12 +213,12 @@ impl Registry {
     }
 
     /// Sorted by kind.
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[Entry<P>] {
         &self.entries
     }
 
     /// The entry of a kind.
-    pub fn find(&self, kind: &str) -> Option<&Entry> {
+    pub fn find(&self, kind: &str) -> Option<&Entry<P>> {
         self.entries.iter().find(|entry| entry.kind == kind)
     }
 

@@ -41,7 +41,7 @@ impl Projection for Fixed {
             _ => {
                 return Err(Error::option(
                     "matrix",
-                    "give either `matrix` or `file`, as with --set projection.fixed.file=basis.csv",
+                    "give either `matrix` or `file` as its option, such as projection.fixed.file=basis.csv",
                 ));
             }
         };

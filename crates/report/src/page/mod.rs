@@ -26,7 +26,8 @@ pub(crate) fn page(results: &Results, pictures: &[Picture]) -> String {
         outline.seed,
         results.program_version
     );
-    let own = results.verdict.iter().flat_map(|verdict| verdict_warnings(results, verdict));
+    let own =
+        results.verdict.iter().flat_map(|verdict| verdict_warnings(results, verdict, subspan_message::Voice::Flags));
     let warnings: Vec<String> = own.chain(results.warnings.iter().cloned()).collect();
     let warned = list("warnings", &warnings[..warnings.len().min(MAX_ROWS)]) + &rest_note(warnings.len(), "warning");
     [

@@ -5,23 +5,30 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use toml::Value;
 
-use crate::app::bad_input;
+use crate::app::{bad_input, launch};
 
 pub enum CrateOrigin {
     /// The root of a checkout.
     Path(PathBuf),
     Git {
         url: String,
-        revision: Option<&'static str>,
+        revision: Option<String>,
     },
     Registry,
 }
 
 impl CrateOrigin {
-    /// As the build script recorded it.
+    /// As its installer recorded it, or else the build script.
     pub fn of_this_program() -> Result<CrateOrigin> {
+        match launch::interpreter().and_then(|interpreter| interpreter.origin()) {
+            Some((url, Some(revision))) => return Ok(CrateOrigin::Git { url, revision: Some(revision) }),
+            Some((path, None)) if let Some(checkout) = CrateOrigin::checkout(&path) => return Ok(checkout),
+            _ => {}
+        }
         match (option_env!("SUBSPAN_GIT_URL"), option_env!("SUBSPAN_PATH")) {
-            (Some(url), _) => Ok(CrateOrigin::Git { url: url.into(), revision: option_env!("SUBSPAN_GIT_REV") }),
+            (Some(url), _) => {
+                Ok(CrateOrigin::Git { url: url.into(), revision: option_env!("SUBSPAN_GIT_REV").map(Into::into) })
+            }
             (_, Some(path)) => CrateOrigin::checkout(path).ok_or_else(|| {
                 bad_input(format!("this program was built from {path}, which is gone; give --subspan PATH_OR_GIT_URL"))
             }),

@@ -3,18 +3,19 @@
 mod options;
 mod sbatch;
 
-use std::path::{self, Path};
+use std::ffi::OsString;
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use subspan_engine::Planner;
-use subspan_projection::host::Registry;
+use subspan_engine::Registry;
 use subspan_runner::finished_shards;
 
 use self::options::UserOptions;
 use self::sbatch::{Job, Submitted, max_array_size, quote};
 use super::args::Slurm;
 use super::console::{emit, note, say, say_in_passing};
-use super::{bad_input, run};
+use super::{bad_input, launch, run};
 
 /// The folder of Slurm's logs, within the results folder.
 const LOGS: &str = "logs";
@@ -38,8 +39,14 @@ pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
         ));
     }
 
-    let (program, file, out) =
-        (quote(&text_of(&std::env::current_exe()?)?)?, quote(&text_of(&args.file)?)?, quote(&text_of(&dir)?)?);
+    let word = |(index, word): (usize, OsString)| match index {
+        0 => quote(&text_of(word.as_ref())?),
+        _ => quote(&word.to_string_lossy()),
+    };
+    let program = launch::command()?.into_iter().enumerate().map(word).collect::<Result<Vec<_>>>()?.join(" ");
+    let (file, out) = (quote(&text_of(&args.file)?)?, quote(&text_of(&dir)?)?);
+    let plugin = |file: &PathBuf| Ok(format!(" --plugin {}", quote(&text_of(file)?)?));
+    let plugins = launch::plugins().iter().map(plugin).collect::<Result<String>>()?;
     let sets =
         args.overrides.set.iter().map(|set| Ok(format!(" --set {}", quote(set)?))).collect::<Result<String>>()?;
     let (count, last, logs) = (args.shards, args.shards - 1, dir.join(LOGS));
@@ -64,7 +71,7 @@ pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
         script: script(
             "subspan",
             &format!("#SBATCH --array=0-{last}"),
-            format!("run {file} --out {out}{sets} --shard \"$SLURM_ARRAY_TASK_ID/{count}\""),
+            format!("run {file} --out {out}{plugins}{sets} --shard \"$SLURM_ARRAY_TASK_ID/{count}\""),
         ),
     };
     let merge = |array: &Submitted| Job {

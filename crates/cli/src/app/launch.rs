@@ -1,0 +1,62 @@
+//! What differs between subspan's own executable and the command line inside an interpreter.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use anyhow::Result;
+use subspan_engine::Registry;
+use subspan_runner::Program;
+
+use super::bad_input;
+use crate::host::{Interpreter, Launch};
+
+static LAUNCH: OnceLock<Launch> = OnceLock::new();
+
+/// With the files that were loaded.
+static PROGRAM: OnceLock<(Program, Vec<PathBuf>)> = OnceLock::new();
+
+/// The command line takes over its process, so there is only one launch.
+pub fn begin(launch: Launch) {
+    LAUNCH.get_or_init(|| launch);
+}
+
+pub fn arguments() -> &'static [OsString] {
+    LAUNCH.get().map_or(&[], |launch| &launch.arguments)
+}
+
+pub fn interpreter() -> Option<&'static dyn Interpreter> {
+    LAUNCH.get()?.interpreter.as_deref()
+}
+
+/// The linked kinds, and those of the `plugins`.
+pub fn registry(plugins: &[PathBuf]) -> Result<Registry> {
+    let mut registry = crate::built_in::registry()?;
+    match interpreter() {
+        Some(interpreter) => {
+            let program = interpreter.load(plugins, &mut registry)?;
+            PROGRAM.get_or_init(|| (program, plugins.to_vec()));
+        }
+        None if plugins.is_empty() => {}
+        None => return Err(bad_input("--plugin needs the subspan command that comes with the Python package")),
+    }
+    Ok(registry)
+}
+
+/// This program, as saved work knows it.
+pub fn program() -> Program {
+    PROGRAM.get().map_or_else(|| Program::this_executable(env!("CARGO_PKG_VERSION")), |(program, _)| program.clone())
+}
+
+/// The words that start this program from any folder.
+pub fn command() -> Result<Vec<OsString>> {
+    Ok(match interpreter() {
+        Some(interpreter) => interpreter.command(),
+        None => vec![std::env::current_exe()?.into()],
+    })
+}
+
+/// The files that `--plugin` named.
+pub fn plugins() -> &'static [PathBuf] {
+    PROGRAM.get().map_or(&[], |(_, plugins)| plugins)
+}

@@ -1,0 +1,50 @@
+//! The kinds that a program knows.
+
+use subspan_generators::FILES;
+use subspan_projection::host;
+
+use crate::{Error, ErrorKind, OptionList, Result};
+
+/// A program's projections and generators.
+#[derive(Clone, Debug)]
+pub struct Registry {
+    /// The kinds of `[[projection]]`.
+    pub projections: host::Registry,
+    /// The kinds of `[data]`, but for `files`.
+    pub generators: subspan_generator::host::Registry,
+}
+
+impl Registry {
+    /// With the built-in generators, and any others that the program links.
+    pub fn new(projections: host::Registry) -> Result<Registry> {
+        let registry = Registry { projections, generators: subspan_generators::built_in()? };
+        registry.check().map(|()| registry)
+    }
+
+    /// Refuses a generator that has taken the name of `files`.
+    pub fn check(&self) -> Result<()> {
+        let Some(entry) = self.generators.find(FILES) else { return Ok(()) };
+        let problem = format!("{} registers the generator \"{FILES}\", which is subspan's own kind", entry.owner());
+        Err(Error::new(ErrorKind::Generator, problem).remedy("rename it"))
+    }
+
+    /// Which built-ins were replaced.
+    pub fn notices(&self) -> impl Iterator<Item = &String> {
+        self.projections.notices().iter().chain(self.generators.notices())
+    }
+
+    /// The values of `data.kind`.
+    pub fn data_kinds(&self) -> impl Iterator<Item = &str> {
+        subspan_generators::kinds(&self.generators)
+    }
+
+    /// The JSON Schema of the options of one of those.
+    pub fn data_schema(&self, kind: &str) -> Option<schemars::Schema> {
+        subspan_generators::schema(kind, &self.generators)
+    }
+
+    /// The options of one of those.
+    pub fn data_options(&self, kind: &str) -> Option<OptionList> {
+        self.data_schema(kind).as_ref().map(OptionList::new)
+    }
+}

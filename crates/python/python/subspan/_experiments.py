@@ -1,0 +1,179 @@
+"""`compare`, `fit` and `run`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+from . import _native
+from ._arguments import FilePath, as_json, whole_number
+from ._calls import call
+from ._errors import InputError, pass_on, warn
+from ._model import Model
+from ._plugins import Kinds, Projection
+from ._results import Results
+from ._tables import Columns, Data
+
+Sd = float | Literal["auto"]
+
+
+def conclude(native: _native.Results, notices: list[tuple[bool, str]]) -> Results:
+    """The results hold the warnings among the notices, and more."""
+    results = Results(native, pass_on([notice for notice in notices if not notice[0]]))
+    warn(results.warnings)
+    return results
+
+
+def compare(
+    X: Any,
+    y: Any = None,
+    X_test: Any = None,
+    y_test: Any = None,
+    *,
+    k: int | Iterable[int] | None = None,
+    projections: Projection | Iterable[Projection] | None = None,
+    reference: Any = None,
+    cv: int | None = None,
+    groups: Any = None,
+    split: float | str | None = None,
+    trials: int | None = None,
+    seed: int = 0,
+    preprocess: Literal["standardize", "center", "none"] = "standardize",
+    noise_sd: Sd | None = "auto",
+    prior_sd: Sd | None = "auto",
+    mean: Literal["projected", "full"] = "projected",
+    tolerance: float | None = None,
+    metrics: Iterable[str] | None = None,
+    categorical: Columns = None,
+    drop: Columns = None,
+    missing: Literal["error", "drop-rows", "mean"] = "error",
+    na: float | str | Iterable[float | str] | None = None,
+    memory_gb: float | None = None,
+    threads: int | None = None,
+) -> Results:
+    """Ranks projections on your data, with the defaults and the numbers of the command `subspan compare`.
+
+    Args:
+        X: The training inputs: an array, a pandas or polars frame, a SciPy sparse matrix, or a file's path.
+        y: Their labels, or the name of the column of `X` that holds them.
+        X_test: The test inputs. Without these, `cv` or `split`, a random fifth of the rows is held out.
+        y_test: Their labels, for the held-out scores.
+        k: The subspace sizes to try.
+        projections: Names, decorated functions, or dicts such as `{"kind": "gaussian", "scale": "raw"}`. By default
+            the usual built-in ones.
+        reference: Unlabelled rows like those to come, for `optimal-reference`.
+        cv: The number of folds of a cross-validation, in place of test rows.
+        groups: A value for each row, or a column's name. Rows with equal values are held out together.
+        split: The test rows among `X`: a fraction, or a condition such as `"age > 28"`.
+        trials: The draws of each random projection, and the repeats of `cv`.
+        seed: The seed of every draw.
+        preprocess: What is done to the features, by the training rows' statistics.
+        noise_sd: σ. "auto" chooses it by the evidence.
+        prior_sd: λ, likewise.
+        mean: "full" keeps the full model's mean, and projects only the uncertainty.
+        tolerance: The `kl_pointwise` that counts as faithful. By default 0.01.
+        metrics: What to measure, in place of the usual metrics.
+        categorical: Columns to take as categories, by name or by position from 0. Most are found by themselves.
+        drop: Columns to leave out, likewise.
+        missing: What to do about NaN.
+        na: More values that stand for a missing one.
+        memory_gb: The most memory that the job may need. By default 16.
+        threads: The most threads to use. The numbers do not depend on it.
+    """
+    data, kinds = Data(), Kinds()
+    data.add_training(X, y, categorical, drop, groups)
+    data.add_test(X_test, y_test, reference)
+    named = [] if projections is None else kinds.tables(projections)
+    if projections is not None and not named:
+        raise InputError("projections is empty; name at least one")
+    keys = {
+        "title": "Projections",
+        "k": k,
+        "trials": trials,
+        "seed": whole_number(seed, "seed", 0),
+        "tolerance": tolerance,
+        "metrics": [metrics] if isinstance(metrics, str) else metrics,
+        "memory_gb": memory_gb,
+        "projection": named,
+        "model": {"noise_sd": noise_sd, "prior_sd": prior_sd, "mean": mean},
+        "data": data.keys | {"cv": cv, "split": split, "preprocess": preprocess, "missing": missing, "na": na},
+    }
+    with call(threads) as how:
+        outcome = _native.compare(how, kinds.native(), as_json(keys), data.natives())
+    return conclude(*outcome)
+
+
+def fit(
+    X: Any,
+    y: Any = None,
+    projection: Projection = "pls",
+    k: int | Literal["auto"] = "auto",
+    *,
+    calibrate: bool = True,
+    X_test: Any = None,
+    reference: Any = None,
+    cv: int | None = None,
+    groups: Any = None,
+    seed: int = 0,
+    preprocess: Literal["standardize", "center", "none"] = "standardize",
+    noise_sd: Sd | None = "auto",
+    prior_sd: Sd | None = "auto",
+    mean: Literal["projected", "full"] = "projected",
+    categorical: Columns = None,
+    drop: Columns = None,
+    missing: Literal["error", "drop-rows", "mean"] = "error",
+    na: float | str | Iterable[float | str] | None = None,
+    memory_gb: float | None = None,
+    threads: int | None = None,
+) -> Model:
+    """Fits one subspace model, as the command `subspan fit` does. Most arguments are those of `compare`.
+
+    Args:
+        k: The size of the subspace. "auto" chooses it by cross-validation.
+        calibrate: Whether to scale the predictive sds to the cross-validated errors.
+        X_test: Inputs for a projection that reads the test inputs, such as `optimal`.
+        cv: The folds for those two. By default 10.
+    """
+    data, kinds = Data(), Kinds()
+    data.add_training(X, y, categorical, drop, groups)
+    data.add_test(X_test, None, reference)
+    if not (isinstance(k, str) and k == "auto"):
+        k = whole_number(k, 'k, unless it is "auto",', 1)
+    keys = {
+        "k": None if k == "auto" else k,
+        "seed": whole_number(seed, "seed", 0),
+        "memory_gb": memory_gb,
+        "projection": [kinds.table(projection)],
+        "model": {"noise_sd": noise_sd, "prior_sd": prior_sd, "mean": mean},
+        "data": data.keys | {"cv": cv, "preprocess": preprocess, "missing": missing, "na": na},
+    }
+    with call(threads) as how:
+        native, notices = _native.fit(how, kinds.native(), as_json(keys), data.natives(), bool(calibrate))
+    return Model(native, pass_on(notices))
+
+
+def run(
+    experiment: FilePath | Mapping[str, Any], *, out: FilePath | None = None, threads: int | None = None
+) -> Results:
+    """Runs an experiment, with the numbers of the command `subspan run`.
+
+    Args:
+        experiment: A TOML file, or a dict of the same keys. It may name any registered function as a kind.
+        out: A folder to save the results in.
+        threads: The most threads to use. The numbers do not depend on it.
+    """
+    kinds, file, keys = Kinds(), None, {}
+    if isinstance(experiment, Mapping):
+        keys = dict(experiment)
+        if "projection" in keys:
+            keys["projection"] = kinds.tables(keys["projection"])
+        if "data" in keys:
+            keys["data"] = kinds.table(keys["data"])
+    elif isinstance(experiment, str | os.PathLike):
+        file = os.fspath(experiment)
+    else:
+        raise InputError(f"experiment is {experiment!r:.60}; give the path of a TOML file, or a dict")
+    with call(threads) as how:
+        native, notices = _native.run(how, kinds.native(), file, as_json(keys), None if out is None else os.fspath(out))
+    if out is not None:
+        Results(native).save(out)
+    return conclude(native, notices)

@@ -1,0 +1,116 @@
+"""A function's keywords, as options that an experiment can set and sweep."""
+
+import inspect
+import types
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Union
+
+from ._arguments import plain
+from ._errors import InputError
+
+Schema = dict[str, Any]
+
+TYPES: dict[object, tuple[str, str]] = {
+    bool: ("boolean", "true or false"),
+    int: ("integer", "a whole number"),
+    float: ("number", "a number"),
+    str: ("string", "a string"),
+    list: ("array", "a list"),
+    tuple: ("array", "a list"),
+    Sequence: ("array", "a list"),
+}
+WORDS = dict(TYPES.values())
+
+
+class OptionError(Exception):
+    """Its arguments are the option, and what is wrong with it."""
+
+
+def _schema(hint: Any) -> Schema:
+    """Any value suits a type that an experiment file has no word for."""
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Annotated:
+        return _schema(arguments[0]) | {"description": text for text in arguments[1:] if isinstance(text, str)}
+    if origin is Literal:
+        return {
+            "type": sorted({TYPES[type(word)][0] for word in arguments if word is not None}),
+            "enum": list(arguments),
+        }
+    if origin in (Union, types.UnionType):
+        choices = [_schema(argument) for argument in arguments if argument is not type(None)]
+        return choices[0] if len(choices) == 1 else {"anyOf": choices}
+    return {"type": TYPES[origin or hint][0]} if (origin or hint) in TYPES else {}
+
+
+def _fitted(value: Any, schema: Schema) -> Any:
+    """None if it does not fit. A whole number may stand for a float."""
+    if "anyOf" in schema:
+        return next((own for choice in schema["anyOf"] if (own := _fitted(value, choice)) is not None), None)
+    if "enum" in schema:
+        return value if value in schema["enum"] else None
+    if schema.get("type") == "number" and type(value) is int:
+        return float(value)
+    return value if schema.get("type") in (None, TYPES.get(type(value), ("",))[0]) else None
+
+
+def _wanted(schema: Schema) -> str:
+    if "anyOf" in schema:
+        return " or ".join(map(_wanted, schema["anyOf"]))
+    return "one of " + ", ".join(map(str, schema["enum"])) if "enum" in schema else WORDS[schema["type"]]
+
+
+@dataclass(frozen=True)
+class Options:
+    properties: dict[str, Schema]
+    required: list[str]
+
+    @staticmethod
+    def of(function: Callable[..., object], positional: Sequence[str]) -> "Options":
+        """Of the parameters that follow the `positional` ones."""
+        parameters = list(inspect.signature(function).parameters.values())
+        leading = [own for own in parameters[: len(positional)] if own.kind <= own.POSITIONAL_OR_KEYWORD]
+        keywords = parameters[len(positional) :]
+        if len(leading) < len(positional) or any(own.kind in (own.VAR_POSITIONAL, own.VAR_KEYWORD) for own in keywords):
+            raise InputError(f"the function must take ({', '.join(positional)}), and then only named options")
+        options = Options({}, [own.name for own in keywords if own.default is own.empty])
+        for own in keywords:
+            hint = type(own.default) if own.annotation is own.empty else own.annotation
+            if isinstance(hint, str):
+                try:
+                    hint = eval(hint, getattr(inspect.unwrap(function), "__globals__", {}))
+                except NameError:
+                    hint = type(own.default)
+            options.properties[own.name] = _schema(hint)
+            if own.default is not own.empty and own.default is not None:
+                options.properties[own.name]["default"] = plain(own.default, f"the default of {own.name}")
+        return options
+
+    def schema(self, description: str) -> Schema:
+        return {
+            "description": description,
+            "type": "object",
+            "properties": self.properties,
+            "additionalProperties": False,
+        }
+
+    def filled(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """With the defaults added."""
+        for key in given:
+            if key not in self.properties:
+                nearest = "".join(f"did you mean `{near}`? " for near in get_close_matches(key, self.properties, 1))
+                raise OptionError(key, f"unknown key; {nearest}The choices are {', '.join(self.properties) or 'none'}")
+        values = {}
+        for key, schema in self.properties.items():
+            if key in given:
+                values[key] = _fitted(given[key], schema)
+                if values[key] is None:
+                    raise OptionError(key, f"expected {_wanted(schema)}")
+            elif key in self.required:
+                raise OptionError(key, f"`{key}` is missing; add it")
+            elif "default" in schema:
+                usual = _fitted(schema["default"], schema)
+                values[key] = schema["default"] if usual is None else usual
+        return values

@@ -1,0 +1,164 @@
+"""The numbers of a run."""
+
+import base64
+import html
+import json
+import math
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from . import _native
+from ._arguments import FilePath
+from ._calls import call
+from ._errors import InputError, worded
+
+Where = Mapping[str, Any] | None
+Estimate = tuple[float, float | None]
+
+
+def _is_same(value: object, wanted: object) -> bool:
+    """The values of a swept range need not be the floats that a user types."""
+    if isinstance(value, float) and isinstance(wanted, float):
+        return math.isclose(value, wanted, rel_tol=1e-12)
+    return bool(value == wanted)
+
+
+class Results:
+    """A mean over trials for each sweep point, k, projection and metric.
+
+    Printed, it shows the verdict. In a notebook it shows the figures too.
+    """
+
+    notes: list[str]
+    """What was detected or left out in the data. A saved folder does not keep these."""
+
+    def __init__(self, native: _native.Results, notes: Sequence[str] = ()) -> None:
+        self._native, self.notes = native, list(notes)
+        self._about = json.loads(native.about())
+
+    @cached_property
+    def _estimates(self) -> dict[tuple[int, str, str], dict[int, Estimate]]:
+        estimates: dict[tuple[int, str, str], dict[int, Estimate]] = {}
+        for point, k, projection, metric, mean, se in self._native.rows():
+            estimates.setdefault((point, projection, metric), {})[k] = mean, se
+        return estimates
+
+    @property
+    def ks(self) -> list[int]:
+        """The subspace sizes, ascending."""
+        return list(self._about["outline"]["ks"])
+
+    @property
+    def projections(self) -> list[str]:
+        """The projections' labels."""
+        return [projection["label"] for projection in self._about["outline"]["projections"]]
+
+    @property
+    def metrics(self) -> list[str]:
+        """The names of the metrics that were measured."""
+        return list(self._about["outline"]["metrics"])
+
+    @property
+    def points(self) -> list[dict[str, Any]]:
+        """The swept keys' values at each sweep point. Without a sweep there is one point, with no keys."""
+        keys = [axis["key"] for axis in self._about["outline"]["axes"]]
+        return [dict(zip(keys, values, strict=True)) for values in self._about["points"]]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader of the numbers must know."""
+        return [worded(warning) for warning in self._native.warnings()]
+
+    def _choice(self, which: str) -> tuple[str, int] | None:
+        choice = (self._about["verdict"] or {}).get(which)
+        return (choice["label"], choice["k"]) if choice else None
+
+    @property
+    def most_faithful(self) -> tuple[str, int] | None:
+        """The projection that can be deployed, and the smallest k, that are within the tolerance, or else nearest."""
+        return self._choice("faithful")
+
+    @property
+    def most_accurate(self) -> tuple[str, int] | None:
+        """The projection that can be deployed, and the k, with the lowest RMSE. It needs test labels."""
+        return self._choice("accurate")
+
+    def _point(self, where: Where) -> int:
+        points, where = self.points, where or {}
+        for key in where:
+            if key not in points[0]:
+                raise InputError(f"where: {key!r} was not swept; the swept keys are {list(points[0])}")
+        found = [at for at, point in enumerate(points) if all(_is_same(point[key], where[key]) for key in where)]
+        if len(found) != 1:
+            values = {axis["key"]: axis["values"] for axis in self._about["outline"]["axes"]}
+            raise InputError(f"where={dict(where)} picks {len(found)} sweep points; pick one of {values!r:.400}")
+        return found[0]
+
+    def _estimate(self, projection: str, metric: str, k: int | None, where: Where) -> Estimate:
+        curve = self._estimates.get((self._point(where), projection, metric))
+        if curve is None:
+            raise InputError(
+                f"there is no {metric!r} for {projection!r}; the projections are {self.projections}, "
+                f"and the metrics {self.metrics}"
+            )
+        if projection == "full" or (k is None and len(curve) == 1):
+            return next(iter(curve.values()))
+        if k not in curve:
+            raise InputError(f"k is {k!r}; give one of {list(curve)}")
+        return curve[k]
+
+    def value(self, projection: str, metric: str, k: int | None = None, where: Where = None) -> float:
+        """A mean over trials, such as `value("pca", "kl", k=5, where={"data.delta": 2})`.
+
+        `where` picks a sweep point. `k` may be left out if only one was tried. The projection "full" gives the full
+        model's held-out scores.
+        """
+        return self._estimate(projection, metric, k, where)[0]
+
+    def se(self, projection: str, metric: str, k: int | None = None, where: Where = None) -> float | None:
+        """The standard error of that `value`: 0 when nothing is random, and None after one random trial."""
+        return self._estimate(projection, metric, k, where)[1]
+
+    def fitted_sds(self, where: Where = None) -> tuple[float, float] | None:
+        """The sds of the noise and the prior, if the evidence chose them once for a sweep point."""
+        point = self._point(where)
+        return next(((fit["noise_sd"], fit["prior_sd"]) for fit in self._about["fits"] if fit["point"] == point), None)
+
+    def to_pandas(self) -> Any:
+        """A `pandas.DataFrame` with the rows and columns of `results.csv`."""
+        import pandas
+
+        points, trials = self.points, self._about["outline"]["trials"]
+        rows = [
+            (*points[point].values(), k, projection, metric, mean, math.nan if se is None else se, trials)
+            for point, k, projection, metric, mean, se in self._native.rows()
+        ]
+        return pandas.DataFrame(rows, columns=[*points[0], "k", "projection", "metric", "mean", "se", "trials"])
+
+    def figures(self) -> dict[str, str]:
+        """Each figure's SVG, by its name."""
+        with call() as how:
+            return dict(self._native.figures(how))
+
+    def save(self, folder: FilePath) -> None:
+        """Writes the usual results folder, with its figures and its page."""
+        with call() as how:
+            self._native.save(how, os.fspath(folder))
+
+    def __repr__(self) -> str:
+        return "\n".join([worded(self._native.text()).rstrip(), *(f"Note: {note}" for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        # As images, so that the figures' ids and styles cannot reach the page or each other.
+        images = [
+            f'<img alt="{html.escape(name)}" src="data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}">'
+            for name, svg in self.figures().items()
+        ]
+        return f"<pre>{html.escape(repr(self))}</pre>\n" + "\n".join(images)
+
+
+def load_results(folder: FilePath) -> Results:
+    """Opens a results folder that any front wrote."""
+    return Results(_native.Results.load(os.fspath(folder)))

@@ -1,0 +1,144 @@
+"""A scikit-learn estimator. It needs the extra `sklearn`."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+try:
+    from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, RegressorMixin, TransformerMixin
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+except ImportError as error:
+    raise ImportError("subspan.sklearn needs scikit-learn 1.6 or later: pip install 'subspan[sklearn]'") from error
+
+from ._arguments import Array, FilePath
+from ._errors import InputError
+from ._experiments import Sd, fit
+from ._model import Model
+from ._plugins import Projection
+from ._tables import Columns
+
+__all__ = ["SubspaceRegressor"]
+
+
+class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Bayesian linear regression in a subspace of the features, with calibrated predictive sds.
+
+    Parameters
+    ----------
+    projection : str, function or dict, default="pls"
+        What chooses the subspace. Pass your own as its decorated function, so that parallel workers get it too.
+    k : int or "auto", default="auto"
+        The size of the subspace. "auto" takes the smallest within one standard error of the lowest cross-validated
+        squared error.
+    calibrate : bool, default=True
+        Whether to scale the predictive sds to the cross-validated errors.
+    cv : int or None, default=None
+        The number of folds for those two. None is 10, or the number of rows if that is less.
+    preprocess : {"standardize", "center", "none"}, default="standardize"
+        What is done to the features. "none" fits no intercept.
+    noise_sd, prior_sd : float or "auto", default="auto"
+        The sds of the labels' noise and of the prior on each weight. "auto" chooses by the evidence.
+    mean : {"projected", "full"}, default="projected"
+        "full" keeps the full model's mean, and projects only the uncertainty.
+    categorical, drop : names or positions, default=None
+        Columns to take as categories, and to leave out. A frame's categories and most columns of words are found.
+    missing : {"error", "mean"}, default="error"
+        "mean" fills NaN with the training rows' means.
+    na : value or list, default=None
+        More values that stand for a missing one.
+    seed : int, default=0
+        The seed of the folds and of a random projection.
+
+    Attributes
+    ----------
+    coef_ : ndarray
+        The weights, in the data's own units. A category has one for each level.
+    intercept_ : float
+    k_ : int
+    model_ : subspan.Model
+    n_features_in_ : int
+    feature_names_in_ : ndarray
+        Only after fitting on a frame.
+    """
+
+    def __init__(
+        self,
+        projection: Projection = "pls",
+        k: int | Literal["auto"] = "auto",
+        calibrate: bool = True,
+        *,
+        cv: int | None = None,
+        preprocess: Literal["standardize", "center", "none"] = "standardize",
+        noise_sd: Sd = "auto",
+        prior_sd: Sd = "auto",
+        mean: Literal["projected", "full"] = "projected",
+        categorical: Columns = None,
+        drop: Columns = None,
+        missing: Literal["error", "mean"] = "error",
+        na: Any = None,
+        seed: int = 0,
+    ) -> None:
+        self.projection = projection
+        self.k = k
+        self.calibrate = calibrate
+        self.cv = cv
+        self.preprocess = preprocess
+        self.noise_sd = noise_sd
+        self.prior_sd = prior_sd
+        self.mean = mean
+        self.categorical = categorical
+        self.drop = drop
+        self.missing = missing
+        self.na = na
+        self.seed = seed
+
+    _has_categories = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing == "mean"
+        return tags
+
+    def _checked(self, X: Any, is_fit: bool) -> Any:
+        """A frame goes to the engine as it is, with its words. The engine also finds NaN, and names its place."""
+        is_frame = hasattr(X, "columns")
+        has_words = self.categorical is not None or self.drop is not None or (not is_fit and self._has_categories)
+        how = {"accept_sparse": "csr", "ensure_all_finite": False, "dtype": None if has_words else "numeric"}
+        try:
+            return validate_data(self, X, reset=is_fit, skip_check_array=is_frame, ensure_min_samples=1 + is_fit, **how)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+    def fit(self, X: Any, y: Any, groups: Any = None, reference: Any = None) -> "SubspaceRegressor":
+        """Fits the model. Rows with equal `groups` share a fold, and `reference` is for `optimal-reference`."""
+        if y is None:
+            raise InputError("SubspaceRegressor requires y to be passed, but the target y is None")
+        if self.missing == "drop-rows":
+            raise InputError('an estimator must predict every row; give missing="mean", or drop the rows first')
+        X = self._checked(X, is_fit=True)
+        try:
+            labels = y if hasattr(y, "name") and np.ndim(y) == 1 else column_or_1d(y, warn=True)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        settings = {name: getattr(self, name) for name in SubspaceRegressor._get_param_names()}
+        self.model_: Model = fit(X, labels, groups=groups, reference=reference, **settings)
+        self.coef_, self.intercept_, self.k_ = self.model_.coef, self.model_.intercept, self.model_.k
+        self._n_features_out, self._has_categories = self.k_, self.model_._native.has_categories()
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """The predictive mean of each row, and with `return_std` its sd, noise included."""
+        check_is_fitted(self, "model_")
+        mean, sd = self.model_.predict(self._checked(X, is_fit=False), return_std=True)
+        return (mean, sd) if return_std else mean
+
+    def transform(self, X: Any) -> Array:
+        """The rows' `k_` coordinates in the subspace."""
+        check_is_fitted(self, "model_")
+        return self.model_.transform(self._checked(X, is_fit=False))
+
+    def save(self, file: FilePath) -> None:
+        """Writes the model file that `subspan.load_model` and the command line open."""
+        check_is_fitted(self, "model_")
+        self.model_.save(file)

@@ -1,0 +1,76 @@
+//! The engine's errors as exceptions, and exceptions on their way through the engine.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use pyo3::prelude::*;
+use subspan_message::{Error, ErrorKind, Notices, Place, Voice};
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The exception that the package makes of an error.
+pub fn raise(error: impl Into<Error>) -> PyErr {
+    raise_in(Voice::Arguments, &error.into(), None)
+}
+
+/// With a `cause`, that is the exception, and the error says where it happened.
+pub fn raise_in(voice: Voice, error: &Error, cause: Option<PyErr>) -> PyErr {
+    let kind = match error.kind() {
+        _ if error.is_input() => "input",
+        ErrorKind::Projection | ErrorKind::Generator => "plugin",
+        _ => "system",
+    };
+    let Place { key, file, line, column, .. } = error.place().clone();
+    let names_its_cause = file.is_some() || error.text().settings().next().is_some();
+    let key = key.filter(|_| voice == Voice::Arguments && !names_its_cause);
+    Python::attach(|py| {
+        let arguments = (kind, error.worded(voice), key, file, line, column, cause.map(|cause| cause.into_value(py)));
+        let made = py.import("subspan._errors").and_then(|module| module.call_method1("from_engine", arguments));
+        made.map_or_else(|failure| failure, PyErr::from_value)
+    })
+}
+
+/// Whether each is a warning, and its text.
+pub type Told = Vec<(bool, String)>;
+
+pub fn told(notices: &Notices, voice: Voice) -> Told {
+    notices.iter().map(|notice| (notice.is_warning, notice.text.worded(voice))).collect()
+}
+
+/// The exceptions that a user's functions raised, each with the words that stand for it in the engine's error.
+#[derive(Clone, Default)]
+pub struct Raised {
+    kept: Arc<Mutex<Vec<(String, PyErr)>>>,
+    /// On the command line nobody raises them again, so each is printed with its traceback.
+    is_printed: bool,
+}
+
+impl Raised {
+    pub fn printed() -> Raised {
+        Raised { is_printed: true, ..Raised::default() }
+    }
+
+    /// Returns its words.
+    pub fn keep(&self, py: Python<'_>, exception: PyErr) -> String {
+        let (words, is_first) = (format!("it raised {exception}"), lock(&self.kept).is_empty());
+        lock(&self.kept).push((words.clone(), exception.clone_ref(py)));
+        if self.is_printed && is_first {
+            exception.display(py);
+        }
+        words
+    }
+
+    /// The exception behind `error`, if there is one.
+    pub fn behind(&self, error: &Error) -> Option<PyErr> {
+        let (mut kept, text) = (std::mem::take(&mut *lock(&self.kept)), error.to_string());
+        let is_a_plugins =
+            matches!(error.kind(), ErrorKind::Projection | ErrorKind::Generator) && text.contains("it raised");
+        // Several threads may have failed, and a long message is shortened.
+        let index = kept
+            .iter()
+            .position(|(words, _)| text.contains(words))
+            .or((is_a_plugins && !kept.is_empty()).then_some(0))?;
+        Some(kept.swap_remove(index).1)
+    }
+}

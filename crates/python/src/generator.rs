@@ -1,0 +1,119 @@
+//! A Python function as a generator. One call gives every part of a problem.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::ThreadId;
+
+use faer::{Mat, MatRef};
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+use subspan_generator::host::{Configured, Entry};
+use subspan_generator::{Declaration, Draws, Error, Generator, Part, Result, Side, Sizes};
+
+use crate::arrays::{matrix, vector};
+use crate::errors::{Raised, lock};
+use crate::kinds::{Described, configure, json};
+use crate::projection::{Returned, seed};
+
+struct Made {
+    options: String,
+    draws: Draws,
+    inputs: [Mat<f64>; 2],
+    labels: [Option<Vec<f64>>; 2],
+}
+
+/// A thread's latest problem, with the parts that it has taken. Asking for one again calls the function again.
+type Latest = (Arc<Made>, Vec<(Part, Side)>);
+
+struct Shared {
+    plugin: Py<PyAny>,
+    is_random: bool,
+    raised: Raised,
+    latest: Mutex<HashMap<ThreadId, Latest>>,
+}
+
+struct Function {
+    shared: Arc<Shared>,
+    /// As JSON.
+    options: String,
+    has_test_labels: OnceLock<bool>,
+}
+
+pub fn entry(about: &Described, plugin: Py<PyAny>, raised: Raised) -> Entry {
+    let shared = Arc::new(Shared { plugin, is_random: about.random, raised, latest: Mutex::default() });
+    Entry::new(&about.name, &about.owner, about.schema(), move |given| {
+        let options = configure(&shared.plugin, &given)?;
+        let function = Function { shared: shared.clone(), options: json(&options), has_test_labels: OnceLock::new() };
+        Ok(Configured { plugin: Box::new(function), options })
+    })
+}
+
+type Arrays<'py> = (
+    PyReadonlyArray2<'py, f64>,
+    PyReadonlyArray1<'py, f64>,
+    PyReadonlyArray2<'py, f64>,
+    Option<PyReadonlyArray1<'py, f64>>,
+);
+
+impl Function {
+    fn call(&self, draws: &Draws) -> Result<Made> {
+        Python::attach(|py| {
+            let call = || {
+                self.shared
+                    .plugin
+                    .bind(py)
+                    .call_method1("problem", (seed(&mut draws.stream("generator")), &self.options))?
+                    .extract()
+            };
+            let returned: Returned<Arrays<'_>> =
+                call().map_err(|exception| Error::new(self.shared.raised.keep(py, exception)))?;
+            let (x, y, x_test, y_test) = returned.into_result()?;
+            let (inputs, labels) = ([matrix(&x), matrix(&x_test)], [Some(vector(&y)), y_test.as_ref().map(vector)]);
+            Ok(Made { options: self.options.clone(), draws: *draws, inputs, labels })
+        })
+    }
+
+    fn made(&self, part: (Part, Side), draws: &Draws) -> Result<Arc<Made>> {
+        let thread = std::thread::current().id();
+        let latest = lock(&self.shared.latest).remove(&thread);
+        let (made, mut taken) = match latest {
+            Some((made, taken)) if made.options == self.options && made.draws == *draws && !taken.contains(&part) => {
+                (made, taken)
+            }
+            _ => (Arc::new(self.call(draws)?), Vec::new()),
+        };
+        taken.push(part);
+        lock(&self.shared.latest).insert(thread, (made.clone(), taken));
+        Ok(made)
+    }
+}
+
+impl Generator for Function {
+    /// They are known only from a call.
+    fn sizes(&self) -> Result<Sizes> {
+        let Made { inputs: [train, test], labels, .. } = self.call(&Draws::new(0, 0))?;
+        self.has_test_labels.get_or_init(|| labels[1].is_some());
+        Ok(Sizes::new(train.nrows(), test.nrows(), train.ncols()))
+    }
+
+    fn inputs(&self, side: Side, draws: &Draws) -> Result<Mat<f64>> {
+        Ok(self.made((Part::TrainInputs, side), draws)?.inputs[usize::from(side != Side::Train)].clone())
+    }
+
+    fn labels(&self, side: Side, inputs: MatRef<'_, f64>, draws: &Draws) -> Result<Vec<f64>> {
+        let (made, index) = (self.made((Part::Labels, side), draws)?, usize::from(side != Side::Train));
+        let is_same = |(own, given): (&f64, &f64)| own.to_bits() == given.to_bits();
+        let mut columns = made.inputs[index].col_iter().zip(inputs.col_iter());
+        if !columns.all(|(own, given)| own.iter().zip(given.iter()).all(is_same)) {
+            return Err(Error::new("the same seed gave two problems; keep no state, and draw only from `rng`"));
+        }
+        Ok(made.labels[index].clone().unwrap_or_default())
+    }
+
+    fn declaration(&self) -> Declaration {
+        let parts = [Part::TrainInputs, Part::TestInputs, Part::Labels].into_iter();
+        let declaration =
+            parts.fold(Declaration::new(), |declaration, part| declaration.fixed_if(part, !self.shared.is_random));
+        if self.has_test_labels.get() == Some(&false) { declaration.without_test_labels() } else { declaration }
+    }
+}

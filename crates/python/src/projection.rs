@@ -1,0 +1,100 @@
+//! A Python function as a projection.
+
+use std::sync::Arc;
+
+use numpy::PyReadonlyArray2;
+use pyo3::prelude::*;
+use subspan_projection::host::{self, Configured, Entry, Read};
+use subspan_projection::rand::Rng;
+use subspan_projection::{Basis, Declaration, Error, Projection, Random, Result, View};
+
+use crate::arrays::matrix;
+use crate::errors::Raised;
+use crate::kinds::{Described, configure, json};
+use crate::view;
+
+struct Function {
+    plugin: Arc<Py<PyAny>>,
+    /// As JSON.
+    options: String,
+    declaration: Declaration,
+    raised: Raised,
+}
+
+const READS: [(&str, Read); 6] = [
+    ("train_inputs", Read::TrainInputs),
+    ("labels", Read::Labels),
+    ("test_inputs", Read::TestInputs),
+    ("reference_inputs", Read::ReferenceInputs),
+    ("model", Read::Model),
+    ("rows", Read::Rows),
+];
+
+pub fn entry(about: &Described, plugin: Py<PyAny>, raised: Raised) -> Entry {
+    let reads = READS.iter().filter(|(name, _)| about.reads.iter().any(|read| read == name));
+    let mut declaration =
+        reads.fold(Declaration::new().nested_if(about.nested), |own, &(_, read)| host::reading(own, read));
+    if about.random {
+        declaration = declaration.random();
+    }
+    if about.made_elsewhere {
+        declaration = declaration.made_elsewhere();
+    }
+    let plugin = Arc::new(plugin);
+    Entry::new(&about.name, &about.owner, about.schema(), move |given| {
+        let options = configure(&plugin, &given)?;
+        let function =
+            Function { plugin: plugin.clone(), options: json(&options), declaration, raised: raised.clone() };
+        Ok(Configured { plugin: Box::new(function) as Box<dyn Projection>, options })
+    })
+}
+
+/// What seeds a NumPy generator.
+pub fn seed(random: &mut Random) -> [u64; 4] {
+    std::array::from_fn(|_| random.next_u64())
+}
+
+/// What a function gave, as the package reports it.
+#[derive(FromPyObject)]
+pub enum Returned<T> {
+    /// The option at fault, if there is one, and what is wrong.
+    Refusal(Option<String>, String),
+    Value(T),
+}
+
+impl<T> Returned<T> {
+    pub fn into_result(self) -> Result<T> {
+        match self {
+            Returned::Value(value) => Ok(value),
+            Returned::Refusal(Some(key), message) => Err(Error::option(&key, message)),
+            Returned::Refusal(None, message) => Err(Error::new(message)),
+        }
+    }
+}
+
+impl Projection for Function {
+    fn declaration(&self) -> Declaration {
+        self.declaration
+    }
+
+    fn basis(&self, view: &View<'_>, k: usize, random: &mut Random) -> Result<Basis> {
+        let seed = seed(&mut random.clone());
+        view::lend(view, |lent| {
+            Python::attach(|py| {
+                let refusal = lent.refusal();
+                let call = || {
+                    let answer = self.plugin.bind(py).call_method1("basis", (lent, k, seed, &self.options))?;
+                    let (returned, has_drawn): (Returned<PyReadonlyArray2<'_, f64>>, bool) = answer.extract()?;
+                    if has_drawn {
+                        // The engine learns of a draw from its own generator.
+                        random.next_u64();
+                    }
+                    Ok(returned.into_result().map(|basis| matrix(&basis)))
+                };
+                call().unwrap_or_else(|exception| {
+                    Err(refusal.behind(py, &exception).unwrap_or_else(|| Error::new(self.raised.keep(py, exception))))
+                })
+            })
+        })
+    }
+}

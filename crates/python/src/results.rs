@@ -1,0 +1,104 @@
+//! The numbers of a run.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use subspan_message::{Error, Result, Voice};
+use subspan_report::{answer_text, summary, verdict_tables, verdict_warnings};
+use subspan_results::{Figure, check_folder, check_not_replaced, write_folder};
+
+use crate::calls::Call;
+use crate::errors::raise;
+
+pub fn check_out(dir: &Path, figures: &[Figure], inputs: &[PathBuf]) -> Result<()> {
+    if let Some(file) = dir.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
+        return Err(Error::data(format!("{} is a file, not a folder", file.display())));
+    }
+    inputs.iter().try_for_each(|input| check_not_replaced(dir, input))?;
+    Ok(check_folder(dir, figures)?)
+}
+
+#[pyclass(frozen, module = "subspan._native")]
+pub struct Results {
+    inner: Arc<subspan_results::Results>,
+    input_paths: Vec<PathBuf>,
+}
+
+/// The sweep point, k, projection, metric, mean and standard error.
+type Row<'a> = (usize, usize, &'a str, &'static str, f64, Option<f64>);
+
+impl Results {
+    pub fn new(inner: subspan_results::Results, input_paths: Vec<PathBuf>) -> Results {
+        Results { inner: Arc::new(inner), input_paths }
+    }
+}
+
+fn unreadable(error: serde_json::Error) -> PyErr {
+    raise(Error::data(format!("the pickled results are unreadable: {error}")))
+}
+
+#[pymethods]
+impl Results {
+    /// From what `__getnewargs__` gave.
+    #[new]
+    fn unpickle(json: &str, input_paths: Vec<PathBuf>) -> PyResult<Results> {
+        Ok(Results::new(serde_json::from_str(json).map_err(unreadable)?, input_paths))
+    }
+
+    fn __getnewargs__(&self) -> PyResult<(String, Vec<PathBuf>)> {
+        Ok((serde_json::to_string(&*self.inner).map_err(unreadable)?, self.input_paths.clone()))
+    }
+
+    #[staticmethod]
+    fn load(py: Python<'_>, dir: PathBuf) -> PyResult<Results> {
+        Ok(Results::new(py.detach(|| subspan_results::Results::open(&dir)).map_err(raise)?, Vec::new()))
+    }
+
+    fn save(&self, py: Python<'_>, call: &Call, dir: PathBuf) -> PyResult<()> {
+        let (results, inputs) = (self.inner.clone(), self.input_paths.clone());
+        call.run(py, move |work| {
+            let figures = results.figures()?;
+            check_out(&dir, &figures, &inputs)?;
+            let drawn = subspan_report::draw(&results, &figures)?;
+            work.activity.check()?;
+            Ok(write_folder(&dir, &results, &drawn.files)?)
+        })
+    }
+
+    /// Each figure's name and SVG.
+    fn figures(&self, py: Python<'_>, call: &Call) -> PyResult<Vec<(String, String)>> {
+        let results = self.inner.clone();
+        call.run(py, move |_| Ok(subspan_report::draw_svg(&results, &results.figures()?)?))
+    }
+
+    fn rows(&self) -> Vec<Row<'_>> {
+        self.inner
+            .rows
+            .iter()
+            .map(|row| (row.point, row.k, &*row.projection, row.metric.name(), row.mean, row.se))
+            .collect()
+    }
+
+    /// The JSON of its outline, its sweep points, its fitted sds and its verdict.
+    fn about(&self) -> String {
+        let subspan_results::Results { outline, fits, verdict, .. } = &*self.inner;
+        let values = |point| {
+            Vec::from_iter(outline.axes.iter().zip(outline.coordinates(point)).map(|(axis, index)| &axis.values[index]))
+        };
+        let points = Vec::from_iter((0..outline.points()).map(values));
+        serde_json::json!({ "outline": outline, "points": points, "fits": fits, "verdict": verdict }).to_string()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let own =
+            self.inner.verdict.iter().flat_map(|verdict| verdict_warnings(&self.inner, verdict, Voice::Arguments));
+        own.chain(self.inner.warnings.iter().cloned()).collect()
+    }
+
+    fn text(&self) -> String {
+        let Some(verdict) = &self.inner.verdict else { return subspan_message::inert(&summary(&self.inner)) };
+        let answer = answer_text(&self.inner, verdict, &self.warnings(), "subspan");
+        subspan_message::inert(&format!("{answer}\n\n{}", verdict_tables(&self.inner, verdict, Voice::Arguments)))
+    }
+}
