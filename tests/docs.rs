@@ -1,6 +1,7 @@
 //! Runs the examples of the README and the docs, page by page, in a scratch folder.
 //!
 //! `sh` blocks run in a shell, and `toml` blocks as experiments. `rust` blocks are doctests of the `subspan` crate.
+//! `python` and `console` blocks need the Python package, whose own tests run them.
 //! `bash` blocks need cargo or a cluster, and `.ci/run` or a script in `scripts/` covers them.
 #![cfg(unix)]
 
@@ -42,7 +43,7 @@ fn run_page(path: &Path, page: &str) -> usize {
                 sandbox.write(name.unwrap_or("example.toml"), text);
                 format!("subspan run {} --out example-{count}", name.unwrap_or("example.toml"))
             }
-            "text" | "bash" | "json" | "rust" => continue,
+            "text" | "bash" | "json" | "rust" | "python" | "console" => continue,
             _ => panic!("{}: nothing runs a block of {language:?}", path.display()),
         };
         let output = Output::of(

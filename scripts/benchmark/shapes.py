@@ -66,7 +66,12 @@ def evidence(values: Array, squares: Array, total: float, n: int) -> tuple[float
 
 
 def score(
-    gram: Array, moment: Array, cross: Array, test_gram: Array | None, top: tuple[Array, Array], sds: tuple[float, float]
+    gram: Array,
+    moment: Array,
+    cross: Array,
+    test_gram: Array | None,
+    top: tuple[Array, Array],
+    sds: tuple[float, float],
 ) -> None:
     """`gram` is of the rows if there is a `test_gram`, and else of the columns. It is overwritten."""
     (values, vectors), (noise, prior), k = top, sds, len(top[0])

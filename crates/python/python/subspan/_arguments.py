@@ -60,7 +60,7 @@ def floats(value: object, name: str) -> Array:
     """As an array of 64-bit floats, which is the same array if it is one already."""
     try:
         if isinstance(value, np.ma.MaskedArray):
-            value = value.astype(np.float64).filled(np.nan)
+            value = np.ma.filled(value.astype(np.float64), np.nan)
         elif hasattr(value, "toarray"):
             value = value.toarray()
         array = np.asarray(value)

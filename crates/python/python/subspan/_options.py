@@ -33,7 +33,8 @@ def _schema(hint: Any) -> Schema:
     """Any value suits a type that an experiment file has no word for."""
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin is Annotated:
-        return _schema(arguments[0]) | {"description": text for text in arguments[1:] if isinstance(text, str)}
+        texts = [text for text in arguments[1:] if isinstance(text, str)]
+        return _schema(arguments[0]) | ({"description": texts[0]} if texts else {})
     if origin is Literal:
         return {
             "type": sorted({TYPES[type(word)][0] for word in arguments if word is not None}),

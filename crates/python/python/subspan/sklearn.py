@@ -114,7 +114,7 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         """Fits the model. Rows with equal `groups` share a fold, and `reference` is for `optimal-reference`."""
         if y is None:
             raise InputError("SubspaceRegressor requires y to be passed, but the target y is None")
-        if self.missing == "drop-rows":
+        if str(self.missing) == "drop-rows":
             raise InputError('an estimator must predict every row; give missing="mean", or drop the rows first')
         X = self._checked(X, is_fit=True)
         try:
