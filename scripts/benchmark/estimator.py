@@ -2,7 +2,7 @@
 
 usage: estimator.py DATA REPEATS      prints the median seconds of each, then each one's RMSE by five outer folds
 
-Both choose k from 1 to 20 by ten folds, and then fit on all the rows.
+Both choose k from 1 to 50 by ten folds, and then fit on all the rows.
 """
 
 import statistics
@@ -18,7 +18,7 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from subspan import SubspanWarning
 from subspan.sklearn import SubspaceRegressor
 
-LARGEST_K, FOLDS = 20, 10
+LARGEST_K, FOLDS = 50, 10
 
 
 def main(data: Path, repeats: int) -> None:

@@ -1,6 +1,6 @@
 """Runs subspan and its Python peers in turn, checks that their numbers agree, and prints times, ratios and memory.
 
-It needs the packages in requirements.txt, and about 4 GB in the temporary folder. It exits with 1 if numbers
+It needs the Python package, those in requirements.txt, and about 4 GB in the temporary folder. It exits with 1 if numbers
 disagree or a target is missed.
 """
 import argparse
@@ -17,6 +17,7 @@ from measure import Measured, in_turn, once
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
+NETWORKS = ROOT / "scripts/networks/benchmark.py"
 
 SWEEP = """trials = 10000
 k = 5
@@ -63,6 +64,12 @@ def rows(path, **wanted):
 def printed(measured):
     """A peer's lines of numbers, without its last line, which is its own timing."""
     return [[float(word) for word in line.split()] for line in measured.output.splitlines()[:-1]]
+
+
+def timed_within(measured: Measured) -> Measured:
+    """By the last number that it printed, which leaves out starting Python and training the network."""
+    measured.seconds = float(measured.output.split()[-1])
+    return measured
 
 
 def agree(what, got, expected, allowed):
@@ -219,9 +226,37 @@ class Benchmarks:
         yield "Reading a 500 MB CSV", read, pandas, f"{ratio:.2f}× as fast", "1×", ratio > 1
         yield "Reading it and fitting a model", fitted, pandas, f"{pandas.seconds / fitted.seconds:.2f}× as fast", "", None
 
+    def estimator(self) -> Iterator[tuple]:
+        if not self.data.is_dir():
+            print(f"skipped `estimator`: the public data sets are not in {self.data} (see --data)", file=sys.stderr)
+            return
+        times, errors = once(peer("estimator.py", self.data, self.repeats)).output.splitlines()
+        (own, search), (own_error, its_error) = map(float, times.split()), map(float, errors.split())
+        agree("the RMSE on corn", own_error, its_error, 0.25 * its_error)
+        result = f"{search / own:.1f}× as fast"
+        yield "`SubspaceRegressor().fit` on corn", f"{own:.2f} s", f"{search:.2f} s", result, "5×", search >= 5 * own
+
+    def lenet(self) -> Iterator[tuple]:
+        file = self.folder / "lenet.pt"
+        once(peer(NETWORKS, "make", file))
+        own, ella = (timed_within(once(peer(NETWORKS, verb, file))) for verb in ("subspan", "ella"))
+        # Both keep the network's mean, and differ only in how much of the variance they keep.
+        own_nll, its_nll = (float(measured.output.split()[0]) for measured in (own, ella))
+        agree("the NLL of LeNet", own_nll, its_nll, 0.5 * its_nll)
+        ratio = ella.seconds / own.seconds
+        met = ratio >= 4 and own.megabytes < 2500
+        yield "LeNet, `optimal-reference`", own, ella, f"{ratio:.1f}× as fast", "4×, under 2.5 GB", met
+
+    def resnet(self) -> Iterator[tuple]:
+        own = timed_within(once(peer(NETWORKS, "resnet")))
+        _, _, optimal, floor, _ = map(float, own.output.split())
+        agree("optimal's kl, beside the floor", optimal, floor, 1e-6 * floor)
+        yield "ResNet-18, three projections", own, "", "", "under 8 GB", own.megabytes < 8000
+
 
 def main():
     names = ["sweep", "curve", "rows", "compare", "wide", "shapes", "sparse", "widest", "csv"]
+    names += ["estimator", "lenet", "resnet"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=names, help="run only this benchmark; may be repeated")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each command")

@@ -9,7 +9,7 @@ use crate::compress::{self, Compressed, CompressedLabels};
 use crate::grams::{GramCells, Grams};
 use crate::linalg::{column, into_vector, is_finite, product, zeros};
 use crate::route::{Load, is_large};
-use crate::{Error, GramOf, Lazy, PrincipalAxes, Products, Result, RowSource, Sds};
+use crate::{Error, Examples, GramOf, Lazy, PrincipalAxes, Products, Result, RowSource, Sds};
 
 /// About how many numbers a block of streamed rows holds.
 const BLOCK_VALUES: usize = 1 << 19;
@@ -43,7 +43,7 @@ pub struct Dataset {
     inputs: Arc<Inputs>,
     labels: Option<Arc<Labels>>,
     most_bytes: f64,
-    block: usize,
+    examples: Option<Arc<Examples>>,
 }
 
 impl Dataset {
@@ -70,7 +70,7 @@ impl Dataset {
             inputs: Arc::new(Inputs { store, compressed, axes, grams }),
             labels: None,
             most_bytes: f64::INFINITY,
-            block: 1,
+            examples: None,
         }
     }
 
@@ -80,9 +80,20 @@ impl Dataset {
         Dataset { most_bytes, ..self }
     }
 
+    /// The same rows, as those of a linearised network.
+    #[must_use]
+    pub fn of_network(self, examples: Examples) -> Dataset {
+        Dataset { examples: Some(Arc::new(examples)), ..self }
+    }
+
+    /// `None` for the rows of a table.
+    pub fn examples(&self) -> Option<&Arc<Examples>> {
+        self.examples.as_ref()
+    }
+
     /// The number of consecutive rows that belong to one example.
     pub fn block(&self) -> usize {
-        self.block
+        self.examples().map_or(1, |examples| examples.block)
     }
 
     /// The same rows in memory, with these labels.

@@ -7,7 +7,7 @@ use faer::{Mat, MatRef};
 
 use crate::linalg::threaded::transposed_product;
 use crate::linalg::{
-    Eigen, TopPairs, Tridiagonal, column, copy_of, into_vector, is_in_range, top_eigenvalue, top_pairs,
+    Cholesky, Eigen, TopPairs, Tridiagonal, column, copy_of, into_vector, is_in_range, top_eigenvalue, top_pairs,
 };
 use crate::parallel::lock;
 use crate::products::Operator;
@@ -18,6 +18,9 @@ const LEAST_SOUND: f64 = 1e-8;
 
 /// The same, for the last of the top eigenvalues that are found by iteration.
 const LEAST_TOP: f64 = 1e-6;
+
+/// The Cholesky factor of a Gram matrix with a ridge.
+pub(crate) type RootCell = Arc<Lazy<Cholesky>>;
 
 type TopCell = Lazy<Option<Arc<TopPairs>>>;
 
@@ -30,6 +33,8 @@ pub(crate) struct GramCells {
     rank: Lazy<Rank>,
     eigen: Lazy<Eigen>,
     top: Mutex<BTreeMap<usize, Arc<TopCell>>>,
+    /// Only the latest, since a sweep over the sds asks for many.
+    root: Mutex<Option<(GramOf, f64, RootCell)>>,
 }
 
 /// What the smaller Gram matrix shows of the singular values of X.
@@ -75,6 +80,13 @@ impl<'a> Grams<'a> {
         } else {
             Ok(copy_of(self.kept(of)?.as_ref()))
         }
+    }
+
+    /// Where the factor of a Gram matrix with this `ridge` is kept, for the posteriors at all the query rows.
+    pub fn root_cell(self, of: GramOf, ridge: f64) -> RootCell {
+        let mut latest = lock(&self.cells.root);
+        latest.take_if(|latest| (latest.0, latest.1) != (of, ridge));
+        latest.get_or_insert_with(|| (of, ridge, RootCell::default())).2.clone()
     }
 
     pub fn operator(self, of: GramOf) -> Result<Operator<'a>> {

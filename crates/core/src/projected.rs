@@ -6,6 +6,7 @@
 use faer::{Mat, MatRef};
 
 use crate::divergence::{half_difference, half_squares};
+use crate::gaussian::share_kept;
 use crate::images::Images;
 use crate::linalg::{
     Cholesky, Qr, add_product, apply, column, column_mut, divide_left, divide_right, householder_qr, is_finite,
@@ -135,6 +136,12 @@ impl ProjectedPredictive {
     /// `kl_cov` at each k.
     pub(crate) fn kl_cov(&self) -> &[f64] {
         &self.kl_cov
+    }
+
+    /// `variance_kept` at each k.
+    pub(crate) fn variance_kept(&self, full: &FullPredictive) -> Vec<f64> {
+        let whole = full.variances().iter().sum();
+        self.ks.iter().map(|&k| share_kept(self.factor.subcols(0, k).squared_norm_l2(), whole)).collect()
     }
 
     /// `kl_mean` at each k, given the full mean and the projected w.

@@ -7,8 +7,9 @@ use faer::MatRef;
 use crate::divergence::half_squares;
 use crate::images::Images;
 use crate::linalg::{apply, column, into_vector, product};
+use crate::network::TestExamples;
 use crate::projected::new_columns;
-use crate::{Dataset, Posterior, Products, ProjectedPosterior, Result, beyond_floats};
+use crate::{ClassScores, Dataset, Posterior, Products, ProjectedPosterior, Result, beyond_floats};
 
 /// The standard normal's 97.5% quantile.
 const Z_95: f64 = 1.959_963_984_540_054;
@@ -102,6 +103,8 @@ pub(crate) struct RowScores {
     pub kl_pointwise: f64,
     /// If there are test labels.
     pub held_out: Option<HeldOut>,
+    /// If those are classes.
+    pub classes: Option<ClassScores>,
 }
 
 /// Sums over rows, in units of σ.
@@ -145,6 +148,7 @@ pub struct TestRows {
     /// (mean/σ, variance/σ²).
     moments: Vec<(f64, f64)>,
     sums: Sums,
+    examples: Option<TestExamples>,
 }
 
 impl TestRows {
@@ -158,7 +162,7 @@ impl TestRows {
             }
         }
         let moments = means.iter().zip(variances).map(|(mean, &variance)| (mean / noise, variance)).collect();
-        Ok(TestRows { test: test.clone(), noise, moments, sums })
+        Ok(TestRows { test: test.clone(), noise, moments, sums, examples: TestExamples::new(posterior, test)? })
     }
 
     /// The full model's predictive mean and variance of each row.
@@ -169,6 +173,11 @@ impl TestRows {
     /// The full model's own scores, if there are test labels.
     pub fn held_out(&self) -> Result<Option<HeldOut>> {
         self.finish(&self.sums)
+    }
+
+    /// The full model's own scores, if the test labels are classes.
+    pub fn class_scores(&self) -> Option<ClassScores> {
+        self.examples.as_ref()?.class_scores
     }
 
     fn finish(&self, sums: &Sums) -> Result<Option<HeldOut>> {
@@ -214,8 +223,15 @@ impl TestRows {
         let size: f64 = self.moments.iter().map(|(mean, variance)| 1.0 + mean * mean / variance).sum();
         let scores = |sums: &Sums| {
             let kl_pointwise = half_squares("kl_pointwise", sums.divergence, size)? / self.moments.len() as f64;
-            Ok(RowScores { kl_pointwise, held_out: self.finish(sums)? })
+            Ok(RowScores { kl_pointwise, held_out: self.finish(sums)?, classes: None })
         };
-        sums.iter().map(scores).collect()
+        let mut scores: Vec<RowScores> = sums.iter().map(scores).collect::<Result<_>>()?;
+        if let Some(examples) = &self.examples {
+            let root = posterior.whiten(images.of(&self.test, self.noise.recip())?);
+            for (scores, by_examples) in scores.iter_mut().zip(examples.score(root.as_ref(), ks)?) {
+                (scores.kl_pointwise, scores.classes) = by_examples;
+            }
+        }
+        Ok(scores)
     }
 }

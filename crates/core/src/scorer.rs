@@ -5,7 +5,7 @@ use faer::MatRef;
 use crate::images::{Images, KnownImages};
 use crate::lanes::{self, LaneDesign, LanePosteriors, LanePredictives, Lanes};
 use crate::linalg::column;
-use crate::{HeldOut, Lazy, Mean, Problem, ProjectedPosterior, ProjectedPredictive, Result, Side};
+use crate::{ClassScores, HeldOut, Lazy, Mean, Problem, ProjectedPosterior, ProjectedPredictive, Result, Side};
 
 /// The scores to compute. Each costs work of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,6 +18,14 @@ pub struct Wanted {
     pub rows: bool,
     /// `pca_overlap`.
     pub overlap: bool,
+    /// `variance_kept`.
+    pub variance: bool,
+}
+
+impl Wanted {
+    /// All that compares a subspace with the full model.
+    pub const AGAINST_FULL: Wanted =
+        Wanted { divergence: true, reverse: true, rows: true, overlap: false, variance: true };
 }
 
 /// What the first k columns of a basis lose. A score that was not wanted is 0.
@@ -35,6 +43,10 @@ pub struct Scores {
     pub held_out: Option<HeldOut>,
     /// The mean squared cosine of the principal angles to PCA's subspace.
     pub pca_overlap: f64,
+    /// The sum of the predictive variances beyond the noise, over the full model's.
+    pub variance_kept: f64,
+    /// If the test labels are classes.
+    pub classes: Option<ClassScores>,
 }
 
 impl Scores {
@@ -136,12 +148,16 @@ impl Scorer<'_> {
         if wanted.reverse {
             set(|scores| &mut scores.kl_reverse, &predictive()?.kl_reverse(problem.predictive(at)?, means()?)?);
         }
+        if wanted.variance {
+            set(|scores| &mut scores.variance_kept, &predictive()?.variance_kept(problem.predictive(at)?));
+        }
         if wanted.rows {
             let posterior = posterior()?;
             for (scores, rows) in
                 scores.iter_mut().zip(problem.test_rows()?.score(posterior, images, own_mean.as_deref(), ks)?)
             {
-                (scores.kl_pointwise, scores.held_out) = (rows.kl_pointwise, rows.held_out);
+                (scores.kl_pointwise, scores.held_out, scores.classes) =
+                    (rows.kl_pointwise, rows.held_out, rows.classes);
             }
         }
         Ok(scores)

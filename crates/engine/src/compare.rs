@@ -1,7 +1,7 @@
 //! A comparison on a user's data: an experiment whose unset keys get values that suit those data.
 
 use crate::Registry;
-use subspan_core::Side;
+use subspan_core::{Likelihood, Side};
 use subspan_data::Preprocess;
 use subspan_message::{Notices, counted, key, set, text};
 use subspan_projection::host::{self, Read};
@@ -17,6 +17,9 @@ pub const USUAL_TOLERANCE: f64 = 0.01;
 /// Up to this many features, every k is tried.
 const EVERY_K: usize = 20;
 const USUAL_KS: [usize; 17] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 20, 25, 30, 40, 50];
+
+/// Each k of a network takes products of its own for the projections that are not nested.
+const NETWORK_KS: [usize; 6] = [1, 2, 5, 10, 20, 50];
 
 /// The share of rows that is held out when nothing else is.
 const USUAL_SPLIT: f64 = 0.2;
@@ -118,7 +121,9 @@ impl Planner<'_> {
                 set("cv", 10.min(sizes.n + sizes.m))
             ));
         }
-        let is_usual = |k: &usize| sizes.d <= EVERY_K || USUAL_KS.contains(k) || *k == sizes.d;
+        let likelihood = first.points[0].supplier.likelihood();
+        let listed = if likelihood.is_some() { &NETWORK_KS[..] } else { &USUAL_KS };
+        let is_usual = |k: &usize| sizes.d <= EVERY_K || listed.contains(k) || *k == sizes.d;
         let usual_ks = || Values::of_sizes((1..=sizes.d.min(USUAL_KS[USUAL_KS.len() - 1])).filter(is_usual));
         let ks = experiment.k.get_or_insert_with(usual_ks).sizes()?;
         let is_random = first.outline().projections.iter().any(|projection| projection.saw.random);
@@ -126,19 +131,24 @@ impl Planner<'_> {
         let is_dealt_anew = first.points.iter().any(|point| point.supplier.inputs_origin(Side::Train).varies);
         let usual_trials = if has_folds { USUAL_REPEATS } else { draws };
         experiment.trials.get_or_insert(if is_random || (has_folds && is_dealt_anew) { usual_trials } else { 1 });
+        let mut metrics = [&USUAL_METRICS[..], &[Metric::KlPointwise]].concat();
+        metrics.extend(likelihood.map(|_| Metric::VarianceKept));
+        metrics.extend_from_slice(match likelihood {
+            _ if !first.has_test_labels() => &[],
+            Some(Likelihood::Classification) => &[Metric::Accuracy, Metric::Nll, Metric::CalibrationError],
+            _ => &[Metric::Rmse, Metric::Nll, Metric::Coverage],
+        });
         // These figures may not suit other metrics or a sweep, which then get any experiment's default ones.
         if experiment.figure.is_none() && experiment.metrics.is_none() && experiment.sweep.is_empty() {
-            experiment.figure =
-                Some(figures(&ks, sizes.d, first.has_test_labels(), experiment.tolerance.unwrap_or(USUAL_TOLERANCE))?);
+            experiment.figure = Some(figures(&ks, sizes.d, &metrics, experiment.tolerance.unwrap_or(USUAL_TOLERANCE))?);
         }
-        let held_out = if first.has_test_labels() { &[Metric::Rmse, Metric::Nll, Metric::Coverage][..] } else { &[] };
-        experiment.metrics.get_or_insert([&USUAL_METRICS[..], &[Metric::KlPointwise], held_out].concat());
+        experiment.metrics.get_or_insert(metrics);
         Ok(experiment)
     }
 }
 
-/// `kl` and `kl_pointwise`, and the RMSE and the coverage if there are test labels.
-fn figures(ks: &[usize], features: usize, has_test_labels: bool, tolerance: f64) -> Result<Vec<Figure>> {
+/// `kl` and `kl_pointwise`, and those of the other `metrics` that tell subspaces apart.
+fn figures(ks: &[usize], features: usize, metrics: &[Metric], tolerance: f64) -> Result<Vec<Figure>> {
     let mut figures = vec![
         toml! { name = "kl" y = "kl" y_log = true floor = true },
         toml! { name = "kl_pointwise" y = "kl_pointwise" y_log = true },
@@ -155,8 +165,15 @@ fn figures(ks: &[usize], features: usize, has_test_labels: bool, tolerance: f64)
             figure.extend(toml! { where = { k = (below.clone()) } });
         }
     }
-    if has_test_labels {
-        figures.push(toml! { name = "rmse" y = "rmse" });
+    let is_network = metrics.contains(&Metric::VarianceKept);
+    if is_network {
+        figures.push(toml! { name = "variance_kept" y = "variance_kept" });
+    }
+    let plain = if is_network { &[Metric::Nll, Metric::CalibrationError][..] } else { &[Metric::Rmse] };
+    for name in plain.iter().filter(|metric| metrics.contains(metric)).map(|metric| metric.name()) {
+        figures.push(toml! { name = name y = name });
+    }
+    if metrics.contains(&Metric::Coverage) {
         figures.push(toml! { name = "coverage" y = "coverage" y_lines = [{ at = 0.95, label = "95%" }] });
     }
     let only = format!("k = {}", ks[0]);

@@ -30,11 +30,11 @@ pub use experiment::{
 pub use faults::{plugin_error, projection_error};
 pub use model::{Effect, Model, Predictions, interval_sds};
 pub use options::{OptionInfo, OptionList, explain, join, unknown};
-pub use plan::{Fit, FitOptions, FullModel, Plan, Planner};
+pub use plan::{Fit, FitOptions, FullModel, Plan, Planner, largest_square};
 pub use registry::Registry;
 pub use subspan_core::HeldOut;
 pub use subspan_data::{GROUPS_TABLE, InputFile, InputRoot, KeptCell, MemoryTable, Preparation, ReadOptions};
-pub use subspan_generators::Sizes;
+pub use subspan_generators::{Network, Sizes};
 use subspan_message::{Error, ErrorKind, Result};
 pub use verdict::check_tolerance;
-pub use warnings::evidence_warnings;
+pub use warnings::{evidence_warnings, rounding_warning};

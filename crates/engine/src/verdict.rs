@@ -35,6 +35,8 @@ pub(crate) struct Question {
     pub train_rows: usize,
     pub test_rows: usize,
     pub features: usize,
+    #[serde(default)]
+    pub is_network: bool,
     pub folds: Option<usize>,
     /// A subspace counts as faithful if its `kl_pointwise` is at most this.
     pub tolerance: f64,
@@ -67,7 +69,7 @@ impl Question {
         let mean =
             |k: usize, label: &str, metric| results.find(0, k, label, metric).map_or(f64::INFINITY, |row| row.mean);
         let ranking = |&k: &usize| {
-            let mut labels: Vec<String> = labels().collect();
+            let mut labels: Vec<String> = labels().filter(|label| mean(k, label, Metric::Kl).is_finite()).collect();
             labels.sort_by(|a, b| mean(k, a, Metric::Kl).total_cmp(&mean(k, b, Metric::Kl)));
             Ranking { k, labels }
         };
@@ -79,8 +81,9 @@ impl Question {
             suggestions.sort_by_key(|suggestion| suggestion.k.unwrap_or(usize::MAX));
         }
         let (rankings, rival) = (outline.ks.iter().map(ranking).collect(), rival(results, test_rows));
-        let (faithful, accurate) =
-            (self.most_faithful(results), self.lowest(results, Metric::Rmse, |_| true).map(choice));
+        // Every subspace of a network has the same mean.
+        let accurate = self.lowest(results, Metric::Rmse, |_| !self.is_network).map(choice);
+        let faithful = self.most_faithful(results);
 
         let is_within = |choice: &&Choice| mean(choice.k, &choice.label, Metric::KlPointwise) <= tolerance;
         let trusted = faithful.as_ref().filter(is_within).filter(|_| rival.is_none());
@@ -91,6 +94,7 @@ impl Question {
             train_rows,
             test_rows,
             features,
+            is_network: self.is_network,
             folds,
             tolerance,
             rankings,

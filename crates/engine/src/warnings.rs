@@ -53,7 +53,7 @@ fn describe(fit: &Fitted, trials: u64, has_files: bool, voice: Voice) -> impl It
 }
 
 /// For the rounding error that a Gram matrix gives the variances, if that is doubtful.
-pub(crate) fn rounding_warning(error: f64) -> Option<String> {
+pub fn rounding_warning(error: f64) -> Option<String> {
     (error > DOUBTFUL_ERROR).then(|| {
         format!(
             "the rows are too many to hold, and their Gram matrix gives the predictive variances a rounding error of \

@@ -7,13 +7,15 @@ pub mod files;
 mod generated;
 mod identity;
 mod inline;
+mod network;
 mod noise;
 mod shifted;
 mod weights;
 
 pub use catalogue::{Built, FILES, build, built_in, kinds, schema};
-use subspan_core::Dataset;
+pub use network::Network;
 pub use subspan_core::Side;
+use subspan_core::{Dataset, Likelihood};
 pub use subspan_generator::Draws;
 
 /// The sizes of a problem.
@@ -46,6 +48,8 @@ pub enum Holding {
         /// The entries of sparse rows, which are in memory all the same.
         sparse_entries: usize,
     },
+    /// With the caller, who gives their products.
+    Elsewhere,
 }
 
 /// Gives the engine its problems, from a generator or from files.
@@ -80,6 +84,11 @@ pub trait Supplier: Send + Sync {
     /// The number of reference rows.
     fn reference_rows(&self) -> usize {
         0
+    }
+
+    /// If the rows are a network's.
+    fn likelihood(&self) -> Option<Likelihood> {
+        None
     }
 
     /// The rows to cross-validate and the number of folds, if those take the place of test rows.

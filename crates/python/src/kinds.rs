@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use subspan_engine::{ProjectionSpec, Registry, explain};
 use subspan_message::{Error, ErrorKind, Result};
-use subspan_projection::host::{Entry, OptionsError, Plugin};
+use subspan_projection::host::{self, Entry, OptionsError, Plugin};
 use toml::Table;
 
 use crate::errors::{Raised, raise};
@@ -43,6 +43,7 @@ pub struct Described {
     pub random: bool,
     pub nested: bool,
     pub made_elsewhere: bool,
+    pub largest_k: Option<usize>,
     file: Option<String>,
 }
 
@@ -86,6 +87,18 @@ pub struct Kinds {
     pub raised: Raised,
 }
 
+impl Kinds {
+    /// The projection that the JSON `spec` describes.
+    pub fn configured(&self, spec: &str) -> Result<(ProjectionSpec, host::Configured)> {
+        let unfit = |error: toml::de::Error| Error::new(ErrorKind::Setting, error.message());
+        let spec = resolved(table(spec)?.try_into().map_err(unfit)?, &self.registry)?;
+        let entry = self.registry.projections.find(&spec.kind);
+        let entry = entry.ok_or_else(|| Error::data(format!("unknown kind {}", spec.kind)))?;
+        let configured = entry.configure(spec.options.clone()).map_err(|error| refused(&spec.kind, &error))?;
+        Ok((spec, configured))
+    }
+}
+
 #[pymethods]
 impl Kinds {
     #[new]
@@ -97,6 +110,12 @@ impl Kinds {
 
     fn notices(&self) -> Vec<String> {
         self.registry.notices().cloned().collect()
+    }
+
+    /// Whether the projection that the JSON `spec` describes is built on the test inputs.
+    fn is_yardstick(&self, spec: &str) -> PyResult<bool> {
+        let (_, configured) = self.configured(spec).map_err(raise)?;
+        Ok(host::reads(configured.plugin.declaration(), host::Read::TestInputs))
     }
 
     /// The conformance checks that a kind fails, and the text of their reasons.

@@ -18,6 +18,7 @@ struct Function {
     /// As JSON.
     options: String,
     declaration: Declaration,
+    largest_k: Option<usize>,
     raised: Raised,
 }
 
@@ -40,11 +41,16 @@ pub fn entry(about: &Described, plugin: Py<PyAny>, raised: Raised) -> Entry {
     if about.made_elsewhere {
         declaration = declaration.made_elsewhere();
     }
-    let plugin = Arc::new(plugin);
+    let (plugin, largest_k) = (Arc::new(plugin), about.largest_k);
     Entry::new(&about.name, &about.owner, about.schema(), move |given| {
         let options = configure(&plugin, &given)?;
-        let function =
-            Function { plugin: plugin.clone(), options: json(&options), declaration, raised: raised.clone() };
+        let function = Function {
+            plugin: plugin.clone(),
+            options: json(&options),
+            declaration,
+            largest_k,
+            raised: raised.clone(),
+        };
         Ok(Configured { plugin: Box::new(function) as Box<dyn Projection>, options })
     })
 }
@@ -75,6 +81,10 @@ impl<T> Returned<T> {
 impl Projection for Function {
     fn declaration(&self) -> Declaration {
         self.declaration
+    }
+
+    fn largest_k(&self) -> Option<usize> {
+        self.largest_k
     }
 
     fn basis(&self, view: &View<'_>, k: usize, random: &mut Random) -> Result<Basis> {

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use faer::Mat;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use subspan_core::{GaussianScores, GivenProblem, HeldOut, Problem, Scorer, Scores, Side, Wanted};
-use subspan_engine::{FullModel, Planner, ProjectionSpec, projection_error};
-use subspan_message::{Error, ErrorKind, Result, Voice};
+use subspan_core::{GaussianScores, GivenProblem, Problem, Scorer, Scores, Side, Wanted};
+use subspan_engine::{FullModel, Planner, projection_error};
+use subspan_message::{Error, Result, Voice};
 use subspan_projection::host::{self, Stream};
 
 use crate::arrays::{Array, array, matrix, vector};
 use crate::calls::Call;
 use crate::errors::{Told, raise, told};
 use crate::experiments::on_tables;
-use crate::kinds::{Kinds, refused, resolved, table};
+use crate::kinds::Kinds;
 use crate::model::Model;
 use crate::table::Tables;
 
@@ -69,8 +69,11 @@ pub struct Comparison(pub Arc<GivenProblem>);
 /// Scores by their metrics' names.
 type Named = BTreeMap<&'static str, f64>;
 
-fn held_out(scores: Option<HeldOut>) -> impl Iterator<Item = (&'static str, f64)> {
-    scores.into_iter().flat_map(|scores| [("rmse", scores.rmse), ("nll", scores.nll), ("coverage", scores.coverage)])
+fn held_out(Scores { held_out, classes, .. }: &Scores) -> impl Iterator<Item = (&'static str, f64)> {
+    let of_numbers = held_out.map(|own| [("rmse", own.rmse), ("nll", own.nll), ("coverage", own.coverage)]);
+    let of_classes =
+        classes.map(|own| [("accuracy", own.accuracy), ("nll", own.nll), ("calibration_error", own.calibration_error)]);
+    of_numbers.or(of_classes).into_iter().flatten()
 }
 
 fn divergences(kl_mean: f64, kl_cov: f64, kl_reverse: f64) -> [(&'static str, f64); 4] {
@@ -79,7 +82,8 @@ fn divergences(kl_mean: f64, kl_cov: f64, kl_reverse: f64) -> [(&'static str, f6
 
 fn named(scores: &Scores) -> Named {
     let joint = divergences(scores.kl_mean, scores.kl_cov, scores.kl_reverse);
-    joint.into_iter().chain([("kl_pointwise", scores.kl_pointwise)]).chain(held_out(scores.held_out)).collect()
+    let shares = [("kl_pointwise", scores.kl_pointwise), ("variance_kept", scores.variance_kept)];
+    joint.into_iter().chain(shares).chain(held_out(scores)).collect()
 }
 
 impl Comparison {
@@ -103,20 +107,13 @@ impl Comparison {
         k: usize,
         seed: u64,
     ) -> PyResult<Mat<f64>> {
-        let (problem, registry, spec) = (self.0.clone(), kinds.registry.clone(), table(spec).map_err(raise)?);
+        let (problem, (spec, configured)) = (self.0.clone(), kinds.configured(spec).map_err(raise)?);
         call.run_in(py, Voice::Arguments, &kinds.raised, move |_| {
             let d = problem.train().width();
             if !(1..=d).contains(&k) {
                 return Err(Error::data(format!("k is {k}")).remedy(format!("give 1 to d = {d}")));
             }
-            let spec: ProjectionSpec =
-                spec.try_into().map_err(|error: toml::de::Error| Error::new(ErrorKind::Setting, error.message()))?;
-            let spec = resolved(spec, &registry)?;
-            let entry = registry
-                .projections
-                .find(&spec.kind)
-                .ok_or_else(|| Error::data(format!("unknown kind {}", spec.kind)))?;
-            let configured = entry.configure(spec.options.clone()).map_err(|error| refused(&spec.kind, &error))?;
+
             let random = Stream::of_projection(seed, spec.stream()).random(0);
             host::basis(&problem, configured.plugin.as_ref(), k, random)
                 .map_err(|fault| projection_error(spec.label(), fault))
@@ -158,14 +155,15 @@ impl Comparison {
         let basis = matrix(&basis);
         self.run(py, call, move |problem| {
             let ks = Vec::from_iter(if is_curve { 1 } else { basis.ncols() }..=basis.ncols());
-            let wanted = Wanted { divergence: true, reverse: true, rows: true, overlap: false };
+            let wanted = Wanted::AGAINST_FULL;
             Ok(Scorer { ks: &ks, wanted, at: Side::Test }.score(problem, basis.as_ref())?.iter().map(named).collect())
         })
     }
 
     fn full_scores(&self, py: Python<'_>, call: &Call) -> PyResult<Named> {
         self.run(py, call, |problem| {
-            Ok(named(&Scores { held_out: problem.test_rows()?.held_out()?, ..Scores::default() }))
+            let (held_out, classes) = (problem.test_rows()?.held_out()?, problem.test_rows()?.class_scores());
+            Ok(named(&Scores { held_out, classes, variance_kept: 1.0, ..Scores::default() }))
         })
     }
 

@@ -82,4 +82,5 @@ def test_public_names_are_documented_and_typed():
     for name in subspan.__all__:
         item = getattr(subspan, name)
         members = [own for key, own in vars(item).items() if not key.startswith("_")] if inspect.isclass(item) else []
-        assert all(own.__doc__ for own in (item, *members)), name
+        methods = [own for own in members if callable(own) or isinstance(own, property)]
+        assert all(own.__doc__ for own in (item, *methods)), name

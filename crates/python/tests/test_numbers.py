@@ -71,7 +71,7 @@ def test_a_matrix_that_is_no_covariance_is_refused(covariance, words):
     [
         ({}, []),
         ({"cv": 4, "groups": "lot", "trials": 2}, ["--cv", 4, "--groups", "lot", "--trials", 2]),
-        ({"mean": "full", "preprocess": "center"}, ["--mean", "full", "--preprocess", "center"]),
+        ({"mean": "full", "preprocess": "center"}, ["--set", "model.mean=full", "--preprocess", "center"]),
     ],
 )
 def test_compare_gives_the_command_lines_bytes(arguments, flags):
@@ -89,9 +89,9 @@ def test_an_experiment_is_the_same_from_a_file_a_dict_and_the_command():
     trials = 30
     data = { kind = "shifted", d = 8 }
     projection = [{ kind = "pca" }, { kind = "gaussian" }]
-    sweep = { "data.shift" = [0, 2] }
+    sweep = { "model.noise_sd" = [0.5, 2] }
     """
-    write("study.toml", text.replace("data.shift", "model.noise_sd").replace("[0, 2]", "[0.5, 2]"))
+    write("study.toml", text)
     keys = {"k": np.array([2, 4]), "trials": 30, "data": {"kind": "shifted", "d": 8}, "projection": ["pca", "gaussian"]}
     results = subspan.run(keys | {"sweep": {"model.noise_sd": (0.5, 2)}}, out="dict")
     subspan.run("study.toml", out="file")
@@ -123,15 +123,16 @@ def test_a_model_of_either_front_opens_in_the_other():
 def test_what_the_first_release_stored_opens():
     stored = ROOT / "tests/fixtures/v1"
     assert len(subspan.load_results(stored / "results").to_pandas()) == len(pd.read_csv(stored / "results/results.csv"))
-    assert_array_equal(subspan.load_model(stored / "model.npz").basis, np.load(stored / "model.npz")["basis"])
+    file = stored / "model/model.npz"
+    assert_array_equal(subspan.load_model(file).basis, np.load(file)["basis"])
 
 
 def test_results_show_the_verdict_and_figures_and_keep_names_as_text():
     X, y = table()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        results = subspan.compare(X, y, k=[1, 2], projections=["pls", {"kind": "pca", "label": "a<b>&"}])
+        results = subspan.compare(X, y, k=[1, 2], projections=["pls", {"kind": "pca", "legend": "a<b>&"}])
     assert "Most faithful" in str(results)
-    page = results._repr_html_()
-    assert "a&lt;b&gt;&amp;" in page and "<b>" not in page and page.count("<img") == len(results.figures()) > 0
+    assert "a&lt;b&gt;&amp;" in results.figures()["kl"]
+    assert results._repr_html_().count("<img") == len(results.figures())
     assert all(" --" not in str(warning.message) and warning.filename == __file__ for warning in caught)

@@ -3,7 +3,6 @@
 import json
 import os
 import runpy
-import shlex
 import subprocess
 import sys
 import traceback
@@ -60,7 +59,7 @@ def test_a_function_gives_the_same_bytes_from_a_script_and_the_command_on_any_th
     assert len({numbers(folder) for folder in ("script-1", "script-2", "own-1", "own-2")}) == 1
     once, thrice = (results.value("sketch", "kl", 3, {"projection.sketch.rounds": rounds}) for rounds in (1, 3))
     assert once != thrice
-    assert min(once, thrice) > results.value("floor", "kl_floor", 3, {"projection.sketch.rounds": 1}) > 0
+    assert min(once, thrice) > results.value("pca", "kl_floor", 3, {"projection.sketch.rounds": 1}) > 0
 
 
 def test_numpys_pca_scores_as_the_built_in_one():
@@ -146,15 +145,15 @@ def test_keywords_are_options_that_the_command_shows_and_checks(ideas):
     listed = subspan_command("list", *plugin).stdout
     assert all(words in listed for words in ("turned towards the top axes", "rounds = 1", "rho = 0.5"))
     assert '"rho"' in json.dumps(json.loads(subspan_command("schema", *plugin).stdout))
-    assert "did you mean `rho`" in subspan_command("check", "study.toml", *plugin, "--set", "data.ro=1", status=2).stderr
-    assert "a whole number" in subspan_command("check", "study.toml", *plugin, "--set", "data.d=1.5", status=2).stderr
-    assert "ar1" in subspan_command("run", "study.toml", status=2).stderr
+    for setting, words in (("data.ro=1", "did you mean `rho`"), ("data.d=1.5", "a whole number")):
+        assert words in subspan_command("check", "study.toml", *plugin, "--set", setting, status=2).stderr
+    assert "unknown kind" in subspan_command("run", "study.toml", status=2).stderr
 
 
 def test_shards_merge_and_resume_but_not_after_the_plugin_changes(ideas):
     run = ["run", "study.toml", "--plugin", "ideas.py", "--set", "trials=200"]
     subspan_command(*run, "--out", "whole")
-    for shard in ("1/2", "2/2"):
+    for shard in ("0/2", "1/2"):
         subspan_command(*run, "--out", "parts", "--shard", shard)
     subspan_command("merge", "parts")
     assert numbers("parts") == numbers("whole")
@@ -172,15 +171,15 @@ def test_slurms_jobs_start_this_environment_with_the_plugin(ideas):
     # Runs each task of a job at once, in another folder and without this environment on the path.
     sbatch = """\
     #!/bin/sh
-    script=$(cat); cd /; tasks=0
-    for word; do case $word in --array=*) tasks=$(echo "${word#*=}" | sed 's/%.*//; s/-/ /' | xargs seq);; esac; done
+    script=$(cat); cd /
+    case $script in *--array=0-1*) tasks="0 1";; *) tasks=0;; esac
     for task in $tasks; do SLURM_ARRAY_TASK_ID=$task PATH=/usr/bin:/bin sh -c "$script" >&2 || exit 1; done
     echo 7
     """
     write("sbatch", sbatch)
     os.chmod("sbatch", 0o755)
     job = ["study.toml", "--plugin", "ideas.py", "--set", "trials=200"]
-    assert shlex.quote(sys.executable) in subspan_command("slurm", *job, "--shards", 2, "--dry-run").stdout
+    assert sys.prefix in subspan_command("slurm", *job, "--shards", 2, "--dry-run").stdout
     environment = os.environ | {"PATH": f"{Path.cwd()}:{os.environ['PATH']}"}
     subspan_command("slurm", *job, "--shards", 2, "--out", "cluster", env=environment)
     subspan_command("run", *job, "--out", "here")

@@ -18,7 +18,11 @@ fn named(Choice { label, k }: &Choice) -> String {
 }
 
 /// The rows and features that it rests on.
-pub(crate) fn sizes(Verdict { train_rows, test_rows, features, folds, .. }: &Verdict) -> String {
+pub(crate) fn sizes(Verdict { train_rows, test_rows, features, folds, is_network, .. }: &Verdict) -> String {
+    if *is_network {
+        let (train, test) = (counted(*train_rows, "training example"), counted(*test_rows, "test example"));
+        return format!("{train}, {test}, {}", counted(*features, "weight"));
+    }
     let rows = match folds {
         Some(folds) => format!("{} in {folds} folds", counted(*train_rows, "row")),
         None => format!("{}, {}", counted(*train_rows, "training row"), counted(*test_rows, "test row")),
@@ -26,22 +30,27 @@ pub(crate) fn sizes(Verdict { train_rows, test_rows, features, folds, .. }: &Ver
     format!("{rows}, {}", counted(*features, "feature"))
 }
 
+/// That of `kl_pointwise`.
+pub(crate) fn unit(verdict: &Verdict) -> &'static str {
+    if verdict.is_network { "nats an example" } else { "nats a row" }
+}
+
 /// Each choice's heading and sentence.
 pub(crate) fn choices(results: &Results, verdict: &Verdict) -> Vec<(&'static str, String)> {
-    let (mut lines, tolerance) = (Vec::new(), verdict.tolerance);
+    let (mut lines, tolerance, unit) = (Vec::new(), verdict.tolerance, unit(verdict));
     let Some(faithful) = &verdict.faithful else {
         return vec![(
             "No choice",
-            "every projection is built on the test inputs. Add one that is not, such as pls.".into(),
+            "every projection is built on the test inputs. Add one that is not, such as pca.".into(),
         )];
     };
     let score = |metric| row(results, faithful, metric);
     let how = match (score(Metric::KlPointwise), score(Metric::Kl)) {
         (Some(row), _) if row.mean <= tolerance => {
-            format!("the smallest within {tolerance} nats a row of the full model (kl_pointwise {})", format_row(row))
+            format!("the smallest within {tolerance} {unit} of the full model (kl_pointwise {})", format_row(row))
         }
         (Some(row), _) => {
-            format!("though none is within {tolerance} nats a row of the full model (kl_pointwise {})", format_row(row))
+            format!("though none is within {tolerance} {unit} of the full model (kl_pointwise {})", format_row(row))
         }
         (None, row) => format!("with a kl of {}", row.map(format_row).unwrap_or_default()),
     };
@@ -69,10 +78,13 @@ pub fn verdict_warnings(results: &Results, verdict: &Verdict, voice: Voice) -> V
             format_number(*full_rmse),
         )
     });
+    let remedy = match verdict.is_network {
+        true => "A larger k, or a subspace that is built on reference inputs, keeps more of the variance".to_owned(),
+        false => format!("{calibrating} widens them to fit cross-validated errors, though it cannot allow for a shift"),
+    };
     let narrow = verdict.narrow.as_ref().and_then(|choice| {
         Some(format!(
-            "the 95% intervals are too narrow: those of {} cover {:.0}% of the held-out labels. {calibrating} widens \
-             them to fit cross-validated errors, though it cannot allow for a shift",
+            "the 95% intervals are too narrow: those of {} cover {:.0}% of the held-out labels. {remedy}",
             named(choice),
             100.0 * row(results, choice, Metric::Coverage)?.mean
         ))

@@ -7,12 +7,14 @@ use crate::names;
 /// A sweep point, and an index into the outline's `ks`.
 pub(crate) type Case = (usize, usize);
 
-/// The row of `source`. The floor's is the first projection's, and the full model's is the same for every k.
+/// The row of `source`. The floor's is any projection's, and the full model's is the same for every k.
 pub(crate) fn row(results: &Results, (point, k): Case, source: Subject, metric: Metric) -> Option<&Row> {
     let outline = &results.outline;
     let label = match source {
         Subject::Projection(index) => &outline.projections.get(index)?.label,
-        Subject::Floor => &outline.projections.first()?.label,
+        Subject::Floor => {
+            &outline.projections.iter().find(|info| outline.ks.get(k).is_some_and(|&k| info.reaches(k)))?.label
+        }
         Subject::Paper => PAPER_LABEL,
         Subject::Full => {
             return results.rows_at(point).iter().rfind(|row| row.metric == metric && row.projection == FULL_LABEL);

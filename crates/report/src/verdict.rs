@@ -3,7 +3,7 @@
 use subspan_message::{Voice, key};
 use subspan_results::{FULL_LABEL, Metric, Ranking, Results, Row, Suggestion, Verdict};
 
-use crate::answer::{choices, fit_command, full_row, sizes};
+use crate::answer::{choices, fit_command, full_row, sizes, unit};
 use crate::format::{WIDTH, format_row, shorten, wrapped};
 use crate::summary::saw_lines;
 use crate::{format_number, text_table};
@@ -14,7 +14,16 @@ const MOST_SHOWN: usize = 4;
 
 const LONGEST_LABEL: usize = 24;
 
-const RANKED: [Metric; 5] = [Metric::Kl, Metric::KlPointwise, Metric::Rmse, Metric::Nll, Metric::Coverage];
+const RANKED: [Metric; 8] = [
+    Metric::Kl,
+    Metric::KlPointwise,
+    Metric::VarianceKept,
+    Metric::Rmse,
+    Metric::Accuracy,
+    Metric::Nll,
+    Metric::Coverage,
+    Metric::CalibrationError,
+];
 
 /// Stands in place of a yardstick's rank.
 const YARDSTICK: &str = "*";
@@ -83,15 +92,20 @@ fn ranking(results: &Results, Ranking { k, labels }: &Ranking) -> String {
     format!("At k = {k}, ranked by kl:\n{}", listing.finish(["rank", "projection"], ["", FULL_LABEL]))
 }
 
-fn suggestions(results: &Results, Verdict { features, tolerance, suggestions, .. }: &Verdict, voice: Voice) -> String {
-    let (ks, mut listing) = (&results.outline.ks, Listing::new(results, &[Metric::KlPointwise, Metric::Rmse]));
+fn suggestions(results: &Results, verdict: &Verdict, voice: Voice) -> String {
+    let Verdict { features, tolerance, suggestions, .. } = verdict;
+    let held_out = if verdict.is_network { Metric::Nll } else { Metric::Rmse };
+    let (outline, mut listing) = (&results.outline, Listing::new(results, &[Metric::KlPointwise, held_out]));
     for Suggestion { label, k } in suggestions {
-        let answer = k.map_or(format!("none up to {}", ks[ks.len() - 1]), |k| k.to_string());
+        let own = outline.projections.iter().position(|info| info.label == *label);
+        let largest = own.and_then(|own| outline.ks_of(own).last()).unwrap_or(&0);
+        let answer = k.map_or(format!("none up to {largest}"), |k| k.to_string());
         listing.add([label, &answer], |metric| results.find(0, (*k)?, label, metric));
     }
     let table = listing.finish(["projection", "k"], [FULL_LABEL, &features.to_string()]);
     format!(
-        "The smallest k tried whose kl_pointwise is within {tolerance} nats a row ({}):\n{table}",
+        "The smallest k tried whose kl_pointwise is within {tolerance} {} ({}):\n{table}",
+        unit(verdict),
         key("tolerance").worded(voice)
     )
 }

@@ -18,7 +18,7 @@ pub use figure::{
     check_figures, default_figures, lay_out,
 };
 pub use folder::{check_folder, check_not_replaced, csv_cell, write_drawn, write_folder};
-pub use metric::Metric;
+pub use metric::{Best, Metric};
 pub use model::{Axis, Fit, Input, Outline, ProjectionInfo, Results, Row, Saw, Timings, Value};
 pub use suggest::nearest;
 pub use toml_text::{parse_table, parse_value};

@@ -47,11 +47,25 @@ metrics! {
     Nll, "nll", "Test NLL (nats a row)", "Mean negative log density of a test label.";
     Coverage, "coverage", "Coverage of 95% intervals", "The share of test labels inside their 95% predictive intervals.";
     PcaOverlap, "pca_overlap", "Overlap with PCA", "Mean squared cosine of the principal angles to PCA's subspace of the same k.";
+    VarianceKept, "variance_kept", "Share of the variance kept", "The sum of the predictive variances beyond the noise, over the full model's.";
+    Accuracy, "accuracy", "Test accuracy", "For a classifying network: the share of test examples whose likeliest class is right.";
+    CalibrationError, "calibration_error", "Calibration error", "For a classifying network: the mean gap between confidence and accuracy, in 15 bins of confidence.";
     PaperTheorem1, "paper_theorem_1", "Theorem 1 (nats)", "The paper's theorem 1 (equation 4): PCA's kl.";
     PaperEquation5, "paper_equation_5", "Equation 5 as printed (nats)", "The label-free part of the paper's equation 5, as printed: a raw Gaussian basis's expected kl_cov.";
     PaperEquation5Mended, "paper_equation_5_mended", "Equation 5 mended (nats)", "The same with the Woodbury sign and the log-determinant mended.";
     PaperAppendix9, "paper_appendix_9", "Appendix 9's f (nats)", "The closed form of the paper's appendix 9 for f: PCA's kl minus a raw Gaussian basis's, without labels.";
     PaperEquation8, "paper_equation_8", "Equation 8's limit (nats)", "The paper's equation 8: its limit of f for large labels as δ grows.";
+}
+
+/// Which value of a metric is best.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Best {
+    /// The lowest.
+    Lowest,
+    /// The highest.
+    Highest,
+    /// The nearest to this.
+    Nearest(f64),
 }
 
 impl Metric {
@@ -62,7 +76,26 @@ impl Metric {
 
     /// Whether it needs test labels. These metrics also get rows for the full model.
     pub fn is_held_out(self) -> bool {
-        matches!(self, Metric::Rmse | Metric::Nll | Metric::Coverage)
+        matches!(self, Metric::Rmse | Metric::Nll | Metric::Coverage | Metric::Accuracy | Metric::CalibrationError)
+    }
+
+    /// How far a value is from the best possible, up to a constant, and the slope of that in the value.
+    pub fn loss(self, value: f64) -> (f64, f64) {
+        match self.best() {
+            Best::Lowest => (value, 1.0),
+            Best::Highest => (-value, -1.0),
+            Best::Nearest(aim) => ((value - aim).abs(), (value - aim).signum()),
+        }
+    }
+
+    /// Which of its values is best.
+    pub fn best(self) -> Best {
+        match self {
+            Metric::KlGain | Metric::PcaOverlap | Metric::Accuracy => Best::Highest,
+            Metric::Coverage => Best::Nearest(0.95),
+            Metric::VarianceKept => Best::Nearest(1.0),
+            _ => Best::Lowest,
+        }
     }
 
     /// Whether it is one of the paper's closed forms, whose rows have the label `paper` and no other.

@@ -67,12 +67,20 @@ pub struct ProjectionInfo {
     pub kind: String,
     /// What it read.
     pub saw: Saw,
+    /// Its own largest k, if the experiment goes beyond it. Its rows end there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub largest_k: Option<usize>,
 }
 
 impl ProjectionInfo {
     /// What it read. The first release did not record that this is unknown for `fixed`.
     pub fn seen(&self) -> Saw {
         Saw { unknown: self.saw.unknown || self.kind == "fixed", ..self.saw }
+    }
+
+    /// Whether it has a basis of this size.
+    pub fn reaches(&self, k: usize) -> bool {
+        self.largest_k.is_none_or(|largest| k <= largest)
     }
 
     /// Whether it is built on the rows that it is scored on, so that its scores flatter it.
@@ -105,6 +113,18 @@ pub struct Outline {
 }
 
 impl Outline {
+    /// The subspace sizes that a projection reaches, which are the first of `ks`.
+    pub fn ks_of(&self, projection: usize) -> &[usize] {
+        &self.ks[..self.ks.partition_point(|&k| self.projections[projection].reaches(k))]
+    }
+
+    /// Whether a projection has rows of `metric` at this k. One that is paired needs the baseline's too.
+    pub fn has_rows(&self, projection: usize, k: usize, metric: Metric) -> bool {
+        let is_baseline = |info: &&ProjectionInfo| Some(&info.label) == self.baseline.as_ref();
+        let is_paired = || self.projections.iter().find(is_baseline).is_none_or(|baseline| baseline.reaches(k));
+        self.projections[projection].reaches(k) && (metric != Metric::KlGain || is_paired())
+    }
+
     /// The number of sweep points.
     pub fn points(&self) -> usize {
         self.axes.iter().map(|axis| axis.values.len()).product()

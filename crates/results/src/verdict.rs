@@ -11,6 +11,9 @@ pub struct Verdict {
     pub test_rows: usize,
     /// The number of features, d.
     pub features: usize,
+    /// Whether it is of a network, so that those numbers count examples and weights.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_network: bool,
     /// The folds of a cross-validation, in which every row both trains and tests.
     pub folds: Option<usize>,
     /// The `kl_pointwise`, in nats a row, that counts as faithful.

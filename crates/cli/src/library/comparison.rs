@@ -53,7 +53,7 @@ impl Comparison {
     }
 
     fn scores(&self, basis: MatRef<'_, f64>, ks: &[usize]) -> Result<Vec<Scores>> {
-        let wanted = Wanted { divergence: true, reverse: true, rows: true, overlap: false };
+        let wanted = Wanted::AGAINST_FULL;
         let scores = Scorer { ks, wanted, at: Side::Test }.score(&self.problem, basis).map_err(Error::of)?;
         Ok(scores.into_iter().map(Scores).collect())
     }

@@ -7,6 +7,7 @@ use faer::{Mat, MatRef};
 
 use super::variances_of;
 use crate::divergence::ROUNDING;
+use crate::grams::RootCell;
 use crate::linalg::threaded::{add_outer, transposed_product};
 use crate::linalg::{
     Cholesky, apply, column, copy_of, into_scaled, into_vector, product, well_conditioned_root, with_scaled_rows, zeros,
@@ -27,7 +28,7 @@ pub(crate) struct ByGram {
     pub error: f64,
     /// Whether the query is the training rows. Their eigenvectors are then needed anyway, and stand in for the root.
     pub is_own_query: bool,
-    root: Lazy<Cholesky>,
+    root: RootCell,
     /// X·X*ᵀ, for the query.
     cross: Lazy<Mat<f64>>,
 }
@@ -38,13 +39,14 @@ impl ByGram {
         let others = query.filter(|query| !query.shares_inputs(train));
         let others_norm = others.map_or(Ok(0.0), |others| others.grams().norm())?;
         let error = f64::EPSILON * (sds.prior() / sds.noise()).powi(2) * (train.grams().norm()? + others_norm);
+        let of = gram_for(train.count(), others.map_or(0, Dataset::count), train.width());
         let solver = ByGram {
             train: train.clone(),
             sds,
-            of: gram_for(train.count(), others.map_or(0, Dataset::count), train.width()),
+            of,
             error,
             is_own_query: query.is_some() && others.is_none(),
-            root: Lazy::default(),
+            root: train.grams().root_cell(of, (sds.noise() / sds.prior()).powi(2)),
             cross: Lazy::default(),
         };
         let is_in_range = solver.ratio().is_normal() && solver.ratio().recip().is_normal();

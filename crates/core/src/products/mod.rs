@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use faer::{Mat, MatMut, MatRef};
 pub use sparse::SparseRows;
+pub use tiles::gram as gram_by_tiles;
 
 use crate::Result;
 

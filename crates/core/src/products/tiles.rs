@@ -73,7 +73,8 @@ pub(super) fn add_transpose_times<P: Products + ?Sized>(
     })
 }
 
-pub(super) fn gram<P: Products + ?Sized>(matrix: &P, of: GramOf) -> Result<Mat<f64>> {
+/// A Gram matrix from the tiles alone.
+pub fn gram<P: Products + ?Sized>(matrix: &P, of: GramOf) -> Result<Mat<f64>> {
     let (count, width) = matrix.shape();
     let (size, depth) = if of == GramOf::Rows { (count, width) } else { (width, count) };
     let mut gram = if of == GramOf::Rows && size <= SMALL_GRAM {

@@ -89,7 +89,7 @@ impl Example {
 
 pub fn curve((train, test): &(Dataset, Dataset), sds: Sds, basis: MatRef<'_, f64>, ks: &[usize]) -> Vec<Divergences> {
     let problem = GivenProblem::new(train.clone(), test.clone(), sds, Mean::Projected);
-    let wanted = Wanted { divergence: true, reverse: true, rows: true, overlap: false };
+    let wanted = Wanted::AGAINST_FULL;
     let scores = Scorer { ks, wanted, at: Side::Test }.score(&problem, basis).unwrap();
     let full = problem.predictive(Side::Test).unwrap();
     let at = |(&k, Scores { kl_mean, kl_cov, kl_reverse, kl_pointwise, .. })| Divergences {

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use subspan_core::Mean;
 use subspan_data::InputRoot;
+use subspan_generators::Network;
 use subspan_message::Voice;
 use subspan_projection::Auto;
 use subspan_projection::host::OptionsError;
@@ -79,6 +80,9 @@ pub struct Experiment {
     /// Where the names of its inputs lead, before `base_dir`.
     #[serde(skip)]
     pub root: InputRoot,
+    /// The problem, in place of any that `data` could describe.
+    #[serde(skip)]
+    pub network: Option<Network>,
     /// Whether its warnings speak of Python's arguments.
     #[serde(skip)]
     pub speaks_of_arguments: bool,
@@ -109,6 +113,7 @@ impl Experiment {
             sweep,
             figure,
             root,
+            network: None,
             speaks_of_arguments: false,
         }
     }

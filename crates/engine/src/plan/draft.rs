@@ -43,13 +43,17 @@ impl<'a> Draft<'a> {
             return Err(Error::setting("memory_gb", "give a positive number"));
         }
 
-        let kind = registry.data_options(&experiment.data.kind).ok_or_else(|| match experiment.data.kind.as_str() {
-            "" => Error::setting(
-                "data",
-                format!("add `kind`, one of {}", Vec::from_iter(registry.data_kinds()).join(", ")),
-            ),
-            kind => Error::setting("data.kind", unknown("kind", kind, registry.data_kinds())),
-        })?;
+        let of_network = experiment.network.as_ref().map(|_| OptionList::new(&Default::default()));
+        let kind =
+            of_network.or_else(|| registry.data_options(&experiment.data.kind)).ok_or_else(|| {
+                match experiment.data.kind.as_str() {
+                    "" => Error::setting(
+                        "data",
+                        format!("add `kind`, one of {}", Vec::from_iter(registry.data_kinds()).join(", ")),
+                    ),
+                    kind => Error::setting("data.kind", unknown("kind", kind, registry.data_kinds())),
+                }
+            })?;
         let section = |name: &str, options, kind| Section { key: name.into(), name: name.into(), options, kind };
         let data = section("data", experiment.data.options.clone(), kind);
         let model =

@@ -89,6 +89,7 @@ fn design_bytes(sizes: Sizes, holding: Holding) -> f64 {
     let rows = match holding {
         Holding::Memory => 8.0 * (n + m) * d * if n.max(m) > d { 3.0 } else { 1.0 },
         Holding::Files { sparse_entries } => FEATURE_BYTES * d + ENTRY_BYTES * sparse_entries as f64 + 40.0 * m,
+        Holding::Elsewhere => 40.0 * m,
     };
     if !is_by_products(sizes) {
         return rows + 8.0 * (n + m).min(8.0 * 2048.0) * d + qr_bytes(sizes.n, sizes.m, sizes.d);
@@ -113,6 +114,13 @@ fn basis_bytes(sizes: Sizes, one: &Configured, k: usize) -> f64 {
     let shape = host::shape(sizes.n, sizes.m, sizes.d, k);
     let own = host::guard(|| one.projection.memory(&shape)).unwrap_or(0.0).max(0.0);
     4.0 * kept_bytes(sizes, k) - 2.0 * shape.basis_bytes() + own
+}
+
+/// The most rows, or else features, whose Gram matrix can be factorised within `limit_gb` and this machine's memory.
+pub fn largest_square(limit_gb: f64) -> usize {
+    /// As in `design_bytes`, and one to spare for the rest.
+    const SQUARES: f64 = 8.0;
+    ((limit_gb * 1e9).min(super::machine::memory()) / (8.0 * SQUARES)).sqrt() as usize
 }
 
 /// Refuses a job that needs more than its experiment allows.

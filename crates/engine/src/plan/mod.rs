@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 pub use fit::{Fit, FitOptions};
 pub use full::FullModel;
+pub use memory::largest_square;
 pub use planner::Planner;
 pub(crate) use projections::Configured;
 pub(crate) use schedule::{Schedule, Task};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::Registry;
+use subspan_core::Likelihood;
 use subspan_data::InputRoot;
 use subspan_generators::{self as generators, Built, Draws, Side, Sizes};
 use subspan_projection::host::{self};
@@ -20,7 +21,7 @@ use super::sweep::Variant;
 use super::{Plan, Point, PointModel, at_point};
 use crate::blocks::{Job, Series};
 use crate::experiment::{Experiment, Values, check_figures};
-use crate::{Activity, Error, Result, activity};
+use crate::{Activity, Error, Result, activity, projection_error};
 
 const MOST_ROWS: usize = 1_000_000;
 
@@ -146,6 +147,13 @@ impl<'a> Planner<'a> {
             let configured =
                 variants.iter().map(|variant| named.configure(variant, filled.seed, root, findings).map(Arc::new));
             let configured: Vec<Arc<Configured>> = configured.collect::<Result<_>>()?;
+            named.info.largest_k.take_if(|largest| *largest >= ks[ks.len() - 1]);
+            if let Some(largest) = named.info.largest_k {
+                let (label, last) = (&named.info.label, named.last_k(ks));
+                findings.notices.note(format!("{label} has at most {largest} columns, so its rows end at k = {last}"));
+            }
+            // No projection that a network admits reads its labels.
+            named.info.saw.labels &= filled.network.is_none();
             filled.projection[index] =
                 named.written_out(sweep.common(FIRST_PROJECTION + index, configured.iter().map(|one| &one.options)));
             projections.push((variants, configured, variant_at));
@@ -154,7 +162,10 @@ impl<'a> Planner<'a> {
         let (variants, data_at) = sweep.variants(DATA, &coordinates);
         let data = variants
             .iter()
-            .map(|variant| self.data(&filled.data.kind, variant, filled.seed, root))
+            .map(|variant| match &filled.network {
+                Some(network) => Ok(Arc::new(network.built())),
+                None => self.data(&filled.data.kind, variant, filled.seed, root),
+            })
             .collect::<Result<Vec<_>>>()?;
         data.iter().try_for_each(|data| findings.add(&data.notices, &data.files))?;
         idle_options(&data).into_iter().for_each(|notice| findings.notices.note(notice));
@@ -170,7 +181,10 @@ impl<'a> Planner<'a> {
             let Sizes { n, m, d } = point.supplier.sizes();
             for (((variants, _, at), configured), named) in projections.iter().zip(&point.projections).zip(named.iter())
             {
-                let (shape, label) = (host::shape(n, m, d, largest_k), &named.info.label);
+                let (shape, label) = (host::shape(n, m, d, named.last_k(ks)), &named.info.label);
+                if filled.network.is_some() {
+                    host::check_for_network(configured.declaration).map_err(|fault| projection_error(label, fault))?;
+                }
                 configured
                     .check(&shape, point.supplier.reference_rows() > 0, label, &mut findings.notices)
                     .map_err(|fault| projections::blame(&variants[at[index]], label, fault))?;
@@ -202,6 +216,13 @@ fn check_point(point: &Point, largest_k: usize, metrics: &[Metric]) -> Result<()
         return Err(
             Error::setting("metrics", format!("{metric} does not apply to a cross-validation")).remedy("leave it out")
         );
+    }
+    let (unfit, problems) = match point.supplier.likelihood() {
+        Some(Likelihood::Classification) => ([Metric::Rmse, Metric::Coverage], "a regression"),
+        _ => ([Metric::Accuracy, Metric::CalibrationError], "a classifying network"),
+    };
+    if let Some(metric) = metrics.iter().find(|metric| unfit.contains(metric)) {
+        return Err(Error::setting("metrics", format!("{metric} applies only to {problems}")).remedy("leave it out"));
     }
     match metrics.iter().find(|metric| metric.is_held_out()) {
         Some(metric) if point.supplier.labels_origin(Side::Test).is_none() => {

@@ -38,6 +38,7 @@ impl Configured {
             return Err(Fault::Problem(subspan_core::no_reference()));
         }
         host::guard(|| self.projection.check(shape))??;
+        host::check_largest_k(host::guard(|| self.projection.largest_k())?, shape.largest_k())?;
         for warning in host::guard(|| self.projection.warnings(shape))? {
             notices.warn(format!("{label}: {warning}"));
         }
@@ -81,7 +82,7 @@ pub(crate) fn name<'a>(
         let (options, kind) = (spec.options.clone(), OptionList::new(entry.schema()));
         let section = Section { key, name: format!("projection.{label}"), options, kind };
         let legend = spec.legend.clone().unwrap_or(label.clone());
-        let info = ProjectionInfo { label, legend, kind: spec.kind.clone(), saw: Saw::default() };
+        let info = ProjectionInfo { label, legend, kind: spec.kind.clone(), saw: Saw::default(), largest_k: None };
         all.push((Named { info, stream: spec.stream().to_owned(), entry }, section));
     }
     Ok(all)
@@ -126,7 +127,14 @@ impl Named<'_> {
         saw.reference_inputs |= host::reads(declaration, Read::ReferenceInputs);
         saw.unknown |= host::is_made_elsewhere(declaration);
         saw.random |= host::is_random(declaration);
+        let own_largest = host::guard(|| projection.largest_k()).map_err(fault)?;
+        self.info.largest_k = self.info.largest_k.into_iter().chain(own_largest).min();
         Ok(Configured { projection, declaration, stream: Stream::of_projection(seed, &self.stream), options })
+    }
+
+    /// The largest of the `ks` that it reaches at every sweep point, or else the first, which is then refused.
+    pub fn last_k(&self, ks: &[usize]) -> usize {
+        ks.iter().copied().rfind(|&k| self.info.reaches(k)).unwrap_or(ks[0])
     }
 
     /// Its table in `experiment.toml`.

@@ -45,7 +45,7 @@ fn dimensions(Sizes { n, m, d }: Sizes) -> [f64; 6] {
 fn point_bytes(point: &Point, columns: usize) -> f64 {
     let [n, m, d, train, test, span] = dimensions(point.supplier.sizes());
     let rows = match point.supplier.holding() {
-        Holding::Files { .. } => (n + m).min(4.0 * 2048.0) * d + 3.0 * m,
+        Holding::Files { .. } | Holding::Elsewhere => (n + m).min(4.0 * 2048.0) * d + 3.0 * m,
         Holding::Memory => (n + m) * d * if n.max(m) > d { 3.0 } else { 1.0 },
     };
     8.0 * (rows + (3.0 * train + test + 2.0 * span) * d + 6.0 * span * span + 3.0 * (d + span) * columns as f64)

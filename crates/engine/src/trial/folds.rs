@@ -64,7 +64,8 @@ impl BlockRun<'_> {
     ) -> Result<Vec<MetricValues>> {
         for (configured, info) in point.projections.iter().zip(&outline.projections) {
             let Sizes { n, m, d } = point.supplier.sizes();
-            let shape = host::shape(n, m, d, outline.ks[outline.ks.len() - 1]);
+            let last = outline.ks.iter().rfind(|&&k| info.reaches(k)).unwrap_or(&outline.ks[0]);
+            let shape = host::shape(n, m, d, *last);
             configured
                 .check(&shape, true, &info.label, &mut Default::default())
                 .map_err(|fault| projection_error(&info.label, fault))?;

@@ -37,7 +37,8 @@ impl Work {
             scores: Wanted {
                 divergence: any(&[Metric::Kl, Metric::KlMean, Metric::KlCov, Metric::KlGain]),
                 reverse: any(&[Metric::KlReverse]),
-                rows: any(&[Metric::KlPointwise, Metric::Rmse, Metric::Nll, Metric::Coverage]),
+                rows: any(&[Metric::KlPointwise]) || outline.metrics.iter().any(|metric| metric.is_held_out()),
+                variance: any(&[Metric::VarianceKept]),
                 overlap: any(&[Metric::PcaOverlap]),
             },
             floor: any(&[Metric::KlFloor]),
@@ -151,8 +152,8 @@ impl Nodes {
             evidence,
             predictive,
         };
-        for configured in &point.projections {
-            let count = outline.ks.len();
+        for (projection, configured) in point.projections.iter().enumerate() {
+            let count = outline.ks_of(projection).len();
             let step = if host::is_nested(configured.declaration) { count } else { 1 };
             let curves = (0..count)
                 .step_by(step)
@@ -217,7 +218,7 @@ impl Nodes {
                 self.predictive.test.id.varies
             }
             Metric::PcaOverlap => curve.is_some_and(|curve| curve.overlap.id.varies),
-            Metric::KlCov => covariance,
+            Metric::KlCov | Metric::VarianceKept => covariance,
             Metric::KlMean if keeps_full_mean => false,
             Metric::Rmse if keeps_full_mean => self.rows.id.varies,
             _ if metric.is_held_out() => covariance || self.rows.id.varies,

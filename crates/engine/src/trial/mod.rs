@@ -215,9 +215,9 @@ impl<'a> BlockRun<'a> {
                 .map_err(|(metric, error)| Error::data(format!("{metric} does not apply: {error}")))?;
         }
         if wanted.scores.rows {
-            rest[count].set_held_out(trial.test_rows()?.held_out()?);
+            rest[count].set_held_out(trial.test_rows()?.held_out()?, trial.test_rows()?.class_scores());
         }
-        if wanted.floor || wanted.scores.divergence || wanted.scores.reverse || wanted.scores.rows {
+        if wanted.floor || (Wanted { overlap: false, ..wanted.scores }) != Wanted::default() {
             fit.add_gram_error(trial.predictive(Side::Test)?.posterior().gram_error());
         }
         if trial.point.model.is_fitted() {

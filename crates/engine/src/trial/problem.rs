@@ -58,11 +58,8 @@ impl<'a> Trial<'a> {
     /// What one of the point's projections sees.
     pub fn view(&self, projection: usize) -> View<'_> {
         let Sizes { n, m, d } = self.point.supplier.sizes();
-        host::view(
-            self,
-            host::shape(n, m, d, self.ks[self.ks.len() - 1]),
-            self.point.projections[projection].declaration,
-        )
+        let last = self.nodes.curves[projection].last().map_or(0, |curve| curve.ks.end - 1);
+        host::view(self, host::shape(n, m, d, self.ks[last]), self.point.projections[projection].declaration)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use subspan_core::{HeldOut, Scores};
+use subspan_core::{ClassScores, HeldOut, Scores};
 use subspan_results::Metric;
 
 #[derive(Clone, Copy, Default)]
@@ -16,7 +16,8 @@ impl MetricValues {
         values[Metric::KlReverse] = scores.kl_reverse;
         values[Metric::KlPointwise] = scores.kl_pointwise;
         values[Metric::PcaOverlap] = scores.pca_overlap;
-        values.set_held_out(scores.held_out);
+        values[Metric::VarianceKept] = scores.variance_kept;
+        values.set_held_out(scores.held_out, scores.classes);
         values
     }
 
@@ -25,7 +26,7 @@ impl MetricValues {
         for &metric in Metric::ALL {
             self[metric] = match metric {
                 Metric::Rmse => self[metric].hypot(share.sqrt() * fold[metric]),
-                Metric::KlPointwise | Metric::Nll | Metric::Coverage | Metric::PcaOverlap => {
+                Metric::KlPointwise | Metric::Nll | Metric::Coverage | Metric::PcaOverlap | Metric::VarianceKept => {
                     self[metric] + share * fold[metric]
                 }
                 _ => self[metric] + fold[metric],
@@ -37,7 +38,11 @@ impl MetricValues {
         (self[Metric::KlMean], self[Metric::KlCov], self[Metric::Kl]) = (scores.kl_mean, scores.kl_cov, scores.kl());
     }
 
-    pub fn set_held_out(&mut self, held_out: Option<HeldOut>) {
+    pub fn set_held_out(&mut self, held_out: Option<HeldOut>, classes: Option<ClassScores>) {
+        if let Some(ClassScores { accuracy, nll, calibration_error }) = classes {
+            (self[Metric::Accuracy], self[Metric::Nll], self[Metric::CalibrationError]) =
+                (accuracy, nll, calibration_error);
+        }
         if let Some(HeldOut { rmse, nll, coverage, .. }) = held_out {
             (self[Metric::Rmse], self[Metric::Nll], self[Metric::Coverage]) = (rmse, nll, coverage);
         }

@@ -47,6 +47,7 @@ pub struct Declaration {
     pub(crate) random: bool,
     pub(crate) nested: bool,
     pub(crate) made_elsewhere: bool,
+    pub(crate) labels_only_for_mean: bool,
 }
 
 impl Declaration {
@@ -67,6 +68,11 @@ impl Declaration {
     /// It reads the training labels y. No projection can read the test labels.
     pub fn reads_labels(self) -> Self {
         self.and(Read::Labels)
+    }
+
+    /// It reads the training labels, but not when the model keeps the full mean. So it also suits a network.
+    pub fn reads_labels_for_mean(self) -> Self {
+        Declaration { labels_only_for_mean: true, ..self.reads_labels() }
     }
 
     /// It reads the test inputs X\*.

@@ -23,8 +23,30 @@ pub fn shape_of(problem: &GivenProblem, k: usize) -> Shape {
 /// One checked basis for a problem that is at hand.
 pub fn basis(problem: &GivenProblem, projection: &dyn Projection, k: usize, random: Random) -> Result<Basis, Fault> {
     let shape = shape_of(problem, k);
+    let declaration = guard(|| projection.declaration())?;
+    if problem.train().examples().is_some() {
+        check_for_network(declaration)?;
+    }
     guard(|| projection.check(&shape))??;
-    draw(projection, &view(problem, shape, guard(|| projection.declaration())?), k, random)
+    check_largest_k(guard(|| projection.largest_k())?, k)?;
+    draw(projection, &view(problem, shape, declaration), k, random)
+}
+
+/// Refuses a k beyond a projection's own `largest`.
+pub fn check_largest_k(largest: Option<usize>, k: usize) -> Result<(), Fault> {
+    let Some(largest) = largest.filter(|&largest| largest < k) else { return Ok(()) };
+    let problem = format!("this projection has at most {largest} columns, fewer than k = {k}");
+    Err(Fault::Problem(subspan_core::Error::setting("k", problem).remedy("give a smaller k")))
+}
+
+/// Refuses a projection that needs the labels.
+pub fn check_for_network(declaration: Declaration) -> Result<(), Fault> {
+    if reads(declaration, Read::Labels) && !declaration.labels_only_for_mean {
+        let problem = "it needs the labels of a linear regression, and a network has none: its mean stays its own \
+                       output, and only its uncertainty is projected";
+        return Err(Fault::Problem(subspan_core::Error::data(problem).remedy("use another projection")));
+    }
+    Ok(())
 }
 
 /// The sizes n, m, d and the largest k.

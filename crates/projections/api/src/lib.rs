@@ -77,6 +77,12 @@ pub trait Projection: Send + Sync {
     /// `random` starts from the same state for every k of a trial. Draw column by column to be nested.
     fn basis(&self, view: &View<'_>, k: usize, random: &mut Random) -> Result<Basis>;
 
+    /// Its own largest k, if it has one, such as the columns of a stored matrix. An experiment's rows for it end there,
+    /// and the other projections go on. It is asked before [`check`](Self::check).
+    fn largest_k(&self) -> Option<usize> {
+        None
+    }
+
     /// Refuses options that do not suit a problem of this shape, with [`Error::option`], before any work is done.
     fn check(&self, shape: &Shape) -> Result<()> {
         let _ = shape;

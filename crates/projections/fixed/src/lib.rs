@@ -24,6 +24,14 @@ impl Projection for Fixed {
         self.file.iter_mut().collect()
     }
 
+    fn largest_k(&self) -> Option<usize> {
+        match (&self.matrix, &self.file) {
+            (None, Some(file)) => Some(file.matrix().ok()?.ncols()),
+            (Some(rows), None) => Some(rows.first()?.len()),
+            _ => None,
+        }
+    }
+
     fn check(&self, shape: &Shape) -> Result<()> {
         let (key, (rows, columns)) = match (&self.matrix, &self.file) {
             (None, Some(file)) => ("file", file.matrix()?.shape()),

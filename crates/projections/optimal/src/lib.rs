@@ -27,7 +27,7 @@ options! {
 
 impl Projection for Optimal {
     fn declaration(&self) -> Declaration {
-        let declaration = Declaration::new().reads_train_inputs().reads_labels().reads_model();
+        let declaration = Declaration::new().reads_train_inputs().reads_labels_for_mean().reads_model();
         match self.inputs {
             Inputs::Test => declaration.reads_test_inputs(),
             Inputs::Reference => declaration.reads_reference_inputs(),

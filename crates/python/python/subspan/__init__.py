@@ -1,7 +1,8 @@
 """Bayesian regression in subspaces: what a projection costs, how near that is to the best, and which to pick.
 
 Start from `compare` to rank projections on your data, `fit` to get one model, `run` for an experiment, or `Regression`
-to score bases of your own. `projection` and `generator` add your own functions. `subspan.sklearn` has an estimator.
+to score bases of your own. `projection` and `generator` add your own functions. `subspan.sklearn` has an estimator,
+and `subspan.torch` takes neural networks.
 """
 
 from . import _native

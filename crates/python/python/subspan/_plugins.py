@@ -38,6 +38,7 @@ class Plugin:
     reads: list[str] = field(default_factory=list)
     nested: bool = False
     made_elsewhere: bool = False
+    largest_k: int | None = None
     owner: str = "Python"
     file: str | None = None
 

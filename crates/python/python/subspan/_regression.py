@@ -42,13 +42,17 @@ class Scores:
     """The mean negative log density of a test label."""
     coverage: float | None = None
     """The share of the test labels within their 95% intervals."""
+    accuracy: float | None = None
+    """For a classifying network: the share of test examples whose likeliest class is right."""
+    calibration_error: float | None = None
+    """For a classifying network: the mean gap between confidence and accuracy."""
 
 
 class Comparison:
     """The full model's predictive at some test inputs. It factorises once, so scoring many bases is cheap."""
 
-    def __init__(self, native: _native.Comparison, check: Callable[[], None] = lambda: None) -> None:
-        self._native, self._check = native, check
+    def __init__(self, native: _native.Comparison, check: Callable[[], None], kinds: Callable[[], Kinds] = Kinds):
+        self._native, self._check, self._kinds = native, check, kinds
 
     def _ask(self, method: Callable[..., Any], *arguments: Any) -> Any:
         self._check()
@@ -61,7 +65,7 @@ class Comparison:
 
     def basis(self, projection: Projection, k: int, *, seed: int = 0, **options: Any) -> Array:
         """A projection's d×k basis, as the first trial of an experiment with this `seed` draws it."""
-        kinds = Kinds()
+        kinds = self._kinds()
         keys = as_json(kinds.table(projection) | options)
         sizes = whole_number(k, "k", 1), whole_number(seed, "seed", 0)
         basis: Array = self._ask(self._native.basis, kinds.native(), keys, *sizes)

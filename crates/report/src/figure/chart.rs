@@ -1,6 +1,6 @@
 //! What each kind of panel prepares, and what the panels of a figure share.
 
-use subspan_results::{Curve, Key, Kind, Layout, Outline, Plot, Results, Row, Scaling};
+use subspan_results::{Curve, Key, Kind, Layout, Outline, Plot, Results, Row, Scaling, Subject};
 
 use super::axis::{Axis, Scale};
 use super::legend::{Entry, Swatch};
@@ -71,14 +71,23 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    /// The row of `curve` where the panel's axes have the values `at`.
-    pub fn row(&self, plot: &Plot, curve: &Curve, at: &[(Key, usize)]) -> Option<&'a Row> {
+    fn case(&self, plot: &Plot, curve: &Curve, at: &[(Key, usize)]) -> rows::Case {
         let mut indices: Vec<usize> = plot.selection.iter().map(|kept| kept.first().copied().unwrap_or(0)).collect();
         for &(key, index) in curve.at.iter().chain(at) {
             indices[key.slot(self.outline)] = index;
         }
-        let case = (self.outline.point_at(&indices), indices[Key::K.slot(self.outline)]);
-        rows::row(self.results, case, curve.source, curve.metric)
+        (self.outline.point_at(&indices), indices[Key::K.slot(self.outline)])
+    }
+
+    /// The row of `curve` where the panel's axes have the values `at`.
+    pub fn row(&self, plot: &Plot, curve: &Curve, at: &[(Key, usize)]) -> Option<&'a Row> {
+        rows::row(self.results, self.case(plot, curve, at), curve.source, curve.metric)
+    }
+
+    /// Whether that row lies past its projection's own largest k, of which the run has told already.
+    pub fn is_beyond_reach(&self, plot: &Plot, curve: &Curve, at: &[(Key, usize)]) -> bool {
+        let k = self.outline.ks[self.case(plot, curve, at).1];
+        matches!(curve.source, Subject::Projection(index) if !self.outline.has_rows(index, k, curve.metric))
     }
 
     pub fn legend(&mut self, label: String, swatch: Swatch) {

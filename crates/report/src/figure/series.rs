@@ -30,10 +30,11 @@ pub(super) struct Series {
 
 /// Each curve's values at `places` on the x axis. What has no place on the y axis is left out with a notice.
 pub(super) fn gather(sheet: &mut Sheet, plot: &Plot, places: &[Vec<(Key, usize)>]) -> Vec<Series> {
-    let mut lacks_errors = false;
+    let (mut lacks_errors, mut beyond_reach) = (false, 0);
     let mut curves: Vec<(Curve, Vec<Option<Estimate>>)> = Vec::new();
     for curve in &plot.curves {
         let values = places.iter().map(|at| {
+            beyond_reach += usize::from(sheet.is_beyond_reach(plot, curve, at));
             let row = sheet.row(plot, curve, at).filter(|row| is_drawable(row.mean, false))?;
             lacks_errors |= row.se.is_none();
             Some(Estimate { mean: row.mean, se: row.se.filter(|&se| is_drawable(se, true)).unwrap_or(0.0) })
@@ -46,7 +47,8 @@ pub(super) fn gather(sheet: &mut Sheet, plot: &Plot, places: &[Vec<(Key, usize)>
     }
 
     let all = || curves.iter().flat_map(|(_, values)| values);
-    sheet.tally(plot, all().filter(|value| value.is_none()).count(), "value", "missing or not finite, and left out");
+    let missing = all().filter(|value| value.is_none()).count().saturating_sub(beyond_reach);
+    sheet.tally(plot, missing, "value", "missing or not finite, and left out");
     if plot.y_scaling.log == Some(true) {
         let largest = all().flatten().map(|value| value.mean).fold(0.0, f64::max);
         let mut dropped = 0;

@@ -1,6 +1,6 @@
 //! Which projection is best, over two keys.
 
-use subspan_results::{Metric, Plot, Row, Subject};
+use subspan_results::{Best, Plot, Row, Subject};
 
 use super::chart::{Area, Chart, Sheet};
 use super::legend::Swatch;
@@ -11,17 +11,11 @@ use crate::names;
 use crate::paired::{paired_se, rounding};
 
 const TIE: Colour = Colour(0xE4E4E4);
-const NOMINAL_COVERAGE: f64 = 0.95;
 /// The room that one marker takes.
 const MARKER_ROOM: f64 = 1.7;
 
-/// How far a mean is from the best possible, up to a constant, and the slope of that in the mean.
 fn loss(row: &Row) -> (f64, f64) {
-    match row.metric {
-        Metric::KlGain | Metric::PcaOverlap => (-row.mean, -1.0),
-        Metric::Coverage => ((row.mean - NOMINAL_COVERAGE).abs(), (row.mean - NOMINAL_COVERAGE).signum()),
-        _ => (row.mean, 1.0),
-    }
+    row.metric.loss(row.mean)
 }
 
 /// The indices of the best row and of those within one paired standard error, or rounding, of it.
@@ -62,10 +56,10 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
         sheet.legend("Tie".to_owned(), Swatch::Cell(TIE, None));
     }
     let metric = plot.curves[0].metric;
-    sheet.note(match metric {
-        Metric::KlGain | Metric::PcaOverlap => format!("Winner: highest {metric}."),
-        Metric::Coverage => format!("Winner: coverage nearest {NOMINAL_COVERAGE}."),
-        _ => format!("Winner: lowest {metric}."),
+    sheet.note(match metric.best() {
+        Best::Highest => format!("Winner: highest {metric}."),
+        Best::Nearest(aim) => format!("Winner: {metric} nearest {aim}."),
+        Best::Lowest => format!("Winner: lowest {metric}."),
     });
     sheet.note(
         if lacks_errors { "One trial, so only equal values tie." } else { "Tie: within one paired standard error." }

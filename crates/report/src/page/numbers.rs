@@ -1,6 +1,6 @@
 //! The page's tables of means and of crossings.
 
-use subspan_results::{Key, Metric, Outline, Results};
+use subspan_results::{Best, Key, Metric, Outline, Results};
 
 use super::MAX_ROWS;
 use super::html::{element, note, table};
@@ -66,7 +66,7 @@ pub(super) fn crossing_table(results: &Results) -> String {
     let is_part = |metric| {
         matches!(metric, Metric::KlGain | Metric::KlMean | Metric::KlCov) && outline.metrics.contains(&Metric::Kl)
     };
-    let is_ranked = |metric| !matches!(metric, Metric::Coverage | Metric::PcaOverlap);
+    let is_ranked = |metric: Metric| metric.best() == Best::Lowest || metric == Metric::KlGain;
     let is_asked = |metric| results.verdict.is_none() || matches!(metric, Metric::Kl | Metric::Rmse);
     let metrics = metrics_by_interest(outline)
         .into_iter()

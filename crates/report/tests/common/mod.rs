@@ -12,6 +12,7 @@ pub fn outline(axes: Vec<Axis>, ks: &[usize], kinds: &[&str], metrics: &[Metric]
         label: kind.into(),
         legend: kind.into(),
         kind: kind.into(),
+        largest_k: None,
         saw: Saw {
             train_inputs: kind != "gaussian",
             labels: kind == "pls",

@@ -48,7 +48,8 @@ impl Results {
         let path = dir.join(EXPERIMENT_FILE);
         let from_file = || String::from_utf8(read(&path)?).map_err(|_| Error::damaged(&path, "it is not UTF-8 text"));
         let experiment = experiment.map_or_else(from_file, Ok)?;
-        if rows.len() < outline.points().saturating_mul(outline.ks.len()) {
+        let shortest = (0..outline.projections.len()).map(|projection| outline.ks_of(projection).len()).min();
+        if rows.len() < outline.points().saturating_mul(shortest.unwrap_or(0)) {
             return Err(Error::damaged(&dir.join(RESULTS_FILE), "it has fewer rows than run.json describes"));
         }
         Ok(Results { outline, rows, experiment, program_version, inputs, fits, warnings, verdict, timings })

@@ -15,6 +15,7 @@ pub fn outline(axes: Vec<Axis>, ks: &[usize], labels: &[&str], metrics: &[Metric
         label: label.into(),
         legend: label.into(),
         kind: label.into(),
+        largest_k: None,
         saw: Saw::default(),
     };
     Outline {

@@ -1,0 +1,92 @@
+//! Class probabilities from Gaussian logits, and their scores.
+
+use std::f64::consts::FRAC_PI_4;
+
+use faer::{Mat, MatRef, RowRef};
+
+use super::likelihood::{contrasts, logits, softmax};
+use crate::gaussian::trace;
+use crate::linalg::{Cholesky, product, scaled_product};
+use crate::{Result, beyond_floats};
+
+const DRAWS: usize = 1024;
+
+/// The calibration error's bins of confidence, which are equally wide.
+const BINS: usize = 15;
+
+/// Standard normal draws of the differences between logits. Every example and every method gets the same.
+#[derive(Debug)]
+pub struct SoftmaxDraws {
+    contrasts: Mat<f64>,
+    normals: Mat<f64>,
+}
+
+impl SoftmaxDraws {
+    /// For a network with so many `outputs`. The draws come in opposite pairs, so their mean is exactly 0.
+    pub fn new(outputs: usize, normal: &mut dyn FnMut() -> f64) -> SoftmaxDraws {
+        let contrasts = contrasts(outputs.max(2));
+        let half = Mat::from_fn(contrasts.nrows(), DRAWS / 2, |_, _| normal());
+        SoftmaxDraws { normals: faer::concat![[half, -&half]], contrasts }
+    }
+
+    /// The mean of the softmax, for an example whose test rows have this `covariance`.
+    pub fn probabilities(&self, outputs: RowRef<'_, f64>, covariance: MatRef<'_, f64>) -> Result<Vec<f64>> {
+        // A subspace may leave the covariance singular, and rounding may leave it a little negative.
+        let root = [1e-12, 1e-6, 1e-2]
+            .into_iter()
+            .find_map(|ridge| Cholesky::new(covariance.to_owned(), ridge * (1e-6 + trace(covariance).abs())))
+            .ok_or_else(|| beyond_floats("the logits' covariance"))?;
+        let size = covariance.nrows();
+        let lower = Mat::from_fn(size, size, |i, j| if j <= i { root.lower()[(i, j)] } else { 0.0 });
+        let spread = scaled_product(self.contrasts.transpose(), lower.as_ref(), FRAC_PI_4.sqrt().recip());
+        let (centre, mut drawn) = (logits(outputs), product(spread.as_ref(), self.normals.as_ref()));
+        let mut mean = vec![0.0; centre.len()];
+        for draw in 0..DRAWS {
+            let own = drawn.col_as_slice_mut(draw);
+            own.iter_mut().zip(&centre).for_each(|(logit, centre)| *logit += centre);
+            softmax(own);
+            mean.iter_mut().zip(own).for_each(|(mean, share)| *mean += *share / DRAWS as f64);
+        }
+        Ok(mean)
+    }
+}
+
+/// Labelled examples of a classification.
+#[derive(Debug)]
+pub struct Classes {
+    /// The network's outputs, with a row for each example.
+    pub outputs: Mat<f64>,
+    /// Each example's class, from 0.
+    pub labels: Vec<usize>,
+    /// What its probabilities are averaged over.
+    pub draws: SoftmaxDraws,
+}
+
+/// Scores against the test examples' classes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ClassScores {
+    /// The share of examples whose likeliest class is right.
+    pub accuracy: f64,
+    /// The mean negative log probability of the right class.
+    pub nll: f64,
+    /// The mean gap between confidence and accuracy, within bins of confidence.
+    pub calibration_error: f64,
+}
+
+impl Classes {
+    /// For the covariance of each example's test rows, one below the other.
+    pub(super) fn score(&self, blocks: MatRef<'_, f64>) -> Result<ClassScores> {
+        let (size, share) = (blocks.ncols(), (self.labels.len() as f64).recip());
+        let (mut hits, mut nll, mut gaps) = (0.0, 0.0, [0.0; BINS]);
+        for (example, &label) in self.labels.iter().enumerate() {
+            let p = self.draws.probabilities(self.outputs.row(example), blocks.subrows(example * size, size))?;
+            let likeliest = (0..p.len()).fold(0, |best, class| if p[class] > p[best] { class } else { best });
+            let is_right = f64::from(likeliest == label);
+            hits += is_right;
+            nll -= share * p[label].max(f64::MIN_POSITIVE).ln();
+            gaps[((p[likeliest] * BINS as f64) as usize).min(BINS - 1)] += share * (p[likeliest] - is_right);
+        }
+        let calibration_error = gaps.iter().map(|gap| gap.abs()).sum();
+        Ok(ClassScores { accuracy: hits / self.labels.len() as f64, nll, calibration_error })
+    }
+}

@@ -1,0 +1,93 @@
+//! The evidence of a linearised network whose weights are held fixed.
+
+use std::f64::consts::TAU;
+
+use faer::MatRef;
+use subspan_message::{key, text};
+
+use super::Likelihood;
+use super::likelihood::logits;
+use crate::{Dataset, Error, Result, Sds};
+
+/// The search for ln(λ²/σ²) stays within this of 0.
+const REACH: f64 = 200.0;
+
+/// All that the evidence depends on besides the sds.
+#[derive(Debug)]
+pub struct NetworkEvidence {
+    likelihood: Likelihood,
+    /// The sum of squared errors, or else the labels' negative log probability.
+    misfit: f64,
+    /// The number of training rows.
+    rows: usize,
+    /// ‖θ̂‖².
+    squared_weights: f64,
+    /// The nonzero eigenvalues of the training rows' Gram matrix.
+    eigenvalues: Vec<f64>,
+}
+
+impl NetworkEvidence {
+    /// `labels` has the shape of `outputs`, or else one column with each example's class.
+    pub fn new(
+        train: &Dataset,
+        likelihood: Likelihood,
+        outputs: MatRef<'_, f64>,
+        labels: MatRef<'_, f64>,
+        squared_weights: f64,
+    ) -> Result<NetworkEvidence> {
+        let surprise = |example: usize| {
+            let logits = logits(outputs.row(example));
+            logits.iter().map(|logit| logit.exp()).sum::<f64>().ln() - logits[labels[(example, 0)] as usize]
+        };
+        let misfit = match likelihood {
+            Likelihood::Regression => (labels - outputs).squared_norm_l2(),
+            Likelihood::Classification => (0..outputs.nrows()).map(surprise).sum(),
+        };
+        let eigenvalues = match train.rank_by_gram()? {
+            Some(rank) => train.grams().reduced()?.values()?[..rank.count].to_vec(),
+            None => train.axes()?.singular_values().iter().map(|value| value * value).collect(),
+        };
+        Ok(NetworkEvidence { likelihood, misfit, rows: train.count(), squared_weights, eigenvalues })
+    }
+
+    /// ln p(labels | θ̂) − ‖θ̂‖²/(2λ²) − ½ ln det(λ²A). A classification's noise sd is 1.
+    pub fn log_evidence(&self, sds: Sds) -> f64 {
+        let (noise, prior) = (sds.noise().powi(2), sds.prior().powi(2));
+        let surprise = match self.likelihood {
+            Likelihood::Regression => 0.5 * (self.misfit / noise + self.rows as f64 * (TAU * noise).ln()),
+            Likelihood::Classification => self.misfit,
+        };
+        let log_det: f64 = self.eigenvalues.iter().map(|value| (value * prior / noise).ln_1p()).sum();
+        -surprise - 0.5 * (self.squared_weights / prior + log_det)
+    }
+
+    /// The sds that maximise it, apart from those that are given.
+    ///
+    /// With t = λ²/σ² and γ = Σ ts/(1 + ts) over the eigenvalues s, the maximum has λ² = ‖θ̂‖²/γ and
+    /// σ² = misfit/(rows − γ). The ratio of those falls as t grows, so bisection finds where it is t.
+    pub fn maximise(&self, noise: Option<f64>, prior: Option<f64>) -> Result<Sds> {
+        let sds_at = |log_ratio: f64| {
+            let signals = || self.eigenvalues.iter().map(|value| value * log_ratio.exp());
+            let used: f64 = signals().map(|signal| signal / (1.0 + signal)).sum();
+            let left = (self.rows - self.eigenvalues.len()) as f64 + signals().map(|s| 1.0 / (1.0 + s)).sum::<f64>();
+            (noise.unwrap_or((self.misfit / left).sqrt()), prior.unwrap_or((self.squared_weights / used).sqrt()))
+        };
+        let (mut low, mut high) = (-REACH, REACH);
+        for _ in 0..64 {
+            let middle = 0.5 * (low + high);
+            let (noise, prior) = sds_at(middle);
+            if 2.0 * (prior / noise).ln() > middle { low = middle } else { high = middle }
+        }
+        let (own_noise, own_prior) = sds_at(high);
+        if low > -REACH && high < REACH {
+            return Sds::new(own_noise, own_prior);
+        }
+        let (cause, sd) = match () {
+            () if noise.is_none() && (self.misfit == 0.0 || prior.is_some()) => ("fits its labels exactly", "noise_sd"),
+            () if self.squared_weights == 0.0 => ("has only weights of 0", "prior_sd"),
+            () => ("hardly depends on its weights", "prior_sd"),
+        };
+        Err(Error::data(format!("the evidence has no maximum, since the network {cause}"))
+            .remedy(text!("give {}", key(sd))))
+    }
+}

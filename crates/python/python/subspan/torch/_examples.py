@@ -1,0 +1,126 @@
+"""Tensors, dicts and loaders, as batches that are read once."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._errors import InputError
+
+LABEL_KEYS = ("labels", "label")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some examples. A lone input has the key None."""
+
+    inputs: dict[str | None, Tensor]
+    labels: Tensor | None = None
+
+    def __len__(self) -> int:
+        return len(next(iter(self.inputs.values())))
+
+    def __getitem__(self, examples: slice | list[int]) -> "Batch":
+        labels = None if self.labels is None else self.labels[examples]
+        return Batch({key: value[examples] for key, value in self.inputs.items()}, labels)
+
+    @property
+    def form(self) -> list[object]:
+        """Equal for batches that can be joined."""
+        labels = None if self.labels is None else self.labels.shape[1:]
+        return [labels, *((key, value.shape[1:], value.dtype) for key, value in self.inputs.items())]
+
+    @property
+    def example_size(self) -> int:
+        return sum(value[0].numel() for value in self.inputs.values())
+
+    @property
+    def nbytes(self) -> int:
+        return sum(value.nbytes for value in self.inputs.values())
+
+
+def _tensor(value: Any, name: str, first: int) -> Tensor:
+    """A finite copy. Its first example has the position `first` among them all."""
+    try:
+        tensor = value.detach().clone() if isinstance(value, Tensor) else torch.from_numpy(np.array(value))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not a tensor of numbers: {error}") from None
+    if tensor.ndim == 0 or tensor.numel() == 0:
+        raise InputError(f"{name} has the shape {tuple(tensor.shape)}; give at least one example along its first axis")
+    is_sound = tensor.isfinite().reshape(len(tensor), -1).all(1)
+    if not is_sound.all():
+        raise InputError(f"{name}: example {first + int((~is_sound).nonzero()[0])} holds NaN or an infinite value")
+    return tensor
+
+
+def _batch(inputs: Any, labels: Any, name: str, first: int) -> Batch:
+    named = dict(inputs) if isinstance(inputs, Mapping) else {None: inputs}
+    for own in [named.pop(key) for key in LABEL_KEYS if key in named]:
+        labels = own if labels is None else labels
+    tensors = {key: _tensor(value, f"{name}[{key!r}]" if key else name, first) for key, value in named.items()}
+    batch = Batch(tensors, None if labels is None else _tensor(labels, f"the labels of {name}", first))
+    counts = [len(part) for part in (*tensors.values(), batch.labels) if part is not None]
+    if not tensors or len(set(counts)) > 1:
+        raise InputError(f"the inputs and labels of {name} have {counts} examples; give each one entry an example")
+    return batch
+
+
+def _is_loader(given: object) -> bool:
+    is_data = isinstance(given, Mapping | tuple | str) or hasattr(given, "shape")
+    if isinstance(given, list):
+        return bool(given) and isinstance(given[0], tuple | Mapping)
+    return isinstance(given, Iterable) and not is_data
+
+
+def count_of(given: object) -> int | None:
+    """The number of examples, if a loader knows it beforehand."""
+    source = getattr(given, "sampler", None)
+    return len(source) if hasattr(source, "__len__") and getattr(given, "batch_size", None) else None  # type: ignore[arg-type]
+
+
+def read(given: Any, labels: Any, name: str) -> Iterator[Batch]:
+    """One pass over inputs, a pair of inputs and labels, a data set or a loader."""
+    if isinstance(given, torch.utils.data.Dataset):
+        given = torch.utils.data.DataLoader(given, batch_size=256)
+    is_pair = isinstance(given, list) and len(given) == 2 and hasattr(given[1], "shape")
+    items = given if _is_loader(given) and not is_pair else [tuple(given) if is_pair else given]
+    if items is given and labels is not None:
+        raise InputError(f"{name} is a loader, which may shuffle; have it give the labels too")
+    first = 0
+    for item in items:
+        parts = item if isinstance(item, tuple) or (isinstance(item, list) and items is given) else [item]
+        if len(parts) not in (1, 2):
+            raise InputError(f"{name} gives {len(parts)} things at once; give inputs and labels, with inputs in a dict")
+        batch = _batch(parts[0], parts[1] if len(parts) == 2 else labels, name, first)
+        first += len(batch)
+        yield batch
+    if not first:
+        raise InputError(f"{name} has no examples")
+
+
+def _joined(batches: Sequence[Batch]) -> Batch:
+    labels = [batch.labels for batch in batches if batch.labels is not None]
+    inputs = {key: torch.cat([batch.inputs[key] for batch in batches]) for key in batches[0].inputs}
+    return Batch(inputs, torch.cat(labels) if labels else None)
+
+
+def regrouped(batches: Iterable[Batch], size_for: Callable[[Batch], int]) -> Iterator[Batch]:
+    """The same examples in order, in batches as large as `size_for` allows."""
+    waiting: list[Batch] = []
+    count = 0
+    for batch in batches:
+        if waiting and waiting[0].form != batch.form:
+            yield _joined(waiting)
+            waiting, count = [], 0
+        size = size_for(batch)
+        while len(batch):
+            waiting.append(batch[: size - count])
+            batch, count = batch[size - count :], count + len(waiting[-1])
+            if count == size:
+                yield _joined(waiting)
+                waiting, count = [], 0
+    if waiting:
+        yield _joined(waiting)

@@ -1,0 +1,147 @@
+"""A model with its likelihood: from a user's examples to rows and labels."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .. import _native
+from .._arguments import Array
+from .._calls import Progress
+from .._errors import InputError
+from ._examples import Batch, count_of, read, regrouped
+from ._gradients import Differentiator
+from ._jacobian import Jacobian, Part
+from ._module import Module
+
+Role = Literal["train", "test", "outputs"]
+"""Training rows, test rows, or one row for each output."""
+
+# Of `memory_gb`, for each set of examples: its inputs, and the blocks that are kept.
+INPUTS_SHARE = 1 / 2
+KEPT_SHARE = 1 / 8
+MOST_OUTPUTS = 4096
+
+
+@contextmanager
+def _blaming(batch: Batch, name: str) -> Iterator[None]:
+    """The model's own exception stays as the cause."""
+    try:
+        yield
+    except (RuntimeError, TypeError, IndexError) as error:
+        shapes = ", ".join(str(tuple(value.shape)) for value in batch.inputs.values())
+        raise InputError(f"the model cannot take {name}, in a batch of the shape {shapes}: {error}") from error
+
+
+class Linearised:
+    def __init__(self, module: Module, is_classification: bool, first: Batch, name: str, memory_gb: float) -> None:
+        self.module, self.is_classification, self.memory_gb = module, is_classification, memory_gb
+        with _blaming(first, name):
+            self.differentiator = Differentiator(module, first)
+        self.outputs, shape = self.differentiator.outputs, self.differentiator.output_shape
+        if self.outputs > MOST_OUTPUTS:
+            raise InputError(f"the model has {self.outputs} outputs an example, and the limit is {MOST_OUTPUTS}")
+        if is_classification and self.outputs not in (1, *shape):
+            raise InputError(f"the model returns {shape} for an example; a classifier must return one vector of logits")
+        self.likelihood = _native.Likelihood(is_classification, self.outputs)
+
+    def _weights(self, outputs: Tensor, role: Role) -> Tensor:
+        if role == "train":
+            stacked = torch.from_numpy(self.likelihood.training_weights(outputs.numpy()))
+            return stacked.reshape(len(outputs), -1, self.outputs)
+        own = self.likelihood.test_weights() if role == "test" else np.eye(self.outputs)
+        return torch.from_numpy(own).expand(len(outputs), -1, -1)
+
+    def block(self, role: Role) -> int:
+        return self.outputs if role == "outputs" else self.likelihood.block()
+
+    def parts(self, batches: Iterable[Batch], role: Role, name: str, most: int | None = None) -> Iterator[Part]:
+        """None of them has more than `most` examples."""
+        done = 0
+
+        def size_for(batch: Batch) -> int:
+            size = self.differentiator.batch_size(batch, self.block(role))
+            return min(size, most or size)
+
+        for batch in regrouped(batches, size_for):
+            with _blaming(batch, name):
+                part = Part(self.differentiator, batch, lambda outputs: self._weights(outputs, role))
+            is_sound = part.outputs.isfinite().all(1)
+            if not is_sound.all():
+                example = done + int((~is_sound).nonzero()[0])
+                raise InputError(f"{name}: the model's output for example {example} is NaN or infinite")
+            done += len(batch)
+            yield part
+
+    def collect(self, batches: Iterable[Batch], name: str, total: int | None) -> list[Batch]:
+        """Reads all the examples, unless they prove too many. `total` is their number, if that is known."""
+        kept, count, size = [], 0, 0
+        for batch in batches:
+            kept.append(batch)
+            count, size = count + len(batch), size + batch.nbytes
+            self._check_square(max(count, total or 0), name, is_all=total is not None or count == len(batch))
+            if size > INPUTS_SHARE * self.memory_gb * 1e9:
+                raise InputError(f"the inputs of {name} take over half of memory_gb; raise it, or use fewer examples")
+        return kept
+
+    def _check_square(self, examples: int, name: str, is_all: bool) -> None:
+        largest, block, weights = _native.largest_square(self.memory_gb), self.block("train"), self.module.size
+        if min(examples * block, weights) <= largest:
+            return
+        fitting = [own for own, columns in self.module.columns.items() if weights - columns.start <= largest]
+        named = f"{fitting}" if len(fitting) <= 4 else f"[{fitting[0]!r}, …, {fitting[-1]!r}]"
+        example = f", such as parameters={named}" if fitting else ", by parameters="
+        bias = "can only raise the variances" if name == "train" else "changes no variance"
+        raise InputError(
+            f"{name} has {'' if is_all else 'at least '}{examples:,} examples, which give {examples * block:,} rows, "
+            f"and the model has {weights:,} weights. The smaller of the two may be at most {largest:,}, within "
+            f"memory_gb={self.memory_gb:g} and this machine's memory. Use at most {largest // block:,} examples, which "
+            f"{bias}. Or use at most {largest:,} weights{example}, which can only lower the variances"
+        )
+
+    def jacobian(self, batches: list[Batch], role: Role, name: str) -> Jacobian:
+        room, parts, progress = KEPT_SHARE * self.memory_gb * 1e9, [], Progress()
+        total, done = sum(map(len, batches)), 0
+        try:
+            for part in self.parts(batches, role, name):
+                if room > 0:
+                    part.kept = part.blocks()
+                    room -= sum(block.nbytes for block in part.kept.values())
+                parts.append(part)
+                done += len(part.batch)
+                progress(done, total, f"differentiating {name}")
+        finally:
+            progress.close()
+        return Jacobian(parts, self.block(role))
+
+    def examples(self, given: Any, labels: Any, name: str) -> list[Batch]:
+        return self.collect(read(given, labels, name), name, count_of(given))
+
+    def labels(self, batches: list[Batch], name: str) -> Array | None:
+        """n×C for a regression, and else one column of classes."""
+        given = [batch.labels for batch in batches if batch.labels is not None]
+        if len(given) < len(batches):
+            return None
+        width, classes = 1 if self.is_classification else self.outputs, max(self.outputs, 2)
+        for own in given:
+            if own[0].numel() != width:
+                wanted = "one class, from 0," if self.is_classification else f"{width}, as the model does,"
+                raise InputError(f"the labels of {name} have the shape {tuple(own.shape)}; give {wanted} an example")
+        labels = torch.cat([own.cpu().double().reshape(-1, width) for own in given]).numpy()
+        if self.is_classification and not (is_class := np.isin(labels[:, 0], range(classes))).all():
+            example = int(is_class.argmin())
+            raise InputError(
+                f"{name}: example {example} has the label {labels[example, 0]:g}; give a class from 0 to {classes - 1}"
+            )
+        return labels
+
+
+def peeked(given: Any, name: str) -> tuple[Batch, Iterator[Batch]]:
+    """The first batch, and all of them."""
+    batches = read(given, None, name)
+    first = next(batches)
+    return first, itertools.chain([first], batches)

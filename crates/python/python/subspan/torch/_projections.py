@@ -1,0 +1,123 @@
+"""The projections that only a network has."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .. import _native
+from .._arguments import Array, finite
+from .._calls import call
+from .._errors import InputError
+from .._options import Options
+from .._plugins import Plugin
+from .._view import View
+from ._jacobian import Jacobian
+from ._module import Module
+
+Checkpoint = Mapping[str, Tensor] | nn.Module | Tensor | Array | str | os.PathLike[str]
+
+
+def _plugin(name: str, basis: Callable[[int], Array], largest_k: int | None, is_elsewhere: bool = False) -> Plugin:
+    def function(view: View, k: int, rng: np.random.Generator) -> Array:
+        return basis(k)
+
+    reads = [] if is_elsewhere else ["train_inputs"]
+    own = {"reads": reads, "nested": True, "made_elsewhere": is_elsewhere, "largest_k": largest_k}
+    return Plugin(function, name, False, Options({}, []), False, **own)  # type: ignore[arg-type]
+
+
+def last_layer(module: Module, train: Jacobian, memory_gb: float) -> Plugin:
+    """PCA within the last layer. With all of that layer's weights it is the usual last-layer posterior."""
+    own = Jacobian(train.parts, train.block, module.last_layer(train.parts[0].batch))
+    rows = _native.Rows(own, memory_gb, None, None)
+
+    def basis(k: int) -> Array:
+        with call() as how:
+            axes, out = rows.principal_axes(how, k), np.zeros((module.size, k), order="F")
+        for name, columns in own.columns.items():
+            out[module.columns[name]] = axes[columns]
+        return out
+
+    return _plugin("last-layer", basis, own.shape[1])
+
+
+def subnetwork(train: Jacobian) -> Plugin:
+    """Under a diagonal Laplace, the weights of largest variance are those that the training rows constrain least."""
+    order = cache(lambda: np.argsort(train.squares(), kind="stable"))
+
+    def basis(k: int) -> Array:
+        out = np.zeros((train.shape[1], k), order="F")
+        out[order()[:k], range(k)] = 1
+        return out
+
+    return _plugin("subnetwork", basis, None)
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    iterates: list[Mapping[str, Tensor] | Array]
+
+    def plugin(self, module: Module, name: str) -> Plugin:
+        iterates = np.empty((len(self.iterates), module.size))
+        for index, (out, own) in enumerate(zip(iterates, self.iterates, strict=True)):
+            out[:] = _flat(own, module, f"checkpoints[{index}]")
+        # From the first, so that weights that never moved give exactly 0.
+        iterates -= iterates[0].copy()
+        iterates -= iterates.mean(0)
+        if not iterates.any():
+            raise InputError("the checkpoints are all the same; a state_dict() must be copied as it is saved")
+        rows = _native.Rows.held(iterates)
+        with call() as how:
+            rank = min(len(rows.singular_values(how)), len(iterates) - 1)
+
+        def basis(k: int) -> Array:
+            with call() as how:
+                return rows.principal_axes(how, k)
+
+        return _plugin(name, basis, rank, is_elsewhere=True)
+
+
+def _flat(iterate: Mapping[str, Tensor] | Array, module: Module, name: str) -> Array:
+    if isinstance(iterate, Mapping):
+        for own, weight in module.weights.items():
+            if getattr(iterate.get(own), "shape", None) != weight.shape:
+                raise InputError(f"{name} has no {own} of the shape {tuple(weight.shape)}")
+        iterate = np.concatenate([iterate[own].double().numpy().ravel() for own in module.weights])
+    if iterate.shape != (module.size,):
+        raise InputError(f"{name} has the shape {iterate.shape}, but the network has {module.size} weights")
+    return finite(iterate, name, 1)
+
+
+def _iterate(checkpoint: Any, name: str) -> Mapping[str, Tensor] | Array:
+    if isinstance(checkpoint, str | os.PathLike):
+        try:
+            checkpoint = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        except Exception as error:
+            raise InputError(f"{name}: {checkpoint} is not a saved state_dict(): {error}") from None
+    if isinstance(checkpoint, nn.Module):
+        checkpoint = checkpoint.state_dict()
+    if isinstance(checkpoint, Mapping):
+        return {key: own.detach().to("cpu", copy=True) for key, own in checkpoint.items() if isinstance(own, Tensor)}
+    return finite(checkpoint.detach().cpu().double() if isinstance(checkpoint, Tensor) else checkpoint, name, 1).copy()
+
+
+def trajectory(checkpoints: Iterable[Checkpoint]) -> Trajectory:
+    """The projection onto the principal axes of saved iterates, about their mean. n iterates give k up to n − 1.
+
+    Each is a `state_dict()`, the path of a saved one, a model, or the chosen weights as one flat vector.
+    """
+    if isinstance(checkpoints, str | Mapping) or not isinstance(checkpoints, Iterable):
+        raise InputError("checkpoints must be a list, with an item for each iterate")
+    iterates = [_iterate(own, f"checkpoints[{index}]") for index, own in enumerate(checkpoints)]
+    if len(iterates) < 2:
+        raise InputError(f"checkpoints has {len(iterates)} iterates; give at least 2")
+    return Trajectory(iterates)
+
+
+Projection = str | Callable[..., Any] | Mapping[str, Any] | Trajectory

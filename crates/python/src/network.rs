@@ -1,0 +1,229 @@
+//! What `subspan.torch` asks of the engine.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use faer::Mat;
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+use subspan_core::linalg::{into_scaled, product};
+use subspan_core::{
+    Classes, Dataset, Examples, GivenProblem, Mean, NetworkEvidence, Posterior, ProjectedPosterior, Sds, SoftmaxDraws,
+};
+use subspan_engine::{Experiment, Network, Planner, rounding_warning};
+use subspan_message::{Error, Notices, Voice};
+use subspan_projection::host::Stream;
+
+use crate::arrays::{Array, array, matrix, vector};
+use crate::calls::Call;
+use crate::errors::{Told, raise, told};
+use crate::experiments::{execute, on_tables};
+use crate::jacobian::Jacobian;
+use crate::kinds::Kinds;
+use crate::regression::Comparison;
+use crate::results::Results;
+
+type Given<'py> = PyReadonlyArray2<'py, f64>;
+
+fn sds((noise, prior): (f64, f64)) -> PyResult<Sds> {
+    Sds::new(noise, prior).map_err(raise)
+}
+
+fn softmax_draws(outputs: usize, seed: u64) -> SoftmaxDraws {
+    let mut random = Stream::new(seed, "softmax").random(0);
+    SoftmaxDraws::new(outputs, &mut || random.normal())
+}
+
+/// The most rows, or else weights, that a problem may have.
+#[pyfunction]
+pub fn largest_square(memory_gb: f64) -> usize {
+    subspan_engine::largest_square(memory_gb)
+}
+
+/// Writes a file whole or not at all.
+#[pyfunction]
+pub fn write_whole(py: Python<'_>, path: PathBuf, contents: &[u8]) -> PyResult<()> {
+    let written = py.detach(|| subspan_disk::replace(&path, |file| file.write_all(contents)));
+    written.map_err(|error| raise(Error::io("write", &path, &error)))
+}
+
+#[pyclass(frozen, module = "subspan._native")]
+pub struct Likelihood {
+    kind: subspan_core::Likelihood,
+    outputs: usize,
+}
+
+#[pymethods]
+impl Likelihood {
+    #[new]
+    fn new(is_classification: bool, outputs: usize) -> Likelihood {
+        use subspan_core::Likelihood::{Classification, Regression};
+        Likelihood { kind: if is_classification { Classification } else { Regression }, outputs }
+    }
+
+    fn block(&self) -> usize {
+        self.kind.block(self.outputs)
+    }
+
+    fn test_weights<'py>(&self, py: Python<'py>) -> Array<'py> {
+        array(py, self.kind.test_weights(self.outputs).as_ref())
+    }
+
+    fn training_weights<'py>(&self, py: Python<'py>, outputs: Given<'_>) -> Array<'py> {
+        array(py, self.kind.training_weights(matrix(&outputs).as_ref()).as_ref())
+    }
+
+    /// `blocks` are the covariances of the examples' outputs, one below the other.
+    fn probabilities<'py>(
+        &self,
+        py: Python<'py>,
+        call: &Call,
+        outputs: Given<'_>,
+        blocks: Given<'_>,
+        seed: u64,
+    ) -> PyResult<Array<'py>> {
+        let (outputs, blocks, size) = (matrix(&outputs), matrix(&blocks), self.outputs);
+        let (weights, draws) = (self.kind.test_weights(size), softmax_draws(size, seed));
+        let shares: Vec<Vec<f64>> = call.run(py, move |work| {
+            let of_example = |example: usize| {
+                work.activity.check()?;
+                let half = product(weights.as_ref(), blocks.subrows(example * size, size));
+                draws.probabilities(outputs.row(example), product(half.as_ref(), weights.transpose()).as_ref())
+            };
+            (0..outputs.nrows()).map(of_example).collect()
+        })?;
+        Ok(array(py, Mat::from_fn(shares.len(), size.max(2), |i, j| shares[i][j]).as_ref()))
+    }
+}
+
+#[pyclass(frozen, module = "subspan._native")]
+pub struct Evidence(NetworkEvidence);
+
+#[pymethods]
+impl Evidence {
+    fn at(&self, given: (f64, f64)) -> PyResult<f64> {
+        Ok(self.0.log_evidence(sds(given)?))
+    }
+
+    fn maximise(&self, noise: Option<f64>, prior: Option<f64>) -> PyResult<(f64, f64)> {
+        self.0.maximise(noise, prior).map(|sds| (sds.noise(), sds.prior())).map_err(raise)
+    }
+}
+
+#[pyclass(frozen, module = "subspan._native")]
+pub struct Rows(Dataset);
+
+#[pymethods]
+impl Rows {
+    /// `classes` are the outputs, the labels and the seed of a classification's labelled test examples.
+    #[new]
+    fn new(
+        source: Bound<'_, PyAny>,
+        memory_gb: f64,
+        residuals: Option<PyReadonlyArray1<'_, f64>>,
+        classes: Option<(Given<'_>, Vec<usize>, u64)>,
+    ) -> PyResult<Rows> {
+        let (shape, block) = (source.getattr("shape")?.extract()?, source.getattr("block")?.extract()?);
+        let classes = classes.map(|(outputs, labels, seed)| {
+            let outputs = matrix(&outputs);
+            Classes { draws: softmax_draws(outputs.ncols(), seed), outputs, labels }
+        });
+        let jacobian = Jacobian { source: source.unbind(), shape, residuals: residuals.as_ref().map(vector) };
+        let rows = Dataset::streamed(Box::new(jacobian)).holding_at_most(memory_gb * 1e9);
+        Ok(Rows(rows.of_network(Examples { block, classes })))
+    }
+
+    #[staticmethod]
+    fn held(rows: Given<'_>) -> PyResult<Rows> {
+        Dataset::new(matrix(&rows)).map(Rows).map_err(raise)
+    }
+
+    fn singular_values(&self, py: Python<'_>, call: &Call) -> PyResult<Vec<f64>> {
+        let rows = self.0.clone();
+        call.run(py, move |_| Ok(rows.spectrum()?.singular_values().to_vec()))
+    }
+
+    fn principal_axes<'py>(&self, py: Python<'py>, call: &Call, k: usize) -> PyResult<Array<'py>> {
+        let rows = self.0.clone();
+        Ok(array(py, call.run(py, move |_| rows.principal_axes(k))?.as_ref()))
+    }
+
+    fn evidence(
+        &self,
+        py: Python<'_>,
+        call: &Call,
+        likelihood: &Likelihood,
+        outputs: Given<'_>,
+        labels: Given<'_>,
+        squared_weights: f64,
+    ) -> PyResult<Evidence> {
+        let (train, kind, outputs, labels) = (self.0.clone(), likelihood.kind, matrix(&outputs), matrix(&labels));
+        call.run(py, move |_| {
+            NetworkEvidence::new(&train, kind, outputs.as_ref(), labels.as_ref(), squared_weights).map(Evidence)
+        })
+    }
+
+    fn at(&self, test: &Rows, reference: Option<&Rows>, given: (f64, f64)) -> PyResult<Comparison> {
+        let problem = GivenProblem::new(self.0.clone(), test.0.clone(), sds(given)?, Mean::Full);
+        Ok(Comparison(Arc::new(problem.with_reference(reference.map(|rows| rows.0.clone())))))
+    }
+
+    /// The full model's covariance of each `query` example's rows, one below the other, and any warning.
+    fn blocks<'py>(
+        &self,
+        py: Python<'py>,
+        call: &Call,
+        query: &Rows,
+        given: (f64, f64),
+    ) -> PyResult<(Array<'py>, Option<String>)> {
+        let (train, query, sds) = (self.0.clone(), query.0.clone(), sds(given)?);
+        let (blocks, error) = call.run(py, move |_| {
+            let posterior = Posterior::new(&train, Some(&query), sds)?;
+            Ok((into_scaled(posterior.blocks(&query)?, sds.noise().powi(2)), posterior.gram_error()))
+        })?;
+        Ok((array(py, blocks.as_ref()), rounding_warning(error)))
+    }
+
+    /// A root of the posterior covariance in a basis's coordinates, and any warning.
+    fn covariance_root<'py>(
+        &self,
+        py: Python<'py>,
+        call: &Call,
+        basis: Given<'_>,
+        given: (f64, f64),
+    ) -> PyResult<(Array<'py>, Option<String>)> {
+        let (train, basis, sds) = (self.0.clone(), matrix(&basis), sds(given)?);
+        let (root, error) = call.run(py, move |_| {
+            Ok((ProjectedPosterior::new(&train, basis.as_ref(), sds)?.covariance_root(), train.gram_error(sds)?))
+        })?;
+        Ok((array(py, root.as_ref()), rounding_warning(error)))
+    }
+}
+
+/// `problem` gives the rows, and the JSON `keys` the rest.
+#[pyfunction]
+pub fn compare_network(
+    py: Python<'_>,
+    call: &Call,
+    kinds: &Kinds,
+    keys: &str,
+    likelihood: &Likelihood,
+    problem: &Comparison,
+) -> PyResult<(Results, Told)> {
+    use subspan_core::{Problem, Side};
+    let (train, test) = (problem.0.train().clone(), problem.0.test().clone());
+    let reference = problem.0.inputs(Side::Reference).ok().cloned();
+    let (network, registry) = (Network { likelihood: likelihood.kind, train, test, reference }, kinds.registry.clone());
+    let described = on_tables(keys, &Default::default(), &registry).map_err(raise)?;
+    let experiment = Experiment { network: Some(network), ..described };
+    call.run_in(py, Voice::Arguments, &kinds.raised, move |work| {
+        let (mut planner, mut notices) =
+            (Planner::new(&registry).watched_by(work.activity.clone()), Notices::default());
+        let experiment = planner.complete_comparison(experiment, &mut notices)?;
+        let plan = planner.plan(&experiment)?;
+        notices.join(plan.notices());
+        // One trial at a time, since PyTorch has threads of its own, and each trial holds several bases.
+        Ok((execute(&plan, 1, work)?, told(&notices, Voice::Arguments)))
+    })
+}

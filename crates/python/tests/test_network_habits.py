@@ -1,0 +1,184 @@
+"""What `subspan.torch` owes the user's model, data and files."""
+
+import copy
+import gc
+import weakref
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from networks import KINDS, Custom, mlp, vectors
+from numpy.testing import assert_allclose, assert_array_equal
+from support import ROOT
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
+
+import subspan
+from subspan.torch import Network, load, trajectory
+
+pytestmark = pytest.mark.filterwarnings("ignore::subspan.SubspanWarning")
+
+torch.manual_seed(0)
+X, Y, TEST = vectors(20), torch.arange(20) % 3, vectors(6)
+
+
+def classifier(model=None, train=(X, Y), **more):
+    return Network(mlp() if model is None else model, train, "classification", **{"prior_sd": 1} | more)
+
+
+def test_the_model_its_inputs_and_the_random_state_are_left_as_they_were():
+    model = nn.Sequential(nn.ReLU(True), nn.Linear(4, 5), nn.BatchNorm1d(5), nn.Dropout().eval(), nn.Linear(5, 3))
+    model(X.clone()).sum().backward()
+    model[1].requires_grad_(False)
+
+    def state():
+        flags = [(own.training, len(own._forward_hooks), len(own._forward_pre_hooks)) for own in model.modules()]
+        tensors = [*model.state_dict().values(), *(own.grad for own in model.parameters()), X, torch.get_rng_state()]
+        return flags, [own.requires_grad for own in model.parameters()], [(t.dtype, t.tolist()) for t in tensors]
+
+    before = state()
+    with torch.inference_mode():
+        network = classifier(model, parameters=["1", "4.weight"])
+        network.compare(TEST, k=2, trials=2)
+        network.fit("pca", 2).predict(X)
+    with pytest.raises(subspan.InputError, match="cannot take x"):
+        network.predict(torch.ones(3, 9))
+    assert network.parameter_names == ["1.weight", "1.bias", "4.weight"]
+    assert state() == before
+
+
+def test_a_shuffling_and_augmenting_loader_is_read_once(monkeypatch):
+    monkeypatch.setattr("subspan.torch._linearised.KEPT_SHARE", 0)
+    model, given = mlp().double(), []
+
+    def augment(items):
+        x, y = torch.utils.data.default_collate(items)
+        given.append((x + torch.randn_like(x), y))
+        return given[-1]
+
+    network = classifier(model, DataLoader(TensorDataset(X, Y), 7, shuffle=True, collate_fn=augment))
+    got = network.predict(TEST).covariance
+    assert len(given) == 3
+    assert_allclose(got, classifier(model, tuple(map(torch.cat, zip(*given, strict=True)))).predict(TEST).covariance)
+
+
+def test_batches_of_texts_may_differ_in_length_and_hold_their_labels():
+    build, draw = KINDS["bert"]
+    model, texts, test = build().double(), draw(8), draw(3)
+    texts["attention_mask"][:4, 3:] = 0
+    short = {key: value[:4, :3] for key, value in texts.items()} | {"labels": Y[:4]}
+    long = {key: value[4:] for key, value in texts.items()} | {"labels": Y[4:8]}
+    padded, ragged = classifier(model, (texts, Y[:8])), classifier(model, [short, long])
+    assert_allclose(ragged.predict(test).covariance, padded.predict(test).covariance, rtol=1e-7)
+
+
+def test_a_users_plugin_is_ranked_and_the_verdict_speaks_of_examples():
+    @subspan.projection("by-rows", reads=["train_inputs", "rows"], nested=True)
+    def by_rows(view, k, rng):
+        return np.linalg.svd(view.rows())[2][:k].T
+
+    results = classifier().compare(TEST, Y[:6], reference=X, k=3, projections=["pca", by_rows, "optimal-reference"])
+    assert results.value("by-rows", "kl") == pytest.approx(results.value("pca", "kl"), 1e-8)
+    assert "20 training examples, 6 test examples, 51 weights" in str(results)
+    assert "labels" not in str(results)
+
+
+def test_a_posterior_keeps_no_training_data_and_its_file_needs_the_same_weights():
+    model = mlp()
+    network = classifier(model, parameters=model[3])
+    small, rows = network.fit("optimal-reference", 4, reference=TEST), weakref.ref(network._train)
+    del network
+    gc.collect()
+    assert rows() is None
+    small.save("posterior.npz")
+    assert all(own.dtype != object for own in np.load("posterior.npz").values())
+    twin = copy.deepcopy(model)
+    assert_array_equal(load("posterior.npz", twin).predict(X).probabilities, small.predict(X).probabilities)
+    twin[0].bias.data[0] += 1e-6
+    with pytest.raises(subspan.InputError, match="other weights"):
+        load("posterior.npz", twin)
+    with pytest.raises(subspan.InputError, match="another model"):
+        load("posterior.npz", nn.Linear(4, 3))
+
+    arrays = dict(np.load("posterior.npz"))
+    np.savez("newer.npz", **arrays | {"format_version": 2})
+    np.savez("odd.npz", **arrays | {"basis": arrays["basis"][:, 1:]})
+    Path("cut.npz").write_bytes(Path("posterior.npz").read_bytes()[:900])
+    table = ROOT / "tests/fixtures/v1/model/model.npz"
+    for file, words in {"newer.npz": "format 2", "odd.npz": "damaged", "cut.npz": "damaged", table: "table's"}.items():
+        with pytest.raises(subspan.InputError, match=words):
+            load(file, model)
+    model[0].bias.data[0] += 1
+    with pytest.raises(subspan.InputError, match="have changed"):
+        small.predict(X)
+
+
+def test_the_first_format_of_a_posterior_still_opens():
+    """The file is of the model f(x) = 1·x₁ + 2·x₂ + 3, fitted with σ = λ = 1 at x = (1, 0) and (0, 2), and k = d."""
+    model = nn.Linear(2, 1)
+    model.load_state_dict({"weight": torch.tensor([[1.0, 2.0]]), "bias": torch.tensor([3.0])})
+    prediction = load(ROOT / "tests/fixtures/posterior-1.npz", model).predict(torch.tensor([[3.0, 1.0]]))
+    rows, new = np.array([[1, 0, 1], [0, 2, 1]]), np.array([3, 1, 1])
+    assert prediction.mean.item() == 8
+    assert prediction.sd.item() == pytest.approx((1 + new @ np.linalg.solve(rows.T @ rows + np.eye(3), new)) ** 0.5)
+
+
+def test_too_large_a_problem_is_refused_before_it_is_read():
+    class Endless(torch.utils.data.Dataset):
+        def __len__(self):
+            return 10**6
+
+        def __getitem__(self, index):
+            assert index < 100
+            return X[0], Y[0]
+
+    words = r"1,000,000 examples.*at most 1,976 examples.*raise the.*parameters=\['3.weight', '3.bias'\].*lower the"
+    with pytest.raises(subspan.InputError, match=words):
+        classifier(mlp(width=1300), DataLoader(Endless(), 50), memory_gb=1)
+
+
+def test_checkpoints_may_be_states_files_models_or_vectors():
+    models, network = [mlp() for _ in range(4)], classifier()
+    torch.save(models[1].state_dict(), "one.pt")
+    flat = [nn.utils.parameters_to_vector(model.parameters()) for model in models]
+    mixed = [models[0].state_dict(), "one.pt", models[2], flat[3]]
+    assert_array_equal(network.fit(trajectory(mixed), 3).basis, network.fit(trajectory(flat), 3).basis)
+
+
+def with_nan(tensor):
+    return tensor.index_fill(0, torch.tensor(4), torch.nan)
+
+
+BAD = {
+    "example 4 holds NaN": lambda: classifier(train=(with_nan(X), Y)),
+    r"have \[20, 5\] examples": lambda: classifier(train=(X, Y[:5])),
+    "example 2 has the label 3": lambda: classifier(train=(X, Y + 1)),
+    "train has no labels": lambda: classifier(train=X),
+    r"x has the shape \(0, 4\)": lambda: classifier().predict(X[:0]),
+    "the model cannot take train": lambda: classifier(train=(X[:, :3], Y)),
+    r"shape \(20,\); give 3": lambda: Network(mlp(), (X, Y), "regression"),
+    "likelihood is": lambda: Network(mlp(), (X, Y), "poisson"),
+    "no noise_sd": lambda: classifier(noise_sd=1),
+    "prior_sd is -1": lambda: classifier(prior_sd=-1),
+    "did you mean '0.weight'": lambda: classifier(parameters=["0.weigh"]),
+    "no weights that require": lambda: classifier(mlp().requires_grad_(False)),
+    "is random": lambda: classifier(Custom(lambda m, x: m.f(nn.functional.dropout(x)), f=mlp())),
+    "depends on the others": lambda: classifier(nn.Sequential(mlp(), nn.BatchNorm1d(3, track_running_stats=False))),
+    "gradient of the model's f.0": lambda: classifier(Custom(lambda m, x: (0 * m.f(x)).sqrt(), f=mlp())),
+    "pls.*needs the labels": lambda: classifier().compare(TEST, projections=["pca", "pls"]),
+    "sgd-pca.*needs the labels": lambda: classifier().fit("sgd-pca", 2),
+    "no reference rows": lambda: classifier().fit("optimal-reference", 2),
+    "cannot be deployed": lambda: classifier().fit("optimal", 2),
+    "at most 21 columns": lambda: classifier().fit("last-layer", 22),
+    "d = 51": lambda: classifier().compare(TEST, k=52),
+    "rmse applies only to a regression": lambda: classifier().compare(TEST, Y[:6], metrics="rmse"),
+    "all the same": lambda: classifier().fit(trajectory([mlp().state_dict()] * 3), 1),
+    "covariance has the shape": lambda: classifier().at(TEST).score_gaussian(np.zeros((6, 3)), np.eye(6)),
+}
+
+
+@pytest.mark.parametrize("words", BAD)
+def test_bad_input_names_its_cause(words):
+    with pytest.raises(subspan.InputError, match=words):
+        BAD[words]()
