@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs subspan from a path and from a git URL, uses each copy in an empty folder, and packages every crate.
-# The git install sees only what is committed.
+# With SUBSPAN_TEST_PIP set, pip installs it from git as well. The git installs see only what is committed.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/shared-builds.sh
@@ -39,9 +39,17 @@ try git "git = \"file://$scratch/subspan\""
 # The new crate must find both of its dependencies at that URL.
 cargo fetch --manifest-path "$scratch/git/empty/idea/Cargo.toml"
 
+# pip builds in the dev profile too. Its copy gets an environment with nothing else in it.
+if [ -n "${SUBSPAN_TEST_PIP:-}" ]; then
+    python3 -m venv "$scratch/pip"
+    MATURIN_PEP517_ARGS="--profile dev" "$scratch/pip/bin/pip" install --quiet "git+file://$scratch/subspan"
+    try pip "git = \"file://$scratch/subspan\""
+    "$scratch/pip/bin/python" -c 'import subspan; print(subspan.compare([[1], [2], [4], [3], [5]], [1, 2, 3, 4, 6]).ks)'
+fi
+
 # Cargo's own verification would build the dependencies again for each crate. Checking the unpacked crates together
 # shows the same: that each holds all that it needs.
-cargo package --workspace --locked --allow-dirty --no-verify --target-dir "$scratch/package"
+cargo package --workspace --exclude subspan-python --locked --allow-dirty --no-verify --target-dir "$scratch/package"
 mkdir "$scratch/unpacked" && cd "$scratch/unpacked"
 printf '[workspace]\nresolver = "3"\nmembers = ["subspan-*"]\n\n[patch.crates-io]\n' >Cargo.toml
 for archive in "$scratch"/package/package/*.crate; do

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Follows docs/plugins.md outside the workspace: generates a projection, builds it, passes its tests, runs its
 # experiment and sees it ranked. Then breaks it on purpose, to see how the binary reports that. Last, it builds
-# and runs a plugin as the first release generated it.
+# and runs a new generator, and a plugin as the first release generated it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/shared-builds.sh
@@ -46,6 +46,15 @@ expect 1 'trial 1: projection "pls": it returned a 1×1 basis' run faulty.toml -
 
 echo 'subspan_projection::register!("my-idea", my_idea_projection::MyIdeaProjection);' >>src/main.rs
 expect 1 'both register the projection "my-idea"' list
+
+"${SUBSPAN:-$CARGO_TARGET_DIR/debug/subspan}" new generator "$scratch/my-walk"
+cd "$scratch/my-walk"
+share_builds
+cargo test
+expect 0 'data.drift' run experiment.toml
+grep -q '^2,5,pca,kl,' results/experiment/results.csv
+expect 0 'drift = 0' list
+expect 2 'data.d = 0: give at least 1' check experiment.toml --set data.d=0
 
 cp -R "$root/tests/fixtures/v1/plugin" "$scratch/first-idea"
 cd "$scratch/first-idea"

@@ -104,3 +104,15 @@ fn the_library_names_what_is_wrong() {
         .into_iter()
         .for_each(|(error, part)| crate::support::assert_mentions(&error.unwrap().to_string(), &[part]));
 }
+
+#[test]
+fn any_gaussian_gets_the_closed_forms_divergence() {
+    // One test row, x* = (1, 2), after X = I with y = (2, 0): the full predictive is N(1, 1 + 2.5).
+    let settings = subspan::Settings::new().noise_sd(1.0).prior_sd(1.0);
+    let regression = subspan::Regression::new(Mat::identity(2, 2).as_ref(), &[2.0, 0.0], &settings).unwrap();
+    let comparison = regression.at(subspan::faer::mat![[1.0, 2.0]].as_ref()).unwrap();
+    let scores = comparison.score_gaussian(&[3.0], subspan::faer::mat![[1.0]].as_ref()).unwrap();
+    let expected = 0.5 * ((2.0 + 4.0) / 3.5 - 1.0 - (2.0_f64 / 3.5).ln());
+    assert!((scores.kl().unwrap() - expected).abs() < 1e-14 && (scores.kl_pointwise() - expected).abs() < 1e-14);
+    assert!(comparison.score_gaussian(&[3.0, 1.0], subspan::faer::mat![[1.0]].as_ref()).is_err());
+}

@@ -1,6 +1,7 @@
 //! End-to-end tests of the real binary.
 
 mod answer;
+mod camera_ready;
 mod cases;
 mod categories;
 mod closed_forms;
@@ -11,6 +12,7 @@ mod dependent_columns;
 mod docs;
 mod example_grain;
 mod example_sensors;
+mod failed_points;
 mod hard_tables;
 mod known_faults;
 mod large;
@@ -30,7 +32,9 @@ mod runs;
 mod scaffold;
 mod shards;
 mod slurm;
+mod spread;
 mod stored;
 mod streams;
 mod studies;
 mod support;
+mod zipped;

@@ -306,3 +306,22 @@ fn set_keeps_the_commas_of_a_swept_choice_of_rows_or_columns() {
     ]);
     assert_mentions(&checked.stdout, &["1 sweep point ", "n = 3, m = 1, d = 1"]);
 }
+
+#[test]
+fn a_spectrum_is_the_same_from_a_list_a_file_and_a_decay() {
+    let text = "k = 2\ntrials = 3\ndata = { kind = 'shifted', delta = 1 }\nprojection = [{ kind = 'pca' }]";
+    let sandbox = Sandbox::new();
+    sandbox.write("sds.csv", "1\n0.5\n0.3333333333333333\n0.25\n");
+    let decaying = sandbox.run(text, &["--set", "data.d=4", "--set", "data.decay=1"]);
+    for spectrum in ["[1, 0.5, 0.3333333333333333, 0.25]", "sds.csv"] {
+        assert_eq!(sandbox.run(text, &["--set", &format!("data.spectrum={spectrum}")]), decaying);
+    }
+    for (settings, words) in [
+        ("data.spectrum=sds.csv --set data.d=5", "it has 4 sds, but d = 5"),
+        ("data.spectrum=1,-1", "0 or more"),
+        ("data.correlation=1", "between"),
+        ("data.features=student-t --set data.features_dof=2", "more than 2"),
+    ] {
+        sandbox.will_not(&format!("check experiment-under-test.toml --set {settings}"), &[words]);
+    }
+}

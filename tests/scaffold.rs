@@ -86,3 +86,14 @@ fn completions_know_the_commands() {
         assert_mentions(&Sandbox::new().succeeds(&["completions", shell]).stdout, &["compare", "tolerance"]);
     }
 }
+
+#[test]
+fn a_new_generator_is_named_for_its_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.does("new generator data/my-walk");
+    assert_mentions(&sandbox.read("data/my-walk/src/lib.rs"), &["register!(\"my-walk\", MyWalkGenerator)"]);
+    let manifest: toml::Table = sandbox.read("data/my-walk/Cargo.toml").parse().unwrap();
+    let path = manifest["dependencies"]["subspan-generator"]["path"].as_str();
+    assert_eq!(path, repository("crates/generators/api").to_str());
+    sandbox.will_not("new generator files", &["generator's kind"]);
+}

@@ -56,6 +56,8 @@ mod manual {
     struct Library;
     #[doc = include_str!("../../../docs/plugins.md")]
     struct Plugins;
+    #[doc = include_str!("../../../docs/generators.md")]
+    struct Generators;
 }
 
 /// Runs the `subspan` command with this process's arguments and every projection that is linked in.

@@ -125,7 +125,11 @@ impl Planner<'_> {
         let listed = if likelihood.is_some() { &NETWORK_KS[..] } else { &USUAL_KS };
         let is_usual = |k: &usize| sizes.d <= EVERY_K || listed.contains(k) || *k == sizes.d;
         let usual_ks = || Values::of_sizes((1..=sizes.d.min(USUAL_KS[USUAL_KS.len() - 1])).filter(is_usual));
-        let ks = experiment.k.get_or_insert_with(usual_ks).sizes()?;
+        let ks = if first.outline().zipped_k().is_some() {
+            first.outline().ks.clone()
+        } else {
+            experiment.k.get_or_insert_with(usual_ks).sizes()?
+        };
         let is_random = first.outline().projections.iter().any(|projection| projection.saw.random);
         let draws = if (sizes.n.min(sizes.d) + sizes.m) * sizes.d > LARGE_PROBLEM { 5 } else { 30 };
         let is_dealt_anew = first.points.iter().any(|point| point.supplier.inputs_origin(Side::Train).varies);

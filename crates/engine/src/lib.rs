@@ -25,7 +25,7 @@ pub use blocks::{Assembly, Job, TrialBlock};
 pub use compare::{USUAL_TOLERANCE, comparison_threads, usual_projections};
 pub use execute::{Execution, Journal, Observer};
 pub use experiment::{
-    DataSpec, Experiment, MeanOption, ModelSettings, ProjectionSpec, Range, Values, check_figures, scalar,
+    DataSpec, Experiment, MeanOption, ModelSettings, ProjectionSpec, Range, Values, ZIP, check_figures, scalar,
 };
 pub use faults::{plugin_error, projection_error};
 pub use model::{Effect, Model, Predictions, interval_sds};

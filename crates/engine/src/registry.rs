@@ -1,7 +1,9 @@
 //! The kinds that a program knows.
 
+use subspan_data::DataOptions;
 use subspan_generators::FILES;
 use subspan_projection::host;
+use toml::Table;
 
 use crate::{Error, ErrorKind, OptionList, Result};
 
@@ -41,6 +43,15 @@ impl Registry {
     /// The JSON Schema of the options of one of those.
     pub fn data_schema(&self, kind: &str) -> Option<schemars::Schema> {
         subspan_generators::schema(kind, &self.generators)
+    }
+
+    /// What a kind of data or of projection makes of some options, with its defaults filled in.
+    pub fn filled(&self, is_data: bool, kind: &str, given: Table) -> Option<Table> {
+        match (is_data, kind) {
+            (true, FILES) => Table::try_from(given.try_into::<DataOptions>().ok()?).ok(),
+            (true, _) => Some(host::guard(|| self.generators.find(kind)?.configure(given).ok()).ok()??.options),
+            (false, _) => Some(host::guard(|| self.projections.find(kind)?.configure(given).ok()).ok()??.options),
+        }
     }
 
     /// The options of one of those.

@@ -104,6 +104,7 @@ fn the_built_in_generators_conform() {
         ("identity-delta", "delta = 2"),
         ("shifted", "delta = 2"),
         ("shifted", "delta = 1\nshift = 'noise'\nalong = 'random'\nredraw = false"),
+        ("shifted", "delta = 1\nspectrum = [2, 1, 0]\ncorrelation = 0.5\nfeatures = 'student-t'"),
         ("noisy-labels", "noise = 'outliers'"),
         ("noisy-labels", "design = 'shifted'\ndelta = 1"),
         ("inline", "x_train = [[1, 2]]\ny_train = [3]\nx_test = [[4, 5]]"),

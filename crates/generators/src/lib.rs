@@ -3,6 +3,7 @@
 //! This crate is internal to subspan. The options are stable; the Rust interface is not.
 
 mod catalogue;
+mod features;
 pub mod files;
 mod generated;
 mod identity;

@@ -1,12 +1,15 @@
-//! Gaussian rows with a decaying spectrum, and four ways to shift the test rows.
+//! Rows with a given spectrum, and four ways to shift the test rows.
 
 use faer::{Mat, MatRef};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use subspan_generator::{Declaration, Draws, Generator, Part, Random, Result, Side, Sizes, register};
+use subspan_generator::{Declaration, Draws, Generator, MatrixFile, Part, Result, Side, Sizes, register};
 use subspan_projection::linalg::{Orthonormal, product};
 
+use crate::features::{Features, Spectrum, give_heavy_tails, normal_rows};
 use crate::{require, weights};
+
+const USUAL_FEATURES: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -25,7 +28,7 @@ enum Shift {
     Rotate,
 }
 
-/// Gaussian rows whose test rows are shifted along some directions U.
+/// Random rows, whose test rows are shifted along some directions U.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Shifted {
@@ -33,10 +36,20 @@ pub(crate) struct Shifted {
     n: usize,
     /// The number of test rows.
     n_test: usize,
-    /// The number of features.
-    d: usize,
+    /// The number of features. With a spectrum, the default is its length.
+    #[schemars(with = "usize", extend("default" = USUAL_FEATURES))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    d: Option<usize>,
     /// Feature i has sd i^−decay.
     decay: f64,
+    /// The features' sds, in place of decay: a list, or a file with one row or column.
+    spectrum: Option<Spectrum>,
+    /// ρ. Features i and j have the correlation ρ^|i−j|.
+    correlation: f64,
+    /// The distribution of a row. Both have the same covariance.
+    features: Features,
+    /// The degrees of freedom of "student-t" rows, above 2.
+    features_dof: f64,
     /// The number of directions in U.
     rank: usize,
     /// Where U lies: along the last or the first axes, or in random directions.
@@ -58,8 +71,12 @@ impl Default for Shifted {
         Shifted {
             n: 100,
             n_test: 100,
-            d: 20,
+            d: None,
             decay: 0.5,
+            spectrum: None,
+            correlation: 0.0,
+            features: Features::Gaussian,
+            features_dof: 5.0,
             rank: 1,
             along: Along::Trailing,
             shift: Shift::Stretch,
@@ -71,25 +88,32 @@ impl Default for Shifted {
     }
 }
 
-/// Drawn row by row, so that more rows leave the first ones as they were.
-fn normal_rows(rows: usize, sds: &[f64], mut random: Random) -> Mat<f64> {
-    let mut out = Mat::zeros(rows, sds.len());
-    for i in 0..rows {
-        sds.iter().enumerate().for_each(|(j, sd)| out[(i, j)] = sd * random.normal());
-    }
-    out
-}
-
 impl Shifted {
+    fn d(&self) -> usize {
+        self.d.or_else(|| Some(self.spectrum.as_ref()?.sds().ok()?.len())).unwrap_or(USUAL_FEATURES)
+    }
+
+    fn sds(&self) -> Result<Vec<f64>> {
+        let decaying = || Ok((1..=self.d()).map(|i| (i as f64).powf(-self.decay)).collect());
+        self.spectrum.as_ref().map_or_else(decaying, Spectrum::sds)
+    }
+
+    fn rows(&self, count: usize, stream: &str, draws: &Draws) -> Result<Mat<f64>> {
+        let mut rows = normal_rows(count, &self.sds()?, self.correlation, draws.stream(stream));
+        if self.features == Features::StudentT {
+            give_heavy_tails(&mut rows, self.features_dof, draws.stream(&format!("tails of the {stream}")))?;
+        }
+        Ok(rows)
+    }
     /// U, d×rank. For a rotation it is orthogonal to the leading axes.
     fn directions(&self, draws: &Draws) -> Result<Mat<f64>> {
-        let (d, rank) = (self.d, self.rank);
+        let (d, rank) = (self.d(), self.rank);
         Ok(match self.along {
             Along::Leading => Mat::identity(d, rank),
             Along::Trailing => Mat::from_fn(d, rank, |i, j| f64::from(i + j + 1 == d)),
             Along::Random => {
                 let sds: Vec<f64> = (0..d).map(|i| f64::from(self.shift != Shift::Rotate || i >= rank)).collect();
-                Orthonormal::from_matrix(normal_rows(rank, &sds, draws.stream("shift")).transpose().to_owned())?
+                Orthonormal::from_matrix(normal_rows(rank, &sds, 0.0, draws.stream("shift")).transpose().to_owned())?
                     .completed(rank)
             }
         })
@@ -101,7 +125,7 @@ impl Shifted {
         let steps = match self.shift {
             Shift::Stretch => Mat::from_fn(self.n_test, rank, |i, j| delta * along[(i, j)]),
             Shift::Move => Mat::full(self.n_test, rank, delta / (rank as f64).sqrt()),
-            Shift::Noise => normal_rows(self.n_test, &vec![delta; rank], draws.stream("shift noise")),
+            Shift::Noise => normal_rows(self.n_test, &vec![delta; rank], 0.0, draws.stream("shift noise")),
             Shift::Rotate => {
                 let (sin, cos) = delta.sin_cos();
                 Mat::from_fn(self.n_test, rank, |i, j| {
@@ -120,26 +144,39 @@ register!("shifted", Shifted);
 
 impl Generator for Shifted {
     fn sizes(&self) -> Result<Sizes> {
-        for (key, size) in [("n", self.n), ("n_test", self.n_test), ("d", self.d)] {
+        for (key, size) in [("n", self.n), ("n_test", self.n_test), ("d", self.d())] {
             require(size >= 1, key, "give at least 1")?;
         }
+        if let Some(count) = self.spectrum.as_ref().map(Spectrum::sds).transpose()?.map(|sds| sds.len()) {
+            let d = self.d();
+            require(count == d, "spectrum", format!("it has {count} sds, but d = {d}; leave d out, or give d sds"))?;
+        }
+        require(self.correlation.abs() < 1.0, "correlation", "give a number between −1 and 1")?;
+        require(self.features_dof > 2.0, "features_dof", "give more than 2, so that the features have sds")?;
         require(self.decay >= 0.0, "decay", "give 0 or more, so that the leading axes are the widest")?;
-        require((1..=self.d).contains(&self.rank), "rank", format!("give 1 to d = {}", self.d))?;
+        require((1..=self.d()).contains(&self.rank), "rank", format!("give 1 to d = {}", self.d()))?;
         if self.shift == Shift::Rotate {
             require(
                 self.along != Along::Leading,
                 "along",
                 "\"rotate\" turns the leading axes; give \"trailing\" or \"random\"",
             )?;
-            require(self.rank <= self.d / 2, "rank", format!("\"rotate\" needs 2 × rank ≤ d = {}", self.d))?;
+            require(self.rank <= self.d() / 2, "rank", format!("\"rotate\" needs 2 × rank ≤ d = {}", self.d()))?;
         }
         weights::check(self.weights_sd)?;
-        Ok(Sizes::new(self.n, self.n_test, self.d))
+        Ok(Sizes::new(self.n, self.n_test, self.d()))
     }
 
     fn declaration(&self) -> Declaration {
         let shift = ["n_test", "rank", "along", "shift", "delta"];
-        Declaration::new()
+        let mut declaration = Declaration::new();
+        if self.spectrum.is_some() {
+            declaration = declaration.idle("decay", "spectrum");
+        }
+        if self.features == Features::Gaussian {
+            declaration = declaration.idle("features_dof", "features");
+        }
+        declaration
             .ignores(Part::TrainInputs, shift.into_iter().chain(weights::KEYS))
             .ignores(Part::TestInputs, ["n"].into_iter().chain(weights::KEYS))
             .ignores(Part::Labels, shift)
@@ -153,11 +190,21 @@ impl Generator for Shifted {
     }
 
     fn inputs(&self, side: Side, draws: &Draws) -> Result<Mat<f64>> {
-        let sds: Vec<f64> = (1..=self.d).map(|i| (i as f64).powf(-self.decay)).collect();
         match side {
-            Side::Train => Ok(normal_rows(self.n, &sds, draws.stream("training rows"))),
-            _ => self.shift(normal_rows(self.n_test, &sds, draws.stream("test rows")), draws),
+            Side::Train => self.rows(self.n, "training rows", draws),
+            _ => self.shift(self.rows(self.n_test, "test rows", draws)?, draws),
         }
+    }
+
+    fn complete(&mut self) {
+        // A file is not read yet.
+        if !matches!(self.spectrum, Some(Spectrum::File(_))) {
+            self.d = Some(self.d());
+        }
+    }
+
+    fn files(&mut self) -> Vec<&mut MatrixFile> {
+        if let Some(Spectrum::File(file)) = &mut self.spectrum { vec![file] } else { Vec::new() }
     }
 }
 
@@ -166,7 +213,7 @@ mod tests {
     use super::*;
 
     fn test_rows(shift: Shift, along: Along, delta: f64) -> Mat<f64> {
-        let design = Shifted { n_test: 4000, d: 5, rank: 2, shift, along, delta, ..Shifted::default() };
+        let design = Shifted { n_test: 4000, d: Some(5), rank: 2, shift, along, delta, ..Shifted::default() };
         design.inputs(Side::Test, &Draws::new(0, 0)).unwrap()
     }
 
@@ -188,6 +235,27 @@ mod tests {
         let rows = test_rows(Shift::Noise, Along::Trailing, 2.0);
         for (j, expected) in [1.0, 0.5, 1.0 / 3.0, 4.25, 4.2].into_iter().enumerate() {
             assert!((rows.col(j).squared_norm_l2() / 4000.0 / expected - 1.0).abs() < 0.1);
+        }
+    }
+
+    #[test]
+    fn the_rows_have_the_given_sds_correlation_and_tails() {
+        let (sds, count) = ([3.0, 0.1, 1.0, 20.0], 400_000);
+        for (features, correlation, kurtosis) in [(Features::Gaussian, -0.6, 3.0), (Features::StudentT, 0.8, 3.6)] {
+            let spectrum = Some(Spectrum::File(Mat::from_fn(1, 4, |_, j| sds[j]).into()));
+            let design =
+                Shifted { n: count, spectrum, correlation, features, features_dof: 14.0, ..Shifted::default() };
+            let rows = design.inputs(Side::Train, &Draws::new(0, 0)).unwrap();
+            let moment = |i: usize, j: usize, power| {
+                rows.row_iter().map(|row| (row[i] * row[j] / sds[i] / sds[j]).powi(power)).sum::<f64>() / count as f64
+            };
+            for (i, j) in (0..4).flat_map(|i| (0..4).map(move |j| (i, j))) {
+                let expected = f64::powi(correlation, (i as i32 - j as i32).abs());
+                assert!((moment(i, j, 1) - expected).abs() < 0.01, "{features:?}, {i}, {j}");
+                // Those of an elliptical distribution, in which a whole row shares one factor.
+                let fourth = kurtosis / 3.0 * (1.0 + 2.0 * expected * expected);
+                assert!((moment(i, j, 2) / fourth - 1.0).abs() < 0.03, "{features:?}, {i}, {j}");
+            }
         }
     }
 

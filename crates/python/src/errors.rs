@@ -5,6 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use pyo3::prelude::*;
 use subspan_message::{Error, ErrorKind, Notices, Place, Voice};
 
+const MOST_KEPT: usize = 64;
+
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -54,7 +56,10 @@ impl Raised {
     /// Returns its words.
     pub fn keep(&self, py: Python<'_>, exception: PyErr) -> String {
         let (words, is_first) = (format!("it raised {exception}"), lock(&self.kept).is_empty());
-        lock(&self.kept).push((words.clone(), exception.clone_ref(py)));
+        // A failing sweep point fails in every block, and each exception holds its frames' arrays.
+        if lock(&self.kept).len() < MOST_KEPT {
+            lock(&self.kept).push((words.clone(), exception.clone_ref(py)));
+        }
         if self.is_printed && is_first {
             exception.display(py);
         }

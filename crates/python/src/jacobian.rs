@@ -26,8 +26,7 @@ impl Jacobian {
         method: &str,
         arguments: impl PyCallArgs<'py>,
     ) -> Result<PyReadonlyArray2<'py, f64>> {
-        let answer =
-            || -> PyResult<_> { self.source.bind(py).call_method1(method, arguments)?.extract().map_err(PyErr::from) };
+        let answer = || -> PyResult<_> { self.source.bind(py).call_method1(method, arguments)?.extract() };
         let answer: PyReadonlyArray2<'py, f64> = answer().map_err(|exception| {
             Error::new(ErrorKind::System, format!("differentiating the model raised {exception}"))
         })?;

@@ -9,7 +9,8 @@ use subspan_report::{answer_text, summary, verdict_tables, verdict_warnings};
 use subspan_results::{Figure, check_folder, check_not_replaced, write_folder};
 
 use crate::calls::Call;
-use crate::errors::raise;
+use crate::errors::{raise, raise_in};
+use crate::kinds::Kinds;
 
 pub fn check_out(dir: &Path, figures: &[Figure], inputs: &[PathBuf]) -> Result<()> {
     if let Some(file) = dir.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
@@ -80,14 +81,28 @@ impl Results {
             .collect()
     }
 
+    /// Every trial's value in the row with this index.
+    fn trials(&self, row: usize) -> Vec<f64> {
+        self.inner.rows.get(row).map_or(Vec::new(), |row| row.trials.clone())
+    }
+
+    /// Raises what went wrong, if some sweep points failed.
+    fn check(&self, kinds: &Kinds) -> PyResult<()> {
+        self.inner.failure().map_or(Ok(()), |error| Err(raise_in(Voice::Keys, &error, kinds.raised.behind(&error))))
+    }
+
     /// The JSON of its outline, its sweep points, its fitted sds and its verdict.
     fn about(&self) -> String {
-        let subspan_results::Results { outline, fits, verdict, .. } = &*self.inner;
+        let subspan_results::Results { outline, fits, verdict, failures, .. } = &*self.inner;
         let values = |point| {
-            Vec::from_iter(outline.axes.iter().zip(outline.coordinates(point)).map(|(axis, index)| &axis.values[index]))
+            let coordinates = outline.coordinates(point);
+            Vec::from_iter(outline.swept().map(|(axis, own)| &own.values[coordinates[axis]]))
         };
+        let keys = Vec::from_iter(outline.swept().map(|(_, own)| &own.key));
+        let zipped_ks =
+            outline.zipped_k().map(|_| Vec::from_iter((0..outline.points()).map(|at| outline.ks_at(at)[0])));
         let points = Vec::from_iter((0..outline.points()).map(values));
-        serde_json::json!({ "outline": outline, "points": points, "fits": fits, "verdict": verdict }).to_string()
+        serde_json::json!({ "outline": outline, "keys": keys, "points": points, "zipped_ks": zipped_ks, "failures": failures, "fits": fits, "verdict": verdict }).to_string()
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -191,3 +191,15 @@ def test_new_makes_an_experiment_and_a_crate():
     subprocess.run([sys.executable, "-m", "subspan", "check", "first.toml"], check=True)
     subspan_command("new", "projection", "idea", "--subspan", "https://example.org/subspan.git")
     assert 'git = "https://example.org/subspan.git"' in Path("idea/Cargo.toml").read_text()
+
+
+def test_a_failing_point_raises_but_the_others_are_saved(ideas):
+    keys = {"k": [1, 2, 2], "trials": 5, "keep_trials": True, "data": ideas["ar1"], "projection": ["pca"]}
+    sweep = {"zip": [["data.rho", "k"]], "data.rho": [0.5, 0.5, 2]}
+    with pytest.raises(np.linalg.LinAlgError) as caught:
+        subspan.run(keys | {"sweep": sweep}, out="out")
+    for results in (caught.value.results, subspan.load_results("out")):
+        assert list(results.failures) == [2]
+        assert results.trials("pca", "kl", 2, {"data.rho": 0.5}).mean() == pytest.approx(results.to_pandas()["mean"][4])
+        with pytest.raises(subspan.InputError, match="failed"):
+            results.value("pca", "kl", 2, {"data.rho": 2})

@@ -26,6 +26,7 @@ fn two_curves() -> (Results, Vec<Figure>) {
 fn shifts() -> (Results, Vec<Figure>) {
     let shift = Axis {
         key: "data.shift".into(),
+        zipped: Vec::new(),
         values: ["stretch", "move", "noise"].map(|word| Value::Word(word.into())).into(),
     };
     let metrics = [Kl, KlCov, KlFloor, KlGain, Rmse, PaperTheorem1];

@@ -35,14 +35,18 @@ pub fn crossings(results: &Results, metric: Metric, along: Key) -> Vec<Crossing>
     let outline = &results.outline;
     let stride = match along {
         Key::K => 1,
-        Key::Swept(axis) if axis < outline.axes.len() => {
-            outline.axes[axis + 1..].iter().map(|axis| axis.values.len()).product::<usize>() * outline.ks.len()
+        Key::Swept(axis) | Key::Zipped(axis, _) if axis < outline.axes.len() => {
+            outline.axes[axis + 1..].iter().map(|axis| axis.values.len()).product::<usize>() * outline.k_count()
         }
         _ => return Vec::new(),
     };
     let mut order: Vec<usize> = (0..along.count(outline)).collect();
     let Some(values) = along.numbers(outline, &order) else { return Vec::new() };
-    if values.len() < 2 || !metric.depends_on_projection() || !outline.metrics.contains(&metric) {
+    if values.len() < 2
+        || !along.is_distinct(outline)
+        || !metric.depends_on_projection()
+        || !outline.metrics.contains(&metric)
+    {
         return Vec::new();
     }
     order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
@@ -50,7 +54,7 @@ pub fn crossings(results: &Results, metric: Metric, along: Key) -> Vec<Crossing>
     let mut found = Vec::new();
     for start in (0..case_count(outline)).filter(|start| (start / stride).is_multiple_of(values.len())) {
         let flat = order.iter().map(|index| start + index * stride);
-        let cases: Vec<Case> = flat.map(|case| (case / outline.ks.len(), case % outline.ks.len())).collect();
+        let cases: Vec<Case> = flat.map(|case| (case / outline.k_count(), case % outline.k_count())).collect();
         let curves: Vec<Vec<Option<&Row>>> = (0..outline.projections.len().min(MAX_PROJECTIONS))
             .map(|index| cases.iter().map(|&case| row(results, case, Subject::Projection(index), metric)).collect())
             .collect();

@@ -1,17 +1,19 @@
 //! Figures, tables and a page from subspan's stored results.
 //!
-//! This crate is internal to subspan. It embeds the DejaVu Sans font, whose notice is [`FONT_LICENSE`].
+//! This crate is internal to subspan. It embeds the DejaVu fonts, whose notice is [`FONT_LICENSE`].
 
 mod answer;
 mod canvas;
 mod crossings;
 mod figure;
 mod format;
+mod math;
 mod names;
 mod page;
 mod paired;
 mod rows;
 mod summary;
+mod table;
 mod verdict;
 
 use rayon::prelude::*;
@@ -23,6 +25,7 @@ pub use crossings::{Crossing, crossings};
 pub use figure::Weight;
 pub use format::{counted, format_estimate, format_number, saw_in_words, significant, text_table};
 pub use summary::summary;
+pub use table::{Format, Table, table};
 pub use verdict::{answer_text, verdict_tables};
 
 /// The notice that must go with any copy of the embedded font.

@@ -5,7 +5,7 @@ use subspan_results::{Key, Outline, Subject, Value};
 use crate::format::significant;
 
 /// A key, its name on an axis, and its name before `= value`.
-const KNOWN_KEYS: [(&str, &str, &str); 16] = [
+const KNOWN_KEYS: [(&str, &str, &str); 18] = [
     ("k", "Subspace size k", "k"),
     ("projection", "Projection", "projection"),
     ("data.delta", "Shift δ", "δ"),
@@ -15,6 +15,8 @@ const KNOWN_KEYS: [(&str, &str, &str); 16] = [
     ("data.shift", "Kind of shift", "shift"),
     ("data.rank", "Rank of the shift", "rank"),
     ("data.decay", "Decay of the features' sds", "decay"),
+    ("data.correlation", "Correlation ρ", "ρ"),
+    ("data.features_dof", "Degrees of freedom of the rows", "rows' dof"),
     ("data.weights_mean", "Mean of the weights", "weights' mean"),
     ("data.weights_sd", "Sd of the weights", "weights' sd"),
     ("data.label_sd", "Label noise sd", "label sd"),
@@ -39,7 +41,7 @@ fn last_part(name: &str) -> &str {
 
 /// Whether another swept key ends as this one does, so that its last part alone would not name it.
 fn has_namesake(outline: &Outline, name: &str) -> bool {
-    outline.axes.iter().any(|axis| axis.key != name && last_part(&axis.key) == last_part(name))
+    outline.swept().any(|(_, axis)| axis.key != name && last_part(&axis.key) == last_part(name))
 }
 
 /// The default name of a key's axis.
@@ -55,29 +57,37 @@ pub(crate) fn value(outline: &Outline, key: Key, index: usize) -> String {
     match key.value(outline, index) {
         Value::Number(number) => {
             let short = significant(number, 4);
-            let mut neighbours =
-                [index.wrapping_sub(1), index + 1].into_iter().filter(|&other| other < key.count(outline));
+            let neighbours = [index.wrapping_sub(1), index + 1].into_iter().filter(|&other| other < key.count(outline));
             let is_alike =
                 |other| key.value(outline, other).as_number().is_some_and(|other| significant(other, 4) == short);
-            if neighbours.any(is_alike) { significant(number, 12) } else { short }
+            if neighbours.filter(|&other| key.value(outline, other) != Value::Number(number)).any(is_alike) {
+                significant(number, 12)
+            } else {
+                short
+            }
         }
         value => value.to_string(),
     }
 }
 
-/// A key's value in a legend or title, such as `δ = 2`.
-pub(crate) fn setting(outline: &Outline, key: Key, index: usize) -> String {
+/// A key's short name, such as `δ`.
+pub(crate) fn symbol(outline: &Outline, key: Key) -> &str {
     let name = key.name(outline);
-    let symbol = match KNOWN_KEYS.iter().find(|known| known.0 == name) {
+    match KNOWN_KEYS.iter().find(|known| known.0 == name) {
         Some(known) => known.2,
         None if has_namesake(outline, name) => name,
         None => last_part(name),
-    };
+    }
+}
+
+/// A key's value in a legend or title, such as `δ = 2`, with those of any keys that move with it.
+pub(crate) fn setting(outline: &Outline, key: Key, index: usize) -> String {
+    let own = |key: Key| format!("{} = {}", symbol(outline, key), value(outline, key, index));
     match key {
         Key::Projection if index < outline.projections.len() => source(outline, Subject::Projection(index)),
         Key::Projection => source(outline, Subject::Full),
         Key::Metric => value(outline, key, index),
-        _ => format!("{symbol} = {}", value(outline, key, index)),
+        _ => Vec::from_iter(key.members(outline).map(own)).join(", "),
     }
 }
 

@@ -4,23 +4,22 @@ use subspan_results::{FULL_LABEL, Key, Metric, Outline, PAPER_LABEL, Results, Ro
 
 use crate::names;
 
-/// A sweep point, and an index into the outline's `ks`.
+/// A sweep point, and an index into its sizes.
 pub(crate) type Case = (usize, usize);
 
 /// The row of `source`. The floor's is any projection's, and the full model's is the same for every k.
 pub(crate) fn row(results: &Results, (point, k): Case, source: Subject, metric: Metric) -> Option<&Row> {
     let outline = &results.outline;
+    let k = *outline.ks_at(point).get(k)?;
     let label = match source {
         Subject::Projection(index) => &outline.projections.get(index)?.label,
-        Subject::Floor => {
-            &outline.projections.iter().find(|info| outline.ks.get(k).is_some_and(|&k| info.reaches(k)))?.label
-        }
+        Subject::Floor => &outline.projections.iter().find(|info| info.reaches(k))?.label,
         Subject::Paper => PAPER_LABEL,
         Subject::Full => {
             return results.rows_at(point).iter().rfind(|row| row.metric == metric && row.projection == FULL_LABEL);
         }
     };
-    results.find(point, *outline.ks.get(k)?, label, metric)
+    results.find(point, k, label, metric)
 }
 
 /// Whose rows `metric` has, with at most `limit` projections.
@@ -41,12 +40,12 @@ pub(crate) fn metrics_by_interest(outline: &Outline) -> Vec<Metric> {
 
 /// How many cases there are.
 pub(crate) fn case_count(outline: &Outline) -> usize {
-    outline.points() * outline.ks.len()
+    outline.points() * outline.k_count()
 }
 
 /// At most `limit` cases. Each key is thinned evenly, the longest first, so that what is left is still a grid.
 pub(crate) fn spread_cases(outline: &Outline, limit: usize) -> Vec<Case> {
-    let counts: Vec<usize> = case_keys(outline).map(|key| key.count(outline)).collect();
+    let counts: Vec<usize> = Key::all(outline).filter(|key| key.is_setting()).map(|key| key.count(outline)).collect();
     let mut kept: Vec<usize> = counts.iter().map(|&count| count.min(limit.max(1))).collect();
     while kept.iter().product::<usize>() > limit.max(1) {
         if let Some(longest) = kept.iter_mut().max() {
@@ -60,16 +59,22 @@ pub(crate) fn spread_cases(outline: &Outline, limit: usize) -> Vec<Case> {
         };
         starts.iter().flat_map(|start| (0..kept).map(move |step| start * count + index(step))).collect()
     });
-    flat.into_iter().map(|index| (index / outline.ks.len(), index % outline.ks.len())).collect()
+    flat.into_iter().map(|index| (index / outline.k_count(), index % outline.k_count())).collect()
 }
 
 /// The swept keys, then k.
-pub(crate) fn case_keys(outline: &Outline) -> impl Iterator<Item = Key> + use<> {
-    (0..outline.axes.len()).map(Key::Swept).chain([Key::K])
+pub(crate) fn case_keys(outline: &Outline) -> impl Iterator<Item = Key> {
+    let settings = || Key::named(outline).filter(|key| key.is_setting());
+    let is_k = |key: &Key| key.name(outline) == "k";
+    settings().filter(move |key| !is_k(key)).chain(settings().filter(is_k))
+}
+
+/// A case's index among the values of a swept key or k.
+pub(crate) fn index_in(outline: &Outline, (point, k): Case, key: Key) -> usize {
+    outline.coordinates(point).get(key.slot(outline)).copied().unwrap_or(k)
 }
 
 /// A case's value of each of [`case_keys`].
-pub(crate) fn case_cells(outline: &Outline, (point, k): Case) -> Vec<String> {
-    let indices = outline.coordinates(point).into_iter().chain([k]);
-    case_keys(outline).zip(indices).map(|(key, index)| names::value(outline, key, index)).collect()
+pub(crate) fn case_cells(outline: &Outline, case: Case) -> Vec<String> {
+    case_keys(outline).map(|key| names::value(outline, key, index_in(outline, case, key))).collect()
 }

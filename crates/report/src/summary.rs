@@ -88,7 +88,9 @@ fn key_columns(outline: &Outline, cases: &[Case]) -> Vec<Column> {
 }
 
 fn estimate(results: &Results, case: Case, source: Option<Subject>, metric: Metric) -> String {
-    source.and_then(|source| row(results, case, source, metric)).map_or_else(String::new, format_row)
+    let has_failed = results.failures.iter().any(|failed| failed.point == case.0);
+    let absent = || if has_failed { "-" } else { "" }.to_owned();
+    source.and_then(|source| row(results, case, source, metric)).map_or_else(absent, format_row)
 }
 
 fn label(outline: &Outline, source: Subject) -> String {

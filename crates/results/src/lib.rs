@@ -8,18 +8,20 @@ mod folder;
 mod lookup;
 mod metric;
 mod model;
+mod outline;
 mod suggest;
 mod toml_text;
 mod verdict;
 
 pub use error::Error;
 pub use figure::{
-    Curve, Figure, FigureError, Filter, Key, Kind, Layout, List, Panel, Plot, ReferenceLine, Scaling, Subject,
-    check_figures, default_figures, lay_out,
+    Curve, Figure, FigureError, Filter, Font, Key, Kind, Layout, LegendPlace, List, Look, Panel, Plot, ReferenceLine,
+    Scaling, Subject, check_figures, default_figures, kept_indices, lay_out,
 };
-pub use folder::{check_folder, check_not_replaced, csv_cell, write_drawn, write_folder};
+pub use folder::{check_folder, check_not_replaced, check_trials_free, csv_cell, write_drawn, write_folder};
 pub use metric::{Best, Metric};
-pub use model::{Axis, Fit, Input, Outline, ProjectionInfo, Results, Row, Saw, Timings, Value};
+pub use model::{FailedPoint, Fit, Input, Results, Row, Timings};
+pub use outline::{Axis, Outline, ProjectionInfo, Saw, Value};
 pub use suggest::nearest;
 pub use toml_text::{parse_table, parse_value};
 pub use verdict::{Choice, FitRequest, Ranking, Rival, Suggestion, Verdict};

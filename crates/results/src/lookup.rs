@@ -19,6 +19,19 @@ impl Results {
         &from_point[..from_point.partition_point(|row| row.point == point)]
     }
 
+    /// The error that names the sweep points that failed, if any did.
+    pub fn failure(&self) -> Option<subspan_message::Error> {
+        const MOST_NAMED: usize = 5;
+        let (first, count) = (self.failures.first()?, self.failures.len());
+        let mut problem =
+            format!("{count} of {} sweep points failed, and the others are finished", self.outline.points());
+        self.failures.iter().take(MOST_NAMED).for_each(|failed| problem += &format!("; {}", failed.message));
+        if count > MOST_NAMED {
+            problem += &format!("; and {} more, which a saved run.json names", count - MOST_NAMED);
+        }
+        Some(subspan_message::Error::new(first.kind.unwrap_or(subspan_message::ErrorKind::Numerical), problem))
+    }
+
     /// The `[[figure]]` tables of the stored experiment.
     pub fn figures(&self) -> Result<Vec<Figure>, Error> {
         #[derive(Deserialize)]

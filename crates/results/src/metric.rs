@@ -41,6 +41,7 @@ metrics! {
     KlCov, "kl_cov", "KL, covariance part (nats)", "The part of kl that comes from the predictive covariance.";
     KlFloor, "kl_floor", "KL floor (nats)", "No basis with k columns, at any scale, has a lower kl or kl_cov.";
     KlGain, "kl_gain", "KL gain over the baseline (nats)", "The baseline's kl minus this projection's, paired by trial. `baseline` adds it.";
+    KlWin, "kl_win", "Share of trials won", "The share of trials whose kl is below the baseline's, a tie counting half.";
     KlReverse, "kl_reverse", "Reverse KL (nats)", "KL(full ‖ projected) between the joint predictives.";
     KlPointwise, "kl_pointwise", "Pointwise KL (nats a row)", "The mean over test rows of the one-dimensional KL(projected ‖ full).";
     Rmse, "rmse", "Test RMSE", "Root mean squared error on the test labels, in their own units.";
@@ -79,6 +80,15 @@ impl Metric {
         matches!(self, Metric::Rmse | Metric::Nll | Metric::Coverage | Metric::Accuracy | Metric::CalibrationError)
     }
 
+    /// Whether it compares a projection with the baseline.
+    pub fn is_paired(self) -> bool {
+        matches!(self, Metric::KlGain | Metric::KlWin)
+    }
+
+    pub(crate) fn is_in_first_format(self) -> bool {
+        !matches!(self, Metric::KlWin | Metric::VarianceKept | Metric::Accuracy | Metric::CalibrationError)
+    }
+
     /// How far a value is from the best possible, up to a constant, and the slope of that in the value.
     pub fn loss(self, value: f64) -> (f64, f64) {
         match self.best() {
@@ -91,7 +101,7 @@ impl Metric {
     /// Which of its values is best.
     pub fn best(self) -> Best {
         match self {
-            Metric::KlGain | Metric::PcaOverlap | Metric::Accuracy => Best::Highest,
+            Metric::KlGain | Metric::KlWin | Metric::PcaOverlap | Metric::Accuracy => Best::Highest,
             Metric::Coverage => Best::Nearest(0.95),
             Metric::VarianceKept => Best::Nearest(1.0),
             _ => Best::Lowest,

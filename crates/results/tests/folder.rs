@@ -15,6 +15,7 @@ use tempfile::tempdir;
 fn results(axes: Vec<Axis>, mean: f64) -> Results {
     let outline = outline(axes, &[2], &["pca"], &[Metric::Kl]);
     let row = |point| Row {
+        trials: Vec::new(),
         point,
         k: 2,
         projection: "pca".into(),
@@ -24,6 +25,7 @@ fn results(axes: Vec<Axis>, mean: f64) -> Results {
         groups: vec![mean, 1e-9],
     };
     Results {
+        failures: Vec::new(),
         rows: (0..outline.points()).map(row).collect(),
         outline,
         experiment: "k = 2\n[[figure]]\nname = 'kl'\nx = 'k'\n".into(),

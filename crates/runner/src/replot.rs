@@ -1,7 +1,7 @@
 //! What `plot` takes from a file, and what it cannot take without a new run.
 
 use serde::Deserialize;
-use subspan_engine::{Values, scalar};
+use subspan_engine::{Registry, Values, ZIP, scalar};
 use subspan_results::{Outline, Results, parse_table};
 use toml::{Table, Value};
 
@@ -35,18 +35,22 @@ impl Document {
     }
 
     /// The keys that decide numbers, and that this document sets otherwise than the run of `results` did.
-    pub fn departures(&self, results: &Results) -> Vec<String> {
+    pub fn departures(&self, results: &Results, registry: &Registry) -> Vec<String> {
         let Ok(run) = parse_table(&results.experiment) else { return Vec::new() };
         let differs = |own: &Value, ran: Option<&Value>| !ran.is_some_and(|ran| is_same(own, ran));
         let is_changed = |key: &&str| self.table.get(*key).is_some_and(|own| differs(own, run.get(*key)));
         let mut keys: Vec<String> =
             ["seed", "trials", "baseline"].into_iter().filter(is_changed).map(Into::into).collect();
         let values = |own: &Value| Values::deserialize(own.clone()).ok();
-        if self
-            .table
-            .get("k")
-            .is_some_and(|own| values(own).and_then(|ks| ks.sizes().ok()).as_ref() != Some(&results.outline.ks))
-        {
+        let sizes = |given: &Value| {
+            let mut ks = values(given)?.listed("k", true).ok()?;
+            if results.outline.zipped_k().is_none() {
+                ks.sort_by_key(Value::as_integer);
+            }
+            Some(ks)
+        };
+        let own_k = self.table.get("sweep").and_then(|sweep| sweep.get("k")).or(self.table.get("k"));
+        if own_k.is_some_and(|own| sizes(own) != run.get("k").and_then(sizes)) {
             keys.push("k".into());
         }
 
@@ -65,12 +69,65 @@ impl Document {
                 }
             }
         }
-        for (key, own) in own_sweep.into_iter().flatten() {
-            let expanded = |is_integer| values(own)?.expand(key, is_integer).ok().map(Value::Array);
+        for (key, own) in own_sweep.into_iter().flatten().filter(|(key, _)| *key != "k") {
+            let listed = |is_integer| values(own)?.listed(key, is_integer).ok().map(Value::Array);
+            let expanded = |is_integer| if key == ZIP { Some(own.clone()) } else { listed(is_integer) };
             if [false, true].into_iter().filter_map(expanded).all(|own| differs(&own, swept(key))) {
                 keys.push(format!("sweep.{key}"));
             }
         }
+        if self.is_experiment() {
+            let removed = self.removals(&run, registry).into_iter().filter(|key| !keys.contains(key));
+            keys.extend(Vec::from_iter(removed.map(|key| format!("{key} (removed)"))));
+        }
+        keys
+    }
+
+    /// The keys that it lacks, and that the `run` had at other values than their defaults.
+    fn removals(&self, run: &Table, registry: &Registry) -> Vec<String> {
+        let is_from_files = run.get("data").and_then(|data| data.get("kind")?.as_str()) == Some("files");
+        let usual_sd = if is_from_files { Value::from("auto") } else { 1.into() };
+        let is_swept = |key: &str| self.table.get("sweep").is_some_and(|sweep| sweep.get(key).is_some());
+        let is_usual = |key: &str, ran: &Value| match key {
+            "seed" => is_same(ran, &0.into()),
+            "trials" => is_same(ran, &1.into()),
+            "noise_sd" | "prior_sd" => is_same(ran, &usual_sd),
+            "mean" => ran.as_str() == Some("projected"),
+            _ => key != "baseline",
+        };
+        let lacking = |ran: Option<&Value>, own: Option<&Value>| -> Table {
+            let mut table = ran.and_then(Value::as_table).cloned().unwrap_or_default();
+            table.retain(|key, _| own.is_none_or(|own| own.get(key).is_none()));
+            table
+        };
+        let top = run.iter().filter(|(key, ran)| !self.table.contains_key(*key) && !is_usual(key, ran));
+        let mut keys: Vec<String> = top.map(|(key, _)| key.clone()).collect();
+        let model = lacking(run.get("model"), self.table.get("model"));
+        keys.extend(model.iter().filter(|(key, ran)| !is_usual(key, ran)).map(|(key, _)| format!("model.{key}")));
+        keys.extend(lacking(run.get("sweep"), self.table.get("sweep")).keys().map(|key| format!("sweep.{key}")));
+        let own_of = |ran| projections(&self.table).find(|own| name_of(own) == name_of(ran));
+        let labelled = projections(run).map(|ran| (format!("projection.{}", name_of(ran)), ran, own_of(ran)));
+        let data = run.get("data").map(|ran| ("data".to_owned(), ran, self.table.get("data")));
+        for (name, ran, own) in data.into_iter().chain(labelled) {
+            let kind = ran.get("kind").and_then(Value::as_str).unwrap_or_default();
+            if own.is_none() {
+                keys.push(name);
+                continue;
+            }
+            for (option, value) in lacking(Some(ran), own) {
+                let mut others = lacking(Some(ran), None);
+                others.retain(|key, _| key != option && !["kind", "label", "legend", "stream"].contains(&key));
+                let is_changed = match option.as_str() {
+                    "kind" | "label" | "legend" => false,
+                    "stream" => value.as_str() != Some(kind),
+                    _ => registry
+                        .filled(name == "data", kind, others)
+                        .is_some_and(|usual| !usual.get(&option).is_some_and(|usual| is_same(usual, &value))),
+                };
+                keys.extend(is_changed.then(|| format!("{name}.{option}")));
+            }
+        }
+        keys.retain(|key| !is_swept(key));
         keys
     }
 }

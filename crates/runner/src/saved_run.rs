@@ -54,6 +54,11 @@ impl SavedRun {
         Ok(results)
     }
 
+    /// Why some sweep points failed in the blocks that this process ran: the first cause for each.
+    pub fn failures(&self) -> impl Iterator<Item = &str> {
+        self.journal.failures.values().map(String::as_str)
+    }
+
     /// Forces every block onto the disk, for when the results could not be written.
     pub fn keep(&mut self) -> Result<()> {
         self.journal.save(true)

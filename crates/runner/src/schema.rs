@@ -40,6 +40,8 @@ pub fn schema(registry: &Registry) -> Value {
     let size = json!({ "type": "integer", "minimum": 1 });
     let scalar = json!({ "type": ["number", "string", "boolean"] });
     let swept = json!({ "$ref": "#/definitions/swept" });
+    let keys = json!({ "type": "array", "minItems": 2, "items": { "type": "string" } });
+    let zip = json!({ "description": "Lists of keys that move together, k included.", "type": "array", "items": keys });
     let mut root = inline_schema::<Experiment>().to_value();
     root["title"] = "subspan experiment".into();
     root["definitions"] = json!({ "swept": { "anyOf": [range, scalar, { "type": "array", "items": scalar }, { "type": "object", "additionalProperties": swept }] } });
@@ -51,7 +53,7 @@ pub fn schema(registry: &Registry) -> Value {
             "projection",
             json!({ "type": "array", "minItems": 1, "items": { "oneOf": projections.collect::<Vec<_>>() } }),
         ),
-        ("sweep", json!({ "type": "object", "additionalProperties": swept })),
+        ("sweep", json!({ "type": "object", "properties": { "zip": zip }, "additionalProperties": swept })),
         ("figure", json!({ "type": "array", "items": { "$ref": "#/definitions/figure" } })),
     ] {
         schema["description"] = description(&root["properties"][key]).into();

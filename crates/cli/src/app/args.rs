@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, value_parser};
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use subspan_projection::Auto;
 use subspan_runner::Shard;
 
@@ -38,6 +38,8 @@ pub enum Command {
         /// A TOML file whose figures to draw, in place of the stored experiment's
         file: Option<PathBuf>,
     },
+    /// Print stored results as a table for a paper
+    Table(Table),
     /// Rank projections on your own data, and suggest how small k can be
     Compare(Box<Compare>),
     /// Fit one subspace model, and save it as .npz
@@ -46,7 +48,7 @@ pub enum Command {
     Predict(Box<Predict>),
     /// Print a saved model's weights in the data's own units, as CSV
     Inspect(Inspect),
-    /// Write a working start for an experiment or a projection
+    /// Write a working start for an experiment, a projection or a generator
     #[command(subcommand)]
     New(New),
     /// Join the shards in a folder into the usual results
@@ -73,6 +75,37 @@ pub enum New {
         #[arg(long, value_name = "PATH_OR_GIT_URL")]
         subspan: Option<String>,
     },
+    /// Write a crate with a working generator of data, whose kind is the folder's name
+    Generator {
+        path: PathBuf,
+        /// Where the crate gets subspan [default: where this program was built from]
+        #[arg(long, value_name = "PATH_OR_GIT_URL")]
+        subspan: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Table {
+    /// A results folder
+    pub dir: PathBuf,
+    /// The metric in the cells [default: kl, or else the first that was measured]
+    #[arg(long)]
+    pub metric: Option<String>,
+    /// The values to keep of k, projection or a swept key, such as k=2,5; repeat it for more keys
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub r#where: Vec<String>,
+    #[arg(long, value_enum, default_value_t = TableFormat::Latex)]
+    pub format: TableFormat,
+    /// In LaTeX, set text between dollar signs as a figure with math = true does
+    #[arg(long)]
+    pub math: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum TableFormat {
+    Latex,
+    Markdown,
+    Csv,
 }
 
 #[derive(Args)]

@@ -41,10 +41,10 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
         // A person has just read the warnings in the answer. A log of standard error needs them too.
         let is_seen = std::io::stdout().is_terminal() && std::io::stderr().is_terminal();
         own.iter().filter(|_| !is_seen).for_each(|warning| warn(warning));
-        run::conclude(&options.dir, &results, if is_seen { results.warnings.len() } else { warned });
+        run::conclude(&options.dir, &results, if is_seen { results.warnings.len() } else { warned })?;
     } else {
         say_in_passing(&subspan_report::summary(&results))?;
-        run::conclude(&options.dir, &results, warned);
+        run::conclude(&options.dir, &results, warned)?;
     }
     let experiment = options.dir.join("experiment.toml");
     note(&format!("to go further, edit a copy of {} and give it to `subspan run`", experiment.display()));

@@ -62,7 +62,8 @@ fn dispatch(cli: Cli) -> Result<()> {
     match cli.command {
         Command::Run(args) => run::run(&args, &registry, threads),
         Command::Check(args) => run::check(&args, &registry, threads),
-        Command::Plot { dir, file } => stored::plot(&dir, file.as_deref()),
+        Command::Plot { dir, file } => stored::plot(&dir, file.as_deref(), &registry),
+        Command::Table(args) => stored::table(&args),
         Command::Merge { dir } => stored::merge(&dir),
         Command::Slurm(_) if cli.threads.is_some() => {
             Err(bad_input("under Slurm the threads follow the allocation; end the command with -- --cpus-per-task=N"))
@@ -75,7 +76,8 @@ fn dispatch(cli: Cli) -> Result<()> {
         Command::List => say(&list::everything(&registry)),
         Command::Schema => say(&format!("{:#}", subspan_runner::schema(&registry))),
         Command::New(New::Experiment { path }) => new::experiment(&path),
-        Command::New(New::Projection { path, subspan }) => new::projection(&path, subspan.as_deref()),
+        Command::New(New::Projection { path, subspan }) => new::plugin(&new::PROJECTION, &path, subspan.as_deref()),
+        Command::New(New::Generator { path, subspan }) => new::plugin(&new::GENERATOR, &path, subspan.as_deref()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), console::program_name(), &mut script);

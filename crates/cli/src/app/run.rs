@@ -2,19 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use subspan_engine::Registry;
 use subspan_engine::{Plan, Planner};
-use subspan_message::{Error, Notices, Voice};
+use subspan_message::{Error, Notices, Voice, printable};
 use subspan_report::counted;
-use subspan_results::{Figure, Results, check_folder, check_not_replaced, write_folder};
+use subspan_results::{Figure, Results, check_folder, check_not_replaced, check_trials_free, write_folder};
 use subspan_runner::{Document, RunOptions, SavedRun};
 
 use super::args::{Experiments, Run};
-use super::console::{fail, note, pass_on, say_in_passing, warn};
+use super::console::{fail, note, pass_on, say_in_passing, tell, warn};
 use super::overrides::Overrides;
 use super::progress::{Watcher, naming_steps};
 use super::{bad_input, program};
+
+/// The most failed sweep points that a command names.
+const MOST_NAMED: usize = 20;
 
 /// Reads, overrides and checks one experiment.
 pub fn plan(planner: &mut Planner<'_>, file: &Path, overrides: &Overrides) -> Result<(Document, Plan)> {
@@ -59,10 +62,15 @@ pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
         jobs.push((file, dir, document, plan));
     }
     let inputs: Vec<PathBuf> = jobs.iter().flat_map(|(.., plan)| plan.input_paths()).cloned().collect();
-    jobs.iter().try_for_each(|(_, dir, _, plan)| check_out(dir, plan.figures(), &inputs))?;
+    for (_, dir, _, plan) in &jobs {
+        check_out(dir, plan.figures(), &inputs)?;
+        if plan.outline().keeps_trials {
+            check_trials_free(dir)?;
+        }
+    }
     // Each plan's data can go as soon as it has run.
     drop(planner);
-    let mut saved = Vec::new();
+    let (mut saved, mut outcome) = (Vec::new(), Ok(()));
     for (index, (_, dir, document, plan)) in jobs.into_iter().enumerate() {
         let warned = plan.notices().warnings().count();
         let options = RunOptions { dir, shard: args.shard, fresh: args.fresh };
@@ -70,7 +78,7 @@ pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
             (Some((results, work)), _) => {
                 saved.extend(work);
                 say_in_passing(&format!("{}{}", if index > 0 { "\n" } else { "" }, subspan_report::summary(&results)))?;
-                conclude(&options.dir, &results, warned);
+                outcome = outcome.and(conclude(&options.dir, &results, warned));
             }
             (None, shard) => {
                 let (shard, dir) = (shard.map(|shard| shard.to_string()).unwrap_or_default(), options.dir.display());
@@ -78,7 +86,8 @@ pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
             }
         }
     }
-    Ok(saved.into_iter().try_for_each(SavedRun::discard)?)
+    saved.into_iter().try_for_each(SavedRun::discard)?;
+    outcome
 }
 
 /// Runs a plan and writes its folder. A shard gives no results.
@@ -94,6 +103,9 @@ pub fn execute(
     let mut run = SavedRun::open(&plan, options, &program(), &mut notices)?;
     pass_on(&notices, Voice::Flags);
     let Some(results) = run.run(&plan, threads, &watcher).map_err(|error| document.locate(error))? else {
+        drop(watcher);
+        // A shard succeeds all the same, so that a cluster goes on to the merge, which then fails.
+        run.failures().take(MOST_NAMED).for_each(|failure| warn(&format!("a sweep point failed: {failure}")));
         return Ok(None);
     };
     drop(watcher);
@@ -113,9 +125,14 @@ pub fn draw(results: &Results, figures: &[Figure]) -> Result<Vec<(String, Vec<u8
 }
 
 /// The last words about a folder of results, of whose warnings the first `warned` were given before the run.
-pub fn conclude(dir: &Path, results: &Results, warned: usize) {
+/// It fails if any sweep point did.
+pub fn conclude(dir: &Path, results: &Results, warned: usize) -> Result<()> {
     results.warnings.iter().skip(warned).for_each(|warning| warn(warning));
     note(&format!("the results are in {}; open report.html there", dir.display()));
+    results.failures.iter().take(MOST_NAMED).for_each(|failed| tell("failed", &printable(&failed.message)));
+    let (failed, all, dir) = (results.failures.len(), results.outline.points(), dir.display());
+    ensure!(failed == 0, "{failed} of {all} sweep points failed, as run.json records; the others are saved in {dir}");
+    Ok(())
 }
 
 pub fn check(args: &Experiments, registry: &Registry, threads: usize) -> Result<()> {

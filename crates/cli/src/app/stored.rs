@@ -1,23 +1,42 @@
-//! `plot` and `merge`: the commands on what a run has stored.
+//! `plot`, `table` and `merge`: the commands on what a run has stored.
 
 use std::path::Path;
 
 use anyhow::Result;
+use subspan_engine::Registry;
+use subspan_report::Format;
 use subspan_results::{Results, default_figures, write_drawn, write_folder};
 use subspan_runner::Document;
 
+use super::args::{self, TableFormat};
 use super::bad_input;
-use super::console::{say, say_in_passing, warn};
+use super::console::{emit, say, say_in_passing, warn};
 use super::run::{check_out, conclude, draw};
 
-pub fn plot(dir: &Path, file: Option<&Path>) -> Result<()> {
+fn open(dir: &Path) -> Result<Results> {
     if dir.join("shards").is_dir() && !dir.join("run.json").exists() {
         return Err(bad_input(format!("{} holds shards but no results yet; run `subspan merge` on it", dir.display())));
     }
-    let mut results = Results::open(dir)?;
+    Ok(Results::open(dir)?)
+}
+
+pub fn table(args: &args::Table) -> Result<()> {
+    let results = open(&args.dir)?;
+    let format = match args.format {
+        TableFormat::Latex => Format::Latex { has_math: args.math },
+        TableFormat::Markdown => Format::Markdown,
+        TableFormat::Csv => Format::Csv,
+    };
+    let table = subspan_report::table(&results, args.metric.as_deref(), &args.r#where, format)?;
+    table.warnings.iter().for_each(|warning| warn(warning));
+    emit(&table.text)
+}
+
+pub fn plot(dir: &Path, file: Option<&Path>, registry: &Registry) -> Result<()> {
+    let mut results = open(dir)?;
     let source = file.map_or_else(|| dir.join("experiment.toml"), Path::to_owned);
     let document = Document::read(&source)?;
-    let departures = document.departures(&results).join(", ");
+    let departures = document.departures(&results, registry).join(", ");
     if !departures.is_empty() {
         warn(&format!(
             "{} differs from the stored run in {departures}. The figures show the stored numbers; `subspan run` computes \
@@ -44,6 +63,5 @@ pub fn merge(dir: &Path) -> Result<()> {
     check_out(dir, &figures, &[])?;
     write_folder(dir, &results, &draw(&results, &figures)?)?;
     say_in_passing(&subspan_report::summary(&results))?;
-    conclude(dir, &results, 0);
-    Ok(())
+    conclude(dir, &results, 0)
 }

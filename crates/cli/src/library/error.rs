@@ -5,64 +5,85 @@ use std::fmt;
 pub use subspan_message::ErrorKind;
 use subspan_message::{Notices, Voice};
 
+use super::Results;
+
 /// Why a call failed. Its text names the cause, and its methods give the parts of that as values.
 ///
 /// ```
 /// let error = subspan::Method::named("pac").unwrap_err();
 /// assert_eq!(error.kind(), subspan::ErrorKind::Setting);
 /// ```
-#[derive(Clone, Debug)]
-pub struct Error(subspan_message::Error);
+#[derive(Clone)]
+pub struct Error {
+    cause: subspan_message::Error,
+    finished: Option<Box<Results>>,
+}
 
 impl Error {
     /// Not a `From`, which would make the internal crates' errors part of the interface.
     pub(super) fn of(cause: impl Into<subspan_message::Error>) -> Error {
-        Error(cause.into())
+        Error { cause: cause.into(), finished: None }
     }
 
     /// An error about an experiment that a program built, which says the key at fault.
     pub(super) fn located(cause: subspan_message::Error) -> Error {
-        Error(subspan_runner::Document::default().locate(cause))
+        Error::of(subspan_runner::Document::default().locate(cause))
     }
 
     pub(super) fn new(kind: ErrorKind, problem: impl fmt::Display) -> Error {
-        Error(subspan_message::Error::new(kind, problem))
+        Error::of(subspan_message::Error::new(kind, problem))
+    }
+
+    pub(super) fn with_finished(self, results: Results) -> Error {
+        Error { finished: Some(Box::new(results)), ..self }
+    }
+
+    /// If only some points of a sweep failed, the results of the others.
+    pub fn finished(&self) -> Option<&Results> {
+        self.finished.as_deref()
     }
 
     /// What sort of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
-        self.0.kind()
+        self.cause.kind()
     }
 
     /// The setting at fault, as the key of an experiment file, such as `k` or `data.split`.
     pub fn key(&self) -> Option<&str> {
-        self.0.place().key.as_deref().filter(|key| !key.is_empty())
+        self.cause.place().key.as_deref().filter(|key| !key.is_empty())
     }
 
     /// The file or matrix at fault.
     pub fn file(&self) -> Option<&str> {
-        self.0.place().file.as_deref()
+        self.cause.place().file.as_deref()
     }
 
     /// The line or row at fault in that, from 1.
     pub fn line(&self) -> Option<u64> {
-        self.0.place().line
+        self.cause.place().line
     }
 
     /// The column at fault in that: its name, or its number from 1.
     pub fn column(&self) -> Option<&str> {
-        self.0.place().column.as_deref()
+        self.cause.place().column.as_deref()
     }
 
     /// What to do, if that is known apart from the cause. Settings are spelt as in an experiment file.
     pub fn remedy(&self) -> Option<String> {
-        Some(self.0.advice().worded(Voice::Keys)).filter(|remedy| !remedy.is_empty())
+        Some(self.cause.advice().worded(Voice::Keys)).filter(|remedy| !remedy.is_empty())
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(formatter)
+        self.cause.fmt(formatter)
+    }
+}
+
+/// Without any results, which could fill many screens.
+impl fmt::Debug for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Error").field(&self.cause).finish()
     }
 }
 

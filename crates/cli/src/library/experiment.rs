@@ -65,6 +65,11 @@ impl Experiment {
         let locate = |error| Error::of(self.document.locate(error));
         let plan =
             Planner::new(&self.registry).plan(&self.document.experiment().map_err(Error::of)?).map_err(locate)?;
-        Ok(Results::of_run(control.run(&plan, control.most_threads()).map_err(locate)?, &plan, plan.notices()))
+        let inner = control.run(&plan, control.most_threads()).map_err(locate)?;
+        let (failure, results) = (inner.failure(), Results::of_run(inner, &plan, plan.notices()));
+        match failure {
+            Some(failure) => Err(locate(failure).with_finished(results)),
+            None => Ok(results),
+        }
     }
 }

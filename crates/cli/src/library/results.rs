@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use subspan_engine::Plan;
 use subspan_message::Notices;
-use subspan_results::{FULL_LABEL, Metric, check_folder, check_not_replaced, write_folder};
+use subspan_results::{FULL_LABEL, Metric, Row, check_folder, check_not_replaced, write_folder};
 
 use super::error::worded;
 use super::{Error, Result};
@@ -69,14 +69,27 @@ impl Results {
 
     /// The same at one of the [`points`](Self::points), by its index.
     pub fn value_at(&self, point: usize, projection: &str, metric: &str, k: usize) -> Option<Estimate> {
+        self.row(point, projection, metric, k).map(|row| Estimate { mean: row.mean, se: row.se })
+    }
+
+    /// Each trial's own value there, if the experiment has `keep_trials = true`.
+    pub fn trials_at(&self, point: usize, projection: &str, metric: &str, k: usize) -> Option<&[f64]> {
+        Some(&self.row(point, projection, metric, k)?.trials[..]).filter(|trials| !trials.is_empty())
+    }
+
+    fn row(&self, point: usize, projection: &str, metric: &str, k: usize) -> Option<&Row> {
         let metric = Metric::from_name(metric)?;
-        let row = match projection {
+        match projection {
             FULL_LABEL => {
                 self.inner.rows_at(point).iter().find(|row| row.projection == FULL_LABEL && row.metric == metric)
             }
             _ => self.inner.find(point, k, projection, metric),
-        };
-        row.map(|row| Estimate { mean: row.mean, se: row.se })
+        }
+    }
+
+    /// Why some of the [`points`](Self::points) have no values: each one's index, and its first failure.
+    pub fn failures(&self) -> Vec<(usize, &str)> {
+        self.inner.failures.iter().map(|failed| (failed.point, failed.message.as_str())).collect()
     }
 
     /// The sds of the noise and the prior that the evidence chose, if it chose them once for a sweep `point`.

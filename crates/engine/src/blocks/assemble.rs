@@ -1,10 +1,12 @@
 //! Joins blocks, in the order of their indices, into results.
 
-use subspan_results::{FULL_LABEL, Fit, PAPER_LABEL, Results, Row, Timings};
+use std::collections::BTreeMap;
+
+use subspan_results::{FULL_LABEL, FailedPoint, Fit, PAPER_LABEL, Results, Row, Timings};
 
 use super::{Fitted, Job, Owner, Series, TrialBlock};
 use crate::warnings::sweep_warnings;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Default)]
 struct Moments {
@@ -34,6 +36,11 @@ pub struct Assembly<'a> {
     random: Vec<bool>,
     fits: Vec<Fitted>,
     seconds: f64,
+    /// For each row, if those are kept.
+    trials: Vec<Vec<f64>>,
+    /// The first of each point.
+    failures: BTreeMap<usize, FailedPoint>,
+    first_error: Option<Error>,
 }
 
 fn damaged() -> Error {
@@ -51,6 +58,9 @@ impl<'a> Assembly<'a> {
             random: vec![false; points * series.len()],
             fits: vec![Fitted::default(); points],
             seconds: 0.0,
+            trials: vec![Vec::new(); points * series.len()],
+            failures: BTreeMap::new(),
+            first_error: None,
             series,
         }
     }
@@ -67,6 +77,8 @@ impl<'a> Assembly<'a> {
             || block.means.len() != cells
             || block.squares.len() != cells
             || block.random.len() > cells
+            || block.values.len() > block.fits.len()
+            || block.failures.iter().any(|failed| failed.point >= self.job.outline.points())
         {
             return Err(damaged());
         }
@@ -80,22 +92,47 @@ impl<'a> Assembly<'a> {
         }
         self.random[first_row..][..block.random.len()].copy_from_slice(&block.random);
         self.seconds += block.seconds;
-        Ok(())
+        for (rows, values) in self.trials[first_row..].chunks_mut(self.series.len()).zip(&block.values) {
+            for trial in values.chunks(rows.len()) {
+                rows.iter_mut().zip(trial).for_each(|(row, &value)| row.push(value));
+            }
+        }
+        self.add_failures(block)
+    }
+
+    /// Once every point has failed, there is nothing left to wait for.
+    fn add_failures(&mut self, block: &TrialBlock) -> Result<()> {
+        if self.failures.is_empty() {
+            self.first_error.clone_from(&block.error);
+        }
+        for failed in &block.failures {
+            self.failures.entry(failed.point).or_insert_with(|| failed.clone());
+        }
+        let Some(first) = self.failures.values().next().filter(|_| self.failures.len() == self.fits.len()) else {
+            return Ok(());
+        };
+        Err(self.first_error.take().unwrap_or_else(|| Error::new(ErrorKind::Numerical, &first.message)))
     }
 
     /// `seconds` is the trials' wall-clock time, if one process ran them all. Otherwise the blocks' times are summed.
-    pub fn finish(self, program_version: &str, seconds: Option<f64>) -> Result<Results> {
+    pub fn finish(mut self, program_version: &str, seconds: Option<f64>) -> Result<Results> {
         let (job, outline) = (self.job, &self.job.outline);
-        let row = |(index, groups): (usize, &[Moments])| {
-            if groups.iter().zip(&outline.group_trials).any(|(group, &trials)| group.count != trials as f64) {
-                return Err(damaged());
-            }
+        let mut rows = Vec::with_capacity(self.trials.len());
+        for (index, groups) in self.moments.chunks(outline.group_trials.len()).enumerate() {
             let (point, series) = (index / self.series.len(), self.series[index % self.series.len()]);
+            let (k, trials) = (outline.ks_at(point)[series.k], std::mem::take(&mut self.trials[index]));
             let (k, projection) = match series.owner {
-                Owner::Projection(index) => (outline.ks[series.k], outline.projections[index].label.as_str()),
-                Owner::Paper => (outline.ks[series.k], PAPER_LABEL),
+                _ if self.failures.contains_key(&point) => continue,
+                Owner::Projection(index) if !outline.has_rows(index, k, series.metric) => continue,
+                Owner::Projection(index) => (k, outline.projections[index].label.as_str()),
+                Owner::Paper => (k, PAPER_LABEL),
                 Owner::Full => (job.features[point], FULL_LABEL),
             };
+            if groups.iter().zip(&outline.group_trials).any(|(group, &trials)| group.count != trials as f64)
+                || trials.len() as u64 != if outline.keeps_trials { outline.trials } else { 0 }
+            {
+                return Err(damaged());
+            }
             let Moments { count, mean, squares } = groups.iter().copied().fold(Moments::default(), Moments::join);
             if !(mean.is_finite() && squares.is_finite()) {
                 return Err(subspan_core::beyond_floats("the mean or the spread of a score"));
@@ -106,12 +143,14 @@ impl<'a> Assembly<'a> {
                 (!self.random[index]).then_some(0.0)
             };
             let groups = groups.iter().map(|group| group.mean).collect();
-            Ok(Row { point, k, projection: projection.into(), metric: series.metric, mean, se, groups })
-        };
+            rows.push(Row { point, k, projection: projection.into(), metric: series.metric, mean, se, groups, trials });
+        }
+        self.failures.keys().for_each(|&point| self.fits[point] = Fitted::default());
         let fit =
             |(point, fit): (usize, &Fitted)| fit.sds.map(|(noise_sd, prior_sd)| Fit { point, noise_sd, prior_sd });
         let results = Results {
-            rows: self.moments.chunks(outline.group_trials.len()).enumerate().map(row).collect::<Result<_>>()?,
+            rows,
+            failures: self.failures.into_values().collect(),
             fits: self.fits.iter().enumerate().filter_map(fit).collect(),
             warnings: [
                 job.warnings.clone(),

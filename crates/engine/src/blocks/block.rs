@@ -4,10 +4,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use subspan_core::{DOUBTFUL_ERROR, Evidence};
+use subspan_results::FailedPoint;
+
+use crate::Error;
+use crate::plan::Task;
 
 /// Sums about the first value, so that they do not cancel, and equal values have exactly no spread.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct RunningSum {
+struct RunningSum {
     count: u64,
     origin: f64,
     sum: f64,
@@ -15,12 +19,41 @@ pub(crate) struct RunningSum {
 }
 
 impl RunningSum {
-    pub fn add(&mut self, value: f64) {
+    fn add(&mut self, value: f64) {
         if self.count == 0 {
             self.origin = value;
         }
         let offset = value - self.origin;
         (self.count, self.sum, self.squares) = (self.count + 1, self.sum + offset, self.squares + offset * offset);
+    }
+}
+
+/// One sweep point's trials within a block.
+pub(crate) struct PointTally {
+    sums: Vec<RunningSum>,
+    /// Trial by trial, if those are kept.
+    values: Option<Vec<f64>>,
+    pub fit: Fitted,
+    /// Its first failure, which ends its trials.
+    pub failure: Option<Error>,
+}
+
+impl PointTally {
+    pub fn new(cells: usize, keeps_trials: bool) -> PointTally {
+        let (sums, values) = (vec![RunningSum::default(); cells], keeps_trials.then(Vec::new));
+        PointTally { sums, values, fit: Fitted::default(), failure: None }
+    }
+
+    /// Takes one trial's value of each cell.
+    pub fn add(&mut self, values: impl Iterator<Item = f64> + Clone) {
+        self.sums.iter_mut().zip(values.clone()).for_each(|(sum, value)| sum.add(value));
+        if let Some(kept) = &mut self.values {
+            kept.extend(values);
+        }
+    }
+
+    pub fn is_finite(&self) -> bool {
+        self.sums.iter().all(|sum| (sum.origin + sum.sum).is_finite() && sum.squares.is_finite())
     }
 }
 
@@ -100,30 +133,57 @@ pub struct TrialBlock {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) random: Vec<bool>,
     pub(crate) seconds: f64,
+    /// For each point, every trial's cells in turn, if those are kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) values: Vec<Vec<f64>>,
+    /// The points whose cells mean nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<FailedPoint>,
+    /// The first of those failures, unless the block was stored.
+    #[serde(skip)]
+    pub(crate) error: Option<Error>,
 }
 
 impl TrialBlock {
-    pub(crate) fn new<'a>(
+    pub(crate) fn new(
         index: u64,
         first_point: usize,
-        group: usize,
-        tallies: impl Iterator<Item = &'a RunningSum>,
-        fits: Vec<Fitted>,
+        task: &Task,
+        tallies: Vec<PointTally>,
         random: Vec<bool>,
         time: Duration,
-    ) -> subspan_core::Result<TrialBlock> {
-        let (means, squares, seconds) = (Vec::new(), Vec::new(), time.as_secs_f64());
-        let mut block = TrialBlock { index, first_point, group, trials: 0, means, squares, fits, random, seconds };
-        for tally in tallies {
-            let offset = tally.sum / tally.count as f64;
-            let (mean, squares) = (tally.origin + offset, tally.squares - tally.sum * offset);
-            if !(mean.is_finite() && squares.is_finite()) {
-                return Err(subspan_core::beyond_floats("the mean or the spread of a score"));
+    ) -> TrialBlock {
+        let (means, squares, fits, values, failures, error) = Default::default();
+        let (group, trials, seconds) = (task.group, task.trials.end - task.trials.start, time.as_secs_f64());
+        let mut block = TrialBlock {
+            index,
+            first_point,
+            group,
+            trials,
+            means,
+            squares,
+            fits,
+            random,
+            seconds,
+            values,
+            failures,
+            error,
+        };
+        for (point, mut tally) in (first_point..).zip(tallies) {
+            if let Some(error) = tally.failure {
+                block.failures.push(FailedPoint { point, message: error.to_string(), kind: Some(error.kind()) });
+                block.error.get_or_insert(error);
+                tally.sums.fill(RunningSum::default());
+                tally.values.iter_mut().for_each(Vec::clear);
             }
-            block.trials = tally.count;
-            block.means.push(mean);
-            block.squares.push(squares.max(0.0));
+            for sum in tally.sums {
+                let offset = sum.sum / trials as f64;
+                block.means.push(sum.origin + offset);
+                block.squares.push((sum.squares - sum.sum * offset).max(0.0));
+            }
+            block.fits.push(tally.fit);
+            block.values.extend(tally.values);
         }
-        Ok(block)
+        block
     }
 }

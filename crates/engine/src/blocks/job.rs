@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use subspan_results::{Input, Outline};
 
-use super::Series;
 use crate::verdict::Question;
 
 /// All that is needed to turn blocks into results, with no plugin and no input file.
@@ -42,7 +41,7 @@ impl Job {
 
     /// Whether its parts agree, as they may not in a damaged file.
     pub fn is_consistent(&self) -> bool {
-        let points = self.outline.axes.iter().try_fold(1_usize, |points, axis| points.checked_mul(axis.values.len()));
-        points == Some(self.features.len()) && !self.outline.group_trials.is_empty() && Series::count(&self.outline) > 0
+        let outline = &self.outline;
+        outline.is_consistent() && outline.points() == self.features.len() && !outline.group_trials.is_empty()
     }
 }

@@ -7,6 +7,6 @@ mod series;
 
 pub use assemble::Assembly;
 pub use block::TrialBlock;
-pub(crate) use block::{Fitted, RunningSum};
+pub(crate) use block::{Fitted, PointTally};
 pub use job::Job;
 pub(crate) use series::{Owner, Series};

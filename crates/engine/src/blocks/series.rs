@@ -12,7 +12,7 @@ pub(crate) enum Owner {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Series {
-    /// An index into the experiment's ks; 0 for the full model.
+    /// An index into the point's ks; 0 for the full model.
     pub k: usize,
     pub owner: Owner,
     pub metric: Metric,
@@ -20,23 +20,26 @@ pub(crate) struct Series {
 
 impl Series {
     pub fn all(outline: &Outline) -> Vec<Series> {
-        Series::each(outline).collect()
+        let mut all = Vec::with_capacity(Series::count(outline));
+        let mut add = |k, owner, has: fn(Metric) -> bool| {
+            all.extend(outline.metrics.iter().filter(|&&metric| has(metric)).map(|&metric| Series {
+                k,
+                owner,
+                metric,
+            }));
+        };
+        for k in 0..outline.k_count() {
+            (0..outline.projections.len())
+                .for_each(|index| add(k, Owner::Projection(index), |metric| !metric.is_paper()));
+            add(k, Owner::Paper, Metric::is_paper);
+        }
+        add(0, Owner::Full, Metric::is_held_out);
+        all
     }
 
     pub fn count(outline: &Outline) -> usize {
-        Series::each(outline).count()
-    }
-
-    fn each(outline: &Outline) -> impl Iterator<Item = Series> {
-        let owners = || (0..outline.projections.len()).map(Owner::Projection).chain([Owner::Paper]);
-        let runs = (0..outline.ks.len()).flat_map(move |k| owners().map(move |owner| (k, owner)));
-        let all = runs
-            .chain([(0, Owner::Full)])
-            .flat_map(|(k, owner)| outline.metrics.iter().map(move |&metric| Series { k, owner, metric }));
-        all.filter(|&Series { k, owner, metric }| match owner {
-            Owner::Projection(index) => !metric.is_paper() && outline.has_rows(index, outline.ks[k], metric),
-            Owner::Paper => metric.is_paper(),
-            Owner::Full => metric.is_held_out(),
-        })
+        let count = |has: fn(Metric) -> bool| outline.metrics.iter().filter(|&&metric| has(metric)).count();
+        let each_k = outline.projections.len() * count(|metric| !metric.is_paper()) + count(Metric::is_paper);
+        outline.k_count() * each_k + count(Metric::is_held_out)
     }
 }

@@ -48,8 +48,11 @@ impl Experiment {
                 return Err(Error::setting("baseline", unknown("label", label, labels)));
             }
             Some(_) if !has_gain => metrics.push(Metric::KlGain),
-            None if has_gain => {
-                return Err(Error::setting("metrics", "kl_gain needs `baseline`, the label to measure it from"));
+            None if let Some(paired) = metrics.iter().find(|metric| metric.is_paired()) => {
+                return Err(Error::setting(
+                    "metrics",
+                    format!("{paired} needs `baseline`, the label to measure it from"),
+                ));
             }
             _ => {}
         }

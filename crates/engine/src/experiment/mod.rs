@@ -18,8 +18,8 @@ use toml::Table;
 
 pub use self::checks::check_figures;
 pub(crate) use self::checks::{is_top_level, misplaced, sweep_hint};
-pub(crate) use self::values::MOST_POINTS;
-pub use self::values::{Range, Values, scalar};
+pub(crate) use self::values::{MOST_POINTS, as_sizes};
+pub use self::values::{Range, Values, ZIP, scalar};
 use crate::options::{explain, unknown};
 use crate::{Error, ErrorKind, Result};
 
@@ -51,6 +51,10 @@ pub struct Experiment {
     pub metrics: Option<Vec<Metric>>,
     /// A projection's label. It adds kl_gain: the baseline's kl minus each projection's, paired by trial.
     pub baseline: Option<String>,
+    /// Whether to keep every trial's values, in trials.csv. A figure's band needs them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(extend("default" = false))]
+    pub keep_trials: bool,
     /// For data from files: the kl_pointwise, in nats a row, that the report counts as faithful.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "f64", extend("default" = crate::USUAL_TOLERANCE))]
@@ -70,7 +74,7 @@ pub struct Experiment {
     /// The projections to compare.
     #[schemars(with = "Any")]
     pub projection: Vec<ProjectionSpec>,
-    /// Values for keys of data, model and projection.LABEL. The run covers their grid.
+    /// Values for keys of data, model and projection.LABEL. The run covers their grid. `zip` lists keys that move together.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     #[schemars(with = "Any")]
     pub sweep: IndexMap<String, Values>,
@@ -104,6 +108,7 @@ impl Experiment {
             k,
             metrics,
             baseline,
+            keep_trials: false,
             tolerance: None,
             memory_gb,
             base_dir,

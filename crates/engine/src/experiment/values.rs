@@ -13,6 +13,9 @@ use crate::{Error, Result};
 /// The most sweep points, and so the most values of one key.
 pub(crate) const MOST_POINTS: usize = 100_000;
 
+/// The key of `[sweep]` that lists the keys that move together.
+pub const ZIP: &str = "zip";
+
 /// The values of `k`, or of a swept key.
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
@@ -125,17 +128,22 @@ impl Values {
 
     /// These values as subspace sizes, ascending.
     pub fn sizes(&self) -> Result<Vec<usize>> {
-        let size = |value: Value| value.as_integer().and_then(|k| usize::try_from(k).ok()).filter(|&k| k >= 1);
-        let ks: Option<Vec<usize>> = self.expand("k", true)?.into_iter().map(size).collect();
-        let mut ks = ks.ok_or_else(|| {
-            Error::setting("k", "give whole numbers from 1 to d, such as 5, [2, 5] or { from = 1, to = 5 }")
-        })?;
+        let mut ks = as_sizes(&self.expand("k", true)?)?;
         ks.sort_unstable();
         Ok(ks)
     }
 
     /// The distinct values, written out. A mistake is blamed on `key`.
     pub fn expand(&self, key: &str, is_integer: bool) -> Result<Vec<Value>> {
+        let (values, mut seen) = (self.listed(key, is_integer)?, HashSet::new());
+        match values.iter().find(|value| !seen.insert(scalar(value).map(|own| own.to_string()))) {
+            Some(value) => Err(Error::setting(key, format!("{value} is given twice; keep one"))),
+            None => Ok(values),
+        }
+    }
+
+    /// The same, where a value may be repeated.
+    pub fn listed(&self, key: &str, is_integer: bool) -> Result<Vec<Value>> {
         let values = match self {
             Values::Range(range) => range.values(is_integer).map_err(|problem| Error::setting(key, problem))?,
             Values::List(items) => items.clone(),
@@ -144,17 +152,21 @@ impl Values {
         if values.is_empty() {
             return Err(Error::setting(key, "give at least one value"));
         }
-        let mut seen = HashSet::new();
-        for value in &values {
-            let Some(scalar) = scalar(value) else {
-                return Err(Error::setting(key, "each value must be a number, a word, true or false"));
-            };
-            if !seen.insert(scalar.to_string()) {
-                return Err(Error::setting(key, format!("{value} is given twice; keep one")));
-            }
+        if values.iter().any(|value| scalar(value).is_none()) {
+            return Err(Error::setting(key, "each value must be a number, a word, true or false"));
         }
         Ok(values)
     }
+}
+
+/// Values of `k`, in their order.
+pub(crate) fn as_sizes(values: &[Value]) -> Result<Vec<usize>> {
+    let size = |value: &Value| value.as_integer().and_then(|k| usize::try_from(k).ok()).filter(|&k| k >= 1);
+    values
+        .iter()
+        .map(size)
+        .collect::<Option<_>>()
+        .ok_or_else(|| Error::setting("k", "give whole numbers from 1 to d, such as 5, [2, 5] or { from = 1, to = 5 }"))
 }
 
 /// A swept value as results hold it.

@@ -1,5 +1,7 @@
 //! An experiment with its own keys checked, and its options sorted into sections.
 
+use std::collections::BTreeSet;
+
 use crate::Registry;
 use subspan_data::InputRoot;
 use subspan_results::{Metric, Outline};
@@ -8,7 +10,8 @@ use toml::Table;
 use super::projections::{self, Named};
 use super::schedule::group_trials;
 use super::sweep::{Section, Sweep};
-use crate::experiment::{Experiment, ModelSettings};
+use super::zip::Zip;
+use crate::experiment::{Experiment, ModelSettings, Values, as_sizes};
 use crate::options::{OptionList, unknown};
 use crate::{Error, ErrorKind, Result};
 
@@ -33,7 +36,11 @@ impl<'a> Draft<'a> {
     pub fn new(experiment: &Experiment, registry: &'a Registry) -> Result<Self> {
         experiment.check_finite()?;
         let no_k = || Error::new(ErrorKind::Setting, "`k` is missing").remedy("add it");
-        let ks = experiment.k.as_ref().ok_or_else(no_k)?.sizes()?;
+        let zip = Zip::new(&experiment.sweep)?;
+        let is_k_zipped = zip.list_of("k").is_some();
+        let k = experiment.sweep.get("k").filter(|_| is_k_zipped).or(experiment.k.as_ref()).ok_or_else(no_k)?;
+        let given_ks = if is_k_zipped { k.listed("k", true)? } else { k.expand("k", true)? };
+        let ks = Vec::from_iter(BTreeSet::from_iter(as_sizes(&given_ks)?));
         let asked = experiment.metrics.as_deref().unwrap_or_default();
         let (named, own_sections): (Vec<Named<'a>>, Vec<Section>) =
             projections::name(&experiment.projection, asked, registry)?.into_iter().unzip();
@@ -58,10 +65,12 @@ impl<'a> Draft<'a> {
         let data = section("data", experiment.data.options.clone(), kind);
         let model =
             section("model", Table::try_from(experiment.model).unwrap_or_default(), OptionList::of::<ModelSettings>());
-        let sweep = Sweep::new([data, model].into_iter().chain(own_sections).collect(), &experiment.sweep)?;
+        let sweep =
+            Sweep::new([data, model].into_iter().chain(own_sections).collect(), &experiment.sweep, &zip, &given_ks)?;
         let mut root = experiment.root.clone();
         root.folder.extend(&experiment.base_dir);
-        Ok(Draft { filled: experiment.clone(), trials, metrics, ks, root, named, sweep })
+        let k = Some(if is_k_zipped { Values::List(given_ks) } else { Values::of_sizes(ks.clone()) });
+        Ok(Draft { filled: Experiment { k, ..experiment.clone() }, trials, metrics, ks, root, named, sweep })
     }
 
     pub fn outline(&self) -> Outline {
@@ -69,12 +78,13 @@ impl<'a> Draft<'a> {
             title: self.filled.title.clone().unwrap_or_default(),
             seed: self.filled.seed,
             trials: self.trials,
-            axes: self.sweep.axes(),
+            axes: self.sweep.axes.clone(),
             ks: self.ks.clone(),
             projections: self.named.iter().map(|named| named.info.clone()).collect(),
             metrics: self.metrics.clone(),
             baseline: self.filled.baseline.clone(),
             group_trials: group_trials(self.trials),
+            keeps_trials: self.filled.keep_trials,
         }
     }
 }

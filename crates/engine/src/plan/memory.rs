@@ -46,9 +46,9 @@ impl Footprint {
         Footprint { shared, each_thread, is_large: self.is_large || other.is_large }
     }
 
-    /// Of a point at these `ks`. In a sweep, bases are kept for the other points.
-    pub fn of(point: &Point, ks: &[usize], is_swept: bool) -> Footprint {
-        let sizes = point.supplier.sizes();
+    /// Of a point. In a sweep, bases are kept for the other points.
+    pub fn of(point: &Point, is_swept: bool) -> Footprint {
+        let (sizes, ks) = (point.supplier.sizes(), &point.ks);
         let labels_vary = point.supplier.labels_origin(Side::Train).is_some_and(|origin| origin.varies);
         let mut bases =
             point.projections.iter().map(|one| basis_bytes(sizes, one, ks[ks.len() - 1])).fold(0.0, f64::max);
@@ -116,6 +116,15 @@ fn basis_bytes(sizes: Sizes, one: &Configured, k: usize) -> f64 {
     4.0 * kept_bytes(sizes, k) - 2.0 * shape.basis_bytes() + own
 }
 
+fn kept_values(outline: &Outline) -> f64 {
+    if outline.keeps_trials { (outline.points() * Series::count(outline)) as f64 * outline.trials as f64 } else { 0.0 }
+}
+
+/// For every trial's values, as numbers and as text.
+pub(super) fn kept_trials_bytes(outline: &Outline) -> f64 {
+    kept_values(outline) * (120.0 + 20.0 * outline.swept().count() as f64)
+}
+
 /// The most rows, or else features, whose Gram matrix can be factorised within `limit_gb` and this machine's memory.
 pub fn largest_square(limit_gb: f64) -> usize {
     /// As in `design_bytes`, and one to spare for the rest.
@@ -140,8 +149,9 @@ pub(super) fn disk_bytes(outline: &Outline, blocks_a_point: f64) -> (f64, f64) {
     const NUMBER: f64 = 22.0;
     let longest = |lengths: &mut dyn Iterator<Item = usize>| lengths.max().unwrap_or(0) as f64;
     let label = longest(&mut outline.projections.iter().map(|projection| projection.label.len()));
-    let key = label + 16.0 + NUMBER * outline.axes.len() as f64;
+    let key = label + 16.0 + NUMBER * outline.swept().count() as f64;
     let rows = (outline.points() * Series::count(outline)) as f64;
     let tables = rows * (key + 2.0 * NUMBER + (key + NUMBER + 6.0) * outline.group_trials.len() as f64);
-    (tables, rows * blocks_a_point * 2.0 * NUMBER)
+    let kept = kept_values(outline);
+    (tables + kept * (key + NUMBER + 6.0), (rows * blocks_a_point * 2.0 + kept) * NUMBER)
 }

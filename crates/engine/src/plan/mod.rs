@@ -13,6 +13,7 @@ mod schedule;
 mod sds;
 mod sweep;
 mod validation;
+mod zip;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -27,7 +28,7 @@ pub(crate) use sds::PointModel;
 use subspan_core::{is_large, qr_bytes};
 use subspan_generators::{Holding, Side, Sizes, Supplier};
 use subspan_message::Notices;
-use subspan_results::{Figure, Outline};
+use subspan_results::{Figure, Outline, ProjectionInfo};
 
 use crate::blocks::Job;
 use crate::{Activity, Result};
@@ -37,9 +38,16 @@ pub(crate) struct Point {
     pub supplier: Arc<dyn Supplier>,
     pub model: PointModel,
     pub projections: Vec<Arc<Configured>>,
+    /// Ascending.
+    pub ks: Vec<usize>,
 }
 
 impl Point {
+    /// The sizes that a projection reaches, which are the first of `ks`.
+    pub fn ks_of(&self, projection: &ProjectionInfo) -> &[usize] {
+        &self.ks[..self.ks.partition_point(|&k| projection.reaches(k))]
+    }
+
     /// Whether each trial has its own full predictive covariance.
     fn design_varies(&self) -> bool {
         let labels_vary = self.supplier.labels_origin(Side::Train).is_some_and(|origin| origin.varies);
@@ -120,7 +128,7 @@ impl Plan {
 
     /// An estimate of the peak memory, in bytes.
     pub fn memory(&self, threads: usize) -> f64 {
-        self.schedule.memory(threads, self.rows())
+        self.schedule.memory(threads, self.rows()) + memory::kept_trials_bytes(self.outline())
     }
 
     /// The peak if a large problem proves ill conditioned, and QR takes over. `None` if it never does.

@@ -13,17 +13,19 @@ use subspan_results::{Metric, Outline, default_figures};
 
 use super::draft::{DATA, Draft, FIRST_PROJECTION, MODEL};
 use super::findings::Findings;
-use super::memory::{Footprint, check_limit};
+use super::memory::{Footprint, check_limit, kept_trials_bytes};
 use super::projections::{self, Configured};
 use super::question::{self, repeat_notice, repeats_pca};
 use super::schedule::Schedule;
 use super::sweep::Variant;
 use super::{Plan, Point, PointModel, at_point};
 use crate::blocks::{Job, Series};
-use crate::experiment::{Experiment, Values, check_figures};
+use crate::experiment::{Experiment, check_figures};
 use crate::{Activity, Error, Result, activity, projection_error};
 
 const MOST_ROWS: usize = 1_000_000;
+/// The lines of `trials.csv`, which then takes about 500 MB.
+const MOST_KEPT: u64 = 10_000_000;
 
 /// Makes plans. It reads each set of data files once, however many plans use it, so the files must not change while
 /// it lives. A name of a table in memory must keep its meaning too.
@@ -91,19 +93,24 @@ impl<'a> Planner<'a> {
                 format!("the results would have {rows} rows, and the limit is {MOST_ROWS}; {remedy}"),
             ));
         }
+        let kept = outline.trials.saturating_mul(rows as u64);
+        if outline.keeps_trials && kept > MOST_KEPT {
+            let problem = format!("trials.csv would have {kept} lines, and the limit is {MOST_KEPT}");
+            return Err(Error::setting("keep_trials", problem).remedy("use fewer trials, sweep points, k or metrics"));
+        }
         let figures = match &experiment.figure {
             Some(figures) => check_figures(figures, &outline).map(|()| figures.clone())?,
             None => default_figures(&outline),
         };
         let mut findings = Findings::default();
         let points = self.points(&mut draft, &outline, &mut findings)?;
-        let schedule = Schedule::new(&points, &draft.ks, outline.trials);
+        let schedule = Schedule::new(&points, outline.trials);
 
         let outline = draft.outline();
         let Draft { mut filled, root, .. } = draft;
-        check_limit(schedule.memory(1, rows), filled.memory_gb)?;
+        check_limit(schedule.memory(1, rows) + kept_trials_bytes(&outline), filled.memory_gb)?;
         (filled.title, filled.trials) = (Some(outline.title.clone()), Some(outline.trials));
-        (filled.k, filled.metrics) = (Some(Values::of_sizes(outline.ks.clone())), Some(outline.metrics.clone()));
+        filled.metrics = Some(outline.metrics.clone());
         (filled.figure, filled.base_dir) = (Some(figures.clone()), None);
         if !findings.locations.is_empty() {
             let base = root.folder.join(".").canonicalize().map_err(|error| Error::io("find", &root.folder, &error))?;
@@ -149,7 +156,7 @@ impl<'a> Planner<'a> {
             let configured: Vec<Arc<Configured>> = configured.collect::<Result<_>>()?;
             named.info.largest_k.take_if(|largest| *largest >= ks[ks.len() - 1]);
             if let Some(largest) = named.info.largest_k {
-                let (label, last) = (&named.info.label, named.last_k(ks));
+                let (label, last) = (&named.info.label, named.last_k(ks).unwrap_or(largest));
                 findings.notices.note(format!("{label} has at most {largest} columns, so its rows end at k = {last}"));
             }
             // No projection that a network admits reads its labels.
@@ -172,16 +179,21 @@ impl<'a> Planner<'a> {
         filled.data.options = sweep.common(DATA, data.iter().map(|data| &data.options));
         filled.sweep = sweep.written_out();
 
-        let largest_k = ks[ks.len() - 1];
         let mut point = |index: usize| {
             let supplier = data[data_at[index]].supplier.clone();
             let configured = projections.iter().map(|(_, configured, at)| configured[at[index]].clone()).collect();
-            let point = Point { supplier, model: models[model_at[index]].0, projections: configured };
-            check_point(&point, largest_k, metrics)?;
+            let point = Point {
+                supplier,
+                model: models[model_at[index]].0,
+                projections: configured,
+                ks: outline.ks_at(index).to_vec(),
+            };
+            check_point(&point, metrics)?;
             let Sizes { n, m, d } = point.supplier.sizes();
             for (((variants, _, at), configured), named) in projections.iter().zip(&point.projections).zip(named.iter())
             {
-                let (shape, label) = (host::shape(n, m, d, named.last_k(ks)), &named.info.label);
+                let (shape, label) =
+                    (host::shape(n, m, d, named.last_k(&point.ks).unwrap_or(ks[0])), &named.info.label);
                 if filled.network.is_some() {
                     host::check_for_network(configured.declaration).map_err(|fault| projection_error(label, fault))?;
                 }
@@ -192,7 +204,7 @@ impl<'a> Planner<'a> {
                     findings.notices.note(repeat_notice(label));
                 }
             }
-            check_limit(Footprint::of(&point, ks, false).total(), filled.memory_gb)
+            check_limit(Footprint::of(&point, false).total(), filled.memory_gb)
                 .map_err(|error| error.followed_by(format!(". It has n = {n}, m = {m} and d = {d}")))?;
             Ok(point)
         };
@@ -210,8 +222,8 @@ pub(super) fn check_k(k: usize, d: usize) -> Result<()> {
     Ok(())
 }
 
-fn check_point(point: &Point, largest_k: usize, metrics: &[Metric]) -> Result<()> {
-    check_k(largest_k, point.supplier.sizes().d)?;
+fn check_point(point: &Point, metrics: &[Metric]) -> Result<()> {
+    check_k(point.ks[point.ks.len() - 1], point.supplier.sizes().d)?;
     if let Some(metric) = metrics.iter().find(|metric| metric.is_paper() && point.supplier.folds().is_some()) {
         return Err(
             Error::setting("metrics", format!("{metric} does not apply to a cross-validation")).remedy("leave it out")

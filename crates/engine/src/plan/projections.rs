@@ -132,9 +132,9 @@ impl Named<'_> {
         Ok(Configured { projection, declaration, stream: Stream::of_projection(seed, &self.stream), options })
     }
 
-    /// The largest of the `ks` that it reaches at every sweep point, or else the first, which is then refused.
-    pub fn last_k(&self, ks: &[usize]) -> usize {
-        ks.iter().copied().rfind(|&k| self.info.reaches(k)).unwrap_or(ks[0])
+    /// The largest of the `ks` that it reaches at every sweep point.
+    pub fn last_k(&self, ks: &[usize]) -> Option<usize> {
+        ks.iter().copied().rfind(|&k| self.info.reaches(k))
     }
 
     /// Its table in `experiment.toml`.

@@ -30,7 +30,7 @@ pub(super) fn question(
     outline: &Outline,
     registry: &Registry,
 ) -> Option<Question> {
-    let [point] = points else { return None };
+    let ([point], None) = (points, outline.zipped_k()) else { return None };
     if !filled.data.is_files() && filled.network.is_none() {
         return None;
     }

@@ -84,15 +84,16 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(points: &[Point], ks: &[usize], trials: u64) -> Schedule {
-        let (groups, largest_k) = (trials.min(GROUPS), ks[ks.len() - 1]);
+    pub fn new(points: &[Point], trials: u64) -> Schedule {
+        let groups = trials.min(GROUPS);
         let mut schedule = Schedule { chunks: Vec::new(), blocks: 0, trials, footprint: Footprint::default() };
         let (mut work, mut bytes, mut held) = (0.0, 0.0, Footprint::default());
         for (index, point) in points.iter().enumerate() {
+            let largest_k = point.ks[point.ks.len() - 1];
             let block_trials = (POINT_WORK / trial_work(point, largest_k)).clamp(1.0, MOST_BLOCK_TRIALS) as u64;
             let blocks_a_group = (trials / groups).div_ceil(block_trials).min(MOST_BLOCKS_A_GROUP);
             let own_work = trial_work(point, largest_k) * (trials / groups / blocks_a_group) as f64;
-            let own_bytes = point_bytes(point, ks.iter().sum());
+            let own_bytes = point_bytes(point, point.ks.iter().sum());
             (work, bytes) = (work + own_work, bytes + own_bytes);
             match schedule.chunks.last_mut() {
                 Some(last)
@@ -113,7 +114,7 @@ impl Schedule {
                     (work, bytes, held) = (own_work, own_bytes, Footprint::default());
                 }
             }
-            held = held.and(Footprint::of(point, ks, points.len() > 1));
+            held = held.and(Footprint::of(point, points.len() > 1));
             if held.total() > schedule.footprint.total() {
                 schedule.footprint = held;
             }

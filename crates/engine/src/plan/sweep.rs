@@ -6,9 +6,11 @@ use indexmap::IndexMap;
 use subspan_message::Text;
 use subspan_projection::Projection;
 use subspan_projection::host::{OptionsError, Plugin};
+use subspan_results::Axis;
 use toml::{Table, Value};
 
-use crate::experiment::{MOST_POINTS, Values, is_top_level, misplaced, scalar, sweep_hint};
+use super::zip::{self, Zip};
+use crate::experiment::{MOST_POINTS, Values, ZIP, is_top_level, misplaced, scalar, sweep_hint};
 use crate::options::{OptionList, explain, join, unknown};
 use crate::{Error, Result};
 
@@ -35,12 +37,17 @@ struct Swept {
     key: String,
     section: usize,
     option: String,
+    /// Keys that move together share one.
+    axis: usize,
     values: Vec<Value>,
 }
 
 pub(crate) struct Sweep {
     pub sections: Vec<Section>,
     swept: Vec<Swept>,
+    pub axes: Vec<Axis>,
+    /// As given.
+    zip: Option<Values>,
 }
 
 /// A section's options at some sweep points.
@@ -51,7 +58,8 @@ pub(crate) struct Variant<'a> {
 }
 
 impl Sweep {
-    pub fn new(sections: Vec<Section>, given: &IndexMap<String, Values>) -> Result<Self> {
+    /// `ks` are the values of k in their given order, which count if k is zipped.
+    pub fn new(sections: Vec<Section>, given: &IndexMap<String, Values>, zip: &Zip, ks: &[Value]) -> Result<Self> {
         for section in &sections {
             if let Some((option, message)) =
                 section.options.keys().find_map(|key| Some((key, section.unknown_option(key)?)))
@@ -59,8 +67,13 @@ impl Sweep {
                 return Err(Error::setting(&join(&section.key, option), message));
             }
         }
-        let (mut swept, mut points) = (Vec::new(), 1_usize);
-        for (key, values) in given {
+        let (mut swept, mut axes, mut points) = (Vec::new(), Vec::<Axis>::new(), 1_usize);
+        let own_axis = |key: &str, values: &[Value]| Axis::new(key, values.iter().filter_map(scalar).collect());
+        let axis_of = |axes: &[Axis], key: &str| {
+            zip.list_of(key).and_then(|list| axes.iter().position(|axis| list.contains(&axis.key)))
+        };
+        for (key, values) in given.iter().filter(|(key, _)| *key != ZIP && (*key != "k" || zip.list_of("k").is_none()))
+        {
             let place = format!("sweep.{key}");
             let (name, option) = key.rsplit_once('.').unwrap_or(("", key));
             let found = sections.iter().enumerate().find(|(_, section)| section.name == name);
@@ -68,40 +81,43 @@ impl Sweep {
             else {
                 return Err(Error::setting(&place, unsweepable(&sections, key, option)));
             };
-            let values = values.expand(&place, setting.is_integer)?;
-            points = points.saturating_mul(values.len());
+            let list = if zip.list_of(key).is_some() { Values::listed } else { Values::expand };
+            let (values, axis) = (list(values, &place, setting.is_integer)?, axis_of(&axes, key).unwrap_or(axes.len()));
+            match axes.get_mut(axis) {
+                Some(leader) => leader.zipped.push(own_axis(key, &values)),
+                None => {
+                    points = points.saturating_mul(values.len());
+                    axes.push(own_axis(key, &values));
+                }
+            }
             if points > MOST_POINTS {
                 return Err(Error::setting(
                     &place,
                     format!("this makes {points} sweep points; the limit is {MOST_POINTS}"),
                 ));
             }
-            swept.push(Swept { key: key.clone(), section, option: option.into(), values });
+            swept.push(Swept { key: key.clone(), section, option: option.into(), axis, values });
         }
-        Ok(Sweep { sections, swept })
-    }
-
-    pub fn axes(&self) -> Vec<subspan_results::Axis> {
-        let axis = |swept: &Swept| subspan_results::Axis {
-            key: swept.key.clone(),
-            values: swept.values.iter().filter_map(scalar).collect(),
-        };
-        self.swept.iter().map(axis).collect()
+        if let Some(axis) = axis_of(&axes, "k") {
+            axes[axis].zipped.push(own_axis("k", ks));
+        }
+        axes.iter().filter(|axis| !axis.zipped.is_empty()).try_for_each(zip::check)?;
+        Ok(Sweep { sections, swept, axes, zip: given.get(ZIP).cloned() })
     }
 
     /// `[sweep]` with every range written out.
     pub fn written_out(&self) -> IndexMap<String, Values> {
-        self.swept.iter().map(|swept| (swept.key.clone(), Values::List(swept.values.clone()))).collect()
+        let lists = self.swept.iter().map(|swept| (swept.key.clone(), Values::List(swept.values.clone())));
+        lists.chain(self.zip.clone().map(|zip| (ZIP.to_owned(), zip))).collect()
     }
 
     /// A section's distinct variants, and which one each of the `points` (their coordinates) has.
     pub fn variants(&self, section: usize, points: &[Vec<usize>]) -> (Vec<Variant<'_>>, Vec<usize>) {
-        let own: Vec<usize> = (0..self.swept.len()).filter(|&axis| self.swept[axis].section == section).collect();
+        let own: Vec<&Swept> = self.swept.iter().filter(|swept| swept.section == section).collect();
         let (mut variants, mut known) = (Vec::new(), HashMap::new());
         let index_of = |point: &Vec<usize>| {
-            *known.entry(own.iter().map(|&axis| point[axis]).collect::<Vec<_>>()).or_insert_with(|| {
-                let swept =
-                    own.iter().map(|&axis| (&self.swept[axis], &self.swept[axis].values[point[axis]])).collect();
+            *known.entry(own.iter().map(|swept| point[swept.axis]).collect::<Vec<_>>()).or_insert_with(|| {
+                let swept = own.iter().map(|&swept| (swept, &swept.values[point[swept.axis]])).collect();
                 variants.push(Variant { section: &self.sections[section], swept });
                 variants.len() - 1
             })
@@ -121,7 +137,7 @@ impl Sweep {
 
 fn unsweepable(sections: &[Section], key: &str, option: &str) -> String {
     if key == "k" {
-        return "k is not swept here; give it a list or a range at the top of the file".into();
+        return "k is not swept here; give it a list or a range at the top of the file, or name it in `zip`".into();
     } else if is_top_level(key) {
         return format!("`{key}` cannot be swept; give it one value as a top-level key, above the first [table]");
     } else if <dyn Projection>::RESERVED_KEYS.contains(&option) {

@@ -33,24 +33,22 @@ impl BlockRun<'_> {
         stop: &AtomicBool,
     ) -> Result<()> {
         let folds = files::deal(pool, count, &Draws::new(trial.seed, trial.number))?;
-        let mut fitted = Fitted::default();
+        let (outline, mut fitted) = (Outline { trials: 1, ..self.plan.outline().clone() }, Fitted::default());
         sheet.fill(MetricValues::default());
         for fold in (0..count).take_while(|_| !stop.load(Ordering::Relaxed)) {
             let in_fold = |error: Error| error.preceded_by(format!("fold {} of {count}: ", fold + 1));
-            let point = Point {
-                supplier: files::fold(&folds, fold).map_err(in_fold)?,
-                model: trial.point.model,
-                projections: trial.point.projections.clone(),
-            };
-            let sizes = point.supplier.sizes();
-            let outline = Outline { ks: within(trial.ks, sizes.d), trials: 1, ..self.plan.outline().clone() };
+            let supplier = files::fold(&folds, fold).map_err(in_fold)?;
+            let (sizes, Point { model, projections, .. }) = (supplier.sizes(), trial.point);
+            let point =
+                Point { supplier, model: *model, projections: projections.clone(), ks: within(trial.ks, sizes.d) };
             let own = self.score_fold(trial, &point, &outline, &mut fitted).map_err(in_fold)?;
-            for (cells, own) in sheet.chunks_mut(trial.ks.len()).zip(own.chunks(outline.ks.len())) {
+            for (cells, own) in sheet.chunks_mut(trial.ks.len()).zip(own.chunks(point.ks.len())) {
                 for (k, cell) in cells.iter_mut().enumerate() {
                     cell.add_fold(&own[k.min(own.len() - 1)], sizes.m as f64 / pool.count() as f64);
                 }
             }
         }
+        self.mark_wins(sheet, trial.ks.len());
         fit.join(&fitted.as_one_trial());
         Ok(())
     }
@@ -64,7 +62,7 @@ impl BlockRun<'_> {
     ) -> Result<Vec<MetricValues>> {
         for (configured, info) in point.projections.iter().zip(&outline.projections) {
             let Sizes { n, m, d } = point.supplier.sizes();
-            let last = outline.ks.iter().rfind(|&&k| info.reaches(k)).unwrap_or(&outline.ks[0]);
+            let Some(last) = point.ks_of(info).last() else { continue };
             let shape = host::shape(n, m, d, *last);
             configured
                 .check(&shape, true, &info.label, &mut Default::default())
@@ -72,8 +70,8 @@ impl BlockRun<'_> {
         }
         let graph = Graph::of(outline, std::slice::from_ref(point), 0);
         let caches = Caches { fixed: &graph.fixed, varying: &graph.interner.cache(true) };
-        let own = Trial { point, nodes: &graph.nodes[0], caches, ks: &outline.ks, ..*trial };
-        let mut sheet = [vec![MetricValues::default(); (outline.projections.len() + 2) * outline.ks.len()]];
+        let own = Trial { point, nodes: &graph.nodes[0], caches, ks: &point.ks, ..*trial };
+        let mut sheet = [vec![MetricValues::default(); (outline.projections.len() + 2) * point.ks.len()]];
         self.score(&[own], &mut sheet, fit).map_err(|(_, error)| error)?;
         Ok(std::mem::take(&mut sheet[0]))
     }

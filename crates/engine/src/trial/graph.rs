@@ -35,7 +35,7 @@ impl Work {
         let any = |metrics: &[Metric]| metrics.iter().any(|metric| outline.metrics.contains(metric));
         Work {
             scores: Wanted {
-                divergence: any(&[Metric::Kl, Metric::KlMean, Metric::KlCov, Metric::KlGain]),
+                divergence: any(&[Metric::Kl, Metric::KlMean, Metric::KlCov, Metric::KlGain, Metric::KlWin]),
                 reverse: any(&[Metric::KlReverse]),
                 rows: any(&[Metric::KlPointwise]) || outline.metrics.iter().any(|metric| metric.is_held_out()),
                 variance: any(&[Metric::VarianceKept]),
@@ -49,7 +49,7 @@ impl Work {
 
 /// One basis, and the k that it serves: all of them if the projection is nested, or else one.
 pub(crate) struct Curve {
-    /// Indices into the experiment's ks.
+    /// Indices into the point's ks.
     pub ks: Range<usize>,
     pub basis: Node<Basis>,
     pub posterior: Node<ProjectedPosterior>,
@@ -103,10 +103,12 @@ impl Graph {
             points.iter().map(|point| Nodes::new(&mut interner, outline, wanted, point)).collect();
         let mut users: HashMap<Id, HashSet<Id>> = HashMap::new();
         for (curves, scores) in nodes.iter().flat_map(|nodes| nodes.curves.iter().zip(&nodes.scores)) {
-            users.entry(curves[0].basis.id).or_default().insert(scores.id);
+            if let Some(first) = curves.first() {
+                users.entry(first.basis.id).or_default().insert(scores.id);
+            }
         }
         for (curves, scores) in nodes.iter_mut().flat_map(|nodes| nodes.curves.iter_mut().zip(&nodes.scores)) {
-            let basis = curves[0].basis.id;
+            let Some(basis) = curves.first().map(|first| first.basis.id) else { continue };
             let is_reused = (scores.id.varies && !basis.varies) || users[&basis].len() > 1;
             curves.iter_mut().for_each(|curve| curve.is_reused = is_reused || curve.is_batched);
         }
@@ -152,9 +154,9 @@ impl Nodes {
             evidence,
             predictive,
         };
-        for (projection, configured) in point.projections.iter().enumerate() {
-            let count = outline.ks_of(projection).len();
-            let step = if host::is_nested(configured.declaration) { count } else { 1 };
+        for (info, configured) in outline.projections.iter().zip(&point.projections) {
+            let count = point.ks_of(info).len();
+            let step = if host::is_nested(configured.declaration) { count.max(1) } else { 1 };
             let curves = (0..count)
                 .step_by(step)
                 .map(|first| nodes.curve(interner, outline, wanted, point, configured, first..first + step));
@@ -188,13 +190,13 @@ impl Nodes {
         let reads: Vec<Id> =
             readable.iter().filter(|(read, _)| host::reads(declaration, *read)).map(|(_, id)| *id).collect();
         let seen_mean = host::reads(declaration, Read::Model).then_some(mean);
-        let key = format!("basis {:p} {sizes:?} {seen_mean:?} {ks:?}", Arc::as_ptr(configured));
+        let key = format!("basis {:p} {sizes:?} {seen_mean:?} {:?}", Arc::as_ptr(configured), &point.ks[ks.clone()]);
         let basis = interner.node(key, &reads, host::is_random(declaration));
         let posterior = interner.node("posterior", &[basis.id, train, sds], false);
         let predictive = interner.node("projected", &[posterior.id, full], false);
 
         let Sizes { n, m, d } = sizes;
-        let is_small = outline.trials >= LEAST_BATCH_TRIALS && Scorer::suits_batch(n, m, d, outline.ks[ks.end - 1]);
+        let is_small = outline.trials >= LEAST_BATCH_TRIALS && Scorer::suits_batch(n, m, d, point.ks[ks.end - 1]);
         let is_batched = wanted.scores.divergence && is_small && !full.varies && (basis.id.varies || labels.varies);
         Curve {
             overlap: interner.node("overlap", &[basis.id, train], false),

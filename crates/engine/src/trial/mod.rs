@@ -15,15 +15,15 @@ use cache::{Cache, Caches};
 pub(crate) use folds::within;
 pub(crate) use graph::Graph;
 use problem::Trial;
-use subspan_core::{Problem, Side, Wanted, is_large};
+use subspan_core::{Problem, Side, Wanted, beyond_floats, is_large};
 use subspan_generators::{Holding, Sizes};
 use subspan_results::Metric;
 use values::MetricValues;
 
-use crate::blocks::{Fitted, Owner, RunningSum, Series, TrialBlock};
+use crate::blocks::{Fitted, Owner, PointTally, Series, TrialBlock};
 use crate::faults::in_projection;
 use crate::plan::{Task, at_point};
-use crate::{Error, Plan, Result};
+use crate::{Error, ErrorKind, Plan, Result};
 
 /// From this many features, the full predictive is worth a thread beside the first basis.
 const OVERLAP_FEATURES: usize = 200;
@@ -36,7 +36,7 @@ impl Graph {
             point: &plan.points[point],
             nodes: &self.nodes[point - self.points.start],
             caches,
-            ks: &outline.ks,
+            ks: &plan.points[point].ks,
             seed: outline.seed,
             number,
         }
@@ -58,10 +58,16 @@ pub(crate) fn probe(plan: &Plan) -> Result<()> {
         if is_fitted_to_files {
             trial.labelled().and_then(subspan_core::check_variation).map_err(|error| error.followed_by(&place))?;
         }
-        closed_forms::evaluate(&trial, &outline.metrics, &mut vec![MetricValues::default(); outline.ks.len()])
+        closed_forms::evaluate(&trial, &outline.metrics, &mut vec![MetricValues::default(); outline.k_count()])
             .map_err(|(metric, error)| Error::setting("metrics", format!("{metric} does not apply{place}: {error}")))?;
     }
     Ok(())
+}
+
+/// Half for a tie, which is a difference within rounding error.
+fn share_won(kl: f64, baseline: f64) -> f64 {
+    const TIE: f64 = 1e-11;
+    if (kl - baseline).abs() <= TIE * baseline.max(1.0) { 0.5 } else { f64::from(kl < baseline) }
 }
 
 /// One block in progress.
@@ -105,15 +111,16 @@ impl<'a> BlockRun<'a> {
     fn run_trials(&self, index: u64, task: &Task, stop: &AtomicBool) -> Result<Option<TrialBlock>> {
         let (started, graph, outline) = (Instant::now(), self.graph, self.plan.outline());
         let mut caches: Vec<Cache> = (0..graph.batch_size()).map(|_| graph.interner.cache(true)).collect();
-        let mut tallies = vec![vec![RunningSum::default(); self.series.len()]; graph.points.len()];
-        let mut fits = vec![Fitted::default(); graph.points.len()];
+        let mut tallies: Vec<PointTally> =
+            graph.points.clone().map(|_| PointTally::new(self.series.len(), outline.keeps_trials)).collect();
         // A sheet has a run of scores over k for each projection, then for the closed forms, then for the full model.
         let mut sheets =
-            vec![vec![MetricValues::default(); (outline.projections.len() + 2) * outline.ks.len()]; caches.len()];
+            vec![vec![MetricValues::default(); (outline.projections.len() + 2) * outline.k_count()]; caches.len()];
         let cells: Vec<(usize, Metric)> =
             self.series.iter().map(|series| (self.sheet_index(series), series.metric)).collect();
         for first in task.trials.clone().step_by(caches.len()) {
-            for ((point, tallies), fit) in graph.points.clone().zip(&mut tallies).zip(&mut fits) {
+            for (point, tally) in graph.points.clone().zip(&mut tallies).filter(|(_, tally)| tally.failure.is_none()) {
+                let fit = &mut tally.fit;
                 let trials: Vec<Trial<'_>> = (first..task.trials.end)
                     .zip(&caches)
                     .map(|(number, cache)| graph.trial(self.plan, point, number, cache))
@@ -127,30 +134,23 @@ impl<'a> BlockRun<'a> {
                 if stop.load(Ordering::Relaxed) {
                     return Ok(None);
                 }
-                scored.map_err(|(lane, error)| {
-                    let number = trials[lane.min(trials.len() - 1)].number + 1;
-                    error.preceded_by(format!("trial {number}{}: ", at_point(outline, point)))
-                })?;
-                for sheet in &sheets[..trials.len()] {
-                    tallies
-                        .iter_mut()
-                        .zip(&cells)
-                        .for_each(|(tally, &(index, metric))| tally.add(sheet[index][metric]));
+                for sheet in sheets[..trials.len()].iter().filter(|_| scored.is_ok()) {
+                    tally.add(cells.iter().map(|&(index, metric)| sheet[index][metric]));
                 }
+                let overflow = (!tally.is_finite()).then(|| (0, beyond_floats("the mean or the spread of a score")));
+                let Some((lane, error)) = scored.err().or(overflow) else { continue };
+                let number = trials[lane.min(trials.len() - 1)].number + 1;
+                let error = error.preceded_by(format!("trial {number}{}: ", at_point(outline, point)));
+                // Another point would fare no better against a full disk, and a lone point has no others to finish.
+                if matches!(error.kind(), ErrorKind::System | ErrorKind::Interrupted) || self.plan.points.len() == 1 {
+                    return Err(error);
+                }
+                tally.failure = Some(error);
             }
             caches.iter_mut().for_each(Cache::clear);
         }
         let random = if outline.trials == 1 { self.random_cells() } else { Vec::new() };
-        let block = TrialBlock::new(
-            index,
-            graph.points.start,
-            task.group,
-            tallies.iter().flatten(),
-            fits,
-            random,
-            started.elapsed(),
-        );
-        block.map(Some)
+        Ok(Some(TrialBlock::new(index, graph.points.start, task, tallies, random, started.elapsed())))
     }
 
     fn sheet_index(&self, series: &Series) -> usize {
@@ -160,7 +160,7 @@ impl<'a> BlockRun<'a> {
             Owner::Paper => outline.projections.len(),
             Owner::Full => outline.projections.len() + 1,
         };
-        run * outline.ks.len() + series.k
+        run * outline.k_count() + series.k
     }
 
     /// Fills a sheet for each trial. An error comes with the index of its trial.
@@ -183,7 +183,8 @@ impl<'a> BlockRun<'a> {
             let blame = |(lane, error)| (lane, in_projection(&outline.projections[projection].label, error));
             let run = projection * count..(projection + 1) * count;
             // The smallest k is the first to suit a batch, and the largest the last.
-            let divergence = wanted.scores.divergence && !curves[curves.len() - 1].is_batched;
+            let Some(largest) = curves.last() else { continue };
+            let divergence = wanted.scores.divergence && !largest.is_batched;
             if (Wanted { divergence, ..wanted.scores }) != Wanted::default() {
                 for (lane, (trial, sheet)) in trials.iter().zip(&mut *sheets).enumerate() {
                     sheet[run.clone()]
@@ -210,6 +211,7 @@ impl<'a> BlockRun<'a> {
                 scores[Metric::KlFloor] = full.map_or(0.0, |full| full.floor(k));
             }
         }
+        self.mark_wins(projections, count);
         if wanted.closed_forms {
             closed_forms::evaluate(trial, &outline.metrics, &mut rest[..count])
                 .map_err(|(metric, error)| Error::data(format!("{metric} does not apply: {error}")))?;
@@ -226,6 +228,15 @@ impl<'a> BlockRun<'a> {
         Ok(())
     }
 
+    /// Sets `kl_win` from `kl`, in a sheet with runs of `count` sizes.
+    fn mark_wins(&self, sheet: &mut [MetricValues], count: usize) {
+        let Some(baseline) = self.baseline else { return };
+        for cell in 0..self.plan.outline().projections.len() * count {
+            let rival = sheet[baseline * count + cell % count][Metric::Kl];
+            sheet[cell][Metric::KlWin] = share_won(sheet[cell][Metric::Kl], rival);
+        }
+    }
+
     /// For each cell of the block, whether another trial could give another value.
     fn random_cells(&self) -> Vec<bool> {
         let at = |(point, nodes): (usize, &'a graph::Nodes)| {
@@ -235,7 +246,7 @@ impl<'a> BlockRun<'a> {
                     let curve = nodes.curves[projection].iter().find(|curve| curve.ks.contains(&series.k));
                     nodes.varies(series.metric, curve, keeps_full_mean)
                 };
-                match (series.owner, self.baseline.filter(|_| series.metric == Metric::KlGain)) {
+                match (series.owner, self.baseline.filter(|_| series.metric.is_paired())) {
                     (Owner::Projection(own), Some(baseline)) => own != baseline && (of(own) || of(baseline)),
                     (Owner::Projection(own), None) => of(own),
                     _ => nodes.varies(series.metric, None, keeps_full_mean),

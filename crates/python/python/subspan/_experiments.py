@@ -156,6 +156,8 @@ def run(
 ) -> Results:
     """Runs an experiment, with the numbers of the command `subspan run`.
 
+    If only some sweep points fail, the others are finished and saved, and the exception holds them as `results`.
+
     Args:
         experiment: A TOML file, or a dict of the same keys. It may name any registered function as a kind.
         out: A folder to save the results in.
@@ -172,8 +174,15 @@ def run(
         file = os.fspath(experiment)
     else:
         raise InputError(f"experiment is {experiment!r:.60}; give the path of a TOML file, or a dict")
+    known = kinds.native()
     with call(threads) as how:
-        native, notices = _native.run(how, kinds.native(), file, as_json(keys), None if out is None else os.fspath(out))
+        native, notices = _native.run(how, known, file, as_json(keys), None if out is None else os.fspath(out))
     if out is not None:
         Results(native).save(out)
-    return conclude(native, notices)
+    results = conclude(native, notices)
+    try:
+        native.check(known)
+    except BaseException as error:
+        error.__dict__["results"] = results
+        raise
+    return results

@@ -9,13 +9,16 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from . import _native
-from ._arguments import FilePath
+from ._arguments import Array, FilePath
 from ._calls import call
 from ._errors import InputError, worded
 
 Where = Mapping[str, Any] | None
-Estimate = tuple[float, float | None]
+Estimate = tuple[float, float | None, int]
+"""The mean, its standard error and the index of its row."""
 
 
 def _is_same(value: object, wanted: object) -> bool:
@@ -41,8 +44,8 @@ class Results:
     @cached_property
     def _estimates(self) -> dict[tuple[int, str, str], dict[int, Estimate]]:
         estimates: dict[tuple[int, str, str], dict[int, Estimate]] = {}
-        for point, k, projection, metric, mean, se in self._native.rows():
-            estimates.setdefault((point, projection, metric), {})[k] = mean, se
+        for row, (point, k, projection, metric, mean, se) in enumerate(self._native.rows()):
+            estimates.setdefault((point, projection, metric), {})[k] = mean, se, row
         return estimates
 
     @property
@@ -63,8 +66,12 @@ class Results:
     @property
     def points(self) -> list[dict[str, Any]]:
         """The swept keys' values at each sweep point. Without a sweep there is one point, with no keys."""
-        keys = [axis["key"] for axis in self._about["outline"]["axes"]]
-        return [dict(zip(keys, values, strict=True)) for values in self._about["points"]]
+        return [dict(zip(self._about["keys"], values, strict=True)) for values in self._about["points"]]
+
+    @property
+    def failures(self) -> dict[int, str]:
+        """Why some of the `points` have no values, by their indices."""
+        return {failed["point"]: worded(failed["message"]) for failed in self._about["failures"]}
 
     @property
     def warnings(self) -> list[str]:
@@ -85,19 +92,23 @@ class Results:
         """The projection that can be deployed, and the k, with the lowest RMSE. It needs test labels."""
         return self._choice("accurate")
 
-    def _point(self, where: Where) -> int:
+    def _point(self, where: Where, k: int | None = None) -> int:
         points, where = self.points, where or {}
         for key in where:
             if key not in points[0]:
                 raise InputError(f"where: {key!r} was not swept; the swept keys are {list(points[0])}")
         found = [at for at, point in enumerate(points) if all(_is_same(point[key], where[key]) for key in where)]
+        if len(found) > 1 and k is not None and self._about["zipped_ks"]:
+            found = [at for at in found if self._about["zipped_ks"][at] == k]
+        if len(found) == 1 and found[0] in self.failures:
+            raise InputError(f"that sweep point failed: {self.failures[found[0]]}")
         if len(found) != 1:
-            values = {axis["key"]: axis["values"] for axis in self._about["outline"]["axes"]}
+            values = {key: list(dict.fromkeys(point[key] for point in points)) for key in points[0]}
             raise InputError(f"where={dict(where)} picks {len(found)} sweep points; pick one of {values!r:.400}")
         return found[0]
 
     def _estimate(self, projection: str, metric: str, k: int | None, where: Where) -> Estimate:
-        curve = self._estimates.get((self._point(where), projection, metric))
+        curve = self._estimates.get((self._point(where, k), projection, metric))
         if curve is None:
             raise InputError(
                 f"there is no {metric!r} for {projection!r}; the projections are {self.projections}, "
@@ -120,6 +131,13 @@ class Results:
     def se(self, projection: str, metric: str, k: int | None = None, where: Where = None) -> float | None:
         """The standard error of that `value`: 0 when nothing is random, and None after one random trial."""
         return self._estimate(projection, metric, k, where)[1]
+
+    def trials(self, projection: str, metric: str, k: int | None = None, where: Where = None) -> Array:
+        """Each trial's own `value`. The experiment needs `keep_trials`."""
+        values = self._native.trials(self._estimate(projection, metric, k, where)[2])
+        if not values:
+            raise InputError("the trials were not kept; run the experiment with keep_trials")
+        return np.array(values)
 
     def fitted_sds(self, where: Where = None) -> tuple[float, float] | None:
         """The sds of the noise and the prior, if the evidence chose them once for a sweep point."""

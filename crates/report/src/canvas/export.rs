@@ -1,4 +1,4 @@
-//! From SVG to PNG and PDF, with the embedded font and no other.
+//! From SVG to PNG and PDF, with the embedded fonts and no other.
 
 use std::io::Write;
 use std::sync::{Arc, LazyLock};
@@ -7,6 +7,9 @@ use flate2::Compression;
 use flate2::write::ZlibEncoder;
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::{Options, Tree, fontdb};
+use subspan_results::Font;
+
+use super::text::font_file;
 
 const PNG_DPI: f32 = 300.0;
 const POINTS_PER_INCH: f32 = 72.0;
@@ -14,7 +17,9 @@ const INCHES_PER_METRE: f32 = 1000.0 / 25.4;
 
 static FONTS: LazyLock<Arc<fontdb::Database>> = LazyLock::new(|| {
     let mut fonts = fontdb::Database::new();
-    fonts.load_font_source(fontdb::Source::Binary(Arc::new(dejavu::sans::regular())));
+    for font in [Font::Sans, Font::Serif] {
+        fonts.load_font_source(fontdb::Source::Binary(Arc::new(font_file(font))));
+    }
     Arc::new(fonts)
 });
 

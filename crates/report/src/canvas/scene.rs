@@ -1,6 +1,9 @@
 //! A list of shapes.
 
+use subspan_results::Font;
+
 use super::Align;
+use crate::math::Level;
 
 /// Millimetres from the left and from the top.
 pub(crate) type Point = (f64, f64);
@@ -96,8 +99,9 @@ pub(crate) enum Shape {
     Disc(Point, f64, Colour),
     /// One line, `at` the top of its capitals. Turned text reads upwards.
     Text {
-        text: String,
+        runs: Vec<(String, Level)>,
         at: Point,
+        font: Font,
         size: f64,
         align: Align,
         colour: Colour,

@@ -4,7 +4,11 @@ use plotters::prelude::{DrawingBackend, RGBColor, SVGBackend, ShapeStyle};
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use plotters::style::{Color, FontTransform, IntoFont};
 
+use subspan_results::Font;
+
+use super::text::SCRIPT_SIZE;
 use super::{Align, Colour, Point, Shape};
+use crate::math::Level;
 use crate::page::escape;
 
 pub(crate) const NAMESPACE: &str = " xmlns=\"http://www.w3.org/2000/svg\"";
@@ -12,11 +16,39 @@ pub(crate) const NAMESPACE: &str = " xmlns=\"http://www.w3.org/2000/svg\"";
 /// plotters' coordinates are integers, so they count hundredths of a millimetre.
 const UNITS_PER_MM: f64 = 100.0;
 
-/// Verdana has nearly DejaVu's widths, for viewers that lack it.
-const FONT_FAMILY: &str = "DejaVu Sans, Verdana, sans-serif";
+/// plotters escapes all text, so markup passes through it as control characters, which no text here holds.
+const MARKUP: [(char, &str); 3] = [('\u{1}', "<"), ('\u{2}', ">"), ('\u{3}', "\"")];
 
 /// plotters divides a font's size by this.
 const FONT_SCALE: f64 = 1.24;
+
+/// With fonts of nearly DejaVu's widths, for viewers that lack it.
+fn family(font: Font) -> &'static str {
+    match font {
+        Font::Sans => "DejaVu Sans, Verdana, sans-serif",
+        Font::Serif => "DejaVu Serif, Georgia, serif",
+    }
+}
+
+/// One line, whose subscripts and superscripts are spans. `size` is in millimetres.
+fn marked_up(runs: &[(String, Level)], size: f64) -> String {
+    let (mut line, mut before) = (String::new(), 0);
+    for (text, level) in runs {
+        let (drop, own_size) = match level {
+            Level::Base => (0, size),
+            Level::Sub => (units(0.2 * size), SCRIPT_SIZE * size),
+            Level::Super => (units(-0.36 * size), SCRIPT_SIZE * size),
+        };
+        if drop == before {
+            line += text;
+        } else {
+            let (dy, font_size) = (drop - before, units(own_size));
+            line += &format!("\u{1}tspan dy=\u{3}{dy}\u{3} font-size=\u{3}{font_size}\u{3}\u{2}{text}\u{1}/tspan\u{2}");
+        }
+        before = drop;
+    }
+    line
+}
 
 fn units(millimetres: f64) -> i32 {
     (millimetres * UNITS_PER_MM).round() as i32
@@ -51,7 +83,8 @@ pub(crate) fn to_svg(shapes: &[Shape], (width, height): (f64, f64), title: &str)
         let elements = document.split_once('\n').and_then(|(_, rest)| rest.strip_suffix("</svg>\n"));
         let elements = elements.ok_or("plotters wrote an unexpected document")?;
         // An element's `opacity` would make every renderer paint it on a layer of its own.
-        let elements = &elements.replace("<polygon opacity=", "<polygon fill-opacity=");
+        let elements = elements.replace("<polygon opacity=", "<polygon fill-opacity=");
+        let elements = &MARKUP.iter().fold(elements, |text, (stand_in, sign)| text.replace(*stand_in, sign));
         let lengths: Vec<String> = dash(&run[0]).iter().map(|&length| units(length).to_string()).collect();
         if lengths.is_empty() {
             svg += elements;
@@ -78,15 +111,19 @@ fn draw(backend: &mut SVGBackend, shape: &Shape) -> Result<(), String> {
         Shape::Disc(centre, radius, colour) => {
             backend.draw_circle(place(centre), units(*radius).unsigned_abs(), &rgb(*colour), true)
         }
-        Shape::Text { text, at, size, align, colour, is_turned } => {
+        Shape::Text { runs, at, font, size, align, colour, is_turned } => {
             let anchor = match align {
                 Align::Start => HPos::Left,
                 Align::Middle => HPos::Center,
                 Align::End => HPos::Right,
             };
             let turn = if *is_turned { FontTransform::Rotate270 } else { FontTransform::None };
-            let font = (FONT_FAMILY, f64::from(units(*size)) * FONT_SCALE).into_font().transform(turn);
-            backend.draw_text(text, &font.color(&rgb(*colour)).pos(Pos::new(anchor, VPos::Top)), place(at))
+            let font = (family(*font), f64::from(units(*size)) * FONT_SCALE).into_font().transform(turn);
+            backend.draw_text(
+                &marked_up(runs, *size),
+                &font.color(&rgb(*colour)).pos(Pos::new(anchor, VPos::Top)),
+                place(at),
+            )
         }
     }
     .map_err(|error| error.to_string())

@@ -8,6 +8,10 @@ use crate::names;
 /// Differences of values beyond this could overflow.
 const LARGEST: f64 = 1e300;
 
+/// A log axis that shows 0 has it at this share of its length, and is broken at the next.
+pub(super) const ZERO_LEVEL: f64 = 0.04;
+pub(super) const ZERO_EDGE: f64 = 0.1;
+
 /// Whether a value has a place on an axis.
 pub(super) fn is_drawable(value: f64, is_log: bool) -> bool {
     value.abs() <= LARGEST && (!is_log || value > 0.0)
@@ -87,11 +91,21 @@ pub(super) struct Axis {
     pub scale: Scale,
     pub marking: Marking,
     pub references: Vec<(f64, Stroke)>,
+    /// The name of the level below a log scale, if any values lie there.
+    pub zero_label: Option<&'static str>,
 }
 
 impl Axis {
     pub fn new(scaling: &Scaling, label: String, scale: Scale, marking: Marking) -> Axis {
-        Axis { label: scaling.label.clone().unwrap_or(label), scale, marking, references: Vec::new() }
+        Axis { label: scaling.label.clone().unwrap_or(label), scale, marking, references: Vec::new(), zero_label: None }
+    }
+
+    /// Makes room under a log scale for values that it cannot hold. Returns the value that stands for them.
+    pub fn add_zero_level(&mut self, label: &'static str) -> f64 {
+        const ROOM: f64 = 0.14;
+        self.scale.low = self.scale.value(-ROOM / (1.0 - ROOM)).max(f64::MIN_POSITIVE);
+        self.zero_label = Some(label);
+        self.scale.value(ZERO_LEVEL)
     }
 
     /// Evenly spaced names.
@@ -110,7 +124,9 @@ impl Axis {
     pub fn of_numbers(scaling: &Scaling, outline: &Outline, key: Key, numbers: &[f64], scale: Scale) -> Axis {
         let is_whole = numbers.iter().all(|number| number.fract() == 0.0);
         let marking = match numbers {
-            [_] if scaling.range.is_none() && scaling.lines.is_empty() => Marking::Values(numbers.to_vec()),
+            [_] if !scale.is_log && scaling.range.is_none() && scaling.lines.is_empty() => {
+                Marking::Values(numbers.to_vec())
+            }
             _ if is_whole => Marking::Integers,
             _ => Marking::Reals,
         };

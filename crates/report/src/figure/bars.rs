@@ -105,8 +105,8 @@ fn paint_groups(scene: &mut Scene, area: &Area, groups: &[Vec<Bar>]) {
             let end = area.down(value.mean).clamp(area.rect.top, area.rect.bottom);
             let rect = Rect::between((area.across(start), base), (area.across(start + width), end));
             paint_bar(scene, rect, bar.colour, bar.hatch);
-            if value.se > 0.0 {
-                let ends = value.ends().map(|end| area.down(end));
+            if value.has_spread() {
+                let ends = value.ends.map(|end| area.down(end));
                 paint_error_bar(scene, area.rect, rect.centre().0, ends, (rect.width() / 4.0).min(0.9), BLACK);
             }
         }
@@ -121,12 +121,12 @@ fn paint_levels(scene: &mut Scene, area: &Area, series: &Series, spans_panel: bo
         for stretch in clip_line(&[area.place(from, value.mean), area.place(to, value.mean)], area.rect) {
             let start = (stretch[0].0 + 1.0, stretch[0].1);
             scene.line(stretch, series.style.stroke);
-            if value.se > 0.0 {
+            if value.has_spread() {
                 paint_error_bar(
                     scene,
                     area.rect,
                     start.0,
-                    value.ends().map(|end| area.down(end)),
+                    value.ends.map(|end| area.down(end)),
                     0.5,
                     series.style.stroke.colour,
                 );

@@ -86,7 +86,8 @@ impl<'a> Sheet<'a> {
 
     /// Whether that row lies past its projection's own largest k, of which the run has told already.
     pub fn is_beyond_reach(&self, plot: &Plot, curve: &Curve, at: &[(Key, usize)]) -> bool {
-        let k = self.outline.ks[self.case(plot, curve, at).1];
+        let (point, k) = self.case(plot, curve, at);
+        let k = self.outline.ks_at(point)[k];
         matches!(curve.source, Subject::Projection(index) if !self.outline.has_rows(index, k, curve.metric))
     }
 
@@ -100,6 +101,18 @@ impl<'a> Sheet<'a> {
     pub fn note(&mut self, note: String) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
+        }
+    }
+
+    /// Says which keys move with those on a panel's axes.
+    pub fn note_zipped(&mut self, plot: &Plot) {
+        let outline = self.outline;
+        for key in [plot.x].into_iter().chain(plot.y) {
+            let others =
+                Vec::from_iter(key.members(outline).filter(|&own| own != key).map(|own| names::symbol(outline, own)));
+            if !others.is_empty() {
+                self.note(format!("Moving with {}: {}.", names::symbol(outline, key), others.join(", ")));
+            }
         }
     }
 
@@ -150,8 +163,13 @@ impl<'a> Sheet<'a> {
             _ => true,
         };
         let fixed = Key::all(outline).filter(|&key| !is_titled && is_unnamed(key) && key.count(outline) > 1);
-        let fixed =
-            fixed.filter(|&key| key != plot.x && Some(key) != plot.y && plot.facet.iter().all(|facet| facet.0 != key));
+        let fixed = fixed.filter(|&key| {
+            [plot.x]
+                .into_iter()
+                .chain(plot.y)
+                .chain(plot.facet.iter().map(|facet| facet.0))
+                .all(|shown| shown.leader() != key)
+        });
         let fixed =
             fixed.filter_map(|key| if let &[index] = plot.kept(outline, key) { Some((key, index)) } else { None });
         let settings = plot.facet.iter().copied().chain(fixed).map(|(key, index)| names::setting(outline, key, index));

@@ -1,10 +1,12 @@
 //! What surrounds a panel's data: ticks, names, a caption and a colour bar.
 
-use super::axis::Axis;
+use subspan_results::Look;
+
+use super::axis::{Axis, ZERO_EDGE};
 use super::chart::{Area, Chart};
 use super::ticks::{Direction, Ticks};
 use super::{LABEL_SIZE, TICK_SIZE};
-use crate::canvas::{Align, BLACK, Colour, Rect, Scene, Stroke, TextBox};
+use crate::canvas::{Align, BLACK, Colour, Pen, Rect, Scene, Stroke, TextBox};
 
 const TICK_LENGTH: f64 = 1.0;
 /// From an axis to its ticks' labels.
@@ -18,6 +20,11 @@ const BAR_STEPS: usize = 96;
 const AXIS_STROKE: Stroke = Stroke::solid(Colour(0x222222), 0.2);
 const GRID_STROKE: Stroke = Stroke::solid(Colour(0xE6E6E6), 0.15);
 
+/// A slightly smaller name on one line is better than a wrapped one.
+fn pen_to_fit(text: &str, look: Look, width: f64) -> Pen {
+    Pen::new(look, if Pen::new(look, LABEL_SIZE).line(text).width() <= width { LABEL_SIZE } else { TICK_SIZE })
+}
+
 /// The text along one axis.
 pub(super) struct Side {
     ticks: Ticks,
@@ -25,10 +32,9 @@ pub(super) struct Side {
 }
 
 impl Side {
-    fn new(axis: &Axis, length: f64, direction: Direction) -> Side {
-        // A slightly smaller name on one line is better than a wrapped one.
-        let size = if TextBox::line(&axis.label, LABEL_SIZE).width() <= length + 2.0 { LABEL_SIZE } else { TICK_SIZE };
-        Side { ticks: Ticks::new(axis, length, direction), label: TextBox::new(&axis.label, size, length + 2.0, 3) }
+    fn new(axis: &Axis, look: Look, length: f64, direction: Direction) -> Side {
+        let label = pen_to_fit(&axis.label, look, length + 2.0).wrap(&axis.label, length + 2.0, 3);
+        Side { ticks: Ticks::new(axis, Pen::new(look, TICK_SIZE), length, direction), label }
     }
 
     /// The room that a vertical axis takes.
@@ -44,8 +50,8 @@ pub(super) struct Uprights {
 }
 
 impl Uprights {
-    pub fn new(chart: &Chart, height: f64, cell_width: f64, shows_bar: bool) -> Uprights {
-        let side = |axis| Side::new(axis, height, Direction::Up(0.28 * cell_width));
+    pub fn new(chart: &Chart, look: Look, height: f64, cell_width: f64, shows_bar: bool) -> Uprights {
+        let side = |axis| Side::new(axis, look, height, Direction::Up(0.28 * cell_width));
         Uprights {
             y: side(&chart.y),
             colour_bar: chart.colour_bar.as_ref().filter(|_| shows_bar).map(|(axis, _)| side(axis)),
@@ -63,7 +69,7 @@ impl Uprights {
 
 /// A panel whose text is fitted to its size.
 pub(super) struct Frame<'a> {
-    chart: &'a Chart,
+    pub chart: &'a Chart,
     uprights: Uprights,
     x: Side,
     caption: TextBox,
@@ -71,17 +77,10 @@ pub(super) struct Frame<'a> {
 
 impl<'a> Frame<'a> {
     /// `left` and `right` are the room beside the data, which is `width` wide.
-    pub fn new(chart: &'a Chart, uprights: Uprights, (left, width, right): (f64, f64, f64)) -> Frame<'a> {
-        let mut x = Side::new(&chart.x, width, Direction::Across);
-        if !x.ticks.is_turned {
-            // A label at the very end could stick out of the figure or into the next panel.
-            let has_room = |(share, label): &(f64, TextBox)| {
-                label.width() / 2.0 <= (left + share * width).min((1.0 - share) * width + right + 1.4)
-            };
-            x.ticks.major.retain(has_room);
-        }
-        let size = if TextBox::line(&chart.caption, LABEL_SIZE).width() <= width { LABEL_SIZE } else { TICK_SIZE };
-        Frame { chart, uprights, x, caption: TextBox::new(&chart.caption, size, width + 2.0 * left.min(right), 4) }
+    pub fn new(chart: &'a Chart, look: Look, uprights: Uprights, (left, width, right): (f64, f64, f64)) -> Frame<'a> {
+        let x = Side::new(&chart.x, look, width, Direction::Across(left, right + 1.4));
+        let caption = pen_to_fit(&chart.caption, look, width).wrap(&chart.caption, width + 2.0 * left.min(right), 4);
+        Frame { chart, uprights, x, caption }
     }
 
     pub fn top(&self) -> f64 {
@@ -92,17 +91,24 @@ impl<'a> Frame<'a> {
         TICK_ROOM + self.x.ticks.depth() + 0.4 + self.x.label.height()
     }
 
-    /// Paints the data in `rect`, and the rest around it. `left` is the room to its left.
-    pub fn paint(&self, scene: &mut Scene, rect: Rect, left: f64) {
-        let chart = self.chart;
-        let area = Area { rect, x: chart.x.scale, y: chart.y.scale };
+    /// Paints the data in its `area`, and the rest around it. `left` is the room to its left.
+    pub fn paint(&self, scene: &mut Scene, area: &Area, left: f64) {
+        let (chart, rect) = (self.chart, area.rect);
         if chart.has_grid {
             for (share, _) in &self.uprights.y.ticks.major {
                 let y = rect.bottom - share * rect.height();
                 scene.line([(rect.left, y), (rect.right, y)], GRID_STROKE);
             }
         }
-        (chart.paint)(scene, &area);
+        if chart.y.zero_label.is_some() {
+            let y = rect.bottom - ZERO_EDGE * rect.height();
+            scene.line([(rect.left, y), (rect.right, y)], Stroke { dash: &[0.3, 0.5], width: 0.12, ..AXIS_STROKE });
+            // Two slashes show that the axis is broken there.
+            for own in [y - 0.3, y + 0.3] {
+                scene.line([(rect.left - 0.9, own + 0.35), (rect.left + 0.9, own - 0.35)], AXIS_STROKE);
+            }
+        }
+        (chart.paint)(scene, area);
         for &(at, stroke) in &chart.x.references {
             scene.line([(area.across(at), rect.bottom), (area.across(at), rect.top)], stroke);
         }

@@ -1,10 +1,13 @@
-//! One legend for all panels, below them, where it covers no data.
+//! One legend for all panels.
 
-use super::TICK_SIZE;
+use subspan_results::Look;
+
 use super::marks::{Hatch, Marker, paint_bar};
-use crate::canvas::{Align, BLACK, Colour, LINE_SPACING, Point, Rect, Scene, Stroke, TextBox};
+use super::{NOTE_SIZE, TICK_SIZE};
+use crate::canvas::{Align, BLACK, Colour, LINE_SPACING, Pen, Point, Rect, Scene, Stroke, TextBox};
 
 const SWATCH_WIDTH: f64 = 8.0;
+const SHORT_SWATCH_WIDTH: f64 = 5.5;
 const SWATCH_GAP: f64 = 1.3;
 const COLUMN_GAP: f64 = 3.5;
 const ROW_GAP: f64 = 0.6;
@@ -23,63 +26,78 @@ pub(super) struct Entry {
 }
 
 /// Entries that read down each column in turn.
+#[derive(Clone)]
 pub(super) struct Legend {
     entries: Vec<(Swatch, TextBox)>,
     rows: usize,
+    swatch_width: f64,
+    line_height: f64,
 }
 
 impl Legend {
+    fn new(entries: &[Entry], pen: Pen, swatch_width: f64, label_width: f64) -> Legend {
+        let wrap = |entry: &Entry| (entry.swatch.clone(), pen.wrap(&entry.label, label_width, 3));
+        Legend {
+            entries: entries.iter().map(wrap).collect(),
+            rows: 1,
+            swatch_width,
+            line_height: pen.size * LINE_SPACING,
+        }
+    }
+
     /// As few rows as fit in `width`.
-    pub fn new(entries: Vec<Entry>, width: f64) -> Legend {
-        let lead = SWATCH_WIDTH + SWATCH_GAP;
+    pub fn below(entries: &[Entry], look: Look, width: f64) -> Legend {
         // Many long labels take less room wrapped in two columns than in one.
         let column = if entries.len() > 6 && width > 110.0 { (width - COLUMN_GAP) / 2.0 } else { width };
-        let wrap = |entry: Entry| (entry.swatch, TextBox::new(&entry.label, TICK_SIZE, column - lead - 0.01, 3));
-        let mut legend = Legend { entries: entries.into_iter().map(wrap).collect(), rows: 1 };
+        let label_width = column - SWATCH_WIDTH - SWATCH_GAP - 0.01;
+        let mut legend = Legend::new(entries, Pen::new(look, TICK_SIZE), SWATCH_WIDTH, label_width);
         while legend.rows < legend.entries.len() && legend.width() > width {
             legend.rows += 1;
         }
         legend
     }
 
-    fn column_width(column: &[(Swatch, TextBox)]) -> f64 {
-        SWATCH_WIDTH + SWATCH_GAP + column.iter().map(|(_, label)| label.width()).fold(0.0, f64::max) + COLUMN_GAP
+    /// Smaller, and with no label wrapped.
+    pub fn inside(entries: &[Entry], look: Look, rows: usize) -> Legend {
+        Legend { rows, ..Legend::new(entries, Pen::new(look, NOTE_SIZE), SHORT_SWATCH_WIDTH, f64::INFINITY) }
     }
 
-    fn width(&self) -> f64 {
-        self.entries.chunks(self.rows).map(Legend::column_width).sum::<f64>() - COLUMN_GAP
+    fn column_width(&self, column: &[(Swatch, TextBox)]) -> f64 {
+        self.swatch_width + SWATCH_GAP + column.iter().map(|(_, label)| label.width()).fold(0.0, f64::max) + COLUMN_GAP
     }
 
-    fn entry_height((_, label): &(Swatch, TextBox)) -> f64 {
-        label.height().max(TICK_SIZE * LINE_SPACING) + ROW_GAP
+    pub fn width(&self) -> f64 {
+        self.entries.chunks(self.rows).map(|column| self.column_width(column)).sum::<f64>() - COLUMN_GAP
+    }
+
+    fn entry_height(&self, (_, label): &(Swatch, TextBox)) -> f64 {
+        label.height().max(self.line_height) + ROW_GAP
     }
 
     pub fn height(&self) -> f64 {
-        self.entries.chunks(self.rows).map(|column| column.iter().map(Legend::entry_height).sum()).fold(0.0, f64::max)
+        let of_column = |column: &[(Swatch, TextBox)]| column.iter().map(|entry| self.entry_height(entry)).sum();
+        self.entries.chunks(self.rows).map(of_column).fold(0.0, f64::max)
     }
 
-    /// Centred below `at`.
-    pub fn paint(&self, scene: &mut Scene, (middle, top): Point) {
-        let mut left = middle - self.width() / 2.0;
+    pub fn paint(&self, scene: &mut Scene, (mut left, top): Point) {
         for column in self.entries.chunks(self.rows) {
-            let mut down = top;
+            let (mut down, right) = (top, left + self.swatch_width);
             for entry in column {
-                paint_swatch(scene, &entry.0, (left, down + TICK_SIZE * LINE_SPACING / 2.0));
-                scene.text(&entry.1, (left + SWATCH_WIDTH + SWATCH_GAP, down), Align::Start, BLACK);
-                down += Legend::entry_height(entry);
+                paint_swatch(scene, &entry.0, (left, right), down + self.line_height / 2.0);
+                scene.text(&entry.1, (right + SWATCH_GAP, down), Align::Start, BLACK);
+                down += self.entry_height(entry);
             }
-            left += Legend::column_width(column);
+            left += self.column_width(column);
         }
     }
 }
 
-fn paint_swatch(scene: &mut Scene, swatch: &Swatch, (left, y): Point) {
-    let right = left + SWATCH_WIDTH;
-    let patch = Rect { left: right - 5.5, top: y - 1.3, right, bottom: y + 1.3 };
+fn paint_swatch(scene: &mut Scene, swatch: &Swatch, (left, right): (f64, f64), y: f64) {
+    let patch = Rect { left: right - SHORT_SWATCH_WIDTH, top: y - 1.3, right, bottom: y + 1.3 };
     let (marker, centre) = match *swatch {
         Swatch::Line(stroke, marker) => {
             scene.line([(left, y), (right, y)], stroke);
-            (marker, (left + SWATCH_WIDTH / 2.0, y))
+            (marker, ((left + right) / 2.0, y))
         }
         Swatch::Bar(colour, hatch) => return paint_bar(scene, patch, colour, hatch),
         Swatch::Cell(colour, marker) => {

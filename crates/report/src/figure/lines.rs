@@ -9,8 +9,10 @@ use super::marks::paint_error_bar;
 use super::series::{Estimate, Series, gather, metric_axis};
 use crate::canvas::{Point, Scene, Shape, clip_line, clip_polygon};
 
-/// Between markers, so that the dashes show.
-const MARKER_SPACING: f64 = 4.5;
+/// Nearer markers would touch.
+const MARKER_SPACING: f64 = 1.6;
+/// Up to this many series that coincide have their markers one inside the other.
+const MOST_NESTED: usize = 3;
 
 /// Neighbouring values of one series, each with its x.
 type Run = Vec<(f64, Estimate)>;
@@ -37,19 +39,30 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
         }
     };
 
-    let series = gather(sheet, plot, &places.iter().map(|&(_, index)| vec![(plot.x, index)]).collect::<Vec<_>>());
+    let mut series = gather(sheet, plot, &places.iter().map(|&(_, index)| vec![(plot.x, index)]).collect::<Vec<_>>());
     for series in &series {
         sheet.legend(series.style.label.clone(), Swatch::Line(series.style.stroke, series.style.marker));
     }
     let xs: Vec<f64> = places.iter().map(|&(x, _)| x).collect();
     let visible =
         series.iter().flat_map(|series| xs.iter().zip(&series.values)).filter(|(at, _)| x.scale.contains(**at));
-    let visible: Vec<Estimate> = visible.filter_map(|(_, value)| *value).collect();
+    let is_log = plot.y_scaling.log == Some(true);
+    let (visible, zeros): (Vec<Estimate>, Vec<Estimate>) =
+        visible.filter_map(|(_, value)| *value).partition(|value| !is_log || value.mean > 0.0);
     let has_bands = numbers.is_some() && xs.len() > 1;
-    let y = metric_axis(sheet, plot, &visible, None, if has_bands { "Bands" } else { "Error bars" });
+    let mut y = metric_axis(sheet, plot, &visible, None, if has_bands { "Bands" } else { "Error bars" });
+    if !zeros.is_empty() {
+        let level = y.add_zero_level(if zeros.iter().any(|value| value.mean < 0.0) { "≤ 0" } else { "0" });
+        for value in series.iter_mut().flat_map(|series| &mut series.values).flatten() {
+            if value.mean <= 0.0 {
+                *value = Estimate { mean: level, ends: [level; 2] };
+            }
+            value.ends = value.ends.map(|end| end.max(level));
+        }
+    }
     sheet.add_references(&mut x, &plot.x_scaling);
 
-    let is_against_k = plot.x == Key::K;
+    let (is_against_k, is_over_words) = (plot.x == Key::K, numbers.is_none());
     let paint = move |scene: &mut Scene, area: &Area| {
         let mut runs: Vec<(&Series, Vec<Run>)> =
             series.iter().map(|series| (series, runs(series, &xs, area, is_against_k))).collect();
@@ -60,19 +73,21 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
         runs.sort_by_key(|(series, _)| !matches!(series.source, Subject::Floor | Subject::Full));
         let mut markers = Vec::new();
         for (place, (series, own)) in runs.iter().enumerate() {
-            // Without bands, series stand a little apart so that their error bars do not merge.
+            // Over a word, series stand a little apart so that their error bars do not merge.
             let slot = area.rect.width() / xs.len().max(1) as f64;
-            let step = if has_bands { 0.0 } else { (0.5 * slot / runs.len() as f64).min(1.8) };
+            let step = if is_over_words { (0.5 * slot / runs.len() as f64).min(1.8) } else { 0.0 };
             let shift = step * (place as f64 - (runs.len() - 1) as f64 / 2.0);
-            let is_twin = |other: &&(&Series, Vec<Run>)| has_bands && are_twins(series, other.0, area);
+            let is_twin = |other: &&(&Series, Vec<Run>)| !is_over_words && are_twins(series, other.0, area);
             let turn = (runs[..place].iter().filter(is_twin).count(), runs.iter().filter(is_twin).count().max(1));
             for run in own {
                 let points = paint_run(scene, area, series, run, has_bands, shift);
                 let marked = marked_points(points, area, turn).into_iter();
-                markers.extend(marked.filter_map(|point| Some((series.style.marker?, point))));
+                let size =
+                    if turn.1 <= MOST_NESTED { 1.0 + 0.45 * (turn.1 - 1).saturating_sub(turn.0) as f64 } else { 1.0 };
+                markers.extend(marked.filter_map(|point| Some((series.style.marker?, point, size))));
             }
         }
-        markers.into_iter().for_each(|(marker, point)| marker.paint(scene, point));
+        markers.into_iter().for_each(|(marker, point, size)| marker.paint_at_size(scene, point, size));
     };
     Chart { caption: sheet.caption(plot), x, y, colour_bar: None, has_grid: true, paint: Box::new(paint) }
 }
@@ -97,7 +112,7 @@ fn paint_bands(scene: &mut Scene, area: &Area, runs: &[(&Series, Vec<Run>)]) {
     let mut bands = Vec::new();
     for (series, run) in runs.iter().flat_map(|(series, runs)| runs.iter().map(move |run| (series, run))) {
         let edge =
-            |end: usize| -> Vec<Point> { run.iter().map(|&(x, value)| area.place(x, value.ends()[end])).collect() };
+            |end: usize| -> Vec<Point> { run.iter().map(|&(x, value)| area.place(x, value.ends[end])).collect() };
         let (lower, upper) = (edge(0), edge(1));
         let widest = lower.iter().zip(&upper).map(|(low, high)| low.1 - high.1).fold(0.0, f64::max);
         // A band narrower than its line would only blur the dashes.
@@ -121,8 +136,8 @@ fn paint_run(scene: &mut Scene, area: &Area, series: &Series, run: &Run, has_ban
     };
     clip_line(line, area.rect).into_iter().for_each(|stretch| scene.line(stretch, stroke));
     if !has_bands || run.len() == 1 {
-        for (&(x, _), (_, value)) in points.iter().zip(run).filter(|(_, (_, value))| value.se > 0.0) {
-            paint_error_bar(scene, area.rect, x, value.ends().map(|end| area.down(end)), 0.7, stroke.colour);
+        for (&(x, _), (_, value)) in points.iter().zip(run).filter(|(_, (_, value))| value.has_spread()) {
+            paint_error_bar(scene, area.rect, x, value.ends.map(|end| area.down(end)), 0.7, stroke.colour);
         }
     }
     points
@@ -136,13 +151,10 @@ fn are_twins(a: &Series, b: &Series, area: &Area) -> bool {
     a.style.marker.is_some() && b.style.marker.is_some() && a.values.iter().zip(&b.values).all(is_close)
 }
 
-/// The points that get a marker. Twins take turns, so that each of them shows.
+/// Every point gets a marker, unless those would touch. Many twins take turns, so that each of them shows.
 fn marked_points(mut points: Vec<Point>, area: &Area, (turn, twins): (usize, usize)) -> Vec<Point> {
     points.retain(|&point| area.rect.contains(point));
-    if points.len() > 8 {
-        let spacing = (MARKER_SPACING / twins as f64).max(1.8);
-        points.dedup_by(|next, kept| next.0 - kept.0 < spacing);
-    }
-    let turns = twins.min(points.len()).max(1);
+    points.dedup_by(|next, kept| (next.0 - kept.0).hypot(next.1 - kept.1) < MARKER_SPACING);
+    let turns = if twins <= MOST_NESTED { 1 } else { twins.min(points.len()).max(1) };
     points.into_iter().skip(turn % turns).step_by(turns).collect()
 }

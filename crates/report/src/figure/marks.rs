@@ -22,7 +22,12 @@ impl Marker {
     }
 
     pub fn paint(self, scene: &mut Scene, centre: Point) {
-        let size = if self.is_open { 1.2 * MARKER_RADIUS } else { MARKER_RADIUS };
+        self.paint_at_size(scene, centre, 1.0);
+    }
+
+    /// At this multiple of the usual size.
+    pub fn paint_at_size(self, scene: &mut Scene, centre: Point, multiple: f64) {
+        let size = multiple * if self.is_open { 1.2 * MARKER_RADIUS } else { MARKER_RADIUS };
         scene.shapes.push(self.outline(centre, size, self.colour));
         if self.is_open {
             scene.shapes.push(self.outline(

@@ -6,6 +6,7 @@ mod chart;
 mod frame;
 mod grid;
 mod heatmap;
+mod inset;
 mod legend;
 mod lines;
 mod map;
@@ -16,11 +17,12 @@ mod ticks;
 mod weights;
 mod winner;
 
-use subspan_results::{Kind, Layout, Results};
+use subspan_results::{Kind, Layout, LegendPlace, Look, Results};
 
-use crate::canvas::{Align, BLACK, Colour, Scene, TextBox, to_svg};
+use crate::canvas::{Align, BLACK, Colour, Pen, Scene, to_svg};
 use chart::{Chart, Sheet};
-use grid::Grid;
+use grid::{Grid, share_labels};
+use inset::Inset;
 use legend::{Entry, Legend};
 pub use weights::Weight;
 
@@ -49,35 +51,63 @@ pub(crate) fn compose(results: &Results, layout: &Layout) -> Result<Picture, Str
         Kind::Heatmap => heatmap::chart(&mut sheet, plot),
         Kind::Winner => winner::chart(&mut sheet, plot),
     };
-    let charts: Vec<Chart> = layout.plots.iter().map(draw).collect();
-    stack(layout, &charts, sheet.scene, sheet.entries, &sheet.notes)
+    let mut charts: Vec<Chart> = layout.plots.iter().map(draw).collect();
+    layout.plots.iter().for_each(|plot| sheet.note_zipped(plot));
+    for (index, chart) in charts.iter_mut().enumerate().filter(|_| layout.look.has_letters) {
+        let letter = char::from(b'a' + (index % 26) as u8).to_string().repeat(1 + index / 26);
+        chart.caption = format!("({letter}) {}", chart.caption);
+    }
+    stack(layout, charts, sheet.scene, sheet.entries, &sheet.notes)
 }
 
 pub(crate) fn compose_weights(title: &str, weights: &[Weight]) -> Result<String, String> {
     let (chart, note) = weights::chart(weights);
     let (name, title) = ("weights".to_owned(), Some(title.to_owned()));
-    let layout = Layout { name, title, plots: Vec::new(), columns: 1, width_mm: 160.0, height_mm: Some(95.0) };
-    Ok(stack(&layout, &[chart], Scene::default(), Vec::new(), &[note.to_owned()])?.svg)
+    let layout = Layout {
+        name,
+        title,
+        plots: Vec::new(),
+        columns: 1,
+        width_mm: 160.0,
+        height_mm: Some(95.0),
+        look: Look::default(),
+    };
+    Ok(stack(&layout, vec![chart], Scene::default(), Vec::new(), &[note.to_owned()])?.svg)
 }
 
 /// Stacks the title, the panels, the legend and the notes.
 fn stack(
     layout: &Layout,
-    charts: &[Chart],
+    mut charts: Vec<Chart>,
     mut scene: Scene,
     entries: Vec<Entry>,
     notes: &[String],
 ) -> Result<Picture, String> {
-    let width = layout.width_mm - 2.0 * MARGIN;
-    let title = TextBox::new(layout.title.as_deref().unwrap_or_default(), TITLE_SIZE, width, 3);
-    let legend = Legend::new(entries, width);
-    let fits_one_line = TextBox::line(&notes.join(" "), NOTE_SIZE).width() < width;
-    let notes = TextBox::new(&notes.join(if fits_one_line { " " } else { "\n" }), NOTE_SIZE, width, 16);
+    let (width, look) = (layout.width_mm - 2.0 * MARGIN, layout.look);
+    let title = Pen::new(look, TITLE_SIZE).wrap(layout.title.as_deref().unwrap_or_default(), width, 3);
+    let (small, notes) = (Pen::new(look, NOTE_SIZE), if look.drops_footnote { &[] } else { notes });
+    let fits_one_line = small.line(&notes.join(" ")).width() < width;
+    let notes = small.wrap(&notes.join(if fits_one_line { " " } else { "\n" }), width, 16);
+    let shared_label = share_labels(&mut charts, layout.columns);
+    let shared_label = Pen::new(look, LABEL_SIZE).wrap(&shared_label, width, 2);
+
     let with_gap = |height: f64, gap: f64| if height > 0.0 { height + gap } else { 0.0 };
     let above = MARGIN + with_gap(title.height(), 1.0);
-    let below = with_gap(legend.height(), 1.5) + with_gap(notes.height(), 0.8) + MARGIN;
-    let grid = Grid::new(charts, layout.columns, width, layout.height_mm.map(|height| height - above - below));
-
+    let arranged = |entries: &[Entry]| {
+        let legend = Legend::below(entries, look, width);
+        let below = shared_label.height() + with_gap(legend.height(), 1.5) + with_gap(notes.height(), 0.8) + MARGIN;
+        let room = layout.height_mm.map(|height| height - above - below);
+        (Grid::new(&charts, look, layout.columns, width, room), legend, below)
+    };
+    let (mut grid, mut legend, mut below) = arranged(if look.legend == LegendPlace::Below { &entries } else { &[] });
+    let mut inset = None;
+    if look.legend == LegendPlace::Inside && !entries.is_empty() {
+        inset = Inset::place(&entries, look, &grid.areas((MARGIN, above)));
+        if inset.is_none() {
+            scene.notice("no panel has room for its legend, so that goes below. Use a larger figure.".to_owned());
+            (grid, legend, below) = arranged(&entries);
+        }
+    }
     let needed = above + grid.height() + below;
     let height = match layout.height_mm {
         Some(height) if needed <= height + 0.01 => height,
@@ -90,7 +120,15 @@ fn stack(
     let middle = layout.width_mm / 2.0;
     scene.text(&title, (middle, MARGIN), Align::Middle, BLACK);
     grid.paint(&mut scene, (MARGIN, above));
-    legend.paint(&mut scene, (middle, above + grid.height() + 1.5));
+    let (areas, bottom) = (grid.areas((MARGIN, above)), above + grid.height());
+    let right = areas.iter().map(|(_, area)| area.rect.right).fold(0.0, f64::max);
+    let half = shared_label.width() / 2.0;
+    let centre = ((areas[0].1.rect.left + right) / 2.0).min(MARGIN + width - half);
+    scene.text(&shared_label, (centre, bottom), Align::Middle, BLACK);
+    legend.paint(&mut scene, (middle - legend.width() / 2.0, bottom + shared_label.height() + 1.5));
+    if let Some(inset) = inset {
+        inset.paint(&mut scene);
+    }
     scene.text(&notes, (middle, needed - MARGIN - notes.height()), Align::Middle, NOTE_COLOUR);
 
     let svg = to_svg(&scene.shapes, (layout.width_mm, height), layout.title.as_ref().unwrap_or(&layout.name))?;

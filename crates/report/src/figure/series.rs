@@ -1,24 +1,41 @@
 //! The numbers of lines and bars, and the axis that holds them.
 
-use subspan_results::{Curve, Key, Metric, Plot, Subject};
+use subspan_results::{Curve, Key, Kind, Metric, Plot, Row, Subject};
 
 use super::axis::{Axis, Marking, Scale, is_drawable};
 use super::chart::Sheet;
 use super::style::Style;
-use crate::format::counted;
+use crate::format::{counted, format_number};
 use crate::paired::rounding;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Estimate {
     pub mean: f64,
-    /// 0 if there is none.
-    pub se: f64,
+    /// One standard error on either side, or else two quantiles.
+    pub ends: [f64; 2],
 }
 
 impl Estimate {
-    pub fn ends(self) -> [f64; 2] {
-        [self.mean - self.se, self.mean + self.se]
+    fn of(row: &Row, band: Option<[f64; 2]>) -> Estimate {
+        let (mean, se) = (row.mean, row.se.filter(|&se| is_drawable(se, true)).unwrap_or(0.0));
+        let Some(band) = band.filter(|_| !row.trials.is_empty()) else {
+            return Estimate { mean, ends: [mean - se, mean + se] };
+        };
+        let mut sorted = row.trials.clone();
+        sorted.sort_by(f64::total_cmp);
+        Estimate { mean, ends: band.map(|share| quantile(&sorted, share)) }
     }
+
+    pub fn has_spread(self) -> bool {
+        self.ends[0] < self.ends[1]
+    }
+}
+
+/// By straight lines between the values, the first of which is at 0 and the last at 1.
+fn quantile(sorted: &[f64], share: f64) -> f64 {
+    let place = share * (sorted.len() - 1) as f64;
+    let (below, above) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
+    below + place.fract() * (above - below)
 }
 
 pub(super) struct Series {
@@ -37,7 +54,7 @@ pub(super) fn gather(sheet: &mut Sheet, plot: &Plot, places: &[Vec<(Key, usize)>
             beyond_reach += usize::from(sheet.is_beyond_reach(plot, curve, at));
             let row = sheet.row(plot, curve, at).filter(|row| is_drawable(row.mean, false))?;
             lacks_errors |= row.se.is_none();
-            Some(Estimate { mean: row.mean, se: row.se.filter(|&se| is_drawable(se, true)).unwrap_or(0.0) })
+            Some(Estimate::of(row, plot.band))
         });
         curves.push((curve.clone(), values.collect()));
     }
@@ -56,7 +73,12 @@ pub(super) fn gather(sheet: &mut Sheet, plot: &Plot, places: &[Vec<(Key, usize)>
             // A zero that rounding made 1e-15 would stretch the axis over a dozen empty decades.
             let noise =
                 if plot.y_scaling.range.is_none() { rounding(curve.metric, 0.0).min(1e-9 * largest) } else { 0.0 };
-            dropped += values.iter_mut().filter_map(|value| value.take_if(|value| value.mean <= noise)).count();
+            for value in values.iter_mut().filter(|value| value.is_some_and(|value| value.mean <= noise)) {
+                // A curve goes down to a level of its own, where a bar is simply absent.
+                let mean = if value.is_some_and(|value| value.mean < -noise) { -1.0 } else { 0.0 };
+                *value = (plot.kind == Kind::Lines).then_some(Estimate { mean, ends: [mean; 2] });
+                dropped += usize::from(value.is_none());
+            }
         }
         sheet.tally(plot, dropped, "value", "≤ 0 (to within rounding), and left off the log y axis");
         if dropped > 0 {
@@ -89,8 +111,9 @@ pub(super) fn metric_axis(sheet: &mut Sheet, plot: &Plot, values: &[Estimate], b
     let is_log = plot.y_scaling.log == Some(true);
     // On a log axis a band that nearly reaches zero would dwarf the data, so it runs off the bottom.
     let reach = |value: &Estimate| {
-        let [low, high] = value.ends();
-        [if is_log { low.max(value.mean / 3.0) } else { low }, high]
+        let [low, high] = value.ends;
+        let is_quantile = plot.band.is_some() && low > 1e-6 * value.mean;
+        [if is_log && !is_quantile { low.max(value.mean / 3.0) } else { low }, high, value.mean]
     };
     let mut scale = Scale::fit(&plot.y_scaling, values.iter().flat_map(reach).chain(base), 0.05);
     let lowest =
@@ -101,11 +124,16 @@ pub(super) fn metric_axis(sheet: &mut Sheet, plot: &Plot, values: &[Estimate], b
 
     let outside = values.iter().filter(|value| !scale.contains(value.mean)).count();
     sheet.tally(plot, outside, "value", "outside `y_range`, and cut off");
+    let spread = if plot.band.is_some() { "band" } else { "standard error" };
     let is_cut =
-        |value: &&Estimate| scale.contains(value.mean) && !value.ends().into_iter().all(|end| scale.contains(end));
-    sheet.tally(plot, values.iter().filter(is_cut).count(), "standard error", "cut off at the end of the y axis");
-    if values.iter().any(|value| value.se > 0.0) {
-        sheet.note(format!("{marks}: ±1 standard error over {}.", counted(sheet.outline.trials, "trial")));
+        |value: &&Estimate| scale.contains(value.mean) && !value.ends.into_iter().all(|end| scale.contains(end));
+    sheet.tally(plot, values.iter().filter(is_cut).count(), spread, "cut off at the end of the y axis");
+    if values.iter().any(|value| value.has_spread()) {
+        let trials = counted(sheet.outline.trials, "trial");
+        sheet.note(match plot.band.map(|band| band.map(|share| format_number(100.0 * share))) {
+            Some([low, high]) => format!("Means. {marks}: the {low}% and {high}% quantiles over {trials}."),
+            None => format!("{marks}: ±1 standard error over {trials}."),
+        });
     }
 
     let mut axis = Axis::new(&plot.y_scaling, metric_label(&plot.metrics(sheet.outline)), scale, Marking::Reals);
@@ -120,4 +148,12 @@ fn metric_label(metrics: &[Metric]) -> String {
         _ if metrics.iter().all(|metric| metric.axis_label().ends_with("(nats)")) => Metric::Kl.axis_label().to_owned(),
         _ => metrics.iter().map(|metric| metric.name()).collect::<Vec<_>>().join(", "),
     }
+}
+
+#[test]
+fn quantiles_lie_on_straight_lines_between_the_values() {
+    assert_eq!(
+        [0.0, 0.125, 0.5, 0.875, 1.0].map(|share| quantile(&[1.0, 2.0, 4.0, 8.0, 16.0], share)),
+        [1.0, 1.5, 4.0, 12.0, 16.0]
+    );
 }

@@ -1,8 +1,8 @@
 //! Round ticks whose labels do not touch.
 
 use super::TICK_SIZE;
-use super::axis::{Axis, Marking, Scale};
-use crate::canvas::{LINE_SPACING, TextBox, text_width};
+use super::axis::{Axis, Marking, Scale, ZERO_EDGE, ZERO_LEVEL};
+use crate::canvas::{LINE_SPACING, Pen, TextBox};
 use crate::format::significant;
 
 const LINE_HEIGHT: f64 = TICK_SIZE * LINE_SPACING;
@@ -19,37 +19,46 @@ pub(super) struct Ticks {
     pub is_thinned: bool,
 }
 
-/// Which way an axis runs. A vertical one says how wide its labels may be.
+/// Which way an axis runs. A vertical one says how wide its labels may be, and a horizontal one how far they may
+/// stick out at either end.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Direction {
-    Across,
+    Across(f64, f64),
     Up(f64),
 }
 
 impl Ticks {
-    pub fn new(axis: &Axis, length: f64, direction: Direction) -> Ticks {
+    pub fn new(axis: &Axis, pen: Pen, length: f64, direction: Direction) -> Ticks {
         let scale = axis.scale;
         let is_whole = axis.marking == Marking::Integers;
         let mut candidates = match &axis.marking {
-            Marking::Names(names) => return named(names, length, direction),
+            Marking::Names(names) => return named(names, pen, length, direction),
             Marking::Values(values) => {
                 vec![values.iter().map(|&value| (value, typeset(&significant(value, 4)))).collect()]
             }
             _ if scale.is_log => log_candidates(scale, is_whole),
             _ => Vec::new(),
         };
-        if candidates.iter().all(|ticks| ticks.len() < 2) && !matches!(axis.marking, Marking::Values(_))
-            || !scale.is_log
-        {
+        // Less than a decade or two may hold too few round values.
+        let is_short = candidates.iter().all(|ticks| ticks.len() < 3);
+        if !scale.is_log || (is_short && !matches!(axis.marking, Marking::Values(_))) {
             candidates.extend(linear_candidates(scale, is_whole));
         }
+        let lowest = if axis.zero_label.is_some() { (ZERO_LEVEL + LINE_HEIGHT / length).max(ZERO_EDGE) } else { -1.0 };
+        let has_room = |(value, label): &(f64, String)| match (direction, scale.share(*value)) {
+            (Direction::Across(left, right), share) => {
+                pen.line(label).width() / 2.0 <= (left + share * length).min((1.0 - share) * length + right)
+            }
+            (Direction::Up(_), share) => share >= lowest,
+        };
+        let mut spares =
+            Vec::from_iter(scale.is_log.then(|| spread_candidates(scale, lowest.max(0.0))).into_iter().flatten());
+        candidates.iter_mut().chain(&mut spares).for_each(|ticks| ticks.retain(has_room));
         let fit = |ticks: &&Candidate, spacing: f64| {
             ticks.windows(2).all(|pair| {
                 let room = (scale.share(pair[1].0) - scale.share(pair[0].0)) * length;
                 let labels = match direction {
-                    Direction::Across => {
-                        (text_width(&pair[0].1, TICK_SIZE) + text_width(&pair[1].1, TICK_SIZE)) / 2.0 + 1.5
-                    }
+                    Direction::Across(..) => (pen.line(&pair[0].1).width() + pen.line(&pair[1].1).width()) / 2.0 + 1.5,
                     Direction::Up(_) => LINE_HEIGHT,
                 };
                 room >= labels.max(spacing)
@@ -58,20 +67,21 @@ impl Ticks {
         // The finest ticks that look airy; failing that, the coarsest that still show the scale.
         let airy = match (direction, &axis.marking) {
             (_, Marking::Values(_)) => 0.0,
-            (Direction::Across, _) if !scale.is_log => (length / 10.0).max(7.0),
+            (Direction::Across(..), _) if !scale.is_log => (length / 10.0).max(7.0),
             _ => (length / 11.0).max(4.5),
         };
         let least = if matches!(axis.marking, Marking::Values(_)) { 1 } else { 3 };
         let chosen = (candidates.iter().find(|ticks| ticks.len() >= least && fit(ticks, airy)))
             .or_else(|| candidates.iter().rfind(|ticks| ticks.len() >= 3 && fit(ticks, 0.0)))
+            .or_else(|| spares.iter().find(|ticks| ticks.len() >= 3 && fit(ticks, 0.0)))
             .or_else(|| candidates.iter().find(|ticks| !ticks.is_empty() && fit(ticks, 0.0)));
         let lone = candidates.iter().rev().find_map(|ticks| ticks.get(..1)).unwrap_or_default();
-        let major = chosen.map_or(lone, Vec::as_slice).iter();
-        Ticks {
-            major: major.map(|(value, label)| (scale.share(*value), TextBox::line(label, TICK_SIZE))).collect(),
-            minor: minor_ticks(scale, length, is_whole),
-            ..Ticks::default()
-        }
+        let major =
+            chosen.map_or(lone, Vec::as_slice).iter().map(|(value, label)| (scale.share(*value), pen.line(label)));
+        let zero = axis.zero_label.map(|label| (ZERO_LEVEL, pen.line(label)));
+        let mut minor = minor_ticks(scale, length, is_whole);
+        minor.retain(|&share| axis.zero_label.is_none() || share > ZERO_EDGE + 0.02);
+        Ticks { major: zero.into_iter().chain(major).collect(), minor, ..Ticks::default() }
     }
 
     pub fn widest(&self) -> f64 {
@@ -147,6 +157,21 @@ fn log_candidates(scale: Scale, is_whole: bool) -> Vec<Candidate> {
     within.iter().map(|digits| candidate(digits, 1)).chain(strides).collect()
 }
 
+/// Three ticks that are spread evenly over a log scale from the share `lowest` on, with ever more digits.
+fn spread_candidates(scale: Scale, lowest: f64) -> Vec<Candidate> {
+    let candidate = |digits: usize, margin: f64| {
+        let tick = |share: f64| {
+            let value = scale.value(lowest + share * (1.0 - lowest));
+            let rounded = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
+            (rounded, typeset(&significant(rounded, digits)))
+        };
+        let mut ticks = Vec::from_iter([margin, 0.5, 1.0 - margin].map(tick));
+        ticks.retain(|(value, _)| scale.contains(*value));
+        ticks
+    };
+    (1..12).flat_map(|digits| [0.1, 0.2].map(|margin| candidate(digits, margin))).collect()
+}
+
 fn minor_ticks(scale: Scale, length: f64, is_whole: bool) -> Vec<f64> {
     if !scale.is_log || length / (scale.high.log10() - scale.low.log10()) < 7.0 {
         return Vec::new();
@@ -157,15 +182,16 @@ fn minor_ticks(scale: Scale, length: f64, is_whole: bool) -> Vec<f64> {
 }
 
 /// Names wrapped into their slots; turned if they do not fit across, and thinned if even that fails.
-fn named(names: &[String], length: f64, direction: Direction) -> Ticks {
+fn named(names: &[String], pen: Pen, length: f64, direction: Direction) -> Ticks {
     let slot = length / names.len() as f64;
     let blocks = |stride: usize, width: f64, max_lines: usize| -> Vec<(f64, TextBox)> {
         let block = |(index, name): (usize, &String)| {
-            ((index as f64 + 0.5) / names.len() as f64, TextBox::new(name, TICK_SIZE, width, max_lines))
+            ((index as f64 + 0.5) / names.len() as f64, pen.wrap(name, width, max_lines))
         };
         names.iter().enumerate().step_by(stride).map(block).collect()
     };
-    if direction == Direction::Across && slot >= TICK_SIZE {
+    let is_across = matches!(direction, Direction::Across(..));
+    if is_across && slot >= TICK_SIZE {
         let major = blocks(1, slot - 1.0, 3);
         if major.iter().all(|(_, label)| !label.splits_word && !label.is_shortened) {
             return Ticks { major, ..Ticks::default() };
@@ -176,7 +202,7 @@ fn named(names: &[String], length: f64, direction: Direction) -> Ticks {
     Ticks {
         major: blocks(stride, width, ((slot / LINE_HEIGHT) as usize).clamp(1, 3)),
         minor: Vec::new(),
-        is_turned: direction == Direction::Across,
+        is_turned: is_across,
         is_thinned: stride > 1 && names.iter().any(|name| name.parse::<f64>().is_err()),
     }
 }
@@ -187,6 +213,23 @@ mod tests {
 
     fn labels(candidate: &Candidate) -> String {
         candidate.iter().map(|(_, label)| label.as_str()).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn every_log_axis_has_three_labels() {
+        let pen = Pen::new(Default::default(), TICK_SIZE);
+        for (low, ratio) in [0.0007, 0.31, 1.0, 5.5, 2100.0]
+            .into_iter()
+            .flat_map(|low| [1.2, 2.0, 3.3, 9.0, 18.0, 70.0, 400.0, 3e4, 1e9].map(|ratio| (low, ratio)))
+        {
+            for (marking, direction) in
+                [(Marking::Reals, Direction::Up(12.0)), (Marking::Integers, Direction::Across(5.0, 2.9))]
+            {
+                let scale = Scale { low, high: low * ratio, is_log: true };
+                let axis = Axis::new(&Default::default(), String::new(), scale, marking);
+                assert!(Ticks::new(&axis, pen, 32.0, direction).major.len() >= 3, "{axis:?}");
+            }
+        }
     }
 
     #[test]

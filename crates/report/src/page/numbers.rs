@@ -58,7 +58,8 @@ pub(super) fn crossing_table(results: &Results) -> String {
     let outline = &results.outline;
     let is_axis =
         |key: &Key| key.count(outline) > 1 && key.numbers(outline, &Vec::from_iter(0..key.count(outline))).is_some();
-    let axes: Vec<Key> = case_keys(outline).filter(is_axis).collect();
+    let telling = |leader: Key| leader.members(outline).find(|key| is_axis(key) && key.is_distinct(outline));
+    let axes: Vec<Key> = Key::all(outline).filter(|key| key.is_setting()).filter_map(telling).collect();
     if axes.is_empty() || outline.projections.len() < 2 {
         return String::new();
     }
@@ -119,8 +120,10 @@ fn matters(results: &Results, metric: Metric, along: Key, crossing: &Crossing) -
 }
 
 fn crossing_cells(outline: &Outline, metric: Metric, along: Key, crossing: &Crossing) -> Vec<String> {
-    let k = outline.ks.iter().position(|&k| k == crossing.k).unwrap_or(0);
-    let others = case_keys(outline).zip(case_cells(outline, (crossing.point, k))).filter(|&(key, _)| key != along);
+    let k = outline.ks_at(crossing.point).iter().position(|&k| k == crossing.k).unwrap_or(0);
+    let others = case_keys(outline)
+        .zip(case_cells(outline, (crossing.point, k)))
+        .filter(|&(key, _)| key.leader() != along.leader());
     vec![
         metric.to_string(),
         crossing.lower_before.clone(),

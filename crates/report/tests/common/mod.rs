@@ -3,7 +3,7 @@
 use subspan_results::{Axis, Figure, Metric, Outline, ProjectionInfo, Results, Row, Saw, Timings, Value};
 
 pub fn axis(key: &str, values: impl IntoIterator<Item = f64>) -> Axis {
-    Axis { key: key.into(), values: values.into_iter().map(Value::Number).collect() }
+    Axis::new(key, values.into_iter().map(Value::Number).collect())
 }
 
 /// Four groups of 25 trials.
@@ -30,6 +30,7 @@ pub fn outline(axes: Vec<Axis>, ks: &[usize], kinds: &[&str], metrics: &[Metric]
         projections: kinds.iter().map(projection).collect(),
         metrics: metrics.into(),
         baseline: None,
+        keeps_trials: false,
         group_trials: vec![25; 4],
     }
 }
@@ -47,7 +48,16 @@ pub fn results(outline: Outline, value: impl Fn(&[f64], usize, usize, Metric) ->
             for &metric in outline.metrics.iter().filter(|&&metric| wanted(metric)) {
                 let (mean, se) = value(&at, k, index, metric);
                 let groups = [1.0, -1.0, 1.0, -1.0].map(|sign| mean + sign * 3f64.sqrt() * se).into();
-                rows.push(Row { point, k, projection: label.into(), metric, mean, se: Some(se), groups });
+                rows.push(Row {
+                    point,
+                    k,
+                    projection: label.into(),
+                    metric,
+                    mean,
+                    se: Some(se),
+                    groups,
+                    trials: Vec::new(),
+                });
             }
         };
         for &k in &outline.ks {
@@ -66,6 +76,7 @@ pub fn results(outline: Outline, value: impl Fn(&[f64], usize, usize, Metric) ->
         inputs: Vec::new(),
         fits: Vec::new(),
         warnings: Vec::new(),
+        failures: Vec::new(),
         verdict: None,
         timings: Timings::default(),
     }

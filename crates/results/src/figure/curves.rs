@@ -78,7 +78,10 @@ pub(super) fn curves(outline: &Outline, selection: &Selection, metrics: &[Metric
         let varies = |key: &Key| match *key {
             Key::K => source != Subject::Full,
             // A projection's options change neither the problem nor the full model.
-            key => matches!(source, Subject::Projection(_)) || !key.name(outline).starts_with("projection."),
+            key => {
+                let is_projections = |own: Key| own.name(outline).starts_with("projection.");
+                matches!(source, Subject::Projection(_)) || !key.members(outline).all(is_projections)
+            }
         };
         let keys: Vec<Key> = keys.iter().copied().filter(varies).collect();
         curves.extend(combinations(outline, selection, &keys).into_iter().map(|at| Curve { source, metric, at }));

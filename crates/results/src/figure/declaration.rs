@@ -29,6 +29,30 @@ impl Kind {
     }
 }
 
+/// Where a figure's legend goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LegendPlace {
+    /// Under the panels.
+    #[default]
+    Below,
+    /// Where it covers the least data.
+    Inside,
+    /// Nowhere.
+    None,
+}
+
+/// A figure's typeface.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Font {
+    /// DejaVu Sans.
+    #[default]
+    Sans,
+    /// DejaVu Serif.
+    Serif,
+}
+
 /// Declares the keys that figures and panels share once. `serde(flatten)` would lose the errors' paths.
 macro_rules! figure_and_panel {
     ($($(#[$attribute:meta])* $field:ident: $type:ty,)*) => {
@@ -48,6 +72,21 @@ macro_rules! figure_and_panel {
             /// The height of the whole figure in millimetres, from 30 to 1000.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub height_mm: Option<f64>,
+            /// "below" (the default), "inside" or "none".
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub legend: Option<LegendPlace>,
+            /// false drops the small print under the figure.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub footnote: Option<bool>,
+            /// Whether the panels are lettered (a), (b) and so on.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub letters: Option<bool>,
+            /// "sans" (the default) or "serif".
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub font: Option<Font>,
+            /// Whether text between dollar signs gets Greek letters, subscripts and superscripts, as in TeX.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub math: Option<bool>,
             /// Panels with their own keys, which override the figure's.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             pub panel: Vec<Panel>,
@@ -100,6 +139,8 @@ figure_and_panel! {
     panels: List<String>,
     /// Also draw kl_floor, beside kl or kl_cov.
     floor: bool,
+    /// Two quantiles over the trials, such as `[0.1, 0.9]`, in place of the standard error. It needs `keep_trials`.
+    band: Vec<f64>,
     /// The name of the horizontal axis.
     x_label: String,
     /// The name of the vertical axis.

@@ -15,9 +15,9 @@ pub fn default_figures(outline: &Outline) -> Vec<Figure> {
     let Some(metric) = main.or(metrics().find(|metric| metric.depends_on_projection())).or(metrics().next()) else {
         return Vec::new();
     };
-    let swept = (0..outline.axes.len()).map(Key::Swept).filter(|key| key.count(outline) > 1);
+    let swept = swept_keys(outline).filter(|key| key.count(outline) > 1);
     let swept = swept.min_by_key(|&key| (!is_numeric(outline, key), Reverse(key.count(outline))));
-    let ks = outline.ks.len();
+    let ks = outline.k_count();
     let against = |x, name| figure(outline, name, metric, x);
     match swept {
         None if ks < 2 => Vec::new(),
@@ -29,6 +29,12 @@ pub fn default_figures(outline: &Outline) -> Vec<Figure> {
         Some(key) if ks > 4 => vec![against(key, metric.to_string()), against(Key::K, format!("{metric}-by-k"))],
         Some(key) => vec![against(key, metric.to_string())],
     }
+}
+
+/// For keys that move together, one that tells their values apart.
+fn swept_keys(outline: &Outline) -> impl Iterator<Item = Key> {
+    let telling = |leader: Key| leader.members(outline).find(|key| key.is_distinct(outline)).unwrap_or(leader);
+    (0..outline.axes.len()).map(Key::Swept).map(telling)
 }
 
 fn numbers(outline: &Outline, key: Key) -> Option<Vec<f64>> {
@@ -54,12 +60,14 @@ fn suits_log(mut values: Vec<f64>) -> bool {
 }
 
 fn figure(outline: &Outline, name: String, metric: Metric, x: Key) -> Figure {
-    let others = (0..outline.axes.len()).map(Key::Swept).chain([Key::K]);
+    let others = swept_keys(outline).chain([Key::K]);
     let others: Vec<Key> = others.filter(|&key| key != x && key.count(outline) > 1).collect();
     let mut filters = BTreeMap::new();
     let mut thin = |key: Key, limit: usize| {
         if key.count(outline) > limit {
-            filters.insert(key.name(outline).to_owned(), Filter::Many(spread(outline, key, limit)));
+            for own in key.members(outline).filter(|&own| own == key || !key.is_distinct(outline)) {
+                filters.insert(own.name(outline).to_owned(), Filter::Many(spread(outline, own, limit)));
+            }
         }
     };
     for (place, &key) in others.iter().enumerate() {

@@ -7,7 +7,9 @@ use crate::{FULL_LABEL, Outline, Value};
 pub enum Key {
     /// The swept key with this index.
     Swept(usize),
-    /// The subspace size.
+    /// Of that swept key, the key with this index among those that are zipped with it.
+    Zipped(usize, usize),
+    /// The subspace size. It has one value if k is zipped.
     K,
     /// The projection. The full model follows the last, if there is a held-out metric.
     Projection,
@@ -21,10 +23,41 @@ impl Key {
         (0..outline.axes.len()).map(Key::Swept).chain([Key::K, Key::Projection, Key::Metric])
     }
 
+    /// Every key that a user can name, with k among the keys that it is zipped with.
+    pub fn named(outline: &Outline) -> impl Iterator<Item = Key> {
+        let is_named = |key: &Key| *key != Key::K || outline.zipped_k().is_none();
+        Key::all(outline).filter(is_named).flat_map(|key| key.members(outline))
+    }
+
+    /// The key of [`Key::all`] that it moves with.
+    pub fn leader(self) -> Key {
+        if let Key::Zipped(axis, _) = self { Key::Swept(axis) } else { self }
+    }
+
+    /// The keys that move together with it, itself included.
+    pub fn members(self, outline: &Outline) -> impl Iterator<Item = Key> + use<> {
+        let (axis, zipped) = match self.leader() {
+            Key::Swept(axis) => (axis, outline.axes[axis].zipped.len()),
+            _ => (0, 0),
+        };
+        [self.leader()].into_iter().chain((0..zipped).map(move |member| Key::Zipped(axis, member)))
+    }
+
+    /// Whether it is a swept key or k.
+    pub fn is_setting(self) -> bool {
+        !matches!(self, Key::Projection | Key::Metric)
+    }
+
+    /// Whether none of its values is repeated, as those of a zipped key may be.
+    pub fn is_distinct(self, outline: &Outline) -> bool {
+        let texts = (0..self.count(outline)).map(|index| self.value(outline, index).to_string());
+        texts.collect::<std::collections::HashSet<_>>().len() == self.count(outline)
+    }
+
     /// Its place in a list that has an item for every key.
     pub fn slot(self, outline: &Outline) -> usize {
         match self {
-            Key::Swept(axis) => axis,
+            Key::Swept(axis) | Key::Zipped(axis, _) => axis,
             Key::K => outline.axes.len(),
             Key::Projection => outline.axes.len() + 1,
             Key::Metric => outline.axes.len() + 2,
@@ -35,6 +68,7 @@ impl Key {
     pub fn name(self, outline: &Outline) -> &str {
         match self {
             Key::Swept(axis) => &outline.axes[axis].key,
+            Key::Zipped(axis, member) => &outline.axes[axis].zipped[member].key,
             Key::K => "k",
             Key::Projection => "projection",
             Key::Metric => "metric",
@@ -44,8 +78,8 @@ impl Key {
     /// How many values it has.
     pub fn count(self, outline: &Outline) -> usize {
         match self {
-            Key::Swept(axis) => outline.axes[axis].values.len(),
-            Key::K => outline.ks.len(),
+            Key::Swept(axis) | Key::Zipped(axis, _) => outline.axes[axis].values.len(),
+            Key::K => outline.k_count(),
             Key::Projection => {
                 outline.projections.len() + usize::from(outline.metrics.iter().any(|metric| metric.is_held_out()))
             }
@@ -57,6 +91,7 @@ impl Key {
     pub fn value(self, outline: &Outline, index: usize) -> Value {
         match self {
             Key::Swept(axis) => outline.axes[axis].values[index].clone(),
+            Key::Zipped(axis, member) => outline.axes[axis].zipped[member].values[index].clone(),
             Key::K => Value::Number(outline.ks[index] as f64),
             Key::Projection => Value::Word(
                 outline.projections.get(index).map_or(FULL_LABEL, |projection| &projection.label).to_owned(),

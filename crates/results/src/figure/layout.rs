@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::plot::plots;
 use super::scope::Scope;
-use super::{Figure, MAX_FIGURES, MAX_PANELS, Plot, Subject};
+use super::{Figure, Font, LegendPlace, MAX_FIGURES, MAX_PANELS, Plot, Subject};
 use crate::Outline;
 use crate::folder::is_safe_stem;
 
@@ -42,6 +42,23 @@ pub struct Layout {
     pub width_mm: f64,
     /// The whole height, if the figure gives one.
     pub height_mm: Option<f64>,
+    /// Its text and its legend.
+    pub look: Look,
+}
+
+/// How a figure is set.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Look {
+    /// Where its legend goes.
+    pub legend: LegendPlace,
+    /// Whether the small print is left out.
+    pub drops_footnote: bool,
+    /// Whether its panels are lettered.
+    pub has_letters: bool,
+    /// Its typeface.
+    pub font: Font,
+    /// Whether dollar signs set maths.
+    pub has_math: bool,
 }
 
 /// Refuses figures that cannot be drawn from results of this shape.
@@ -109,7 +126,14 @@ fn lay_out_one(index: usize, figure: &Figure, outline: &Outline) -> Result<Layou
     };
     let (columns, width_mm) = fit_to_page(index, figure, &plots, grid_columns)?;
     let (name, title) = (figure.name.clone(), figure.title.clone());
-    Ok(Layout { name, title, plots, columns, width_mm, height_mm: figure.height_mm })
+    let look = Look {
+        legend: figure.legend.unwrap_or_default(),
+        drops_footnote: figure.footnote == Some(false),
+        has_letters: figure.letters == Some(true),
+        font: figure.font.unwrap_or_default(),
+        has_math: figure.math == Some(true),
+    };
+    Ok(Layout { name, title, plots, columns, width_mm, height_mm: figure.height_mm, look })
 }
 
 const NO_FLOOR: &str = "the floor bounds only `kl` and `kl_cov`, as lines or bars and apart from `kl_pointwise`. \
@@ -148,7 +172,7 @@ fn fit_to_page(
                 ..=9 => count.min(3),
                 _ => 4,
             };
-            usual.min(figure.width_mm.map_or(usual, |width| (width / 42.0) as usize)).max(1)
+            usual.min(figure.width_mm.map_or(usual, |width| (width / 41.0) as usize)).max(1)
         }
     };
     if columns > that_fit {

@@ -13,12 +13,13 @@ mod selection;
 
 pub use axes::Scaling;
 pub use curves::{Curve, Subject};
-pub use declaration::{Figure, Kind, Panel};
+pub use declaration::{Figure, Font, Kind, LegendPlace, Panel};
 pub use defaults::default_figures;
 pub use forms::{Filter, List, ReferenceLine};
 pub use key::Key;
-pub use layout::{FigureError, Layout, check_figures, lay_out};
+pub use layout::{FigureError, Layout, Look, check_figures, lay_out};
 pub use plot::Plot;
+pub use selection::kept_indices;
 
 const MAX_FIGURES: usize = 100;
 const MAX_PANELS: usize = 36;

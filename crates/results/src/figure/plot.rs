@@ -24,6 +24,8 @@ pub struct Plot {
     pub selection: Vec<Vec<usize>>,
     /// The lines or bars; the rivals in a winner map; the one source of a heat map.
     pub curves: Vec<Curve>,
+    /// The quantiles over trials to show, in place of the standard error.
+    pub band: Option<[f64; 2]>,
     /// The horizontal axis.
     pub x_scaling: Scaling,
     /// The vertical axis.
@@ -66,6 +68,7 @@ pub(super) fn plots(scope: &Scope) -> Result<(Vec<Plot>, Option<usize>), FigureE
         x,
         y,
         curves: Vec::new(),
+        band: band(scope, kind)?,
         x_scaling: scaling(scope, "x", &along(x))?,
         y_scaling: scaling(scope, "y", &y.map_or(Along::Metric, along))?,
         value_scaling: if kind == Kind::Heatmap {
@@ -96,9 +99,26 @@ pub(super) fn plots(scope: &Scope) -> Result<(Vec<Plot>, Option<usize>), FigureE
     Ok((plots, facets.get(1).map(|&key| whole.kept(outline, key).len())))
 }
 
+fn band(scope: &Scope, kind: Kind) -> Result<Option<[f64; 2]>, FigureError> {
+    let message = match scope.keys.band.as_deref().filter(|_| !kind.is_map()) {
+        None => return Ok(None),
+        Some(&[low, high]) if 0.0 <= low && low < high && high <= 1.0 => {
+            if scope.outline.keeps_trials {
+                return Ok(Some([low, high]));
+            }
+            "`band` needs the value of every trial. Run the experiment with keep_trials = true.".to_owned()
+        }
+        Some(given) => {
+            format!("`band` is {given:?}. Give two shares from 0 to 1, the lower first, such as [0.1, 0.9].")
+        }
+    };
+    Err(scope.error("band", message))
+}
+
 fn refuse_keys_of_other_kinds(scope: &Scope, kind: Kind) -> Result<(), FigureError> {
     if kind.is_map() {
         scope.refuse(&["series"], "a map has no series, though `panels` gives it a panel for each value")?;
+        scope.refuse(&["band"], "a map shows only means")?;
     } else {
         scope.refuse(&["value"], "lines and bars take their metric from `y`")?;
     }
@@ -110,7 +130,7 @@ fn refuse_keys_of_other_kinds(scope: &Scope, kind: Kind) -> Result<(), FigureErr
 
 fn axis_keys(scope: &Scope, kind: Kind) -> Result<(Key, Option<Key>), FigureError> {
     let find = |option: &str, name: &str| {
-        let allows = |key| matches!(key, Key::Swept(_) | Key::K) || (key == Key::Projection && kind == Kind::Bars);
+        let allows = |key: Key| key.is_setting() || (key == Key::Projection && kind == Kind::Bars);
         scope.find_key(option, name, allows).map_err(|message| match name {
             "projection" if !kind.is_map() => {
                 scope.error(option, "only bars take x = \"projection\". Add kind = \"bars\".")
@@ -136,22 +156,29 @@ fn axis_keys(scope: &Scope, kind: Kind) -> Result<(Key, Option<Key>), FigureErro
     if x == y {
         return Err(scope.error("y", format!("`x` and `y` are both `{}`. Use two keys.", x.name(scope.outline))));
     }
+    if x.leader() == y.leader() {
+        let (x, y) = (x.name(scope.outline), y.name(scope.outline));
+        return Err(scope.error("y", format!("`{x}` and `{y}` move together, so they span no map. Use another key.")));
+    }
     Ok((x, Some(y)))
 }
 
 /// The keys in `series` and in `panels`.
 fn split_keys(scope: &Scope, kind: Kind, axes: &[Key]) -> Result<(Vec<Key>, Vec<Key>), FigureError> {
+    let is_on_an_axis = |key: &Key| axes.iter().any(|axis| axis.leader() == key.leader());
     let off_the_axes = |option: &str, names| {
         let mut keys = scope.key_list(option, names)?;
-        if let Some(key) = keys.iter().find(|key| axes.contains(key))
+        if let Some(key) = keys.iter().find(|key| is_on_an_axis(key))
             && scope.own.sets(option)
             && (option, *key) != ("series", Key::Projection)
         {
-            let message =
-                format!("`{option}` names `{}`, which is on an axis. Name another key.", key.name(scope.outline));
+            let message = format!(
+                "`{option}` names `{}`, which is on an axis or moves with one. Name another key.",
+                key.name(scope.outline)
+            );
             return Err(scope.error(option, message));
         }
-        keys.retain(|key| !axes.contains(key));
+        keys.retain(|key| !is_on_an_axis(key));
         Ok(keys)
     };
     let series = match (&scope.keys.series, kind) {
@@ -170,7 +197,7 @@ fn split_keys(scope: &Scope, kind: Kind, axes: &[Key]) -> Result<(Vec<Key>, Vec<
 fn check_all_shown(scope: &Scope, kind: Kind, selection: &Selection, shown: &[Key]) -> Result<(), FigureError> {
     let outline = scope.outline;
     let metrics = &selection[Key::Metric.slot(outline)];
-    for key in Key::all(outline).filter(|key| !shown.contains(key)) {
+    for key in Key::all(outline).filter(|&key| shown.iter().all(|own| own.leader() != key)) {
         let kept = &selection[key.slot(outline)];
         let count = match key {
             Key::Metric if !kind.is_map() => continue,
@@ -210,7 +237,7 @@ fn plot_curves(scope: &Scope, plot: &Plot, series: &[Key]) -> Result<Vec<Curve>,
         }
         metrics.push(Metric::KlFloor);
     }
-    let varies = |&key: &Key| matches!(key, Key::Swept(_) | Key::K) && plot.kept(outline, key).len() > 1;
+    let varies = |&key: &Key| key.is_setting() && plot.kept(outline, key).len() > 1;
     let keys: Vec<Key> = series.iter().copied().filter(varies).collect();
     let mut count = combination_count(outline, &plot.selection, &keys);
     if count <= MAX_SERIES {

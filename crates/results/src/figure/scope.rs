@@ -61,7 +61,7 @@ impl<'a> Scope<'a> {
 
     /// The key called `name`, among those that `allows` accepts, or else a message.
     pub fn find_key(&self, option: &str, name: &str, allows: impl Fn(Key) -> bool) -> Result<Key, String> {
-        let allowed = || Key::all(self.outline).filter(|&key| allows(key));
+        let allowed = || Key::named(self.outline).filter(|&key| allows(key));
         allowed().find(|key| key.name(self.outline) == name).ok_or_else(|| {
             let names: Vec<_> = allowed().map(|key| key.name(self.outline)).collect();
             let is_sweepable = ["data.", "model.", "projection."].iter().any(|table| name.starts_with(table));
@@ -78,7 +78,9 @@ impl<'a> Scope<'a> {
             if keys.contains(&key) {
                 return Err(self.error(option, format!("`{option}` names `{name}` twice. Remove one.")));
             }
-            keys.push(key);
+            if keys.iter().all(|other| other.leader() != key.leader()) {
+                keys.push(key);
+            }
         }
         Ok(keys)
     }

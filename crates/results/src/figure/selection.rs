@@ -15,16 +15,26 @@ pub(super) fn select(scope: &Scope, kind: Kind, axes: &[Key], split: &[Key]) -> 
     let mut filters: Vec<Option<Vec<usize>>> = Key::all(outline).map(|_| None).collect();
     for (table, is_inherited) in [(&scope.inherited.r#where, true), (&scope.own.r#where, false)] {
         let error = |message| scope.error_in(is_inherited, "where", message);
-        let mut seen = Vec::new();
+        let mut seen: Vec<Key> = Vec::new();
         for (name, values) in table.iter().flat_map(flatten) {
             let key = scope.find_key("where", &name, |_| true).map_err(error)?;
             if seen.contains(&key) {
                 return Err(error(format!("`where` names `{name}` twice. Give one list of values.")));
             }
             seen.push(key);
-            let kept = kept_indices(outline, key, values).map_err(error)?;
+            let mut kept = kept_indices(outline, key, values).map_err(error)?;
+            // Keys that move together must all have their wanted values.
+            let is_narrowed = seen[..seen.len() - 1].iter().any(|other| other.leader() == key.leader());
+            if let Some(earlier) = filters[key.slot(outline)].as_ref().filter(|_| is_narrowed) {
+                kept.retain(|index| earlier.contains(index));
+            }
+            if kept.is_empty() && key.is_setting() {
+                return Err(error(format!(
+                    "`where` asks for a value of `{name}` that the keys zipped with it rule out."
+                )));
+            }
             // A panel that puts a key on an axis frees it from the figure's single value.
-            if !(is_inherited && kept.len() == 1 && axes.contains(&key)) {
+            if !(is_inherited && kept.len() == 1 && axes.iter().any(|axis| axis.leader() == key.leader())) {
                 filters[key.slot(outline)] = Some(kept);
             }
         }
@@ -44,7 +54,8 @@ pub(super) fn select(scope: &Scope, kind: Kind, axes: &[Key], split: &[Key]) -> 
     Ok(Key::all(outline).zip(filters).map(|(key, filter)| filter.unwrap_or_else(|| every(key))).collect())
 }
 
-fn kept_indices(outline: &Outline, key: Key, wanted: &[Value]) -> Result<Vec<usize>, String> {
+/// The indices of the `wanted` values of a key, or else a message.
+pub fn kept_indices(outline: &Outline, key: Key, wanted: &[Value]) -> Result<Vec<usize>, String> {
     let name = key.name(outline);
     if wanted.is_empty() {
         return Err(format!("`where` keeps no value of `{name}`. List at least one."));
@@ -59,8 +70,10 @@ fn kept_indices(outline: &Outline, key: Key, wanted: &[Value]) -> Result<Vec<usi
         }
         let index = position(&values, value)
             .map_err(|remedy| format!("`where` asks for {name} = {value}, which the experiment lacks. {remedy}"))?;
-        if !std::mem::replace(&mut is_kept[index], true) {
-            kept.push(index);
+        for same in (0..values.len()).filter(|&other| values[other] == values[index]) {
+            if !std::mem::replace(&mut is_kept[same], true) {
+                kept.push(same);
+            }
         }
     }
     Ok(kept)
@@ -130,6 +143,9 @@ fn select_metrics(
 fn unknown_metric(option: &str, name: &str, run: &[Metric]) -> String {
     let choices = remedy(name, &run.iter().map(|metric| metric.name()).collect::<Vec<_>>());
     match Metric::from_name(name) {
+        Some(Metric::KlWin) => {
+            format!("`{option}` is `kl_win`, which is not measured. Add it to `metrics`, and set `baseline`.")
+        }
         Some(Metric::KlGain) => {
             format!("`{option}` is `kl_gain`, which needs a baseline. Set `baseline` to a projection's label.")
         }

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 
 use super::MANIFEST_FILE;
-use crate::{Error, Fit, Input, Outline, Results, Timings, Verdict};
+use crate::{Error, FailedPoint, Fit, Input, Outline, Results, Timings, Verdict};
 
-const FORMAT_VERSION: u64 = 1;
+/// A folder that the first version describes still gets that one.
+const FORMAT_VERSION: u64 = 2;
 const PROGRAM: &str = "subspan";
 
 /// What `run.json` says of a finished run.
@@ -30,13 +31,15 @@ pub(super) struct Record {
     pub fits: Vec<Fit>,
     #[serde(default)]
     pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<FailedPoint>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
     pub outline: Outline,
     /// The text that was run, since users may edit `experiment.toml`.
     #[serde(default)]
     pub experiment: Option<String>,
-    /// Of the two tables, to tell when one is edited or comes from another run.
+    /// Of the tables, to tell when one is edited or comes from another run.
     pub crc32: BTreeMap<String, u32>,
 }
 
@@ -56,6 +59,7 @@ impl Record {
             prior_sd: shared.map(|(_, prior_sd)| prior_sd),
             fits: fits.clone(),
             warnings: results.warnings.clone(),
+            failures: results.failures.clone(),
             verdict: results.verdict.clone(),
             outline: results.outline.clone(),
             experiment: Some(results.experiment.clone()),
@@ -72,7 +76,9 @@ impl Manifest {
     pub fn new(record: Option<&Record>) -> Manifest {
         let mut keys = Map::new();
         keys.insert("program".into(), json!(PROGRAM));
-        keys.insert("format_version".into(), json!(FORMAT_VERSION));
+        let is_second =
+            record.is_some_and(|record| record.outline.needs_second_format() || !record.failures.is_empty());
+        keys.insert("format_version".into(), json!(if is_second { 2 } else { 1 }));
         keys.insert("complete".into(), json!(record.is_some()));
         if let Ok(Json::Object(record)) = serde_json::to_value(record) {
             keys.extend(record);

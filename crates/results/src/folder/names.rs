@@ -1,6 +1,6 @@
 //! The names that a run's files may have.
 
-use super::{EXPERIMENT_FILE, FIGURE_FORMATS, GROUPS_FILE, RESULTS_FILE};
+use super::{EXPERIMENT_FILE, FIGURE_FORMATS, GROUPS_FILE, RESULTS_FILE, TRIALS_FILE};
 use crate::{Error, PAGE_FILE};
 
 pub(super) const STORED_FILES: [&str; 3] = [RESULTS_FILE, GROUPS_FILE, EXPERIMENT_FILE];
@@ -25,7 +25,7 @@ fn is_drawn(name: &str) -> bool {
 
 /// Whether a run could have written a file of this name.
 pub(super) fn is_ownable(name: &str) -> bool {
-    STORED_FILES.contains(&name) || is_drawn(name)
+    STORED_FILES.contains(&name) || name == TRIALS_FILE || is_drawn(name)
 }
 
 pub(super) fn check_drawn_names<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<(), Error> {

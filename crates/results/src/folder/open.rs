@@ -1,17 +1,17 @@
 //! Reading a results folder back.
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 use std::str::FromStr;
 
 use csv::StringRecord;
 
-use super::cells::{axis_cells, defuse, restore};
+use super::cells::restore;
 use super::manifest::{Manifest, Record};
-use super::tables::{GROUPS_COLUMNS, RESULTS_COLUMNS};
-use super::{EXPERIMENT_FILE, GROUPS_FILE, MANIFEST_FILE, RESULTS_FILE};
-use crate::{Error, Metric, Outline, Results, Row};
+use super::points::PointReader;
+use super::tables::{GROUPS_COLUMNS, RESULTS_COLUMNS, TRIALS_COLUMNS};
+use super::{EXPERIMENT_FILE, GROUPS_FILE, MANIFEST_FILE, RESULTS_FILE, TRIALS_FILE};
+use crate::{Error, Metric, Results, Row};
 
 impl Results {
     /// Reads a folder that [`write_folder`](crate::write_folder) wrote, in this version or an earlier one.
@@ -29,6 +29,7 @@ impl Results {
                 mean: parse(mean)?,
                 se: if se.is_empty() { None } else { Some(parse(se)?) },
                 groups: Vec::new(),
+                trials: Vec::new(),
             });
             Ok(())
         })?;
@@ -44,27 +45,37 @@ impl Results {
             Ok(())
         })?;
 
-        let Record { outline, experiment, program_version, inputs, fits, warnings, verdict, timings, .. } = record;
+        if record.outline.keeps_trials {
+            let mut next = 0;
+            read_table(dir, TRIALS_FILE, TRIALS_COLUMNS, &record, |point, [k, projection, metric, trial, value]| {
+                let keys = (point, parse(k)?, restore(projection), metric, parse(trial)?);
+                let is_its_row =
+                    |row: &Row| keys == (row.point, row.k, &row.projection, row.metric.name(), row.trials.len());
+                next += rows[next..].iter().position(is_its_row).ok_or("this trial has no row in results.csv")?;
+                rows[next].trials.push(parse(value)?);
+                Ok(())
+            })?;
+        }
+        let Record { outline, experiment, program_version, inputs, fits, warnings, failures, verdict, timings, .. } =
+            record;
         let path = dir.join(EXPERIMENT_FILE);
         let from_file = || String::from_utf8(read(&path)?).map_err(|_| Error::damaged(&path, "it is not UTF-8 text"));
         let experiment = experiment.map_or_else(from_file, Ok)?;
-        let shortest = (0..outline.projections.len()).map(|projection| outline.ks_of(projection).len()).min();
-        if rows.len() < outline.points().saturating_mul(shortest.unwrap_or(0)) {
+        let is_whole = failures.is_empty() && outline.projections.iter().all(|own| own.largest_k.is_none());
+        if is_whole && rows.len() < outline.points().saturating_mul(outline.k_count()) {
             return Err(Error::damaged(&dir.join(RESULTS_FILE), "it has fewer rows than run.json describes"));
         }
-        Ok(Results { outline, rows, experiment, program_version, inputs, fits, warnings, verdict, timings })
+        Ok(Results { outline, rows, experiment, program_version, inputs, fits, warnings, failures, verdict, timings })
     }
 }
 
 /// What the methods of `Outline` take for granted.
 fn check_record(record: &Record) -> Result<(), &'static str> {
-    let Outline { axes, ks, projections, metrics, .. } = &record.outline;
-    match axes.iter().try_fold(1usize, |points, axis| points.checked_mul(axis.values.len())) {
-        None | Some(0) => Err("its sweep is empty or too large"),
-        _ if ks.is_empty() || projections.is_empty() || metrics.is_empty() => Err("it lacks k, projections or metrics"),
-        Some(points) if record.fits.iter().any(|fit| fit.point >= points) => Err("a fit lies outside the sweep"),
-        Some(_) => Ok(()),
+    if !record.outline.is_consistent() {
+        return Err("its sweep is empty, uneven or too large, or it lacks k, projections or metrics");
     }
+    let mut points = record.fits.iter().map(|fit| fit.point).chain(record.failures.iter().map(|failed| failed.point));
+    if points.any(|point| point >= record.outline.points()) { Err("a point lies outside the sweep") } else { Ok(()) }
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
@@ -85,12 +96,12 @@ fn has_checksum(bytes: &[u8], expected: u32) -> bool {
 }
 
 /// Hands each line's sweep point and its cells in `columns` to `take`. Other columns are ignored.
-fn read_table(
+fn read_table<const N: usize>(
     dir: &Path,
     name: &str,
-    columns: [&str; 6],
+    columns: [&str; N],
     record: &Record,
-    mut take: impl FnMut(usize, [&str; 6]) -> Result<(), String>,
+    mut take: impl FnMut(usize, [&str; N]) -> Result<(), String>,
 ) -> Result<(), Error> {
     let path = dir.join(name);
     let damaged = |reason: String| Error::damaged(&path, reason);
@@ -104,27 +115,14 @@ fn read_table(
     let position = |column: &str| {
         header.iter().position(|cell| cell == column).ok_or_else(|| damaged(format!("it has no column `{column}`")))
     };
-    let mut positions = [0; 6];
+    let mut positions = [0; N];
     for (found, column) in positions.iter_mut().zip(columns) {
         *found = position(column)?;
     }
-    let mut swept = Vec::new();
-    for axis in &record.outline.axes {
-        let indices: HashMap<String, usize> = axis_cells(axis).into_iter().zip(0..).collect();
-        swept.push((axis, position(&defuse(&axis.key))?, indices));
-    }
-
-    let mut cells = StringRecord::new();
+    let (mut points, mut cells) = (PointReader::new(&record.outline, position)?, StringRecord::new());
     while reader.read_record(&mut cells).map_err(|error| damaged(error.to_string()))? {
-        let point = swept.iter().try_fold(0, |point, (axis, position, indices)| {
-            let cell = &cells[*position];
-            // Another version may spell the same number another way.
-            let by_value =
-                || axis.values.iter().position(|value| value.as_number().is_some_and(|n| Ok(n) == cell.parse()));
-            let index = indices.get(cell).copied().or_else(by_value);
-            Ok(point * axis.values.len() + index.ok_or_else(|| format!("`{cell}` is not a value of {}", axis.key))?)
-        });
-        point
+        points
+            .read(&cells)
             .and_then(|point| take(point, positions.map(|position| &cells[position])))
             .map_err(|reason| damaged(format!("line {}: {reason}", cells.position().map_or(0, csv::Position::line))))?;
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::manifest::Manifest;
 use super::names::{STORED_FILES, check_drawn_names};
-use super::{FIGURE_FORMATS, MANIFEST_FILE};
+use super::{FIGURE_FORMATS, MANIFEST_FILE, TRIALS_FILE};
 use crate::{Error, Figure, PAGE_FILE};
 
 /// Refuses a folder where a run with these figures would replace a file that no earlier run wrote. Creates nothing.
@@ -18,6 +18,11 @@ pub fn check_folder(dir: &Path, figures: &[Figure]) -> Result<(), Error> {
     let owned = owned_files(dir)?;
     check_writable(dir, owned.iter().map(String::as_str))?;
     check_free(dir, STORED_FILES.into_iter().chain(drawn.iter().map(String::as_str)), &owned)
+}
+
+/// Refuses a folder where a run that keeps its trials would replace a `trials.csv` that no earlier run wrote.
+pub fn check_trials_free(dir: &Path) -> Result<(), Error> {
+    check_free(dir, [TRIALS_FILE].into_iter(), &owned_files(dir)?)
 }
 
 /// Refuses an `input`, a file or a folder of parts, that a run into `dir` would replace, remove or add to.

@@ -1,35 +1,40 @@
-//! Writing `results.csv` and `groups.csv`.
+//! Writing `results.csv`, `groups.csv` and `trials.csv`.
 
 use std::io::Write;
 
 use super::cells::{axis_cells, defuse, push_cell, push_number};
-use super::{EXPERIMENT_FILE, GROUPS_FILE, RESULTS_FILE};
+use super::{EXPERIMENT_FILE, GROUPS_FILE, RESULTS_FILE, TRIALS_FILE};
 use crate::{Outline, Results};
 
 pub(super) const RESULTS_COLUMNS: [&str; 6] = ["k", "projection", "metric", "mean", "se", "trials"];
 pub(super) const GROUPS_COLUMNS: [&str; 6] = ["k", "projection", "metric", "group", "mean", "trials"];
 
+pub(super) const TRIALS_COLUMNS: [&str; 5] = ["k", "projection", "metric", "trial", "value"];
+
 impl Results {
-    /// The names and bytes of `results.csv`, `groups.csv` and `experiment.toml`.
+    /// The names and bytes of the tables and of `experiment.toml`.
     pub fn files(&self) -> Vec<(String, Vec<u8>)> {
-        let (results, groups) = self.tables();
-        vec![
+        let (results, groups, trials) = self.tables();
+        let mut files = vec![
             (RESULTS_FILE.to_owned(), results),
             (GROUPS_FILE.to_owned(), groups),
             (EXPERIMENT_FILE.to_owned(), self.experiment.clone().into_bytes()),
-        ]
+        ];
+        files.extend(self.outline.keeps_trials.then(|| (TRIALS_FILE.to_owned(), trials)));
+        files
     }
 
-    /// Both tables in one pass, since their lines start alike.
-    fn tables(&self) -> (Vec<u8>, Vec<u8>) {
+    /// All in one pass, since their lines start alike.
+    fn tables(&self) -> (Vec<u8>, Vec<u8>, Vec<u8>) {
         let outline = &self.outline;
-        let cells: Vec<_> = outline.axes.iter().map(axis_cells).collect();
+        let cells: Vec<_> = outline.swept().map(|(axis, own)| (axis, axis_cells(own))).collect();
         let row_end = format!(",{}\n", outline.trials);
         let around_groups: Vec<_> = (outline.group_trials.iter().enumerate())
             .map(|(group, trials)| (format!("{group},"), format!(",{trials}\n")))
             .collect();
-        let mut results = header(outline, RESULTS_COLUMNS);
-        let mut groups = header(outline, GROUPS_COLUMNS);
+        let mut results = header(outline, &RESULTS_COLUMNS);
+        let mut groups = header(outline, &GROUPS_COLUMNS);
+        let mut trials = header(outline, &TRIALS_COLUMNS);
         // A guess at the length of a line, which saves most of the copying as the tables grow.
         let line_length = 48 + 8 * cells.len();
         results.reserve(self.rows.len() * (line_length + 20));
@@ -37,8 +42,9 @@ impl Results {
         let mut keys = Vec::new();
         for rows in self.rows.chunk_by(|a, b| a.point == b.point) {
             keys.clear();
-            for (cells, index) in cells.iter().zip(outline.coordinates(rows[0].point)) {
-                push_cell(&mut keys, &cells[index]);
+            let coordinates = outline.coordinates(rows[0].point);
+            for (axis, cells) in &cells {
+                push_cell(&mut keys, &cells[coordinates[*axis]]);
             }
             let point_length = keys.len();
             for row in rows {
@@ -62,15 +68,21 @@ impl Results {
                     push_number(&mut groups, mean);
                     groups.extend_from_slice(after.as_bytes());
                 }
+                for (trial, &value) in row.trials.iter().enumerate() {
+                    trials.extend_from_slice(&keys);
+                    let _ = write!(trials, "{trial},");
+                    push_number(&mut trials, value);
+                    trials.push(b'\n');
+                }
             }
         }
-        (results, groups)
+        (results, groups, trials)
     }
 }
 
-fn header(outline: &Outline, columns: [&str; 6]) -> Vec<u8> {
+fn header(outline: &Outline, columns: &[&str]) -> Vec<u8> {
     let mut line = Vec::new();
-    for axis in &outline.axes {
+    for (_, axis) in outline.swept() {
         push_cell(&mut line, &defuse(&axis.key));
     }
     line.extend_from_slice(columns.join(",").as_bytes());

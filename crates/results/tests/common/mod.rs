@@ -3,11 +3,11 @@
 use subspan_results::{Axis, Metric, Outline, ProjectionInfo, Saw, Value};
 
 pub fn axis(key: &str, values: &[f64]) -> Axis {
-    Axis { key: key.into(), values: values.iter().copied().map(Value::Number).collect() }
+    Axis::new(key, values.iter().copied().map(Value::Number).collect())
 }
 
 pub fn words(key: &str, values: &[&str]) -> Axis {
-    Axis { key: key.into(), values: values.iter().map(|&word| Value::Word(word.into())).collect() }
+    Axis::new(key, values.iter().map(|&word| Value::Word(word.into())).collect())
 }
 
 pub fn outline(axes: Vec<Axis>, ks: &[usize], labels: &[&str], metrics: &[Metric]) -> Outline {
@@ -27,6 +27,7 @@ pub fn outline(axes: Vec<Axis>, ks: &[usize], labels: &[&str], metrics: &[Metric
         projections: labels.iter().map(projection).collect(),
         metrics: metrics.into(),
         baseline: None,
+        keeps_trials: false,
         group_trials: vec![3, 2],
     }
 }

@@ -36,6 +36,8 @@ pub(crate) struct JournalFile {
     /// Where the last whole line ends: 0 until the header is written.
     end: u64,
     waiting: Vec<TrialBlock>,
+    /// By sweep point.
+    pub failures: BTreeMap<usize, String>,
     written_at: Instant,
     synced_at: Instant,
 }
@@ -65,6 +67,7 @@ impl JournalFile {
             saved,
             end: 0,
             waiting,
+            failures: BTreeMap::new(),
             written_at: now,
             synced_at: now,
         };
@@ -170,6 +173,9 @@ impl Journal for JournalFile {
     }
 
     fn add(&mut self, block: TrialBlock) {
+        for failed in &block.failures {
+            self.failures.entry(failed.point).or_insert_with(|| failed.message.clone());
+        }
         self.waiting.push(block);
     }
 

@@ -14,7 +14,7 @@ use super::Shard;
 use crate::Program;
 
 /// The version of this format. Every earlier one must stay readable.
-pub(crate) const FORMAT_VERSION: u64 = 1;
+pub(crate) const FORMAT_VERSION: u64 = 2;
 
 const OPENING: &[u8] = b"{\"blake3\":\"";
 const MIDDLE: &[u8] = b"\",\"record\":";

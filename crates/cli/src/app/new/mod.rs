@@ -1,4 +1,4 @@
-//! `new experiment` and `new projection`. Neither ever overwrites a file.
+//! `new experiment`, `new projection` and `new generator`. None ever overwrites a file.
 
 mod origin;
 
@@ -19,6 +19,40 @@ macro_rules! template {
         include_str!(concat!("../../../templates/", $name, ".in"))
     };
 }
+
+/// What differs between the two kinds of plugin.
+pub struct Family {
+    noun: &'static str,
+    /// The folder of its interface's crate, in the workspace.
+    api_folder: &'static str,
+    /// A kind that subspan keeps for itself.
+    reserved: &'static str,
+    library: &'static str,
+    conformance: &'static str,
+    experiment: &'static str,
+    /// The commands to try after its experiment.
+    next: &'static str,
+}
+
+pub const PROJECTION: Family = Family {
+    noun: "projection",
+    api_folder: "crates/projections/api",
+    reserved: FULL_LABEL,
+    library: template!("lib.rs"),
+    conformance: template!("conformance.rs"),
+    experiment: template!("trial.toml"),
+    next: "\n  cargo run -- compare DATA.csv --target COLUMN",
+};
+
+pub const GENERATOR: Family = Family {
+    noun: "generator",
+    api_folder: "crates/generators/api",
+    reserved: "files",
+    library: template!("generator/lib.rs"),
+    conformance: template!("generator/conformance.rs"),
+    experiment: template!("generator/trial.toml"),
+    next: "",
+};
 
 /// Writes all of the files, or none.
 fn create(files: &[(PathBuf, String)]) -> Result<()> {
@@ -51,20 +85,19 @@ pub fn experiment(path: &Path) -> Result<()> {
     say(&format!("Wrote {0}. Next:\n  {1} run {0}", shown(path), program_name()))
 }
 
-pub fn projection(path: &Path, source: Option<&str>) -> Result<()> {
+pub fn plugin(family: &Family, path: &Path, source: Option<&str>) -> Result<()> {
+    let Family { noun, reserved, .. } = *family;
     let folder = path.canonicalize().or_else(|_| path::absolute(path))?;
     let kind = folder.file_name().unwrap_or_default().to_string_lossy();
-    if !is_name(&kind) || [FULL_LABEL, "subspan"].contains(&kind.to_lowercase().as_str()) {
-        let rule = "a letter, then letters, digits, _ or -, and neither \"full\" nor \"subspan\"";
-        return Err(bad_input(format!(
-            "the folder's name \"{kind}\" becomes the projection's kind, which must be {rule}"
-        )));
+    if !is_name(&kind) || [reserved, "subspan"].contains(&kind.to_lowercase().as_str()) {
+        let rule = format!("a letter, then letters, digits, _ or -, and neither \"{reserved}\" nor \"subspan\"");
+        return Err(bad_input(format!("the folder's name \"{kind}\" becomes the {noun}'s kind, which must be {rule}")));
     }
     let source = source.map_or_else(CrateOrigin::of_this_program, CrateOrigin::parse)?;
-    let is_built_in = source.is_workspace_member(&folder);
+    let is_built_in = noun == PROJECTION.noun && source.is_workspace_member(&folder);
     let words: Vec<String> = kind.split(['-', '_']).filter(|word| !word.is_empty()).map(str::to_lowercase).collect();
     let package =
-        if is_built_in { format!("subspan-{}", words.join("-")) } else { format!("{}-projection", words.join("-")) };
+        if is_built_in { format!("subspan-{}", words.join("-")) } else { format!("{}-{noun}", words.join("-")) };
     let type_name: String = words.iter().map(|word| word[..1].to_uppercase() + &word[1..]).collect();
     let rivals: String = ["pca", "gaussian", "optimal"]
         .iter()
@@ -74,18 +107,18 @@ pub fn projection(path: &Path, source: Option<&str>) -> Result<()> {
     let fill = |template: &str| {
         let names = [
             ("{kind}", &*kind),
+            ("{noun}", noun),
             ("{package}", &package),
             ("{library}", &package.replace('-', "_")),
             ("{Type}", &type_name),
             ("{rivals}", &rivals),
         ];
         let text = names.iter().fold(template.to_owned(), |text, (slot, value)| text.replace(slot, value));
-        text.replace("{api_source}", &source.keys("crates/projections/api"))
+        text.replace("{api_source}", &source.keys(family.api_folder))
             .replace("{cli_source}", &source.keys("crates/cli"))
     };
 
-    let mut files =
-        vec![("src/lib.rs", fill(template!("lib.rs"))), ("tests/conformance.rs", fill(template!("conformance.rs")))];
+    let mut files = vec![("src/lib.rs", fill(family.library)), ("tests/conformance.rs", fill(family.conformance))];
     let next = if is_built_in {
         files.push(("Cargo.toml", fill(template!("member.toml"))));
         "add it to crates/cli/Cargo.toml\n  add {library} to crates/cli/src/built_in.rs".to_owned()
@@ -93,15 +126,12 @@ pub fn projection(path: &Path, source: Option<&str>) -> Result<()> {
         files.extend([
             ("Cargo.toml", fill(template!("manifest.toml"))),
             ("src/main.rs", fill(template!("main.rs"))),
-            ("experiment.toml", fill(template!("trial.toml"))),
+            ("experiment.toml", fill(family.experiment)),
             (".gitignore", "/target\n/results\n".into()),
         ]);
         files.extend(source.lock_file().map(|text| ("Cargo.lock", text)));
-        format!(
-            "cd {}\n  cargo test\n  cargo run -- run experiment.toml\n  cargo run -- compare DATA.csv --target COLUMN",
-            shown(path)
-        )
+        format!("cd {}\n  cargo test\n  cargo run -- run experiment.toml{}", shown(path), family.next)
     };
     create(&Vec::from_iter(files.into_iter().map(|(name, text)| (path.join(name), text))))?;
-    say(&format!("Wrote the projection \"{kind}\" in {}. Next:\n  {}", shown(&path.join("src/lib.rs")), fill(&next)))
+    say(&format!("Wrote the {noun} \"{kind}\" in {}. Next:\n  {}", shown(&path.join("src/lib.rs")), fill(&next)))
 }

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-# The most entries of a temporary.
-CHUNK = 1 << 23
+# The most entries of a temporary. The allocator would get a larger one from the system each time.
+CHUNK = 1 << 21
 # Writing an entry to memory takes about as long as this many multiplications.
-WRITE = 20
+WRITE = 150
 
 
 def chunks(count: int, entries_each: int) -> Iterator[slice]:

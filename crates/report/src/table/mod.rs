@@ -1,0 +1,226 @@
+//! Stored results as a table for a paper: a line for each setting, and a column for each projection.
+
+mod latex;
+
+use subspan_message::{Error, ErrorKind, Result};
+use subspan_results::{Key, Metric, Outline, Results, Row, Subject, Value, csv_cell, kept_indices, nearest};
+
+use crate::format::{format_row, printable};
+use crate::names;
+use crate::paired::rounding;
+use crate::rows::{Case, case_count, case_keys, index_in, metrics_by_interest, row};
+
+/// How a table is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// A `tabular` for the package booktabs.
+    Latex {
+        /// Whether dollar signs in legends set maths.
+        has_math: bool,
+    },
+    /// With pipes.
+    Markdown,
+    /// With every digit, and the standard errors in columns of their own.
+    Csv,
+}
+
+/// A written table.
+#[derive(Clone, Debug)]
+pub struct Table {
+    /// Its lines.
+    pub text: String,
+    /// What it lacks, or what its reader may stumble on.
+    pub warnings: Vec<String>,
+}
+
+/// One setting.
+struct Line<'a> {
+    case: Case,
+    /// For each column, with whether it is the line's best.
+    cells: Vec<Option<(&'a Row, bool)>>,
+}
+
+struct Contents<'a> {
+    outline: &'a Outline,
+    metric: Metric,
+    /// The keys that tell its lines apart, and the others.
+    keys: (Vec<Key>, Vec<Key>),
+    columns: Vec<Subject>,
+    lines: Vec<Line<'a>>,
+}
+
+fn refusal(problem: String) -> Error {
+    Error::new(ErrorKind::Setting, problem)
+}
+
+fn choices<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
+    let guess = nearest(word, known.clone()).map(|near| format!("did you mean `{near}`? ")).unwrap_or_default();
+    format!("{guess}The choices are {}", Vec::from_iter(known).join(", "))
+}
+
+/// The key and the indices that `KEY=VALUE,VALUE` keeps.
+fn filter(outline: &Outline, written: &str) -> Result<(Key, Vec<usize>)> {
+    let refuse = |problem: &str| refusal(format!("--where {written}: {problem}"));
+    let (name, text) = written.split_once('=').ok_or_else(|| refuse("write KEY=VALUE, such as k=5"))?;
+    let keys = Vec::from_iter(Key::named(outline).filter(|&key| key != Key::Metric));
+    let unknown = || refuse(&format!("no such key; {}", choices(name, keys.iter().map(|key| key.name(outline)))));
+    let key = *keys.iter().find(|key| key.name(outline) == name.trim()).ok_or_else(unknown)?;
+    let known =
+        |word: &str| (0..key.count(outline)).map(|index| key.value(outline, index)).find(|own| own.to_string() == word);
+    let value =
+        |word: &str| known(word).unwrap_or_else(|| word.parse().map_or(Value::Word(word.into()), Value::Number));
+    let wanted = known(text).map_or_else(|| text.split(',').map(str::trim).map(value).collect(), |whole| vec![whole]);
+    Ok((key, kept_indices(outline, key, &wanted).map_err(|problem| refuse(&problem.replace("`where`", "it")))?))
+}
+
+/// A table of one `metric`. Each of the `filters` is `KEY=VALUE`, with one value or several.
+pub fn table(results: &Results, metric: Option<&str>, filters: &[String], format: Format) -> Result<Table> {
+    let outline = &results.outline;
+    let metric = match metric {
+        None => metrics_by_interest(outline)[0],
+        Some(name) => *outline.metrics.iter().find(|metric| metric.name() == name).ok_or_else(|| {
+            let known = outline.metrics.iter().map(|metric| metric.name());
+            refusal(format!("--metric {name}: that was not measured; {}", choices(name, known)))
+        })?,
+    };
+    let filters: Vec<_> = filters.iter().map(|written| filter(outline, written)).collect::<Result<_>>()?;
+    let contents = Contents::new(results, metric, &filters)?;
+    let has_failed = |line: &&Line<'_>| results.failures.iter().any(|failed| failed.point == line.case.0);
+    let failed = contents.lines.iter().filter(has_failed).count();
+    let mut warnings =
+        Vec::from_iter((failed > 0).then(|| format!("{failed} of its lines are of sweep points that failed")));
+    let text = match format {
+        Format::Latex { has_math } => latex::write(&contents, has_math, &mut warnings),
+        Format::Markdown => contents.markdown(),
+        Format::Csv => contents.csv(),
+    };
+    Ok(Table { text, warnings })
+}
+
+impl<'a> Contents<'a> {
+    fn new(results: &'a Results, metric: Metric, filters: &[(Key, Vec<usize>)]) -> Result<Contents<'a>> {
+        let outline = &results.outline;
+        let (of_settings, of_projections): (Vec<_>, Vec<_>) = filters.iter().partition(|(key, _)| key.is_setting());
+        let mut projections: Vec<usize> = of_projections.iter().flat_map(|(_, kept)| kept).copied().collect();
+        if of_projections.is_empty() {
+            projections.extend(0..Key::Projection.count(outline));
+        }
+        let mut columns = Vec::from_iter(projections.into_iter().filter_map(|own| Subject::of(outline, own, metric)));
+        columns.dedup();
+        if of_projections.is_empty() && metric == Metric::Kl && outline.metrics.contains(&Metric::KlFloor) {
+            columns.push(Subject::Floor);
+        }
+        // Filters of one key add up, and those of different keys must all hold.
+        let keeps = |case: Case, key: Key| {
+            of_settings.iter().any(|(own, kept)| *own == key && kept.contains(&index_in(outline, case, key)))
+        };
+        let cases = (0..case_count(outline)).map(|index| (index / outline.k_count(), index % outline.k_count()));
+        let cases = Vec::from_iter(cases.filter(|&case| of_settings.iter().all(|(key, _)| keeps(case, *key))));
+        if cases.is_empty() || columns.is_empty() {
+            return Err(refusal("--where leaves nothing to show; keep more".to_owned()));
+        }
+        let value = |case: Case, key: Key| key.value(outline, index_in(outline, case, key));
+        let varies =
+            |&key: &Key| cases.len() == 1 || cases.iter().any(|&case| value(case, key) != value(cases[0], key));
+        let keys = case_keys(outline).partition(varies);
+        let lines = cases.iter().map(|&case| Line::new(results, case, &columns, metric)).collect();
+        Ok(Contents { outline, metric, keys, columns, lines })
+    }
+
+    fn header(&self) -> Vec<String> {
+        let keys = self.keys.0.iter().map(|&key| names::symbol(self.outline, key).to_owned());
+        keys.chain(self.columns.iter().map(|&source| names::source(self.outline, source))).collect()
+    }
+
+    fn settings(&self, line: &Line<'_>) -> Vec<String> {
+        let value = |&key: &Key| names::value(self.outline, key, index_in(self.outline, line.case, key));
+        self.keys.0.iter().map(value).collect()
+    }
+
+    /// What its cells are, and the settings that all its lines share.
+    fn description(&self) -> String {
+        let (outline, case) = (self.outline, self.lines[0].case);
+        let fixed = self.keys.1.iter().map(|&key| {
+            format!(", {} = {}", key.name(outline), names::value(outline, key, index_in(outline, case, key)))
+        });
+        let spread = if outline.trials > 1 {
+            format!(": mean and standard error over {} trials", outline.trials)
+        } else {
+            String::new()
+        };
+        printable(&format!("{}{spread}{}", self.metric, String::from_iter(fixed)))
+    }
+
+    fn markdown(&self) -> String {
+        let escape = |text: &String| {
+            let escaped = |sign: char| match sign {
+                '<' => "&lt;".to_owned(),
+                '>' => "&gt;".to_owned(),
+                '&' => "&amp;".to_owned(),
+                _ if "\\`*_[]|~$".contains(sign) => format!("\\{sign}"),
+                _ => sign.to_string(),
+            };
+            printable(text).chars().map(escaped).collect::<String>()
+        };
+        let cell = |cell: &Option<(&Row, bool)>| match cell {
+            Some((row, true)) => format!("**{}**", format_row(row)),
+            Some((row, false)) => format_row(row),
+            None => "–".to_owned(),
+        };
+        let header: Vec<String> = self.header().iter().map(escape).collect();
+        let rule = vec!["---:".to_owned(); header.len()];
+        let body = self
+            .lines
+            .iter()
+            .map(|line| self.settings(line).iter().map(escape).chain(line.cells.iter().map(cell)).collect());
+        [header, rule]
+            .into_iter()
+            .chain(body)
+            .map(|cells: Vec<String>| format!("| {} |\n", cells.join(" | ")))
+            .collect()
+    }
+
+    fn csv(&self) -> String {
+        let outline = self.outline;
+        let label = |source: &Subject| match source {
+            Subject::Projection(index) => outline.projections[*index].label.clone(),
+            Subject::Full => subspan_results::FULL_LABEL.to_owned(),
+            _ => names::source(outline, *source).to_lowercase(),
+        };
+        let labels = self.columns.iter().map(label).flat_map(|label| [label.clone(), format!("{label}_se")]);
+        let header = case_keys(outline).map(|key| key.name(outline).to_owned()).chain(labels);
+        let mut lines = vec![Vec::from_iter(header.map(|name| csv_cell(&name, false)))];
+        for line in &self.lines {
+            let settings = case_keys(outline).map(|key| key.value(outline, index_in(outline, line.case, key)));
+            let settings = settings.map(|value| csv_cell(&value.to_string(), value.as_number().is_some()));
+            let numbers =
+                line.cells.iter().flat_map(|cell| [cell.map(|(row, _)| row.mean), cell.and_then(|(row, _)| row.se)]);
+            lines.push(
+                settings
+                    .chain(numbers.map(|number| number.map(|own| format!("{own:?}")).unwrap_or_default()))
+                    .collect(),
+            );
+        }
+        lines.iter().map(|cells| cells.join(",") + "\n").collect()
+    }
+}
+
+impl<'a> Line<'a> {
+    fn new(results: &'a Results, case: Case, columns: &[Subject], metric: Metric) -> Line<'a> {
+        let find = |&source: &Subject| {
+            row(results, case, source, if source == Subject::Floor { Metric::KlFloor } else { metric })
+        };
+        let rows: Vec<Option<&Row>> = columns.iter().map(find).collect();
+        // The floor and the full model are references, and not rivals.
+        let loss = |column: usize| {
+            rows[column]
+                .filter(|_| matches!(columns[column], Subject::Projection(_)))
+                .map(|row| metric.loss(row.mean).0)
+        };
+        let losses = Vec::from_iter((0..columns.len()).filter_map(loss));
+        let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
+        let is_best =
+            |column| losses.len() > 1 && loss(column).is_some_and(|own| own - least <= rounding(metric, least));
+        Line { case, cells: rows.iter().enumerate().map(|(column, row)| Some(((*row)?, is_best(column)))).collect() }
+    }
+}

@@ -1,0 +1,86 @@
+//! Tables and figures for a paper.
+
+use crate::support::{Sandbox, assert_mentions};
+
+/// With X = X* = I and no labels, PCA's kl is (d − k)(ln 1.5 − 1/3)/2, which is the floor.
+const TEXT: &str = r#"
+k = [1, 2, 4]
+trials = 40
+metrics = ["kl", "kl_floor", "coverage"]
+data = { kind = "identity-delta", d = 4, weights_sd = 0 }
+sweep = { "data.delta" = [0, 3] }
+
+[[projection]]
+kind = "pca"
+legend = '[a_b] & 5% \input{x} | <i>'
+
+[[projection]]
+kind = "gaussian"
+scale = "raw"
+legend = '$P_{\mathrm{raw}}$, δ'
+"#;
+
+fn drawn(keys: &str) -> (String, String) {
+    let sandbox = Sandbox::new();
+    sandbox.write("study.toml", format!("{TEXT}[[figure]]\nname = 'own'\n{}", keys.replace("; ", "\n")));
+    (sandbox.does("run study.toml --out out").stderr, sandbox.read("out/own.svg"))
+}
+
+#[test]
+fn a_table_has_the_stored_numbers_with_the_best_in_bold_and_names_as_text() {
+    let sandbox = Sandbox::new();
+    let random = sandbox.run(TEXT, &[]).at("data.delta", 0).at("k", 1).one("gaussian", "kl");
+    let latex = sandbox.does("table out --where data.delta=0 --where k=1,2").stdout;
+    let decimals = (1.0 - random.se().log10().floor()) as usize;
+    let first =
+        format!(r"1 & \textbf{{0.1082}} & {:.decimals$} $\pm$ {:.decimals$} & 0.1082 \\", random.mean(), random.se());
+    let header = r"k & {[}a\_b] \& 5\% \textbackslash{}input\{x\} \textbar{} \textless{}i\textgreater{} & \$P\_";
+    assert_mentions(&latex, &["data.delta = 0", r"\begin{tabular}{lrrr}", r"\toprule", header, &first, r"\bottomrule"]);
+    assert!(latex.is_ascii());
+    assert_mentions(&sandbox.does("table out --math").stdout, &[r"P\textsubscript{raw}, $\delta$"]);
+    let markdown = sandbox.does("table out --format markdown").stdout;
+    assert_mentions(&markdown, &[r"\[a\_b\] &amp; 5% \\input{x} \| &lt;i&gt;", "| 0 | 1 | **0.1082** |"]);
+    let csv = sandbox.prints("table out --format csv --where projection=gaussian --where k=1");
+    assert_eq!((csv.0[0].number("gaussian"), csv.0[0].number("gaussian_se")), (random.mean(), random.se()));
+    assert_mentions(&sandbox.does("table out --metric coverage").stdout, &["Full model"]);
+    sandbox.will_not("table out --metric kl_flor", &["did you mean `kl_floor`"]);
+    sandbox.will_not("table out --where k=3", &["--where k=3", "nearest value"]);
+    sandbox.will_not("table out --where delta=3", &["data.delta"]);
+}
+
+#[test]
+fn a_figure_takes_letters_a_serif_font_maths_and_shared_labels() {
+    let keys = r"x = 'k'; panels = 'data.delta'; width_mm = 82.5; y_label = '$D_{\mathrm{KL}}(\sigma^2) \foo$'";
+    let (_, plain) = drawn(keys);
+    assert_mentions(&plain, &["DejaVu Sans", r"$P_{\mathrm{raw}}$", "standard error"]);
+    assert_eq!(plain.matches("Subspace size k").count(), 1);
+    let (said, set) =
+        drawn(&format!("{keys}; letters = true; font = 'serif'; math = true; footnote = false; legend = 'none'"));
+    assert_mentions(&set, &["width=\"82.5mm\"", "(a) δ = 0", "(b) δ = 3", "DejaVu Serif", ">KL</tspan>", "(σ</tspan>"]);
+    assert_eq!(set.matches(">KL</tspan>").count(), 1);
+    assert!(["DejaVu Sans", "standard error", "raw"].iter().all(|text| !set.contains(text)));
+    assert_mentions(&said, &[r"\foo in"]);
+}
+
+#[test]
+fn a_legend_inside_takes_no_height_unless_it_has_no_room() {
+    let height = |svg: &str| svg.split('"').nth(5).unwrap().to_owned();
+    let [none, inside, below] = ["none", "inside", "below"]
+        .map(|place| drawn(&format!("x = 'k'; where = {{ 'data.delta' = 0 }}; legend = '{place}'")).1);
+    assert!(inside.contains("a_b") && height(&inside) == height(&none) && height(&below) != height(&none));
+    assert_mentions(&drawn("x = 'k'; panels = 'data.delta'; width_mm = 82.5; legend = 'inside'").0, &["goes below"]);
+}
+
+#[test]
+fn every_point_has_a_marker_and_a_log_axis_shows_zero() {
+    let keys = "x = 'k'; where = { 'data.delta' = 0, projection = 'pca' }; y_log = true; legend = 'none'";
+    let (said, svg) = drawn(keys);
+    let attribute = |element: &str, name: &str| {
+        element.split(&format!("{name}=\"")).nth(1).unwrap().split('"').next().unwrap().to_owned()
+    };
+    let centres =
+        svg.split("<circle").skip(1).map(|disc| format!("{},{}", attribute(disc, "cx"), attribute(disc, "cy")));
+    let centres = Vec::from_iter(centres);
+    assert!(centres.len() == 3 && svg.contains(&format!("points=\"{} \"", centres.join(" "))), "{centres:?}");
+    assert!(svg.contains(">\n0\n</text>") && !said.contains("left off"));
+}
