@@ -1,6 +1,6 @@
 //! The findings of docs/studies.md, held to the committed studies.
 
-use crate::committed::{assert_prints_as, is_clearly_below, rows};
+use crate::committed::{assert_prints_as, is_clearly_below, rows, run_with};
 use crate::support::{Row, Rows, assert_close};
 
 const SHIFTS: [&str; 4] = ["stretch", "move", "noise", "rotate"];
@@ -44,6 +44,19 @@ fn optimal_is_within_one_dimension_of_the_floor_and_nothing_beats_it() {
             assert!(row.mean() >= optimal[row.number("k") as usize - 1] - 1e-9, "{row:?}");
         }
     }
+}
+
+#[test]
+fn the_shift_decides_how_often_random_wins_unless_the_labels_are_strong() {
+    let wins = rows("studies/wins").curve("gaussian", "kl_win");
+    for (d, printed) in [(8, ["36.5", "59.5", "83.5"]), (64, ["5.25", "75.5", "99.75"])] {
+        for (delta, printed) in [0.0, 0.5, 2.0].into_iter().zip(printed) {
+            assert_prints_as(100.0 * wins.at("data.d", d).at("data.delta", delta).0[0].mean(), printed);
+        }
+    }
+    assert!(wins.0.iter().all(|row| (row.mean() > 0.5) == (row.number("data.delta") > 0.0) && row.se() < 0.0255));
+    let strong = run_with("studies/wins", &["--set", "data.weights_sd=1", "--set", "figure=[]"]).rows;
+    assert!(strong.curve("gaussian", "kl_win").means().iter().all(|&share| share < 1.0 / 3.0));
 }
 
 #[test]

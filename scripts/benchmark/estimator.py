@@ -1,6 +1,6 @@
 """SubspaceRegressor's fit on corn, beside scikit-learn's grid search with PLSRegression.
 
-usage: estimator.py DATA REPEATS      prints the median seconds of each, then each one's RMSE by five outer folds
+usage: estimator.py DATA REPEATS      prints the median seconds of each, then a prediction by each at one k
 
 Both choose k from 1 to 50 by ten folds, and then fit on all the rows.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold
 
 from subspan import SubspanWarning
 from subspan.sklearn import SubspaceRegressor
@@ -35,8 +35,9 @@ def main(data: Path, repeats: int) -> None:
 
     rounds = [[seconds(estimator) for estimator in estimators] for _ in range(repeats + 1)][1:]
     print(*(statistics.median(times) for times in zip(*rounds, strict=True)))
-    outer = {"cv": KFold(5, shuffle=True, random_state=1), "scoring": "neg_mean_squared_error"}
-    print(*((-cross_val_score(estimator, X, y, **outer).mean()) ** 0.5 for estimator in estimators))
+    # The two choose k by different rules. At the same k, and under a wide prior, they are the same model.
+    own = SubspaceRegressor(k=search.best_params_["n_components"], calibrate=False, noise_sd=1, prior_sd=1e7)
+    print(own.fit(X, y).predict(X)[0], search.predict(X)[0])
 
 
 if __name__ == "__main__":

@@ -230,9 +230,9 @@ class Benchmarks:
         if not self.data.is_dir():
             print(f"skipped `estimator`: the public data sets are not in {self.data} (see --data)", file=sys.stderr)
             return
-        times, errors = once(peer("estimator.py", self.data, self.repeats)).output.splitlines()
-        (own, search), (own_error, its_error) = map(float, times.split()), map(float, errors.split())
-        agree("the RMSE on corn", own_error, its_error, 0.25 * its_error)
+        times, predictions = once(peer("estimator.py", self.data, self.repeats)).output.splitlines()
+        own, search = map(float, times.split())
+        agree("a prediction on corn", *map(float, predictions.split()), 1e-6)
         result = f"{search / own:.1f}× as fast"
         yield "`SubspaceRegressor().fit` on corn", f"{own:.2f} s", f"{search:.2f} s", result, "5×", search >= 5 * own
 

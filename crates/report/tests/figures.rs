@@ -58,7 +58,7 @@ fn a_kind_keeps_its_colour_and_twelve_series_have_twelve() {
 fn nothing_is_left_out_without_a_notice() {
     let long = format!("y_label = '{}'", "long ".repeat(100));
     for (keys, notice) in [
-        ("y_log = true", "1 value is ≤ 0"),
+        ("y_log = true; kind = 'bars'", "1 value is ≤ 0"),
         ("x_log = true", "1 x value is ≤ 0"),
         ("y_range = [0, 0.5]", "2 values are outside `y_range`"),
         ("x_range = [0, 1]", "1 x value is outside `x_range`"),

@@ -8,6 +8,9 @@ use crate::names;
 /// Differences of values beyond this could overflow.
 const LARGEST: f64 = 1e300;
 
+/// Up to this many whole numbers on a log axis are its ticks.
+const FEW_COUNTS: usize = 6;
+
 /// A log axis that shows 0 has it at this share of its length, and is broken at the next.
 pub(super) const ZERO_LEVEL: f64 = 0.04;
 pub(super) const ZERO_EDGE: f64 = 0.1;
@@ -125,6 +128,16 @@ impl Axis {
         let is_whole = numbers.iter().all(|number| number.fract() == 0.0);
         let marking = match numbers {
             [_] if !scale.is_log && scaling.range.is_none() && scaling.lines.is_empty() => {
+                Marking::Values(numbers.to_vec())
+            }
+            // Round ticks would mark 8, 16 and 32 as 10, 20 and 30.
+            [_, _, _, ..]
+                if scale.is_log
+                    && is_whole
+                    && numbers.len() <= FEW_COUNTS
+                    && numbers.is_sorted_by(|a, b| a < b)
+                    && numbers.iter().all(|&own| scale.contains(own)) =>
+            {
                 Marking::Values(numbers.to_vec())
             }
             _ if is_whole => Marking::Integers,

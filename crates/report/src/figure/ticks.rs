@@ -51,9 +51,7 @@ impl Ticks {
             }
             (Direction::Up(_), share) => share >= lowest,
         };
-        let mut spares =
-            Vec::from_iter(scale.is_log.then(|| spread_candidates(scale, lowest.max(0.0))).into_iter().flatten());
-        candidates.iter_mut().chain(&mut spares).for_each(|ticks| ticks.retain(has_room));
+        candidates.iter_mut().for_each(|ticks| ticks.retain(has_room));
         let fit = |ticks: &&Candidate, spacing: f64| {
             ticks.windows(2).all(|pair| {
                 let room = (scale.share(pair[1].0) - scale.share(pair[0].0)) * length;
@@ -70,17 +68,24 @@ impl Ticks {
             (Direction::Across(..), _) if !scale.is_log => (length / 10.0).max(7.0),
             _ => (length / 11.0).max(4.5),
         };
-        let least = if matches!(axis.marking, Marking::Values(_)) { 1 } else { 3 };
+        let least = if matches!(axis.marking, Marking::Values(_)) && !scale.is_log { 1 } else { 3 };
         let chosen = (candidates.iter().find(|ticks| ticks.len() >= least && fit(ticks, airy)))
-            .or_else(|| candidates.iter().rfind(|ticks| ticks.len() >= 3 && fit(ticks, 0.0)))
-            .or_else(|| spares.iter().find(|ticks| ticks.len() >= 3 && fit(ticks, 0.0)))
-            .or_else(|| candidates.iter().find(|ticks| !ticks.is_empty() && fit(ticks, 0.0)));
+            .or_else(|| candidates.iter().rfind(|ticks| ticks.len() >= 3 && fit(ticks, 0.0)));
+        let spares = (chosen.is_none() && scale.is_log).then(|| spread_candidates(scale)).into_iter().flatten();
+        let spare = spares
+            .filter_map(|ticks| three_of(&ticks.into_iter().filter(has_room).collect(), scale))
+            .find(|ticks| fit(&ticks, 0.0));
+        let chosen =
+            chosen.or(spare.as_ref()).or_else(|| candidates.iter().find(|ticks| !ticks.is_empty() && fit(ticks, 0.0)));
         let lone = candidates.iter().rev().find_map(|ticks| ticks.get(..1)).unwrap_or_default();
         let major =
             chosen.map_or(lone, Vec::as_slice).iter().map(|(value, label)| (scale.share(*value), pen.line(label)));
         let zero = axis.zero_label.map(|label| (ZERO_LEVEL, pen.line(label)));
         let mut minor = minor_ticks(scale, length, is_whole);
         minor.retain(|&share| axis.zero_label.is_none() || share > ZERO_EDGE + 0.02);
+        if matches!(axis.marking, Marking::Values(_)) {
+            minor.clear();
+        }
         Ticks { major: zero.into_iter().chain(major).collect(), minor, ..Ticks::default() }
     }
 
@@ -157,19 +162,27 @@ fn log_candidates(scale: Scale, is_whole: bool) -> Vec<Candidate> {
     within.iter().map(|digits| candidate(digits, 1)).chain(strides).collect()
 }
 
-/// Three ticks that are spread evenly over a log scale from the share `lowest` on, with ever more digits.
-fn spread_candidates(scale: Scale, lowest: f64) -> Vec<Candidate> {
-    let candidate = |digits: usize, margin: f64| {
-        let tick = |share: f64| {
-            let value = scale.value(lowest + share * (1.0 - lowest));
+/// Ticks all along a log scale, with ever more digits.
+fn spread_candidates(scale: Scale) -> Vec<Candidate> {
+    const STEPS: u32 = 64;
+    let candidate = |digits: usize| {
+        let tick = |step: u32| {
+            let value = scale.value(f64::from(step) / f64::from(STEPS));
             let rounded = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
             (rounded, typeset(&significant(rounded, digits)))
         };
-        let mut ticks = Vec::from_iter([margin, 0.5, 1.0 - margin].map(tick));
-        ticks.retain(|(value, _)| scale.contains(*value));
+        let mut ticks = Vec::from_iter((0..=STEPS).map(tick).filter(|(value, _)| scale.contains(*value)));
+        ticks.dedup();
         ticks
     };
-    (1..12).flat_map(|digits| [0.1, 0.2].map(|margin| candidate(digits, margin))).collect()
+    (1..12).map(candidate).collect()
+}
+
+/// The first, the last, and the one that is nearest to halfway between them.
+fn three_of(ticks: &Candidate, scale: Scale) -> Option<Candidate> {
+    let [first, inner @ .., last] = &ticks[..] else { return None };
+    let offset = |tick: &&(f64, String)| (2.0 * scale.share(tick.0) - scale.share(first.0) - scale.share(last.0)).abs();
+    Some(vec![first.clone(), inner.iter().min_by(|a, b| offset(a).total_cmp(&offset(b)))?.clone(), last.clone()])
 }
 
 fn minor_ticks(scale: Scale, length: f64, is_whole: bool) -> Vec<f64> {

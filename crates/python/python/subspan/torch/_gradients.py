@@ -20,6 +20,8 @@ Blocks = dict[str, Block]
 # About the most numbers that differentiating one batch holds.
 BATCH_ENTRIES = 1 << 27
 MOST_EXAMPLES = 256
+# Smaller batches waste less of a Gram matrix, of which only a triangle is needed.
+MOST_ROWS = 768
 PROBED_EXAMPLES = 3
 
 
@@ -87,7 +89,8 @@ class Differentiator:
             )
 
     def batch_size(self, like: Batch, block: int) -> int:
-        return max(1, min(int(BATCH_ENTRIES / (self._entries * like.example_size * block)), MOST_EXAMPLES))
+        fitting = int(BATCH_ENTRIES / (self._entries * like.example_size * block))
+        return max(1, min(fitting, MOST_EXAMPLES, MOST_ROWS // block))
 
     def forward(self, batch: Batch) -> Tensor:
         with self.module.borrowed():
