@@ -15,6 +15,9 @@ pub(crate) const DEPENDENT: f64 = 1e-12;
 /// Singular values below this share of the largest have lost six digits, and are computed again without it.
 const FAR_BELOW: f64 = 1e-6;
 
+/// Those below this share are under the rounding error of any value that is kept.
+const NOTHING_LEFT: f64 = 256.0 * f64::EPSILON * f64::EPSILON;
+
 /// The nonzero singular values of X and their singular vectors.
 #[derive(Debug)]
 pub struct PrincipalAxes {
@@ -31,8 +34,10 @@ fn graded_svd(factor: MatRef<'_, f64>) -> Result<(Svd, Vec<f64>)> {
     let (count, mut scales) = (svd.values.len(), Vec::new());
     loop {
         let top = svd.values[scales.len()];
-        let done =
-            scales.len() + svd.values[scales.len()..].iter().take_while(|&&value| value >= FAR_BELOW * top).count();
+        // Where features are all zero, the deflation leaves only its own rounding error, which lies along the axes that
+        // are known. Those would be taken off twice in the next round, and come back as large as data.
+        let least = if top > NOTHING_LEFT * svd.values[0] { FAR_BELOW * top } else { 0.0 };
+        let done = scales.len() + svd.values[scales.len()..].iter().take_while(|&&value| value >= least).count();
         scales.resize(done, top);
         if done == count {
             return Ok((svd, scales));

@@ -52,3 +52,19 @@ proptest! {
         prop_assert!((1..d).all(|j| rotated[(j, j)] <= rotated[(j - 1, j - 1)] + 1e-12 && rotated[(0, j)].abs() < 1e-12));
     }
 }
+
+#[test]
+fn a_few_live_features_among_dead_ones_give_just_their_own_axes() {
+    for (seed, (n, d), live) in
+        (0..60).map(|seed| (seed, [(40, 44), (40, 100), (90, 30)][seed as usize % 3], 1 + seed as usize % 5))
+    {
+        let values = normal(n, live, seed);
+        let rows =
+            Dataset::new(Mat::from_fn(n, d, |i, j| if j % 3 == 0 && j / 3 < live { values[(i, j / 3)] } else { 0.0 }))
+                .unwrap();
+        let axes = rows.axes().unwrap();
+        assert_eq!(axes.singular_values().len(), live, "seed {seed}");
+        let top = axes.top(8);
+        assert!((top.transpose() * &top - Mat::<f64>::identity(8, 8)).norm_max() < 1e-12, "seed {seed}");
+    }
+}
