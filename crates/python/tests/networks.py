@@ -46,6 +46,12 @@ def hooked():
     return model
 
 
+def dead():
+    model = nn.Sequential(nn.Linear(4, 30), nn.ReLU(), nn.Linear(30, 3))
+    model[0].bias.data[2:] -= 100
+    return model
+
+
 def bert():
     from transformers import BertConfig, BertForSequenceClassification
 
@@ -56,6 +62,10 @@ def bert():
 
 def vectors(n):
     return torch.randn(n, 4)
+
+
+def seldom_positive(n):
+    return vectors(n).abs() * torch.where(torch.arange(n) % 7 == 0, 1, -1)[:, None]
 
 
 def sequences(n):
@@ -95,6 +105,8 @@ KINDS = {
         vectors,
     ),
     "routed": (lambda: Custom(routed, a=nn.Linear(4, 3), b=nn.Linear(4, 3)), vectors),
+    "gated": (lambda: Custom(gated, a=mlp()), seldom_positive),
+    "dead units": (dead, vectors),
     "positions": (lambda: pooled(nn.Linear(4, 30), nn.Tanh(), nn.Linear(30, 30), width=150), sequences),
     "positions first": (
         lambda: Custom(lambda m, x: m.a(x.transpose(0, 1)).tanh().cumsum(0).prod(0), a=nn.Linear(4, 3)),
@@ -138,6 +150,14 @@ KINDS = {
 
 def scalar():
     return nn.Parameter(torch.tensor(0.7))
+
+
+def gated(model, x):
+    """Some examples meet no weight at all."""
+    out, passes = x[:, :3].clone(), x[:, 0] > 0
+    if passes.any():
+        out[passes] = model.a(x[passes])
+    return out
 
 
 def routed(model, x):

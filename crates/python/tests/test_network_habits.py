@@ -48,6 +48,34 @@ def test_the_model_its_inputs_and_the_random_state_are_left_as_they_were():
     assert state() == before
 
 
+def test_what_only_serves_training_changes_no_number():
+    model = mlp()
+    expected = classifier(model).predict(TEST).covariance
+    for weight in model.parameters():
+        weight.register_hook(lambda gradient: gradient.clamp(-0.01, 0.01))
+    with torch.autocast("cpu", torch.bfloat16):
+        assert_allclose(classifier(torch.compile(model, backend="aot_eager")).predict(TEST).covariance, expected)
+    model(X).sum().backward()
+    assert model[3].bias.grad.max() < 0.011
+
+
+def test_lists_of_batches_and_tuples_of_inputs():
+    model = Custom(lambda m, a, b: m.f(a * b), f=mlp())
+    expected = classifier(model.f, (X * X, Y)).predict(TEST * TEST).covariance
+    network = classifier(model, list(DataLoader([((x, x), y) for x, y in zip(X, Y, strict=True)], 5)))
+    assert_allclose(network.predict([((TEST, TEST),)]).covariance, expected, atol=1e-6)
+    assert len(classifier().predict([TEST, TEST]).mean) == 12
+
+
+def test_the_last_layer_is_the_whole_of_the_one_that_gives_the_outputs():
+    head = nn.utils.parametrizations.weight_norm(nn.Linear(3, 3))
+    model = Custom(lambda m, x: (m.head(m.body(x)), m.other(x)), body=mlp(), head=head, other=nn.Linear(4, 1))
+    with pytest.warns(subspan.SubspanWarning, match="no gradient reaches other.weight, other.bias"):
+        small = classifier(model).fit("last-layer", 15)
+    assert_array_equal(np.flatnonzero(small.basis.any(1)), range(51, 66))
+    assert_array_equal(small.predict(X).covariance, copy.deepcopy(small).predict(X).covariance)
+
+
 def test_a_shuffling_and_augmenting_loader_is_read_once(monkeypatch):
     monkeypatch.setattr("subspan.torch._linearised.KEPT_SHARE", 0)
     model, given = mlp().double(), []
@@ -165,6 +193,11 @@ BAD = {
     "no weights that require": lambda: classifier(mlp().requires_grad_(False)),
     "is random": lambda: classifier(Custom(lambda m, x: m.f(nn.functional.dropout(x)), f=mlp())),
     "depends on the others": lambda: classifier(nn.Sequential(mlp(), nn.BatchNorm1d(3, track_running_stats=False))),
+    "others in its batch": lambda: classifier(
+        Custom(lambda m, x: m.f(x - x.mean(0)), f=mlp()), DataLoader(TensorDataset(X, Y), 1)
+    ),
+    "leave y_test out": lambda: classifier().at((X, Y), Y),
+    "do not depend": lambda: classifier(Custom(lambda m, x: x, f=mlp())),
     "gradient of the model's f.0": lambda: classifier(Custom(lambda m, x: (0 * m.f(x)).sqrt(), f=mlp())),
     "pls.*needs the labels": lambda: classifier().compare(TEST, projections=["pca", "pls"]),
     "sgd-pca.*needs the labels": lambda: classifier().fit("sgd-pca", 2),

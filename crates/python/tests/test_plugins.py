@@ -194,12 +194,18 @@ def test_new_makes_an_experiment_and_a_crate():
 
 
 def test_a_failing_point_raises_but_the_others_are_saved(ideas):
-    keys = {"k": [1, 2, 2], "trials": 5, "keep_trials": True, "data": ideas["ar1"], "projection": ["pca"]}
-    sweep = {"zip": [["data.rho", "k"]], "data.rho": [0.5, 0.5, 2]}
+    @subspan.projection("fragile")
+    def fragile(view, k, rng, *, ridge: float = 1.0):
+        return np.linalg.cholesky(ridge * np.eye(view.features()))[:, :k]
+
+    keys = {"k": 2, "trials": 5, "keep_trials": True, "data": ideas["ar1"], "projection": ["pca", fragile]}
     with pytest.raises(np.linalg.LinAlgError) as caught:
-        subspan.run(keys | {"sweep": sweep}, out="out")
+        subspan.run(keys | {"sweep": {"projection.fragile.ridge": [1, -1]}}, out="out")
+    good, bad = ({"projection.fragile.ridge": ridge} for ridge in (1, -1))
+    alone = subspan.run(keys).value("fragile", "kl", 2)
     for results in (caught.value.results, subspan.load_results("out")):
-        assert list(results.failures) == [2]
-        assert results.trials("pca", "kl", 2, {"data.rho": 0.5}).mean() == pytest.approx(results.to_pandas()["mean"][4])
+        assert list(results.failures) == [1]
+        assert results.value("fragile", "kl", 2, good) == alone
+        assert results.trials("fragile", "kl", 2, good).mean() == pytest.approx(alone)
         with pytest.raises(subspan.InputError, match="failed"):
-            results.value("pca", "kl", 2, {"data.rho": 2})
+            results.value("fragile", "kl", 2, bad)

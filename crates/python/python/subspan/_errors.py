@@ -4,7 +4,8 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -37,6 +38,7 @@ PHRASES = [
     (r"\btraining file", "training data"),
     (r"unless both files name them", "unless both are frames with names"),
     (r"give a file of them as", "give them as"),
+    (r', or pass header="no" if that row is data', ""),
     (r"the (value|label) is missing", r"the \1 is missing (NaN)"),
 ]
 
@@ -72,6 +74,16 @@ def from_engine(
         else:
             message = message.replace(": ", f" (the row at position {row - 1}): ", 1)
     return {"input": InputError, "plugin": PluginError, "system": OSError}[kind](message)
+
+
+@contextmanager
+def taking_data_as_given() -> Iterator[None]:
+    """For a call that has no `missing` argument, which the engine's advice on a gap names."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (re.sub(r"pass missing=.*", "fill it in, or leave out its row", str(error)),)
+        raise
 
 
 def warn(messages: Iterable[str]) -> None:

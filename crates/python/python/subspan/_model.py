@@ -9,7 +9,7 @@ import numpy as np
 from . import _native
 from ._arguments import Array, FilePath, as_json
 from ._calls import call
-from ._errors import InputError, pass_on, warn
+from ._errors import InputError, pass_on, taking_data_as_given, warn
 from ._tables import Data
 
 
@@ -105,7 +105,8 @@ class Model:
 
     def transform(self, X: Any) -> Array:
         """The rows' k coordinates in the subspace."""
-        return np.ascontiguousarray(self._apply(self._native.transform, X, None))
+        with taking_data_as_given():
+            return np.ascontiguousarray(self._apply(self._native.transform, X, None))
 
     def save(self, file: FilePath) -> None:
         """Writes the `.npz` file that `subspan predict` and NumPy open, whole or not at all."""

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._arguments import Array, as_json, columns, finite, whole_number
 from ._calls import call
-from ._errors import InputError, pass_on
+from ._errors import InputError, pass_on, taking_data_as_given
 from ._experiments import Sd
 from ._model import Model
 from ._plugins import Kinds, Projection
@@ -124,7 +124,7 @@ class Regression:
         self._data.add_training(X, y)
         self._model = {"noise_sd": noise_sd, "prior_sd": prior_sd, "mean": mean}
         self._check = _guard(self._data, "X")
-        with call() as how:
+        with taking_data_as_given(), call() as how:
             self._native, notices = _native.Regression.new(how, *self._experiment(self._data), bool(already_centred))
         pass_on(notices)
         self._own = Comparison(self._native.at_training_rows(), self._check)
@@ -156,7 +156,7 @@ class Regression:
         data = self._data.copy()
         data.add_test(X_test, y_test, reference)
         check = _guard(data, "X", "X_test", "reference")
-        with call() as how:
+        with taking_data_as_given(), call() as how:
             native, notices = self._native.at(how, *self._experiment(data))
         pass_on(notices)
         return Comparison(native, check)

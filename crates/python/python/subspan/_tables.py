@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -71,12 +72,23 @@ def _is_missing(cell: object) -> bool:
     )
 
 
-def _of_objects(cells: Sequence[Any], name: str) -> Column:
+def _check_distinct(words: Iterable[str], name: str) -> None:
+    """The engine takes a decimal for its value, so that a level is the same in every format."""
+    by_value: dict[float, str] = {}
+    for word in words:
+        if re.fullmatch(r"[+-]?(0|[1-9]\d{0,14})(\.\d*)?", word) and by_value.setdefault(float(word), word) != word:
+            first = by_value[float(word)]
+            raise InputError(f"{name} has the levels {first!r} and {word!r}, which are one number; prefix a letter")
+
+
+def _of_objects(cells: Sequence[Any], name: str, is_category: bool = False) -> Column:
     given = [cell for cell in cells if cell is not None]
-    if all(isinstance(cell, numbers.Number | np.bool_) for cell in given):
+    is_long_code = any(isinstance(cell, numbers.Integral) and abs(int(cell)) > 2**53 for cell in given)
+    if all(isinstance(cell, numbers.Number | np.bool_) for cell in given) and not (is_category and is_long_code):
         return floats(np.array([np.nan if cell is None else cell for cell in cells], dtype=object), name), None
     codes: dict[str, int] = {}
     coded = [np.nan if _is_missing(cell) else codes.setdefault(str(cell), len(codes)) for cell in cells]
+    _check_distinct(codes, name)
     return np.array(coded, dtype=np.float64), list(codes)
 
 
@@ -92,7 +104,8 @@ def _of_columns(columns: Iterable[Column], shape: tuple[int, ...], names: list[s
 def _pandas_column(series: Any, name: str) -> Column:
     if series.dtype.kind in "biuf":
         return series.to_numpy(np.float64, na_value=np.nan), None
-    return _of_objects([None if gap else cell for cell, gap in zip(series, series.isna(), strict=True)], name)
+    cells = [None if gap else cell for cell, gap in zip(series, series.isna(), strict=True)]
+    return _of_objects(cells, name, series.dtype.name == "category")
 
 
 def _of_pandas(frame: Any, name: str) -> Table:

@@ -15,9 +15,9 @@ LABEL_KEYS = ("labels", "label")
 
 @dataclass(frozen=True)
 class Batch:
-    """Some examples. A lone input has the key None."""
+    """Some examples. The inputs are by their keywords, or by their positions."""
 
-    inputs: dict[str | None, Tensor]
+    inputs: dict[str | int, Tensor]
     labels: Tensor | None = None
 
     def __len__(self) -> int:
@@ -45,7 +45,7 @@ class Batch:
 def _tensor(value: Any, name: str, first: int) -> Tensor:
     """A finite copy. Its first example has the position `first` among them all."""
     try:
-        tensor = value.detach().clone() if isinstance(value, Tensor) else torch.from_numpy(np.array(value))
+        tensor = value.detach().to_dense().clone() if isinstance(value, Tensor) else torch.from_numpy(np.array(value))
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not a tensor of numbers: {error}") from None
     if tensor.ndim == 0 or tensor.numel() == 0:
@@ -57,7 +57,9 @@ def _tensor(value: Any, name: str, first: int) -> Tensor:
 
 
 def _batch(inputs: Any, labels: Any, name: str, first: int) -> Batch:
-    named = dict(inputs) if isinstance(inputs, Mapping) else {None: inputs}
+    named: dict[Any, Any] = dict(inputs) if isinstance(inputs, Mapping) else {0: inputs}
+    if isinstance(inputs, tuple | list) and inputs and all(isinstance(own, Tensor) for own in inputs):
+        named = dict(enumerate(inputs))
     for own in [named.pop(key) for key in LABEL_KEYS if key in named]:
         labels = own if labels is None else labels
     tensors = {key: _tensor(value, f"{name}[{key!r}]" if key else name, first) for key, value in named.items()}
@@ -71,7 +73,10 @@ def _batch(inputs: Any, labels: Any, name: str, first: int) -> Batch:
 def _is_loader(given: object) -> bool:
     is_data = isinstance(given, Mapping | tuple | str) or hasattr(given, "shape")
     if isinstance(given, list):
-        return bool(given) and isinstance(given[0], tuple | Mapping)
+        first = given
+        while isinstance(first, list) and first:
+            first = first[0]
+        return isinstance(first, tuple | Mapping | Tensor)
     return isinstance(given, Iterable) and not is_data
 
 
@@ -85,10 +90,13 @@ def read(given: Any, labels: Any, name: str) -> Iterator[Batch]:
     """One pass over inputs, a pair of inputs and labels, a data set or a loader."""
     if isinstance(given, torch.utils.data.Dataset):
         given = torch.utils.data.DataLoader(given, batch_size=256)
-    is_pair = isinstance(given, list) and len(given) == 2 and hasattr(given[1], "shape")
-    items = given if _is_loader(given) and not is_pair else [tuple(given) if is_pair else given]
+    if name == "train" and isinstance(given, list) and len(given) == 2 and hasattr(given[1], "shape"):
+        given = tuple(given)
+    items = given if _is_loader(given) else [given]
     if items is given and labels is not None:
         raise InputError(f"{name} is a loader, which may shuffle; have it give the labels too")
+    if isinstance(given, tuple) and labels is not None:
+        raise InputError(f"{name} is a pair of inputs and labels, so leave y_test out; put several inputs in a dict")
     first = 0
     for item in items:
         parts = item if isinstance(item, tuple) or (isinstance(item, list) and items is given) else [item]
@@ -101,7 +109,7 @@ def read(given: Any, labels: Any, name: str) -> Iterator[Batch]:
         raise InputError(f"{name} has no examples")
 
 
-def _joined(batches: Sequence[Batch]) -> Batch:
+def joined(batches: Sequence[Batch]) -> Batch:
     labels = [batch.labels for batch in batches if batch.labels is not None]
     inputs = {key: torch.cat([batch.inputs[key] for batch in batches]) for key in batches[0].inputs}
     return Batch(inputs, torch.cat(labels) if labels else None)
@@ -113,14 +121,14 @@ def regrouped(batches: Iterable[Batch], size_for: Callable[[Batch], int]) -> Ite
     count = 0
     for batch in batches:
         if waiting and waiting[0].form != batch.form:
-            yield _joined(waiting)
+            yield joined(waiting)
             waiting, count = [], 0
         size = size_for(batch)
         while len(batch):
             waiting.append(batch[: size - count])
             batch, count = batch[size - count :], count + len(waiting[-1])
             if count == size:
-                yield _joined(waiting)
+                yield joined(waiting)
                 waiting, count = [], 0
     if waiting:
-        yield _joined(waiting)
+        yield joined(waiting)

@@ -36,6 +36,8 @@ class _Use:
 
 
 def _gradients(outputs: Tensor, of: Iterable[Tensor], weights: Tensor) -> tuple[Tensor | None, ...]:
+    if not outputs.requires_grad:
+        return tuple(None for _ in of)
     return torch.autograd.grad(outputs, list(of), weights.to(outputs), retain_graph=True, allow_unused=True)
 
 

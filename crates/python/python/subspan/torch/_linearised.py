@@ -13,8 +13,8 @@ from .. import _native
 from .._arguments import Array
 from .._calls import Progress
 from .._errors import InputError
-from ._examples import Batch, count_of, read, regrouped
-from ._gradients import Differentiator
+from ._examples import Batch, count_of, joined, read, regrouped
+from ._gradients import PROBED_EXAMPLES, Differentiator
 from ._jacobian import Jacobian, Part
 from ._module import Module
 
@@ -25,6 +25,7 @@ Role = Literal["train", "test", "outputs"]
 INPUTS_SHARE = 1 / 2
 KEPT_SHARE = 1 / 8
 MOST_OUTPUTS = 4096
+MOST_PEEKED = 64
 
 
 @contextmanager
@@ -141,7 +142,11 @@ class Linearised:
 
 
 def peeked(given: Any, name: str) -> tuple[Batch, Iterator[Batch]]:
-    """The first batch, and all of them."""
+    """A few examples to try the model on, and all the batches."""
     batches = read(given, None, name)
-    first = next(batches)
-    return first, itertools.chain([first], batches)
+    seen = [next(batches)]
+    while len(few := joined([own for own in seen if own.form == seen[0].form])) < PROBED_EXAMPLES:
+        if len(seen) == MOST_PEEKED or (later := next(batches, None)) is None:
+            break
+        seen.append(later)
+    return few, itertools.chain(seen, batches)

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import itertools
+import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -16,7 +17,7 @@ from torch import Tensor, nn
 from .._errors import InputError
 from ._examples import Batch
 
-Parameters = str | nn.Module | Iterable[str | nn.Parameter] | None
+Parameters = str | nn.Module | Iterable[str | nn.Module | nn.Parameter] | None
 
 # The engine's threads take turns, since a pass sets the model's flags and hooks.
 TURN = threading.RLock()
@@ -29,9 +30,11 @@ def _chosen(model: nn.Module, wanted: Parameters) -> dict[str, nn.Parameter]:
         found = [weight for weight in names.values() if weight.requires_grad]
     else:
         found = []
-        several = wanted.parameters() if isinstance(wanted, nn.Module) else wanted
-        for item in [several] if isinstance(several, str | Tensor) else several:
-            own = [w for name, w in names.items() if w is item or (isinstance(item, str) and _is_within(name, item))]
+        is_one = isinstance(wanted, str | Tensor | nn.Module) or not isinstance(wanted, Iterable)
+        items: Iterable[Any] = [wanted] if is_one else wanted  # type: ignore[assignment]
+        for item in items:
+            held = set(map(id, item.parameters() if isinstance(item, nn.Module) else [item]))
+            own = [weight for name, weight in names.items() if id(weight) in held or _is_within(name, item)]
             if not own:
                 nearest = "".join(f"; did you mean {near!r}?" for near in get_close_matches(str(item), names, 1))
                 raise InputError(f"parameters: the model has no parameter or submodule {item!r:.60}{nearest}")
@@ -46,8 +49,15 @@ def _chosen(model: nn.Module, wanted: Parameters) -> dict[str, nn.Parameter]:
     return chosen
 
 
-def _is_within(name: str, owner: str) -> bool:
-    return name == owner or name.startswith(owner + ".")
+def _is_within(name: str, owner: object) -> bool:
+    return isinstance(owner, str) and (name == owner or name.startswith(owner + "."))
+
+
+def _suspend(hooks: dict[Any, Any] | None, stack: ExitStack) -> None:
+    """Hooks that clip or scale gradients are for training, and would falsify the Jacobian."""
+    if hooks:
+        stack.callback(hooks.update, dict(hooks))
+        hooks.clear()
 
 
 class Module:
@@ -64,10 +74,10 @@ class Module:
         self.size, self.checksum = ends[-1], self._checksum()
 
     def _checksum(self) -> str:
-        """Of the values of all its parameters and buffers, whatever their dtype and device."""
+        """Of the values in its `state_dict()`, whatever their dtype and device."""
         digest = hashlib.sha256()
         for name, value in sorted(self.model.state_dict().items()):
-            if isinstance(value, Tensor) and value.is_floating_point():
+            if isinstance(value, Tensor) and not (value.is_complex() or name.endswith("num_batches_tracked")):
                 digest.update(f"{name} {list(value.shape)}\n".encode())
                 digest.update(np.ascontiguousarray(value.detach().cpu().double().numpy(), "<f8").data)
         return digest.hexdigest()
@@ -95,9 +105,15 @@ class Module:
             for layer in self.model.modules():
                 stack.callback(setattr, layer, "training", layer.training)
                 layer.training = False
+                _suspend(layer._backward_hooks, stack)
             for weight in self.weights.values():
                 stack.callback(weight.requires_grad_, weight.requires_grad)
                 weight.requires_grad_(True)
+                _suspend(weight._backward_hooks, stack)
+            stack.enter_context(torch.autocast(self.store.type, enabled=False))
+            if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
+                # A compiled graph can be differentiated only once.
+                stack.enter_context(torch.compiler.set_stance("force_eager"))
             if self.store.type == "cuda":
                 # cuDNN rounds convolutions to ten bits, and differentiates recurrent layers only in training mode.
                 stack.enter_context(torch.backends.cudnn.flags(enabled=False))
@@ -111,8 +127,8 @@ class Module:
             key: value.to(like.device, like.dtype if value.is_floating_point() else value.dtype, copy=True)
             for key, value in given.inputs.items()
         }
-        if None in inputs:
-            returned = self.model(inputs[None])
+        if 0 in inputs:
+            returned = self.model(*inputs.values())
         else:
             returned = self.model(**inputs) if self._takes_keywords(inputs) else self.model(inputs)
         if isinstance(returned, Mapping):
@@ -123,8 +139,6 @@ class Module:
             raise InputError(f"the model returned a {type(outputs).__name__}; return a real tensor, or .logits")
         if outputs.shape[:1] != (len(given),):
             raise InputError(f"the model returned the shape {tuple(outputs.shape)} for {len(given)} examples")
-        if not outputs.requires_grad:
-            raise InputError("the model's outputs do not depend on the chosen weights")
         self.output_shape = tuple(outputs.shape[1:])
         return outputs.reshape(len(given), -1)[:count]
 
@@ -132,13 +146,15 @@ class Module:
         signature = inspect.signature(self.model.forward)
         return len(signature.parameters) != 1 or set(signature.parameters) == set(inputs) or "**" in str(signature)
 
-    def last_layer(self, batch: Batch) -> list[str]:
-        """The chosen weights of the last submodule to run that has any."""
-        names, order = {id(weight): name for name, weight in self.weights.items()}, []
+    def last_layer(self, batch: Batch, used: Iterable[str]) -> list[str]:
+        """Those of the `used` weights that belong to the last submodule to run that has any."""
+        names, order = {id(self.weights[name]): name for name in used}, []
         with self.borrowed(), ExitStack() as hooks:
             for layer in self.model.modules():
-                if own := [names[id(weight)] for weight in layer.parameters(recurse=False) if id(weight) in names]:
+                weights = [*layer.parameters(False), *getattr(layer, "parametrizations", nn.Module()).parameters()]
+                own = [names[id(weight)] for weight in weights if id(weight) in names]
+                if own and not isinstance(layer, nn.utils.parametrize.ParametrizationList):
                     hook = layer.register_forward_pre_hook(lambda *_, own=own: order.append(own))
                     hooks.enter_context(hook)
-            self.outputs(batch[:2])
+            self.outputs(batch)
         return order[-1] if order else list(self.weights)[-1:]

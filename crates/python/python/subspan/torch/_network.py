@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
 from .. import _native
 from .._arguments import Array, as_json, whole_number
@@ -30,6 +30,8 @@ QUERY_ROWS = 2048
 
 
 def _positive(value: object, name: str) -> float:
+    if isinstance(value, Tensor) and value.numel() == 1:
+        value = value.item()
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 1e-150 <= float(value) <= 1e150:
         raise InputError(f"{name} is {value!r}; give a positive number")
     return float(value)
@@ -105,10 +107,21 @@ class Network:
         if labels is None:
             raise InputError("train has no labels; give a pair of inputs and labels, or a loader of such pairs")
         self._labels, self._train = labels, self._linearised.jacobian(examples, "train", "train")
+        self._check_used()
         self._rows = _native.Rows(self._train, self._memory_gb, np.zeros(self._train.shape[0]), None)
         noise = 1.0 if is_classification else noise
         self._sds = (noise, prior) if noise and prior else self._evidence.maximise(noise, prior)
         self.noise_sd, self.prior_sd = None if is_classification else self._sds[0], self._sds[1]
+
+    def _check_used(self) -> None:
+        kept = [part.kept for part in self._train.parts if part.kept is not None]
+        used = {name for blocks in kept or [self._train.parts[0].blocks()] for name in blocks}
+        unused = [name for name in self._module.weights if name not in used]
+        if not used:
+            raise InputError("the model's outputs do not depend on the chosen weights")
+        if unused:
+            named = ", ".join(unused[:3]) + (f" and {len(unused) - 3} more" if unused[3:] else "")
+            warn([f"no gradient reaches {named}, as when a layer is unused or runs under a reentrant checkpoint"])
 
     @property
     def parameter_names(self) -> list[str]:

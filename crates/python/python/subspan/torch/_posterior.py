@@ -83,6 +83,9 @@ class Posterior:
         np.savez(contents, **arrays)
         _native.write_whole(os.fspath(file), contents.getvalue())
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_linearised": None}
+
     def __repr__(self) -> str:
         return f"<subspan.torch.Posterior: {self.projection} at k = {self.k}>"
 

@@ -34,7 +34,7 @@ def _plugin(name: str, basis: Callable[[int], Array], largest_k: int | None, is_
 
 def last_layer(module: Module, train: Jacobian, memory_gb: float) -> Plugin:
     """PCA within the last layer. With all of that layer's weights it is the usual last-layer posterior."""
-    own = Jacobian(train.parts, train.block, module.last_layer(train.parts[0].batch))
+    own = Jacobian(train.parts, train.block, module.last_layer(train.parts[0].batch, train.parts[0].blocks()))
     rows = _native.Rows(own, memory_gb, None, None)
 
     def basis(k: int) -> Array:
