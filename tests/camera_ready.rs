@@ -38,6 +38,12 @@ fn a_table_has_the_stored_numbers_with_the_best_in_bold_and_names_as_text() {
     assert_mentions(&latex, &["data.delta = 0", r"\begin{tabular}{lrrr}", r"\toprule", header, &first, r"\bottomrule"]);
     assert!(latex.is_ascii());
     assert_mentions(&sandbox.does("table out --math").stdout, &[r"P\textsubscript{raw}, $\delta$"]);
+    sandbox.run(TEXT, &["--set", r"projection.pca.legend=$\hat\sigma \frac{a}{b}$"]);
+    let set = sandbox.does("table out --math");
+    assert!(
+        set.stdout.is_ascii() && set.stdout.contains(r"$\hat{\mbox{$\sigma$}}$") && set.stderr.contains(r"\frac is")
+    );
+    sandbox.run(TEXT, &[]);
     let markdown = sandbox.does("table out --format markdown").stdout;
     assert_mentions(&markdown, &[r"\[a\_b\] &amp; 5% \\input{x} \| &lt;i&gt;", "| 0 | 1 | **0.1082** |"]);
     let csv = sandbox.prints("table out --format csv --where projection=gaussian --where k=1");

@@ -1,4 +1,4 @@
-//! What earlier versions stored still opens. Never regenerate `tests/fixtures/v1`: a new format gets a new folder.
+//! What earlier versions stored still opens. Never regenerate `tests/fixtures`: a new format gets a new folder.
 
 use crate::support::{Sandbox, assert_mentions, repository};
 
@@ -75,4 +75,23 @@ fn a_folder_of_a_newer_format_is_refused() {
     run["format_version"] = 999.into();
     sandbox.write("results/run.json", run.to_string());
     sandbox.refuses(&["plot", "results"], &["999"]);
+}
+
+#[test]
+fn version_2_results_and_shards_open_whole() {
+    let sandbox = Sandbox::new();
+    for folder in ["results", "shards"] {
+        sandbox.copy_in(&repository(&format!("tests/fixtures/v2/{folder}")), folder);
+    }
+    // One of its points failed.
+    assert_eq!(sandbox.command(&["merge", "shards"]).output().unwrap().status.code(), Some(1));
+    let results = subspan::Results::load(sandbox.path("results")).unwrap();
+    assert_eq!(results.failures().len(), 1);
+    results.save(sandbox.path("copy")).unwrap();
+    for file in ["results.csv", "groups.csv", "trials.csv"] {
+        let [stored, merged, copied] = ["results", "shards", "copy"].map(|own| sandbox.read(&format!("{own}/{file}")));
+        assert!(stored == merged && stored == copied, "{file}");
+    }
+    sandbox.succeeds(&["plot", "results"]);
+    assert_mentions(&sandbox.read("results/kl.svg"), &["quantiles over 3 trials", "Moving with d"]);
 }

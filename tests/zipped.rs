@@ -58,6 +58,8 @@ fn a_zipped_run_is_stored_sharded_and_drawn_whole() {
     assert_mentions(&sandbox.read("out/own.svg"), &["Subspace size k", "Moving with k: n, d."]);
     sandbox.does(draw("x = 'data.delta'; where = { 'data.d' = 16, k = 3 }"));
     assert_mentions(&sandbox.read("out/own.svg"), &["n = 40, d = 16, k = 3"]);
+    sandbox.does(draw("x = 'data.n'; where = { 'data.delta' = 2 }"));
+    assert_mentions(&sandbox.read("out/own.svg"), &["n = 20, d = 8,", "k = 6"]);
     sandbox.will_not(draw("x = 'data.delta'; where = { 'data.d' = 8, k = 3 }"), &["rule out"]);
     sandbox.will_not(draw("kind = 'heatmap'; x = 'data.d'; y = 'k'"), &["move together"]);
     sandbox.will_not(draw("x = 'data.d'; panels = 'data.n'"), &["moves with one"]);

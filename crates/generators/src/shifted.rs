@@ -151,7 +151,7 @@ impl Generator for Shifted {
             let d = self.d();
             require(count == d, "spectrum", format!("it has {count} sds, but d = {d}; leave d out, or give d sds"))?;
         }
-        require(self.correlation.abs() < 1.0, "correlation", "give a number between −1 and 1")?;
+        require(self.correlation.abs() < 1.0, "correlation", "give a number between −1 and 1, but neither of those")?;
         require(self.features_dof > 2.0, "features_dof", "give more than 2, so that the features have sds")?;
         require(self.decay >= 0.0, "decay", "give 0 or more, so that the leading axes are the widest")?;
         require((1..=self.d()).contains(&self.rank), "rank", format!("give 1 to d = {}", self.d()))?;

@@ -78,7 +78,11 @@ pub fn verdict_warnings(results: &Results, verdict: &Verdict, voice: Voice) -> V
             format_number(*full_rmse),
         )
     });
+    let of_full = full_row(results, Metric::Coverage).map_or(1.0, |row| row.mean);
     let remedy = match verdict.is_network {
+        true if of_full < 0.9 => {
+            format!("Even the full model's cover {:.0}%, so check noise_sd and prior_sd", 100.0 * of_full)
+        }
         true => "A larger k, or a subspace that is built on reference inputs, keeps more of the variance".to_owned(),
         false => format!("{calibrating} widens them to fit cross-validated errors, though it cannot allow for a shift"),
     };

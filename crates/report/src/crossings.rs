@@ -42,11 +42,7 @@ pub fn crossings(results: &Results, metric: Metric, along: Key) -> Vec<Crossing>
     };
     let mut order: Vec<usize> = (0..along.count(outline)).collect();
     let Some(values) = along.numbers(outline, &order) else { return Vec::new() };
-    if values.len() < 2
-        || !along.is_distinct(outline)
-        || !metric.depends_on_projection()
-        || !outline.metrics.contains(&metric)
-    {
+    if values.len() < 2 || !metric.depends_on_projection() || !outline.metrics.contains(&metric) {
         return Vec::new();
     }
     order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));

@@ -72,7 +72,7 @@ pub(crate) const SYMBOLS: [(&str, char); 62] = [
 /// Every letter is upright already, so these only keep their argument.
 const STYLES: [&str; 8] = ["mathrm", "text", "textrm", "mathit", "mathbf", "mathsf", "mathcal", "operatorname"];
 const WORDS: [&str; 7] = ["log", "ln", "exp", "min", "max", "det", "tr"];
-const ACCENTS: [(&str, char); 3] = [("hat", '\u{302}'), ("tilde", '\u{303}'), ("bar", '\u{304}')];
+pub(crate) const ACCENTS: [(&str, char); 3] = [("hat", '\u{302}'), ("tilde", '\u{303}'), ("bar", '\u{304}')];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Level {
@@ -160,6 +160,12 @@ impl Typeset {
             self.push(&name, level);
         } else {
             self.push(&format!("\\{name}"), level);
+            // Its arguments keep their braces, or \frac{a}{b} would read as one word.
+            while rest.peek() == Some(&'{') {
+                self.push("{", level);
+                self.item(rest, level, depth);
+                self.push("}", level);
+            }
             self.unknown.push(name);
         }
     }
@@ -181,5 +187,6 @@ fn dollars_set_greek_and_scripts_and_nothing_else_changes() {
     assert_eq!(set(text, true), expected.map(|(text, level)| (text.to_owned(), level)));
     assert_eq!(set(text, false), [(text.to_owned(), Base)]);
     assert_eq!(Typeset::new(r"$\input{x}$", true).unknown, ["input"]);
+    assert_eq!(set(r"$\frac{a}{b}$", true), [(r"\frac{a}{b}".to_owned(), Base)]);
     assert!(!set(&format!("${}$", "{_\\hat".repeat(100_000)), true).is_empty());
 }

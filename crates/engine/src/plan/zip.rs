@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
+use subspan_message::counted;
 use subspan_results::Axis;
 
 use crate::experiment::{Values, ZIP};
@@ -47,7 +48,7 @@ impl Zip {
 pub(super) fn check(axis: &Axis) -> Result<()> {
     let count = axis.values.len();
     if let Some(odd) = axis.zipped.iter().find(|own| own.values.len() != count) {
-        let problem = format!("{} has {count} values, and {} has {}", axis.key, odd.key, odd.values.len());
+        let problem = format!("{} has {}, and {} has {}", axis.key, counted(count, "value"), odd.key, odd.values.len());
         return Err(refusal(problem).remedy("give keys that move together equally many"));
     }
     let mut seen = HashSet::new();

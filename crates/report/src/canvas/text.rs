@@ -166,12 +166,15 @@ impl Scene {
         }
         let mut signs = block.lines.iter().flatten().map(|letter| letter.sign);
         if let Some(sign) = signs.find(|&sign| block.pen.face().glyph_index(sign).is_none()) {
-            self.notice(format!("the font lacks “{sign}” in {}, so the PNG and PDF show a box.", quoted()));
+            self.notice(format!(
+                "the font lacks “{sign}” in {}, so the PNG and PDF show a box or another font.",
+                quoted()
+            ));
         }
         if printable(&block.source).matches('\u{fffd}').count() > block.source.matches('\u{fffd}').count() {
             self.notice(format!("{} has control characters, which are shown as “\u{fffd}”.", quoted()));
         }
-        if let Some(name) = block.unknown.first() {
+        for name in &block.unknown {
             self.notice(format!("\\{} in {} is not known, and is shown as typed.", shorten(name, 20), quoted()));
         }
         for (index, line) in block.lines.iter().enumerate() {

@@ -119,7 +119,8 @@ impl Axis {
 
     /// Some values of a key, evenly spaced whatever they are.
     pub fn of_categories(scaling: &Scaling, outline: &Outline, key: Key, indices: &[usize]) -> Axis {
-        let names = indices.iter().map(|&index| names::value(outline, key, index)).collect();
+        let name = if key.repeats_among(outline, indices) { names::setting } else { names::value };
+        let names = indices.iter().map(|&index| name(outline, key, index)).collect();
         Axis::of_names(scaling, names::axis_label(outline, key), names)
     }
 

@@ -25,7 +25,9 @@ fn largest<T>(items: impl IntoIterator<Item = T>, measure: impl Fn(T) -> f64) ->
 /// Blanks each axis label that the panel to the left, or the one below, repeats. Returns one to stand under them all,
 /// if the lowest panels have the same.
 pub(super) fn share_labels(charts: &mut [Chart], columns: usize) -> String {
-    let is_common = columns > 1 && charts.iter().all(|chart| chart.x.label == charts[0].x.label);
+    let is_common = columns > 1
+        && charts.len().is_multiple_of(columns)
+        && charts.iter().all(|chart| chart.x.label == charts[0].x.label);
     let common = if is_common { charts[0].x.label.clone() } else { String::new() };
     for place in 0..charts.len() {
         if is_common || charts.get(place + columns).is_some_and(|below| below.x.label == charts[place].x.label) {
@@ -33,7 +35,10 @@ pub(super) fn share_labels(charts: &mut [Chart], columns: usize) -> String {
         }
     }
     for place in (0..charts.len()).rev().filter(|place| place % columns > 0) {
-        if charts[place - 1].y.label == charts[place].y.label {
+        // A colour bar's own name would pass for that of the axis beside it.
+        let shows_bar =
+            charts[place - 1].colour_bar.is_some() && charts[place - 1].colour_bar != charts[place].colour_bar;
+        if !shows_bar && charts[place - 1].y.label == charts[place].y.label {
             charts[place].y.label.clear();
         }
     }

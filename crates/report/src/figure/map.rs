@@ -88,7 +88,7 @@ fn strips(sheet: &mut Sheet, plot: &Plot, key: Key, scaling: &Scaling, name: &st
             |(place, &index): (usize, &usize)| Strip { index, from: place as f64 - 0.5, to: place as f64 + 0.5 };
         (Axis::of_categories(scaling, outline, key, indices), indices.iter().enumerate().map(strip).collect())
     };
-    let Some(numbers) = key.numbers(outline, kept).filter(|_| key.is_distinct(outline)) else {
+    let Some(numbers) = key.numbers(outline, kept) else {
         return equal_cells(kept);
     };
     let mut places: Vec<(f64, usize)> = numbers.into_iter().zip(kept.iter().copied()).collect();

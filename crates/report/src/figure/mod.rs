@@ -53,6 +53,9 @@ pub(crate) fn compose(results: &Results, layout: &Layout) -> Result<Picture, Str
     };
     let mut charts: Vec<Chart> = layout.plots.iter().map(draw).collect();
     layout.plots.iter().for_each(|plot| sheet.note_zipped(plot));
+    if !results.failures.is_empty() {
+        sheet.note("Sweep points that failed are left blank.".to_owned());
+    }
     for (index, chart) in charts.iter_mut().enumerate().filter(|_| layout.look.has_letters) {
         let letter = char::from(b'a' + (index % 26) as u8).to_string().repeat(1 + index / 26);
         chart.caption = format!("({letter}) {}", chart.caption);

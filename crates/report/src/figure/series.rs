@@ -18,7 +18,8 @@ pub(super) struct Estimate {
 impl Estimate {
     fn of(row: &Row, band: Option<[f64; 2]>) -> Estimate {
         let (mean, se) = (row.mean, row.se.filter(|&se| is_drawable(se, true)).unwrap_or(0.0));
-        let Some(band) = band.filter(|_| !row.trials.is_empty()) else {
+        // A trial is won or lost, so the quantiles of kl_win say nothing.
+        let Some(band) = band.filter(|_| !row.trials.is_empty() && row.metric != Metric::KlWin) else {
             return Estimate { mean, ends: [mean - se, mean + se] };
         };
         let mut sorted = row.trials.clone();
@@ -82,7 +83,7 @@ pub(super) fn gather(sheet: &mut Sheet, plot: &Plot, places: &[Vec<(Key, usize)>
         }
         sheet.tally(plot, dropped, "value", "≤ 0 (to within rounding), and left off the log y axis");
         if dropped > 0 {
-            sheet.note("Values ≤ 0 are left off the log scale.".to_owned());
+            sheet.note("A log scale has no bar for a value ≤ 0.".to_owned());
         }
     }
     let series = |(curve, values): (Curve, _)| Series {
@@ -130,10 +131,15 @@ pub(super) fn metric_axis(sheet: &mut Sheet, plot: &Plot, values: &[Estimate], b
     sheet.tally(plot, values.iter().filter(is_cut).count(), spread, "cut off at the end of the y axis");
     if values.iter().any(|value| value.has_spread()) {
         let trials = counted(sheet.outline.trials, "trial");
-        sheet.note(match plot.band.map(|band| band.map(|share| format_number(100.0 * share))) {
-            Some([low, high]) => format!("Means. {marks}: the {low}% and {high}% quantiles over {trials}."),
-            None => format!("{marks}: ±1 standard error over {trials}."),
-        });
+        let is_won = |curve: &Curve| curve.metric == Metric::KlWin;
+        let band = plot.band.filter(|_| !plot.curves.iter().all(is_won));
+        let of_wins = if plot.band.is_some() { " of kl_win" } else { "" };
+        if let Some([low, high]) = band.map(|band| band.map(|share| format_number(100.0 * share))) {
+            sheet.note(format!("{marks}: the {low}% and {high}% quantiles over {trials}, beside the means."));
+        }
+        if band.is_none() || plot.curves.iter().any(is_won) {
+            sheet.note(format!("{marks}{of_wins}: ±1 standard error over {trials}."));
+        }
     }
 
     let mut axis = Axis::new(&plot.y_scaling, metric_label(&plot.metrics(sheet.outline)), scale, Marking::Reals);

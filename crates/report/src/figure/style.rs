@@ -141,8 +141,11 @@ impl Styles {
         let nth = rank.unwrap_or(0);
         let dash = DASHES[nth % DASHES.len()];
         let by_value = Styles::colours_by_value(plot) && rank.is_some();
-        // Viridis without its yellow end, which is faint on white.
-        let shade = interpolate(&VIRIDIS, 0.82 * nth as f64 / (list.len().max(2) - 1) as f64);
+        // Viridis without its yellow end, which is faint on white. Panels that differ in their keys each use all of it.
+        let keys = |own: &Variant| Vec::from_iter(own.1.iter().map(|(key, _)| *key));
+        let alike = Vec::from_iter(list.iter().filter(|other| keys(other) == keys(&variant)));
+        let step = alike.iter().position(|other| **other == variant).unwrap_or(0);
+        let shade = interpolate(&VIRIDIS, 0.82 * step as f64 / (alike.len().max(2) - 1) as f64);
         let spare_marker = |colour, from: usize| (nth >= from).then(|| Marker::nth(MARKER_SHAPES + nth - from, colour));
 
         let (stroke, marker, hatch) = match curve.source {

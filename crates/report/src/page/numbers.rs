@@ -58,7 +58,7 @@ pub(super) fn crossing_table(results: &Results) -> String {
     let outline = &results.outline;
     let is_axis =
         |key: &Key| key.count(outline) > 1 && key.numbers(outline, &Vec::from_iter(0..key.count(outline))).is_some();
-    let telling = |leader: Key| leader.members(outline).find(|key| is_axis(key) && key.is_distinct(outline));
+    let telling = |leader: Key| leader.members(outline).find(is_axis);
     let axes: Vec<Key> = Key::all(outline).filter(|key| key.is_setting()).filter_map(telling).collect();
     if axes.is_empty() || outline.projections.len() < 2 {
         return String::new();

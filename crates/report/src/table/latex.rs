@@ -4,7 +4,7 @@ use subspan_results::Row;
 
 use super::Contents;
 use crate::format::{format_row, printable};
-use crate::math::{Level, SYMBOLS, Typeset, runs};
+use crate::math::{ACCENTS, Level, SYMBOLS, Typeset, runs};
 
 pub(super) fn write(contents: &Contents<'_>, has_math: bool, warnings: &mut Vec<String>) -> String {
     let text = |text: &String| escape(text, has_math);
@@ -20,6 +20,8 @@ pub(super) fn write(contents: &Contents<'_>, has_math: bool, warnings: &mut Vec<
         line(contents.header().iter().map(text).collect()),
         String::from_iter(body),
     );
+    let unknown = contents.header().into_iter().flat_map(|name| Typeset::new(&name, has_math).unknown);
+    warnings.extend(unknown.map(|name| format!("\\{name} is not known, and is shown as typed")));
     if let Some(sign) = table.chars().find(|&sign| sign > '\u{17f}') {
         warnings.push(format!("pdfLaTeX may not know “{sign}”; use LuaLaTeX or XeLaTeX, or another legend"));
     }
@@ -44,7 +46,14 @@ fn estimate(cell: &Option<(&Row, bool)>) -> String {
 
 fn escape(text: &str, has_math: bool) -> String {
     let run = |(text, level): (String, Level)| {
-        let text = text.chars().map(escape_sign).collect::<String>().replace("--", "-{}-").replace("--", "-{}-");
+        let mut signs: Vec<String> = Vec::new();
+        for sign in text.chars() {
+            match (ACCENTS.iter().find(|(_, own)| *own == sign), signs.last_mut()) {
+                (Some((accent, _)), Some(last)) => *last = format!("$\\{accent}{{\\mbox{{{last}}}}}$"),
+                _ => signs.push(escape_sign(sign)),
+            }
+        }
+        let text = signs.concat().replace("--", "-{}-").replace("--", "-{}-");
         match level {
             Level::Base => text,
             Level::Sub => format!("\\textsubscript{{{text}}}"),

@@ -54,8 +54,8 @@ fn refusal(problem: String) -> Error {
 }
 
 fn choices<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
-    let guess = nearest(word, known.clone()).map(|near| format!("did you mean `{near}`? ")).unwrap_or_default();
-    format!("{guess}The choices are {}", Vec::from_iter(known).join(", "))
+    let guess = nearest(word, known.clone()).map(|near| format!("did you mean `{near}`? If not, ")).unwrap_or_default();
+    format!("{guess}the choices are {}", Vec::from_iter(known).join(", "))
 }
 
 /// The key and the indices that `KEY=VALUE,VALUE` keeps.
@@ -173,11 +173,9 @@ impl<'a> Contents<'a> {
             .lines
             .iter()
             .map(|line| self.settings(line).iter().map(escape).chain(line.cells.iter().map(cell)).collect());
-        [header, rule]
-            .into_iter()
-            .chain(body)
-            .map(|cells: Vec<String>| format!("| {} |\n", cells.join(" | ")))
-            .collect()
+        let lines =
+            [header, rule].into_iter().chain(body).map(|cells: Vec<String>| format!("| {} |\n", cells.join(" | ")));
+        format!("{}\n{}.\n", String::from_iter(lines), escape(&self.description()))
     }
 
     fn csv(&self) -> String {
@@ -219,8 +217,13 @@ impl<'a> Line<'a> {
         };
         let losses = Vec::from_iter((0..columns.len()).filter_map(loss));
         let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
-        let is_best =
-            |column| losses.len() > 1 && loss(column).is_some_and(|own| own - least <= rounding(metric, least));
+        // A value that prints as the best does must not look worse than it.
+        let shown =
+            (0..columns.len()).find(|&column| loss(column) == Some(least)).and_then(|best| rows[best].map(format_row));
+        let is_best = |column: usize| {
+            let is_equal = |own: f64| own - least <= rounding(metric, least) || rows[column].map(format_row) == shown;
+            losses.len() > 1 && loss(column).is_some_and(is_equal)
+        };
         Line { case, cells: rows.iter().enumerate().map(|(column, row)| Some(((*row)?, is_best(column)))).collect() }
     }
 }

@@ -50,8 +50,14 @@ impl Key {
 
     /// Whether none of its values is repeated, as those of a zipped key may be.
     pub fn is_distinct(self, outline: &Outline) -> bool {
-        let texts = (0..self.count(outline)).map(|index| self.value(outline, index).to_string());
-        texts.collect::<std::collections::HashSet<_>>().len() == self.count(outline)
+        !self.repeats_among(outline, &Vec::from_iter(0..self.count(outline)))
+    }
+
+    /// Whether two of the values with these indices are the same.
+    pub fn repeats_among(self, outline: &Outline, indices: &[usize]) -> bool {
+        let mut seen = std::collections::HashSet::new();
+        self.members(outline).count() > 1
+            && indices.iter().any(|&index| !seen.insert(self.value(outline, index).to_string()))
     }
 
     /// Its place in a list that has an item for every key.
@@ -100,8 +106,11 @@ impl Key {
         }
     }
 
-    /// The values with these indices, if all are numbers.
+    /// The values with these indices, if all are numbers and they differ, so that they can be places on an axis.
     pub fn numbers(self, outline: &Outline, indices: &[usize]) -> Option<Vec<f64>> {
+        if self.repeats_among(outline, indices) {
+            return None;
+        }
         indices.iter().map(|&index| self.value(outline, index).as_number()).collect()
     }
 }
