@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import lenet
 import numpy as np
@@ -46,9 +47,10 @@ class Problem:
 
 
 def concrete(file: Path) -> Problem:
-    """Strength from the mixture and the age. Concrete of over 28 days is the shift."""
+    """Strength from the mixture and the logarithm of the age. Concrete of over 28 days is the shift."""
     table = np.random.default_rng(0).permutation(np.loadtxt(file, delimiter=",", skiprows=1, encoding="utf-8-sig"))
-    young, old = table[table[:, 7] <= 28], table[table[:, 7] > 28]
+    is_young, table[:, 7] = table[:, 7] <= 28, np.log(table[:, 7])
+    young, old = table[is_young], table[~is_young]
     train, same = young[: -len(old)], young[-len(old) :]
 
     def pair(rows: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -89,7 +91,7 @@ def iterates(problem: Problem) -> Iterator[nn.Module]:
         yield model
 
 
-def fitted_laplaces(problem: Problem) -> dict[str, object]:
+def fitted_laplaces(problem: Problem) -> dict[str, Any]:
     settings = {"prior_precision": problem.prior_sd**-2, "sigma_noise": problem.noise_sd or 1.0}
     fitted = {}
     for name, (weights, structure) in LAPLACES.items():
@@ -97,6 +99,14 @@ def fitted_laplaces(problem: Problem) -> dict[str, object]:
         fitted[name] = lenet.laplace_class()(model, problem.likelihood, weights, structure, **settings)
         fitted[name].fit(DataLoader(TensorDataset(*problem.train), 50))
     return fitted
+
+
+def joint_predictive(laplace: Any, x: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """A few Jacobians at a time, since laplace-torch's memory grows as the square of a batch."""
+    is_last_layer = hasattr(laplace.model, "last_layer")
+    differentiate = laplace.backend.last_layer_jacobians if is_last_layer else laplace.backend.jacobians
+    jacobians, outputs = (torch.cat(parts) for parts in zip(*map(differentiate, x.split(10)), strict=True))
+    return outputs.double().numpy(), laplace.functional_covariance(jacobians).detach().double().numpy()
 
 
 def held_out(prediction: Prediction, y: Tensor, is_regression: bool) -> float:
@@ -123,8 +133,7 @@ def study(problem: Problem, out: Path) -> None:
             add(f"`{label}`", *(results.value(label, own, SHOWN_K) for own in ("kl", "variance_kept", metric)))
         comparison, count = network.at(x), len(x)
         for label, laplace in laplaces.items():
-            mean, joint = (own.double().numpy() for own in laplace._glm_predictive_distribution(x, joint=True))
-            mean = mean.reshape(count, -1)
+            mean, joint = joint_predictive(laplace, x)
             blocks = np.einsum("iaib->iab", joint.reshape(count, -1, count, mean.shape[1]))
             scores, prediction = comparison.score_gaussian(mean, joint), Prediction(mean, blocks, problem.noise_sd, 0)
             add(f"Laplace, {label}", scores.kl, scores.variance_kept, held_out(prediction, y, bool(problem.noise_sd)))
