@@ -49,7 +49,8 @@ class Problem:
 def concrete(file: Path) -> Problem:
     """Strength from the mixture and the logarithm of the age. Concrete of over 28 days is the shift."""
     table = np.random.default_rng(0).permutation(np.loadtxt(file, delimiter=",", skiprows=1, encoding="utf-8-sig"))
-    is_young, table[:, 7] = table[:, 7] <= 28, np.log(table[:, 7])
+    is_young = table[:, 7] <= 28
+    table[:, 7] = np.log(table[:, 7])
     young, old = table[is_young], table[~is_young]
     train, same = young[: -len(old)], young[-len(old) :]
 
