@@ -34,39 +34,46 @@ class Batch:
         return [labels, *((key, value.shape[1:], value.dtype) for key, value in self.inputs.items())]
 
     @property
+    def arity(self) -> int:
+        """The number of inputs that go by position, or 1 for a dict."""
+        return len(self.inputs) if 0 in self.inputs else 1
+
+    @property
     def example_size(self) -> int:
-        return sum(value[0].numel() for value in self.inputs.values())
+        return max(1, sum(value[0].numel() for value in self.inputs.values()))
 
     @property
     def nbytes(self) -> int:
         return sum(value.nbytes for value in self.inputs.values())
 
 
-def _tensor(value: Any, name: str, first: int) -> Tensor:
-    """A finite copy. Its first example has the position `first` among them all."""
+def _tensor(value: Any, name: str) -> Tensor:
+    """A copy."""
     try:
         tensor = value.detach().to_dense().clone() if isinstance(value, Tensor) else torch.from_numpy(np.array(value))
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not a tensor of numbers: {error}") from None
-    if tensor.ndim == 0 or tensor.numel() == 0:
-        raise InputError(f"{name} has the shape {tuple(tensor.shape)}; give at least one example along its first axis")
-    is_sound = tensor.isfinite().reshape(len(tensor), -1).all(1)
-    if not is_sound.all():
-        raise InputError(f"{name}: example {first + int((~is_sound).nonzero()[0])} holds NaN or an infinite value")
+    if tensor.ndim == 0:
+        raise InputError(f"{name} has the shape (); give the examples along its first axis")
     return tensor
 
 
 def _batch(inputs: Any, labels: Any, name: str, first: int) -> Batch:
+    """Its first example has the position `first` among them all."""
     named: dict[Any, Any] = dict(inputs) if isinstance(inputs, Mapping) else {0: inputs}
-    if isinstance(inputs, tuple | list) and inputs and all(isinstance(own, Tensor) for own in inputs):
+    kinds = Tensor | np.ndarray if isinstance(inputs, tuple) else Tensor
+    if isinstance(inputs, tuple | list) and inputs and all(isinstance(own, kinds) for own in inputs):
         named = dict(enumerate(inputs))
     for own in [named.pop(key) for key in LABEL_KEYS if key in named]:
         labels = own if labels is None else labels
-    tensors = {key: _tensor(value, f"{name}[{key!r}]" if key else name, first) for key, value in named.items()}
-    batch = Batch(tensors, None if labels is None else _tensor(labels, f"the labels of {name}", first))
+    tensors = {key: _tensor(value, f"{name}[{key!r}]" if key else name) for key, value in named.items()}
+    batch = Batch(tensors, None if labels is None else _tensor(labels, f"the labels of {name}"))
     counts = [len(part) for part in (*tensors.values(), batch.labels) if part is not None]
     if not tensors or len(set(counts)) > 1:
         raise InputError(f"the inputs and labels of {name} have {counts} examples; give each one entry an example")
+    if batch.labels is not None and not batch.labels.isfinite().all():
+        example = first + int((~batch.labels.isfinite()).nonzero()[0, 0])
+        raise InputError(f"the labels of {name}: example {example} holds NaN or an infinite value")
     return batch
 
 
@@ -86,25 +93,40 @@ def count_of(given: object) -> int | None:
     return len(source) if hasattr(source, "__len__") and getattr(given, "batch_size", None) else None  # type: ignore[arg-type]
 
 
-def read(given: Any, labels: Any, name: str) -> Iterator[Batch]:
-    """One pass over inputs, a pair of inputs and labels, a data set or a loader."""
+def _inputs_and_labels(parts: Sequence[Any], name: str, arity: int) -> tuple[Any, Any]:
+    if arity > 1 and len(parts) in (arity, arity + 1) and hasattr(parts[0], "shape"):
+        parts = [tuple(parts[:arity]), *parts[arity:]]
+    if len(parts) not in (1, 2):
+        raise InputError(f"{name} gives {len(parts)} things at once; give inputs and labels, with inputs in a dict")
+    return parts[0], parts[1] if parts[1:] else None
+
+
+def read(given: Any, labels: Any, name: str, arity: int = 1) -> Iterator[Batch]:
+    """One pass over inputs, a pair of inputs and labels, a data set or a loader.
+
+    `arity` is the number of inputs that the model is known to take by position. So many tensors are no pair.
+    """
     if isinstance(given, torch.utils.data.Dataset):
         given = torch.utils.data.DataLoader(given, batch_size=256)
-    if name == "train" and isinstance(given, list) and len(given) == 2 and hasattr(given[1], "shape"):
-        given = tuple(given)
+    if isinstance(given, list) and given and hasattr(given[-1], "shape"):
+        is_several = arity > 1 and len(given) in (arity, arity + 1)
+        if is_several or (len(given) == 2 and (name == "train" or not hasattr(given[0], "shape"))):
+            given = tuple(given)
     items = given if _is_loader(given) else [given]
     if items is given and labels is not None:
         raise InputError(f"{name} is a loader, which may shuffle; have it give the labels too")
-    if isinstance(given, tuple) and labels is not None:
-        raise InputError(f"{name} is a pair of inputs and labels, so leave y_test out; put several inputs in a dict")
     first = 0
     for item in items:
         parts = item if isinstance(item, tuple) or (isinstance(item, list) and items is given) else [item]
-        if len(parts) not in (1, 2):
-            raise InputError(f"{name} gives {len(parts)} things at once; give inputs and labels, with inputs in a dict")
-        batch = _batch(parts[0], parts[1] if len(parts) == 2 else labels, name, first)
+        inputs, own_labels = _inputs_and_labels(parts, name, arity)
+        if own_labels is not None and labels is not None:
+            raise InputError(
+                f"{name} is a pair of inputs and labels, so leave y_test out; put several inputs in a dict"
+            )
+        batch = _batch(inputs, labels if own_labels is None else own_labels, name, first)
         first += len(batch)
-        yield batch
+        if len(batch):
+            yield batch
     if not first:
         raise InputError(f"{name} has no examples")
 

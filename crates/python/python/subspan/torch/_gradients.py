@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from .._errors import InputError
 from ._blocks import Block, Explicit
 from ._examples import Batch
-from ._module import Module
 from ._rules import Rule, is_batched, rule_for, summed
+from ._trial import Trial
 
 Blocks = dict[str, Block]
 """By the weights' names. One on which the outputs do not depend is left out."""
@@ -22,7 +22,6 @@ BATCH_ENTRIES = 1 << 27
 MOST_EXAMPLES = 256
 # Smaller batches waste less of a Gram matrix, of which only a triangle is needed.
 MOST_ROWS = 768
-PROBED_EXAMPLES = 3
 
 
 @dataclass
@@ -45,50 +44,29 @@ def _stacked(parts: Iterable[Tensor | None], like: Tensor) -> Tensor:
     return torch.stack([torch.zeros_like(like) if part is None else part.to_dense() for part in parts])
 
 
-def _norm(tensor: Tensor) -> float:
-    return float(torch.linalg.vector_norm(tensor.detach().double()))
+def _normals(seed: int, *shape: int) -> Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64, device="cpu")
 
 
 class Differentiator:
     """The `weights` that its methods take are n × r × C: each row is the gradient of a combination of outputs."""
 
-    def __init__(self, module: Module, first: Batch) -> None:
-        """Tries the model on the `first` few examples."""
+    def __init__(self, trial: Trial) -> None:
+        """Tries the fast rules on the `trial`'s examples."""
+        module, few = trial.module, trial.few
         self.module, self.names = module, {id(weight): name for name, weight in module.weights.items()}
+        self.outputs = trial.outputs.shape[1]
         self.general: set[str] = set()
         """The weights for which a fast rule failed at the start."""
-        few, activations = first[:PROBED_EXAMPLES], []
-
-        def count(_: nn.Module, __: Any, output: Any) -> None:
-            activations.append(output.numel() if isinstance(output, Tensor) else 0)
-
+        weights = _normals(0, len(few), 1, self.outputs)
         with module.borrowed():
-            with ExitStack() as hooks:
-                for layer in module.model.modules():
-                    hooks.enter_context(layer.register_forward_hook(count))
-                together = module.outputs(few).detach()
-            self.outputs, self.output_shape = together.shape[1], module.output_shape
-            self._check_each_alone(few, together)
-            weights = torch.randn(len(few), 1, self.outputs, generator=torch.Generator().manual_seed(0))
             fast, slow = self.blocks(few, weights), self._one_by_one(few, weights, list(module.weights))
         everything = slice(None)
         expected = {name: block.dense(everything, everything) for name, block in slow.items()}
         got = {name: block.dense(everything, everything) for name, block in fast.items()}
         self.general = set(self._wrong(got, expected))
         kept = sum((slow if name in self.general else fast)[name].nbytes for name in {*fast, *self.general}) / 4
-        self._entries = (sum(activations) + kept) / (len(few) * few.example_size)
-
-    def _check_each_alone(self, few: Batch, together: Tensor) -> None:
-        if not together.isfinite().all():
-            raise InputError("the model's outputs hold NaN or an infinite value")
-        allowed = self.module.precision * max(_norm(together), 1.0)
-        if _norm(self.module.outputs(few) - together) > allowed:
-            raise InputError("the model is random even in evaluation mode; pass training=self.training to its dropout")
-        if _norm(torch.cat([self.module.outputs(few[[i]]) for i in range(len(few))]) - together) > allowed:
-            raise InputError(
-                "the model's output for an example depends on the others in its batch, as under batch normalisation "
-                "without running statistics, or in a layer that lacks batch_first=True"
-            )
+        self._entries = (trial.activations + kept + 1) / (len(few) * few.example_size)
 
     def batch_size(self, like: Batch, block: int) -> int:
         fitting = int(BATCH_ENTRIES / (self._entries * like.example_size * block))
@@ -134,7 +112,7 @@ class Differentiator:
     def _by_rules(self, batch: Batch, weights: Tensor) -> tuple[Blocks, list[str]]:
         """Also names the weights that the rules miss, by autograd's gradient of a random combination of the rows."""
         (outputs, uses), (n, r, _), store = self._record(batch), weights.shape, self.module.store
-        mix = torch.randn(n, r, generator=torch.Generator().manual_seed(1), dtype=torch.float64)
+        mix = _normals(1, n, r)
         whole = _gradients(outputs, self.module.weights.values(), (mix[..., None] * weights).sum(1))
         pairs = zip(self.module.weights, whole, strict=True)
         expected = {name: own.to_dense().to(store) for name, own in pairs if own is not None}
@@ -155,12 +133,12 @@ class Differentiator:
         return {name: block for name, block in blocks.items() if name in expected and name not in wrong}, wrong
 
     def _wrong(self, got: dict[str, Tensor], expected: dict[str, Tensor]) -> list[str]:
-        norms = {name: _norm(own) for name, own in expected.items()}
+        norms = {name: float(own.double().norm()) for name, own in expected.items()}
         # A gradient that is 0 in theory is rounding error either way.
         floor = 0.03 * sum(norms.values()) / max(len(norms), 1)
 
         def is_right(name: str) -> bool:
-            gap = _norm(got[name].flatten() - expected[name].flatten())
+            gap = float((got[name].flatten() - expected[name].flatten()).norm())
             return gap <= self.module.precision * (norms[name] + floor)
 
         return [name for name in expected if name not in got or not is_right(name)]
@@ -177,6 +155,6 @@ class Differentiator:
             for row, own in enumerate(weights[example]):
                 for name, out, gradient in zip(names, values, _gradients(outputs, tensors, own[None]), strict=True):
                     if gradient is not None:
-                        out[example, row] = gradient.to_dense()
+                        out[example, row] = gradient.to_dense().to(store)
                         used.add(name)
         return {name: Explicit(own) for name, own in zip(names, values, strict=True) if name in used}

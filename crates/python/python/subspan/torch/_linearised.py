@@ -12,11 +12,12 @@ from torch import Tensor
 from .. import _native
 from .._arguments import Array
 from .._calls import Progress
-from .._errors import InputError
+from .._errors import InputError, warn
 from ._examples import Batch, count_of, joined, read, regrouped
-from ._gradients import PROBED_EXAMPLES, Differentiator
+from ._gradients import Differentiator
 from ._jacobian import Jacobian, Part
-from ._module import Module
+from ._module import MODEL_ERRORS, Module
+from ._trial import Trial, check_finite
 
 Role = Literal["train", "test", "outputs"]
 """Training rows, test rows, or one row for each output."""
@@ -25,6 +26,7 @@ Role = Literal["train", "test", "outputs"]
 INPUTS_SHARE = 1 / 2
 KEPT_SHARE = 1 / 8
 MOST_OUTPUTS = 4096
+PROBED_EXAMPLES = 3
 MOST_PEEKED = 64
 
 
@@ -33,7 +35,9 @@ def _blaming(batch: Batch, name: str) -> Iterator[None]:
     """The model's own exception stays as the cause."""
     try:
         yield
-    except (RuntimeError, TypeError, IndexError) as error:
+    except InputError:
+        raise
+    except MODEL_ERRORS as error:
         shapes = ", ".join(str(tuple(value.shape)) for value in batch.inputs.values())
         raise InputError(f"the model cannot take {name}, in a batch of the shape {shapes}: {error}") from error
 
@@ -42,13 +46,24 @@ class Linearised:
     def __init__(self, module: Module, is_classification: bool, first: Batch, name: str, memory_gb: float) -> None:
         self.module, self.is_classification, self.memory_gb = module, is_classification, memory_gb
         with _blaming(first, name):
-            self.differentiator = Differentiator(module, first)
-        self.outputs, shape = self.differentiator.outputs, self.differentiator.output_shape
+            self.trial = Trial(module, first[:PROBED_EXAMPLES], name)
+            self.differentiator = Differentiator(self.trial)
+        self.outputs, shape, self.arity = self.differentiator.outputs, self.trial.output_shape, first.arity
         if self.outputs > MOST_OUTPUTS:
             raise InputError(f"the model has {self.outputs} outputs an example, and the limit is {MOST_OUTPUTS}")
         if is_classification and self.outputs not in (1, *shape):
             raise InputError(f"the model returns {shape} for an example; a classifier must return one vector of logits")
         self.likelihood = _native.Likelihood(is_classification, self.outputs)
+
+    def check_assumptions(self) -> None:
+        """Before a fit: that the outputs are what the likelihood takes them for."""
+        if self.is_classification:
+            self.trial.check_logits()
+        elif self.trial.has_second_output:
+            warn(
+                ["the model returns a second tensor like its first. If that is a variance, it is left out of the noise"]
+            )
+        self.trial.warn_of_rounding()
 
     def _weights(self, outputs: Tensor, role: Role) -> Tensor:
         if role == "train":
@@ -71,10 +86,10 @@ class Linearised:
         for batch in regrouped(batches, size_for):
             with _blaming(batch, name):
                 part = Part(self.differentiator, batch, lambda outputs: self._weights(outputs, role))
-            is_sound = part.outputs.isfinite().all(1)
-            if not is_sound.all():
-                example = done + int((~is_sound).nonzero()[0])
-                raise InputError(f"{name}: the model's output for example {example} is NaN or infinite")
+            check_finite(part.outputs, batch, name, done)
+            if not done and batch.labels is not None and not self._has_shape_of_labels(batch.labels):
+                shape, advice = tuple(batch.labels.shape[1:]), "give several inputs as ((a, b),), or in a dict"
+                warn([f"{name} is taken for inputs and labels, though no labels have the shape {shape}; {advice}"])
             done += len(batch)
             yield part
 
@@ -96,7 +111,7 @@ class Linearised:
         fitting = [own for own, columns in self.module.columns.items() if weights - columns.start <= largest]
         named = f"{fitting}" if len(fitting) <= 4 else f"[{fitting[0]!r}, …, {fitting[-1]!r}]"
         example = f", such as parameters={named}" if fitting else ", by parameters="
-        bias = "can only raise the variances" if name == "train" else "changes no variance"
+        bias = "raises the variances, and may blur the probabilities" if name == "train" else "changes no variance"
         raise InputError(
             f"{name} has {'' if is_all else 'at least '}{examples:,} examples, which give {examples * block:,} rows, "
             f"and the model has {weights:,} weights. The smaller of the two may be at most {largest:,}, within "
@@ -120,7 +135,14 @@ class Linearised:
         return Jacobian(parts, self.block(role))
 
     def examples(self, given: Any, labels: Any, name: str) -> list[Batch]:
-        return self.collect(read(given, labels, name), name, count_of(given))
+        return self.collect(read(given, labels, name, self.arity), name, count_of(given))
+
+    def _has_shape_of_labels(self, labels: Tensor) -> bool:
+        """Labels with axes of their own must have the outputs' axes, since they are paired as they are flattened."""
+        own, wanted = ([size for size in shape if size != 1] for shape in (labels.shape[1:], self.trial.output_shape))
+        if self.is_classification:
+            return not own
+        return own == wanted or (labels[0].numel() == self.outputs and min(len(own), len(wanted)) == 1)
 
     def labels(self, batches: list[Batch], name: str) -> Array | None:
         """n×C for a regression, and else one column of classes."""
@@ -129,8 +151,9 @@ class Linearised:
             return None
         width, classes = 1 if self.is_classification else self.outputs, max(self.outputs, 2)
         for own in given:
-            if own[0].numel() != width:
-                wanted = "one class, from 0," if self.is_classification else f"{width}, as the model does,"
+            if not self._has_shape_of_labels(own):
+                shape = "×".join(map(str, self.trial.output_shape or (1,)))
+                wanted = "one class, from 0," if self.is_classification else f"{shape}, as the model does,"
                 raise InputError(f"the labels of {name} have the shape {tuple(own.shape)}; give {wanted} an example")
         labels = torch.cat([own.cpu().double().reshape(-1, width) for own in given]).numpy()
         if self.is_classification and not (is_class := np.isin(labels[:, 0], range(classes))).all():
@@ -141,9 +164,9 @@ class Linearised:
         return labels
 
 
-def peeked(given: Any, name: str) -> tuple[Batch, Iterator[Batch]]:
+def peeked(given: Any, name: str, arity: int = 1) -> tuple[Batch, Iterator[Batch]]:
     """A few examples to try the model on, and all the batches."""
-    batches = read(given, None, name)
+    batches = read(given, None, name, arity)
     seen = [next(batches)]
     while len(few := joined([own for own in seen if own.form == seen[0].form])) < PROBED_EXAMPLES:
         if len(seen) == MOST_PEEKED or (later := next(batches, None)) is None:

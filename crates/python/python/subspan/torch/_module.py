@@ -1,26 +1,28 @@
-"""A user's model, borrowed for one pass at a time and left as it was."""
+"""A user's model and its chosen weights, called as its user calls it."""
 
-import hashlib
 import inspect
 import itertools
-import sys
-import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from difflib import get_close_matches
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from .._errors import InputError
+from ._borrowing import Loan, WithoutHooks, copied_buffers
 from ._examples import Batch
 
 Parameters = str | nn.Module | Iterable[str | nn.Module | nn.Parameter] | None
 
-# The engine's threads take turns, since a pass sets the model's flags and hooks.
-TURN = threading.RLock()
+MODEL_ERRORS = (RuntimeError, TypeError, IndexError, ValueError, AssertionError)
+"""What a model raises for inputs that it cannot take."""
+
+
+def plain_name(name: str) -> str:
+    """Without what `torch.compile` and the parallel wrappers put into a parameter's name."""
+    return name.replace("_orig_mod.", "").removeprefix("module.")
 
 
 def _chosen(model: nn.Module, wanted: Parameters) -> dict[str, nn.Parameter]:
@@ -35,6 +37,7 @@ def _chosen(model: nn.Module, wanted: Parameters) -> dict[str, nn.Parameter]:
         for item in items:
             held = set(map(id, item.parameters() if isinstance(item, nn.Module) else [item]))
             own = [weight for name, weight in names.items() if id(weight) in held or _is_within(name, item)]
+            own = own or [weight for name, weight in names.items() if _is_within(plain_name(name), item, plain_name)]
             if not own:
                 nearest = "".join(f"; did you mean {near!r}?" for near in get_close_matches(str(item), names, 1))
                 raise InputError(f"parameters: the model has no parameter or submodule {item!r:.60}{nearest}")
@@ -49,15 +52,16 @@ def _chosen(model: nn.Module, wanted: Parameters) -> dict[str, nn.Parameter]:
     return chosen
 
 
-def _is_within(name: str, owner: object) -> bool:
-    return isinstance(owner, str) and (name == owner or name.startswith(owner + "."))
+def _is_within(name: str, owner: object, rename: Callable[[str], str] = str) -> bool:
+    return isinstance(owner, str) and (name + ".").startswith(rename(owner) + ".")
 
 
-def _suspend(hooks: dict[Any, Any] | None, stack: ExitStack) -> None:
-    """Hooks that clip or scale gradients are for training, and would falsify the Jacobian."""
-    if hooks:
-        stack.callback(hooks.update, dict(hooks))
-        hooks.clear()
+def _unwrapped(model: nn.Module) -> nn.Module:
+    """The wrappers only spread the work, and would hide the model's own signature."""
+    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return _unwrapped(model.module)
+    inner = model._modules.get("_orig_mod")
+    return model if inner is None else _unwrapped(inner)
 
 
 class Module:
@@ -71,79 +75,103 @@ class Module:
         self.model, self.weights = model, _chosen(model, parameters)
         ends = list(itertools.accumulate(weight.numel() for weight in self.weights.values()))
         self.columns = dict(zip(self.weights, map(slice, [0, *ends], ends), strict=False))
-        self.size, self.checksum = ends[-1], self._checksum()
+        self.size, self.borrowed = ends[-1], Loan(model, self.weights.values())
+        self.eps = 0.0
+        """The rounding error of its coarsest dtype."""
+        for dtype in {weight.dtype for weight in model.parameters() if weight.is_floating_point()}:
+            self.note_dtype(dtype)
+        self._written: list[tuple[nn.Module, str]] = []
+        self._cast: set[tuple[str | int, torch.dtype]] = set()
 
-    def _checksum(self) -> str:
-        """Of the values in its `state_dict()`, whatever their dtype and device."""
-        digest = hashlib.sha256()
-        for name, value in sorted(self.model.state_dict().items()):
-            if isinstance(value, Tensor) and not (value.is_complex() or name.endswith("num_batches_tracked")):
-                digest.update(f"{name} {list(value.shape)}\n".encode())
-                digest.update(np.ascontiguousarray(value.detach().cpu().double().numpy(), "<f8").data)
-        return digest.hexdigest()
-
-    def check_unchanged(self) -> None:
-        if self._checksum() != self.checksum:
-            raise InputError("the model's weights have changed since it was linearised; make a new Network")
+    def note_dtype(self, dtype: torch.dtype) -> None:
+        # Narrower floats only store weights.
+        self.eps = max(self.eps, min(torch.finfo(dtype).eps, torch.finfo(torch.bfloat16).eps))
 
     @property
     def precision(self) -> float:
         """The relative gap within which two ways to the same gradient agree."""
-        return float(max(torch.finfo(weight.dtype).eps for weight in self.weights.values()) ** 0.55)
+        return float(self.eps**0.55)
+
+    @property
+    def device(self) -> torch.device:
+        return next(iter(self.weights.values())).device
 
     @property
     def store(self) -> torch.device:
         """Where products are summed in 64 bits, which Apple's GPUs lack."""
-        device = next(iter(self.weights.values())).device
-        return torch.device("cpu") if device.type == "mps" else device
+        return torch.device("cpu") if self.device.type == "mps" else self.device
 
-    @contextmanager
-    def borrowed(self) -> Iterator[None]:
-        """In evaluation mode, with gradients for the chosen weights."""
-        with TURN, ExitStack() as stack, torch.inference_mode(False), torch.enable_grad():
-            # Not `eval()`, which some layers override to merge their weights.
-            for layer in self.model.modules():
-                stack.callback(setattr, layer, "training", layer.training)
-                layer.training = False
-                _suspend(layer._backward_hooks, stack)
-            for weight in self.weights.values():
-                stack.callback(weight.requires_grad_, weight.requires_grad)
-                weight.requires_grad_(True)
-                _suspend(weight._backward_hooks, stack)
-            stack.enter_context(torch.autocast(self.store.type, enabled=False))
-            if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
-                # A compiled graph can be differentiated only once.
-                stack.enter_context(torch.compiler.set_stance("force_eager"))
-            if self.store.type == "cuda":
-                # cuDNN rounds convolutions to ten bits, and differentiates recurrent layers only in training mode.
-                stack.enter_context(torch.backends.cudnn.flags(enabled=False))
-            yield
+    @property
+    def required_inputs(self) -> int:
+        """The number of inputs without which the model cannot be called."""
+        if isinstance(_unwrapped(self.model), torch.jit.ScriptModule):
+            return 1
+        parameters = inspect.signature(_unwrapped(self.model).forward).parameters.values()
+        return sum(own.default is own.empty and own.kind <= own.POSITIONAL_OR_KEYWORD for own in parameters)
+
+    def widened(self, tensor: Tensor) -> Tensor:
+        return tensor.to(self.store).double()
+
+    def find_written_buffers(self, batch: Batch) -> None:
+        """From now on the model gets copies of the buffers that it writes to, such as a counter or an observer's."""
+        with copied_buffers((layer, name) for layer in self.model.modules() for name in layer._buffers) as written:
+            self.returned(batch)
+        self._written = written
 
     def outputs(self, batch: Batch) -> Tensor:
-        """n×C, while it is borrowed. A lone example is run twice over, since some models squeeze its axis away."""
-        count, like = len(batch), next(iter(self.weights.values()))
-        given = batch[[0, 0]] if count == 1 else batch
-        inputs: dict[Any, Tensor] = {
-            key: value.to(like.device, like.dtype if value.is_floating_point() else value.dtype, copy=True)
-            for key, value in given.inputs.items()
-        }
-        if 0 in inputs:
-            returned = self.model(*inputs.values())
-        else:
-            returned = self.model(**inputs) if self._takes_keywords(inputs) else self.model(inputs)
+        """n×C, while it is borrowed."""
+        outputs: Tensor = self.returned(batch)[0]
+        return outputs.reshape(len(outputs), -1)[: len(batch)]
+
+    def returned(self, batch: Batch) -> Sequence[Any]:
+        """The outputs come first. A lone example is run twice over, since some models squeeze its axis away."""
+        given = batch[[0, 0]] if len(batch) == 1 else batch
+        returned = self._call_with_any_floats(given)
         if isinstance(returned, Mapping):
             returned = returned.get("logits", returned)
         returned = getattr(returned, "logits", returned)
-        outputs = returned[0] if isinstance(returned, tuple | list) and returned else returned
-        if not isinstance(outputs, Tensor) or not outputs.is_floating_point():
-            raise InputError(f"the model returned a {type(outputs).__name__}; return a real tensor, or .logits")
-        if outputs.shape[:1] != (len(given),):
-            raise InputError(f"the model returned the shape {tuple(outputs.shape)} for {len(given)} examples")
-        self.output_shape = tuple(outputs.shape[1:])
-        return outputs.reshape(len(given), -1)[:count]
+        returned = returned if isinstance(returned, tuple | list) and returned else [returned]
+        if not isinstance(returned[0], Tensor) or not returned[0].is_floating_point():
+            raise InputError(f"the model returned a {type(returned[0]).__name__}; return a real tensor, or .logits")
+        if returned[0].shape[:1] != (len(given),):
+            raise InputError(f"the model returned the shape {tuple(returned[0].shape)} for {len(given)} examples")
+        return returned  # type: ignore[no-any-return]
+
+    def _call_with_any_floats(self, batch: Batch) -> Any:
+        """Inputs keep their dtype. Only one that the model refuses so, such as NumPy's float64, gets the weights'."""
+        try:
+            return self._call(batch, self._cast)
+        except MODEL_ERRORS:
+            floats = [(key, value.dtype) for key, value in batch.inputs.items() if value.is_floating_point()]
+            others = [own for own in floats if own[1] != self._input_dtype and own not in self._cast]
+            if not others:
+                raise
+        cast = self._cast | set(others)
+        returned = self._call(batch, cast)
+        for own in others if others[1:] else []:
+            with suppress(*MODEL_ERRORS):
+                returned, cast = self._call(batch, cast - {own}), cast - {own}
+        self._cast = cast
+        return returned
+
+    @property
+    def _input_dtype(self) -> torch.dtype:
+        return next(weight.dtype for weight in self.model.parameters() if weight.is_floating_point())
+
+    def _call(self, batch: Batch, cast: set[tuple[str | int, torch.dtype]]) -> Any:
+        # A copy, since the model may work in place.
+        inputs: dict[Any, Tensor] = {
+            key: value.to(self.device, self._input_dtype if (key, value.dtype) in cast else value.dtype, copy=True)
+            for key, value in batch.inputs.items()
+        }
+        model = _unwrapped(self.model)
+        with copied_buffers(self._written), WithoutHooks():
+            if 0 in inputs:
+                return model(*inputs.values())
+            return model(**inputs) if self._takes_keywords(inputs) else model(inputs)
 
     def _takes_keywords(self, inputs: Mapping[str, Tensor]) -> bool:
-        signature = inspect.signature(self.model.forward)
+        signature = inspect.signature(_unwrapped(self.model).forward)
         return len(signature.parameters) != 1 or set(signature.parameters) == set(inputs) or "**" in str(signature)
 
     def last_layer(self, batch: Batch, used: Iterable[str]) -> list[str]:

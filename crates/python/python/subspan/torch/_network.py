@@ -1,5 +1,6 @@
 """A trained network, linearised around its weights."""
 
+import itertools
 import numbers
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -16,17 +17,19 @@ from .._experiments import Sd, conclude
 from .._plugins import Kinds
 from .._results import Results
 from ._comparison import NetworkComparison
-from ._examples import count_of, read
+from ._examples import Batch, count_of, read
+from ._identity import Identity, Probe
 from ._jacobian import Jacobian, Part
 from ._linearised import Linearised, peeked
 from ._module import Module, Parameters
 from ._posterior import USUAL_MEMORY_GB, Posterior
-from ._prediction import Prediction
-from ._projections import Projection, Trajectory, last_layer, subnetwork
+from ._prediction import Prediction, warn_if_blurred
+from ._projections import Projection, Trajectory, given_basis, last_layer, subnetwork
 
 USUAL = ("pca", "gaussian", "sparse", "countsketch", "last-layer", "subnetwork", "optimal")
 # The exact model predicts about this many rows at once.
 QUERY_ROWS = 2048
+CHECKED_EXAMPLES = 100
 
 
 def _positive(value: object, name: str) -> float:
@@ -57,9 +60,14 @@ class _NetworkKinds(Kinds):
             self.trajectories += 1
             name = "trajectory" if self.trajectories == 1 else f"trajectory-{self.trajectories}"
             keys["kind"] = self.add(keys["kind"].plugin(self.module, name))
+        elif isinstance(keys.get("kind"), np.ndarray | Tensor):
+            keys["kind"] = self.add(given_basis(keys["kind"], self.module))
         elif keys.get("kind") == "trajectory" and (False, "trajectory") not in self.plugins:
             raise InputError("the trajectory needs its iterates; give subspan.torch.trajectory(checkpoints)")
         return super().table(keys)
+
+    def tables(self, given: Any) -> list[dict[str, Any]]:
+        return super().tables([given] if isinstance(given, np.ndarray | Tensor) else given)
 
 
 class Network:
@@ -76,11 +84,6 @@ class Network:
         parameters: The weights: names of parameters or submodules. By default all that require a gradient.
         memory_gb: The most memory that the work may need, which limits the smaller of the rows and the weights.
     """
-
-    noise_sd: float | None
-    """σ. None for a classification."""
-    prior_sd: float
-    """λ."""
 
     def __init__(
         self,
@@ -102,6 +105,8 @@ class Network:
         self._module, self._memory_gb = Module(model, parameters), _positive(memory_gb, "memory_gb")
         first, batches = peeked(train, "train")
         self._linearised = Linearised(self._module, is_classification, first, "train", self._memory_gb)
+        self._linearised.check_assumptions()
+        self._identity = Identity(self._module, Probe.like(self._module, first))
         examples = self._linearised.collect(batches, "train", count_of(train))
         labels = self._linearised.labels(examples, "train")
         if labels is None:
@@ -111,7 +116,35 @@ class Network:
         self._rows = _native.Rows(self._train, self._memory_gb, np.zeros(self._train.shape[0]), None)
         noise = 1.0 if is_classification else noise
         self._sds = (noise, prior) if noise and prior else self._evidence.maximise(noise, prior)
-        self.noise_sd, self.prior_sd = None if is_classification else self._sds[0], self._sds[1]
+        if is_classification and prior is None:
+            self._check_probabilities(examples)
+
+    @property
+    def noise_sd(self) -> float | None:
+        """σ. None for a classification. A new value holds for the calls that follow."""
+        return None if self._linearised.is_classification else self._sds[0]
+
+    @noise_sd.setter
+    def noise_sd(self, value: float) -> None:
+        if self._linearised.is_classification:
+            raise InputError("a classification has no noise_sd")
+        self._sds = _positive(value, "noise_sd"), self._sds[1]
+
+    @property
+    def prior_sd(self) -> float:
+        """λ. A new value holds for the calls that follow."""
+        return self._sds[1]
+
+    @prior_sd.setter
+    def prior_sd(self, value: float) -> None:
+        self._sds = self._sds[0], _positive(value, "prior_sd")
+
+    def _check_probabilities(self, examples: list[Batch]) -> None:
+        """With few examples, the evidence may choose a prior so wide that it blurs the classes."""
+        step = -(-len(self._labels) // CHECKED_EXAMPLES)
+        starts = itertools.accumulate(map(len, examples), initial=0)
+        some = [batch[-start % step :: step] for batch, start in zip(examples, starts, strict=False)]
+        warn_if_blurred(self._predict(filter(len, some), 0), self._labels[::step, 0], self.prior_sd)
 
     def _check_used(self) -> None:
         kept = [part.kept for part in self._train.parts if part.kept is not None]
@@ -135,7 +168,7 @@ class Network:
 
     @cached_property
     def _evidence(self) -> _native.Evidence:
-        self._module.check_unchanged()
+        self._identity.check()
         squares = sum(float(own.detach().cpu().double().square().sum()) for own in self._module.weights.values())
         with call() as how:
             return self._rows.evidence(how, self._linearised.likelihood, self._train.outputs, self._labels, squares)
@@ -167,11 +200,11 @@ class Network:
     def _comparison(self, test: _native.Rows, outputs: Array, reference: Any) -> NetworkComparison:
         native = self._rows.at(test, self._reference_rows(reference), self._sds)
         weights = self._linearised.likelihood.test_weights()
-        return NetworkComparison(native, self._module.check_unchanged, lambda: _NetworkKinds(self), outputs, weights)
+        return NetworkComparison(native, self._identity.check, lambda: _NetworkKinds(self), outputs, weights)
 
     def at(self, x_test: Any, y_test: Any = None, *, reference: Any = None, seed: int = 0) -> NetworkComparison:
         """Prepares to score bases, or other methods, at some test examples. Labels add the held-out scores."""
-        self._module.check_unchanged()
+        self._identity.check()
         return self._comparison(*self._test_rows(x_test, y_test, "x_test", whole_number(seed, "seed", 0)), reference)
 
     def compare(
@@ -197,7 +230,7 @@ class Network:
             projections: Any that need no labels, "last-layer", "subnetwork", or a `trajectory(...)`.
         """
         usual = [*USUAL, *([] if reference is None else ["optimal-reference"])]
-        self._module.check_unchanged()
+        self._identity.check()
         kinds = _NetworkKinds(self)
         named: Any = usual if projections is None else projections
         keys = {
@@ -219,8 +252,11 @@ class Network:
 
     def predict(self, x: Any, *, seed: int = 0) -> Prediction:
         """The exact posterior's prediction of any number of examples. `seed` is for the class probabilities."""
-        self._module.check_unchanged()
-        seed, outputs = whole_number(seed, "seed", 0), self._linearised.outputs
+        self._identity.check()
+        return self._predict(read(x, None, "x", self._linearised.arity), whole_number(seed, "seed", 0))
+
+    def _predict(self, batches: Iterable[Batch], seed: int) -> Prediction:
+        outputs = self._linearised.outputs
         # With more rows than weights, the engine would factorise the larger of the two Gram matrices.
         most = max(1, min(QUERY_ROWS, max(self._module.size, QUERY_ROWS // 8)) // outputs)
         means, blocks, warnings = [], [], []
@@ -234,7 +270,7 @@ class Network:
             warnings.extend([warning] if warning else [])
 
         waiting: list[Part] = []
-        for part in self._linearised.parts(read(x, None, "x"), "outputs", "x", most):
+        for part in self._linearised.parts(batches, "outputs", "x", most):
             if waiting and (len(waiting) == 4 or sum(len(own.batch) for own in [*waiting, part]) > most):
                 predict_all(waiting)
                 waiting = []
@@ -244,11 +280,9 @@ class Network:
         warn(warnings[:1])
         return Prediction(np.concatenate(means), np.concatenate(blocks), self.noise_sd, seed)
 
-    def fit(
-        self, projection: Projection, k: int, *, reference: Any = None, seed: int = 0, **options: Any
-    ) -> Posterior:
+    def fit(self, projection: Projection, k: int, *, reference: Any = None, seed: int = 0, **options: Any) -> Posterior:
         """The posterior in one subspace, to deploy. `options` are the projection's, and `seed` that of its draw."""
-        self._module.check_unchanged()
+        self._identity.check()
         kinds, sizes = _NetworkKinds(self), (whole_number(k, "k", 1), whole_number(seed, "seed", 0))
         keys, known = kinds.table(projection) | options, kinds.native()
         if known.is_yardstick(as_json(keys)):
@@ -263,7 +297,7 @@ class Network:
             root, warning = self._rows.covariance_root(how, basis, self._sds)
         warn([warning] if warning else [])
         name = str(keys.get("label", keys["kind"]))
-        return Posterior(self._module, name, basis, root, (self.noise_sd, self.prior_sd), seed)
+        return Posterior(self._identity, name, basis, root, (self.noise_sd, self.prior_sd), seed)
 
     def __repr__(self) -> str:
         return f"<subspan.torch.Network: {len(self._labels):,} training examples, {self.weight_count:,} weights>"

@@ -7,6 +7,11 @@ import numpy as np
 from .. import _native
 from .._arguments import Array
 from .._calls import call
+from .._errors import warn
+
+# A posterior is clearly worse than its network if it loses this much accuracy, or this many nats an example.
+LOST_ACCURACY = 0.03
+LOST_NATS = 0.3
 
 
 class Prediction:
@@ -42,3 +47,21 @@ class Prediction:
 
     def __repr__(self) -> str:
         return "<subspan.torch.Prediction: {} examples, {} outputs>".format(*self.mean.shape)
+
+
+def warn_if_blurred(prediction: Prediction, labels: Array, prior_sd: float) -> None:
+    """If a classifier's probabilities of these examples are clearly worse than the network's own."""
+    bare = Prediction(prediction.mean, 0 * prediction.covariance, None, 0)
+    places = np.arange(len(labels)), labels.astype(int)
+    (accuracy, nll), (own_accuracy, own_nll) = (
+        ((shares.argmax(1) == labels).mean(), -np.log(shares[places].clip(1e-300)).mean())
+        for shares in (prediction.probabilities, bare.probabilities)
+    )
+    if own_accuracy - accuracy > max(LOST_ACCURACY, 2.5 / len(labels)) or nll - own_nll > LOST_NATS:
+        warn(
+            [
+                f"prior_sd = {prior_sd:.3g} blurs the class probabilities: on {len(labels)} training examples the "
+                f"accuracy is {accuracy:.2f} and the NLL {nll:.2f}, where the network's own are {own_accuracy:.2f} and "
+                f"{own_nll:.2f}; use more examples, or a smaller prior_sd"
+            ]
+        )

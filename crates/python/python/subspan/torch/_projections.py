@@ -11,14 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from .. import _native
-from .._arguments import Array, finite
+from .._arguments import Array, columns, finite
 from .._calls import call
 from .._errors import InputError
 from .._options import Options
 from .._plugins import Plugin
 from .._view import View
 from ._jacobian import Jacobian
-from ._module import Module
+from ._module import Module, plain_name
 
 Checkpoint = Mapping[str, Tensor] | nn.Module | Tensor | Array | str | os.PathLike[str]
 
@@ -40,8 +40,8 @@ def last_layer(module: Module, train: Jacobian, memory_gb: float) -> Plugin:
     def basis(k: int) -> Array:
         with call() as how:
             axes, out = rows.principal_axes(how, k), np.zeros((module.size, k), order="F")
-        for name, columns in own.columns.items():
-            out[module.columns[name]] = axes[columns]
+        for name, place in own.columns.items():
+            out[module.columns[name]] = axes[place]
         return out
 
     return _plugin("last-layer", basis, own.shape[1])
@@ -57,6 +57,14 @@ def subnetwork(train: Jacobian) -> Plugin:
         return out
 
     return _plugin("subnetwork", basis, None)
+
+
+def given_basis(given: Array | Tensor, module: Module) -> Plugin:
+    """Its first k columns, as they are."""
+    basis = columns(given.detach().cpu().double() if isinstance(given, Tensor) else given, "the basis")
+    if len(basis) != module.size:
+        raise InputError(f"the basis has {len(basis)} rows, but the network has {module.size} weights")
+    return _plugin("custom", lambda k: basis[:, :k], basis.shape[1], is_elsewhere=True)
 
 
 @dataclass(frozen=True)
@@ -85,10 +93,11 @@ class Trajectory:
 
 def _flat(iterate: Mapping[str, Tensor] | Array, module: Module, name: str) -> Array:
     if isinstance(iterate, Mapping):
+        iterate = {plain_name(own): value for own, value in iterate.items()}
         for own, weight in module.weights.items():
-            if getattr(iterate.get(own), "shape", None) != weight.shape:
+            if getattr(iterate.get(plain_name(own)), "shape", None) != weight.shape:
                 raise InputError(f"{name} has no {own} of the shape {tuple(weight.shape)}")
-        iterate = np.concatenate([iterate[own].double().numpy().ravel() for own in module.weights])
+        iterate = np.concatenate([iterate[plain_name(own)].double().numpy().ravel() for own in module.weights])
     if iterate.shape != (module.size,):
         raise InputError(f"{name} has the shape {iterate.shape}, but the network has {module.size} weights")
     return finite(iterate, name, 1)
@@ -120,4 +129,4 @@ def trajectory(checkpoints: Iterable[Checkpoint]) -> Trajectory:
     return Trajectory(iterates)
 
 
-Projection = str | Callable[..., Any] | Mapping[str, Any] | Trajectory
+Projection = str | Callable[..., Any] | Mapping[str, Any] | Trajectory | Array | Tensor
