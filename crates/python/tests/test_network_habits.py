@@ -17,8 +17,6 @@ from torch.utils.data import DataLoader, TensorDataset
 import subspan
 from subspan.torch import Network, load, trajectory
 
-pytestmark = pytest.mark.filterwarnings("ignore::subspan.SubspanWarning")
-
 torch.manual_seed(0)
 X, Y, TEST = vectors(20), torch.arange(20) % 3, vectors(6)
 
@@ -161,7 +159,7 @@ def test_too_large_a_problem_is_refused_before_it_is_read():
             assert index < 100
             return X[0], Y[0]
 
-    words = r"1,000,000 examples.*at most 1,976 examples.*raise the.*parameters=\['3.weight', '3.bias'\].*lower the"
+    words = r"1,000,000 examples.*at most 1,976 examples.*raises the.*parameters=\['3.weight', '3.bias'\].*lower the"
     with pytest.raises(subspan.InputError, match=words):
         classifier(mlp(width=1300), DataLoader(Endless(), 50), memory_gb=1)
 
@@ -183,7 +181,7 @@ BAD = {
     r"have \[20, 5\] examples": lambda: classifier(train=(X, Y[:5])),
     "example 2 has the label 3": lambda: classifier(train=(X, Y + 1)),
     "train has no labels": lambda: classifier(train=X),
-    r"x has the shape \(0, 4\)": lambda: classifier().predict(X[:0]),
+    "x has no examples": lambda: classifier().predict(X[:0]),
     "the model cannot take train": lambda: classifier(train=(X[:, :3], Y)),
     r"shape \(20,\); give 3": lambda: Network(mlp(), (X, Y), "regression"),
     "likelihood is": lambda: Network(mlp(), (X, Y), "poisson"),

@@ -15,7 +15,6 @@ import subspan
 from subspan.torch import Network, _blocks, _gradients, trajectory
 
 CASES = json.loads((ROOT / "tests/reference/networks.json").read_text())
-pytestmark = pytest.mark.filterwarnings("ignore::subspan.SubspanWarning")
 
 
 @pytest.fixture(autouse=True)
@@ -45,6 +44,7 @@ def test_a_reference_case(case):
             assert results.value(projection, metric) == pytest.approx(expected, 1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:no gradient reaches b.weight, b.bias")
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_module_matches_dense_jacobians(kind, monkeypatch):
     monkeypatch.setattr(_gradients, "MOST_EXAMPLES", 5)
