@@ -90,3 +90,13 @@ fn every_point_has_a_marker_and_a_log_axis_shows_zero() {
     assert!(centres.len() == 3 && svg.contains(&format!("points=\"{} \"", centres.join(" "))), "{centres:?}");
     assert!(svg.contains(">\n0\n</text>") && !said.contains("left off"));
 }
+
+#[test]
+fn a_yardstick_is_marked_and_never_in_bold() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&format!("{TEXT}[[projection]]\nkind = 'optimal'"), &["--set", "data.weights_sd=3"]);
+    let markdown = sandbox.does("table out --format markdown --where k=1 --where data.delta=3").stdout;
+    let cells = Vec::from_iter(markdown.lines().nth(2).unwrap().split(" | "));
+    assert!((cells[2].starts_with("**") || cells[3].starts_with("**")) && !cells[4].contains('*'), "{markdown}");
+    assert_mentions(&markdown, &[r"optimal\* |", r"\* marks a yardstick"]);
+}

@@ -26,7 +26,7 @@ const RANKED: [Metric; 8] = [
 ];
 
 /// Stands in place of a yardstick's rank.
-const YARDSTICK: &str = "*";
+pub(crate) const YARDSTICK: &str = "*";
 
 pub(crate) const YARDSTICK_NOTE: &str =
     "A yardstick is built on the very inputs that it is scored on. It shows what is possible, and is not recommended.";

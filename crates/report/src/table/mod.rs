@@ -9,6 +9,7 @@ use crate::format::{format_row, printable};
 use crate::names;
 use crate::paired::rounding;
 use crate::rows::{Case, case_count, case_keys, index_in, metrics_by_interest, row};
+use crate::verdict::YARDSTICK;
 
 /// How a table is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +48,10 @@ struct Contents<'a> {
     keys: (Vec<Key>, Vec<Key>),
     columns: Vec<Subject>,
     lines: Vec<Line<'a>>,
+}
+
+fn is_yardstick(outline: &Outline, source: Subject) -> bool {
+    matches!(source, Subject::Projection(index) if outline.projections[index].is_yardstick())
 }
 
 fn refusal(problem: String) -> Error {
@@ -129,7 +134,8 @@ impl<'a> Contents<'a> {
 
     fn header(&self) -> Vec<String> {
         let keys = self.keys.0.iter().map(|&key| names::symbol(self.outline, key).to_owned());
-        keys.chain(self.columns.iter().map(|&source| names::source(self.outline, source))).collect()
+        let mark = |source| if is_yardstick(self.outline, source) { YARDSTICK } else { "" };
+        keys.chain(self.columns.iter().map(|&source| names::source(self.outline, source) + mark(source))).collect()
     }
 
     fn settings(&self, line: &Line<'_>) -> Vec<String> {
@@ -148,7 +154,13 @@ impl<'a> Contents<'a> {
         } else {
             String::new()
         };
-        printable(&format!("{}{spread}{}", self.metric, String::from_iter(fixed)))
+        let has_yardstick = self.columns.iter().any(|&source| is_yardstick(outline, source));
+        let marked = if has_yardstick {
+            format!(". {YARDSTICK} marks a yardstick, built on the test inputs")
+        } else {
+            String::new()
+        };
+        printable(&format!("{}{spread}{}{marked}", self.metric, String::from_iter(fixed)))
     }
 
     fn markdown(&self) -> String {
@@ -209,10 +221,11 @@ impl<'a> Line<'a> {
             row(results, case, source, if source == Subject::Floor { Metric::KlFloor } else { metric })
         };
         let rows: Vec<Option<&Row>> = columns.iter().map(find).collect();
-        // The floor and the full model are references, and not rivals.
+        // The floor, the full model and yardsticks are references, and not rivals.
         let loss = |column: usize| {
             rows[column]
                 .filter(|_| matches!(columns[column], Subject::Projection(_)))
+                .filter(|_| !is_yardstick(&results.outline, columns[column]))
                 .map(|row| metric.loss(row.mean).0)
         };
         let losses = Vec::from_iter((0..columns.len()).filter_map(loss));
