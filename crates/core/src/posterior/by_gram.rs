@@ -173,10 +173,11 @@ impl ByGram {
         Ok(whitened.transpose().to_owned())
     }
 
-    pub fn variances(&self, query: &Dataset) -> Result<Vec<f64>> {
+    /// `lengths` gives the query's squared lengths, if those are needed.
+    pub fn variances(&self, query: &Dataset, lengths: impl Fn() -> Result<Vec<f64>>) -> Result<Vec<f64>> {
         if self.of == GramOf::Rows {
-            let (whitened, gram) = (self.whitened_cross(query)?, query.grams().matrix(GramOf::Rows)?);
-            let unseen = |i: usize| (gram[(i, i)] - whitened.col(i).squared_norm_l2()).max(0.0);
+            let (whitened, lengths) = (self.whitened_cross(query)?, lengths()?);
+            let unseen = |i: usize| (lengths[i] - whitened.col(i).squared_norm_l2()).max(0.0);
             return Ok((0..query.count()).map(|i| 1.0 + self.ratio() * unseen(i)).collect());
         }
         let (inverse, mut variances) = (self.root()?.inverse(), Vec::with_capacity(query.count()));

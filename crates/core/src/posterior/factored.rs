@@ -91,6 +91,18 @@ impl Factored {
         Ok(variances)
     }
 
+    /// The same for rows that may reach outside the span, where they have the prior's variance.
+    pub fn variances_anywhere(&self, rows: &Dataset) -> Result<Vec<f64>> {
+        let (mut variances, ratio) = (self.variances(rows)?, self.sds.prior() / self.sds.noise());
+        let (Some(span), mut each) = (&self.span, variances.iter_mut()) else { return Ok(variances) };
+        rows.for_each_block(&mut |rows, _| {
+            let outside = outside(span.as_ref(), rows.transpose());
+            outside.col_iter().zip(&mut each).for_each(|(row, variance)| *variance += (ratio * row.norm_l2()).powi(2));
+            ControlFlow::Continue(())
+        })?;
+        Ok(variances)
+    }
+
     /// Each row's predictive mean, for the labels of `train`.
     pub fn means(&self, train: &Dataset, rows: &Dataset) -> Result<Vec<f64>> {
         let (weights, mut means) = (self.mean(train)?, Vec::with_capacity(rows.count()));
@@ -105,10 +117,15 @@ impl Factored {
     pub fn covariance_times(&self, columns: MatRef<'_, f64>) -> Mat<f64> {
         let mut out = self.unwhiten(self.whiten(columns.transpose(), 1.0).transpose());
         if let Some(span) = &self.span {
-            let mut unseen = columns.to_owned();
-            add_product(unseen.as_mut(), span.as_ref(), product(span.transpose(), columns).as_ref(), -1.0);
-            out += scaled(unseen.as_ref(), self.sds.prior().powi(2));
+            out += scaled(outside(span.as_ref(), columns).as_ref(), self.sds.prior().powi(2));
         }
         out
     }
+}
+
+/// The part of each column that is orthogonal to an orthonormal `span`.
+fn outside(span: MatRef<'_, f64>, columns: MatRef<'_, f64>) -> Mat<f64> {
+    let mut outside = columns.to_owned();
+    add_product(outside.as_mut(), span, product(span.transpose(), columns).as_ref(), -1.0);
+    outside
 }

@@ -8,7 +8,7 @@ pub(crate) use factored::Factored;
 use faer::{Mat, MatRef};
 
 use crate::linalg::product;
-use crate::{Dataset, Error, Result, Sds};
+use crate::{Dataset, Error, GramOf, Result, Sds};
 
 /// Scoring a joint covariance of this many rows takes about 15 GB.
 const MOST_JOINT_ROWS: usize = 15_000;
@@ -45,6 +45,16 @@ impl Posterior {
         Ok(Posterior { sds, solver: Solver::Factored(Factored::new(train, others, sds)?) })
     }
 
+    /// The predictive mean and sd, noise included, of each of some `rows`. The cost is linear in their number.
+    pub fn predict(train: &Dataset, rows: &Dataset, sds: Sds) -> Result<(Vec<f64>, Vec<f64>)> {
+        let posterior = Posterior::new(train, None, sds)?;
+        let variances = match &posterior.solver {
+            Solver::Factored(solver) => solver.variances_anywhere(rows)?,
+            Solver::ByGram(solver) => solver.variances(rows, || rows.products().squared_lengths())?,
+        };
+        Ok((posterior.means(train, rows)?, variances.iter().map(|variance| sds.noise() * variance.sqrt()).collect()))
+    }
+
     /// σ and λ.
     pub fn sds(&self) -> Sds {
         self.sds
@@ -78,7 +88,10 @@ impl Posterior {
     pub fn variances(&self, query: &Dataset) -> Result<Vec<f64>> {
         match &self.solver {
             Solver::Factored(solver) => solver.variances(query),
-            Solver::ByGram(solver) => solver.variances(query),
+            // The joint predictive has made their Gram matrix already.
+            Solver::ByGram(solver) => solver.variances(query, || {
+                Ok(query.grams().matrix(GramOf::Rows)?.diagonal().column_vector().iter().copied().collect())
+            }),
         }
     }
 

@@ -62,6 +62,12 @@ pub trait Products: Any + Send + Sync {
         tiles::cross_gram(self, other)
     }
 
+    /// Each row's sum of squares.
+    fn squared_lengths(&self) -> Result<Vec<f64>> {
+        let ((count, width), mut buffer) = (self.shape(), Vec::new());
+        (0..count).map(|row| Ok(self.tile(row..row + 1, 0..width, &mut buffer)?.squared_norm_l2())).collect()
+    }
+
     /// A Gram matrix as an operator, if that is quicker than the matrix, which is then not worth keeping.
     fn gram_operator(&self, _of: GramOf) -> Option<Operator<'_>> {
         None

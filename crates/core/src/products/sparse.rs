@@ -204,6 +204,12 @@ impl Products for SparseRows {
         Ok(out)
     }
 
+    fn squared_lengths(&self) -> Result<Vec<f64>> {
+        let filled = column(&self.fill).squared_norm_l2();
+        let added = |row| self.rows.line(row).map(|(j, value)| value * (value + 2.0 * self.fill[j])).sum::<f64>();
+        Ok((0..self.rows.count()).map(|row| filled + added(row)).collect())
+    }
+
     fn gram_operator(&self, of: GramOf) -> Option<Operator<'_>> {
         let (size, across) = (self.lines(of).0.count(), self.lines(of).1);
         let lengths = || across.starts.windows(2).map(|pair| (pair[1] - pair[0]) as f64);
