@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use subspan::faer::linalg::solvers::Solve;
 use subspan::faer::{Mat, Side};
-use subspan::projection::{Basis, Declaration, Projection, Random, View};
+use subspan::projection::{Basis, Declaration, MatrixFile, Projection, Random, View};
 use subspan::{Compare, Control, Data, ErrorKind, Experiment, Method, Model, Regression, Results, Settings};
 
 use crate::support::{Rows, Sandbox, assert_close, assert_mentions, repository};
@@ -225,4 +225,66 @@ fn errors_have_a_kind_a_place_and_a_remedy() {
     );
     assert_mentions(&error.remedy().unwrap(), &["missing = \"mean\""]);
     Compare::new(data.options("missing = \"mean\"").unwrap()).k([1]).run().unwrap();
+}
+
+/// The first columns of a stored matrix.
+struct Stored(MatrixFile);
+
+impl Projection for Stored {
+    fn declaration(&self) -> Declaration {
+        Declaration::new().nested()
+    }
+
+    fn basis(&self, _: &View<'_>, k: usize, _: &mut Random) -> subspan::projection::Result<Basis> {
+        Ok(self.0.matrix()?.subcols(0, k).to_owned())
+    }
+
+    fn largest_k(&self) -> Option<usize> {
+        self.0.matrix().ok().map(|matrix| matrix.ncols())
+    }
+
+    fn files(&mut self) -> Vec<&mut MatrixFile> {
+        vec![&mut self.0]
+    }
+}
+
+#[test]
+fn a_projection_of_the_programs_own_has_its_files_and_its_largest_k() {
+    let ((x, y), sandbox) = (waves(40, 3), Sandbox::new());
+    sandbox.write("basis.csv", "1,0\n0,1\n0,0\n");
+    let on_disk = serde_json::from_value(sandbox.path("basis.csv").to_str().into()).unwrap();
+    let compare = Compare::new(Data::matrices(x.as_ref(), &y)).k([2, 3]).method(Method::custom(Stored(on_disk)));
+    let compare = compare.method(Method::custom(Stored(Mat::identity(3, 2).into())).label("held"));
+    for _ in 0..2 {
+        let verdict = compare.run().unwrap();
+        let kl = |label, k| verdict.results().value(label, "kl", k);
+        assert!(kl("custom", 2).is_some() && kl("custom", 2) == kl("held", 2));
+        assert_eq!((kl("custom", 3), kl("held", 3)), (None, None));
+    }
+}
+
+#[test]
+fn a_regression_predicts_rows_outside_the_span_of_its_own() {
+    // The second is large, and goes by the Gram matrix of its rows.
+    for d in [9, 70_000] {
+        let (all, y) = waves(10, d);
+        let (x, new) = (all.subrows(0, 4), all.subrows(4, 6));
+        let regression = Regression::new(x, &y[..4], &Settings::new().noise_sd(0.5).prior_sd(1.0)).unwrap();
+        let (kernel, cross) = (x * x.transpose() + Mat::<f64>::identity(4, 4) * 0.25, x * new.transpose());
+        let (solved, prediction) = (kernel.llt(Side::Lower).unwrap().solve(&cross), regression.predict(new).unwrap());
+        for i in 0..6 {
+            let variance = 0.25 + new.row(i).squared_norm_l2() - cross.col(i).transpose() * solved.col(i);
+            assert_close("the sd", prediction.sd()[i], variance.sqrt(), 1e-10);
+            assert_close("the mean", prediction.mean()[i], (0..4).map(|j| solved[(j, i)] * y[j]).sum(), 1e-8);
+        }
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_regression_refuses_a_basis_that_no_machine_holds() {
+    let (x, y) = waves(2, 1_000_000);
+    let regression = Regression::new(x.as_ref(), &y, &Settings::new().noise_sd(1.0).prior_sd(1.0)).unwrap();
+    let error = regression.basis(&Method::named("gaussian").unwrap(), 1_000_000).unwrap_err();
+    assert_mentions(&error.to_string(), &["GB of memory"]);
 }

@@ -16,6 +16,7 @@ mod narrow;
 mod options;
 mod plan;
 mod registry;
+mod regression;
 mod trial;
 mod verdict;
 mod warnings;
@@ -30,8 +31,9 @@ pub use experiment::{
 pub use faults::{plugin_error, projection_error};
 pub use model::{Effect, Model, Predictions, interval_sds};
 pub use options::{OptionInfo, OptionList, explain, join, unknown};
-pub use plan::{Fit, FitOptions, FullModel, Plan, Planner, largest_square};
+pub use plan::{Fit, FitOptions, Plan, Planner, largest_square};
 pub use registry::Registry;
+pub use regression::{Comparison, Regression};
 pub use subspan_core::HeldOut;
 pub use subspan_data::{GROUPS_TABLE, InputFile, InputRoot, KeptCell, MemoryTable, Preparation, ReadOptions};
 pub use subspan_generators::{Network, Sizes};

@@ -89,7 +89,7 @@ impl Question {
         let trusted = faithful.as_ref().filter(is_within).filter(|_| rival.is_none());
         let recommended = trusted.or(accurate.as_ref()).or(faithful.as_ref());
         let narrow = self.narrow(results, [recommended, accurate.as_ref(), faithful.as_ref()]);
-        let fit = recommended.and_then(|choice| self.request(choice, narrow.is_some()));
+        let fit = recommended.and_then(|choice| self.request(results, choice, narrow.is_some()));
         Some(Verdict {
             train_rows,
             test_rows,
@@ -151,11 +151,16 @@ impl Question {
             .map(choice)
     }
 
-    fn request(&self, choice: &Choice, calibrates: bool) -> Option<FitRequest> {
+    fn request(&self, results: &Results, choice: &Choice, calibrates: bool) -> Option<FitRequest> {
         let (projection, own) =
             self.candidates.iter().find(|candidate| candidate.label == choice.label)?.request.clone()?;
         let mut settings = [self.settings.clone()?, own].concat();
-        settings.retain(|(key, _)| calibrates || key != "data.cv");
+        let saw = results.outline.projections.iter().find(|info| info.label == choice.label)?.saw;
+        settings.retain(|(key, _)| match key.as_str() {
+            "data.cv" => calibrates,
+            "data.reference" => saw.reference_inputs,
+            _ => true,
+        });
         Some(FitRequest { choice: choice.clone(), projection, calibrates, settings })
     }
 }

@@ -166,7 +166,9 @@ impl Rows {
 
     fn at(&self, test: &Rows, reference: Option<&Rows>, given: (f64, f64)) -> PyResult<Comparison> {
         let problem = GivenProblem::new(self.0.clone(), test.0.clone(), sds(given)?, Mean::Full);
-        Ok(Comparison(Arc::new(problem.with_reference(reference.map(|rows| rows.0.clone())))))
+        Ok(Comparison(Arc::new(subspan_engine::Comparison(
+            problem.with_reference(reference.map(|rows| rows.0.clone())),
+        ))))
     }
 
     /// The full model's covariance of each `query` example's rows, one below the other, and any warning.
@@ -212,8 +214,8 @@ pub fn compare_network(
     problem: &Comparison,
 ) -> PyResult<(Results, Told)> {
     use subspan_core::{Problem, Side};
-    let (train, test) = (problem.0.train().clone(), problem.0.test().clone());
-    let reference = problem.0.inputs(Side::Reference).ok().cloned();
+    let (train, test) = (problem.0.0.train().clone(), problem.0.0.test().clone());
+    let reference = problem.0.0.inputs(Side::Reference).ok().cloned();
     let (network, registry) = (Network { likelihood: likelihood.kind, train, test, reference }, kinds.registry.clone());
     let described = on_tables(keys, &Default::default(), &registry).map_err(raise)?;
     let experiment = Experiment { network: Some(network), ..described };

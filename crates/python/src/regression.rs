@@ -3,13 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use faer::Mat;
-use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use subspan_core::{GaussianScores, GivenProblem, Problem, Scorer, Scores, Side, Wanted};
-use subspan_engine::{FullModel, Planner, projection_error};
-use subspan_message::{Error, Result, Voice};
-use subspan_projection::host::{self, Stream};
+use subspan_core::{GaussianScores, Scores};
+use subspan_message::{Result, Voice};
 
 use crate::arrays::{Array, array, matrix, vector};
 use crate::calls::Call;
@@ -20,7 +17,7 @@ use crate::model::Model;
 use crate::table::Tables;
 
 #[pyclass(frozen, module = "subspan._native")]
-pub struct Regression(FullModel);
+pub struct Regression(subspan_engine::Regression);
 
 #[pymethods]
 impl Regression {
@@ -35,8 +32,7 @@ impl Regression {
         let registry = subspan::host::registry().map_err(raise)?;
         let experiment = on_tables(keys, &tables, &registry).map_err(raise)?;
         call.run(py, move |work| {
-            let (model, notices) =
-                Planner::new(&registry).watched_by(work.activity.clone()).full_model(&experiment, is_centred)?;
+            let (model, notices) = experiment.regression(is_centred, &work.activity)?;
             Ok((Regression(model), told(&notices, Voice::Arguments)))
         })
     }
@@ -45,26 +41,32 @@ impl Regression {
         let (registry, model) = (subspan::host::registry().map_err(raise)?, self.0.clone());
         let experiment = on_tables(keys, &tables, &registry).map_err(raise)?;
         call.run(py, move |work| {
-            let (problem, notices) =
-                Planner::new(&registry).watched_by(work.activity.clone()).problem(&model, &experiment)?;
+            let (problem, notices) = experiment.comparison(&model, &work.activity)?;
             Ok((Comparison(Arc::new(problem)), told(&notices, Voice::Arguments)))
         })
     }
 
     fn at_training_rows(&self) -> Comparison {
-        Comparison(Arc::new(self.0.at(None)))
+        Comparison(Arc::new(self.0.at(None, None)))
     }
 
     fn fit(&self, py: Python<'_>, call: &Call, basis: PyReadonlyArray2<'_, f64>) -> PyResult<Model> {
         let (model, basis) = (self.0.clone(), matrix(&basis));
-        call.run(py, move |_| {
-            subspan_engine::Model::new(&model.at(None), basis, "custom", model.preparation).map(Model::new)
-        })
+        call.run(py, move |_| model.fit(basis).map(Model::new))
+    }
+
+    /// The mean and sd, noise included, of each test row of a comparison.
+    fn predict<'py>(&self, py: Python<'py>, call: &Call, at: &Comparison) -> PyResult<[Vector<'py>; 2]> {
+        let model = self.0.clone();
+        let (mean, sd) = at.run(py, call, move |at| model.predict(at.0.test()))?;
+        Ok([mean, sd].map(|values| PyArray1::from_vec(py, values)))
     }
 }
 
 #[pyclass(frozen, module = "subspan._native")]
-pub struct Comparison(pub Arc<GivenProblem>);
+pub struct Comparison(pub Arc<subspan_engine::Comparison>);
+
+type Vector<'py> = Bound<'py, PyArray1<f64>>;
 
 /// Scores by their metrics' names.
 type Named = BTreeMap<&'static str, f64>;
@@ -91,33 +93,10 @@ impl Comparison {
         &self,
         py: Python<'_>,
         call: &Call,
-        work: impl FnOnce(&GivenProblem) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&subspan_engine::Comparison) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
         let problem = self.0.clone();
         call.run(py, move |_| work(&problem))
-    }
-
-    /// The basis of the projection that the JSON `spec` describes, as the first trial of an experiment draws it.
-    pub fn draw(
-        &self,
-        py: Python<'_>,
-        call: &Call,
-        kinds: &Kinds,
-        spec: &str,
-        k: usize,
-        seed: u64,
-    ) -> PyResult<Mat<f64>> {
-        let (problem, (spec, configured)) = (self.0.clone(), kinds.configured(spec).map_err(raise)?);
-        call.run_in(py, Voice::Arguments, &kinds.raised, move |_| {
-            let d = problem.train().width();
-            if !(1..=d).contains(&k) {
-                return Err(Error::data(format!("k is {k}")).remedy(format!("give 1 to d = {d}")));
-            }
-
-            let random = Stream::of_projection(seed, spec.stream()).random(0);
-            host::basis(&problem, configured.plugin.as_ref(), k, random)
-                .map_err(|fault| projection_error(spec.label(), fault))
-        })
     }
 }
 
@@ -129,9 +108,10 @@ impl Comparison {
     }
 
     fn floor(&self, py: Python<'_>, call: &Call, k: usize) -> PyResult<f64> {
-        self.run(py, call, move |problem| Ok(problem.predictive(Side::Test)?.floor(k)))
+        self.run(py, call, move |problem| problem.floor(k))
     }
 
+    /// The basis of the projection that the JSON `spec` describes.
     fn basis<'py>(
         &self,
         py: Python<'py>,
@@ -141,7 +121,9 @@ impl Comparison {
         k: usize,
         seed: u64,
     ) -> PyResult<Array<'py>> {
-        Ok(array(py, self.draw(py, call, kinds, spec, k, seed)?.as_ref()))
+        let (problem, (spec, configured)) = (self.0.clone(), kinds.configured(spec).map_err(raise)?);
+        let draw = move |_: &_| problem.basis(configured.plugin.as_ref(), &spec, k, seed);
+        Ok(array(py, call.run_in(py, Voice::Arguments, &kinds.raised, draw)?.as_ref()))
     }
 
     /// Of the whole basis, or else of its first 1, 2, … columns.
@@ -155,16 +137,12 @@ impl Comparison {
         let basis = matrix(&basis);
         self.run(py, call, move |problem| {
             let ks = Vec::from_iter(if is_curve { 1 } else { basis.ncols() }..=basis.ncols());
-            let wanted = Wanted::AGAINST_FULL;
-            Ok(Scorer { ks: &ks, wanted, at: Side::Test }.score(problem, basis.as_ref())?.iter().map(named).collect())
+            Ok(problem.score(basis.as_ref(), &ks)?.iter().map(named).collect())
         })
     }
 
     fn full_scores(&self, py: Python<'_>, call: &Call) -> PyResult<Named> {
-        self.run(py, call, |problem| {
-            let (held_out, classes) = (problem.test_rows()?.held_out()?, problem.test_rows()?.class_scores());
-            Ok(named(&Scores { held_out, classes, variance_kept: 1.0, ..Scores::default() }))
-        })
+        self.run(py, call, |problem| Ok(named(&problem.full_scores()?)))
     }
 
     fn score_gaussian(
@@ -177,27 +155,15 @@ impl Comparison {
         let (mean, covariance) = (vector(&mean), matrix(&covariance));
         self.run(py, call, move |problem| {
             let GaussianScores { joint, kl_pointwise, variance_kept } =
-                subspan_core::score_gaussian(problem, &mean, covariance.as_ref())?;
+                problem.score_gaussian(&mean, covariance.as_ref())?;
             let joint = joint.into_iter().flat_map(|joint| divergences(joint.kl_mean, joint.kl_cov, joint.kl_reverse));
             Ok(joint.chain([("kl_pointwise", kl_pointwise), ("variance_kept", variance_kept)]).collect())
         })
     }
 
-    /// The full model's mean and sd, noise included, of each test row.
-    fn moments<'py>(&self, py: Python<'py>, call: &Call) -> PyResult<Array<'py>> {
-        let moments: Vec<[f64; 2]> = self.run(py, call, |problem| {
-            Ok(problem.test_rows()?.moments().map(|(mean, variance)| [mean, variance.sqrt()]).collect())
-        })?;
-        Ok(array(py, Mat::from_fn(moments.len(), 2, |i, j| moments[i][j]).as_ref()))
-    }
-
-    /// Its joint covariance, without the noise, or else only each example's block of that.
-    fn covariance<'py>(&self, py: Python<'py>, call: &Call, is_joint: bool) -> PyResult<Array<'py>> {
-        let covariance = self.run(py, call, move |problem| {
-            let (posterior, test) = (problem.predictive(Side::Test)?.posterior(), problem.test());
-            let relative = if is_joint { posterior.covariance(test) } else { posterior.blocks(test) };
-            Ok(subspan_core::linalg::into_scaled(relative?, posterior.sds().noise().powi(2)))
-        })?;
-        Ok(array(py, covariance.as_ref()))
+    /// The full model's mean, and its joint covariance without the noise.
+    fn full_gaussian<'py>(&self, py: Python<'py>, call: &Call) -> PyResult<(Vector<'py>, Array<'py>)> {
+        let (mean, covariance) = self.run(py, call, subspan_engine::Comparison::full_gaussian)?;
+        Ok((PyArray1::from_vec(py, mean), array(py, covariance.as_ref())))
     }
 }

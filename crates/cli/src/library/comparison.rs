@@ -1,7 +1,6 @@
 //! Bases against the full model, at some test inputs.
 
 use faer::MatRef;
-use subspan_core::{GivenProblem, Problem, Scorer, Side, Wanted};
 use subspan_projection::Basis;
 
 use super::{Error, Method, Result};
@@ -10,23 +9,17 @@ use super::{Error, Method, Result};
 ///
 /// It factorises once, so scoring many bases with one comparison is cheap.
 #[derive(Debug)]
-pub struct Comparison {
-    problem: GivenProblem,
-}
+pub struct Comparison(pub(super) subspan_engine::Comparison);
 
 impl Comparison {
-    pub(super) fn new(problem: GivenProblem) -> Comparison {
-        Comparison { problem }
-    }
-
     /// No basis with k columns, at any scale, has a lower [`kl`](Scores::kl) or [`kl_cov`](Scores::kl_cov).
     pub fn floor(&self, k: usize) -> Result<f64> {
-        Ok(self.problem.predictive(Side::Test).map_err(Error::of)?.floor(k))
+        self.0.floor(k).map_err(Error::of)
     }
 
     /// A d×k basis, from a projection that may read these test inputs.
     pub fn basis(&self, method: &Method, k: usize) -> Result<Basis> {
-        method.basis(&self.problem, k)
+        self.0.basis(&method.projection, &method.spec, k, method.seed).map_err(Error::of)
     }
 
     /// What a d×k basis loses. It is used as given, so its scale matters.
@@ -43,19 +36,16 @@ impl Comparison {
     ///
     /// `covariance` is m×m and leaves out the noise, which is added. A column of m variances gives only `kl_pointwise`.
     pub fn score_gaussian(&self, mean: &[f64], covariance: MatRef<'_, f64>) -> Result<GaussianScores> {
-        subspan_core::score_gaussian(&self.problem, mean, covariance).map(GaussianScores).map_err(Error::of)
+        self.0.score_gaussian(mean, covariance).map(GaussianScores).map_err(Error::of)
     }
 
     /// The full model's own scores. Its divergences are 0, so only those against test labels tell anything.
     pub fn full_scores(&self) -> Result<Scores> {
-        let held_out = self.problem.test_rows().and_then(|rows| rows.held_out()).map_err(Error::of)?;
-        Ok(Scores(subspan_core::Scores { held_out, ..Default::default() }))
+        self.0.full_scores().map(Scores).map_err(Error::of)
     }
 
     fn scores(&self, basis: MatRef<'_, f64>, ks: &[usize]) -> Result<Vec<Scores>> {
-        let wanted = Wanted::AGAINST_FULL;
-        let scores = Scorer { ks, wanted, at: Side::Test }.score(&self.problem, basis).map_err(Error::of)?;
-        Ok(scores.into_iter().map(Scores).collect())
+        Ok(self.0.score(basis, ks).map_err(Error::of)?.into_iter().map(Scores).collect())
     }
 }
 

@@ -1,14 +1,12 @@
 //! A projection, ready to give bases.
 
 use std::fmt;
-use std::sync::Arc;
 
-use subspan_core::GivenProblem;
-use subspan_engine::Registry;
-use subspan_engine::{ProjectionSpec, explain, projection_error};
-use subspan_projection::host::{self, Configured, Entry, Stream};
-use subspan_projection::{Basis, Declaration, Projection, Random, Shape, View, schemars};
+use subspan_engine::{ProjectionSpec, Registry, explain};
+use subspan_projection::host::{Configured, Entry};
+use subspan_projection::{Projection, schemars};
 
+use super::shared::Shared;
 use super::{Error, ErrorKind, Result};
 
 /// A projection with its options and its seed.
@@ -20,8 +18,8 @@ use super::{Error, ErrorKind, Result};
 /// ```
 #[derive(Clone)]
 pub struct Method {
-    projection: Shared,
-    spec: ProjectionSpec,
+    pub(super) projection: Shared,
+    pub(super) spec: ProjectionSpec,
     is_custom: bool,
     pub(super) seed: u64,
 }
@@ -48,7 +46,7 @@ impl Method {
         let configured = entry.configure(spec.options.clone()).map_err(|error| {
             in_kind(subspan_message::Error::setting(&error.key, format!("{}: {}", error.key, explain(&error))))
         })?;
-        Ok(Method { projection: Shared(configured.plugin.into()), spec, is_custom: false, seed: 0 })
+        Ok(Method { projection: Shared::new(configured.plugin), spec, is_custom: false, seed: 0 })
     }
 
     /// A projection of your own, registered or not.
@@ -74,7 +72,7 @@ impl Method {
     /// ```
     pub fn custom(projection: impl Projection + 'static) -> Method {
         let spec = ProjectionSpec { kind: "custom".into(), ..ProjectionSpec::default() };
-        Method { projection: Shared(Arc::new(projection)), spec, is_custom: true, seed: 0 }
+        Method { projection: Shared::new(Box::new(projection)), spec, is_custom: true, seed: 0 }
     }
 
     /// Sets the seed, which is 0 at first. A named projection draws as in the first trial of an experiment with it.
@@ -88,18 +86,6 @@ impl Method {
     pub fn label(mut self, label: &str) -> Method {
         self.spec.label = Some(label.into());
         self
-    }
-
-    pub(super) fn basis(&self, problem: &GivenProblem, k: usize) -> Result<Basis> {
-        let d = host::shape_of(problem, k).features();
-        if !(1..=d).contains(&k) {
-            return Err(Error::of(
-                subspan_message::Error::setting("k", format!("k is {k}")).remedy(format!("give 1 to d = {d}")),
-            ));
-        }
-        let random = Stream::of_projection(self.seed, self.spec.stream()).random(0);
-        host::basis(problem, &self.projection, k, random)
-            .map_err(|fault| Error::of(projection_error(self.spec.label(), fault)))
     }
 
     /// Itself as a projection of an experiment. A custom one is added to `registry`, under a kind of its own.
@@ -130,31 +116,5 @@ impl fmt::Debug for Method {
             .field("kind", &self.spec.kind)
             .field("seed", &self.seed)
             .finish_non_exhaustive()
-    }
-}
-
-/// A projection that several owners call.
-#[derive(Clone)]
-struct Shared(Arc<dyn Projection>);
-
-impl Projection for Shared {
-    fn declaration(&self) -> Declaration {
-        self.0.declaration()
-    }
-
-    fn basis(&self, view: &View<'_>, k: usize, random: &mut Random) -> subspan_projection::Result<Basis> {
-        self.0.basis(view, k, random)
-    }
-
-    fn check(&self, shape: &Shape) -> subspan_projection::Result<()> {
-        self.0.check(shape)
-    }
-
-    fn warnings(&self, shape: &Shape) -> Vec<String> {
-        self.0.warnings(shape)
-    }
-
-    fn memory(&self, shape: &Shape) -> f64 {
-        self.0.memory(shape)
     }
 }

@@ -12,6 +12,7 @@ mod prediction;
 mod regression;
 mod results;
 mod settings;
+mod shared;
 
 pub use compare::{Compare, Verdict};
 pub use comparison::{Comparison, GaussianScores, Scores};

@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use crate::Registry;
 use subspan_data::InputRoot;
 use subspan_results::{Metric, Outline};
-use toml::Table;
 
 use super::projections::{self, Named};
 use super::schedule::group_trials;
 use super::sweep::{Section, Sweep};
 use super::zip::Zip;
-use crate::experiment::{Experiment, ModelSettings, Values, as_sizes};
+use crate::experiment::{Experiment, Values, as_sizes};
 use crate::options::{OptionList, unknown};
 use crate::{Error, ErrorKind, Result};
 
@@ -61,10 +60,8 @@ impl<'a> Draft<'a> {
                     kind => Error::setting("data.kind", unknown("kind", kind, registry.data_kinds())),
                 }
             })?;
-        let section = |name: &str, options, kind| Section { key: name.into(), name: name.into(), options, kind };
-        let data = section("data", experiment.data.options.clone(), kind);
-        let model =
-            section("model", Table::try_from(experiment.model).unwrap_or_default(), OptionList::of::<ModelSettings>());
+        let (data, model) =
+            (Section::new("data", experiment.data.options.clone(), kind), Section::of_model(experiment.model));
         let sweep =
             Sweep::new([data, model].into_iter().chain(own_sections).collect(), &experiment.sweep, &zip, &given_ks)?;
         let mut root = experiment.root.clone();

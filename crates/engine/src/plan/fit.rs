@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use subspan_core::{GivenProblem, HeldOut, RowSource};
-use subspan_data::{DataOptions, Loaded, Prepared};
+use subspan_data::{Loaded, Prepared};
 use subspan_generators::{Draws, Sizes, files};
 use subspan_message::{Notices, counted, key, text};
 use subspan_projection::host::{self, Fault, Read};
@@ -12,7 +12,7 @@ use super::draft::{DATA, Draft, FIRST_PROJECTION, MODEL};
 use super::findings::Findings;
 use super::memory::{Footprint, check_limit};
 use super::planner::check_k;
-use super::projections::blame;
+use super::projections::{blame, warn_of_unread_reference};
 use super::question::{repeat_notice, repeats_pca};
 use super::validation::{Method, simplest_within_one_error};
 use super::{Configured, Planner, PointModel, machine};
@@ -52,7 +52,7 @@ pub struct Fit {
     pub train_rows: usize,
     /// The number of folds, and their pooled scores before any calibration, if they were asked for.
     pub cross_validated: Option<(usize, HeldOut)>,
-    /// The largest k that was tried, if k was chosen.
+    /// The largest k that was tried, if the cross-validation chose k.
     pub largest_tried: Option<usize>,
     /// Its scores on the test rows, if those have labels.
     pub held_out: Option<HeldOut>,
@@ -72,7 +72,7 @@ impl Planner<'_> {
             return Err(Error::new(ErrorKind::Setting, "a model has one projection, one k and no sweep")
                 .remedy("use `compare` to try several"));
         }
-        let only = |section| sweep.variants(section, &[Vec::new()]).0.remove(0);
+        let only = |section: usize| sweep.sections[section].unswept();
         let (data, variant, named) = (only(DATA), only(FIRST_PROJECTION), &mut named[0]);
         let (settings, mut findings) = (PointModel::new(&only(MODEL), true)?.0, Findings::default());
         let projection = &named.configure(&variant, experiment.seed, &root, &mut findings)?;
@@ -82,12 +82,9 @@ impl Planner<'_> {
             _ => projection_error(label, fault),
         };
 
-        let options: DataOptions =
-            serde_path_to_error::deserialize(data.options()).map_err(|error| data.options_error(&error.into()))?;
         let draws = Draws::new(experiment.seed, 0);
-        let loaded = self.activity.during(activity::READING, || files::load(&options, &root, &draws));
-        let Loaded { train, test, reference, preparation, pool, notices, files } =
-            loaded.map_err(|error| data.file_error(error))?;
+        let (options, Loaded { train, test, reference, preparation, pool, notices, files }) =
+            super::tables::load(&data, &root, experiment.seed, &self.activity)?;
         findings.add(&notices, &files)?;
         let (Findings { mut notices, locations: input_paths, .. }, rows) =
             (findings, Prepared { train, test, reference, preparation });
@@ -97,6 +94,9 @@ impl Planner<'_> {
             notices.note(repeat_notice(label));
         }
         note_assumptions(experiment, &mut notices);
+        if rows.reference.is_some() {
+            warn_of_unread_reference(std::slice::from_ref(named), &mut notices);
+        }
 
         let (n, d) = (rows.train.count(), rows.train.width());
         let is_validated = asked.calibrates || asked.chooses_k || options.cv.is_some();
@@ -121,7 +121,13 @@ impl Planner<'_> {
             // Nobody asked for this check, so a fold that cannot be fitted is no error.
             false => (is_quick && n < MANY_ROWS * d).then(cross_validate).and_then(Result::ok),
         };
-        let chosen = curve.as_deref().map_or(0, simplest_within_one_error);
+        let by_errors = curve.as_deref().map_or(0, simplest_within_one_error);
+        // The training rows say nothing of how much variance a model needs at shifted rows.
+        let by_reference = match asked.chooses_k && host::reads(projection.declaration, Read::ReferenceInputs) {
+            true => method.faithful_at_reference(&problem, &ks, &mut notices)?,
+            false => 0,
+        };
+        let chosen = by_errors.max(by_reference);
         let by_folds = curve.map(|curve| curve[chosen]);
 
         let draw = || host::basis(&problem, projection.projection.as_ref(), ks[chosen], projection.stream.random(0));
@@ -139,7 +145,7 @@ impl Planner<'_> {
         warn_if_narrow(&model, &problem, held_out, by_folds, &mut notices)?;
         let (cross_validated, largest_tried) =
             (by_folds.filter(|_| is_validated).map(|scores| (folds, scores)), ks.last().copied());
-        let largest_tried = largest_tried.filter(|_| asked.chooses_k);
+        let largest_tried = largest_tried.filter(|_| asked.chooses_k && chosen == by_errors);
         Ok(Fit { model, train_rows: n, cross_validated, largest_tried, held_out, notices, input_paths })
     }
 }

@@ -3,7 +3,7 @@
 use subspan_core::{GramOf, MOST_HELPERS, gram_for, is_large, qr_bytes};
 use subspan_generators::{Holding, Side, Sizes};
 use subspan_message::{Error, Result};
-use subspan_projection::host;
+use subspan_projection::{Projection, host};
 use subspan_results::Outline;
 
 use super::{Configured, Point};
@@ -50,8 +50,11 @@ impl Footprint {
     pub fn of(point: &Point, is_swept: bool) -> Footprint {
         let (sizes, ks) = (point.supplier.sizes(), &point.ks);
         let labels_vary = point.supplier.labels_origin(Side::Train).is_some_and(|origin| origin.varies);
-        let mut bases =
-            point.projections.iter().map(|one| basis_bytes(sizes, one, ks[ks.len() - 1])).fold(0.0, f64::max);
+        let mut bases = point
+            .projections
+            .iter()
+            .map(|one| basis_bytes(sizes, Some(&*one.projection), ks[ks.len() - 1]))
+            .fold(0.0, f64::max);
         if is_swept || labels_vary || point.design_varies() {
             let columns =
                 |one: &Configured| if host::is_nested(one.declaration) { ks[ks.len() - 1] } else { ks.iter().sum() };
@@ -67,8 +70,34 @@ impl Footprint {
 
     /// Of fitting one model, which holds its basis three times over while it is saved.
     pub fn of_fit(sizes: Sizes, holding: Holding, projection: &Configured, k: usize) -> Footprint {
-        let each_thread = basis_bytes(sizes, projection, k) + kept_bytes(sizes, k);
+        let each_thread = basis_bytes(sizes, Some(&*projection.projection), k) + kept_bytes(sizes, k);
         Footprint { shared: design_bytes(sizes, holding), each_thread, is_large: is_by_products(sizes) }
+    }
+
+    /// Of factorising the full model of rows that are at hand.
+    pub fn of_full_model(sizes: Sizes) -> Footprint {
+        Footprint { shared: design_bytes(sizes, Holding::Elsewhere), each_thread: 0.0, is_large: is_by_products(sizes) }
+    }
+
+    /// Of its predictions of m rows. Large, wide training rows hold their products with those twice.
+    pub fn of_prediction(Sizes { n, m, d }: Sizes) -> Footprint {
+        let each_thread = if is_large(n, d) && n <= d { 16.0 * n as f64 * m as f64 } else { 0.0 };
+        Footprint { each_thread, ..Footprint::of_full_model(Sizes { n, m: 0, d }) }
+    }
+
+    /// Of scoring one basis, and of making it if there is a `projection`.
+    pub fn of_basis(sizes: Sizes, projection: Option<&dyn Projection>, k: usize) -> Footprint {
+        Footprint { each_thread: basis_bytes(sizes, projection, k), ..Footprint::default() }
+    }
+
+    /// Of scoring a predictive covariance of this shape: it and the full model's, their roots and their ratio.
+    pub fn of_covariance((rows, columns): (usize, usize)) -> Footprint {
+        Footprint { each_thread: 8.0 * 6.0 * rows as f64 * columns as f64, ..Footprint::default() }
+    }
+
+    /// Refuses work on one thread that needs more than this process may have. Small work is not worth asking about.
+    pub fn check_machine(self) -> Result<()> {
+        if self.total() < BASE_BYTES { Ok(()) } else { super::machine::check(self.peak(1, 1, 1, 0)) }
     }
 
     /// The peak with so many `workers` among all the `threads`, and so many `copies` of what is shared.
@@ -110,9 +139,9 @@ fn kept_bytes(Sizes { n, m, d }: Sizes, columns: usize) -> f64 {
 }
 
 /// For making and scoring one basis.
-fn basis_bytes(sizes: Sizes, one: &Configured, k: usize) -> f64 {
+fn basis_bytes(sizes: Sizes, projection: Option<&dyn Projection>, k: usize) -> f64 {
     let shape = host::shape(sizes.n, sizes.m, sizes.d, k);
-    let own = host::guard(|| one.projection.memory(&shape)).unwrap_or(0.0).max(0.0);
+    let own = projection.and_then(|projection| host::guard(|| projection.memory(&shape)).ok()).unwrap_or(0.0).max(0.0);
     4.0 * kept_bytes(sizes, k) - 2.0 * shape.basis_bytes() + own
 }
 

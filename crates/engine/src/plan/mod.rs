@@ -3,7 +3,6 @@
 mod draft;
 mod findings;
 mod fit;
-mod full;
 mod machine;
 mod memory;
 mod planner;
@@ -12,6 +11,7 @@ mod question;
 mod schedule;
 mod sds;
 mod sweep;
+mod tables;
 mod validation;
 mod zip;
 
@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use fit::{Fit, FitOptions};
-pub use full::FullModel;
+pub(crate) use memory::Footprint;
 pub use memory::largest_square;
 pub use planner::Planner;
 pub(crate) use projections::Configured;

@@ -37,8 +37,9 @@ pub struct Planner<'a> {
 
 /// A notice for each option that was changed, but that no sweep point uses.
 fn idle_options(data: &[Arc<Built>]) -> BTreeSet<String> {
-    let is_idle = |key: &str| data.iter().all(|data| data.idle.iter().any(|(idle, _)| idle == key));
-    let idle = data.iter().flat_map(|data| &data.idle).filter(|(key, _)| is_idle(key));
+    let is_idle = |key: &&String| data.iter().all(|data| data.idle.iter().any(|(idle, _)| idle == *key));
+    let keys = Vec::from_iter(data[0].idle.iter().map(|(key, _)| key).filter(is_idle));
+    let idle = data.iter().flat_map(|data| &data.idle).filter(|(key, _)| keys.contains(&key));
     idle.filter_map(|(_, notice)| notice.clone()).collect()
 }
 
@@ -178,6 +179,9 @@ impl<'a> Planner<'a> {
         idle_options(&data).into_iter().for_each(|notice| findings.notices.note(notice));
         filled.data.options = sweep.common(DATA, data.iter().map(|data| &data.options));
         filled.sweep = sweep.written_out();
+        if data.iter().any(|data| data.supplier.reference_rows() > 0) {
+            projections::warn_of_unread_reference(named, &mut findings.notices);
+        }
 
         let mut point = |index: usize| {
             let supplier = data[data_at[index]].supplier.clone();

@@ -3,7 +3,7 @@
 use crate::Registry;
 use faer::Mat;
 use subspan_data::InputRoot;
-use subspan_message::Notices;
+use subspan_message::{Notices, key, listed, text};
 use subspan_projection::host::{self, Entry, Fault, Read, Stream};
 use subspan_projection::{Declaration, Projection, Shape};
 use subspan_results::{FULL_LABEL, Metric, PAPER_LABEL, ProjectionInfo, Saw};
@@ -141,6 +141,17 @@ impl Named<'_> {
     pub fn written_out(&self, options: Table) -> ProjectionSpec {
         let ProjectionInfo { kind, label, legend, .. } = self.info.clone();
         ProjectionSpec { kind, label: Some(label), legend: Some(legend), stream: Some(self.stream.clone()), options }
+    }
+}
+
+/// For data that have reference rows.
+pub(super) fn warn_of_unread_reference(named: &[Named<'_>], notices: &mut Notices) {
+    if !named.iter().any(|named| named.info.saw.reference_inputs) {
+        let labels = listed(named.iter().map(|named| named.info.label.clone()));
+        notices.warn(text!(
+            "{} has no effect on {labels}; optimal-reference is the projection that is built on those rows",
+            key("reference")
+        ));
     }
 }
 

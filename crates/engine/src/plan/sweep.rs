@@ -10,7 +10,7 @@ use subspan_results::Axis;
 use toml::{Table, Value};
 
 use super::zip::{self, Zip};
-use crate::experiment::{MOST_POINTS, Values, ZIP, is_top_level, misplaced, scalar, sweep_hint};
+use crate::experiment::{MOST_POINTS, ModelSettings, Values, ZIP, is_top_level, misplaced, scalar, sweep_hint};
 use crate::options::{OptionList, explain, join, unknown};
 use crate::{Error, Result};
 
@@ -25,6 +25,19 @@ pub(crate) struct Section {
 }
 
 impl Section {
+    /// One whose key is its name.
+    pub fn new(name: &str, options: Table, kind: OptionList) -> Section {
+        Section { key: name.into(), name: name.into(), options, kind }
+    }
+
+    pub fn of_model(model: ModelSettings) -> Section {
+        Section::new("model", Table::try_from(model).unwrap_or_default(), OptionList::of::<ModelSettings>())
+    }
+
+    pub fn unswept(&self) -> Variant<'_> {
+        Variant { section: self, swept: Vec::new() }
+    }
+
     fn unknown_option(&self, option: &str) -> Option<String> {
         let own = self.kind.options.iter().map(|setting| setting.key.as_str());
         let shared = if self.key.starts_with("projection") { <dyn Projection>::RESERVED_KEYS } else { &[] };

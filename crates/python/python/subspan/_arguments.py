@@ -27,6 +27,12 @@ def whole_number(value: object, name: str, least: int, most: int = LARGEST_INTEG
     return int(value)
 
 
+def file_path(value: object, name: str) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"{name} is {value!r:.60}; give a path")
+    return os.fsdecode(value)
+
+
 def plain(value: Any, name: str, depth: int = 0) -> Any:
     """The same in strings, finite numbers, lists and dicts. A key whose value is None is left out."""
     if depth > MOST_DEPTH:

@@ -1,13 +1,12 @@
 """A fitted subspace model."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, overload
 
 import numpy as np
 
 from . import _native
-from ._arguments import Array, FilePath, as_json
+from ._arguments import Array, FilePath, as_json, file_path
 from ._calls import call
 from ._errors import InputError, pass_on, taking_data_as_given, warn
 from ._tables import Data
@@ -110,7 +109,7 @@ class Model:
 
     def save(self, file: FilePath) -> None:
         """Writes the `.npz` file that `subspan predict` and NumPy open, whole or not at all."""
-        self._native.save(os.fspath(file))
+        self._native.save(file_path(file, "file"))
 
     def __repr__(self) -> str:
         return f"<subspan.Model: {self.projection} at k = {self.k}>"
@@ -118,4 +117,4 @@ class Model:
 
 def load_model(file: FilePath) -> Model:
     """Opens a model file that any front wrote."""
-    return Model(_native.Model.load(os.fspath(file)))
+    return Model(_native.Model.load(file_path(file, "file")))

@@ -169,12 +169,17 @@ class Kinds:
     def table(self, given: Projection) -> dict[str, Any]:
         """As a table of an experiment, whose kind is a name."""
         keys = dict(given) if isinstance(given, Mapping) else {"kind": given}
+        if getattr(keys.get("kind"), "ndim", 0) or isinstance(keys.get("kind"), list):
+            raise InputError(
+                "an array is no projection; give a name, or a function under @subspan.projection that returns the "
+                "array. To score a basis of your own, use the method score of Regression.at or Network.at"
+            )
         if "kind" in keys and not isinstance(keys["kind"], str):
             keys["kind"] = self.add(_plugin_of(keys["kind"]))
         return keys
 
     def tables(self, given: Projection | Iterable[Projection]) -> list[dict[str, Any]]:
-        is_one = isinstance(given, str | Mapping) or not isinstance(given, Iterable)
+        is_one = isinstance(given, str | Mapping) or not isinstance(given, Iterable) or getattr(given, "ndim", 1) != 1
         several: Iterable[Any] = [given] if is_one else given  # type: ignore[assignment]
         return [self.table(projection) for projection in several]
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, overload
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
@@ -85,7 +84,8 @@ class Comparison:
 
     def full_gaussian(self) -> tuple[Array, Array]:
         """The full model's mean and m×m covariance, as `score_gaussian` takes them."""
-        return self._ask(self._native.moments)[:, 0].copy(), self._ask(self._native.covariance, True)
+        mean, covariance = self._ask(self._native.full_gaussian)
+        return mean, covariance
 
     def score_gaussian(self, mean: ArrayLike, covariance: ArrayLike) -> Scores:
         """What any other method's Gaussian predictive of the m test labels loses, such as an ensemble's.
@@ -130,12 +130,7 @@ class Regression:
         self._own = Comparison(self._native.at_training_rows(), self._check)
 
     def _experiment(self, data: Data) -> tuple[str, dict[str, _native.Table]]:
-        keys = {
-            "k": 1,
-            "projection": [{"kind": "pca"}],
-            "model": self._model,
-            "data": data.keys | {"preprocess": "none"},
-        }
+        keys = {"projection": [], "model": self._model, "data": data.keys | {"preprocess": "none"}}
         return as_json(keys), data.natives()
 
     @property
@@ -178,7 +173,7 @@ class Regression:
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
         """The full model's predictive mean of each row, and with `return_std` its sd, noise included."""
         comparison = self.at(X)
-        mean, sd = np.ascontiguousarray(comparison._ask(comparison._native.moments).T)
+        mean, sd = comparison._ask(self._native.predict, comparison._native)
         return (mean, sd) if return_std else mean
 
 

@@ -4,7 +4,7 @@ import base64
 import html
 import json
 import math
-import os
+import numbers
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arguments import Array, FilePath
+from ._arguments import Array, FilePath, file_path
 from ._calls import call
 from ._errors import InputError, worded
 
@@ -25,7 +25,7 @@ def _is_same(value: object, wanted: object) -> bool:
     """The values of a swept range need not be the floats that a user types."""
     if isinstance(value, float) and isinstance(wanted, float):
         return math.isclose(value, wanted, rel_tol=1e-12)
-    return bool(value == wanted)
+    return np.ndim(wanted) == 0 and bool(value == wanted)
 
 
 class Results:
@@ -93,6 +93,8 @@ class Results:
         return self._choice("accurate")
 
     def _point(self, where: Where, k: int | None = None) -> int:
+        if not isinstance(where, Mapping | None):
+            raise InputError(f'where is {where!r:.60}; give a dict, such as {{"data.delta": 2}}')
         points, where = self.points, where or {}
         for key in where:
             if key not in points[0]:
@@ -108,6 +110,10 @@ class Results:
         return found[0]
 
     def _estimate(self, projection: str, metric: str, k: int | None, where: Where) -> Estimate:
+        if not (isinstance(projection, str) and isinstance(metric, str)):
+            raise InputError(f"the projection is {projection!r:.60} and the metric {metric!r:.60}; give one name each")
+        if not isinstance(k, numbers.Real | None):
+            raise InputError(f"k is {k!r:.60}; give one of {self.ks}")
         curve = self._estimates.get((self._point(where, k), projection, metric))
         if curve is None:
             raise InputError(
@@ -163,7 +169,7 @@ class Results:
     def save(self, folder: FilePath) -> None:
         """Writes the usual results folder, with its figures and its page."""
         with call() as how:
-            self._native.save(how, os.fspath(folder))
+            self._native.save(how, file_path(folder, "folder"))
 
     def __repr__(self) -> str:
         return "\n".join([worded(self._native.text()).rstrip(), *(f"Note: {note}" for note in self.notes)])
@@ -179,4 +185,4 @@ class Results:
 
 def load_results(folder: FilePath) -> Results:
     """Opens a results folder that any front wrote."""
-    return Results(_native.Results.load(os.fspath(folder)))
+    return Results(_native.Results.load(file_path(folder, "folder")))

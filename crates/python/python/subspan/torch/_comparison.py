@@ -35,7 +35,7 @@ class NetworkComparison(Comparison):
     def full_gaussian(self) -> tuple[Array, Array]:
         """The exact mean, m×C, and covariance, mC×mC. A classifier's covariance is that of its centred logits."""
         (count, outputs), back = self._outputs.shape, np.linalg.pinv(self._row_weights)
-        of_rows = self._ask(self._native.covariance, True).reshape(count, -1, count, back.shape[1])
+        of_rows = super().full_gaussian()[1].reshape(count, -1, count, back.shape[1])
         covariance = np.einsum("ar,irjs,bs->iajb", back, of_rows, back, optimize=True)
         return self._outputs.copy(), covariance.reshape(count * outputs, -1)
 

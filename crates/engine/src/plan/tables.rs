@@ -1,0 +1,47 @@
+//! A user's tables, read outside any experiment's plan.
+
+use subspan_data::{DataOptions, InputRoot, Loaded, Rows};
+use subspan_generators::{Draws, files};
+use subspan_message::Notices;
+
+use super::sweep::{Section, Variant};
+use super::{PointModel, machine};
+use crate::{Activity, Comparison, Experiment, OptionList, Regression, Result, activity, evidence_warnings};
+
+/// Reads the files that a variant of `[data]` names.
+pub(super) fn load(
+    data: &Variant<'_>,
+    root: &InputRoot,
+    seed: u64,
+    activity: &Activity,
+) -> Result<(DataOptions, Loaded)> {
+    let options =
+        serde_path_to_error::deserialize(data.options()).map_err(|error| data.options_error(&error.into()))?;
+    let loaded = activity.during(activity::READING, || files::load(&options, root, &Draws::new(seed, 0)));
+    Ok((options, loaded.map_err(|error| data.file_error(error))?))
+}
+
+impl Experiment {
+    fn tables(&self, activity: &Activity) -> Result<Loaded> {
+        let data = Section::new("data", self.data.options.clone(), OptionList::of::<DataOptions>());
+        Ok(load(&data.unswept(), &self.root, self.seed, activity)?.1)
+    }
+
+    /// The full model of its training rows. Only its data and its model play a part.
+    pub fn regression(&self, is_centred: bool, activity: &Activity) -> Result<(Regression, Notices)> {
+        let PointModel { noise, prior, mean } = PointModel::new(&Section::of_model(self.model).unswept(), true)?.0;
+        let Loaded { train, preparation, mut notices, .. } = self.tables(activity)?;
+        let train = train.dataset()?.holding_at_most(machine::memory().min(self.memory_gb * 1e9));
+        let new = || Regression::new(train, preparation, is_centred, (noise, prior), mean);
+        let regression = activity.during(activity::EVIDENCE, new)?;
+        evidence_warnings(regression.evidence(), self.voice()).into_iter().for_each(|warning| notices.warn(warning));
+        Ok((regression, notices))
+    }
+
+    /// A `regression` of the same training rows, at this experiment's test and reference rows.
+    pub fn comparison(&self, regression: &Regression, activity: &Activity) -> Result<(Comparison, Notices)> {
+        let Loaded { test, reference, notices, .. } = self.tables(activity)?;
+        let [test, reference] = [test, reference].map(|rows| rows.as_ref().map(Rows::dataset).transpose());
+        Ok((regression.at(test?, reference?), notices))
+    }
+}
