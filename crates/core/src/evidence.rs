@@ -7,6 +7,7 @@
 use std::ops::ControlFlow;
 
 use crate::error::no_evidence;
+use crate::grams::Rank;
 use crate::linalg::{apply, norm};
 use crate::{Dataset, GramOf, Result, Sds, beyond_floats};
 
@@ -23,6 +24,9 @@ const EXACT_FIT: f64 = 1e-11;
 /// second all of them.
 const NEAR_FIT: f64 = 1e-6;
 const GRAM_EXACT_FIT: f64 = 1e-13;
+
+/// The relative error of a term of the likelihood from which the sds are in doubt.
+const DOUBTFUL_TERM: f64 = 1e-2;
 
 /// The sds that were chosen, and whether a rule had to stand in for a maximum.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,7 +70,8 @@ pub fn maximise_evidence(train: &Dataset, centred: bool, noise: Option<f64>, pri
     let fitted_prior = fitted_noise * log_ratio.exp();
     let sds = Sds::new(noise.unwrap_or(fitted_noise * label_unit), prior.unwrap_or(fitted_prior * prior_unit))
         .map_err(|_| beyond_floats("the evidence"))?;
-    Ok(Evidence { sds, noise_vanishes, prior_vanishes: peak == Peak::NoPrior, is_blurred: likelihood.is_blurred })
+    let is_blurred = likelihood.is_blurred(log_ratio);
+    Ok(Evidence { sds, noise_vanishes, prior_vanishes: peak == Peak::NoPrior, is_blurred })
 }
 
 /// Refuses constant labels or inputs, which the evidence cannot use. It stops at the first block that shows variation.
@@ -114,7 +119,8 @@ struct Likelihood {
     observations: f64,
     label_norm: f64,
     input_norm: f64,
-    is_blurred: bool,
+    /// If the terms are from a Gram matrix.
+    rank: Option<Rank>,
 }
 
 struct Point {
@@ -131,7 +137,7 @@ struct Split {
     terms: Vec<(f64, f64)>,
     residual: f64,
     label_norm: f64,
-    is_blurred: bool,
+    rank: Option<Rank>,
 }
 
 impl Split {
@@ -145,14 +151,14 @@ impl Split {
             terms: values.iter().copied().zip(along).collect(),
             residual: norm(&across).hypot(labels.residual),
             label_norm: norm(&labels.coordinates).hypot(labels.residual),
-            is_blurred: false,
+            rank: None,
         })
     }
 
     /// Without eigenvectors. `None` if the rows go by QR.
     fn by_gram(train: &Dataset, observations: usize) -> Result<Option<Split>> {
         let Some(rank) = train.rank_by_gram()? else { return Ok(None) };
-        let (grams, label_norm, count) = (train.grams(), norm(train.labels()?), rank.count.min(observations));
+        let (grams, label_norm, count) = (train.grams(), norm(train.labels()?), rank.resolved.min(observations));
         let is_of_rows = grams.smaller() == GramOf::Rows;
         let pairs =
             grams.reduced()?.values_along(if is_of_rows { train.labels()? } else { train.cross_moment()? })?;
@@ -165,7 +171,7 @@ impl Split {
             return Ok(None);
         }
         let residual = if left > GRAM_EXACT_FIT { label_norm * left.sqrt() } else { 0.0 };
-        Ok(Some(Split { terms, residual, label_norm, is_blurred: rank.hides_some }))
+        Ok(Some(Split { terms, residual, label_norm, rank: Some(rank) }))
     }
 }
 
@@ -173,7 +179,7 @@ impl Likelihood {
     fn new(train: &Dataset, centred: bool) -> Result<Self> {
         let observations = train.count() - usize::from(centred);
         let split = Split::by_gram(train, observations)?.map_or_else(|| Split::by_factor(train, observations), Ok)?;
-        let Split { terms, residual, label_norm, is_blurred } = split;
+        let Split { terms, residual, label_norm, rank } = split;
         let (input_norm, residual) = (terms.first().ok_or(beyond_floats("the evidence"))?.0, residual / label_norm);
         Ok(Likelihood {
             residual: if terms.len() == observations || residual < EXACT_FIT { 0.0 } else { residual },
@@ -181,8 +187,15 @@ impl Likelihood {
             observations: observations as f64,
             label_norm,
             input_norm,
-            is_blurred,
+            rank,
         })
+    }
+
+    /// Whether a Gram matrix hid some terms, or gave the least of them a rounding error that matters at this t.
+    fn is_blurred(&self, log_ratio: f64) -> bool {
+        let (least, ridge) = (self.terms[self.terms.len() - 1].0.powi(2), (-2.0 * log_ratio).exp());
+        let is_rough = |error: f64| error / self.input_norm.powi(2) > DOUBTFUL_TERM * (least + ridge);
+        self.rank.is_some_and(|rank| rank.hides_some || is_rough(rank.usual_error))
     }
 
     fn at(&self, known: Known, log_ratio: f64) -> Point {

@@ -19,6 +19,9 @@ const LEAST_SOUND: f64 = 1e-8;
 /// The same, for the last of the top eigenvalues that are found by iteration.
 const LEAST_TOP: f64 = 1e-6;
 
+/// An eigenvalue counts for the evidence from this many times its usual rounding error.
+const RESOLVED: f64 = 8.0;
+
 /// The Cholesky factor of a Gram matrix with a ridge.
 pub(crate) type RootCell = Arc<Lazy<Cholesky>>;
 
@@ -40,11 +43,15 @@ pub(crate) struct GramCells {
 /// What the smaller Gram matrix shows of the singular values of X.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rank {
-    /// The number of eigenvalues above their rounding error.
+    /// The number of eigenvalues above the worst case of their rounding error.
     pub count: usize,
     /// That error.
     pub rounding: f64,
-    /// Whether some of the others are not zero, but were drowned by the largest.
+    /// The number well above its usual size, which is what the evidence uses.
+    pub resolved: usize,
+    /// That usual size.
+    pub usual_error: f64,
+    /// Whether some that are not resolved are not zero either, but were drowned by the largest.
     pub hides_some: bool,
     /// Whether all are known well enough that QR would give the same.
     pub is_sound: bool,
@@ -138,16 +145,30 @@ impl<'a> Grams<'a> {
     pub fn rank(self) -> Result<Rank> {
         let rank = self.cells.rank.get(|| {
             if self.norm()?.is_infinite() {
-                return Ok(Rank { count: 0, rounding: f64::INFINITY, hides_some: true, is_sound: false });
+                let (rounding, usual_error) = (f64::INFINITY, f64::INFINITY);
+                return Ok(Rank { count: 0, rounding, resolved: 0, usual_error, hides_some: true, is_sound: false });
             }
             let (values, (rows, width)) = (self.reduced()?.values()?, self.products.shape());
-            let rounding = 32.0 * (rows.max(width) as f64).sqrt() * f64::EPSILON * values[0];
-            let count = values.iter().take_while(|&&value| value > rounding).count();
-            let least = values[count - 1];
-            let hides_some = count < values.len() && self.null_image(rounding)? > rounding / least.sqrt();
-            // A few features in huge units leave a low rank, and can hide the others even from that test.
-            let is_sound = !hides_some && least >= LEAST_SOUND * values[0] && 2 * count >= values.len();
-            Ok(Rank { count, rounding, hides_some, is_sound })
+            let (size, largest) = (values.len(), values[0]);
+            let above = |cut: f64| values.iter().take_while(|&&value| value > cut).count();
+            let rounding = 32.0 * (rows.max(width) as f64).sqrt() * f64::EPSILON * largest;
+            // A negative eigenvalue is nothing but error.
+            let usual_error = (f64::EPSILON * largest).max(-values[size - 1]);
+            let (count, least) = (above(rounding), values[above(rounding) - 1]);
+            // A few features in huge units leave a low rank, and can hide the others even from the null vector.
+            let is_sound = least >= LEAST_SOUND * largest
+                && 2 * count >= size
+                && (count == size || self.null_image(rounding)? <= rounding / least.sqrt());
+            if is_sound {
+                return Ok(Rank { count, rounding, resolved: count, usual_error, hides_some: false, is_sound });
+            }
+            let cut = (RESOLVED * usual_error).min(rounding);
+            let (resolved, least) = (above(cut), values[above(cut) - 1]);
+            // A true null vector's image is the error that it takes from the least eigenvector, or that of the product.
+            let most_image = (usual_error / least.sqrt()).max(rounding / largest.sqrt());
+            let has_gap = least > RESOLVED * cut;
+            let hides_some = resolved < size && (!has_gap || self.null_image(cut)? > most_image);
+            Ok(Rank { count, rounding, resolved, usual_error, hides_some, is_sound })
         });
         rank.copied()
     }

@@ -62,6 +62,18 @@ pub fn rounding_warning(error: f64) -> Option<String> {
     })
 }
 
+/// For the rounding error of a network's log evidence, if that is doubtful.
+pub fn network_evidence_warning(error: f64) -> Option<String> {
+    const DOUBTFUL_NATS: f64 = 0.05;
+    (error > DOUBTFUL_NATS).then(|| {
+        format!(
+            "the rows are too many to hold, and their Gram matrix loses its smallest eigenvalues in rounding error, so \
+             the log evidence may be off by {error:.0e}, and sds that it chooses may be wrong; raise `memory_gb`, or \
+             give a larger noise_sd or a smaller prior_sd"
+        )
+    })
+}
+
 /// What a user must know about one fit of the sds.
 pub fn evidence_warnings(evidence: &Evidence, voice: Voice) -> Vec<String> {
     let mut fit = Fitted::default();

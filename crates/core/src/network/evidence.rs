@@ -24,6 +24,10 @@ pub struct NetworkEvidence {
     squared_weights: f64,
     /// The nonzero eigenvalues of the training rows' Gram matrix.
     eigenvalues: Vec<f64>,
+    /// The rounding error of each, if they are from that matrix itself.
+    eigenvalue_error: f64,
+    /// How many more that error may hide.
+    hidden: usize,
 }
 
 impl NetworkEvidence {
@@ -43,11 +47,22 @@ impl NetworkEvidence {
             Likelihood::Regression => (labels - outputs).squared_norm_l2(),
             Likelihood::Classification => (0..outputs.nrows()).map(surprise).sum(),
         };
-        let eigenvalues = match train.rank_by_gram()? {
-            Some(rank) => train.grams().reduced()?.values()?[..rank.count].to_vec(),
+        let rank = train.rank_by_gram()?;
+        let eigenvalue_error = rank.map_or(0.0, |rank| rank.usual_error);
+        let hidden = rank.filter(|rank| rank.hides_some).map_or(0, |rank| train.grams().size() - rank.resolved);
+        let eigenvalues = match rank {
+            Some(rank) => train.grams().reduced()?.values()?[..rank.resolved].to_vec(),
             None => train.axes()?.singular_values().iter().map(|value| value * value).collect(),
         };
-        Ok(NetworkEvidence { likelihood, misfit, rows: train.count(), squared_weights, eigenvalues })
+        Ok(NetworkEvidence {
+            likelihood,
+            misfit,
+            rows: train.count(),
+            squared_weights,
+            eigenvalues,
+            eigenvalue_error,
+            hidden,
+        })
     }
 
     /// ln p(labels | θ̂) − ‖θ̂‖²/(2λ²) − ½ ln det(λ²A). A classification's noise sd is 1.
@@ -59,6 +74,13 @@ impl NetworkEvidence {
         };
         let log_det: f64 = self.eigenvalues.iter().map(|value| (value * prior / noise).ln_1p()).sum();
         -surprise - 0.5 * (self.squared_weights / prior + log_det)
+    }
+
+    /// About the most that rounding changes it by. It bounds the error of γ too, and so the doubt about chosen sds.
+    pub fn rounding_error(&self, sds: Sds) -> f64 {
+        let ridge = (sds.noise() / sds.prior()).powi(2);
+        let weights: f64 = self.eigenvalues.iter().map(|value| (value + ridge).recip()).sum();
+        self.eigenvalue_error * (weights + self.hidden as f64 / ridge)
     }
 
     /// The sds that maximise it, apart from those that are given.
