@@ -29,7 +29,7 @@ pub use experiment::{
     DataSpec, Experiment, MeanOption, ModelSettings, ProjectionSpec, Range, Values, ZIP, check_figures, scalar,
 };
 pub use faults::{plugin_error, projection_error};
-pub use model::{Effect, Model, Predictions, interval_sds};
+pub use model::{Effect, Model, Predictions, check_replaces_only, interval_sds};
 pub use options::{OptionInfo, OptionList, explain, join, unknown};
 pub use plan::{Fit, FitOptions, Plan, Planner, largest_square};
 pub use registry::Registry;
@@ -39,4 +39,4 @@ pub use subspan_data::{GROUPS_TABLE, InputFile, InputRoot, KeptCell, MemoryTable
 pub use subspan_generators::{Network, Sizes};
 use subspan_message::{Error, ErrorKind, Result};
 pub use verdict::check_tolerance;
-pub use warnings::{evidence_warnings, rounding_warning};
+pub use warnings::{evidence_warnings, network_evidence_warning, rounding_warning};

@@ -1,7 +1,5 @@
 //! `fit`.
 
-use std::path::Path;
-
 use anyhow::Result;
 use subspan_engine::Registry;
 use subspan_engine::{FitOptions, HeldOut, Model, Planner, Values};
@@ -10,22 +8,11 @@ use subspan_report::{counted, format_number, significant};
 
 use super::args::Fit;
 use super::console::{pass_on, say};
+use super::data_flags;
 use super::progress::naming_steps;
-use super::{bad_input, data_flags};
-
-/// Only an earlier model, or an empty file, may be replaced.
-fn check_out(out: &Path) -> Result<()> {
-    if out.metadata().is_ok_and(|about| !about.is_file() || (about.len() > 0 && Model::open(out).is_err())) {
-        let out = out.display();
-        return Err(bad_input(format!(
-            "--out {out} exists, and is not a model that this version opens; remove it, or give a new file"
-        )));
-    }
-    Ok(Model::check_destination(out)?)
-}
 
 pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
-    check_out(&args.out)?;
+    Model::check_destination(&args.out)?;
     let mut experiment = args.problem.experiment(vec![data_flags::projection(&args.projection, registry)?])?;
     experiment.k = Some(Values::of_sizes([args.k.given().unwrap_or(1) as usize]));
     let chooses_k = args.k.given().is_none();
@@ -35,9 +22,6 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
     let (planner, experiment) = (Planner::new(registry), document.experiment()?);
     let fit = naming_steps(&planner.activity(), || planner.fit(&experiment, options))
         .map_err(|error| document.locate(error))?;
-    if let Some(input) = fit.input_paths.iter().find(|input| subspan_disk::lies_within(&args.out, input)) {
-        return Err(bad_input(format!("--out would write over the input {}; give a new file", input.display())));
-    }
     pass_on(&fit.notices, Voice::Flags);
     let model = fit.model;
     model.save(&args.out)?;

@@ -49,6 +49,8 @@ impl Model {
     }
 
     /// Writes the `.npz` file that `subspan predict` and NumPy open, whole or not at all.
+    ///
+    /// It replaces only an earlier model or an empty file, and never an input of the fit.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.inner.save(path.as_ref()).map_err(Error::of)
     }

@@ -1,7 +1,7 @@
 //! The model file: a versioned `.npz` that `numpy.load` opens without pickle.
 
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use faer::{Mat, MatRef};
 use subspan_core::Sds;
@@ -17,14 +17,34 @@ const FORMAT: &str = "subspan-model";
 /// The newest. A model without categories or calibration is still written as version 1.
 const FORMAT_VERSION: usize = 2;
 
+/// The rule of every save: it replaces only an empty file, or an earlier `kind` of file that this version `opens`.
+pub fn check_replaces_only(path: &Path, kind: &str, opens: impl FnOnce() -> bool) -> Result<()> {
+    if path.metadata().is_ok_and(|about| !about.is_file() || (about.len() > 0 && !opens())) {
+        let problem = format!("{} exists, and is not a {kind} that this version opens", path.display());
+        return Err(Error::new(ErrorKind::Setting, problem).remedy("remove it, or give a new file"));
+    }
+    Ok(())
+}
+
 impl Model {
+    /// The same, which is never saved over these inputs. They are resolved now, since the working folder may change.
+    pub fn protecting(self, inputs: &[PathBuf]) -> Model {
+        Model { input_paths: inputs.iter().filter_map(|input| input.canonicalize().ok()).collect(), ..self }
+    }
+
     /// Refuses a path that [`save`](Self::save) would refuse, before any work is spent on the model.
     pub fn check_destination(path: &Path) -> Result<()> {
+        check_replaces_only(path, "model", || Model::open(path).is_ok())?;
         subspan_disk::check_replaceable(path).map_err(|cause| cannot_save(path, &cause))
     }
 
     /// Writes the file whole or not at all, creating its folder. The same model gives the same bytes.
     pub fn save(&self, path: &Path) -> Result<()> {
+        Model::check_destination(path)?;
+        if let Some(input) = self.input_paths.iter().find(|input| subspan_disk::lies_within(path, input)) {
+            let problem = format!("saving the model would write over the input {}", input.display());
+            return Err(Error::new(ErrorKind::Setting, problem).remedy("give a new file"));
+        }
         if let Some(flaw) = self.flaw() {
             return Err(cannot_save(path, &io::Error::other(flaw)));
         }
@@ -117,6 +137,7 @@ impl Model {
                 .transpose()?
                 .map(|sd| sd[0]),
             sds: sds.map_err(|error| damaged(file, error))?,
+            input_paths: Vec::new(),
         })
     }
 

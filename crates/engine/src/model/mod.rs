@@ -3,7 +3,10 @@
 mod file;
 mod predictions;
 
+use std::path::PathBuf;
+
 use faer::{Mat, MatRef};
+pub use file::check_replaces_only;
 pub use predictions::{Predictions, interval_sds};
 use subspan_core::linalg::{apply, column, norm, product};
 use subspan_core::{Dataset, GivenProblem, HeldOut, Mean, Posterior, Problem, ProjectedPosterior, Sds, held_out};
@@ -40,6 +43,8 @@ pub struct Model {
     sds: Sds,
     /// The noise sd that cross-validation found, σ̂. Every predictive sd is multiplied by σ̂/σ.
     calibration: Option<f64>,
+    /// The files and folders that it was fitted on, which saving must not change.
+    input_paths: Vec<PathBuf>,
 }
 
 impl Model {
@@ -63,6 +68,7 @@ impl Model {
             spread,
             sds,
             calibration: None,
+            input_paths: Vec::new(),
         })
     }
 

@@ -146,6 +146,7 @@ impl Planner<'_> {
         let (cross_validated, largest_tried) =
             (by_folds.filter(|_| is_validated).map(|scores| (folds, scores)), ks.last().copied());
         let largest_tried = largest_tried.filter(|_| asked.chooses_k && chosen == by_errors);
+        let model = model.protecting(&input_paths);
         Ok(Fit { model, train_rows: n, cross_validated, largest_tried, held_out, notices, input_paths })
     }
 }

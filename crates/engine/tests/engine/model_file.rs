@@ -3,7 +3,7 @@
 use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
-use subspan_engine::{InputFile, MemoryTable, Model, Planner, ReadOptions};
+use subspan_engine::{FitOptions, InputFile, MemoryTable, Model, Planner, ReadOptions};
 use subspan_message::Result;
 
 use crate::support::*;
@@ -107,4 +107,36 @@ fn unusable_model_files_are_explained() {
         changed[place] ^= 0x55;
         assert!(open(&changed).map_or_else(|error| error.is_input(), |opened| opened == model), "byte {place}");
     }
+}
+
+#[test]
+fn no_flipped_bit_of_the_directory_changes_a_model() {
+    let mut job = experiment(
+        "k = 1\nprojection = [{ kind = 'signs' }]\ndata = { kind = 'files', train = 't', target = '3', preprocess = 'none' }",
+    );
+    job.root.tables.insert("t".into(), MemoryTable::new(12, 3, |i, j| ((i * i + 1) as f64 * (j + 2) as f64).sin()));
+    let options = FitOptions { calibrates: true, chooses_k: false };
+    let model = Planner::new(&registry()).fit(&job, options).unwrap().model;
+    let good = model.to_bytes().unwrap();
+    // Each array has a CRC, and the directory has none.
+    let directory = good.windows(4).position(|bytes| bytes == b"PK\x01\x02").unwrap();
+    for bit in 8 * directory..8 * good.len() {
+        let mut changed = good.clone();
+        changed[bit / 8] ^= 1 << (bit % 8);
+        let opened = Model::from_bytes(changed);
+        assert!(opened.map_or_else(|error| error.is_input(), |opened| opened == model), "bit {bit}");
+    }
+}
+
+#[test]
+fn saving_replaces_only_a_model_or_an_empty_file_and_never_an_input() {
+    let (model, folder) = (Model::open(&version_1()).unwrap(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("m.npz");
+    std::fs::write(&path, "a,b\n1,2\n").unwrap();
+    assert!(model.save(&path).unwrap_err().is_input());
+    assert_eq!(std::fs::read(&path).unwrap(), b"a,b\n1,2\n");
+    std::fs::write(&path, "").unwrap();
+    model.save(&path).unwrap();
+    model.save(&path).unwrap();
+    assert!(model.protecting(&[folder.path().into()]).save(&folder.path().join("new.npz")).unwrap_err().is_input());
 }

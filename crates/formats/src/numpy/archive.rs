@@ -12,7 +12,7 @@ use super::npy::{Header, read_header};
 use crate::blob::Blob;
 use crate::failure::{damaged, reading};
 use crate::guard::guarded;
-use crate::zipped::{Archive, extract, open_archive};
+use crate::zipped::{Archive, check_names, extract, open_archive};
 
 /// Writes named arrays that `numpy.load` opens without pickle.
 pub struct ArchiveWriter<W: Write + Seek>(ZipWriter<W>);
@@ -101,7 +101,9 @@ impl ArchiveReader {
         if blob.read_exact_at(&mut magic, 0).is_err() || &magic != b"PK" {
             return Ok(None);
         }
-        Ok(Some(Self::of(open_archive(blob, file)?, file)))
+        let mut archive = open_archive(blob, file)?;
+        check_names(&mut archive, blob, file)?;
+        Ok(Some(Self::of(archive, file)))
     }
 
     pub(super) fn of(archive: Archive, file: &str) -> Self {

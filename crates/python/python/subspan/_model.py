@@ -108,7 +108,10 @@ class Model:
             return np.ascontiguousarray(self._apply(self._native.transform, X, None))
 
     def save(self, file: FilePath) -> None:
-        """Writes the `.npz` file that `subspan predict` and NumPy open, whole or not at all."""
+        """Writes the `.npz` file that `subspan predict` and NumPy open, whole or not at all.
+
+        It replaces only an earlier model or an empty file, and never an input of the fit.
+        """
         self._native.save(file_path(file, "file"))
 
     def __repr__(self) -> str:
