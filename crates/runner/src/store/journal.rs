@@ -98,7 +98,8 @@ impl JournalFile {
                 notices.note(format!("starting afresh: {name} was saved by another build of this program"));
             } else {
                 (journal.saved, journal.end) = (saved.offsets, saved.end);
-                journal.saved.retain(|&block, _| block < job.blocks && block % shard.count == shard.index);
+                let is_own = |block: u64| block < job.blocks && block % shard.count == shard.index;
+                journal.saved.retain(|block, _| is_own(*block) && !saved.failed.contains(block));
             }
         }
         journal.file.set_len(journal.end).map_err(|error| journal.failure("write", &error))?;
@@ -110,7 +111,7 @@ impl JournalFile {
         let name = self.path.display();
         match record::scan(&self.file).map_err(|error| self.failure("read", &error))? {
             Contents::Foreign => {
-                Err(Error::data(format!("{name} is not subspan's saved work; move it, or choose another --out")))
+                Err(Error::data(format!("{name} is not subspan's saved work; move it, or choose another folder")))
             }
             Contents::Newer(_) if !fresh => {
                 Err(Error::data(format!("{name} was saved by a newer subspan; use that, or start over with --fresh")))
@@ -122,6 +123,12 @@ impl JournalFile {
 
     fn failure(&self, action: &str, error: &io::Error) -> Error {
         Error::io(action, &self.path, error)
+    }
+
+    /// Forgets the blocks of earlier runs.
+    pub fn start_over(&mut self) -> Result<()> {
+        (self.saved, self.end) = (BTreeMap::new(), 0);
+        self.file.set_len(0).map_err(|error| self.failure("write", &error))
     }
 
     pub fn is_started(&self) -> bool {
@@ -218,7 +225,7 @@ fn lock(path: &Path, notices: &mut Notices) -> Result<File> {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => {
                 return Err(Error::data(format!(
-                    "another run is using {}; wait for it, or choose another --out",
+                    "another run is using {}; wait for it, or choose another folder",
                     path.display()
                 )));
             }

@@ -52,7 +52,7 @@ pub fn merge(dir: &Path) -> Result<Results> {
     )))
 }
 
-/// Which of a plan's `count` shards are whole in `dir`, and from `program`.
+/// Which of a plan's `count` shards are whole in `dir`, without a failure, and from `program`.
 pub fn finished_shards(dir: &Path, plan: &Plan, count: u64, program: &Program) -> Vec<u64> {
     let is_finished = |&index: &u64| {
         let shard = Shard { index, count };
@@ -60,6 +60,7 @@ pub fn finished_shards(dir: &Path, plan: &Plan, count: u64, program: &Program) -
         let (Ok(Contents::Saved(saved)), Ok(own)) = (scanned, program.hash()) else { return false };
         saved.header.job.fingerprint == plan.job().fingerprint
             && saved.header.program_blake3 == own
+            && saved.failed.is_empty()
             && shard.blocks(plan.job().blocks).all(|block| saved.offsets.contains_key(&block))
     };
     (0..count).filter(is_finished).collect()

@@ -3,10 +3,11 @@
 //! Each line is the JSON `{"blake3":"<16 hex digits>","record":<record>}`, where the digits start the hash of the
 //! record's text. A line that fails its check is torn, and is passed over.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use subspan_engine::{Job, TrialBlock};
 
@@ -62,8 +63,10 @@ pub(crate) enum Contents {
 
 pub(crate) struct Saved {
     pub header: Header,
-    /// Where each whole block starts.
+    /// Where each whole block starts. Of several attempts at one, the last counts.
     pub offsets: BTreeMap<u64, u64>,
+    /// The blocks in which a sweep point failed. The cause may pass, so a run tries them again.
+    pub failed: BTreeSet<u64>,
     /// Where the last whole line ends.
     pub end: u64,
 }
@@ -77,6 +80,8 @@ pub(crate) fn scan(mut file: &File) -> io::Result<Contents> {
     #[derive(Deserialize)]
     struct Indexed {
         index: u64,
+        #[serde(default)]
+        failures: Vec<IgnoredAny>,
     }
     file.rewind()?;
     let (mut reader, mut line) = (BufReader::new(file), Vec::new());
@@ -95,15 +100,20 @@ pub(crate) fn scan(mut file: &File) -> io::Result<Contents> {
             .filter(|header: &Header| header.shard.is_valid() && header.job.is_consistent()),
     };
     let Some(header) = header else { return Ok(Contents::Nothing) };
-    let mut saved = Saved { header, offsets: BTreeMap::new(), end: offset };
+    let mut saved = Saved { header, offsets: BTreeMap::new(), failed: BTreeSet::new(), end: offset };
     loop {
         line.clear();
         let length = reader.read_until(b'\n', &mut line)? as u64;
         if length == 0 {
             return Ok(Contents::Saved(Box::new(saved)));
         }
-        if let Some(Ok(Indexed { index })) = record(&line).map(serde_json::from_slice) {
+        if let Some(Ok(Indexed { index, failures })) = record(&line).map(serde_json::from_slice) {
             saved.offsets.insert(index, offset);
+            if failures.is_empty() {
+                saved.failed.remove(&index);
+            } else {
+                saved.failed.insert(index);
+            }
             saved.end = offset + length;
         }
         offset += length;
