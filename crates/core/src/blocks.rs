@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use faer::{Mat, MatRef};
+use subspan_message::interrupt::{checkpoint, inheriting};
 
 use crate::parallel::lock;
 use crate::{Result, RowSource};
@@ -25,6 +26,7 @@ pub(crate) struct RowChunk<'a> {
 
 impl<'a> RowChunk<'a> {
     pub fn read(source: &'a dyn RowSource, rows: Range<usize>, buffer: &'a mut Vec<f64>) -> Result<Self> {
+        checkpoint();
         Ok(RowChunk { inputs: source.tile(rows.clone(), 0..source.shape().1, buffer)?, labels: source.labels(rows)? })
     }
 
@@ -63,7 +65,7 @@ impl Merging<'_> {
     fn merge_those_due(&mut self) {
         while let Some((reduced, part)) = self.early.remove(&self.count) {
             if self.outcome.is_ok() {
-                self.outcome = reduced.and_then(|()| (self.merge)(&part));
+                self.outcome = reduced.and_then(|()| inheriting(|| (self.merge)(&part))()?);
             }
             self.count += 1;
             self.free.push(part);
@@ -102,7 +104,8 @@ pub(crate) fn fold<'a>(
             (state.taken - 1, part)
         };
         let rows = index * block_rows..count.min((index + 1) * block_rows);
-        let reduced = RowChunk::read(source, rows, &mut buffer).and_then(|block| reduce(&block, &mut part));
+        // An interruption becomes a failure here, since the other threads wait for this part.
+        let reduced = inheriting(|| reduce(&RowChunk::read(source, rows, &mut buffer)?, &mut part))().flatten();
         let mut state = lock(&merging);
         state.early.insert(index, (reduced, part));
         state.merge_those_due();
@@ -111,9 +114,10 @@ pub(crate) fn fold<'a>(
     std::thread::scope(|scope| {
         for _ in 1..threads {
             let block = block();
-            scope.spawn(|| work(block));
+            scope.spawn(inheriting(|| work(block)));
         }
         work(block());
     });
+    checkpoint();
     lock(&merging).outcome.clone()
 }

@@ -176,6 +176,7 @@ impl Dataset {
         let least_rows = if width > BLOCK_VALUES / 8 { 1 } else { 16 };
         let (block_rows, mut buffer) = ((BLOCK_VALUES / width).clamp(least_rows, 4096), Vec::new());
         for rows in (0..count).step_by(block_rows).map(|first| first..count.min(first + block_rows)) {
+            subspan_message::interrupt::checkpoint();
             let inputs = self.products().tile(rows.clone(), 0..width, &mut buffer)?;
             let flow = match &self.inputs.store {
                 Store::Memory(_) if self.has_labels() => visit(inputs, &self.labels()?[rows]),

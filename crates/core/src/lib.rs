@@ -52,4 +52,4 @@ pub use route::{DOUBTFUL_ERROR, gram_for, is_large, qr_bytes};
 pub use rowwise::{HeldOut, TestRows, held_out, predict, predict_by_products};
 pub use scorer::{BatchSteps, Scorer, Scores, Steps, Wanted};
 pub use spectrum::Spectrum;
-pub use subspan_message::{Error, Result};
+pub use subspan_message::{Error, Result, interrupt};

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use faer::Mat;
+use subspan_message::interrupt::{checkpoint, inheriting};
 
 use crate::Result;
 use crate::linalg::zeros;
@@ -72,6 +73,7 @@ pub(crate) fn try_for_each<T, S: Default>(
         outcome.as_ref().ok().and_then(|()| Some((tasks.next()?, tasks.len())))
     };
     let run = |task, scratch: &mut S| {
+        checkpoint();
         if let Err(error) = work(task, scratch) {
             lock(&queue).1 = Err(error);
         }
@@ -85,16 +87,20 @@ pub(crate) fn try_for_each<T, S: Default>(
             {
                 helpers += 1;
                 // If no thread can be started, this one does the work.
-                let _ = std::thread::Builder::new().spawn_scoped(scope, || {
-                    let (_helper, mut scratch) = (helper, S::default());
-                    while let Some((task, _)) = take() {
-                        run(task, &mut scratch);
-                    }
-                });
+                let _ = std::thread::Builder::new().spawn_scoped(
+                    scope,
+                    inheriting(|| {
+                        let (_helper, mut scratch) = (helper, S::default());
+                        while let Some((task, _)) = take() {
+                            run(task, &mut scratch);
+                        }
+                    }),
+                );
             }
             run(task, &mut scratch);
         }
     });
+    checkpoint();
     lock(&queue).1.clone()
 }
 

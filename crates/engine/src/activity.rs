@@ -1,7 +1,8 @@
 //! What the engine is busy with, for a front to show during long steps.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use subspan_message::interrupt;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -9,7 +10,6 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Clone, Debug, Default)]
 pub struct Activity {
     steps: Arc<Mutex<Vec<String>>>,
-    is_cancelled: Arc<AtomicBool>,
 }
 
 impl Activity {
@@ -22,18 +22,9 @@ impl Activity {
         self.steps().last().cloned()
     }
 
-    /// Asks the work to stop before its next step.
-    pub fn cancel(&self) {
-        self.is_cancelled.store(true, Ordering::Relaxed);
-    }
-
     /// Fails once the work was asked to stop.
     pub fn check(&self) -> Result<()> {
-        if self.is_cancelled.load(Ordering::Relaxed) {
-            Err(Error::new(ErrorKind::Interrupted, "interrupted"))
-        } else {
-            Ok(())
-        }
+        if interrupt::is_requested() { Err(Error::new(ErrorKind::Interrupted, "interrupted")) } else { Ok(()) }
     }
 
     pub(crate) fn during<T>(&self, step: &str, work: impl FnOnce() -> T) -> T {

@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use subspan_message::interrupt::inheriting;
 use subspan_results::Results;
 
 use crate::blocks::{Assembly, TrialBlock};
@@ -90,6 +91,14 @@ impl Plan {
         execution.run(self, blocks, None)
     }
 
+    /// Whether a block of an earlier run has the same numbers when it is computed again.
+    pub fn repeats(&self, saved: &TrialBlock) -> bool {
+        let task = self.schedule.task(saved.index);
+        let graph = Graph::new(self, self.schedule.chunks[task.chunk].points.clone());
+        let again = BlockRun::new(self, &graph).run(saved.index, &task, false, &AtomicBool::new(false));
+        matches!(again, Ok(Some(again)) if again.means == saved.means)
+    }
+
     fn work(
         &self,
         queue: &Mutex<Queue<impl Iterator<Item = u64>>>,
@@ -140,7 +149,7 @@ impl Execution<'_> {
             for sender in std::iter::repeat_n(sender, workers) {
                 std::thread::Builder::new()
                     .stack_size(8 << 20)
-                    .spawn_scoped(scope, move || plan.work(queue, has_spare_thread, stop, &sender))
+                    .spawn_scoped(scope, inheriting(move || plan.work(queue, has_spare_thread, stop, &sender)))
                     .map_err(|error| {
                         Error::new(ErrorKind::System, format!("cannot start a thread: {error}"))
                             .remedy("use fewer threads")
@@ -192,10 +201,10 @@ impl Execution<'_> {
                     }
                     done += 1;
                 }
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => {
+                Err(RecvTimeoutError::Disconnected) if !self.observer.is_cancelled() => {
                     return Err(Error::new(ErrorKind::System, "a worker thread stopped unexpectedly"));
                 }
+                Err(_) => {}
             }
             if self.observer.is_cancelled() {
                 let state = if self.journal.is_some() { "saved" } else { "finished" };

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use subspan_message::Result;
+use subspan_message::interrupt::checkpoint;
 
 use crate::failure::{Changed, opening, reading, spooling};
 
@@ -92,6 +93,7 @@ impl Blob {
         let mut spool = Spool::new(SPOOL_MEMORY);
         let mut buffer = vec![0; 1 << 16];
         loop {
+            checkpoint();
             match reader.read(&mut buffer) {
                 Ok(0) => return spool.finish(),
                 Ok(count) => spool.write(&buffer[..count])?,
@@ -138,6 +140,7 @@ impl Blob {
     }
 
     fn read_unchecked(&self, buffer: &mut [u8], position: u64) -> io::Result<usize> {
+        checkpoint();
         match &*self.storage {
             _ if position >= self.size => Ok(0),
             Storage::Memory(bytes) => (&(**bytes).as_ref()[position as usize..]).read(buffer),

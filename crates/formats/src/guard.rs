@@ -5,6 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use subspan_message::Result;
+use subspan_message::interrupt::checkpoint;
 
 use crate::failure::damaged;
 
@@ -27,5 +28,7 @@ pub(crate) fn guarded<T>(file: &str, decode: impl FnOnce() -> Result<T>) -> Resu
     let outer = GUARDED.replace(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(decode));
     GUARDED.set(outer);
+    // An interruption unwinds too, and is no damage.
+    checkpoint();
     outcome.unwrap_or_else(|_| Err(damaged(file, "its contents are inconsistent")))
 }

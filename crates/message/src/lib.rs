@@ -13,6 +13,7 @@
 //! This crate is internal to subspan.
 
 mod error;
+pub mod interrupt;
 mod notices;
 mod phrases;
 mod setting;

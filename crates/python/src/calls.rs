@@ -1,21 +1,21 @@
 //! Runs the engine on threads of its own, while the caller's shows progress and listens for Ctrl-C.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
+use std::thread::Builder;
 use std::time::Duration;
 
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
 use subspan_engine::{Activity, Observer};
+use subspan_message::interrupt::{Interrupt, between_checkpoints, inheriting, is_requested};
 use subspan_message::{Result, Voice};
 
 use crate::errors::{Raised, lock, raise_in};
 
 const POLL: Duration = Duration::from_millis(50);
-
-/// How long an interrupted call waits for its threads. A longer step ends in the background.
-const GRACE: Duration = Duration::from_millis(500);
 
 /// How one call runs.
 #[pyclass(frozen, module = "subspan._native")]
@@ -38,7 +38,7 @@ impl Observer for Work {
     }
 
     fn is_cancelled(&self) -> bool {
-        self.activity.check().is_err()
+        is_requested()
     }
 }
 
@@ -60,7 +60,7 @@ impl Call {
         self.run_in(py, Voice::Arguments, &Raised::default(), work)
     }
 
-    /// Each call has a pool of its own, since one from before a fork would have no threads.
+    /// Each call has a pool of its own, since one from before a fork would have no threads. None outlives it.
     pub fn run_in<T: Send + 'static>(
         &self,
         py: Python<'_>,
@@ -71,29 +71,80 @@ impl Call {
         let shared =
             Arc::new(Work { threads: self.threads, activity: Activity::default(), progress: Mutex::default() });
         subspan_core::limit_threads(self.threads);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).stack_size(8 << 20).build();
-        let pool = pool.map_err(|error| PyRuntimeError::new_err(format!("cannot start a thread: {error}")))?;
-        let ((sender, mut receiver), own) = (mpsc::channel(), shared.clone());
-        // A caller that was interrupted no longer listens.
-        pool.spawn(move || _ = catch_unwind(AssertUnwindSafe(move || sender.send(work(&own)).is_ok())));
-        let mut wait = |time| {
-            let receiver = &mut receiver;
-            py.detach(move || receiver.recv_timeout(time))
+        let (interrupt, mut threads) = (Interrupt::default(), Vec::new());
+        let start = |thread: rayon::ThreadBuilder| {
+            let interrupt = interrupt.clone();
+            threads.push(Builder::new().stack_size(8 << 20).spawn(move || _ = interrupt.govern(|| thread.run()))?);
+            Ok(())
         };
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).spawn_handler(start).build();
+        let outcome = pool.map_err(|error| PyRuntimeError::new_err(format!("cannot start a thread: {error}")));
+        let outcome = outcome.and_then(|pool| {
+            let ((sender, receiver), own) = (mpsc::channel(), shared.clone());
+            let governed = move || inheriting(|| work(&own))().flatten();
+            pool.spawn(move || _ = catch_unwind(AssertUnwindSafe(move || sender.send(governed()).is_ok())));
+            self.wait(py, receiver, &shared, &interrupt)
+        });
+        py.detach(|| threads.into_iter().for_each(|thread| _ = thread.join()));
+        outcome?.map_err(|error| raise_in(voice, &error, raised.behind(&error)))
+    }
+
+    /// Until the work has ended, by itself or after an interruption.
+    fn wait<T: Send>(&self, py: Python<'_>, mut end: Receiver<T>, work: &Work, interrupt: &Interrupt) -> PyResult<T> {
+        let mut interruption = None;
         loop {
-            match wait(POLL) {
-                Ok(outcome) => return outcome.map_err(|error| raise_in(voice, &error, raised.behind(&error))),
-                Err(RecvTimeoutError::Disconnected) => return Err(PyRuntimeError::new_err("subspan's engine failed")),
-                Err(RecvTimeoutError::Timeout) => {}
+            let end = &mut end;
+            let received = py.detach(move || end.recv_timeout(POLL));
+            if !matches!(received, Err(RecvTimeoutError::Timeout)) {
+                let failed = |_| PyRuntimeError::new_err("subspan's engine failed");
+                return interruption.map_or(received.map_err(failed), Err);
             }
-            let (done, total) = *lock(&shared.progress);
-            if let Err(interruption) =
-                py.check_signals().and_then(|()| self.watch.call1(py, (done, total, shared.activity.current())))
-            {
-                shared.activity.cancel();
-                drop(wait(GRACE));
-                return Err(interruption);
+            if interruption.is_none() {
+                let (done, total) = *lock(&work.progress);
+                let watch = |()| self.watch.call1(py, (done, total, work.activity.current()));
+                interruption = py.check_signals().and_then(|()| check_interrupted()).and_then(watch).err();
             }
+            if interruption.is_some() {
+                interrupt.request();
+                stop_functions(py);
+            }
+        }
+    }
+}
+
+/// Raises `KeyboardInterrupt` on a thread of a call that was interrupted.
+#[pyfunction]
+pub fn check_interrupted() -> PyResult<()> {
+    if is_requested() { Err(PyKeyboardInterrupt::new_err(())) } else { Ok(()) }
+}
+
+/// Runs Python on one of the engine's threads.
+pub fn in_python<T>(work: impl FnOnce(Python<'_>) -> T) -> T {
+    between_checkpoints(|| Python::attach(work))
+}
+
+/// The threads that are in a user's function, by Python's numbers for them. Its lock is taken only within Python's.
+static IN_FUNCTIONS: Mutex<BTreeMap<u64, Interrupt>> = Mutex::new(BTreeMap::new());
+
+/// As [`in_python`], for a user's function. That has no checkpoints, so an interruption is raised within it.
+pub fn in_function<T>(work: impl FnOnce(Python<'_>) -> T) -> T {
+    in_python(|py| {
+        let thread = py.import("threading").and_then(|module| module.call_method0("get_ident")?.extract::<u64>());
+        let Some((thread, interrupt)) = thread.ok().zip(Interrupt::current()) else { return work(py) };
+        lock(&IN_FUNCTIONS).insert(thread, interrupt);
+        let outcome = work(py);
+        lock(&IN_FUNCTIONS).remove(&thread);
+        outcome
+    })
+}
+
+/// Interrupts each function of a call that should stop, once.
+fn stop_functions(py: Python<'_>) {
+    let running = lock(&IN_FUNCTIONS).clone();
+    for (thread, _) in running.into_iter().filter(|(_, interrupt)| interrupt.is_requested()) {
+        let stop = || py.import("subspan._calls")?.call_method1("interrupt", (thread,))?.is_truthy();
+        if stop().unwrap_or(false) {
+            lock(&IN_FUNCTIONS).remove(&thread);
         }
     }
 }

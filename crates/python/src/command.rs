@@ -12,6 +12,13 @@ use subspan_runner::Program;
 use crate::errors::Raised;
 use crate::kinds::register;
 
+/// The native module in the file `extension`, with the Python `code` that also decides the numbers.
+pub fn program(code: Vec<u8>, extension: PathBuf) -> Program {
+    Program::new(env!("CARGO_PKG_VERSION"), move || {
+        Ok(blake3::Hasher::new().update(&code).update_reader(std::fs::File::open(&extension)?)?.finalize().to_string())
+    })
+}
+
 /// The module `subspan._command`, which knows how the package was installed.
 struct Package(Py<PyAny>);
 
@@ -26,13 +33,7 @@ impl Interpreter for Package {
             load().map_err(|exception| Error::new(ErrorKind::Setting, exception.value(py)))
         });
         let (identity, extension) = loaded?;
-        Ok(Program::new(env!("CARGO_PKG_VERSION"), move || {
-            Ok(blake3::Hasher::new()
-                .update(&identity)
-                .update_reader(std::fs::File::open(&extension)?)?
-                .finalize()
-                .to_string())
-        }))
+        Ok(program(identity, extension))
     }
 
     fn command(&self) -> Vec<OsString> {

@@ -1,19 +1,23 @@
 //! `compare`, `run` and `fit`, each of which is one experiment.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use subspan_engine::{
     Execution, Experiment, FitOptions, Plan, Planner, Registry, comparison_threads, usual_projections,
 };
-use subspan_message::{Notices, Result, Voice};
-use subspan_runner::Document;
+use subspan_message::interrupt::inheriting;
+use subspan_message::{Error, Notices, Result, Voice};
+use subspan_results::check_trials_free;
+use subspan_runner::{Document, RunOptions, SavedRun};
 
 use crate::calls::{Call, Work};
+use crate::command::program;
 use crate::errors::{Told, raise, told};
 use crate::kinds::{Kinds, resolved, table};
 use crate::model::Model;
-use crate::results::{Results, check_out};
+use crate::results::{Results, check_out, write};
 use crate::table::{Tables, root};
 
 /// From the JSON of its keys, on a user's tables.
@@ -58,7 +62,40 @@ pub fn compare(
     })
 }
 
-/// Of a `file`, or else of the JSON of its `keys`. `out` is only checked.
+/// The folder, whether to ignore its saved work, and the code of each of the user's functions by its name.
+#[derive(FromPyObject)]
+pub struct Out(PathBuf, bool, BTreeMap<String, Vec<u8>>);
+
+/// Runs through the folder's journal, as the command does. Results that could not be saved come with the reason.
+fn execute_in(
+    Out(dir, fresh, mut functions): Out,
+    extension: PathBuf,
+    plan: &Plan,
+    work: &Work,
+    notices: &mut Notices,
+) -> Result<(Results, Option<Error>)> {
+    check_out(&dir, plan.figures(), plan.input_paths())?;
+    if plan.outline().keeps_trials {
+        check_trials_free(&dir)?;
+    }
+    // Every function that a notebook has ever defined is registered, and only those that are named matter.
+    functions.retain(|name, _| plan.job().experiment.contains(&format!("\"{name}\"")));
+    let options = RunOptions { dir, shard: None, fresh, verifies: !functions.is_empty() };
+    let program = program(functions.into_values().flatten().collect(), extension);
+    let mut run = SavedRun::open(plan, &options, &program, notices)?;
+    let results = run.run(plan, work.threads, work)?.expect("only a shard has no results");
+    let failure = match inheriting(|| write(&options.dir, &results, plan.input_paths()))().flatten() {
+        Ok(()) => run.discard().err(),
+        Err(error) => {
+            // The first failure is the one to report, and this one most likely has the same cause.
+            let _ = run.keep();
+            Some(error)
+        }
+    };
+    Ok((Results::new(results, plan.input_paths().to_vec()), failure))
+}
+
+/// Of a `file`, or else of the JSON of its `keys`. It also gives the exception, if the results could not be saved.
 #[pyfunction]
 pub fn run(
     py: Python<'_>,
@@ -66,20 +103,25 @@ pub fn run(
     kinds: &Kinds,
     file: Option<PathBuf>,
     keys: &str,
-    out: Option<PathBuf>,
-) -> PyResult<(Results, Told)> {
+    out: Option<Out>,
+) -> PyResult<(Results, Told, Option<PyErr>)> {
     let (keys, registry) = (table(keys).map_err(raise)?, kinds.registry.clone());
-    call.run_in(py, Voice::Keys, &kinds.raised, move |work| {
+    let extension = py.import("subspan._native")?.getattr("__file__")?.extract()?;
+    let ((results, failure), notices) = call.run_in(py, Voice::Keys, &kinds.raised, move |work| {
         let document = file.map_or_else(|| Document::of_table(keys), |file| Document::read(&file))?;
         let experiment = Experiment { speaks_of_arguments: true, ..document.experiment()? };
         let plan = Planner::new(&registry)
             .watched_by(work.activity.clone())
             .plan(&experiment)
             .map_err(|error| document.locate(error))?;
-        out.map_or(Ok(()), |out| check_out(&out, plan.figures(), plan.input_paths()))?;
-        let results = execute(&plan, work.threads, work).map_err(|error| document.locate(error))?;
-        Ok((results, told(plan.notices(), Voice::Arguments)))
-    })
+        let mut notices = plan.notices().clone();
+        let outcome = match out {
+            Some(out) => execute_in(out, extension, &plan, work, &mut notices),
+            None => execute(&plan, work.threads, work).map(|results| (results, None)),
+        };
+        Ok((outcome.map_err(|error| document.locate(error))?, notices))
+    })?;
+    Ok((results, told(&notices, Voice::Arguments), failure.map(raise)))
 }
 
 #[pyfunction]

@@ -11,6 +11,7 @@ use subspan_generator::host::{Configured, Entry};
 use subspan_generator::{Declaration, Draws, Error, Generator, Part, Result, Side, Sizes};
 
 use crate::arrays::{matrix, vector};
+use crate::calls::in_function;
 use crate::errors::{Raised, lock};
 use crate::kinds::{Described, configure, json};
 use crate::projection::{Returned, seed};
@@ -57,7 +58,7 @@ type Arrays<'py> = (
 
 impl Function {
     fn call(&self, draws: &Draws) -> Result<Made> {
-        Python::attach(|py| {
+        in_function(|py| {
             let call = || {
                 self.shared
                     .plugin

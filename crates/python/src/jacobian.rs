@@ -11,6 +11,7 @@ use subspan_core::{GramOf, Products, RowSource, beyond_floats, gram_by_tiles};
 use subspan_message::{Error, ErrorKind, Result};
 
 use crate::arrays::{array, matrix};
+use crate::calls::in_python;
 
 pub struct Jacobian {
     /// A `subspan.torch._jacobian.Jacobian`.
@@ -47,7 +48,7 @@ impl Products for Jacobian {
         buffer: &'a mut Vec<f64>,
     ) -> Result<MatRef<'a, f64>> {
         buffer.clear();
-        Python::attach(|py| {
+        in_python(|py| {
             let tile = self.ask(py, "tile", (rows.start, rows.end, columns.start, columns.end))?;
             buffer.extend(tile.as_array().t());
             Ok(MatRef::from_column_major_slice(buffer, rows.len(), columns.len()))
@@ -59,11 +60,11 @@ impl Products for Jacobian {
     }
 
     fn times(&self, rows: Range<usize>, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
-        Python::attach(|py| Ok(matrix(&self.ask(py, "times", (rows.start, rows.end, array(py, columns)))?)))
+        in_python(|py| Ok(matrix(&self.ask(py, "times", (rows.start, rows.end, array(py, columns)))?)))
     }
 
     fn add_transpose_times(&self, out: MatMut<'_, f64>, columns: MatRef<'_, f64>) -> Result<()> {
-        Python::attach(|py| {
+        in_python(|py| {
             let product = self.ask(py, "transpose_times", (array(py, columns),))?;
             for (out, own) in out.col_iter_mut().zip(product.as_array().columns()) {
                 out.iter_mut().zip(own).for_each(|(out, entry)| *out += entry);
@@ -79,7 +80,7 @@ impl Products for Jacobian {
     fn cross_gram(&self, other: &dyn Products) -> Result<Mat<f64>> {
         let other = (other as &dyn Any).downcast_ref::<Jacobian>();
         let other = other.ok_or_else(|| Error::data("a network's rows cannot be mixed with a table's"))?;
-        Python::attach(|py| Ok(matrix(&self.ask(py, "cross_gram", (&other.source,))?)))
+        in_python(|py| Ok(matrix(&self.ask(py, "cross_gram", (&other.source,))?)))
     }
 }
 

@@ -37,7 +37,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<view::View>()?;
     module.add_function(wrap_pyfunction!(network::compare_network, module)?)?;
     module.add_function(wrap_pyfunction!(network::largest_square, module)?)?;
-    module.add_function(wrap_pyfunction!(network::write_whole, module)?)?;
+    module.add_function(wrap_pyfunction!(network::save_posterior, module)?)?;
+    module.add_function(wrap_pyfunction!(calls::check_interrupted, module)?)?;
     module.add_function(wrap_pyfunction!(command::main, module)?)?;
     module.add_function(wrap_pyfunction!(experiments::compare, module)?)?;
     module.add_function(wrap_pyfunction!(experiments::fit, module)?)?;

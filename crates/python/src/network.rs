@@ -11,7 +11,7 @@ use subspan_core::linalg::{into_scaled, product};
 use subspan_core::{
     Classes, Dataset, Examples, GivenProblem, Mean, NetworkEvidence, Posterior, ProjectedPosterior, Sds, SoftmaxDraws,
 };
-use subspan_engine::{Experiment, Network, Planner, rounding_warning};
+use subspan_engine::{Experiment, Network, Planner, network_evidence_warning, rounding_warning};
 use subspan_message::{Error, Notices, Voice};
 use subspan_projection::host::Stream;
 
@@ -41,9 +41,10 @@ pub fn largest_square(memory_gb: f64) -> usize {
     subspan_engine::largest_square(memory_gb)
 }
 
-/// Writes a file whole or not at all.
+/// Writes a file whole or not at all. `opens` says whether it is an earlier posterior.
 #[pyfunction]
-pub fn write_whole(py: Python<'_>, path: PathBuf, contents: &[u8]) -> PyResult<()> {
+pub fn save_posterior(py: Python<'_>, path: PathBuf, contents: &[u8], opens: bool) -> PyResult<()> {
+    subspan_engine::check_replaces_only(&path, "posterior", || opens).map_err(raise)?;
     let written = py.detach(|| subspan_disk::replace(&path, |file| file.write_all(contents)));
     written.map_err(|error| raise(Error::io("write", &path, &error)))
 }
@@ -104,6 +105,11 @@ pub struct Evidence(NetworkEvidence);
 impl Evidence {
     fn at(&self, given: (f64, f64)) -> PyResult<f64> {
         Ok(self.0.log_evidence(sds(given)?))
+    }
+
+    /// What to say of it at these sds.
+    fn warnings(&self, given: (f64, f64)) -> PyResult<Vec<String>> {
+        Ok(Vec::from_iter(network_evidence_warning(self.0.rounding_error(sds(given)?))))
     }
 
     fn maximise(&self, noise: Option<f64>, prior: Option<f64>) -> PyResult<(f64, f64)> {

@@ -9,6 +9,7 @@ use subspan_projection::rand::Rng;
 use subspan_projection::{Basis, Declaration, Error, Projection, Random, Result, View};
 
 use crate::arrays::matrix;
+use crate::calls::in_function;
 use crate::errors::Raised;
 use crate::kinds::{Described, configure, json};
 use crate::view;
@@ -90,7 +91,7 @@ impl Projection for Function {
     fn basis(&self, view: &View<'_>, k: usize, random: &mut Random) -> Result<Basis> {
         let seed = seed(&mut random.clone());
         view::lend(view, |lent| {
-            Python::attach(|py| {
+            in_function(|py| {
                 let refusal = lent.refusal();
                 let call = || {
                     let answer = self.plugin.bind(py).call_method1("basis", (lent, k, seed, &self.options))?;

@@ -20,6 +20,15 @@ pub fn check_out(dir: &Path, figures: &[Figure], inputs: &[PathBuf]) -> Result<(
     Ok(check_folder(dir, figures)?)
 }
 
+/// Draws the figures, and writes the folder.
+pub fn write(dir: &Path, results: &subspan_results::Results, inputs: &[PathBuf]) -> Result<()> {
+    let figures = results.figures()?;
+    check_out(dir, &figures, inputs)?;
+    let drawn = subspan_report::draw(results, &figures)?;
+    subspan_message::interrupt::checkpoint();
+    Ok(write_folder(dir, results, &drawn.files)?)
+}
+
 #[pyclass(frozen, module = "subspan._native")]
 pub struct Results {
     inner: Arc<subspan_results::Results>,
@@ -58,13 +67,7 @@ impl Results {
 
     fn save(&self, py: Python<'_>, call: &Call, dir: PathBuf) -> PyResult<()> {
         let (results, inputs) = (self.inner.clone(), self.input_paths.clone());
-        call.run(py, move |work| {
-            let figures = results.figures()?;
-            check_out(&dir, &figures, &inputs)?;
-            let drawn = subspan_report::draw(&results, &figures)?;
-            work.activity.check()?;
-            Ok(write_folder(&dir, &results, &drawn.files)?)
-        })
+        call.run(py, move |_| write(&dir, &results, &inputs))
     }
 
     /// Each figure's name and SVG.

@@ -11,6 +11,7 @@ use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use subspan_message::interrupt::inheriting;
 use subspan_projection::host::Fault;
 use subspan_projection::{self as projection, Error, Inputs, Result};
 
@@ -43,14 +44,14 @@ pub fn lend<T>(view: &projection::View<'_>, call: impl FnOnce(View) -> Result<T>
                 match request {
                     Request::Answer(question) => question(view),
                     Request::Pass(question) => {
-                        drop(std::thread::Builder::new().spawn_scoped(scope, move || question(view)))
+                        drop(std::thread::Builder::new().spawn_scoped(scope, inheriting(move || question(view))))
                     }
                     Request::End => break,
                 }
             }
         };
         let _ending = Ending(requests.clone());
-        let started = std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, serve);
+        let started = std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, inheriting(serve));
         started.map_err(|error| Error::new(format!("cannot start a thread: {error}")))?;
         let shape = view.shape();
         let shape = (shape.train_rows(), shape.test_rows(), shape.features(), shape.largest_k());

@@ -2,6 +2,10 @@
 
 import copy
 import gc
+import os
+import signal
+import threading
+import time
 import weakref
 from pathlib import Path
 
@@ -213,3 +217,42 @@ BAD = {
 def test_bad_input_names_its_cause(words):
     with pytest.raises(subspan.InputError, match=words):
         BAD[words]()
+
+
+def test_ctrl_c_gives_the_model_back_and_leaves_the_network_usable():
+    class Interrupting(nn.Sequential):
+        is_armed = False
+
+        def forward(self, x):
+            if self.is_armed and threading.current_thread() is not threading.main_thread():
+                self.is_armed = False
+                os.kill(os.getpid(), signal.SIGINT)
+                while not is_interrupted():
+                    time.sleep(0.01)
+            return super().forward(x)
+
+    def is_interrupted():
+        try:
+            subspan._native.check_interrupted()
+        except KeyboardInterrupt:
+            return True
+
+    model = Interrupting(nn.Linear(4, 5), nn.PReLU(5), nn.Dropout(), nn.Linear(5, 3))
+    expected, network = classifier(model).log_evidence, classifier(model)
+    for part in network._train.parts:
+        part.kept = None
+    model.is_armed, earlier = True, signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        _ = network.log_evidence
+    signal.signal(signal.SIGINT, earlier)
+    assert model.training and network.log_evidence == expected
+
+
+def test_an_evidence_that_a_gram_matrix_blurs_is_warned_of():
+    model = nn.Sequential(nn.Linear(2, 12000), nn.Tanh(), nn.Linear(12000, 1)).double()
+    x = torch.randn(200, 2, dtype=torch.float64)
+    train = x, model(x).detach() + 1e-6 * torch.randn(200, 1, dtype=torch.float64)
+    with pytest.warns(subspan.SubspanWarning, match="log evidence may be off"):
+        network = Network(model, train, "regression", memory_gb=0.03)
+    with pytest.warns(subspan.SubspanWarning, match="log evidence may be off"):
+        _ = network.log_evidence

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use subspan_engine::{Execution, Journal, Observer, Plan};
-use subspan_message::Notices;
+use subspan_message::{Notices, key, text};
 use subspan_results::Results;
 
 use crate::store::{JournalFile, Shard};
@@ -18,6 +18,8 @@ pub struct RunOptions {
     pub shard: Option<Shard>,
     /// Ignore saved work.
     pub fresh: bool,
+    /// Compute one saved block again before trusting them, since the program's hash cannot cover all that it reads.
+    pub verifies: bool,
 }
 
 /// It holds the folder for as long as it lives.
@@ -30,13 +32,20 @@ pub struct SavedRun {
 impl SavedRun {
     /// Takes the folder, and any work of the same plan and program that it holds.
     pub fn open(plan: &Plan, options: &RunOptions, program: &Program, notices: &mut Notices) -> Result<SavedRun> {
-        let RunOptions { dir, shard, fresh } = options;
-        let journal = JournalFile::open(dir, *shard, plan.job(), program, *fresh, notices)?;
+        let RunOptions { dir, shard, fresh, verifies } = options;
+        let mut journal = JournalFile::open(dir, *shard, plan.job(), program, *fresh, notices)?;
+        if let Some(&last) = journal.saved_blocks().last().filter(|_| *verifies)
+            && !journal.read(last)?.is_some_and(|saved| plan.repeats(&saved))
+        {
+            notices
+                .note(format!("starting afresh: the work saved in {} no longer gives the same numbers", dir.display()));
+            journal.start_over()?;
+        }
         let resumed = journal.saved_blocks().len();
         if resumed > 0 {
             let (dir, total) = (dir.display(), shard.unwrap_or(Shard::WHOLE).blocks(plan.blocks()).count());
-            notices
-                .note(format!("resuming in {dir}: {resumed} of {total} blocks are already done (--fresh starts over)"));
+            let done = format!("resuming in {dir}: {resumed} of {total} blocks are already done");
+            notices.note(text!("{} ({} starts over)", done, key("fresh")));
         }
         Ok(SavedRun { journal, shard: *shard, version: program.version().into() })
     }
@@ -48,8 +57,11 @@ impl SavedRun {
             Some(shard) => plan.run_share(shard.blocks(plan.blocks()), execution).map(|()| None)?,
             None => Some(plan.run(execution, &self.version)?),
         };
-        if self.shard.is_some() || self.journal.is_started() {
-            self.journal.save(self.shard.is_some())?;
+        if self.shard.is_some() {
+            self.journal.save(true)?;
+        } else if self.journal.is_started() {
+            // The results are whole, and must not be lost to a journal that is about to go.
+            let _ = self.journal.save(false);
         }
         Ok(results)
     }

@@ -73,7 +73,7 @@ pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
     let (mut saved, mut outcome) = (Vec::new(), Ok(()));
     for (index, (_, dir, document, plan)) in jobs.into_iter().enumerate() {
         let warned = plan.notices().warnings().count();
-        let options = RunOptions { dir, shard: args.shard, fresh: args.fresh };
+        let options = RunOptions { dir, shard: args.shard, fresh: args.fresh, verifies: false };
         match (execute(&document, plan, &options, threads)?, args.shard) {
             (Some((results, work)), _) => {
                 saved.extend(work);

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use faer::MatRef;
+use subspan_message::interrupt::checkpoint;
 
 use super::band::BAND;
 use super::with_simd;
@@ -105,6 +106,7 @@ impl Sweeps {
             #[inline(always)]
             || {
                 for sweep in 0..size {
+                    checkpoint();
                     let mut bulge = sweep;
                     for rows in steps(sweep, size) {
                         let place = sweeps.place(sweep, &rows);

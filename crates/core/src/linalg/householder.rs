@@ -16,6 +16,7 @@ use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Conj, Mat, MatMut, MatRef, Par};
+use subspan_message::interrupt::checkpoint;
 
 use super::{add_product, divide_left, is_finite, product};
 use crate::{Result, beyond_floats};
@@ -42,6 +43,7 @@ impl Householder {
         let mut buffer = MemBuffer::new(block_scratch::<f64>(rows, block, columns));
         let stack = MemStack::new(&mut buffer);
         for first in (0..size).step_by(block) {
+            checkpoint();
             let width = block.min(size - first);
             let (mut panel, rest) = a.as_mut().get_mut(first.., first..).split_at_col_mut(width);
             let mut factor = factors.as_mut().submatrix_mut(0, first, width, width);

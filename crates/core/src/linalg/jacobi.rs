@@ -1,6 +1,7 @@
 //! The SVD by one-sided Jacobi rotations. It is slow but always converges, so it stands in where faer's does not.
 
 use faer::{Mat, MatRef};
+use subspan_message::interrupt::checkpoint;
 
 use super::{Qr, Svd, householder_qr, negate, norm};
 use crate::{Result, beyond_floats};
@@ -31,6 +32,7 @@ pub(super) fn by_rotations(a: MatRef<'_, f64>) -> Result<Svd> {
 fn sweep(images: &mut Mat<f64>, v: &mut Mat<f64>, negligible: f64) -> usize {
     let (tolerance, mut rotations) = (f64::EPSILON * (images.nrows() as f64).sqrt().max(4.0), 0);
     for second in 1..images.ncols() {
+        checkpoint();
         for first in 0..second {
             let (x, y) = (images.col(first), images.col(second));
             let (xx, yy, xy) = (x.squared_norm_l2(), y.squared_norm_l2(), x.transpose() * y);

@@ -18,6 +18,7 @@ mod tridiagonal;
 use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::{Accum, ColRef, Mat, MatMut, MatRef, Par};
+use subspan_message::interrupt::checkpoint;
 
 pub(crate) use gram::{CONDITION_LIMIT, gram_into, is_in_range, top_eigenvalue, well_conditioned_root};
 pub(crate) use lanczos::{TopPairs, top_pairs};
@@ -50,6 +51,7 @@ pub(crate) fn scaled_product(a: MatRef<'_, f64>, b: MatRef<'_, f64>, scale: f64)
 
 /// out += scale·A·B.
 pub(crate) fn add_product(out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>, scale: f64) {
+    checkpoint();
     matmul(out, Accum::Add, a, b, scale, Par::Seq);
 }
 

@@ -10,6 +10,7 @@ use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd_scratch, tridiagonal_self_adjoint_evd};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{ColRef, Mat, MatMut, MatRef, Par};
+use subspan_message::interrupt::checkpoint;
 
 use super::band::{self, Panel};
 use super::bulges::Sweeps;
@@ -84,6 +85,7 @@ impl Tridiagonal {
         let (mut diagonal, mut below, along) = (self.diagonal.clone(), self.below.clone(), along.col_as_slice_mut(0));
         let size = diagonal.len();
         for first in 0..size {
+            checkpoint();
             for step in 0.. {
                 // The largest entry is at least 1, so less than this is rounding error.
                 let last = (first..size - 1).find(|&i| below[i].abs() <= 0.25 * f64::EPSILON).unwrap_or(size - 1);

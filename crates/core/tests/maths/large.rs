@@ -255,3 +255,47 @@ fn the_bits_do_not_depend_on_the_threads() {
         assert_eq!(on(1), on(5));
     }
 }
+
+#[test]
+fn the_evidence_uses_eigenvalues_far_below_the_largest_or_says_that_it_is_blurred() {
+    // The offset's column has the squared length 30·offset², and the others' eigenvalues start at about 1.
+    for (offset, is_blurred) in [(3e5, false), (1e6, false), (1e7, true), (3e7, true)] {
+        let small = with_offset(offset);
+        let train = large_forms(&small, WIDE)[1].0.clone().holding_at_most(1e6);
+        let [got, expected] =
+            [&train, &small.in_memory().0].map(|train| maximise_evidence(train, false, None, None).unwrap());
+        assert_eq!(got.is_blurred, is_blurred, "{offset}");
+        if !is_blurred {
+            assert_close("σ", got.sds.noise(), expected.sds.noise(), 1e-2);
+            assert_close("λ", got.sds.prior(), expected.sds.prior(), 1e-2);
+        }
+    }
+}
+
+#[test]
+fn a_networks_evidence_is_within_its_stated_rounding_error() {
+    let zeros = Mat::zeros(30, 1);
+    let evidence = |train| NetworkEvidence::new(train, Likelihood::Regression, zeros.as_ref(), zeros.as_ref(), 1.0);
+    let forms = [1e3, 1e6, 1e9]
+        .map(with_offset)
+        .map(|small| (small.in_memory().0, large_forms(&small, WIDE)[1].0.clone().holding_at_most(1e6), small.sds));
+    let errors = forms.each_ref().map(|(small, large, sds)| {
+        let (exact, rounded) = (evidence(small).unwrap(), evidence(large).unwrap());
+        assert_eq!(exact.rounding_error(*sds), 0.0);
+        assert!((rounded.log_evidence(*sds) - exact.log_evidence(*sds)).abs() <= rounded.rounding_error(*sds));
+        rounded.rounding_error(*sds)
+    });
+    assert!(errors[1] < 0.05 && errors[2] > 1.0, "{errors:?}");
+}
+
+#[test]
+fn interrupted_work_leaves_the_rows_as_good_as_new() {
+    let interrupt = interrupt::Interrupt::default();
+    interrupt.request();
+    for problem in [factors(40, 8, WIDE), factors(9000, 8, 50)] {
+        let sds = |train: &Dataset| maximise_evidence(train, false, None, None).unwrap().sds;
+        let train = problem.streamed().0;
+        assert!(interrupt.govern(|| train.spectrum().is_ok()).is_err());
+        assert_eq!(sds(&train), sds(&problem.streamed().0));
+    }
+}

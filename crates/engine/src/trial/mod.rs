@@ -102,7 +102,7 @@ impl<'a> BlockRun<'a> {
         std::thread::scope(|scope| {
             if has_spare_thread && overlaps && self.graph.wanted.scores.divergence {
                 // Its result, or its error, stays in the cache for the trial that asks for it.
-                scope.spawn(|| first.predictive(Side::Test).is_ok());
+                scope.spawn(subspan_message::interrupt::inheriting(|| first.predictive(Side::Test).is_ok()));
             }
             self.run_trials(index, task, stop)
         })

@@ -179,6 +179,8 @@ pub fn guard<T>(call: impl FnOnce() -> T) -> Result<T, Fault> {
     let outcome = panic::catch_unwind(AssertUnwindSafe(call));
     IS_GUARDED.set(was_guarded);
     outcome.map_err(|payload| {
+        // An interruption unwinds too, and is no fault.
+        subspan_core::interrupt::checkpoint();
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
         Fault::Panicked(format!("{}{}", text.unwrap_or("no message"), PANIC_PLACE.take()))
     })

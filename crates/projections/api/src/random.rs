@@ -70,6 +70,8 @@ impl Random {
     /// If `count` is 0.
     #[inline]
     pub fn below(&mut self, count: usize) -> usize {
+        // A loop over minibatches may ask nothing else of subspan for minutes.
+        subspan_core::interrupt::checkpoint();
         self.0.random_range(0..count)
     }
 

@@ -1,9 +1,11 @@
 """How a call to the engine runs: its threads, and its progress on a terminal or in a notebook."""
 
+import ctypes
 import html
 import os
 import shutil
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +18,9 @@ from ._arguments import whole_number
 DELAY = 1.0
 INTERVAL = 0.25
 MOST_THREADS = 1024
+
+TURN = threading.RLock()
+"""Held by the thread that has borrowed a user's model, until its flags and hooks are as they were."""
 
 
 class Progress:
@@ -58,6 +63,17 @@ class Progress:
 def _is_notebook() -> bool:
     ipython = sys.modules.get("IPython")
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+def interrupt(thread: int) -> bool:
+    """Raises KeyboardInterrupt in another thread, unless that could keep it from giving a borrowed model back."""
+    if not TURN.acquire(blocking=False):
+        return False
+    try:
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt))
+    finally:
+        TURN.release()
+    return True
 
 
 @contextmanager

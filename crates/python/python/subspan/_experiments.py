@@ -7,6 +7,7 @@ from typing import Any, Literal
 from . import _native
 from ._arguments import FilePath, as_json, whole_number
 from ._calls import call
+from ._code import code_by_name
 from ._errors import InputError, pass_on, warn
 from ._model import Model
 from ._plugins import Kinds, Projection
@@ -152,15 +153,21 @@ def fit(
 
 
 def run(
-    experiment: FilePath | Mapping[str, Any], *, out: FilePath | None = None, threads: int | None = None
+    experiment: FilePath | Mapping[str, Any],
+    *,
+    out: FilePath | None = None,
+    fresh: bool = False,
+    threads: int | None = None,
 ) -> Results:
     """Runs an experiment, with the numbers of the command `subspan run`.
 
     If only some sweep points fail, the others are finished and saved, and the exception holds them as `results`.
+    So does the exception for results that could not be saved.
 
     Args:
         experiment: A TOML file, or a dict of the same keys. It may name any registered function as a kind.
-        out: A folder to save the results in.
+        out: A folder to save the results in. It keeps the progress too, so that the same call resumes after Ctrl-C.
+        fresh: Whether to ignore that saved progress.
         threads: The most threads to use. The numbers do not depend on it.
     """
     kinds, file, keys = Kinds(), None, {}
@@ -175,12 +182,13 @@ def run(
     else:
         raise InputError(f"experiment is {experiment!r:.60}; give the path of a TOML file, or a dict")
     known = kinds.native()
+    folder = None if out is None else (os.fspath(out), bool(fresh), code_by_name(kinds.plugins.values()))
     with call(threads) as how:
-        native, notices = _native.run(how, known, file, as_json(keys), None if out is None else os.fspath(out))
-    if out is not None:
-        Results(native).save(out)
+        native, notices, unsaved = _native.run(how, known, file, as_json(keys), folder)
     results = conclude(native, notices)
     try:
+        if unsaved:
+            raise unsaved
         native.check(known)
     except BaseException as error:
         error.__dict__["results"] = results

@@ -1,7 +1,6 @@
 """Puts a user's model in the state in which it is differentiated, and back as it was."""
 
 import sys
-import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,8 +13,7 @@ from torch.nn.modules import module as global_tables
 from torch.overrides import TorchFunctionMode
 from torch.utils.hooks import RemovableHandle
 
-# The engine's threads take turns, since a pass sets the model's flags and hooks.
-TURN = threading.RLock()
+from .._calls import TURN
 
 
 class WithoutHooks(TorchFunctionMode):

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from .._errors import InputError
+from .._native import check_interrupted
 from ._blocks import Block, Explicit
 from ._examples import Batch
 from ._rules import Rule, is_batched, rule_for, summed
@@ -151,6 +152,7 @@ class Differentiator:
         values = [own.new_zeros(*weights.shape[:2], *own.shape, device=store) for own in tensors]
         used = set()
         for example in range(len(batch)):
+            check_interrupted()
             outputs = self.module.outputs(batch[[example]])
             for row, own in enumerate(weights[example]):
                 for name, out, gradient in zip(names, values, _gradients(outputs, tensors, own[None]), strict=True):

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from .._arguments import Array
+from .._calls import TURN
 from .._errors import InputError
-from ._borrowing import TURN
 from ._examples import Batch
 from ._module import MODEL_ERRORS, Module, plain_name
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .._arguments import Array
+from .._native import check_interrupted
 from ._examples import Batch
 from ._gradients import Blocks, Differentiator
 
@@ -45,6 +46,7 @@ class Jacobian:
     def _each(self, first: int, end: int) -> Iterator[tuple[slice, Blocks]]:
         """The parts that hold any of these rows, with all the rows of each."""
         for index in range(bisect.bisect_right(self.starts, first) - 1, bisect.bisect_left(self.starts, end)):
+            check_interrupted()
             latest = self._latest
             if latest[0] != index:
                 own = {name: block for name, block in self.parts[index].blocks().items() if name in self.columns}

@@ -116,6 +116,8 @@ class Network:
         self._rows = _native.Rows(self._train, self._memory_gb, np.zeros(self._train.shape[0]), None)
         noise = 1.0 if is_classification else noise
         self._sds = (noise, prior) if noise and prior else self._evidence.maximise(noise, prior)
+        if not (noise and prior):
+            warn(self._evidence.warnings(self._sds))
         if is_classification and prior is None:
             self._check_probabilities(examples)
 
@@ -176,6 +178,7 @@ class Network:
     @property
     def log_evidence(self) -> float:
         """The Laplace approximation of the log marginal likelihood, with the weights held where they are."""
+        warn(self._evidence.warnings(self._sds))
         return self._evidence.at(self._sds)
 
     @cached_property

@@ -83,7 +83,6 @@ class Posterior:
 
     def save(self, file: FilePath) -> None:
         """Writes an `.npz` file without pickles, whole or not at all. It replaces no file but an earlier posterior."""
-        _check_replaceable(_path(file))
         probe = self._identity.probe
         arrays: dict[str, Any] = {
             # These come first, so that a damaged directory cannot lose them alone.
@@ -102,7 +101,7 @@ class Posterior:
         }
         contents = io.BytesIO()
         np.savez(contents, **arrays)
-        _native.write_whole(os.fspath(file), contents.getvalue())
+        _native.save_posterior(_path(file), contents.getvalue(), _opens(_path(file)))
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_linearised": None}
@@ -117,16 +116,11 @@ def _path(file: object) -> str:
     return os.fsdecode(file)
 
 
-def _check_replaceable(file: str) -> None:
-    if os.path.exists(file) and (not os.path.isfile(file) or os.path.getsize(file)):
-        try:
-            is_known = int(_arrays(file)["format_version"]) <= FORMAT_VERSION
-        except (KeyError, TypeError, ValueError):
-            is_known = False
-        if not is_known:
-            raise InputError(
-                f"{file} exists, and is not a posterior that this version opens; remove it, or give a new file"
-            )
+def _opens(file: str) -> bool:
+    try:
+        return os.path.isfile(file) and int(_arrays(file)["format_version"]) <= FORMAT_VERSION
+    except (KeyError, TypeError, ValueError):
+        return False
 
 
 def _arrays(file: str) -> Mapping[str, Any]:
