@@ -19,6 +19,11 @@ pub(crate) fn is_usual_code(value: f64) -> bool {
     OTHERS.contains(&value) || is_fill || ((100.0..=1e10).contains(&power) && is_about_nines(power))
 }
 
+/// Whether a usual code, such as 98, is also an ordinary count.
+pub(crate) fn could_be_a_count(code: f64) -> bool {
+    (0.0..100.0).contains(&code)
+}
+
 /// `value` as the user could type it.
 pub(crate) fn shown(value: f64) -> String {
     // A 32-bit -999.9 widens to -999.9000244140625, and matches as it was first written.
@@ -106,8 +111,10 @@ impl Suspect {
         let sd = (self.squares / self.others as f64).sqrt();
         let stands_apart = range > 0.0
             && (gap > range || (gap > 3.0 * sd && is_usual_code(self.code)) || (self.code == 9.0 && gap >= range));
+        let has_long_tail = self.greatest - self.mean > 5.0 * sd;
+        let is_in_tail = has_long_tail && could_be_a_count(self.code) && gap < 4.0 * range;
         let is_only_negative = self.code <= -99.0 && self.least >= 0.0;
-        self.others >= 3 && ((is_many && (stands_apart || is_only_negative)) || is_lone_nines)
+        self.others >= 3 && !is_in_tail && ((is_many && (stands_apart || is_only_negative)) || is_lone_nines)
     }
 }
 

@@ -2,13 +2,16 @@
 
 use subspan_message::{Notices, listed};
 
-use crate::codes::{Sightings, is_usual_code, shown};
+use crate::codes::{Sightings, could_be_a_count, is_usual_code, shown};
 use crate::tally::Tally;
 
 /// So many sds from the training mean, a value is more likely a slip than a shift.
 const ABSURD_SDS: f64 = 1000.0;
 /// So many sds away, a value such as −999 is more likely a code than a measurement.
 const UNLIKELY_SDS: f64 = 6.0;
+/// The same for a code that could be a count, and for that where an sd above the mean tells of a long tail.
+const UNLIKELY_COUNT_SDS: f64 = 20.0;
+const UNLIKELY_TAIL_SDS: f64 = 100.0;
 
 /// Where the training rows lay. A constant column's sd is taken as 1.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,7 +39,12 @@ impl Yardstick {
             let mut extremes = vec![later.least[column], later.greatest[column]];
             extremes.retain(|value| value.is_finite());
             extremes.dedup();
-            for &code in extremes.iter().filter(|&&value| is_usual_code(value) && distance(value) > UNLIKELY_SDS) {
+            let unlikely = |code: f64| match could_be_a_count(code) {
+                true if 0.0 < self.mean[column] && self.mean[column] < self.sd[column] => UNLIKELY_TAIL_SDS,
+                true => UNLIKELY_COUNT_SDS,
+                false => UNLIKELY_SDS,
+            };
+            for &code in extremes.iter().filter(|&&value| is_usual_code(value) && distance(value) > unlikely(value)) {
                 codes.add(code, label(column));
             }
             let furthest = extremes.into_iter().max_by(|&a, &b| distance(a).total_cmp(&distance(b)));

@@ -55,6 +55,18 @@ fn ordinary_columns_get_no_warning() {
 }
 
 #[test]
+fn the_end_of_a_long_tail_of_counts_is_no_code() {
+    let count = |row: usize| if row < 2 { 98 } else { 150 / (row + 1) };
+    assert_eq!(warnings(|row, _| count(row) as f64), [""; 0]);
+    let in_test_rows = |value: &dyn Fn(usize) -> usize| {
+        let rows = String::from_iter((0..300).map(|row| format!("{},{row}\n", value(row))));
+        raw(format!("a,y\n{rows}"), "target = 'y', split = '1..1'").unwrap().notices.warnings().count()
+    };
+    assert_eq!(in_test_rows(&count), 0);
+    assert_eq!(in_test_rows(&|row| if row == 0 { 98 } else { 1 + row % 5 }), 1);
+}
+
+#[test]
 fn a_range_within_rounding_is_constant_at_any_size() {
     for size in [1.0, -0.3, 1.7e9, 1e-30] {
         let column = |steps: f64| {
