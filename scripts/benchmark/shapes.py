@@ -8,6 +8,7 @@ usage: shapes.py make DIR N M D          writes x_train.npy, y_train.npy and x_t
 
 It works from the smaller Gram matrix, so it is right only for well-conditioned data.
 """
+
 import sys
 from pathlib import Path
 

@@ -1,14 +1,13 @@
 //! A category becomes a feature of 0 and 1 for each level of the training rows, in its column's place.
 
-use std::collections::HashMap;
-
 use subspan_formats::Row;
 use subspan_message::{Notices, Result, counted, listed, quoted};
 
 use crate::columns::Columns;
+use crate::levels::{LevelIndex, settled};
 use crate::lexicon::Lexicon;
 use crate::sink::{Sink, Tallied};
-use crate::store::Store;
+use crate::store::{Inputs, OneHot, Store};
 
 /// One of a table's features that is a category.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,8 +59,8 @@ pub(crate) struct Encoder {
     width: usize,
     /// The feature of each column of numbers.
     places: Vec<usize>,
-    /// For each category, the feature of each level.
-    features: Vec<HashMap<String, usize>>,
+    /// For each category, its first feature and its levels.
+    features: Vec<(usize, LevelIndex)>,
     /// For each category, the rows with another level, and the first few such levels.
     unseen: Vec<(usize, Vec<String>)>,
     buffer: RowBuffer,
@@ -71,10 +70,11 @@ impl Encoder {
     /// `None` if there are no categories.
     pub fn new(columns: &Columns) -> Option<Encoder> {
         let count = Some(columns.categories.len()).filter(|&count| count > 0)?;
-        let (mut places, mut features) = (Vec::new(), vec![HashMap::new(); count]);
+        let (mut places, mut features) = (Vec::new(), Vec::new());
         for (feature, (_, level)) in columns.features().enumerate() {
             match level {
-                Some((category, level)) => drop(features[category].insert(level.to_owned(), feature)),
+                Some((category, _)) if category < features.len() => {}
+                Some((category, _)) => features.push((feature, LevelIndex::new(&columns.categories[category].levels))),
                 None => places.push(feature),
             }
         }
@@ -86,14 +86,14 @@ impl Encoder {
     pub fn row<T: AsRef<str>>(&mut self, numbers: Row<'_>, level: impl Fn(usize) -> T) -> Row<'_> {
         const EXAMPLES: usize = 5;
         let categories = self.features.iter().zip(&mut self.unseen).enumerate();
-        let ones = categories.filter_map(|(category, (features, (count, examples)))| {
+        let ones = categories.filter_map(|(category, ((first, index), (count, examples)))| {
             let level = level(category);
-            let feature = features.get(level.as_ref());
+            let feature = index.find(level.as_ref()).map(|place| first + place);
             *count += usize::from(feature.is_none());
             if feature.is_none() && examples.len() < EXAMPLES && examples.iter().all(|known| known != level.as_ref()) {
                 examples.push(level.as_ref().to_owned());
             }
-            Some((*feature?, 1.0))
+            Some((feature?, 1.0))
         });
         self.buffer.fill(numbers, self.width, |slot| self.places[slot], ones)
     }
@@ -126,14 +126,8 @@ pub(crate) fn find_levels(columns: &mut Columns, lexicons: &[Lexicon], train: &S
         Ok(())
     })?;
     for ((category, lexicon), is_met) in columns.categories.iter_mut().zip(lexicons).zip(is_met) {
-        let mut levels: Vec<String> =
-            lexicon.levels.iter().zip(is_met).filter(|(_, is_met)| *is_met).map(|(level, _)| level.clone()).collect();
-        levels.sort();
-        if levels.iter().all(|level| level.is_empty() || level.parse::<f64>().is_ok()) {
-            levels.sort_by(|a, b| a.parse::<f64>().unwrap_or(0.0).total_cmp(&b.parse().unwrap_or(0.0)));
-        }
-        levels.sort_by_key(String::is_empty);
-        category.levels = levels;
+        let met = lexicon.levels.iter().zip(&is_met).filter(|(_, is_met)| **is_met);
+        category.levels = settled(met.map(|(level, _)| level));
     }
     Ok(())
 }
@@ -147,6 +141,14 @@ pub(crate) fn encode(
 ) -> Result<Tallied> {
     let Some(mut encoder) = Encoder::new(columns) else { return Ok(coded) };
     let (numbers, mut sink) = (coded.store.width - lexicons.len(), Sink::new(columns.encoded_width()));
+    // Many levels would fill the temporary folder with zeros.
+    if matches!(coded.store.inputs, Inputs::Dense(_)) && columns.encoded_width() > 4 * coded.store.width {
+        let features_of = |((first, index), lexicon): (&(usize, LevelIndex), &Lexicon)| {
+            lexicon.levels.iter().map(|level| Some(first + index.find(level)?)).collect()
+        };
+        let features = encoder.features.iter().zip(lexicons).map(features_of).collect();
+        sink.keep_as(Inputs::OneHot(OneHot { coded: coded.store.clone(), places: encoder.places.clone(), features }));
+    }
     coded.store.for_each_row(|row, label| {
         let level = |category: usize| &lexicons[category].levels[row.get(numbers + category) as usize];
         sink.push(encoder.row(row.first(numbers), level), label)

@@ -61,6 +61,11 @@ impl Columns {
         })
     }
 
+    /// The training table's number of columns, and the one that each of the d features comes from.
+    pub fn sources(&self) -> (usize, Vec<usize>) {
+        (self.source_width, self.features().map(|(column, _)| self.feature_positions[column]).collect())
+    }
+
     /// The names of the d features, such as `site=north`. An unnamed column goes by its number.
     pub fn encoded_names(&self) -> Vec<String> {
         self.features().map(|(column, level)| self.name_of(column, level)).collect()
@@ -129,13 +134,28 @@ impl Columns {
             .remedy("give it the features alone, or save it as LIBSVM too"));
         }
         let located = match (self.feature_names(), &layout.names) {
-            (Some(names), Some(_)) => self.locate_by_name(names, layout)?,
+            (Some(names), Some(_)) => match self.locate_by_name(names, layout) {
+                Err(_) if self.may_go_by_position(layout) => self.locate_by_position(layout, notices)?,
+                located => located?,
+            },
             _ => self.locate_by_position(layout, notices)?,
         };
         let (numbers, mut categories) = self.apart(&located.features);
         categories.retain(|&column| !layout.is_spelt(column));
         layout.require_numbers(&[numbers, categories].concat())?;
         Ok(located)
+    }
+
+    /// As [`Layout::has_own_names`].
+    fn has_own_names(&self) -> bool {
+        self.feature_names.iter().flatten().zip(&self.feature_positions).any(|(name, at)| *name != at.to_string())
+    }
+
+    /// Where the names do not match, pandas' default ones count as none.
+    fn may_go_by_position(&self, layout: &Layout) -> bool {
+        let finder = ColumnFinder::new(layout);
+        let shares_none = || self.feature_names.iter().flatten().all(|name| finder.named(name).is_empty());
+        !layout.has_own_names() || (!self.has_own_names() && shares_none())
     }
 
     /// A LIBSVM file's features are taken to be the training file's, without its target, in order.
@@ -241,9 +261,9 @@ impl Columns {
             }
             Error::in_file(file, problem).remedy(remedy)
         })?;
-        let mismatch = match (&self.feature_names, &layout.names) {
-            (Some(_), None) => Some("it has no column names, though the training file has"),
-            (None, Some(_)) => Some("it has column names, but the training file has none"),
+        let mismatch = match (self.has_own_names(), layout.has_own_names()) {
+            (true, false) => Some("it has no column names, though the training file has"),
+            (false, true) => Some("it has column names, but the training file has none"),
             _ => None,
         };
         if mismatch.is_some() || reading.is_some() {

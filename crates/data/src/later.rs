@@ -1,6 +1,6 @@
 //! Plans the pass over a test or reference file, whose columns must be the training file's.
 
-use subspan_formats::{ColumnFinder, Cursor, InputFile, NameIndex, ReadOptions, Selection, Table, folded, open_table};
+use subspan_formats::{Cursor, InputFile, NameIndex, ReadOptions, Selection, Table, folded, open_table};
 use subspan_message::{Error, Notices, Result, key, quoted, text};
 
 use crate::columns::Columns;
@@ -23,19 +23,17 @@ impl LaterScan {
     }
 }
 
-/// Adds advice to an `error` about a column `name` that `input` lacks, if its first column holds that name.
+/// Adds advice to an `error` about the columns of `input`, if it `suits` once it is transposed. It should have `names`.
 pub(crate) fn suggest_transposing(
     error: Error,
     input: &InputFile,
     options: &ReadOptions,
-    name: Option<&String>,
+    names: Option<&[String]>,
+    suits: impl FnOnce(Table) -> bool,
 ) -> Error {
-    let has_name = |name: &String| {
-        let turned = ReadOptions { transpose: true, ..options.clone() };
-        let table = open_table(input, &turned, Some(std::slice::from_ref(name)), &mut Notices::default());
-        table.is_ok_and(|table| !ColumnFinder::new(&table.layout).named(name).is_empty())
-    };
-    if options.transpose || !input.is_small() || !name.is_some_and(has_name) {
+    let turned = ReadOptions { transpose: true, ..options.clone() };
+    let open = || open_table(input, &turned, names, &mut Notices::default());
+    if options.transpose || names.is_none() || !input.is_small() || !open().is_ok_and(suits) {
         return error;
     }
     error.remedy(text!("its samples seem to be its columns, so pass {}", key("transpose")))

@@ -1,12 +1,12 @@
 //! Numbers the levels of a column as its rows are read, and judges whether it is a category.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 
 use subspan_formats::{Cell, Layout, Meaning, Position, Row, Selection, Table, is_summary_word};
 use subspan_message::{Error, Result, key, text};
 
 use crate::categories::RowBuffer;
+use crate::levels::level_of;
 
 /// The most levels of a category that is found by itself, and of one that is named.
 const MOST_FOUND: usize = 100;
@@ -14,21 +14,6 @@ const MOST_NAMED: usize = 10_000;
 
 /// The rows that are read on once a column has proved to be no category, to find the others for the same message.
 const PATIENCE: usize = 10_000;
-
-/// A cell's level, which is the same in every format. That of a missing value is empty.
-pub(crate) fn level_of(cell: Cell<'_>) -> Cow<'_, str> {
-    let text = cell.text.trim();
-    let digits = text.trim_start_matches(['+', '-']).as_bytes();
-    // A code such as 007 is not the number 7, and a long one is not its nearest float.
-    let is_code = matches!(digits, [b'0', b'0'..=b'9', ..])
-        || digits.iter().take_while(|byte| byte.is_ascii_digit()).count() > 15;
-    match cell.meaning {
-        Meaning::Missing => "".into(),
-        Meaning::Number(_) if !cell.is_numeral() => text.to_lowercase().into(),
-        Meaning::Number(number) if !is_code => (number + 0.0).to_string().into(),
-        _ => text.into(),
-    }
-}
 
 /// The levels of one column, in the order that they were met.
 #[derive(Default)]

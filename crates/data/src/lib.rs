@@ -13,12 +13,14 @@ mod columns;
 mod deal;
 mod folds;
 mod later;
+mod levels;
 mod lexicon;
 mod load;
 mod options;
 mod preparation;
 mod preprocessing;
 mod recipe;
+mod repeats;
 mod request;
 mod roles;
 mod rows;
@@ -41,6 +43,6 @@ pub use request::GROUPS_TABLE;
 pub use rows::Rows;
 pub use stream::{FeatureStream, KeptCell};
 pub use subspan_formats::{
-    Checksum, Choice, Decimal, HeldBytes, InputFile, InputRoot, Matrix, MemoryTable, Missing, ReadOptions, Scalar,
-    Scalars, SparseMatrix, read_matrix,
+    Array, Checksum, Choice, Coding, Decimal, Frame, HeldBytes, InputFile, InputRoot, Matrix, MemoryTable, Missing,
+    ReadOptions, Scalar, Scalars, SparseMatrix, read_matrix,
 };

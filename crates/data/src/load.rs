@@ -1,5 +1,7 @@
 //! From options to preprocessed rows.
 
+use std::sync::Arc;
+
 use subspan_formats::{Checksum, InputRoot};
 use subspan_message::{Notices, Result, counted, listed};
 
@@ -8,6 +10,7 @@ use crate::folds::Pool;
 use crate::options::DataOptions;
 use crate::preparation::Preparation;
 use crate::recipe::{Prepared, Recipe};
+use crate::repeats;
 use crate::request::{Request, Scanned};
 use crate::rows::Rows;
 use crate::split::Split;
@@ -38,7 +41,11 @@ pub fn load(options: &DataOptions, root: &InputRoot, uniform: &mut dyn FnMut() -
     let request = Request::new(options, root)?;
     let mut notices = Notices::default();
     let (scanned, files) = rayon::join(|| request.scan(&mut notices), || request.checksums());
-    let Scanned { columns, lexicons, train, test, reference } = scanned.map_err(|error| error.after(&notices))?;
+    let Scanned { columns, lexicons, mut train, test, reference } = scanned.map_err(|error| error.after(&notices))?;
+    let features = columns.width() + lexicons.iter().map(|lexicon| lexicon.levels.len()).sum::<usize>();
+    if let Some(store) = Arc::get_mut(&mut train.store) {
+        repeats::group(store, features, options.cv, &mut notices)?;
+    }
     let [train, test] = match request.split {
         Some(Split::Fraction(fraction)) => deal_fraction(&train.store, fraction, uniform)?,
         _ => [train, test],

@@ -80,10 +80,7 @@ impl Preparation {
         }
         archive.texts("target_names", columns.target_name.as_slice())?;
         archive.integer("source_width", columns.source_width)?;
-        archive.integers(
-            "feature_positions",
-            &Vec::from_iter(columns.features().map(|(column, _)| columns.feature_positions[column])),
-        )?;
+        archive.integers("feature_positions", &columns.sources().1)?;
         archive.integers("target_positions", columns.target_position.as_slice())?;
         if let Some(first) = columns.first_index {
             archive.integer("first_index", first)?;

@@ -1,6 +1,8 @@
 //! Checks the options against each other, opens their files, and plans the pass over each.
 
-use subspan_formats::{Checksum, InputFile, InputRoot, Missing, Selection, Table, open_labels, open_table};
+use subspan_formats::{
+    Checksum, ColumnFinder, InputFile, InputRoot, Missing, Selection, Table, open_labels, open_table,
+};
 use subspan_message::{Error, Notices, Result, counted, key, text};
 
 use crate::columns::Columns;
@@ -95,19 +97,20 @@ impl<'a> Request<'a> {
         // A row that holds the target's name is a header, whatever else it holds.
         let target =
             options.target.as_ref().map(|target| [target.to_string()]).filter(|[name]| name.parse::<f64>().is_err());
-        let open = |notices: &mut Notices| {
-            open_table(&self.train, &options.read_options(), target.as_ref().map(|name| &name[..]), notices)
-        };
+        let expected = target.as_ref().map(|name| &name[..]);
+        let open = |notices: &mut Notices| open_table(&self.train, &options.read_options(), expected, notices);
         let mut table = open(notices)?;
         let test_table = self.open_libsvm_test(&mut table, notices)?;
         let (labels, label_name) = match &self.train_labels {
             Some(source) => self.open_labels(source, notices)?,
             None => (Labels::Inline, None),
         };
+        let has_target = |Table { layout, .. }: Table| {
+            let finder = ColumnFinder::new(&layout);
+            target.iter().flatten().flat_map(|name| finder.named(name)).any(|&at| layout.holds_text(at).is_none())
+        };
         let advise = |error: Error| match error.place().key.as_deref() {
-            Some("target") => {
-                suggest_transposing(error, &self.train, &options.read_options(), target.iter().flatten().next())
-            }
+            Some("target") => suggest_transposing(error, &self.train, &options.read_options(), expected, has_target),
             _ => error,
         };
         let Roles { columns, lexicons, groups, unspelt } =

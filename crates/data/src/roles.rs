@@ -117,7 +117,8 @@ pub(crate) fn assign(
         let problem = format!(": of its {}, none is left as a feature", counted(layout.width, "column"));
         return Err(Error::in_file(file, problem).remedy(text!("check {} and {}", key("drop"), key("delimiter"))));
     }
-    let unspelt: Vec<usize> = features.extract_if(.., |column| !layout.is_spelt(*column)).collect();
+    let is_unfit = |column: usize| !layout.is_spelt(column) || (!named[column] && layout.not_words.contains(&column));
+    let unspelt: Vec<usize> = features.extract_if(.., |column| is_unfit(*column)).collect();
     let is_category = |column: &usize| named[features[*column]] || layout.holds_text(features[*column]).is_some();
     let categories: Vec<Category> =
         (0..features.len()).filter(is_category).map(|column| Category { column, levels: Vec::new() }).collect();
@@ -143,6 +144,14 @@ pub(crate) fn assign(
     if !counters.is_empty() {
         let (dropping, columns) = (layout.dropping(&counters), layout.labels(counters));
         notices.note(text!("{file}: column {columns} counts the rows but is a feature; {} leaves it out", dropping));
+    }
+    for &column in layout.written_as_categories.iter().filter(|&&at| !named[at] && features.binary_search(&at).is_ok())
+    {
+        notices.note(text!(
+            "{file}: column {} was saved as a category, but is read as numbers unless {} names it",
+            layout.label(column),
+            key("categorical")
+        ));
     }
     let columns = Columns {
         feature_names: names.map(|names| features.iter().map(|&column| names[column].clone()).collect()),

@@ -1,7 +1,7 @@
 //! The one pass over a file, which checks its rows and deals them to training and testing.
 
 use subspan_formats::{Cursor, Missing, Position, Relation};
-use subspan_message::{Error, Notices, Result, counted, key, set, text};
+use subspan_message::{Code, Error, Notices, Result, counted, key, set, text};
 
 use crate::lexicon::Coder;
 use crate::sink::Sink;
@@ -10,12 +10,13 @@ use crate::split::RowSet;
 pub(crate) fn missing_feature(at: &Position, slot: usize) -> Error {
     let (leave, fill) = (set("missing", "drop-rows"), set("missing", "mean"));
     let remedy = text!("pass {} to leave out such rows, or {} to fill them in", leave, fill);
-    at.error_in_slot(slot, "the value is missing").remedy(remedy)
+    at.error_in_slot(slot, "the value is missing").remedy(remedy).coded(Code::MissingValue)
 }
 
 /// A missing value that no mean can stand in for.
 fn unfillable(at: &Position, slot: usize, problem: &str) -> Error {
-    at.error_in_slot(slot, problem).remedy(text!("pass {} to leave out such rows", set("missing", "drop-rows")))
+    let remedy = text!("pass {} to leave out such rows", set("missing", "drop-rows"));
+    at.error_in_slot(slot, problem).remedy(remedy).coded(Code::MissingValue)
 }
 
 pub(crate) enum Labels {
@@ -102,6 +103,12 @@ impl Scan {
     ) -> Result<usize> {
         let (mut gaps, mut used, mut pairing) = (Gaps::default(), false, Pairing::default());
         let mut uses_first_row = false;
+        // A 32-bit 0.2 is above the 64-bit one, yet it was written as 0.2.
+        match (&mut self.test_rows, &self.labels) {
+            (TestRows::Where(Operand::Slot(slot), _, value), _) => *value = cursor.as_stored(*slot, *value),
+            (TestRows::Where(Operand::Label, _, value), Labels::File(labels)) => *value = labels.as_stored(0, *value),
+            _ => {}
+        }
         cursor.for_each(|at| {
             if let Labels::File(labels) = &mut self.labels {
                 // Rows beyond the last label are only counted, for the error below.

@@ -10,8 +10,8 @@ use crate::tally::Tally;
 
 enum Collected {
     Spooled(Spool),
-    /// The rows lie in this array already.
-    InPlace(Dense),
+    /// The rows can be read from these already.
+    InPlace(Inputs),
     Sparse(SparseMatrix),
 }
 
@@ -57,7 +57,12 @@ impl Sink {
     /// Promises that every row of `array` will be pushed, with these `features`.
     pub fn keep_in_place(&mut self, array: Array, features: &[usize]) {
         let features = array.proper_selection(features).map(<[usize]>::to_vec);
-        self.inputs = Collected::InPlace(Dense { array, features, picked: None });
+        self.keep_as(Inputs::Dense(Dense { array, features, picked: None }));
+    }
+
+    /// Promises that the rows to be pushed are those of `inputs`.
+    pub fn keep_as(&mut self, inputs: Inputs) {
+        self.inputs = Collected::InPlace(inputs);
     }
 
     /// Adds a row. Every row is like the first: sparse or not, and with a label or not.
@@ -95,7 +100,7 @@ impl Sink {
                 features: None,
                 picked: None,
             }),
-            Collected::InPlace(dense) => Inputs::Dense(dense),
+            Collected::InPlace(inputs) => inputs,
             Collected::Sparse(matrix) => Inputs::Sparse(matrix),
         };
         let labels = self.labels.map(Spool::finish).transpose()?.map(|blob| Array::spooled(blob, rows, 1));

@@ -70,7 +70,7 @@ fn standard_deviations(centring: &Preprocessing, tally: &Tally, store: &Store) -
     let units = (0..width).map(|column| if tally.is_constant(column) { 1.0 } else { tally.reach(column) }).collect();
     let to_units = Preprocessing { scale: units, ..centring.clone() };
     let squares = match &store.inputs {
-        Inputs::Dense(_) => dense_squares(store, &to_units)?,
+        Inputs::Dense(_) | Inputs::OneHot(_) => dense_squares(store, &to_units)?,
         Inputs::Sparse(matrix) => sparse_squares(matrix, &to_units),
     };
     let deviation = |column: usize| {

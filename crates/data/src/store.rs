@@ -1,6 +1,7 @@
 //! Rows that were read once, kept so that they can be read again.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use subspan_formats::{Array, Row, SparseMatrix, piece_rows, reading};
 use subspan_message::Result;
@@ -35,8 +36,34 @@ impl Dense {
     }
 }
 
+/// Rows whose categories become features of 0 and 1 as they are read.
+pub(crate) struct OneHot {
+    /// Each row's numbers, and then its codes.
+    pub coded: Arc<Store>,
+    /// The feature of each number.
+    pub places: Vec<usize>,
+    /// For each category, the feature of each code that has one.
+    pub features: Vec<Vec<Option<usize>>>,
+}
+
+impl OneHot {
+    fn read(&self, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) -> Result<()> {
+        let mut coded = vec![0.0; rows.len() * self.coded.width];
+        self.coded.read_inputs(rows, 0..self.coded.width, &mut coded)?;
+        out.fill(0.0);
+        for (row, out) in coded.chunks_exact(self.coded.width).zip(out.chunks_exact_mut(columns.len())) {
+            let (numbers, codes) = row.split_at(self.places.len());
+            let ones = self.features.iter().zip(codes).filter_map(|(own, &code)| Some((own[code as usize]?, 1.0)));
+            let entries = self.places.iter().copied().zip(numbers.iter().copied()).chain(ones);
+            entries.filter(|(at, _)| columns.contains(at)).for_each(|(at, value)| out[at - columns.start] = value);
+        }
+        Ok(())
+    }
+}
+
 pub(crate) enum Inputs {
     Dense(Dense),
+    OneHot(OneHot),
     Sparse(SparseMatrix),
 }
 
@@ -58,14 +85,14 @@ impl Store {
         for first in (0..self.rows).step_by(self.piece_rows(self.width)) {
             let rows = first..self.rows.min(first + self.piece_rows(self.width));
             let labels = self.labels(rows.clone())?;
-            if let Inputs::Dense(_) = self.inputs {
+            if !matches!(self.inputs, Inputs::Sparse(_)) {
                 inputs.resize(rows.len() * self.width, 0.0);
                 self.read_inputs(rows.clone(), 0..self.width, &mut inputs)?;
             }
             for index in 0..rows.len() {
                 let row = match &self.inputs {
-                    Inputs::Dense(_) => Row::new(&inputs[index * self.width..][..self.width], None),
                     Inputs::Sparse(matrix) => Row::new(matrix.row(first + index).1, Some(matrix.row(first + index).0)),
+                    _ => Row::new(&inputs[index * self.width..][..self.width], None),
                 };
                 visit(row, labels.get(index).copied())?;
             }
@@ -94,6 +121,7 @@ impl Store {
     pub fn piece_rows(&self, columns: usize) -> usize {
         match &self.inputs {
             Inputs::Dense(dense) => piece_rows(columns + dense.array.width - self.width),
+            Inputs::OneHot(_) => piece_rows(columns),
             Inputs::Sparse(_) => piece_rows(1),
         }
     }
@@ -102,6 +130,7 @@ impl Store {
     pub fn read_inputs(&self, rows: Range<usize>, columns: Range<usize>, out: &mut [f64]) -> Result<()> {
         let matrix = match &self.inputs {
             Inputs::Dense(dense) => return dense.read(rows, columns, out).map_err(|cause| reading(&self.file, cause)),
+            Inputs::OneHot(one_hot) => return one_hot.read(rows, columns, out),
             Inputs::Sparse(matrix) => matrix,
         };
         out.fill(0.0);

@@ -4,14 +4,14 @@ use std::fmt;
 
 use subspan_core::SparseRows;
 use subspan_formats::{
-    ColumnFinder, Cursor, InputFile, Missing, ReadOptions, Row, Scalar, Scalars, Selection, SparseMatrix,
-    is_summary_word, open_table,
+    ColumnFinder, Cursor, InputFile, Meaning, Missing, ReadOptions, Row, Scalar, Scalars, Selection, SparseMatrix,
+    Table, is_summary_word, open_table,
 };
 use subspan_message::{Error, Notices, Result, counted, set, text};
 
 use crate::categories::Encoder;
 use crate::later::suggest_transposing;
-use crate::lexicon::level_of;
+use crate::levels::level_of;
 use crate::preparation::Preparation;
 use crate::scan::missing_feature;
 use crate::tally::Tally;
@@ -38,6 +38,8 @@ pub struct FeatureStream<'a> {
     notices: Notices,
     seen: Tally,
     incomplete_rows: usize,
+    /// The rows in which every feature is missing, other than rows of empty cells.
+    blank_rows: usize,
     /// The rows of empty cells that were handed out, and those that are due before the cursor's row.
     gaps_given: usize,
     gaps_due: usize,
@@ -74,8 +76,10 @@ impl<'a> FeatureStream<'a> {
         let options = ReadOptions { na, missing: Some(missing), ..options.clone() };
         let mut notices = Notices::default();
         let mut table = open_table(input, &options, columns.feature_names(), &mut notices)?;
-        let advise =
-            |error| suggest_transposing(error, input, &options, columns.feature_names().and_then(<[String]>::first));
+        let suits = |mut turned: Table| {
+            turned.layout.has_own_names() && columns.locate(&mut turned, &mut Notices::default()).is_ok()
+        };
+        let advise = |error| suggest_transposing(error, input, &options, columns.feature_names(), suits);
         let mut located =
             columns.locate(&mut table, &mut notices).map_err(advise).map_err(|error| error.after(&notices))?;
         let (layout, file, is_sparse) = (&table.layout, &table.layout.file, table.is_sparse());
@@ -113,6 +117,7 @@ impl<'a> FeatureStream<'a> {
             notices,
             seen: Tally::new(columns.encoded_width()),
             incomplete_rows: 0,
+            blank_rows: 0,
             gaps_given: 0,
             gaps_due: 0,
             state: State::BetweenRows,
@@ -205,6 +210,11 @@ impl<'a> FeatureStream<'a> {
         let kept = (0..self.kept_names.len()).map(|index| at.cell(categories + index));
         self.kept.extend(kept.map(|cell| KeptCell { text: cell.text.to_owned(), is_number: cell.is_numeral() }));
         self.incomplete_rows += usize::from(row.first_missing.is_some());
+        let is_blank = row.first_missing.is_some()
+            && row.values.len() + categories == self.preparation.columns.width()
+            && row.values.iter().all(|value| value.is_nan())
+            && (0..categories).all(|category| at.cell(category).meaning == Meaning::Missing);
+        self.blank_rows += usize::from(is_blank);
         self.state = State::BetweenRows;
         match (row.first_missing, self.missing) {
             (Some(slot), Missing::Error) => Err(missing_feature(&self.cursor.at, slot)),
@@ -239,6 +249,13 @@ impl<'a> FeatureStream<'a> {
         if self.incomplete_rows > 0 {
             let done = if self.missing == Missing::Mean { "filled with the training means" } else { "left empty" };
             notices.note(format!("{file}: {} with missing values, {done}", counted(self.incomplete_rows, "row")));
+        }
+        if self.missing == Missing::Mean && self.blank_rows + self.gaps_given > 0 {
+            notices.warn(format!(
+                "{file}: every feature is missing in {}; such a row is predicted as the average row, and its interval \
+                 is far too narrow, since it takes the filled values for true",
+                counted(self.blank_rows + self.gaps_given, "row")
+            ));
         }
         if let Some(yardstick) = self.preparation.preprocessing.yardstick() {
             yardstick.check(

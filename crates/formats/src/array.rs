@@ -4,6 +4,7 @@ use std::io;
 use std::ops::Range;
 
 use crate::blob::Blob;
+use crate::cells::Cells;
 
 /// Rows move in pieces of about this many values, which stay in the cache between steps.
 const PIECE_VALUES: usize = 1 << 15;
@@ -22,8 +23,12 @@ pub(crate) fn tall_batch_rows(columns: usize) -> usize {
 #[derive(Clone, Copy)]
 pub(crate) struct Element {
     pub size: usize,
+    /// The size of its floats, or 8 if it is another number.
+    pub float_bytes: usize,
     /// Converts packed numbers; `None` for this machine's own `f64`, which is read directly.
     pub decode: Option<Decode>,
+    /// Converts a 64-bit integer, which may have more digits than a float holds.
+    pub exact: Option<fn([u8; 8]) -> i128>,
 }
 
 pub(crate) type Decode = fn(&[u8], &mut [f64]);
@@ -44,7 +49,8 @@ pub struct Array {
 impl Array {
     /// Row-major values that [`Spool::write_values`](crate::blob::Spool::write_values) wrote.
     pub fn spooled(blob: Blob, rows: usize, width: usize) -> Self {
-        Self { blob, offset: 0, rows, width, element: Element { size: 8, decode: None }, column_major: false }
+        let element = Element { size: 8, float_bytes: 8, decode: None, exact: None };
+        Self { blob, offset: 0, rows, width, element, column_major: false }
     }
 
     /// How many rows of `columns` columns are best read at a time.
@@ -88,6 +94,20 @@ impl Array {
         self.read_run(start, &mut whole, &mut bytes)?;
         for (out, row) in out.chunks_exact_mut(width).zip(whole.chunks_exact(self.width)) {
             out.iter_mut().zip(columns).for_each(|(out, &column)| *out = row[column]);
+        }
+        Ok(())
+    }
+
+    /// Adds the cell at a row and a column, which was read as `number`, with all its digits.
+    pub(crate) fn spell(&self, (row, column): (usize, usize), number: f64, cells: &mut Cells) -> io::Result<()> {
+        match self.element.exact.filter(|_| number.abs() >= (1_u64 << f64::MANTISSA_DIGITS) as f64) {
+            Some(exact) => {
+                let index = if self.column_major { column * self.rows + row } else { row * self.width + column };
+                let mut bytes = [0; 8];
+                self.blob.read_exact_at(&mut bytes, self.offset + 8 * index as u64)?;
+                cells.push_word(&exact(bytes).to_string(), &[]);
+            }
+            None => cells.push_number(number, self.element.float_bytes),
         }
         Ok(())
     }

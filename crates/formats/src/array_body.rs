@@ -10,14 +10,12 @@ use crate::table::{Body, Selection, narrowed};
 pub(crate) struct ArrayBody {
     file: String,
     array: Array,
-    float_bytes: usize,
     next: usize,
 }
 
 impl ArrayBody {
-    /// `float_bytes` is the size of its floats, or 8 if it holds other numbers.
-    pub fn new(file: &str, array: Array, float_bytes: usize) -> Self {
-        Self { file: file.to_owned(), array, float_bytes, next: 0 }
+    pub fn new(file: &str, array: Array) -> Self {
+        Self { file: file.to_owned(), array, next: 0 }
     }
 }
 
@@ -38,14 +36,16 @@ impl Body for ArrayBody {
         };
         let mut copied = vec![0.0; count * selection.copied.len()];
         read(&selection.columns, &mut batch.values).and_then(|()| read(&selection.copied, &mut copied))?;
-        copied.into_iter().for_each(|number| batch.cells.push_number(number, self.float_bytes));
-
+        let places = (self.next..).flat_map(|row| selection.copied.iter().map(move |&column| (row, column)));
+        for (number, place) in copied.into_iter().zip(places) {
+            self.array.spell(place, number, &mut batch.cells).map_err(|cause| reading(&self.file, cause))?;
+        }
         self.next += count;
         Ok(true)
     }
 
     fn as_stored(&self, _: usize, value: f64) -> f64 {
-        narrowed(value, self.float_bytes)
+        narrowed(value, self.array.element.float_bytes)
     }
 
     fn transpose(&mut self, if_wide: bool) -> Option<usize> {

@@ -1,5 +1,9 @@
 //! Cells as they are written, for categories and for columns that are copied.
 
+use std::borrow::Cow;
+
+use unicode_normalization::UnicodeNormalization;
+
 use crate::time::Moment;
 
 /// What a cell stands for.
@@ -53,6 +57,12 @@ impl Cell<'_> {
     }
 }
 
+/// `text` in Unicode's composed form, so that an accent is the same however it was typed.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect() }
+}
+
+/// The number that a word stands for. `true` and `false` are 1 and 0.
 pub(crate) fn number_in(value: &str) -> Option<f64> {
     value.parse().ok().or_else(|| value.to_lowercase().parse::<bool>().ok().map(f64::from))
 }

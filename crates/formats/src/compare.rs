@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use subspan_message::quoted;
 
+use crate::cells::composed;
 use crate::time::Moment;
 
 /// How a cell must lie from a value to pass.
@@ -63,7 +64,7 @@ impl CellTest {
     /// `None` if `relation` needs an order, and `value` is neither a date nor a time.
     pub fn new(relation: Relation, value: &str) -> Option<Self> {
         let moment = Moment::parse(value);
-        (moment.is_some() || !relation.is_ordered()).then(|| Self { relation, value: value.to_owned(), moment })
+        (moment.is_some() || !relation.is_ordered()).then(|| Self { relation, value: composed(value).into(), moment })
     }
 
     /// `is_missing` tells the spellings of a missing value. If the value is one, such as NA for North America, they
@@ -74,7 +75,7 @@ impl CellTest {
         }
         match self.moment.and_then(|_| Moment::parse(cell)) {
             Some(moment) => self.of_moment(&moment),
-            None if !self.relation.is_ordered() => Ok(self.relation.admits(cell.cmp(&self.value)).into()),
+            None if !self.relation.is_ordered() => Ok(self.relation.admits((*composed(cell)).cmp(&self.value)).into()),
             // Such as NaT or "unknown".
             None if !cell.contains(|c: char| c.is_ascii_digit()) => Ok(f64::NAN),
             None => Err(format!("{} is not a time, or a date with its year first", quoted(cell))),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use subspan_message::{Error, Notices, Result, Text, quoted, set, text};
+use subspan_message::{Error, Notices, Result, Text, by_front, quoted, set, text};
 
 use crate::batch::{Fault, RowBatch};
 use crate::cells::{Cell, Meaning};
@@ -54,6 +54,11 @@ impl Cursor {
             self.at.enter_batch();
         }
         Ok(true)
+    }
+
+    /// What `value` becomes when it is stored in the selection's column at `slot`, which may have fewer than 64 bits.
+    pub fn as_stored(&self, slot: usize, value: f64) -> f64 {
+        self.body.as_stored(self.at.selection.columns[slot], value)
     }
 
     /// Visits every row of a new cursor in order, while later rows are parsed.
@@ -235,7 +240,12 @@ impl Position {
         let label = column.map(|column| format!(", column {}", self.layout.label(column))).unwrap_or_default();
         let name =
             |column: usize| names.as_ref().map_or_else(|| self.layout.label(column), |names| names[column].clone());
-        Error::in_file(file, format!(", {unit} {}{label}: {problem}", self.place()))
+        let index = match column.filter(|_| self.layout.is_in_memory) {
+            Some(_) if self.layout.width == 1 => format!(" ({file}[{}])", self.place() - 1),
+            Some(column) => format!(" ({file}[{}, {}])", self.place() - 1, self.layout.number_of(column) - 1),
+            None => String::new(),
+        };
+        Error::in_file(file, text!(", {unit} {}{label}{}: {problem}", self.place(), by_front("", index)))
             .placed(|place| (place.line, place.column) = (Some(self.place()), column.map(name)))
     }
 

@@ -5,8 +5,22 @@ use std::ops::Range;
 
 use subspan_message::{Error, Result, Text, listed, quoted, set, text};
 
+use crate::cells::composed;
+
 /// The most columns that a table may have.
 pub(crate) const MAX_COLUMNS: usize = 5_000_000;
+
+/// A name without its letter case and stray spaces; or a number without the zeros that only some formats write.
+pub fn folded(name: &str) -> String {
+    let name = composed(name).split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    match name.split_once('.') {
+        Some((whole, decimals)) if is_digits(whole) && is_digits(decimals) => {
+            name.trim_end_matches('0').trim_end_matches('.').to_owned()
+        }
+        _ => name,
+    }
+}
 
 /// Columns that the file nests under one name.
 #[derive(Clone)]
@@ -27,7 +41,7 @@ pub struct Libsvm {
 }
 
 /// A table's columns, not counting row names.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Layout {
     /// The file, and the part if it has several, for messages.
     pub file: String,
@@ -43,6 +57,12 @@ pub struct Layout {
     pub doubtful_first_row: Option<u64>,
     /// If it is a LIBSVM file.
     pub libsvm: Option<Libsvm>,
+    /// The columns that hold neither numbers nor words, though they can be spelt, such as a frame's durations.
+    pub not_words: Vec<usize>,
+    /// The columns of numbers that the file's writer had as categories.
+    pub written_as_categories: Vec<usize>,
+    /// Whether it is a program's own array or frame.
+    pub(crate) is_in_memory: bool,
     /// The columns that do not hold numbers, in order, each with a word on what it holds.
     pub(crate) text_columns: Vec<(usize, String)>,
     /// Those among them whose cells have no spelling, such as lists.
@@ -54,19 +74,12 @@ pub struct Layout {
 impl Layout {
     /// Plain columns of numbers.
     pub(crate) fn new(file: &str, unit: &'static str, width: usize, names: Option<Vec<String>>) -> Self {
-        let (counters, doubtful_first_row, libsvm, text_columns, unspelt, groups) = Default::default();
-        Self {
-            file: file.to_owned(),
-            unit,
-            width,
-            names,
-            counters,
-            doubtful_first_row,
-            libsvm,
-            text_columns,
-            unspelt,
-            groups,
-        }
+        Self { file: file.to_owned(), unit, width, names, ..Self::default() }
+    }
+
+    /// Whether its columns have names, other than the 0, 1, 2, … that pandas gives by default.
+    pub fn has_own_names(&self) -> bool {
+        self.names.iter().flatten().enumerate().any(|(column, name)| *name != column.to_string())
     }
 
     /// The column's name in quotes, or its number.
@@ -164,9 +177,9 @@ impl Layout {
             words.extend(columns.iter().map(|&column| self.drop_word(column)));
         } else {
             let numbers: Vec<usize> = columns.iter().map(|&column| self.number_of(column)).collect();
-            let names: HashSet<&str> = self.names.iter().flatten().map(String::as_str).collect();
+            let names: HashSet<String> = self.names.iter().flatten().map(|name| folded(name)).collect();
             words.extend(numbers.chunk_by(|a, b| b - a <= 1).map(|run| match *run {
-                [only] if !names.contains(only.to_string().as_str()) => only.to_string(),
+                [only] if !names.contains(&only.to_string()) => only.to_string(),
                 _ => format!("{}..{}", run[0], run[run.len() - 1]),
             }));
         }
@@ -184,7 +197,7 @@ impl Layout {
         match names.get(column).filter(is_plain) {
             Some(name) if count(name) == 1 || group(name) => name.clone(),
             // A range is always one of numbers, while a lone number may be another column's name.
-            _ if count(&number.to_string()) > 0 => format!("{number}..{number}"),
+            _ if names.iter().any(|name| folded(name) == number.to_string()) => format!("{number}..{number}"),
             _ => number.to_string(),
         }
     }

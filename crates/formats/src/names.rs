@@ -5,19 +5,7 @@ use std::ops::Range;
 
 use subspan_message::{Error, ErrorKind, Notices, Result, key, listed, quoted, set, text};
 
-use crate::layout::Layout;
-
-/// A name without its letter case and stray spaces; or a number without the zeros that only some formats write.
-pub fn folded(name: &str) -> String {
-    let name = name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    match name.split_once('.') {
-        Some((whole, decimals)) if is_digits(whole) && is_digits(decimals) => {
-            name.trim_end_matches('0').trim_end_matches('.').to_owned()
-        }
-        _ => name,
-    }
-}
+use crate::layout::{Layout, folded};
 
 /// Looks names up in constant time, for tables of many thousands of columns.
 pub struct NameIndex<'a> {
@@ -90,21 +78,24 @@ impl<'a> ColumnFinder<'a> {
         }
     }
 
-    /// The columns that `word` stands for: a column's name, that of a list or a struct, a number, or a range of numbers.
+    /// The columns that `word` stands for: a column's name, that of a list or a struct, a number, a range or a position.
     fn find_all(&self, word: &str, setting: &'static str, notices: &mut Notices) -> Result<Vec<usize>> {
         let Layout { file, names, groups, .. } = self.layout;
+        if let Some(position) = word.strip_prefix('@').and_then(|digits| digits.parse().ok())
+            && self.named(word).is_empty()
+        {
+            return self.at_position(position, setting, notices);
+        }
         let number = word.trim().parse::<usize>().ok();
         let numbered = number.and_then(|number| self.layout.numbered(number));
-        // The number 1 does not name a column called 1.0.
-        let is_spelt_so = |&column: &usize| names.as_ref().is_some_and(|names| names[column] == word.trim());
-        let named = Some(self.named(word)).filter(|named| numbered.is_none() || named.iter().all(is_spelt_so));
         let group = groups.iter().find(|group| folded(&group.name) == folded(word)).map(|group| group.columns.clone());
-        match (named.unwrap_or_default(), group) {
+        match (self.named(word), group) {
             (&[column], _) => {
                 let actual = self.layout.number_of(column);
                 if numbered.is_some() && number != Some(actual) {
-                    let given = set(setting, word);
-                    notices.note(text!("{file}: {} is the column of that name, which is number {actual}", given));
+                    let (given, label) = (set(setting, word), self.layout.label(column));
+                    notices
+                        .note(text!("{file}: {} is the column of that name, {label}, which is number {actual}", given));
                 }
                 Ok(vec![column])
             }
@@ -118,6 +109,31 @@ impl<'a> ColumnFinder<'a> {
                 let last = self.layout.number_of(several[several.len() - 1]);
                 let error = self.repeated(word, several).of_kind(ErrorKind::Setting).blaming(setting);
                 Err(error.remedy(text!("give {} its number, such as {last}", key(setting))))
+            }
+        }
+    }
+
+    /// The column at a position from 0, as Python gives it; or else, beyond the last one, the column of that name.
+    fn at_position(&self, position: usize, setting: &'static str, notices: &mut Notices) -> Result<Vec<usize>> {
+        let (Layout { file, libsvm, .. }, name) = (self.layout, position.to_string());
+        let (first, namesakes) = (libsvm.map_or(1, |libsvm| libsvm.first_index), self.named(&name));
+        match self.layout.numbered(position.saturating_add(first)) {
+            Some(columns) => {
+                if namesakes.iter().any(|column| !columns.contains(column)) {
+                    notices.warn(text!(
+                        "{file}: {} takes {position} for a position, which is column {}; for the column of that name, give {}",
+                        key(setting),
+                        self.layout.label(columns.start),
+                        quoted(&name)
+                    ));
+                }
+                Ok(columns.collect())
+            }
+            None if !namesakes.is_empty() => self.find_all(&name, setting, notices),
+            None => {
+                let last = self.layout.number_of(self.layout.width - 1).saturating_sub(first);
+                let problem = text!("{file} has no column at position {position} for {}", key(setting));
+                Err(Error::setting(setting, problem).remedy(format!("give a position from 0 to {last}, or a name")))
             }
         }
     }

@@ -46,17 +46,22 @@ impl Default for SparseMatrix {
 }
 
 impl SparseMatrix {
-    /// Entries in the same place add up, as in SciPy.
-    pub(crate) fn from_entries(rows: usize, row_of: &[usize], column_of: &[usize], values: &[f64]) -> SparseMatrix {
+    /// Entries in the same place become one, by `add`.
+    pub(crate) fn from_entries(
+        rows: usize,
+        row_of: &[usize],
+        column_of: &[usize],
+        values: &[f64],
+        add: impl Fn(f64, f64) -> f64,
+    ) -> SparseMatrix {
         let (mut order, mut matrix) = (Vec::from_iter(0..values.len()), SparseMatrix::default());
         order.sort_by_key(|&entry| (row_of[entry], column_of[entry]));
         let mut rest = &order[..];
         for row in 0..rows {
             let own = rest.split_off(..rest.partition_point(|&entry| row_of[entry] == row)).unwrap_or_default();
             let places = own.chunk_by(|&a, &b| column_of[a] == column_of[b]);
-            matrix.push_row(
-                places.map(|same| (column_of[same[0]] as u32, same.iter().map(|&entry| values[entry]).sum())),
-            );
+            let total = |same: &[usize]| same[1..].iter().map(|&entry| values[entry]).fold(values[same[0]], &add);
+            matrix.push_row(places.map(|same| (column_of[same[0]] as u32, total(same))));
         }
         matrix
     }
@@ -182,7 +187,8 @@ impl Body for SparseBody {
             let row_of: Vec<usize> =
                 (0..rows).flat_map(|row| std::iter::repeat_n(row, starts[row + 1] - starts[row])).collect();
             let column_of: Vec<usize> = columns.iter().map(|&column| column as usize).collect();
-            (self.matrix, self.covered) = (SparseMatrix::from_entries(width, &column_of, &row_of, values), 0..rows);
+            self.matrix = SparseMatrix::from_entries(width, &column_of, &row_of, values, |a, b| a + b);
+            self.covered = 0..rows;
         }
         Some(self.covered.len() + usize::from(self.labels.is_some()))
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
+use crate::code::Code;
 use crate::notices::Notices;
 use crate::setting::Voice;
 use crate::text;
@@ -62,6 +63,7 @@ pub struct Error(Box<Details>);
 #[derive(Clone, Debug)]
 struct Details {
     kind: ErrorKind,
+    code: Option<Code>,
     place: Place,
     /// It names the file and the cell, if there are any, but not the key.
     problem: Text,
@@ -73,8 +75,8 @@ struct Details {
 impl Error {
     /// An error with no place and no remedy yet.
     pub fn new(kind: ErrorKind, problem: impl Into<Text>) -> Error {
-        let (place, remedy, context) = Default::default();
-        Error(Box::new(Details { kind, place, problem: problem.into(), remedy, context }))
+        let (code, place, remedy, context) = Default::default();
+        Error(Box::new(Details { kind, code, place, problem: problem.into(), remedy, context }))
     }
 
     /// The data are at fault.
@@ -129,6 +131,13 @@ impl Error {
         self
     }
 
+    /// Gives it the code of its cause.
+    #[must_use]
+    pub fn coded(mut self, code: Code) -> Error {
+        self.0.code = Some(code);
+        self
+    }
+
     /// Puts words before the problem.
     #[must_use]
     pub fn preceded_by(mut self, words: impl Into<Text>) -> Error {
@@ -160,6 +169,11 @@ impl Error {
         self.0.kind.is_input()
     }
 
+    /// The code of its cause, if it has one.
+    pub fn code(&self) -> Option<Code> {
+        self.0.code
+    }
+
     /// Where it is.
     pub fn place(&self) -> &Place {
         &self.0.place
@@ -168,6 +182,11 @@ impl Error {
     /// What to do about it. It is empty if the problem says all that is known.
     pub fn advice(&self) -> &Text {
         &self.0.remedy
+    }
+
+    /// The problem, the remedy, and what follows them.
+    pub fn parts(&self) -> [&Text; 3] {
+        [&self.0.problem, &self.0.remedy, &self.0.context]
     }
 
     /// The whole message, but for the key: only a front knows where the user set that.

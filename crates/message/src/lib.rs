@@ -12,6 +12,7 @@
 //!
 //! This crate is internal to subspan.
 
+mod code;
 mod error;
 pub mod interrupt;
 mod notices;
@@ -19,8 +20,9 @@ mod phrases;
 mod setting;
 mod text;
 
+pub use code::Code;
 pub use error::{Error, ErrorKind, Place, Result};
 pub use notices::{Notice, Notices};
 pub use phrases::{counted, inert, listed, listed_by, printable, quoted, shell_word};
 pub use setting::{Setting, Voice, key, set};
-pub use text::{Text, TextBuilder};
+pub use text::{Text, TextBuilder, by_front};

@@ -10,6 +10,12 @@ use crate::setting::{Setting, Voice};
 enum Part {
     Words(String),
     Setting(Setting),
+    ByFront { usual: Text, python: Text },
+}
+
+/// Words that differ for a caller from Python, who has arrays and functions where others have files and Rust.
+pub fn by_front(usual: impl Into<Text>, python: impl Into<Text>) -> Text {
+    Text(vec![Part::ByFront { usual: usual.into(), python: python.into() }])
 }
 
 /// A piece of a message. [`text!`](crate::text) makes one.
@@ -33,6 +39,7 @@ impl Text {
             Part::Words(words) => printable(words),
             // A shortened setting would not work when it is pasted.
             Part::Setting(setting) => inert(&setting.worded(voice)),
+            Part::ByFront { usual, python } => if voice == Voice::Arguments { python } else { usual }.worded(voice),
         };
         self.0.iter().map(part).collect()
     }

@@ -23,11 +23,13 @@ pub fn raise_in(voice: Voice, error: &Error, cause: Option<PyErr>) -> PyErr {
         ErrorKind::Projection | ErrorKind::Generator => "plugin",
         _ => "system",
     };
-    let Place { key, file, line, column, .. } = error.place().clone();
+    let Place { key, file, .. } = error.place().clone();
     let names_its_cause = file.is_some() || error.text().settings().next().is_some();
     let key = key.filter(|_| voice == Voice::Arguments && !names_its_cause);
     Python::attach(|py| {
-        let arguments = (kind, error.worded(voice), key, file, line, column, cause.map(|cause| cause.into_value(py)));
+        let (code, parts) =
+            (error.code().map(|code| format!("{code:?}")), error.parts().map(|part| part.worded(voice)));
+        let arguments = (kind, code, parts, key, cause.map(|cause| cause.into_value(py)));
         let made = py.import("subspan._errors").and_then(|module| module.call_method1("from_engine", arguments));
         made.map_or_else(|failure| failure, PyErr::from_value)
     })

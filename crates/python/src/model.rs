@@ -118,6 +118,10 @@ impl Model {
         self.0.preparation().columns.encoded_names()
     }
 
+    fn weight_sources(&self) -> (usize, Vec<usize>) {
+        self.0.preparation().columns.sources()
+    }
+
     fn feature_names(&self) -> Option<Vec<String>> {
         self.0.preparation().columns.feature_names().map(<[String]>::to_vec)
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use subspan_data::{InputFile, InputRoot, MemoryTable, SparseMatrix};
+use subspan_data::{Array, Coding, Frame, InputFile, InputRoot, MemoryTable, SparseMatrix};
 
 use crate::arrays::vector;
 use crate::errors::raise;
@@ -46,6 +46,34 @@ pub fn root(tables: &Tables<'_>) -> InputRoot {
     }
 }
 
+fn borrow(bytes: Bound<'_, PyArray1<u8>>, kind: &str, shape: (usize, usize), column_major: bool) -> PyResult<Array> {
+    let (start, length) = bytes.try_readonly()?.as_slice().map(|slice| (slice.as_ptr(), slice.len()))?;
+    Array::of_numpy(Box::new(Borrowed { start, length, _owner: bytes.unbind() }), kind, shape, column_major)
+        .ok_or_else(|| PyValueError::new_err(format!("these bytes are no array of {kind}")))
+}
+
+/// The package's `Column`.
+#[derive(FromPyObject)]
+struct Column<'py> {
+    memory: Bound<'py, PyArray1<u8>>,
+    kind: String,
+    words: Option<Vec<String>>,
+    is_numeric: bool,
+    holds: Option<String>,
+}
+
+impl Column<'_> {
+    fn typed(self, rows: usize) -> PyResult<(Array, Coding)> {
+        let coding = match (self.words, self.holds) {
+            (None, _) => Coding::Numbers,
+            (Some(words), _) if self.is_numeric => Coding::Numerals(words),
+            (Some(words), None) => Coding::Words(words),
+            (Some(words), Some(called)) => Coding::Others(words, called),
+        };
+        Ok((borrow(self.memory, &self.kind, (rows, 1), false)?, coding))
+    }
+}
+
 #[pymethods]
 impl Table {
     #[staticmethod]
@@ -55,17 +83,21 @@ impl Table {
         shape: (usize, usize),
         column_major: bool,
         names: Option<Vec<String>>,
-        words: BTreeMap<usize, Vec<String>>,
     ) -> PyResult<Table> {
-        let (start, length) = bytes.try_readonly()?.as_slice().map(|slice| (slice.as_ptr(), slice.len()))?;
-        let table = MemoryTable::of_array(
-            Box::new(Borrowed { start, length, _owner: bytes.unbind() }),
-            kind,
-            shape,
-            column_major,
-        );
-        let table = table.ok_or_else(|| PyValueError::new_err(format!("these bytes are no array of {kind}")))?;
-        Ok(Table(table.named(names.as_deref()).with_words(words)))
+        Ok(Table(MemoryTable::of_array(borrow(bytes, kind, shape, column_major)?).named(names.as_deref())))
+    }
+
+    #[staticmethod]
+    fn frame(
+        columns: Vec<Column<'_>>,
+        rows: usize,
+        names: Option<Vec<String>>,
+        nests: Vec<(String, usize, usize)>,
+    ) -> PyResult<Table> {
+        let columns = columns.into_iter().map(|column| column.typed(rows)).collect::<PyResult<_>>()?;
+        let nests = nests.into_iter().map(|(name, start, end)| (name, start..end)).collect();
+        let table = MemoryTable::of_frame(Frame { columns, nests });
+        Ok(Table(table.ok_or_else(|| PyValueError::new_err("a frame needs a column"))?.named(names.as_deref())))
     }
 
     #[staticmethod]
@@ -74,6 +106,7 @@ impl Table {
         columns: PyReadonlyArray1<'_, u32>,
         values: PyReadonlyArray1<'_, f64>,
         width: usize,
+        float_bytes: usize,
         name: &str,
     ) -> PyResult<Table> {
         let matrix = SparseMatrix {
@@ -81,7 +114,7 @@ impl Table {
             columns: columns.as_array().to_vec(),
             values: vector(&values),
         };
-        MemoryTable::of_sparse(matrix, width, name).map(Table).map_err(raise)
+        MemoryTable::of_sparse(matrix, width, float_bytes, name).map(Table).map_err(raise)
     }
 
     fn checksum(&self, py: Python<'_>, call: &crate::calls::Call) -> PyResult<String> {

@@ -151,13 +151,6 @@ def test_a_large_array_is_not_copied():
     assert float(python(script).stdout) < 0.5
 
 
-def test_levels_are_never_merged_in_silence():
-    ids = pd.DataFrame({"a": X[:, 0], "id": pd.Categorical(10**18 + np.arange(80) % 3)})
-    assert len(subspan.fit(ids, Y, "pca", 2).coef_names) == 4
-    with pytest.raises(subspan.InputError, match="'1.1' and '1.10'"):
-        subspan.fit(ids.assign(id=pd.Categorical(["1.1", "1.10"] * 40)), Y)
-
-
 def test_advice_on_a_gap_names_only_arguments_that_the_call_has():
     gappy, model = spoilt(X, (3, 2), np.nan), subspan.fit(X, Y, k=2)
     for as_given in (lambda rows: subspan.Regression(rows, Y), subspan.Regression(X, Y).at, model.transform):

@@ -63,3 +63,28 @@ fn the_spellings_of_missing_values_hold_for_new_rows() {
 fn a_row_of_totals_among_new_rows_is_reported() {
     assert_noticed(&stream(&prepared(""), "n,a,b\np,1,2\nq,1,2\nTotal,2,4\n", "").unwrap().1, "line 4: the last row");
 }
+
+#[test]
+fn numerals_are_told_apart_only_where_training_spells_one_value_in_two_ways() {
+    let levels = |cells: &str| {
+        let text = format!("v,y\n{}", String::from_iter(cells.split(' ').map(|cell| format!("{cell},1\n"))));
+        raw(text, "target = 'y', categorical = 'v'").unwrap().preparation
+    };
+    let codes = levels("1.1 1.10 1.2 2 2.0");
+    assert_eq!(codes.columns.encoded_names(), ["v=1.1", "v=1.10", "v=1.2", "v=2"]);
+    let rows = stream(&codes, "v\n1.10\n1.20\n2.00\n", "").unwrap().0;
+    assert_eq!(rows, [[0., 1., 0., 0.], [0., 0., 0., 0.], [0., 0., 0., 1.]].concat());
+
+    // Older models have only such levels.
+    let values = levels("1.10 1 1152921504606847000");
+    assert_eq!(values.columns.encoded_names(), ["v=1", "v=1.1", "v=1152921504606847000"]);
+    let rows = stream(&values, "v\n1.100\n1e0\ntrue\n1152921504606846976\n", "").unwrap().0;
+    assert_eq!(rows, [[0., 1., 0.], [1., 0., 0.], [1., 0., 0.], [0., 0., 1.]].concat());
+}
+
+#[test]
+fn transposing_is_advised_only_where_it_would_help() {
+    let advises = |text| stream(&prepared(""), text, "").unwrap_err().to_string().contains("transpose");
+    assert!(advises("name,p,q,r\na,1.5,2.5,3\nb,4,5.5,6\n"));
+    assert!(!advises("a,y\n1.5,2.5\n3.5,4.5\n"));
+}

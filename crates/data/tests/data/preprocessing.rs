@@ -78,3 +78,18 @@ proptest! {
         assert_close(&contents(&loaded(&format!("a,y\n{rows}"), "").train).0, &expected);
     }
 }
+
+#[test]
+fn many_levels_are_encoded_as_they_are_read() {
+    let rows = String::from_iter((0..90).map(|row| format!("{row},L{:02},{},1\n", row % 30, -row)));
+    let train = raw(format!("a,c,b,y\n{rows}"), "target = 'y', categorical = 'c'").unwrap().train;
+    let expected = |row: usize, feature: usize| match feature {
+        0 => row as f64,
+        31 => -(row as f64),
+        _ => f64::from(feature == 1 + row % 30),
+    };
+    for features in [0..32, 5..9, 20..32] {
+        let tile = train.tile(10..70, features.clone(), &mut Vec::new()).unwrap().to_owned();
+        assert_eq!(tile, faer::Mat::from_fn(60, features.len(), |i, j| expected(10 + i, features.start + j)));
+    }
+}

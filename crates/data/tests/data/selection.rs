@@ -42,6 +42,17 @@ fn columns_are_found_by_name_before_number() {
 }
 
 #[test]
+fn a_number_names_a_wavelength_before_it_counts_columns() {
+    let text = "2.0,4.0,6.0,y\n1.5,2.5,3.5,4.5\n";
+    let loaded = raw(text, "target = 'y', drop = 2").unwrap();
+    assert_eq!(contents(&loaded.train).0, [2.5, 3.5]);
+    assert_noticed(&loaded.notices, "--drop 2 is the column of that name, \"2.0\", which is number 1");
+    for counted in ["'2..2'", "'@1'"] {
+        assert_eq!(contents(&raw(text, &format!("target = 'y', drop = {counted}")).unwrap().train).0, [1.5, 3.5]);
+    }
+}
+
+#[test]
 fn splits_name_the_test_rows() {
     let text =
         "Age (day),site,day,a,y\n7,n,2020-01-05,0,1\n28,s,2020-02-05,0,2\n56,n,2020-03-05,0,3\n90,s,2020-04-05,0,4\n";

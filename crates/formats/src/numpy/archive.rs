@@ -111,12 +111,12 @@ impl ArchiveReader {
     }
 
     /// A list of numbers, and the size of its floats, or 8 if it holds other numbers.
-    pub(super) fn list(&mut self, name: &str) -> Result<(Vec<f64>, usize)> {
+    pub(super) fn list(&mut self, name: &str) -> Result<(Vec<f64>, npyz::TypeStr)> {
         let (header, blob) = self.entry(name)?;
         if header.kind.type_char() == TypeChar::Complex {
             return Err(Error::in_file(&self.file, " holds complex numbers").remedy("save real ones"));
         }
-        Ok((self.numbers(name, &header, blob)?, header.float_bytes()))
+        Ok((self.numbers(name, &header, blob)?, header.kind))
     }
 
     /// One short string, of bytes or of characters.

@@ -6,5 +6,5 @@ mod npz;
 mod scipy;
 
 pub use archive::{ArchiveReader, ArchiveWriter};
-pub(crate) use npy::{MAGIC, element_of, open as open_npy};
+pub(crate) use npy::{MAGIC, open as open_npy};
 pub(crate) use npz::open as open_npz;

@@ -5,7 +5,7 @@ use subspan_message::{Error, Result};
 
 use crate::array::{Array, Decode, Element};
 use crate::array_body::ArrayBody;
-use crate::blob::Blob;
+use crate::blob::{Blob, HeldBytes};
 use crate::failure::{damaged, no_rows, reading};
 use crate::guard::guarded;
 use crate::layout::Layout;
@@ -67,11 +67,6 @@ fn forget_python_2(header: &mut [u8]) {
 }
 
 impl Header {
-    /// The size of its floats, or 8 if it holds other numbers.
-    pub fn float_bytes(&self) -> usize {
-        float_bytes(&self.kind)
-    }
-
     /// The values as `rows` × `width`, if they are real numbers.
     pub fn array(&self, blob: Blob, rows: usize, width: usize) -> Option<Array> {
         let column_major = self.parsed.order() == Order::Fortran && rows > 1 && width > 1;
@@ -79,13 +74,17 @@ impl Header {
     }
 }
 
-/// For a type as NumPy spells it, such as `<f4`: how it is stored, and the size of its floats or else 8.
-pub(crate) fn element_of(spelt: &str) -> Option<(Element, usize)> {
-    let kind: TypeStr = spelt.parse().ok()?;
-    Some((element(&kind)?, float_bytes(&kind)))
+impl Array {
+    /// A NumPy array's `bytes`, read where they lie. `None` unless they fit the shape and a real type, such as `<f4`.
+    pub fn of_numpy(bytes: HeldBytes, kind: &str, (rows, width): (usize, usize), column_major: bool) -> Option<Array> {
+        let (element, blob) = (element(&kind.parse().ok()?)?, Blob::of_bytes(bytes));
+        let fits = rows.checked_mul(width)?.checked_mul(element.size)? as u64 == blob.size();
+        let column_major = column_major && rows > 1 && width > 1;
+        fits.then_some(Array { blob, offset: 0, rows, width, element, column_major })
+    }
 }
 
-fn float_bytes(kind: &TypeStr) -> usize {
+pub(super) fn float_bytes(kind: &TypeStr) -> usize {
     kind.num_bytes().filter(|_| kind.type_char() == TypeChar::Float).unwrap_or(8)
 }
 
@@ -118,7 +117,14 @@ fn element(kind: &TypeStr) -> Option<Element> {
         (TypeChar::Uint | TypeChar::Bool, 1) => decoder!(u8, f64::from),
         _ => return None,
     };
-    Some(Element { size, decode })
+    let exact: Option<fn([u8; 8]) -> i128> = match (kind.type_char(), size, big) {
+        (TypeChar::Int, 8, false) => Some(|bytes| i64::from_le_bytes(bytes).into()),
+        (TypeChar::Int, 8, true) => Some(|bytes| i64::from_be_bytes(bytes).into()),
+        (TypeChar::Uint, 8, false) => Some(|bytes| u64::from_le_bytes(bytes).into()),
+        (TypeChar::Uint, 8, true) => Some(|bytes| u64::from_be_bytes(bytes).into()),
+        _ => None,
+    };
+    Some(Element { size, float_bytes: float_bytes(kind), decode, exact })
 }
 
 pub(crate) fn open(blob: Blob, file: &str) -> Result<Opened> {
@@ -139,5 +145,5 @@ pub(crate) fn open(blob: Blob, file: &str) -> Result<Opened> {
         return Err(no_rows(file));
     }
     let layout = Layout::new(file, "row", width, None);
-    Ok((layout, Box::new(ArrayBody::new(file, array, header.float_bytes()))))
+    Ok((layout, Box::new(ArrayBody::new(file, array))))
 }

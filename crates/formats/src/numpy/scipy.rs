@@ -1,12 +1,14 @@
 //! The archives of `scipy.sparse.save_npz`.
 
+use npyz::{TypeChar, TypeStr};
 use subspan_message::{Error, Result, quoted};
 
 use super::archive::ArchiveReader;
+use super::npy::float_bytes;
 use crate::failure::damaged;
 use crate::layout::Layout;
 use crate::sparse::{SparseBody, SparseMatrix, check_sparse_shape};
-use crate::table::Opened;
+use crate::table::{Opened, narrowed};
 
 pub(super) fn is_sparse(arrays: &[String]) -> bool {
     ["format", "shape", "data"].iter().all(|name| arrays.iter().any(|array| array == name))
@@ -22,7 +24,7 @@ pub(super) fn open(mut archive: ArchiveReader, file: &str) -> Result<Opened> {
         return Err(Error::in_file(file, format!(" is a sparse matrix in the format {}", quoted(&format)))
             .remedy("convert it with .tocsr(), and save it again"));
     }
-    let (values, float_bytes) = archive.list("data")?;
+    let (values, kind) = archive.list("data")?;
     let mut lines_of = |count| expand(&archive.integers("indptr")?, count, values.len(), file);
     let (row_of, column_of) = match format.as_str() {
         "csr" => (lines_of(rows)?, archive.integers("indices")?),
@@ -33,8 +35,19 @@ pub(super) fn open(mut archive: ArchiveReader, file: &str) -> Result<Opened> {
     if !fits(&row_of, rows) || !fits(&column_of, width) {
         return Err(damaged(file, "its indices do not fit its shape and its values"));
     }
-    let matrix = SparseMatrix::from_entries(rows, &row_of, &column_of, &values);
-    Ok((Layout::new(file, "row", width, None), Box::new(SparseBody::of_matrix(matrix, width, float_bytes))))
+    let matrix = SparseMatrix::from_entries(rows, &row_of, &column_of, &values, |a, b| sum_in(&kind, a, b));
+    Ok((Layout::new(file, "row", width, None), Box::new(SparseBody::of_matrix(matrix, width, float_bytes(&kind)))))
+}
+
+/// SciPy adds the entries of one place in their own type, so booleans stay 0 or 1 and small integers wrap.
+fn sum_in(kind: &TypeStr, a: f64, b: f64) -> f64 {
+    let spare_bits = 128 - 8 * kind.num_bytes().unwrap_or(8);
+    match kind.type_char() {
+        TypeChar::Bool => a.max(b),
+        TypeChar::Int => (((a + b) as i128) << spare_bits >> spare_bits) as f64,
+        TypeChar::Uint => (((a + b) as u128) << spare_bits >> spare_bits) as f64,
+        _ => narrowed(a + b, float_bytes(kind)),
+    }
 }
 
 /// Each entry's line, from where each of `count` lines starts.

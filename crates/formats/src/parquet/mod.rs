@@ -116,6 +116,8 @@ impl Columns {
         };
         if leaf.is_repeated || leaf.holds == Holds::Spans {
             self.layout.unspelt.push(self.layout.width);
+        } else if leaf.is_dictionary && holds.is_none() {
+            self.layout.written_as_categories.push(self.layout.width);
         }
         self.add([leaf.name.clone()], holds, Store::Leaf(index));
         false

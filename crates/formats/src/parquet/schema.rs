@@ -45,6 +45,8 @@ pub(super) struct Leaf {
     pub is_repeated: bool,
     /// Whether pandas kept row names in it.
     pub is_index: bool,
+    /// Whether its writer had it as a category.
+    pub is_dictionary: bool,
     /// The bytes of its floats; 8 for any other number.
     pub float_bytes: usize,
     /// The time zone in which to show its timestamps, if they count from midnight in UTC.
@@ -55,6 +57,7 @@ pub(super) struct Leaf {
 #[derive(Clone, Default)]
 struct Notes {
     is_span: bool,
+    is_dictionary: bool,
     zone: Option<String>,
 }
 
@@ -76,6 +79,7 @@ pub(super) fn leaves(metadata: &FileMetaData) -> Vec<Leaf> {
             holds: if notes.is_span || spans.contains(path[0].as_str()) { Holds::Spans } else { holds(column) },
             is_repeated: column.max_rep_level() > 0,
             is_index: index.iter().any(|column| *column == name) || name.starts_with("__index_level_"),
+            is_dictionary: notes.is_dictionary,
             float_bytes: match (column.physical_type(), column.logical_type_ref()) {
                 (Type::FLOAT, _) => 4,
                 (_, Some(LogicalType::Float16)) => 2,
@@ -150,9 +154,11 @@ fn arrow_notes(encoded: &str, count: usize) -> Option<Vec<Notes>> {
             Some(children) if pending.len() + children.len() > bytes.len() => return None,
             Some(children) => pending.extend(children.iter().rev().collect::<Result<Vec<_>, _>>().ok()?),
             None => notes.push(match field.type_().ok()?? {
-                TypeRef::Duration(_) | TypeRef::Interval(_) => Notes { is_span: true, zone: None },
-                TypeRef::Timestamp(time) => Notes { is_span: false, zone: time.timezone().ok()?.map(str::to_owned) },
-                _ => Notes::default(),
+                TypeRef::Duration(_) | TypeRef::Interval(_) => Notes { is_span: true, ..Notes::default() },
+                TypeRef::Timestamp(time) => {
+                    Notes { zone: time.timezone().ok()?.map(str::to_owned), ..Notes::default() }
+                }
+                _ => Notes { is_dictionary: field.dictionary().ok()?.is_some(), ..Notes::default() },
             }),
         }
     }

@@ -8,7 +8,7 @@ use super::number::{Kind, any_number};
 use super::numbered::{continues_header, counts_up, names_by_numbers};
 use super::reading::Reading;
 use super::sample::{Record, usual_width};
-use crate::names::folded;
+use crate::layout::folded;
 use crate::options::Choice;
 
 /// Indices among the sampled records.

@@ -4,12 +4,15 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """The data or an argument cannot be used. The message names the place."""
+
+    _code: str | None = None
+    _parts: Sequence[str] = ()
 
 
 class PluginError(RuntimeError):
@@ -26,8 +29,6 @@ class ConformanceError(AssertionError):
 class SubspanWarning(UserWarning):
     """The numbers may be wrong, or may not mean what they seem to."""
 
-
-ARRAYS = ("X", "X_test", "y", "y_test", "reference")
 
 # The engine's phrases that are about files or Rust, and what they are here.
 PHRASES = [
@@ -49,40 +50,35 @@ def worded(message: str) -> str:
     return message
 
 
+def _joined(problem: str, remedy: str, context: str) -> str:
+    return worded("; ".join(filter(None, (problem, remedy))) + context)
+
+
 def from_engine(
-    kind: str,
-    message: str,
-    key: str | None,
-    file: str | None,
-    row: int | None,
-    column: str | None,
-    cause: BaseException | None,
+    kind: str, code: str | None, parts: list[str], key: str | None, cause: BaseException | None
 ) -> BaseException:
     """The exception for one of the engine's errors. That of a user's own function is raised again as it is."""
-    message = worded(message)
     if cause is not None:
-        cause.__dict__.setdefault("__notes__", []).append("subspan: " + message.partition(": it raised")[0])
+        cause.__dict__.setdefault("__notes__", []).append("subspan: " + _joined(*parts).partition(": it raised")[0])
         return cause
     if key:
         name = re.sub(r"^(data|model)\.|(?<=\.)\d+\.", "", key)
-        message = f"{name}: {message}"
-    if file in ARRAYS and row:
-        # The engine counts from 1, as people do in a file.
-        position = f", {int(column) - 1}" if column and column.isdigit() and not file.startswith("y") else ""
-        if position or file.startswith("y"):
-            message = message.replace(": ", f" ({file}[{row - 1}{position}]): ", 1)
-        else:
-            message = message.replace(": ", f" (the row at position {row - 1}): ", 1)
-    return {"input": InputError, "plugin": PluginError, "system": OSError}[kind](message)
+        parts[0] = f"{name}: {parts[0]}"
+    error = {"input": InputError, "plugin": PluginError, "system": OSError}[kind](_joined(*parts))
+    if isinstance(error, InputError):
+        error._code, error._parts = code, parts
+    return error
 
 
 @contextmanager
-def taking_data_as_given() -> Iterator[None]:
-    """For a call that has no `missing` argument, which the engine's advice on a gap names."""
+def taking_data_as_given(remedy: str = "fill it in, or leave out its row") -> Iterator[None]:
+    """For a call that lacks the values of `missing` that the engine advises for a gap."""
     try:
         yield
     except InputError as error:
-        error.args = (re.sub(r"pass missing=.*", "fill it in, or leave out its row", str(error)),)
+        if error._code == "MissingValue":
+            problem, _, context = error._parts
+            error.args = (_joined(problem, remedy, context),)
         raise
 
 

@@ -2,8 +2,8 @@
 
 import numbers
 import os
-import re
 import sys
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,9 +14,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._arguments import floats
 from ._errors import InputError
-
-Column = tuple[NDArray[Any], list[str] | None]
-"""Numbers, or else codes with the word that each stands for. NaN is missing."""
+from ._frames import Column, Field, coded, collected, fields, is_of, of_objects
 
 Columns = str | int | Iterable[str | int] | None
 """Columns by their names, or by their positions from 0."""
@@ -32,12 +30,6 @@ class Table:
     """Whether it may be the user's own memory."""
 
 
-def _is(value: object, package: str, kind: str) -> bool:
-    """It imports nothing: a value cannot be of a package that is not loaded."""
-    module = sys.modules.get(package)
-    return module is not None and isinstance(value, getattr(module, kind))
-
-
 def _is_sparse(value: object) -> bool:
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and bool(sparse.issparse(value))
@@ -51,83 +43,43 @@ def _check_shape(shape: tuple[int, ...], name: str) -> None:
         raise InputError(f"{name} is empty: it has the shape {shape}")
 
 
-def _dense(array: NDArray[Any], names: list[str] | None = None, words: dict[int, list[str]] | None = None) -> Table:
+def _dense(array: NDArray[Any], names: list[str] | None = None, copy_below: int = 0) -> Table:
     """The engine reads the array where it lies, whatever its real dtype."""
+    is_copied = array.nbytes < copy_below
     if array.dtype.itemsize > 8:
         array = array.astype(np.float64)
-    if not array.flags.forc:
-        array = np.ascontiguousarray(array)
+    if is_copied or not array.flags.forc:
+        array = array.copy("A")
     memory = array.reshape(-1, order="A").view(np.uint8)
     shape = (array.shape[0], array.shape[1])
-    return Table(
-        _native.Table.dense(memory, array.dtype.str, shape, not array.flags.c_contiguous, names, words or {}), shape
-    )
+    native = _native.Table.dense(memory, array.dtype.str, shape, not array.flags.c_contiguous, names)
+    return Table(native, shape, is_borrowed=not is_copied)
 
 
-def _is_missing(cell: object) -> bool:
-    return (
-        cell is None
-        or cell is getattr(sys.modules.get("pandas"), "NA", None)
-        or (isinstance(cell, float | np.floating) and bool(np.isnan(cell)))
-    )
+def _of_fields(given: Iterable[Field], shape: tuple[int, ...], is_named: bool, copy_below: int) -> Table:
+    columns: list[Column] = []
+    names, nests, categorical = [], [], []
+    for position, (name, leaves, is_category) in enumerate(given):
+        if "" not in leaves:
+            nests.append((name, len(columns), len(columns) + len(leaves)))
+        if is_category:
+            categorical.append(position)
+        names += [name + ending for ending in leaves]
+        columns += leaves.values()
+    is_copied = sum(column.values.nbytes for column in columns) < copy_below
+    if is_copied:
+        columns = [replace(column, values=column.values.copy()) for column in columns]
+    native = _native.Table.frame(columns, shape[0], names if is_named else None, nests)
+    return Table(native, shape, categorical, not is_copied)
 
 
-def _check_distinct(words: Iterable[str], name: str) -> None:
-    """The engine takes a decimal for its value, so that a level is the same in every format."""
-    by_value: dict[float, str] = {}
-    for word in words:
-        if re.fullmatch(r"[+-]?(0|[1-9]\d{0,14})(\.\d*)?", word) and by_value.setdefault(float(word), word) != word:
-            first = by_value[float(word)]
-            raise InputError(f"{name} has the levels {first!r} and {word!r}, which are one number; prefix a letter")
-
-
-def _of_objects(cells: Sequence[Any], name: str, is_category: bool = False) -> Column:
-    given = [cell for cell in cells if cell is not None]
-    is_long_code = any(isinstance(cell, numbers.Integral) and abs(int(cell)) > 2**53 for cell in given)
-    if all(isinstance(cell, numbers.Number | np.bool_) for cell in given) and not (is_category and is_long_code):
-        return floats(np.array([np.nan if cell is None else cell for cell in cells], dtype=object), name), None
-    codes: dict[str, int] = {}
-    coded = [np.nan if _is_missing(cell) else codes.setdefault(str(cell), len(codes)) for cell in cells]
-    _check_distinct(codes, name)
-    return np.array(coded, dtype=np.float64), list(codes)
-
-
-def _of_columns(columns: Iterable[Column], shape: tuple[int, ...], names: list[str] | None) -> Table:
-    values, words = np.empty(shape), {}
-    for position, (column, own) in enumerate(columns):
-        values[:, position] = column
-        if own is not None:
-            words[position] = own
-    return _dense(values, names, words)
-
-
-def _pandas_column(series: Any, name: str) -> Column:
-    if series.dtype.kind in "biuf":
-        return series.to_numpy(np.float64, na_value=np.nan), None
-    cells = [None if gap else cell for cell, gap in zip(series, series.isna(), strict=True)]
-    return _of_objects(cells, name, series.dtype.name == "category")
-
-
-def _of_pandas(frame: Any, name: str) -> Table:
-    is_unnamed = list(frame.columns) == list(range(frame.shape[1]))
-    names, kinds = None if is_unnamed else [str(column) for column in frame.columns], set(frame.dtypes)
-    if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
-        return _dense(frame.to_numpy(None if len(kinds) == 1 else np.float64), names)
-    table = _of_columns((_pandas_column(series, name) for _, series in frame.items()), frame.shape, names)
-    return Table(table.native, table.shape, [at for at, kind in enumerate(frame.dtypes) if kind.name == "category"])
-
-
-def _of_polars(frame: Any, name: str) -> Table:
-    polars = sys.modules["polars"]
-
-    def column(series: Any) -> Column:
-        if series.dtype.is_numeric() or series.dtype == polars.Boolean:
-            return series.cast(polars.Float64).to_numpy(), None
-        return _of_objects(series.to_list(), name)
-
-    table = _of_columns(map(column, frame.get_columns()), frame.shape, frame.columns)
-    named = [at for at, kind in enumerate(frame.dtypes) if isinstance(kind, polars.Categorical | polars.Enum)]
-    return Table(table.native, table.shape, named)
+def _of_frame(frame: Any, name: str, copy_below: int) -> Table:
+    _check_shape(frame.shape, name)
+    if is_of(frame, "pandas", "DataFrame"):
+        kind, *others = set(frame.dtypes)
+        if not others and isinstance(kind, np.dtype) and kind.kind in "iuf":
+            return _dense(frame.to_numpy(), [str(label) for label in frame.columns], copy_below)
+    return _of_fields(fields(frame, name), frame.shape, True, copy_below)
 
 
 def _of_sparse(matrix: Any, name: str) -> Table:
@@ -136,40 +88,44 @@ def _of_sparse(matrix: Any, name: str) -> Table:
         rows = rows.copy()
         rows.sum_duplicates()
     parts = rows.indptr.astype(np.uintp), rows.indices.astype(np.uint32), floats(rows.data, name)
-    return Table(_native.Table.sparse(*parts, rows.shape[1], name), rows.shape)
+    float_bytes = min(rows.dtype.itemsize, 8) if rows.dtype.kind == "f" else 8
+    return Table(_native.Table.sparse(*parts, rows.shape[1], float_bytes, name), rows.shape)
+
+
+def _with_nan(value: Any, name: str) -> NDArray[Any]:
+    """As floats with NaN in any gap. Narrow floats stay so, since `na` and `split` match at their precision."""
+    is_nullable = is_of(value, "pandas", "Series") and value.dtype.kind in "biuf"
+    array = floats(value.to_numpy(np.float64, na_value=np.nan) if is_nullable else value, name)
+    kind = np.asarray(value).dtype
+    return array.astype(kind) if kind.kind == "f" and kind.itemsize < 8 else array
 
 
 def of_inputs(value: Any, name: str, copy_below: int = 0) -> Table:
     """An array of fewer bytes than `copy_below` is copied, so that a later change to it does not matter."""
-    for package, convert in (("pandas", _of_pandas), ("polars", _of_polars)):
-        if _is(value, package, "DataFrame"):
-            _check_shape(value.shape, name)
-            is_copied = package == "pandas" and 8 * value.size < copy_below
-            table = convert(value.copy() if is_copied else value, name)
-            return replace(table, is_borrowed=package == "pandas" and not is_copied)
+    value = collected(value)
+    is_arrow = is_of(value, "pyarrow", "Table", "RecordBatch")
+    if is_arrow or is_of(value, "pandas", "DataFrame") or is_of(value, "polars", "DataFrame"):
+        return _of_frame(value, name, copy_below)
     if _is_sparse(value):
         _check_shape(value.shape, name)
         return _of_sparse(value, name)
     try:
-        array = floats(value, name) if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
+        array = _with_nan(value, name) if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{name} is not an array: {error}") from None
     _check_shape(array.shape, name)
     if array.dtype.kind in "OUT":
         # A list that mixes words and numbers would otherwise be all words.
         array = np.asarray(value, dtype=object)
-        return _of_columns((_of_objects(list(column), name) for column in array.T), array.shape, None)
+        return _of_fields((("", of_objects(cells, name), False) for cells in array.T), array.shape, False, copy_below)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} has the dtype {array.dtype}; give real numbers")
-    is_copied = array.nbytes < copy_below
-    return replace(_dense(array.copy("K") if is_copied else array), is_borrowed=not is_copied)
+    return _dense(array, None, copy_below)
 
 
 def _of_labels(value: Any, name: str) -> Table:
     called = getattr(value, "name", None)
-    if _is(value, "pandas", "Series") and value.dtype.kind in "biuf":
-        value = value.to_numpy(np.float64, na_value=np.nan)
-    array = floats(value, name)
+    array = _with_nan(collected(value), name)
     if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
         raise InputError(f"{name} has the shape {array.shape}; give one label for each row")
     _check_shape((len(array), 1), name)
@@ -177,7 +133,7 @@ def _of_labels(value: Any, name: str) -> Table:
 
 
 def _named(columns: Columns, name: str) -> list[str]:
-    """In the engine's words, in which a range of numbers counts from 1."""
+    """In the engine's words, in which `@0` is the first position."""
     if columns is None:
         return []
     words = []
@@ -185,7 +141,7 @@ def _named(columns: Columns, name: str) -> list[str]:
         if isinstance(column, str):
             words.append(column)
         elif isinstance(column, numbers.Integral) and not isinstance(column, bool) and int(column) >= 0:
-            words.append(f"{int(column) + 1}..{int(column) + 1}")
+            words.append(f"@{column}")
         else:
             raise InputError(f"{name} holds {column!r}; give columns' names, or their positions from 0")
     return words
@@ -231,10 +187,12 @@ class Data:
             cells = np.asarray(groups, dtype=object)
             if cells.ndim != 1 or not len(cells):
                 raise InputError(f"groups has the shape {cells.shape}; give one value for each row")
-            codes, _ = _of_objects([f"={cell}" for cell in cells], "groups")
+            codes = coded(unicodedata.normalize("NFC", str(cell)) for cell in cells).values
             self.add_rows("groups", "groups", _dense(codes.reshape(-1, 1)), "X")
         by_dtype = self.tables["X"].categorical if "X" in self.tables else ()
-        self.keys["categorical"] = _named(categorical, "categorical") + _named(by_dtype, "X") or None
+        # A range is never taken for a name.
+        ranges = [f"{position + 1}..{position + 1}" for position in by_dtype]
+        self.keys["categorical"] = _named(categorical, "categorical") + ranges or None
         self.keys["drop"] = _named(drop, "drop") or None
 
     def add_test(self, X_test: Any, y_test: Any, reference: Any) -> None:

@@ -11,13 +11,16 @@ except ImportError as error:
     raise ImportError("subspan.sklearn needs scikit-learn 1.6 or later: pip install 'subspan[sklearn]'") from error
 
 from ._arguments import Array, FilePath
-from ._errors import InputError
+from ._errors import InputError, taking_data_as_given
 from ._experiments import Sd, fit
+from ._frames import collected
 from ._model import Model
 from ._plugins import Projection
 from ._tables import Columns
 
 __all__ = ["SubspaceRegressor"]
+
+ON_A_GAP = 'fill it in, or leave out its row; an estimator with missing="mean" fills in features'
 
 
 class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -52,7 +55,7 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
     Attributes
     ----------
     coef_ : ndarray
-        The weights, in the data's own units. A category has one for each level.
+        The weights, in the data's own units. A category has one for each level, and a dropped column has 0.
     intercept_ : float
     k_ : int
     model_ : subspan.Model
@@ -102,6 +105,7 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
 
     def _checked(self, X: Any, is_fit: bool) -> Any:
         """A frame goes to the engine as it is, with its words. The engine also finds NaN, and names its place."""
+        X = collected(X)
         is_frame = hasattr(X, "columns")
         has_words = self.categorical is not None or self.drop is not None or (not is_fit and self._has_categories)
         how = {"accept_sparse": "csr", "ensure_all_finite": False, "dtype": None if has_words else "numeric"}
@@ -122,15 +126,21 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         except ValueError as error:
             raise InputError(str(error)) from None
         settings = {name: getattr(self, name) for name in SubspaceRegressor._get_param_names()}
-        self.model_: Model = fit(X, labels, groups=groups, reference=reference, **settings)
-        self.coef_, self.intercept_, self.k_ = self.model_.coef, self.model_.intercept, self.model_.k
+        with taking_data_as_given(ON_A_GAP):
+            self.model_: Model = fit(X, labels, groups=groups, reference=reference, **settings)
+        # Feature selectors take the place of a weight for that of its column.
+        width, sources = self.model_._native.weight_sources()
+        dropped = np.setdiff1d(np.arange(width), sources)
+        self.coef_ = np.insert(self.model_.coef, np.searchsorted(sources, dropped), 0)
+        self.intercept_, self.k_ = self.model_.intercept, self.model_.k
         self._n_features_out, self._has_categories = self.k_, self.model_._native.has_categories()
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
         """The predictive mean of each row, and with `return_std` its sd, noise included."""
         check_is_fitted(self, "model_")
-        mean, sd = self.model_.predict(self._checked(X, is_fit=False), return_std=True)
+        with taking_data_as_given(ON_A_GAP):
+            mean, sd = self.model_.predict(self._checked(X, is_fit=False), return_std=True)
         return (mean, sd) if return_std else mean
 
     def transform(self, X: Any) -> Array:

@@ -1,0 +1,9 @@
+//! What a message is about, for code that must tell one from another.
+
+/// The cause of an error or a notice. A cause gets its code once some caller acts on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Code {
+    /// A feature or a label has no value.
+    MissingValue,
+}
