@@ -88,6 +88,15 @@ impl<'a> ColumnFinder<'a> {
         }
         let number = word.trim().parse::<usize>().ok();
         let numbered = number.and_then(|number| self.layout.numbered(number));
+        // Among the columns y, 0.5 and 1.0, the number 1 is y.
+        if let (Some(names), Some(counted), &[namesake]) = (names, &numbered, self.named(word))
+            && names[namesake] != word.trim()
+            && names[counted.start].parse::<f64>().is_err()
+        {
+            let (taken, other) = (self.layout.label(counted.start), self.layout.label(namesake));
+            notices.note(text!("{file}: {} is the column of that number, {taken}, not {other}", set(setting, word)));
+            return Ok(counted.clone().collect());
+        }
         let group = groups.iter().find(|group| folded(&group.name) == folded(word)).map(|group| group.columns.clone());
         match (self.named(word), group) {
             (&[column], _) => {

@@ -175,6 +175,7 @@ fn a_first_row_of_one_number_leaves_the_header_in_place() {
 fn a_columns_number_is_not_taken_for_a_name_with_decimals() {
     let text = "y,0.5,1.0,900.0\n11,1,2,3\n";
     assert_eq!(contents(&raw(text, "target = 1, header = 'yes'").unwrap().train).1, [11.0]);
+    assert_noticed(&raw(text, "target = 1, header = 'yes'").unwrap().notices, "\"y\", not \"1.0\"");
     assert_eq!(contents(&raw(text, "target = 900, header = 'yes'").unwrap().train).1, [3.0]);
 }
 
