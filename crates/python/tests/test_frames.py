@@ -148,6 +148,7 @@ def test_lists_and_structs_become_columns(form):
 
 
 @pytest.mark.parametrize("form", TYPED)
+@pytest.mark.filterwarnings("ignore:the 95% intervals are too narrow")
 def test_a_split_compares_at_its_columns_precision(form):
     table = TYPED[form](with_columns(dose=np.resize([0.1, 0.2, 0.3], ROWS).astype("f4")))
     for split, rows in (("dose > 0.2", 40), ("dose == 0.2", 40), ("dose <= 0.2", 80)):
