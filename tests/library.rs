@@ -191,6 +191,10 @@ fn a_curve_holds_the_held_out_scores_of_each_first_k_columns() {
             mean_of(&|error, sd| f64::from(error.abs() < 1.96 * sd)),
             1e-12,
         );
+        let beyond_noise =
+            |own: &subspan::Prediction| own.sd().iter().map(|sd| sd * sd - regression.noise_sd().powi(2)).sum::<f64>();
+        let share = beyond_noise(&prediction) / beyond_noise(&regression.predict(x_test).unwrap());
+        assert_close("variance_kept", scores.variance_kept(), share, 1e-10);
         assert_close("kl", scores.kl(), comparison.score(basis.subcols(0, k)).unwrap().kl(), 1e-10);
     }
     assert_close("the full rmse", comparison.full_scores().unwrap().rmse().unwrap(), curve[3].rmse().unwrap(), 1e-12);

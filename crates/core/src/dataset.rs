@@ -9,7 +9,7 @@ use crate::compress::{self, Compressed, CompressedLabels};
 use crate::grams::{GramCells, Grams};
 use crate::linalg::{column, into_vector, is_finite, product, zeros};
 use crate::route::{Load, is_large};
-use crate::{Error, Examples, GramOf, Lazy, PrincipalAxes, Products, Result, RowSource, Sds};
+use crate::{Classes, Error, Examples, GramOf, Lazy, PrincipalAxes, Products, Result, RowSource, Sds};
 
 /// About how many numbers a block of streamed rows holds.
 const BLOCK_VALUES: usize = 1 << 19;
@@ -89,6 +89,11 @@ impl Dataset {
     /// `None` for the rows of a table.
     pub fn examples(&self) -> Option<&Arc<Examples>> {
         self.examples.as_ref()
+    }
+
+    /// If the rows are labelled test examples of a classification.
+    pub fn classes(&self) -> Option<&Classes> {
+        self.examples()?.classes.as_ref()
     }
 
     /// The number of consecutive rows that belong to one example.

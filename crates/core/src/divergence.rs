@@ -1,5 +1,8 @@
-//! The scalar formulas of step 5, and the one place that decides what is rounding error.
+//! The formulas of step 5, and the one place that decides what is rounding error.
 
+use faer::{Mat, MatRef};
+
+use crate::linalg::Cholesky;
 use crate::{Result, beyond_floats};
 
 /// The relative error of a short chain of stable operations.
@@ -43,6 +46,41 @@ pub(crate) fn half_squares(what: &'static str, squares: f64, size: f64) -> Resul
         return Err(beyond_floats(what));
     }
     Ok(if squares > MEAN_ROUNDING * MEAN_ROUNDING * size { 0.5 * squares } else { 0.0 })
+}
+
+pub(crate) fn trace(matrix: MatRef<'_, f64>) -> f64 {
+    matrix.diagonal().column_vector().sum()
+}
+
+/// Where the full model has no variance, none is lost.
+pub(crate) fn share_kept(own: f64, full: f64) -> f64 {
+    if full > 0.0 { own / full } else { 1.0 }
+}
+
+/// `kl_mean`, `kl_cov` and `kl_reverse` between two Gaussians whose covariances are the identity plus `own` and `full`,
+/// and whose means lie `gap` apart.
+pub(crate) fn divergences(own: Mat<f64>, full: Mat<f64>, gap: &[f64]) -> Result<[f64; 3]> {
+    let root = |matrix| Cholesky::new(matrix, 1.0).ok_or_else(|| beyond_floats("the predictive covariance"));
+    let (own, full) = (root(own)?, root(full)?);
+    let ((kl_mean, kl_cov), reverse) = (one_way(&own, &full, gap), one_way(&full, &own, gap));
+    let all = [kl_mean, kl_cov, reverse.0 + reverse.1];
+    if all.iter().sum::<f64>().is_finite() { Ok(all) } else { Err(beyond_floats("kl")) }
+}
+
+/// The two parts of KL(from ‖ to). Each is a sum of terms that are not negative, so that nothing cancels.
+fn one_way(from: &Cholesky, to: &Cholesky, gap: &[f64]) -> (f64, f64) {
+    let size = gap.len();
+    let mut ratio = Mat::from_fn(size, size + 1, |i, j| match j {
+        _ if j == size => gap[i],
+        _ if j <= i => from.lower()[(i, j)],
+        _ => 0.0,
+    });
+    to.whiten(ratio.as_mut());
+    let of_column = |j: usize| {
+        let excess = ratio[(j, j)].powi(2) - 1.0;
+        (excess - 2.0 * ratio[(j, j)].ln()).max(0.0) + ratio.col(j).subrows(j + 1, size - j - 1).squared_norm_l2()
+    };
+    (0.5 * ratio.col(size).squared_norm_l2(), 0.5 * (0..size).map(of_column).sum::<f64>())
 }
 
 #[cfg(test)]

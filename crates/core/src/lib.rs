@@ -6,6 +6,7 @@
 //!
 //! This crate is internal to subspan. Programs use `subspan`, and plugins `subspan-projection`.
 
+mod approximation;
 mod axes;
 mod blocks;
 mod compress;
@@ -14,7 +15,6 @@ mod divergence;
 mod error;
 mod evidence;
 mod full;
-mod gaussian;
 mod grams;
 mod images;
 mod lanes;
@@ -32,12 +32,12 @@ mod rowwise;
 mod scorer;
 mod spectrum;
 
+pub use approximation::{Approximation, FullModel, Predictive};
 pub use axes::{PrincipalAxes, with_fixed_signs};
 pub use dataset::Dataset;
 pub use error::beyond_floats;
 pub use evidence::{Evidence, check_variation, maximise_evidence};
 pub use full::{FullMean, FullPredictive};
-pub use gaussian::{Divergence, GaussianScores, score_gaussian};
 pub use images::KnownImages;
 pub use lanes::{LaneDesign, LanePosteriors, LanePredictives, Lanes};
 pub use lazy::Lazy;

@@ -1,10 +1,10 @@
-//! A regression problem, as the scorer and the projections see it.
+//! A problem, which is rows, a likelihood and a prior, as the scorer and the projections see it.
 
 use std::ops::Index;
 
 use subspan_message::{key, text};
 
-use crate::{Dataset, Error, FullMean, FullPredictive, Lazy, Mean, Result, Sds, TestRows};
+use crate::{Dataset, Error, FullMean, FullPredictive, Lazy, Likelihood, Mean, Result, Sds, TestRows};
 
 /// One of the sets of rows of a problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +63,10 @@ pub trait Problem: Sync {
     fn sds(&self) -> Result<Sds>;
     /// Where the projected model gets its mean.
     fn mean(&self) -> Mean;
+    /// What was taken off the labels to centre them.
+    fn label_mean(&self) -> f64 {
+        0.0
+    }
     /// The full model's joint predictive at a side's inputs, apart from the labels.
     fn predictive(&self, side: Side) -> Result<&FullPredictive>;
     /// What the training labels add to that.
@@ -79,6 +83,7 @@ pub struct GivenProblem {
     reference: Option<Dataset>,
     sds: Sds,
     mean: Mean,
+    likelihood: Option<Likelihood>,
     predictives: Sides<Lazy<FullPredictive>>,
     means: Sides<Lazy<FullMean>>,
     test_rows: Lazy<TestRows>,
@@ -88,7 +93,17 @@ impl GivenProblem {
     /// `train` has labels. `test` may be a clone of it.
     pub fn new(train: Dataset, test: Dataset, sds: Sds, mean: Mean) -> GivenProblem {
         let (predictives, means, test_rows) = Default::default();
-        GivenProblem { train, test, reference: None, sds, mean, predictives, means, test_rows }
+        GivenProblem { train, test, reference: None, sds, mean, likelihood: None, predictives, means, test_rows }
+    }
+
+    /// Of a linearised network. Its mean stays its own output, so `train` needs no labels.
+    pub fn of_network(likelihood: Likelihood, train: Dataset, test: Dataset, sds: Sds) -> GivenProblem {
+        GivenProblem { likelihood: Some(likelihood), ..GivenProblem::new(train, test, sds, Mean::Full) }
+    }
+
+    /// How a network's outputs give its labels. `None` for a table.
+    pub fn likelihood(&self) -> Option<Likelihood> {
+        self.likelihood
     }
 
     /// The same, with reference rows.
@@ -99,7 +114,8 @@ impl GivenProblem {
 
     /// The same model, at other test rows.
     pub fn with_test_rows(&self, test: Dataset) -> GivenProblem {
-        GivenProblem::new(self.train.clone(), test, self.sds, self.mean).with_reference(self.reference.clone())
+        let other = GivenProblem::new(self.train.clone(), test, self.sds, self.mean);
+        GivenProblem { reference: self.reference.clone(), likelihood: self.likelihood, ..other }
     }
 
     /// The training rows.

@@ -5,8 +5,7 @@
 
 use faer::{Mat, MatRef};
 
-use crate::divergence::{half_difference, half_squares};
-use crate::gaussian::share_kept;
+use crate::divergence::{half_difference, half_squares, share_kept};
 use crate::images::Images;
 use crate::linalg::{
     Cholesky, Qr, add_product, apply, column, column_mut, divide_left, divide_right, householder_qr, is_finite,
@@ -50,7 +49,12 @@ impl ProjectedPosterior {
         } else {
             scaled_product(train.factor()?, basis, scale)
         };
-        let Qr { q: rotation, r: root } = ridge_qr(projected, sds.prior().recip())?;
+        Self::of_image(projected, sds)
+    }
+
+    /// From the training rows, or their factor, times the basis and over σ.
+    pub(crate) fn of_image(image: Mat<f64>, sds: Sds) -> Result<Self> {
+        let Qr { q: rotation, r: root } = ridge_qr(image, sds.prior().recip())?;
         Ok(ProjectedPosterior { noise: sds.noise(), root, rotation, takes_moment: false })
     }
 
@@ -80,10 +84,12 @@ impl ProjectedPosterior {
 
     /// w: the posterior mean in whitened coordinates, for the labels of `train`.
     pub(crate) fn whitened_mean(&self, train: &Dataset) -> Result<Vec<f64>> {
-        let labels = if self.takes_moment { train.cross_moment()? } else { train.label_coordinates()? };
-        let mut mean = apply(self.rotation.transpose(), labels);
-        mean.iter_mut().for_each(|entry| *entry /= self.noise);
-        Ok(mean)
+        Ok(self.whitened(if self.takes_moment { train.cross_moment()? } else { train.label_coordinates()? }))
+    }
+
+    /// The same, for labels in the coordinates of the image that it was made from.
+    pub(crate) fn whitened(&self, labels: &[f64]) -> Vec<f64> {
+        apply(self.rotation.transpose(), labels).iter().map(|entry| entry / self.noise).collect()
     }
 
     /// The posterior mean in the basis's coordinates, for the labels of `train`.

@@ -2,14 +2,13 @@
 
 use std::f64::consts::TAU;
 
-use faer::MatRef;
+use faer::{Mat, MatRef};
 
-use crate::divergence::half_squares;
+use crate::divergence::{divergences, half_squares};
 use crate::images::Images;
-use crate::linalg::{apply, column, into_vector, product};
-use crate::network::TestExamples;
+use crate::linalg::{add_product, apply, column, into_vector, product};
 use crate::projected::new_columns;
-use crate::{ClassScores, Dataset, Posterior, Products, ProjectedPosterior, Result, beyond_floats};
+use crate::{Dataset, Lazy, Posterior, Products, ProjectedPosterior, Result, Scores, beyond_floats};
 
 /// The standard normal's 97.5% quantile.
 const Z_95: f64 = 1.959_963_984_540_054;
@@ -96,17 +95,6 @@ pub fn held_out(
     sums.held_out(rows.count(), noise_sd * widening)
 }
 
-/// The scores of one subspace that need the rows.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct RowScores {
-    /// The mean over rows of the one-dimensional KL(projected ‖ full).
-    pub kl_pointwise: f64,
-    /// If there are test labels.
-    pub held_out: Option<HeldOut>,
-    /// If those are classes.
-    pub classes: Option<ClassScores>,
-}
-
 /// Sums over rows, in units of σ.
 #[derive(Clone, Copy, Debug, Default)]
 struct Sums {
@@ -148,13 +136,17 @@ pub struct TestRows {
     /// (mean/σ, variance/σ²).
     moments: Vec<(f64, f64)>,
     sums: Sums,
-    examples: Option<TestExamples>,
+    /// For a network: the covariance of each example's rows, one below the other, beyond the noise and over σ².
+    blocks: Option<Mat<f64>>,
+    own: Lazy<Scores>,
 }
 
 impl TestRows {
     /// Adds the means, for the labels of `train`, to the `variances` that `posterior` gave for its query `test`.
+    /// A network's training rows have no labels: its mean is its own output, which is 0 for its test rows.
     pub fn new(posterior: &Posterior, variances: &[f64], train: &Dataset, test: &Dataset) -> Result<TestRows> {
-        let (means, noise) = (posterior.means(train, test)?, posterior.sds().noise());
+        let means = if train.has_labels() { posterior.means(train, test)? } else { vec![0.0; test.count()] };
+        let noise = posterior.sds().noise();
         let mut sums = Sums { log_variance: variances.iter().map(|variance| variance.ln()).sum(), ..Sums::default() };
         if test.has_labels() {
             for ((label, mean), &variance) in test.labels()?.iter().zip(&means).zip(variances) {
@@ -162,22 +154,42 @@ impl TestRows {
             }
         }
         let moments = means.iter().zip(variances).map(|(mean, &variance)| (mean / noise, variance)).collect();
-        Ok(TestRows { test: test.clone(), noise, moments, sums, examples: TestExamples::new(posterior, test)? })
+        let blocks = test.examples().map(|_| posterior.blocks(test)).transpose()?;
+        Ok(TestRows { test: test.clone(), noise, moments, sums, blocks, own: Lazy::default() })
     }
 
-    /// The full model's predictive mean and variance of each row.
-    pub fn moments(&self) -> impl Iterator<Item = (f64, f64)> + '_ {
-        self.moments.iter().map(|(mean, variance)| (mean * self.noise, variance * self.noise * self.noise))
+    /// The full model's predictive mean of each row.
+    pub(crate) fn means(&self) -> impl Iterator<Item = f64> + '_ {
+        self.moments.iter().map(|(mean, _)| mean * self.noise)
     }
 
-    /// The full model's own scores, if there are test labels.
-    pub fn held_out(&self) -> Result<Option<HeldOut>> {
-        self.finish(&self.sums)
+    /// The full model's own scores.
+    pub fn full_scores(&self) -> Result<&Scores> {
+        self.own.get(|| {
+            let no_gap = vec![0.0; self.moments.len()];
+            let classes = self.test.classes().zip(self.blocks.as_ref());
+            let classes = classes.map(|(classes, blocks)| classes.score(&no_gap, blocks.as_ref())).transpose()?;
+            Ok(Scores { held_out: self.finish(&self.sums)?, classes, variance_kept: 1.0, ..Scores::default() })
+        })
     }
 
-    /// The full model's own scores, if the test labels are classes.
-    pub fn class_scores(&self) -> Option<ClassScores> {
-        self.examples.as_ref()?.class_scores
+    /// The scores by rows of a predictive whose mean is `gap` from the full one, and which has `own` blocks in place of
+    /// the `full` ones. All are in units of σ.
+    pub(crate) fn score_blocks(&self, gap: &[f64], own: MatRef<'_, f64>, full: MatRef<'_, f64>) -> Result<Scores> {
+        let (size, mut sums) = (own.ncols(), Sums::default());
+        for first in (0..gap.len()).step_by(size) {
+            let [own, full] = [own, full].map(|blocks| blocks.subrows(first, size).to_owned());
+            let [kl_mean, kl_cov, _] = divergences(own, full, &gap[first..first + size])?;
+            sums.divergence += kl_mean + kl_cov;
+        }
+        for (i, label) in if self.test.has_labels() { self.test.labels()? } else { &[] }.iter().enumerate() {
+            let variance = 1.0 + own[(i, i % size)];
+            sums.log_variance += variance.ln();
+            sums.add_error(label / self.noise - (self.moments[i].0 + gap[i]), variance);
+        }
+        let classes = self.test.classes().map(|classes| classes.score(gap, own)).transpose()?;
+        let kl_pointwise = sums.divergence / (gap.len() / size) as f64;
+        Ok(Scores { kl_pointwise, held_out: self.finish(&sums)?, classes, ..Scores::default() })
     }
 
     fn finish(&self, sums: &Sums) -> Result<Option<HeldOut>> {
@@ -191,7 +203,19 @@ impl TestRows {
         images: &Images<'_>,
         whitened: Option<&[f64]>,
         ks: &[usize],
-    ) -> Result<Vec<RowScores>> {
+    ) -> Result<Vec<Scores>> {
+        if let Some(full) = &self.blocks {
+            let root = posterior.whiten(images.of(&self.test, self.noise.recip())?);
+            let (mut own, no_gap) = (Mat::zeros(full.nrows(), full.ncols()), vec![0.0; full.nrows()]);
+            let at_k = |(_, columns): (usize, std::ops::Range<usize>)| {
+                for rows in crate::parallel::ranges(0..full.nrows(), full.ncols()) {
+                    let added = root.get(rows.clone(), columns.clone());
+                    add_product(own.get_mut(rows, ..), added, added.transpose(), 1.0);
+                }
+                self.score_blocks(&no_gap, own.as_ref(), full.as_ref())
+            };
+            return new_columns(ks).map(at_k).collect();
+        }
         // Log variances are summed relative to the full model's, which saves a logarithm for each row and k.
         let mut sums = vec![Sums { log_variance: self.sums.log_variance, ..Sums::default() }; ks.len()];
         let mut first = 0;
@@ -223,15 +247,8 @@ impl TestRows {
         let size: f64 = self.moments.iter().map(|(mean, variance)| 1.0 + mean * mean / variance).sum();
         let scores = |sums: &Sums| {
             let kl_pointwise = half_squares("kl_pointwise", sums.divergence, size)? / self.moments.len() as f64;
-            Ok(RowScores { kl_pointwise, held_out: self.finish(sums)?, classes: None })
+            Ok(Scores { kl_pointwise, held_out: self.finish(sums)?, ..Scores::default() })
         };
-        let mut scores: Vec<RowScores> = sums.iter().map(scores).collect::<Result<_>>()?;
-        if let Some(examples) = &self.examples {
-            let root = posterior.whiten(images.of(&self.test, self.noise.recip())?);
-            for (scores, by_examples) in scores.iter_mut().zip(examples.score(root.as_ref(), ks)?) {
-                (scores.kl_pointwise, scores.classes) = by_examples;
-            }
-        }
-        Ok(scores)
+        sums.iter().map(scores).collect()
     }
 }

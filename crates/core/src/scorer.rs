@@ -1,11 +1,18 @@
-//! The one way to score a basis. Experiments, the library and plugins all come through here.
+//! The one scorer. Experiments, the library and plugins all come through here.
+//!
+//! It takes any [`Approximation`]. A basis has two fast paths: a whole curve over k at once, and a trial in each SIMD lane.
 
-use faer::MatRef;
+use faer::{Mat, MatRef};
 
+use crate::approximation::Subspace;
+use crate::divergence::{divergences, share_kept};
 use crate::images::{Images, KnownImages};
 use crate::lanes::{self, LaneDesign, LanePosteriors, LanePredictives, Lanes};
-use crate::linalg::column;
-use crate::{ClassScores, HeldOut, Lazy, Mean, Problem, ProjectedPosterior, ProjectedPredictive, Result, Side};
+use crate::linalg::{column, into_scaled, scaled};
+use crate::{
+    Approximation, ClassScores, FullModel, HeldOut, Lazy, Mean, Problem, ProjectedPosterior, ProjectedPredictive,
+    Result, Side,
+};
 
 /// The scores to compute. Each costs work of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,7 +35,7 @@ impl Wanted {
         Wanted { divergence: true, reverse: true, rows: true, overlap: false, variance: true };
 }
 
-/// What the first k columns of a basis lose. A score that was not wanted is 0.
+/// What an approximation loses. A score that was not wanted is 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Scores {
     /// The part of KL(projected ‖ full) that comes from the mean.
@@ -47,6 +54,8 @@ pub struct Scores {
     pub variance_kept: f64,
     /// If the test labels are classes.
     pub classes: Option<ClassScores>,
+    /// Whether it gave only each example's covariance, so that `kl_mean`, `kl_cov` and `kl_reverse` are unknown.
+    pub lacks_joint: bool,
 }
 
 impl Scores {
@@ -96,6 +105,35 @@ pub struct Scorer<'a> {
 }
 
 impl Scorer<'_> {
+    /// The scores of any approximation, from its predictive of the test rows.
+    pub fn score_any(problem: &dyn Problem, approximation: &dyn Approximation, wanted: Wanted) -> Result<Scores> {
+        let is_joint = approximation.is_joint() && (wanted.divergence || wanted.reverse);
+        let (own, full) = (approximation.predictive(problem, is_joint)?, FullModel.predictive(problem, is_joint)?);
+        let (noise, size) = (problem.sds()?.noise(), problem.inputs(Side::Test)?.block());
+        let gap = Vec::from_iter(own.mean.iter().zip(&full.mean).map(|(own, full)| (own - full) / noise));
+        let blocks = [&own, &full].map(|of| {
+            Mat::from_fn(gap.len(), size, |i, j| of.block(i - i % size, size)[(i % size, j)] / (noise * noise))
+        });
+        let mut scores = problem.test_rows()?.score_blocks(&gap, blocks[0].as_ref(), blocks[1].as_ref())?;
+        let [kept, whole] = blocks.map(|blocks| (0..gap.len()).map(|i| blocks[(i, i % size)]).sum());
+        (scores.variance_kept, scores.lacks_joint) = (share_kept(kept, whole), !approximation.is_joint());
+        if is_joint {
+            let [own, full] = [own, full].map(|of| into_scaled(of.covariance, noise.powi(-2)));
+            [scores.kl_mean, scores.kl_cov, scores.kl_reverse] = divergences(own, full, &gap)?;
+        }
+        Ok(scores)
+    }
+
+    /// The scores at each k of a basis that is known only by the `train` rows and the `test` rows times it.
+    pub fn score_images(&self, problem: &dyn Problem, train: MatRef<'_, f64>, test: Mat<f64>) -> Result<Vec<Scores>> {
+        let sds = problem.sds()?;
+        let posterior = ProjectedPosterior::of_image(scaled(train, sds.noise().recip()), sds)?;
+        let labels = (problem.mean() != Mean::Full).then(|| problem.labelled()?.labels()).transpose()?;
+        let (root, weights) = (posterior.whiten(test), labels.map(|labels| posterior.whitened(labels)));
+        let first = |k: usize| Subspace { root: root.subcols(0, k), weights: weights.as_ref().map(|all| &all[..k]) };
+        self.ks.iter().map(|&k| Scorer::score_any(problem, &first(k), self.wanted)).collect()
+    }
+
     /// The scores at each k. The d×k basis is used as given, so its scale matters.
     pub fn score(&self, problem: &dyn Problem, basis: MatRef<'_, f64>) -> Result<Vec<Scores>> {
         self.score_among(problem, basis, None)
@@ -109,15 +147,15 @@ impl Scorer<'_> {
         images: Option<&KnownImages>,
     ) -> Result<Vec<Scores>> {
         let (posterior, predictive, overlap) = &Default::default();
-        self.score_images(problem, &Images::new(basis, images), Steps { posterior, predictive, overlap })
+        self.score_basis(problem, &Images::new(basis, images), Steps { posterior, predictive, overlap })
     }
 
     /// The same, with any `steps` that were taken before.
     pub fn score_with(&self, problem: &dyn Problem, basis: MatRef<'_, f64>, steps: Steps<'_>) -> Result<Vec<Scores>> {
-        self.score_images(problem, &Images::new(basis, None), steps)
+        self.score_basis(problem, &Images::new(basis, None), steps)
     }
 
-    fn score_images(&self, problem: &dyn Problem, images: &Images<'_>, steps: Steps<'_>) -> Result<Vec<Scores>> {
+    fn score_basis(&self, problem: &dyn Problem, images: &Images<'_>, steps: Steps<'_>) -> Result<Vec<Scores>> {
         let (Scorer { ks, wanted, at }, basis) = (*self, images.basis);
         let posterior =
             || steps.posterior.get(|| ProjectedPosterior::of(problem.inputs(Side::Train)?, images, problem.sds()?));

@@ -74,6 +74,10 @@ pub fn usual_projections(
 
 /// How many of `threads` a comparison should use.
 pub fn comparison_threads(plan: &Plan, threads: usize) -> usize {
+    // PyTorch has threads of its own, and each trial holds several bases.
+    if plan.points[0].supplier.likelihood().is_some() {
+        return 1;
+    }
     let is_large = plan.outline().ks.iter().any(|k| k * plan.sizes().d >= LARGE_BASIS);
     if is_large { threads.min(LARGE_BASIS_THREADS) } else { threads }
 }
@@ -144,15 +148,27 @@ impl Planner<'_> {
         });
         // These figures may not suit other metrics or a sweep, which then get any experiment's default ones.
         if experiment.figure.is_none() && experiment.metrics.is_none() && experiment.sweep.is_empty() {
-            experiment.figure = Some(figures(&ks, sizes.d, &metrics, experiment.tolerance.unwrap_or(USUAL_TOLERANCE))?);
+            let tolerance = experiment.tolerance.unwrap_or(USUAL_TOLERANCE);
+            // Every subspace of a network has the same mean, and so the same RMSE.
+            let telling = match likelihood {
+                Some(_) => &[Metric::VarianceKept, Metric::Nll, Metric::CalibrationError][..],
+                None => &[Metric::Rmse],
+            };
+            experiment.figure = Some(figures(&ks, sizes.d, &metrics, telling, tolerance)?);
         }
         experiment.metrics.get_or_insert(metrics);
         Ok(experiment)
     }
 }
 
-/// `kl` and `kl_pointwise`, and those of the other `metrics` that tell subspaces apart.
-fn figures(ks: &[usize], features: usize, metrics: &[Metric], tolerance: f64) -> Result<Vec<Figure>> {
+/// `kl` and `kl_pointwise`, and those of the other `metrics` that are `telling`.
+fn figures(
+    ks: &[usize],
+    features: usize,
+    metrics: &[Metric],
+    telling: &[Metric],
+    tolerance: f64,
+) -> Result<Vec<Figure>> {
     let mut figures = vec![
         toml! { name = "kl" y = "kl" y_log = true floor = true },
         toml! { name = "kl_pointwise" y = "kl_pointwise" y_log = true },
@@ -169,12 +185,7 @@ fn figures(ks: &[usize], features: usize, metrics: &[Metric], tolerance: f64) ->
             figure.extend(toml! { where = { k = (below.clone()) } });
         }
     }
-    let is_network = metrics.contains(&Metric::VarianceKept);
-    if is_network {
-        figures.push(toml! { name = "variance_kept" y = "variance_kept" });
-    }
-    let plain = if is_network { &[Metric::Nll, Metric::CalibrationError][..] } else { &[Metric::Rmse] };
-    for name in plain.iter().filter(|metric| metrics.contains(metric)).map(|metric| metric.name()) {
+    for name in telling.iter().filter(|metric| metrics.contains(metric)).map(|metric| metric.name()) {
         figures.push(toml! { name = name y = name });
     }
     if metrics.contains(&Metric::Coverage) {

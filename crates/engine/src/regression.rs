@@ -1,10 +1,11 @@
 //! The full model on rows that are at hand, and anything against it. Each call checks its memory before its work.
 
+use std::sync::Arc;
+
 use faer::{Mat, MatRef};
-use subspan_core::linalg::into_scaled;
 use subspan_core::{
-    Dataset, Evidence, GaussianScores, GivenProblem, Mean, Posterior, Problem, Scorer, Scores, Sds, Side, Wanted,
-    beyond_floats, maximise_evidence,
+    Approximation, Dataset, Evidence, FullModel, GivenProblem, Mean, Posterior, Predictive, Problem, Scorer, Scores,
+    Sds, Side, Wanted, beyond_floats, maximise_evidence,
 };
 use subspan_data::Preparation;
 use subspan_generators::Sizes;
@@ -51,7 +52,8 @@ impl Regression {
     /// At some test rows. Without any, the training rows stand in.
     pub fn at(&self, test: Option<Dataset>, reference: Option<Dataset>) -> Comparison {
         let test = test.unwrap_or_else(|| self.train.clone());
-        Comparison(GivenProblem::new(self.train.clone(), test, self.evidence.sds, self.mean).with_reference(reference))
+        let problem = GivenProblem::new(self.train.clone(), test, self.evidence.sds, self.mean);
+        Comparison(Arc::new(problem.with_reference(reference)))
     }
 
     /// The regression in the span of a d×k basis.
@@ -76,8 +78,8 @@ fn sizes(train: &Dataset, m: usize) -> Sizes {
 }
 
 /// A problem, a table's or a network's, that factorises once for all that is scored on it.
-#[derive(Debug)]
-pub struct Comparison(pub GivenProblem);
+#[derive(Clone, Debug)]
+pub struct Comparison(pub Arc<GivenProblem>);
 
 impl Comparison {
     fn sizes(&self) -> Sizes {
@@ -86,7 +88,7 @@ impl Comparison {
 
     /// The problem, if its full model fits in memory beside `more`.
     fn with_room_for(&self, more: Footprint) -> Result<&GivenProblem> {
-        Footprint::of_full_model(self.sizes()).and(more).check_machine().map(|()| &self.0)
+        Footprint::of_full_model(self.sizes()).and(more).check_machine().map(|()| &*self.0)
     }
 
     /// σ and λ.
@@ -123,24 +125,19 @@ impl Comparison {
         Scorer { ks, wanted: Wanted::AGAINST_FULL, at: Side::Test }.score(problem, basis)
     }
 
-    /// The scores of another method's predictive, whose `covariance` leaves out the noise.
-    pub fn score_gaussian(&self, mean: &[f64], covariance: MatRef<'_, f64>) -> Result<GaussianScores> {
-        let problem = self.with_room_for(Footprint::of_covariance(covariance.shape()))?;
-        subspan_core::score_gaussian(problem, mean, covariance)
+    /// The scores of any other approximation.
+    pub fn score_any(&self, approximation: &dyn Approximation) -> Result<Scores> {
+        let problem = self.with_room_for(Footprint::of_covariance(self.sizes(), approximation))?;
+        Scorer::score_any(problem, approximation, Wanted::AGAINST_FULL)
     }
 
     /// The full model's own scores.
     pub fn full_scores(&self) -> Result<Scores> {
-        let rows = self.with_room_for(Footprint::default())?.test_rows()?;
-        Ok(Scores { held_out: rows.held_out()?, classes: rows.class_scores(), variance_kept: 1.0, ..Scores::default() })
+        self.with_room_for(Footprint::default())?.test_rows()?.full_scores().copied()
     }
 
-    /// The full model's mean of the test rows, and its joint covariance without the noise.
-    pub fn full_gaussian(&self) -> Result<(Vec<f64>, Mat<f64>)> {
-        let m = self.sizes().m;
-        let problem = self.with_room_for(Footprint::of_covariance((m, m)))?;
-        let covariance = problem.predictive(Side::Test)?.posterior().covariance(problem.test())?;
-        let means = problem.test_rows()?.moments().map(|(mean, _)| mean).collect();
-        Ok((means, into_scaled(covariance, self.sds()?.noise().powi(2))))
+    /// The full model's joint predictive.
+    pub fn full_predictive(&self) -> Result<Predictive> {
+        FullModel.predictive(self.with_room_for(Footprint::of_covariance(self.sizes(), &FullModel))?, true)
     }
 }

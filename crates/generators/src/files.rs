@@ -1,12 +1,12 @@
-//! Problems from users' files.
+//! Problems whose rows are given: in users' files, or by a caller.
 
 use std::sync::Arc;
 
-use subspan_core::Dataset;
-use subspan_data::{DataOptions, Folds, InputRoot, Loaded, Pool, Prepared, Rows};
+use subspan_core::{Dataset, GivenProblem, Likelihood, Problem};
+use subspan_data::{DataOptions, Folds, InputRoot, Loaded, Pool, Preparation, Prepared, Rows};
 use subspan_message::{Error, key, text};
 
-use crate::{Draws, Holding, Origin, Side, Sizes, Supplier};
+use crate::{Built, Draws, Holding, Origin, Side, Sizes, Supplier};
 
 /// One problem, the same in every trial.
 struct Given {
@@ -14,8 +14,20 @@ struct Given {
     test: Dataset,
     reference: Option<Dataset>,
     key: String,
-    is_centred: bool,
+    /// The labels' mean, if the rows were centred.
+    centre: Option<f64>,
     holding: Holding,
+    likelihood: Option<Likelihood>,
+}
+
+/// A problem that the caller has made. It has no options and no files.
+pub fn at_hand(problem: &GivenProblem) -> Built {
+    let (train, test, reference) =
+        (problem.train().clone(), problem.test().clone(), problem.inputs(Side::Reference).ok().cloned());
+    let (key, centre, options, notices, idle, files) = Default::default();
+    let given =
+        Given { train, test, reference, key, centre, holding: Holding::Elsewhere, likelihood: problem.likelihood() };
+    Built { supplier: Arc::new(given), options, notices, idle, files }
 }
 
 impl Given {
@@ -38,15 +50,19 @@ impl Supplier for Given {
     }
 
     fn labels_origin(&self, side: Side) -> Option<Origin> {
-        self.side(side)?.has_labels().then(Origin::default)
+        self.side(side).filter(|rows| rows.has_labels() || rows.classes().is_some()).map(|_| Origin::default())
     }
 
     fn inputs(&self, side: Side, _: &Draws) -> subspan_core::Result<Dataset> {
         self.side(side).cloned().ok_or_else(subspan_core::no_reference)
     }
 
-    fn is_centred(&self) -> bool {
-        self.is_centred
+    fn label_mean(&self) -> Option<f64> {
+        self.centre
+    }
+
+    fn likelihood(&self) -> Option<Likelihood> {
+        self.likelihood
     }
 
     fn reference_rows(&self) -> usize {
@@ -79,25 +95,25 @@ fn given(
     train: &Rows,
     test: &Rows,
     reference: Option<&Rows>,
-    is_centred: bool,
+    preparation: &Preparation,
     key: String,
 ) -> subspan_core::Result<Given> {
     let holding = holding([Some(train), Some(test), reference]);
     let reference = reference.map(Rows::dataset).transpose()?;
-    Ok(Given { train: train.dataset()?, test: test.dataset()?, reference, key, is_centred, holding })
+    let centre = preparation.is_centred().then(|| preparation.label_mean());
+    Ok(Given { train: train.dataset()?, test: test.dataset()?, reference, key, centre, holding, likelihood: None })
 }
 
 /// The problem that holds out one of the `folds`.
 pub fn fold(folds: &Folds<'_>, fold: usize) -> subspan_core::Result<Arc<dyn Supplier>> {
     let Prepared { train, test, reference, preparation } = folds.hold_out(fold)?;
     let test = test.as_ref().unwrap_or(&train);
-    Ok(Arc::new(given(&train, test, reference.as_ref(), preparation.is_centred(), String::new())?))
+    Ok(Arc::new(given(&train, test, reference.as_ref(), &preparation, String::new())?))
 }
 
 pub(crate) fn supplier(loaded: &Loaded, options: &DataOptions) -> subspan_core::Result<Box<dyn Supplier>> {
-    let with_test = |test| {
-        given(&loaded.train, test, loaded.reference.as_ref(), loaded.preparation.is_centred(), format!("{options:?}"))
-    };
+    let with_test =
+        |test| given(&loaded.train, test, loaded.reference.as_ref(), &loaded.preparation, format!("{options:?}"));
     match (&loaded.test, options.cv) {
         (Some(test), None) => Ok(Box::new(with_test(test)?)),
         (None, Some(folds)) => {

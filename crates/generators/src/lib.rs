@@ -8,13 +8,11 @@ pub mod files;
 mod generated;
 mod identity;
 mod inline;
-mod network;
 mod noise;
 mod shifted;
 mod weights;
 
 pub use catalogue::{Built, FILES, build, built_in, kinds, schema};
-pub use network::Network;
 pub use subspan_core::Side;
 use subspan_core::{Dataset, Likelihood};
 pub use subspan_generator::Draws;
@@ -72,9 +70,9 @@ pub trait Supplier: Send + Sync {
         Ok(inputs.clone())
     }
 
-    /// Whether the training rows and labels were centred, which uses up one observation.
-    fn is_centred(&self) -> bool {
-        false
+    /// The training labels' mean, if the rows and labels were centred. That uses up one observation.
+    fn label_mean(&self) -> Option<f64> {
+        None
     }
 
     /// Where the rows are kept.

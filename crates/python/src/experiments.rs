@@ -17,6 +17,7 @@ use crate::command::program;
 use crate::errors::{Told, raise, told};
 use crate::kinds::{Kinds, resolved, table};
 use crate::model::Model;
+use crate::regression::Comparison;
 use crate::results::{Results, check_out, write};
 use crate::table::{Tables, root};
 
@@ -37,6 +38,7 @@ pub fn execute(plan: &Plan, threads: usize, work: &Work) -> Result<Results> {
     Ok(Results::new(results, plan.input_paths().to_vec()))
 }
 
+/// On a `problem` that is at hand, or else on the `tables` that the `keys` name.
 #[pyfunction]
 pub fn compare(
     py: Python<'_>,
@@ -44,9 +46,13 @@ pub fn compare(
     kinds: &Kinds,
     keys: &str,
     tables: Tables<'_>,
+    problem: Option<&Comparison>,
 ) -> PyResult<(Results, Told)> {
     let (mut experiment, registry) =
         (on_tables(keys, &tables, &kinds.registry).map_err(raise)?, kinds.registry.clone());
+    if let Some(problem) = problem {
+        experiment = experiment.on(problem.0.0.clone()).map_err(raise)?;
+    }
     call.run_in(py, Voice::Arguments, &kinds.raised, move |work| {
         let mut notices = Notices::default();
         if experiment.projection.is_empty() {

@@ -35,7 +35,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<results::Results>()?;
     module.add_class::<table::Table>()?;
     module.add_class::<view::View>()?;
-    module.add_function(wrap_pyfunction!(network::compare_network, module)?)?;
     module.add_function(wrap_pyfunction!(network::largest_square, module)?)?;
     module.add_function(wrap_pyfunction!(network::save_posterior, module)?)?;
     module.add_function(wrap_pyfunction!(calls::check_interrupted, module)?)?;

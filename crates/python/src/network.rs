@@ -9,20 +9,17 @@ use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use subspan_core::linalg::{into_scaled, product};
 use subspan_core::{
-    Classes, Dataset, Examples, GivenProblem, Mean, NetworkEvidence, Posterior, ProjectedPosterior, Sds, SoftmaxDraws,
+    Classes, Dataset, Examples, GivenProblem, NetworkEvidence, Posterior, ProjectedPosterior, Sds, SoftmaxDraws,
 };
-use subspan_engine::{Experiment, Network, Planner, network_evidence_warning, rounding_warning};
-use subspan_message::{Error, Notices, Voice};
+use subspan_engine::{network_evidence_warning, rounding_warning};
+use subspan_message::Error;
 use subspan_projection::host::Stream;
 
 use crate::arrays::{Array, array, matrix, vector};
 use crate::calls::Call;
-use crate::errors::{Told, raise, told};
-use crate::experiments::{execute, on_tables};
+use crate::errors::raise;
 use crate::jacobian::Jacobian;
-use crate::kinds::Kinds;
 use crate::regression::Comparison;
-use crate::results::Results;
 
 type Given<'py> = PyReadonlyArray2<'py, f64>;
 
@@ -170,11 +167,16 @@ impl Rows {
         })
     }
 
-    fn at(&self, test: &Rows, reference: Option<&Rows>, given: (f64, f64)) -> PyResult<Comparison> {
-        let problem = GivenProblem::new(self.0.clone(), test.0.clone(), sds(given)?, Mean::Full);
-        Ok(Comparison(Arc::new(subspan_engine::Comparison(
-            problem.with_reference(reference.map(|rows| rows.0.clone())),
-        ))))
+    fn at(
+        &self,
+        test: &Rows,
+        reference: Option<&Rows>,
+        likelihood: &Likelihood,
+        given: (f64, f64),
+    ) -> PyResult<Comparison> {
+        let problem = GivenProblem::of_network(likelihood.kind, self.0.clone(), test.0.clone(), sds(given)?);
+        let reference = reference.map(|rows| rows.0.clone());
+        Ok(Comparison(subspan_engine::Comparison(Arc::new(problem.with_reference(reference)))))
     }
 
     /// The full model's covariance of each `query` example's rows, one below the other, and any warning.
@@ -207,31 +209,4 @@ impl Rows {
         })?;
         Ok((array(py, root.as_ref()), rounding_warning(error)))
     }
-}
-
-/// `problem` gives the rows, and the JSON `keys` the rest.
-#[pyfunction]
-pub fn compare_network(
-    py: Python<'_>,
-    call: &Call,
-    kinds: &Kinds,
-    keys: &str,
-    likelihood: &Likelihood,
-    problem: &Comparison,
-) -> PyResult<(Results, Told)> {
-    use subspan_core::{Problem, Side};
-    let (train, test) = (problem.0.0.train().clone(), problem.0.0.test().clone());
-    let reference = problem.0.0.inputs(Side::Reference).ok().cloned();
-    let (network, registry) = (Network { likelihood: likelihood.kind, train, test, reference }, kinds.registry.clone());
-    let described = on_tables(keys, &Default::default(), &registry).map_err(raise)?;
-    let experiment = Experiment { network: Some(network), ..described };
-    call.run_in(py, Voice::Arguments, &kinds.raised, move |work| {
-        let (mut planner, mut notices) =
-            (Planner::new(&registry).watched_by(work.activity.clone()), Notices::default());
-        let experiment = planner.complete_comparison(experiment, &mut notices)?;
-        let plan = planner.plan(&experiment)?;
-        notices.join(plan.notices());
-        // One trial at a time, since PyTorch has threads of its own, and each trial holds several bases.
-        Ok((execute(&plan, 1, work)?, told(&notices, Voice::Arguments)))
-    })
 }

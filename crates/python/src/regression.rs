@@ -1,11 +1,11 @@
 //! The full model, and bases against it.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use subspan_core::{GaussianScores, Scores};
+use subspan_core::{Predictive, Scores};
+use subspan_engine::metrics_of;
 use subspan_message::{Result, Voice};
 
 use crate::arrays::{Array, array, matrix, vector};
@@ -42,12 +42,12 @@ impl Regression {
         let experiment = on_tables(keys, &tables, &registry).map_err(raise)?;
         call.run(py, move |work| {
             let (problem, notices) = experiment.comparison(&model, &work.activity)?;
-            Ok((Comparison(Arc::new(problem)), told(&notices, Voice::Arguments)))
+            Ok((Comparison(problem), told(&notices, Voice::Arguments)))
         })
     }
 
     fn at_training_rows(&self) -> Comparison {
-        Comparison(Arc::new(self.0.at(None, None)))
+        Comparison(self.0.at(None, None))
     }
 
     fn fit(&self, py: Python<'_>, call: &Call, basis: PyReadonlyArray2<'_, f64>) -> PyResult<Model> {
@@ -64,28 +64,15 @@ impl Regression {
 }
 
 #[pyclass(frozen, module = "subspan._native")]
-pub struct Comparison(pub Arc<subspan_engine::Comparison>);
+pub struct Comparison(pub subspan_engine::Comparison);
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
 
 /// Scores by their metrics' names.
 type Named = BTreeMap<&'static str, f64>;
 
-fn held_out(Scores { held_out, classes, .. }: &Scores) -> impl Iterator<Item = (&'static str, f64)> {
-    let of_numbers = held_out.map(|own| [("rmse", own.rmse), ("nll", own.nll), ("coverage", own.coverage)]);
-    let of_classes =
-        classes.map(|own| [("accuracy", own.accuracy), ("nll", own.nll), ("calibration_error", own.calibration_error)]);
-    of_numbers.or(of_classes).into_iter().flatten()
-}
-
-fn divergences(kl_mean: f64, kl_cov: f64, kl_reverse: f64) -> [(&'static str, f64); 4] {
-    [("kl", kl_mean + kl_cov), ("kl_mean", kl_mean), ("kl_cov", kl_cov), ("kl_reverse", kl_reverse)]
-}
-
 fn named(scores: &Scores) -> Named {
-    let joint = divergences(scores.kl_mean, scores.kl_cov, scores.kl_reverse);
-    let shares = [("kl_pointwise", scores.kl_pointwise), ("variance_kept", scores.variance_kept)];
-    joint.into_iter().chain(shares).chain(held_out(scores)).collect()
+    metrics_of(scores).map(|(metric, value)| (metric.name(), value)).collect()
 }
 
 impl Comparison {
@@ -152,18 +139,13 @@ impl Comparison {
         mean: PyReadonlyArray1<'_, f64>,
         covariance: PyReadonlyArray2<'_, f64>,
     ) -> PyResult<Named> {
-        let (mean, covariance) = (vector(&mean), matrix(&covariance));
-        self.run(py, call, move |problem| {
-            let GaussianScores { joint, kl_pointwise, variance_kept } =
-                problem.score_gaussian(&mean, covariance.as_ref())?;
-            let joint = joint.into_iter().flat_map(|joint| divergences(joint.kl_mean, joint.kl_cov, joint.kl_reverse));
-            Ok(joint.chain([("kl_pointwise", kl_pointwise), ("variance_kept", variance_kept)]).collect())
-        })
+        let predictive = Predictive { mean: vector(&mean), covariance: matrix(&covariance) };
+        self.run(py, call, move |problem| Ok(named(&problem.score_any(&predictive)?)))
     }
 
     /// The full model's mean, and its joint covariance without the noise.
     fn full_gaussian<'py>(&self, py: Python<'py>, call: &Call) -> PyResult<(Vector<'py>, Array<'py>)> {
-        let (mean, covariance) = self.run(py, call, subspan_engine::Comparison::full_gaussian)?;
+        let Predictive { mean, covariance } = self.run(py, call, subspan_engine::Comparison::full_predictive)?;
         Ok((PyArray1::from_vec(py, mean), array(py, covariance.as_ref())))
     }
 }

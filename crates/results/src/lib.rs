@@ -5,7 +5,6 @@
 mod error;
 mod figure;
 mod folder;
-mod lookup;
 mod metric;
 mod model;
 mod outline;

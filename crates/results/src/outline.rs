@@ -18,6 +18,16 @@ pub enum Value {
     Word(String),
 }
 
+impl Value {
+    /// The number, if it is one.
+    pub fn as_number(&self) -> Option<f64> {
+        match self {
+            Value::Number(number) => Some(*number),
+            _ => None,
+        }
+    }
+}
+
 impl fmt::Display for Value {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -196,6 +206,11 @@ impl Outline {
             point /= axis.values.len();
         }
         indices
+    }
+
+    /// The sweep point with these indices, the inverse of [`Outline::coordinates`]. Further indices are ignored.
+    pub fn point_at(&self, coordinates: &[usize]) -> usize {
+        self.axes.iter().zip(coordinates).fold(0, |point, (axis, index)| point * axis.values.len() + index)
     }
 
     /// A sweep point in words, such as `data.delta = 2, model.mean = full`. Empty without a sweep.

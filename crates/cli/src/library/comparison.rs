@@ -34,9 +34,10 @@ impl Comparison {
 
     /// What any other method's Gaussian predictive of the test labels loses, such as an ensemble's.
     ///
-    /// `covariance` is m×m and leaves out the noise, which is added. A column of m variances gives only `kl_pointwise`.
+    /// `covariance` is m×m and leaves out the noise, which is added. A column of m variances gives no joint score.
     pub fn score_gaussian(&self, mean: &[f64], covariance: MatRef<'_, f64>) -> Result<GaussianScores> {
-        self.0.score_gaussian(mean, covariance).map(GaussianScores).map_err(Error::of)
+        let predictive = subspan_core::Predictive { mean: mean.to_vec(), covariance: covariance.to_owned() };
+        self.0.score_any(&predictive).map(GaussianScores).map_err(Error::of)
     }
 
     /// The full model's own scores. Its divergences are 0, so only those against test labels tell anything.
@@ -79,6 +80,11 @@ impl Scores {
         self.0.kl_pointwise
     }
 
+    /// The sum of its predictive variances beyond the noise, over the full model's.
+    pub fn variance_kept(&self) -> f64 {
+        self.0.variance_kept
+    }
+
     /// The root mean squared error, if there are [test labels](crate::Regression::at_labelled).
     pub fn rmse(&self) -> Option<f64> {
         self.0.held_out.map(|scores| scores.rmse)
@@ -99,31 +105,40 @@ impl Scores {
 ///
 /// The joint divergences are `None` if only the variances were given.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct GaussianScores(subspan_core::GaussianScores);
+pub struct GaussianScores(subspan_core::Scores);
 
 impl GaussianScores {
+    fn joint(&self, value: f64) -> Option<f64> {
+        (!self.0.lacks_joint).then_some(value)
+    }
+
     /// KL(other ‖ full) between the joint predictives.
     pub fn kl(&self) -> Option<f64> {
-        self.0.joint.map(|joint| joint.kl_mean + joint.kl_cov)
+        self.joint(self.0.kl())
     }
 
     /// The part of [`kl`](Self::kl) that comes from the mean.
     pub fn kl_mean(&self) -> Option<f64> {
-        self.0.joint.map(|joint| joint.kl_mean)
+        self.joint(self.0.kl_mean)
     }
 
     /// The part of [`kl`](Self::kl) that comes from the covariance.
     pub fn kl_cov(&self) -> Option<f64> {
-        self.0.joint.map(|joint| joint.kl_cov)
+        self.joint(self.0.kl_cov)
     }
 
     /// KL(full ‖ other).
     pub fn kl_reverse(&self) -> Option<f64> {
-        self.0.joint.map(|joint| joint.kl_reverse)
+        self.joint(self.0.kl_reverse)
     }
 
     /// The mean over test rows of the one-dimensional KL(other ‖ full).
     pub fn kl_pointwise(&self) -> f64 {
         self.0.kl_pointwise
+    }
+
+    /// The sum of its variances, over the full model's beyond the noise.
+    pub fn variance_kept(&self) -> f64 {
+        self.0.variance_kept
     }
 }

@@ -5,8 +5,8 @@ use std::f64::consts::FRAC_PI_4;
 use faer::{Mat, MatRef, RowRef};
 
 use super::likelihood::{contrasts, logits, softmax};
-use crate::gaussian::trace;
-use crate::linalg::{Cholesky, product, scaled_product};
+use crate::divergence::trace;
+use crate::linalg::{Cholesky, apply, column, product, scaled_product};
 use crate::{Result, beyond_floats};
 
 const DRAWS: usize = 1024;
@@ -74,12 +74,16 @@ pub struct ClassScores {
 }
 
 impl Classes {
-    /// For the covariance of each example's test rows, one below the other.
-    pub(super) fn score(&self, blocks: MatRef<'_, f64>) -> Result<ClassScores> {
+    /// For the mean of each example's test rows, and their covariance, one below the other.
+    pub(crate) fn score(&self, means: &[f64], blocks: MatRef<'_, f64>) -> Result<ClassScores> {
         let (size, share) = (blocks.ncols(), (self.labels.len() as f64).recip());
         let (mut hits, mut nll, mut gaps) = (0.0, 0.0, [0.0; BINS]);
         for (example, &label) in self.labels.iter().enumerate() {
-            let p = self.draws.probabilities(self.outputs.row(example), blocks.subrows(example * size, size))?;
+            let mut centre = logits(self.outputs.row(example));
+            let shifts = apply(self.draws.contrasts.transpose(), &means[example * size..][..size]);
+            centre.iter_mut().zip(shifts).for_each(|(logit, shift)| *logit += shift / FRAC_PI_4.sqrt());
+            let p =
+                self.draws.probabilities(column(&centre).col(0).transpose(), blocks.subrows(example * size, size))?;
             let likeliest = (0..p.len()).fold(0, |best, class| if p[class] > p[best] { class } else { best });
             let is_right = f64::from(likeliest == label);
             hits += is_right;

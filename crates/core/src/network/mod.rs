@@ -2,11 +2,17 @@
 
 mod classes;
 mod evidence;
-mod examples;
 mod likelihood;
 
 pub use classes::{ClassScores, Classes, SoftmaxDraws};
 pub use evidence::NetworkEvidence;
-pub use examples::Examples;
-pub(crate) use examples::TestExamples;
 pub use likelihood::Likelihood;
+
+/// What a network's rows have beyond a table's.
+#[derive(Debug)]
+pub struct Examples {
+    /// The number of consecutive rows that belong to one example.
+    pub block: usize,
+    /// If they are labelled test examples of a classification.
+    pub classes: Option<Classes>,
+}

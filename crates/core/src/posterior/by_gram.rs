@@ -106,11 +106,11 @@ impl ByGram {
             return Ok(into_scaled(self.solve(columns.to_owned())?, self.sds.noise().powi(2)));
         }
         let prior = self.sds.prior().powi(2);
-        self.less_seen(into_scaled(columns.to_owned(), prior), into_scaled(self.train.times(columns)?, prior))
+        self.minus_explained(into_scaled(columns.to_owned(), prior), into_scaled(self.train.times(columns)?, prior))
     }
 
     /// V − XᵀM⁻¹XV, given XV.
-    fn less_seen(&self, mut columns: Mat<f64>, images: Mat<f64>) -> Result<Mat<f64>> {
+    fn minus_explained(&self, mut columns: Mat<f64>, images: Mat<f64>) -> Result<Mat<f64>> {
         let weights = into_scaled(self.solve(images)?, -1.0);
         self.train.products().add_transpose_times(columns.as_mut(), weights.as_ref())?;
         Ok(columns)
@@ -122,7 +122,10 @@ impl ByGram {
             return self.covariance_times(rows.transpose_times(weights.as_ref())?.as_ref());
         }
         let weights = into_scaled(weights, self.sds.prior().powi(2));
-        self.less_seen(rows.transpose_times(weights.as_ref())?, product(self.cross(rows)?.as_ref(), weights.as_ref()))
+        self.minus_explained(
+            rows.transpose_times(weights.as_ref())?,
+            product(self.cross(rows)?.as_ref(), weights.as_ref()),
+        )
     }
 
     /// At most d rows with the Gram matrix of `query`, and the lower triangle of their predictive covariance beyond
@@ -161,7 +164,7 @@ impl ByGram {
     }
 
     /// By the Gram matrix of the rows: the query's predictive covariance beyond the noise, over σ².
-    pub fn unseen(&self, query: &Dataset) -> Result<Option<Mat<f64>>> {
+    pub fn covariance_by_rows(&self, query: &Dataset) -> Result<Option<Mat<f64>>> {
         let lower = (self.of == GramOf::Rows).then(|| self.covariance_at(query)).transpose()?;
         Ok(lower.map(|(_, lower)| Mat::from_fn(lower.nrows(), lower.ncols(), |i, j| lower[(i.max(j), i.min(j))])))
     }
@@ -177,8 +180,8 @@ impl ByGram {
     pub fn variances(&self, query: &Dataset, lengths: impl Fn() -> Result<Vec<f64>>) -> Result<Vec<f64>> {
         if self.of == GramOf::Rows {
             let (whitened, lengths) = (self.whitened_cross(query)?, lengths()?);
-            let unseen = |i: usize| (lengths[i] - whitened.col(i).squared_norm_l2()).max(0.0);
-            return Ok((0..query.count()).map(|i| 1.0 + self.ratio() * unseen(i)).collect());
+            let unexplained = |i: usize| (lengths[i] - whitened.col(i).squared_norm_l2()).max(0.0);
+            return Ok((0..query.count()).map(|i| 1.0 + self.ratio() * unexplained(i)).collect());
         }
         let (inverse, mut variances) = (self.root()?.inverse(), Vec::with_capacity(query.count()));
         for rows in ranges(0..query.count(), (WHITENED_VALUES / query.width()).max(256)) {

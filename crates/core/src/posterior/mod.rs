@@ -117,17 +117,17 @@ impl Posterior {
                 .whiten(query.products().tile(rows, 0..query.width(), &mut Vec::new())?, self.sds.noise().recip())),
             Solver::ByGram(solver) => solver.whitened_rows(query, rows),
         };
-        let unseen = match &self.solver {
-            Solver::ByGram(solver) => solver.unseen(query)?,
+        let whole = match &self.solver {
+            Solver::ByGram(solver) => solver.covariance_by_rows(query)?,
             Solver::Factored(_) => None,
         };
         let step = (BLOCK_VALUES / query.width()).max(256).next_multiple_of(size);
         for first in (0..query.count()).step_by(step) {
             let rows = first..query.count().min(first + step);
-            let root = if unseen.is_none() { whitened(rows.clone())? } else { Mat::new() };
+            let root = if whole.is_none() { whitened(rows.clone())? } else { Mat::new() };
             for start in rows.step_by(size) {
                 let mut block = blocks.as_mut().subrows_mut(start, size);
-                match &unseen {
+                match &whole {
                     Some(covariance) => block.copy_from(covariance.submatrix(start, start, size, size)),
                     None => {
                         let own = root.subrows(start - first, size);

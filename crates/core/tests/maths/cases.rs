@@ -2,7 +2,7 @@
 
 use faer::Mat;
 use serde_json::Value;
-use subspan_core::{FullPredictive, Sds, TestRows};
+use subspan_core::{Approximation, FullModel, GivenProblem, Mean, Posterior, Predictive, Sds};
 
 use crate::support::{Example, curve};
 
@@ -41,11 +41,12 @@ fn all_cases_pass_in_memory_streamed_and_in_lanes() {
             check("kl_reverse", scores.kl_reverse);
             check("kl_pointwise", scores.kl_pointwise);
 
-            let full = FullPredictive::new(&data.0, &data.1, sds).unwrap();
-            let variances = full.posterior().variances(&data.1).unwrap();
-            let rows = TestRows::new(full.posterior(), &variances, &data.0, &data.1).unwrap();
-            let (means, variances): (Vec<f64>, Vec<f64>) = rows.moments().unzip();
-            for (name, got) in [("full_mean", means), ("full_variance", variances)] {
+            let given = GivenProblem::new(data.0.clone(), data.1.clone(), sds, Mean::Projected);
+            let Predictive { mean, covariance } = FullModel.predictive(&given, false).unwrap();
+            let variances = covariance.col(0).iter().map(|variance| variance + sds.noise().powi(2)).collect();
+            let alone = Posterior::predict(&data.0, &data.1, sds).unwrap();
+            let all = [mean, variances, alone.0, alone.1.iter().map(|sd| sd * sd).collect()];
+            for (name, got) in ["full_mean", "full_variance"].into_iter().cycle().zip(all) {
                 let expected = vector(&case["expected"][name]);
                 let largest = expected.iter().fold(0.0, |largest, entry| entry.abs().max(largest));
                 got.iter().zip(expected).for_each(|(&got, expected)| within(name, got, expected, largest));

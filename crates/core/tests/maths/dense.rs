@@ -3,8 +3,9 @@
 use faer::linalg::solvers::DenseSolveCore;
 use faer::{Mat, MatRef};
 use subspan_core::linalg::column;
+use subspan_core::{GivenProblem, Mean, Problem, Scorer, Scores, Side, Wanted};
 
-use crate::support::{Divergences, Example, assert_close};
+use crate::support::{Divergences, Example, assert_close, normal};
 
 pub struct Gaussian {
     pub mean: Mat<f64>,
@@ -60,4 +61,20 @@ pub fn assert_matches(problem: &Example, basis: MatRef<'_, f64>, got: &Divergenc
     assert_close("kl_floor", got.kl_floor, 0.5 * floor, rtol);
     assert_close("kl_reverse", got.kl_reverse, reverse.0 + reverse.1, rtol);
     assert_close("kl_pointwise", got.kl_pointwise, pointwise / rows as f64, rtol);
+}
+
+#[test]
+fn a_basis_that_is_known_only_by_its_images_has_the_dense_scores() {
+    for (n, m, d) in [(12, 9, 5), (4, 3, 20)] {
+        let (example, basis, ks) = (Example::random(n, m, d, 3), normal(d, 4, 8), [1, 4]);
+        let (train, test) = example.in_memory();
+        let problem = GivenProblem::new(train, test, example.sds, Mean::Projected);
+        let scorer = Scorer { ks: &ks, wanted: Wanted::AGAINST_FULL, at: Side::Test };
+        let curve = scorer.score_images(&problem, (&example.x * &basis).as_ref(), &example.x_test * &basis).unwrap();
+        for (k, Scores { kl_mean, kl_cov, kl_reverse, kl_pointwise, .. }) in ks.into_iter().zip(curve) {
+            let kl_floor = problem.predictive(Side::Test).unwrap().floor(k);
+            let got = Divergences { kl_mean, kl_cov, kl_floor, kl_reverse, kl_pointwise };
+            assert_matches(&example, basis.subcols(0, k), &got, 1e-8);
+        }
+    }
 }

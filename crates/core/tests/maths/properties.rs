@@ -78,7 +78,7 @@ proptest! {
         if keep_full_mean {
             projected.mean = dense::full(&problem).mean;
         }
-        for (got, expected) in [(own, projected), (rows.held_out().unwrap(), dense::full(&problem))] {
+        for (got, expected) in [(own, projected), (rows.full_scores().unwrap().held_out, dense::full(&problem))] {
             let noise = problem.sds.noise();
             let mean_of = |term: &dyn Fn(f64, f64) -> f64| {
                 let row = |i: usize| term(labels[i] - noise * expected.mean[(i, 0)], noise * expected.covariance[(i, i)].sqrt());

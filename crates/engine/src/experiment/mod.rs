@@ -3,13 +3,14 @@
 mod checks;
 mod values;
 
+use std::sync::Arc;
+
 use crate::Registry;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use subspan_core::Mean;
+use subspan_core::{GivenProblem, Mean, Problem};
 use subspan_data::InputRoot;
-use subspan_generators::Network;
 use subspan_message::Voice;
 use subspan_projection::Auto;
 use subspan_projection::host::OptionsError;
@@ -84,9 +85,9 @@ pub struct Experiment {
     /// Where the names of its inputs lead, before `base_dir`.
     #[serde(skip)]
     pub root: InputRoot,
-    /// The problem, in place of any that `data` could describe.
+    /// The problem, in place of any that `data` and `model` could describe.
     #[serde(skip)]
-    pub network: Option<Network>,
+    pub problem: Option<Arc<GivenProblem>>,
     /// Whether its warnings speak of Python's arguments.
     #[serde(skip)]
     pub speaks_of_arguments: bool,
@@ -118,13 +119,20 @@ impl Experiment {
             sweep,
             figure,
             root,
-            network: None,
+            problem: None,
             speaks_of_arguments: false,
         }
     }
 
     pub(crate) fn voice(&self) -> Voice {
         if self.speaks_of_arguments { Voice::Arguments } else { Voice::Keys }
+    }
+
+    /// The same on a problem that is at hand, which brings its own rows, likelihood and prior.
+    pub fn on(self, problem: Arc<GivenProblem>) -> Result<Experiment> {
+        let (sds, mean) = (problem.sds()?, (problem.mean() == Mean::Full).then_some(MeanOption::Full));
+        let model = ModelSettings { noise_sd: Some(sds.noise().into()), prior_sd: Some(sds.prior().into()), mean };
+        Ok(Experiment { model, problem: Some(problem), ..self })
     }
 
     /// From the keys of an experiment file, with each swept key as one key.
@@ -213,7 +221,7 @@ pub struct ModelSettings {
 #[serde(expecting = "a table")]
 pub struct DataSpec {
     /// A supplier, or `files`.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub kind: String,
     /// Its other keys.
     #[serde(flatten)]

@@ -49,17 +49,18 @@ impl<'a> Draft<'a> {
             return Err(Error::setting("memory_gb", "give a positive number"));
         }
 
-        let of_network = experiment.network.as_ref().map(|_| OptionList::new(&Default::default()));
-        let kind =
-            of_network.or_else(|| registry.data_options(&experiment.data.kind)).ok_or_else(|| {
-                match experiment.data.kind.as_str() {
-                    "" => Error::setting(
-                        "data",
-                        format!("add `kind`, one of {}", Vec::from_iter(registry.data_kinds()).join(", ")),
-                    ),
-                    kind => Error::setting("data.kind", unknown("kind", kind, registry.data_kinds())),
-                }
-            })?;
+        let kinds = || registry.data_kinds();
+        let kind = match (registry.data_options(&experiment.data.kind), experiment.data.kind.as_str()) {
+            (Some(options), _) => options,
+            _ if experiment.problem.is_some() => OptionList::new(&Default::default()),
+            (_, "") => {
+                return Err(Error::setting(
+                    "data",
+                    format!("add `kind`, one of {}", Vec::from_iter(kinds()).join(", ")),
+                ));
+            }
+            (_, kind) => return Err(Error::setting("data.kind", unknown("kind", kind, kinds()))),
+        };
         let (data, model) =
             (Section::new("data", experiment.data.options.clone(), kind), Section::of_model(experiment.model));
         let sweep =

@@ -14,7 +14,7 @@ use super::memory::{Footprint, check_limit};
 use super::planner::check_k;
 use super::projections::{blame, warn_of_unread_reference};
 use super::question::{repeat_notice, repeats_pca};
-use super::validation::{Method, simplest_within_one_error};
+use super::validation::{Fitter, simplest_within_one_error};
 use super::{Configured, Planner, PointModel, machine};
 use crate::compare::note_assumptions;
 use crate::experiment::{Experiment, Values};
@@ -106,15 +106,15 @@ impl Planner<'_> {
         let shape = check_size(&rows, projection, ks[ks.len() - 1], experiment.memory_gb)?;
         projection.check(&shape, rows.reference.is_some(), label, &mut notices).map_err(blame)?;
 
-        let method =
-            Method { projection, settings, most_bytes: experiment.memory_gb * 1e9, activity: &self.activity, blame };
-        let (problem, evidence) = self.activity.during(activity::EVIDENCE, || method.problem(&rows))?;
+        let fitter =
+            Fitter { projection, settings, most_bytes: experiment.memory_gb * 1e9, activity: &self.activity, blame };
+        let (problem, evidence) = self.activity.during(activity::EVIDENCE, || fitter.problem(&rows))?;
         evidence_warnings(&evidence, experiment.voice()).into_iter().for_each(|warning| notices.warn(warning));
         let is_quick = (n * d) as f64 * n.min(d) as f64 <= QUICK_WORK;
         let cross_validate = || {
             let dealt = files::deal(&pool, folds, &draws)?;
             self.activity
-                .during("cross-validating", || method.cross_validate(&dealt, &ks, rows.test.is_some(), is_quick))
+                .during("cross-validating", || fitter.cross_validate(&dealt, &ks, rows.test.is_some(), is_quick))
         };
         let curve = match is_validated {
             true => Some(cross_validate()?),
@@ -124,7 +124,7 @@ impl Planner<'_> {
         let by_errors = curve.as_deref().map_or(0, simplest_within_one_error);
         // The training rows say nothing of how much variance a model needs at shifted rows.
         let by_reference = match asked.chooses_k && host::reads(projection.declaration, Read::ReferenceInputs) {
-            true => method.faithful_at_reference(&problem, &ks, &mut notices)?,
+            true => fitter.faithful_at_reference(&problem, &ks, &mut notices)?,
             false => 0,
         };
         let chosen = by_errors.max(by_reference);
@@ -185,7 +185,7 @@ fn warn_if_narrow(
     notices: &mut Notices,
 ) -> Result<()> {
     let is_narrow = |scores: &HeldOut| is_too_narrow(scores.coverage, scores.count);
-    let told = |scores: HeldOut, rows: &str| {
+    let too_narrow = |scores: HeldOut, rows: &str| {
         format!(
             "the 95% intervals are too narrow: they cover {:.0}% of the {}",
             100.0 * scores.coverage,
@@ -195,7 +195,7 @@ fn warn_if_narrow(
     if model.calibrated_noise_sd().is_some() {
         if let Some(scores) = held_out.filter(is_narrow) {
             notices.warn(
-                told(scores, "test label")
+                too_narrow(scores, "test label")
                     + ". Calibration on the training rows cannot allow for a shift in the test rows",
             );
         }
@@ -207,7 +207,11 @@ fn warn_if_narrow(
         (None, None) => (model.score(problem.train())?, "training label"),
     };
     if is_narrow(&own) {
-        notices.warn(text!("{}; {} widens them to fit cross-validated errors", told(own, called), key("calibrate")));
+        notices.warn(text!(
+            "{}; {} widens them to fit cross-validated errors",
+            too_narrow(own, called),
+            key("calibrate")
+        ));
     }
     Ok(())
 }

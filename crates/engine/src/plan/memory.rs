@@ -1,6 +1,6 @@
 //! What a job needs in memory and on disk, as estimates from above.
 
-use subspan_core::{GramOf, MOST_HELPERS, gram_for, is_large, qr_bytes};
+use subspan_core::{Approximation, GramOf, MOST_HELPERS, gram_for, is_large, qr_bytes};
 use subspan_generators::{Holding, Side, Sizes};
 use subspan_message::{Error, Result};
 use subspan_projection::{Projection, host};
@@ -90,9 +90,10 @@ impl Footprint {
         Footprint { each_thread: basis_bytes(sizes, projection, k), ..Footprint::default() }
     }
 
-    /// Of scoring a predictive covariance of this shape: it and the full model's, their roots and their ratio.
-    pub fn of_covariance((rows, columns): (usize, usize)) -> Footprint {
-        Footprint { each_thread: 8.0 * 6.0 * rows as f64 * columns as f64, ..Footprint::default() }
+    /// Of scoring a joint predictive covariance, if there is one: it and the full model's, their roots and their ratio.
+    pub fn of_covariance(sizes: Sizes, approximation: &dyn Approximation) -> Footprint {
+        let squares = if approximation.is_joint() { 6.0 } else { 0.0 };
+        Footprint { shared: 8.0 * squares * (sizes.m as f64).powi(2), ..Footprint::default() }
     }
 
     /// Refuses work on one thread that needs more than this process may have. Small work is not worth asking about.

@@ -161,7 +161,7 @@ impl<'a> Planner<'a> {
                 findings.notices.note(format!("{label} has at most {largest} columns, so its rows end at k = {last}"));
             }
             // No projection that a network admits reads its labels.
-            named.info.saw.labels &= filled.network.is_none();
+            named.info.saw.labels &= filled.problem.as_ref().is_none_or(|problem| problem.train().has_labels());
             filled.projection[index] =
                 named.written_out(sweep.common(FIRST_PROJECTION + index, configured.iter().map(|one| &one.options)));
             projections.push((variants, configured, variant_at));
@@ -170,8 +170,8 @@ impl<'a> Planner<'a> {
         let (variants, data_at) = sweep.variants(DATA, &coordinates);
         let data = variants
             .iter()
-            .map(|variant| match &filled.network {
-                Some(network) => Ok(Arc::new(network.built())),
+            .map(|variant| match &filled.problem {
+                Some(problem) => Ok(Arc::new(generators::files::at_hand(problem))),
                 None => self.data(&filled.data.kind, variant, filled.seed, root),
             })
             .collect::<Result<Vec<_>>>()?;
@@ -198,7 +198,7 @@ impl<'a> Planner<'a> {
             {
                 let (shape, label) =
                     (host::shape(n, m, d, named.last_k(&point.ks).unwrap_or(ks[0])), &named.info.label);
-                if filled.network.is_some() {
+                if point.supplier.likelihood().is_some() {
                     host::check_for_network(configured.declaration).map_err(|fault| projection_error(label, fault))?;
                 }
                 configured

@@ -31,12 +31,12 @@ pub(super) fn question(
     registry: &Registry,
 ) -> Option<Question> {
     let ([point], None) = (points, outline.zipped_k()) else { return None };
-    if !filled.data.is_files() && filled.network.is_none() {
+    if !filled.data.is_files() && filled.problem.is_none() {
         return None;
     }
     let (sizes, folds) = (point.supplier.sizes(), point.supplier.folds());
     let rows = folds.map(|(pool, _)| pool.count());
-    let block = filled.network.as_ref().map_or(1, |network| network.test.block());
+    let block = filled.problem.as_ref().map_or(1, |problem| problem.test().block());
     let has_pca = filled.projection.iter().any(|spec| spec.kind == "pca");
     let is_needless = |spec: &ProjectionSpec| has_pca && repeats_pca(&spec.kind, &spec.options, point.model.mean);
     let candidates = filled
@@ -52,11 +52,11 @@ pub(super) fn question(
     Some(Question {
         train_rows: rows.unwrap_or(sizes.n / block),
         test_rows: rows.unwrap_or(sizes.m / block),
-        is_network: filled.network.is_some(),
+        is_network: point.supplier.likelihood().is_some(),
         features: sizes.d,
         folds: folds.map(|(_, folds)| folds),
         tolerance: filled.tolerance.unwrap_or(USUAL_TOLERANCE),
-        settings: shared_settings(filled, folder).filter(|_| filled.network.is_none()),
+        settings: shared_settings(filled, folder).filter(|_| filled.problem.is_none()),
         candidates: candidates.map(candidate).collect(),
     })
 }

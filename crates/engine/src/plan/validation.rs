@@ -9,7 +9,7 @@ use super::{Configured, PointModel};
 use crate::{Activity, Result, USUAL_TOLERANCE};
 
 /// How one model is fitted, to all the training rows or to some.
-pub(super) struct Method<'a> {
+pub(super) struct Fitter<'a> {
     pub projection: &'a Configured,
     pub settings: PointModel,
     pub most_bytes: f64,
@@ -18,7 +18,7 @@ pub(super) struct Method<'a> {
     pub blame: &'a (dyn Fn(Fault) -> crate::Error + Sync),
 }
 
-impl Method<'_> {
+impl Fitter<'_> {
     /// The training rows stand in for test rows that are not given.
     pub fn problem(&self, rows: &Prepared) -> Result<(GivenProblem, Evidence)> {
         let train = rows.train.dataset()?.holding_at_most(self.most_bytes);

@@ -19,6 +19,7 @@ use subspan_core::{Problem, Side, Wanted, beyond_floats, is_large};
 use subspan_generators::{Holding, Sizes};
 use subspan_results::Metric;
 use values::MetricValues;
+pub use values::metrics_of;
 
 use crate::blocks::{Fitted, Owner, PointTally, Series, TrialBlock};
 use crate::faults::in_projection;
@@ -217,7 +218,7 @@ impl<'a> BlockRun<'a> {
                 .map_err(|(metric, error)| Error::data(format!("{metric} does not apply: {error}")))?;
         }
         if wanted.scores.rows {
-            rest[count].set_held_out(trial.test_rows()?.held_out()?, trial.test_rows()?.class_scores());
+            rest[count] = MetricValues::of(trial.test_rows()?.full_scores()?);
         }
         if wanted.floor || (Wanted { overlap: false, ..wanted.scores }) != Wanted::default() {
             fit.add_gram_error(trial.predictive(Side::Test)?.posterior().gram_error());

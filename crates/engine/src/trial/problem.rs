@@ -51,7 +51,10 @@ impl<'a> Trial<'a> {
         self.caches.get(&self.nodes.evidence, || {
             let model = self.point.model;
             let train = if model.is_fitted() { self.labelled_rows(Side::Train)? } else { self.rows_of(Side::Train)? };
-            self.during(|| activity::EVIDENCE.into(), || model.evidence(train, self.point.supplier.is_centred()))
+            self.during(
+                || activity::EVIDENCE.into(),
+                || model.evidence(train, self.point.supplier.label_mean().is_some()),
+            )
         })
     }
 
@@ -78,6 +81,10 @@ impl Problem for Trial<'_> {
 
     fn mean(&self) -> Mean {
         self.point.model.mean
+    }
+
+    fn label_mean(&self) -> f64 {
+        self.point.supplier.label_mean().unwrap_or(0.0)
     }
 
     fn predictive(&self, side: Side) -> Result<&FullPredictive> {

@@ -2,8 +2,24 @@
 
 use std::ops::{Index, IndexMut};
 
-use subspan_core::{ClassScores, HeldOut, Scores};
+use subspan_core::Scores;
 use subspan_results::Metric;
+
+/// The metrics that some `scores` hold, but for `pca_overlap`, which only a run asks for.
+pub fn metrics_of(scores: &Scores) -> impl Iterator<Item = (Metric, f64)> {
+    use Metric::*;
+    let joint = [(Kl, scores.kl()), (KlMean, scores.kl_mean), (KlCov, scores.kl_cov), (KlReverse, scores.kl_reverse)];
+    let of_numbers = scores.held_out.map(|own| [(Rmse, own.rmse), (Nll, own.nll), (Coverage, own.coverage)]);
+    let of_classes =
+        scores.classes.map(|own| [(Accuracy, own.accuracy), (Nll, own.nll), (CalibrationError, own.calibration_error)]);
+    let by_rows = [(KlPointwise, scores.kl_pointwise), (VarianceKept, scores.variance_kept)];
+    (!scores.lacks_joint)
+        .then_some(joint)
+        .into_iter()
+        .flatten()
+        .chain(by_rows)
+        .chain(of_numbers.or(of_classes).into_iter().flatten())
+}
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct MetricValues([f64; Metric::ALL.len()]);
@@ -12,12 +28,8 @@ impl MetricValues {
     /// The metrics that the scorer gives. The others are worked out from these, or need no basis.
     pub fn of(scores: &Scores) -> MetricValues {
         let mut values = MetricValues::default();
-        values.set_divergence(scores);
-        values[Metric::KlReverse] = scores.kl_reverse;
-        values[Metric::KlPointwise] = scores.kl_pointwise;
+        metrics_of(scores).for_each(|(metric, value)| values[metric] = value);
         values[Metric::PcaOverlap] = scores.pca_overlap;
-        values[Metric::VarianceKept] = scores.variance_kept;
-        values.set_held_out(scores.held_out, scores.classes);
         values
     }
 
@@ -36,16 +48,6 @@ impl MetricValues {
 
     pub fn set_divergence(&mut self, scores: &Scores) {
         (self[Metric::KlMean], self[Metric::KlCov], self[Metric::Kl]) = (scores.kl_mean, scores.kl_cov, scores.kl());
-    }
-
-    pub fn set_held_out(&mut self, held_out: Option<HeldOut>, classes: Option<ClassScores>) {
-        if let Some(ClassScores { accuracy, nll, calibration_error }) = classes {
-            (self[Metric::Accuracy], self[Metric::Nll], self[Metric::CalibrationError]) =
-                (accuracy, nll, calibration_error);
-        }
-        if let Some(HeldOut { rmse, nll, coverage, .. }) = held_out {
-            (self[Metric::Rmse], self[Metric::Nll], self[Metric::Coverage]) = (rmse, nll, coverage);
-        }
     }
 }
 

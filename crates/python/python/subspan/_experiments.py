@@ -99,7 +99,7 @@ def compare(
         "data": data.keys | {"cv": cv, "split": split, "preprocess": preprocess, "missing": missing, "na": na},
     }
     with call(threads) as how:
-        outcome = _native.compare(how, kinds.native(), as_json(keys), data.natives())
+        outcome = _native.compare(how, kinds.native(), as_json(keys), data.natives(), None)
     return conclude(*outcome)
 
 
@@ -126,7 +126,9 @@ def fit(
     memory_gb: float | None = None,
     threads: int | None = None,
 ) -> Model:
-    """Fits one subspace model, as the command `subspan fit` does. Most arguments are those of `compare`.
+    """Fits one subspace model. Most arguments are those of `compare`.
+
+    It calibrates by default, which the command `subspan fit` does only with `--calibrate` or `--k auto`.
 
     Args:
         k: The size of the subspace. "auto" chooses it by cross-validation.

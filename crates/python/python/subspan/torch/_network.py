@@ -113,7 +113,7 @@ class Network:
             raise InputError("train has no labels; give a pair of inputs and labels, or a loader of such pairs")
         self._labels, self._train = labels, self._linearised.jacobian(examples, "train", "train")
         self._check_used()
-        self._rows = _native.Rows(self._train, self._memory_gb, np.zeros(self._train.shape[0]), None)
+        self._rows = _native.Rows(self._train, self._memory_gb, None, None)
         noise = 1.0 if is_classification else noise
         self._sds = (noise, prior) if noise and prior else self._evidence.maximise(noise, prior)
         if not (noise and prior):
@@ -197,11 +197,12 @@ class Network:
             residuals = (labels - outputs).ravel()
         return _native.Rows(rows, self._memory_gb, residuals, classes), outputs
 
-    def _reference_rows(self, reference: Any) -> _native.Rows | None:
-        return None if reference is None else self._test_rows(reference, None, "reference", None)[0]
+    def _problem(self, test: _native.Rows, reference: Any) -> _native.Comparison:
+        rows = None if reference is None else self._test_rows(reference, None, "reference", None)[0]
+        return self._rows.at(test, rows, self._linearised.likelihood, self._sds)
 
     def _comparison(self, test: _native.Rows, outputs: Array, reference: Any) -> NetworkComparison:
-        native = self._rows.at(test, self._reference_rows(reference), self._sds)
+        native = self._problem(test, reference)
         weights = self._linearised.likelihood.test_weights()
         return NetworkComparison(native, self._identity.check, lambda: _NetworkKinds(self), outputs, weights)
 
@@ -245,12 +246,11 @@ class Network:
             "metrics": [metrics] if isinstance(metrics, str) else metrics,
             "memory_gb": self._memory_gb,
             "projection": kinds.tables(named),
-            "model": {"noise_sd": self._sds[0], "prior_sd": self._sds[1], "mean": "full"},
-            "data": {"kind": "network"},
+            "data": {},
         }
         settings, problem = as_json(keys), self.at(x_test, y_test, reference=reference, seed=seed)._native
         with call() as how:
-            outcome = _native.compare_network(how, kinds.native(), settings, self._linearised.likelihood, problem)
+            outcome = _native.compare(how, kinds.native(), settings, {}, problem)
         return conclude(*outcome)
 
     def predict(self, x: Any, *, seed: int = 0) -> Prediction:
@@ -293,7 +293,7 @@ class Network:
                 f"{keys['kind']} is built on test inputs, so it cannot be deployed; "
                 'use "optimal-reference", with inputs like those to come as reference='
             )
-        problem = self._rows.at(self._rows, self._reference_rows(reference), self._sds)
+        problem = self._problem(self._rows, reference)
         with call() as how:
             basis = problem.basis(how, known, as_json(keys), *sizes)
             del problem
