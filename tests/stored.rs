@@ -95,3 +95,20 @@ fn version_2_results_and_shards_open_whole() {
     sandbox.succeeds(&["plot", "results"]);
     assert_mentions(&sandbox.read("results/kl.svg"), &["quantiles over 3 trials", "Moving with d"]);
 }
+
+#[test]
+fn version_3_results_open_whole_with_their_other_methods() {
+    let sandbox = Sandbox::new();
+    sandbox.copy_in(&repository("tests/fixtures/v3/results"), "results");
+    let results = subspan::Results::load(sandbox.path("results")).unwrap();
+    assert_eq!(results.others(), ["Laplace, diagonal", "Marginals"]);
+    let stored = sandbox.rows("results/results.csv").one("Laplace, diagonal", "kl").mean();
+    assert_eq!(results.value("Laplace, diagonal", "kl", 3).unwrap().mean(), stored);
+    results.save(sandbox.path("copy")).unwrap();
+    for file in ["results.csv", "groups.csv"] {
+        assert_eq!(sandbox.read(&format!("copy/{file}")), sandbox.read(&format!("results/{file}")), "{file}");
+    }
+    sandbox.succeeds(&["plot", "results"]);
+    assert_mentions(&sandbox.read("results/kl.svg"), &["pca", "Floor", "and not Laplace, diagonal"]);
+    assert_mentions(&sandbox.read("results/report.html"), &["Marginals", "the floor does not bind it"]);
+}

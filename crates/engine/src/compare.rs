@@ -115,9 +115,7 @@ impl Planner<'_> {
         }
 
         let sizes = first.sizes();
-        let split =
-            experiment.data.options.get("split").map(|split| split.as_str().map_or(split.to_string(), str::to_owned));
-        if split.is_some_and(|split| split.trim().parse::<f64>().is_ok()) && (sizes.m < FEW_TEST_ROWS || has_trials) {
+        if experiment.is_split_at_random() && (sizes.m < FEW_TEST_ROWS || has_trials) {
             notices.note(text!(
                 "the answer rests on one random split with {}, which {} does not repeat; {} tests on every row",
                 counted(sizes.m, "test row"),

@@ -14,11 +14,20 @@ pub fn plugin_error(fault: Fault) -> Error {
 
 /// Names the projection that met `error`.
 pub(crate) fn in_projection(label: &str, error: Error) -> Error {
-    // Every projection shares the sds and the data, so this one only happened to ask first.
+    in_method(format!("projection \"{label}\": "), error)
+}
+
+/// Names the other method that met `error`.
+pub(crate) fn in_other(label: &str, error: Error) -> Error {
+    in_method(format!("against[{label:?}]: "), error)
+}
+
+fn in_method(name: String, error: Error) -> Error {
+    // Every method shares the sds and the data, so this one only happened to ask first.
     if matches!(error.kind(), ErrorKind::NoEvidence | ErrorKind::Generator) || error.place().file.is_some() {
         return error;
     }
-    error.preceded_by(format!("projection \"{label}\": "))
+    error.preceded_by(name)
 }
 
 /// The error for a fault of the projection with this label.

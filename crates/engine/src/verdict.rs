@@ -69,7 +69,8 @@ impl Question {
         let mean =
             |k: usize, label: &str, metric| results.find(0, k, label, metric).map_or(f64::INFINITY, |row| row.mean);
         let ranking = |&k: &usize| {
-            let mut labels: Vec<String> = labels().filter(|label| mean(k, label, Metric::Kl).is_finite()).collect();
+            let all = labels().chain(outline.others.iter().map(|other| other.label.clone()));
+            let mut labels: Vec<String> = all.filter(|label| mean(k, label, Metric::Kl).is_finite()).collect();
             labels.sort_by(|a, b| mean(k, a, Metric::Kl).total_cmp(&mean(k, b, Metric::Kl)));
             Ranking { k, labels }
         };

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
+use subspan_core::Predictive;
 use subspan_engine::{
     Execution, Experiment, FitOptions, Plan, Planner, Registry, comparison_threads, usual_projections,
 };
@@ -12,6 +15,7 @@ use subspan_message::{Error, Notices, Result, Voice};
 use subspan_results::check_trials_free;
 use subspan_runner::{Document, RunOptions, SavedRun};
 
+use crate::arrays::{matrix, vector};
 use crate::calls::{Call, Work};
 use crate::command::program;
 use crate::errors::{Told, raise, told};
@@ -47,9 +51,13 @@ pub fn compare(
     keys: &str,
     tables: Tables<'_>,
     problem: Option<&Comparison>,
+    against: Vec<(String, PyReadonlyArray1<'_, f64>, PyReadonlyArray2<'_, f64>)>,
 ) -> PyResult<(Results, Told)> {
     let (mut experiment, registry) =
         (on_tables(keys, &tables, &kinds.registry).map_err(raise)?, kinds.registry.clone());
+    for (label, mean, covariance) in against {
+        experiment.against.push((label, Arc::new(Predictive { mean: vector(&mean), covariance: matrix(&covariance) })));
+    }
     if let Some(problem) = problem {
         experiment = experiment.on(problem.0.0.clone()).map_err(raise)?;
     }

@@ -1,7 +1,7 @@
 //! A comparison's answer in sentences, which the terminal and the page both start with.
 
 use subspan_message::{Voice, inert, shell_word};
-use subspan_results::{Choice, FULL_LABEL, FitRequest, Metric, Results, Rival, Row, Verdict};
+use subspan_results::{Choice, FULL_LABEL, FitRequest, Metric, NO_K, Results, Rival, Row, Verdict};
 
 use crate::format::{counted, format_number, format_row};
 
@@ -39,10 +39,8 @@ pub(crate) fn unit(verdict: &Verdict) -> &'static str {
 pub(crate) fn choices(results: &Results, verdict: &Verdict) -> Vec<(&'static str, String)> {
     let (mut lines, tolerance, unit) = (Vec::new(), verdict.tolerance, unit(verdict));
     let Some(faithful) = &verdict.faithful else {
-        return vec![(
-            "No choice",
-            "every projection is built on the test inputs. Add one that is not, such as pca.".into(),
-        )];
+        let sentence = "every projection is built on the test inputs. Add one that is not, such as pca.";
+        return [("No choice", sentence.into())].into_iter().chain(others(results)).collect();
     };
     let score = |metric| row(results, faithful, metric);
     let how = match (score(Metric::KlPointwise), score(Metric::Kl)) {
@@ -64,7 +62,27 @@ pub(crate) fn choices(results: &Results, verdict: &Verdict) -> Vec<(&'static str
         );
         lines.push(("Most accurate", sentence));
     }
+    lines.extend(others(results));
     lines
+}
+
+/// For each other method, the smallest subspace that is as faithful and can be deployed.
+fn others(results: &Results) -> impl Iterator<Item = (&'static str, String)> {
+    let outline = &results.outline;
+    outline.others.iter().filter_map(|other| {
+        let own = [Metric::KlPointwise, Metric::Kl]
+            .into_iter()
+            .find_map(|metric| results.find(0, NO_K, &other.label, metric))?;
+        let is_deployable =
+            |row: &&Row| outline.projections.iter().any(|info| info.label == row.projection && !info.is_yardstick());
+        let equals =
+            results.rows.iter().filter(|row| row.metric == own.metric && row.mean <= own.mean).filter(is_deployable);
+        let equal = match equals.min_by(|a, b| a.k.cmp(&b.k).then(a.mean.total_cmp(&b.mean))) {
+            Some(row) => format!("The smallest subspace that does as well is {} at k = {}", row.projection, row.k),
+            None => "No subspace that was tried, and can be deployed, does as well".to_owned(),
+        };
+        Some(("Against", format!("{} has a {} of {}. {equal}.", other.label, own.metric, format_row(own))))
+    })
 }
 
 /// What the scores themselves give cause to warn of.

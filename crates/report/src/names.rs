@@ -1,6 +1,6 @@
 //! What figures call keys, values and series.
 
-use subspan_results::{Key, Outline, Subject, Value};
+use subspan_results::{Key, Metric, Outline, Subject, Value};
 
 use crate::format::significant;
 
@@ -84,8 +84,8 @@ pub(crate) fn symbol(outline: &Outline, key: Key) -> &str {
 pub(crate) fn setting(outline: &Outline, key: Key, index: usize) -> String {
     let own = |key: Key| format!("{} = {}", symbol(outline, key), value(outline, key, index));
     match key {
-        Key::Projection if index < outline.projections.len() => source(outline, Subject::Projection(index)),
-        Key::Projection => source(outline, Subject::Full),
+        // Every method has held-out metrics.
+        Key::Projection => source(outline, Subject::of(outline, index, Metric::Nll).unwrap_or(Subject::Full)),
         Key::Metric => value(outline, key, index),
         _ => Vec::from_iter(key.members(outline).map(own)).join(", "),
     }
@@ -95,6 +95,7 @@ pub(crate) fn setting(outline: &Outline, key: Key, index: usize) -> String {
 pub(crate) fn source(outline: &Outline, source: Subject) -> String {
     match source {
         Subject::Projection(index) => &outline.projections[index].legend,
+        Subject::Other(index) => &outline.others[index].label,
         Subject::Full => "Full model",
         Subject::Floor => "Floor",
         Subject::Paper => "Paper",

@@ -13,6 +13,7 @@ pub(crate) fn row(results: &Results, (point, k): Case, source: Subject, metric: 
     let k = *outline.ks_at(point).get(k)?;
     let label = match source {
         Subject::Projection(index) => &outline.projections.get(index)?.label,
+        Subject::Other(index) => &outline.others.get(index)?.label,
         Subject::Floor => &outline.projections.iter().find(|info| info.reaches(k))?.label,
         Subject::Paper => PAPER_LABEL,
         Subject::Full => {
@@ -25,7 +26,7 @@ pub(crate) fn row(results: &Results, (point, k): Case, source: Subject, metric: 
 /// Whose rows `metric` has, with at most `limit` projections.
 pub(crate) fn sources(outline: &Outline, metric: Metric, limit: usize) -> Vec<Subject> {
     let count = outline.projections.len();
-    let projections = (0..count.min(limit)).chain([count]);
+    let projections = (0..count.min(limit)).chain(count..=outline.methods());
     let mut sources: Vec<Subject> = projections.filter_map(|index| Subject::of(outline, index, metric)).collect();
     sources.dedup();
     sources

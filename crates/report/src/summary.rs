@@ -96,6 +96,7 @@ fn estimate(results: &Results, case: Case, source: Option<Subject>, metric: Metr
 fn label(outline: &Outline, source: Subject) -> String {
     match source {
         Subject::Projection(index) => shorten(&outline.projections[index].label, MAX_CELL),
+        Subject::Other(index) => shorten(&outline.others[index].label, MAX_CELL),
         Subject::Full => subspan_results::FULL_LABEL.to_owned(),
         Subject::Floor => Metric::KlFloor.to_string(),
         Subject::Paper => subspan_results::PAPER_LABEL.to_owned(),
@@ -124,10 +125,14 @@ fn by_projection(results: &Results, metric: Metric) -> Option<Table> {
     })
 }
 
-/// The projections, and the full model if it has rows.
+/// The projections, any other methods, and the full model if it has rows.
 fn sources_of_all(outline: &Outline) -> Vec<Subject> {
     let full = outline.metrics.iter().any(|metric| metric.is_held_out()).then_some(Subject::Full);
-    (0..outline.projections.len().min(MAX_ROWS - 1)).map(Subject::Projection).chain(full).collect()
+    (0..outline.projections.len().min(MAX_ROWS - 1))
+        .map(Subject::Projection)
+        .chain((0..outline.others.len()).map(Subject::Other))
+        .chain(full)
+        .collect()
 }
 
 /// A line for each projection, with as many metrics as fit.
@@ -139,13 +144,13 @@ fn by_metric(results: &Results, metrics: &[Metric]) -> Table {
         cases.iter().flat_map(|&case| sources.iter().map(move |&source| (case, source))).collect();
     let mut columns = key_columns(outline, &lines.iter().map(|&(case, _)| case).collect::<Vec<_>>());
     if let Some((_, ks)) = columns.last_mut() {
-        ks.iter_mut().zip(&lines).filter(|(_, line)| line.1 == Subject::Full).for_each(|(k, _)| k.clear());
+        ks.iter_mut().zip(&lines).filter(|(_, line)| !line.1.has_k()).for_each(|(k, _)| k.clear());
     }
     columns.push(("projection".to_owned(), lines.iter().map(|&(_, source)| label(outline, source)).collect()));
     let column = |metric: Metric| {
         let cell = |&(case, source): &(Case, Subject)| match source {
             Subject::Projection(index) => estimate(results, case, Subject::of(outline, index, metric), metric),
-            _ => estimate(results, case, metric.is_held_out().then_some(source), metric),
+            _ => estimate(results, case, Some(source), metric),
         };
         (metric.to_string(), lines.iter().map(cell).collect())
     };

@@ -1,7 +1,7 @@
 //! A comparison's verdict for a terminal: the answer, and then the tables behind it.
 
 use subspan_message::{Voice, key};
-use subspan_results::{FULL_LABEL, Metric, Ranking, Results, Row, Suggestion, Verdict};
+use subspan_results::{FULL_LABEL, Metric, NO_K, Other, Outline, Ranking, Results, Row, Suggestion, Verdict};
 
 use crate::answer::{choices, fit_command, full_row, sizes, unit};
 use crate::format::{WIDTH, format_row, shorten, wrapped};
@@ -30,6 +30,19 @@ pub(crate) const YARDSTICK: &str = "*";
 
 pub(crate) const YARDSTICK_NOTE: &str =
     "A yardstick is built on the very inputs that it is scored on. It shows what is possible, and is not recommended.";
+
+/// Follows the rank or the name of another method.
+pub(crate) const OTHER: &str = "†";
+
+/// What to know of the other methods, if there are any.
+pub(crate) fn others_note(outline: &Outline) -> Option<String> {
+    let lacking = Vec::from_iter(outline.others.iter().filter(|other| !other.is_joint).map(|other| &*other.label));
+    let mut note = "Another method has no k, and the floor does not bind it.".to_owned();
+    if !lacking.is_empty() {
+        note += &format!(" Without a joint covariance there is no kl for: {}.", lacking.join("; "));
+    }
+    (!outline.others.is_empty()).then_some(note)
+}
 
 pub(crate) const FOLDS_NOTE: &str =
     "Each trial deals the rows anew. The ± measures the deal and the random draws, not the chance in the rows.";
@@ -81,13 +94,18 @@ fn is_yardstick(results: &Results, label: &str) -> bool {
 fn ranking(results: &Results, Ranking { k, labels }: &Ranking) -> String {
     let find = |label: &str, metric| results.find(0, *k, label, metric);
     let (mut listing, mut rank) = (Listing::new(results, &RANKED), 0);
-    if let Some(floor) = labels.first().and_then(|label| find(label, Metric::KlFloor)) {
+    let others = &results.outline.others;
+    if let Some(floor) = labels.iter().find_map(|label| find(label, Metric::KlFloor)) {
         listing.add(["", "floor"], |metric| (metric == Metric::Kl).then_some(floor));
     }
     for label in labels {
         rank += usize::from(!is_yardstick(results, label));
         let place = if is_yardstick(results, label) { YARDSTICK.to_owned() } else { rank.to_string() };
-        listing.add([&place, label], |metric| find(label, metric));
+        let mark = if others.iter().any(|other| other.label == *label) { OTHER } else { "" };
+        listing.add([&(place + mark), label], |metric| find(label, metric));
+    }
+    for Other { label, .. } in others.iter().filter(|other| !other.is_joint) {
+        listing.add([OTHER, label], |metric| find(label, metric));
     }
     format!("At k = {k}, ranked by kl:\n{}", listing.finish(["rank", "projection"], ["", FULL_LABEL]))
 }
@@ -101,6 +119,9 @@ fn suggestions(results: &Results, verdict: &Verdict, voice: Voice) -> String {
         let largest = outline.ks.iter().rfind(|&&k| own.is_some_and(|own| own.reaches(k))).unwrap_or(&0);
         let answer = k.map_or(format!("none up to {largest}"), |k| k.to_string());
         listing.add([label, &answer], |metric| results.find(0, (*k)?, label, metric));
+    }
+    for Other { label, .. } in &outline.others {
+        listing.add([label, OTHER], |metric| results.find(0, NO_K, label, metric));
     }
     let table = listing.finish(["projection", "k"], [FULL_LABEL, &features.to_string()]);
     format!(
@@ -143,6 +164,7 @@ pub fn verdict_tables(results: &Results, verdict: &Verdict, voice: Voice) -> Str
     if !yardsticks.is_empty() {
         notes.push(wrapped(&format!("{YARDSTICK} "), &format!("{}: {YARDSTICK_NOTE}", yardsticks.join(", "))));
     }
+    notes.extend(others_note(outline).map(|note| wrapped(&format!("{OTHER} "), &note)));
     notes.extend((verdict.folds.is_some() && outline.trials > 1).then(|| wrapped("", FOLDS_NOTE)));
     parts.push(notes.join("\n"));
     parts.join("\n\n")

@@ -20,7 +20,7 @@ pub use figure::{
 pub use folder::{check_folder, check_not_replaced, check_trials_free, csv_cell, write_drawn, write_folder};
 pub use metric::{Best, Metric};
 pub use model::{FailedPoint, Fit, Input, Results, Row, Timings};
-pub use outline::{Axis, Outline, ProjectionInfo, Saw, Value};
+pub use outline::{Axis, Other, Outline, ProjectionInfo, Saw, Value};
 pub use suggest::nearest;
 pub use toml_text::{parse_table, parse_value};
 pub use verdict::{Choice, FitRequest, Ranking, Rival, Suggestion, Verdict};
@@ -30,6 +30,9 @@ pub const FULL_LABEL: &str = "full";
 
 /// The label of the rows of the paper's closed forms.
 pub const PAPER_LABEL: &str = "paper";
+
+/// The k of the rows of [another method](Other), which has none. In a table its cell is empty.
+pub const NO_K: usize = 0;
 
 /// The name of the page in a results folder.
 pub const PAGE_FILE: &str = "report.html";

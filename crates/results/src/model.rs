@@ -4,16 +4,16 @@ use serde::{Deserialize, Serialize};
 
 use subspan_message::ErrorKind;
 
-use crate::{Error, Figure, Metric, Outline, Verdict};
+use crate::{Error, Figure, Metric, NO_K, Outline, Verdict};
 
 /// One line of `results.csv`, with its lines of `groups.csv`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     /// The index of the sweep point.
     pub point: usize,
-    /// The subspace size; d for the full model.
+    /// The subspace size; d for the full model, and [`NO_K`] for another method.
     pub k: usize,
-    /// A projection's label, [`FULL_LABEL`](crate::FULL_LABEL) or [`PAPER_LABEL`](crate::PAPER_LABEL).
+    /// A method's label, [`FULL_LABEL`](crate::FULL_LABEL) or [`PAPER_LABEL`](crate::PAPER_LABEL).
     pub projection: String,
     /// What was measured.
     pub metric: Metric,
@@ -74,7 +74,7 @@ pub struct Timings {
 pub struct Results {
     /// The axes, projections and metrics.
     pub outline: Outline,
-    /// By point, then k, projection and metric; the full model's rows close each point.
+    /// By point, then k, projection and metric; other methods' rows open each point, and the full model's close it.
     pub rows: Vec<Row>,
     /// The text of `experiment.toml`. Its `[[figure]]` tables are the figures to draw.
     pub experiment: String,
@@ -99,7 +99,7 @@ impl Results {
     /// The row with these keys. It is found by bisection, so the rows must be in order of point.
     pub fn find(&self, point: usize, k: usize, projection: &str, metric: Metric) -> Option<&Row> {
         let rows = self.rows_at(point);
-        let is_wanted = |row: &&Row| row.k == k && row.metric == metric && row.projection == projection;
+        let is_wanted = |row: &&Row| [k, NO_K].contains(&row.k) && row.metric == metric && row.projection == projection;
         let from_k = &rows[rows.partition_point(|row| row.k < k)..];
         from_k.iter().take_while(|row| row.k == k).find(is_wanted).or_else(|| rows.iter().find(is_wanted))
     }

@@ -119,6 +119,26 @@ impl ProjectionInfo {
     }
 }
 
+/// Another method, which is ranked beside the projections. It has no k, and the floor does not bind it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Other {
+    /// Its name in the results: any text.
+    pub label: String,
+    /// Whether it gave its joint covariance, and not only each example's.
+    pub is_joint: bool,
+}
+
+impl Other {
+    /// Whether it has a row for a metric that is measured.
+    pub fn has(&self, metric: Metric) -> bool {
+        match metric {
+            Metric::Kl | Metric::KlMean | Metric::KlCov | Metric::KlReverse => self.is_joint,
+            Metric::KlPointwise | Metric::VarianceKept => true,
+            _ => metric.is_held_out(),
+        }
+    }
+}
+
 /// The shape of an experiment's results, known before any trial runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
@@ -134,6 +154,9 @@ pub struct Outline {
     pub ks: Vec<usize>,
     /// In the experiment's order.
     pub projections: Vec<ProjectionInfo>,
+    /// The methods that they are compared against.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<Other>,
     /// In the experiment's order, with `kl_gain` if there is a baseline.
     pub metrics: Vec<Metric>,
     /// The label that `kl_gain` is measured from.
@@ -191,6 +214,11 @@ impl Outline {
         let is_baseline = |info: &&ProjectionInfo| Some(&info.label) == self.baseline.as_ref();
         let is_paired = || self.projections.iter().find(is_baseline).is_none_or(|baseline| baseline.reaches(k));
         self.projections[projection].reaches(k) && (!metric.is_paired() || is_paired())
+    }
+
+    /// The number of projections and other methods.
+    pub fn methods(&self) -> usize {
+        self.projections.len() + self.others.len()
     }
 
     /// The number of sweep points.

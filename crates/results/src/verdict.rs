@@ -56,7 +56,7 @@ pub struct FitRequest {
     pub settings: Vec<(String, String)>,
 }
 
-/// The projections at one k.
+/// The projections at one k, with the other methods that have a `kl`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ranking {
     /// The size of the subspace.

@@ -156,8 +156,8 @@ fn open_takes_unknown_keys_and_refuses_mixtures_and_newer_formats() {
 
     edit(&dir.join("results.csv"), "1.5", "2.5");
     assert!(matches!(Results::open(dir), Err(Error::Damaged { .. })));
-    edit(&dir.join("run.json"), "\"format_version\": 1", "\"format_version\": 3");
-    assert!(matches!(Results::open(dir), Err(Error::Newer { found: 3, .. })));
+    edit(&dir.join("run.json"), "\"format_version\": 1", "\"format_version\": 4");
+    assert!(matches!(Results::open(dir), Err(Error::Newer { found: 4, .. })));
     assert!(matches!(check_folder(dir, &[]), Err(Error::Newer { .. })));
 }
 

@@ -50,6 +50,11 @@ impl Results {
         self.inner.outline.projections.iter().map(|projection| projection.label.as_str()).collect()
     }
 
+    /// The labels of any other methods that Python's `against=` ranked. Their values are the same whatever `k` is.
+    pub fn others(&self) -> Vec<&str> {
+        self.inner.outline.others.iter().map(|other| other.label.as_str()).collect()
+    }
+
     /// The names of the metrics that were measured.
     pub fn metrics(&self) -> Vec<&str> {
         self.inner.outline.metrics.iter().map(|metric| metric.name()).collect()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use subspan_results::{FULL_LABEL, FailedPoint, Fit, PAPER_LABEL, Results, Row, Timings};
+use subspan_results::{FULL_LABEL, FailedPoint, Fit, NO_K, PAPER_LABEL, Results, Row, Timings};
 
 use super::{Fitted, Job, Owner, Series, TrialBlock};
 use crate::warnings::sweep_warnings;
@@ -125,6 +125,7 @@ impl<'a> Assembly<'a> {
                 _ if self.failures.contains_key(&point) => continue,
                 Owner::Projection(index) if !outline.has_rows(index, k, series.metric) => continue,
                 Owner::Projection(index) => (k, outline.projections[index].label.as_str()),
+                Owner::Other(index) => (NO_K, outline.others[index].label.as_str()),
                 Owner::Paper => (k, PAPER_LABEL),
                 Owner::Full => (job.features[point], FULL_LABEL),
             };

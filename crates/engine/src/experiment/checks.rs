@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use subspan_results::{Figure, FigureError, Metric, Outline};
+use subspan_message::{key, text};
+use subspan_results::{FULL_LABEL, Figure, FigureError, Metric, Outline, PAPER_LABEL};
 use toml::Value;
 
 use super::{Experiment, USUAL_METRICS, scalar};
@@ -32,6 +33,28 @@ impl Experiment {
     pub(crate) fn checked_trials(&self) -> Result<u64> {
         let trials = Some(self.trials.unwrap_or(1)).filter(|trials| (1..=MOST_TRIALS).contains(trials));
         trials.ok_or_else(|| Error::setting("trials", format!("give 1 to {MOST_TRIALS}")))
+    }
+
+    /// Whether its test rows are a random share of its rows.
+    pub(crate) fn is_split_at_random(&self) -> bool {
+        let is_fraction = |split: &Value| split.as_str().is_none_or(|text| text.trim().parse::<f64>().is_ok());
+        self.data.options.get("split").is_some_and(is_fraction)
+    }
+
+    /// Refuses other methods whose labels are taken, or whose authors cannot know the test rows.
+    pub(crate) fn check_against(&self) -> Result<()> {
+        let projections = self.projection.iter().map(|spec| spec.label());
+        let mut taken: HashSet<&str> = projections.chain([FULL_LABEL, PAPER_LABEL]).collect();
+        if let Some((label, _)) = self.against.iter().find(|(label, _)| label.trim().is_empty() || !taken.insert(label))
+        {
+            return Err(
+                Error::setting("against", format!("the label {label:?} is empty or taken")).remedy("give another")
+            );
+        } else if !self.against.is_empty() && (self.is_split_at_random() || self.sets_data("cv")) {
+            let problem = "another method's predictions are of fixed test rows, and here those are drawn at random";
+            return Err(Error::setting("against", problem).remedy(text!("give {}", key("test"))));
+        }
+        Ok(())
     }
 
     /// The metrics to measure. A baseline adds `kl_gain`.

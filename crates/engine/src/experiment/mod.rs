@@ -9,7 +9,7 @@ use crate::Registry;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use subspan_core::{GivenProblem, Mean, Problem};
+use subspan_core::{Approximation, GivenProblem, Mean, Problem};
 use subspan_data::InputRoot;
 use subspan_message::Voice;
 use subspan_projection::Auto;
@@ -88,6 +88,9 @@ pub struct Experiment {
     /// The problem, in place of any that `data` and `model` could describe.
     #[serde(skip)]
     pub problem: Option<Arc<GivenProblem>>,
+    /// Other methods to rank beside the projections, each with its label. They need test rows that are fixed.
+    #[serde(skip)]
+    pub against: Vec<(String, Arc<dyn Approximation>)>,
     /// Whether its warnings speak of Python's arguments.
     #[serde(skip)]
     pub speaks_of_arguments: bool,
@@ -120,6 +123,7 @@ impl Experiment {
             figure,
             root,
             problem: None,
+            against: Vec::new(),
             speaks_of_arguments: false,
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::Registry;
 use subspan_data::InputRoot;
-use subspan_results::{Metric, Outline};
+use subspan_results::{Metric, Other, Outline};
 
 use super::projections::{self, Named};
 use super::schedule::group_trials;
@@ -34,6 +34,7 @@ pub(super) struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub fn new(experiment: &Experiment, registry: &'a Registry) -> Result<Self> {
         experiment.check_finite()?;
+        experiment.check_against()?;
         let no_k = || Error::new(ErrorKind::Setting, "`k` is missing").remedy("add it");
         let zip = Zip::new(&experiment.sweep)?;
         let is_k_zipped = zip.list_of("k").is_some();
@@ -79,6 +80,9 @@ impl<'a> Draft<'a> {
             axes: self.sweep.axes.clone(),
             ks: self.ks.clone(),
             projections: self.named.iter().map(|named| named.info.clone()).collect(),
+            others: (self.filled.against.iter())
+                .map(|(label, other)| Other { label: label.clone(), is_joint: other.is_joint() })
+                .collect(),
             metrics: self.metrics.clone(),
             baseline: self.filled.baseline.clone(),
             group_trials: group_trials(self.trials),

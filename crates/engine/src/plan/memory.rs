@@ -60,8 +60,10 @@ impl Footprint {
                 |one: &Configured| if host::is_nested(one.declaration) { ks[ks.len() - 1] } else { ks.iter().sum() };
             bases += point.projections.iter().map(|one| kept_bytes(sizes, columns(one))).sum::<f64>();
         }
+        let others = point.others.iter().map(|other| Footprint::of_covariance(sizes, other.as_ref()).total());
+        let others = others.fold(0.0, f64::max);
         let sizes = Sizes { m: sizes.m + point.supplier.reference_rows(), ..sizes };
-        let (design, is_large) = (design_bytes(sizes, point.supplier.holding()), is_by_products(sizes));
+        let (design, is_large) = (design_bytes(sizes, point.supplier.holding()) + others, is_by_products(sizes));
         match point.design_varies() || point.supplier.folds().is_some() {
             true => Footprint { shared: 0.0, each_thread: design + bases, is_large },
             false => Footprint { shared: design, each_thread: bases, is_large },

@@ -25,7 +25,7 @@ pub use planner::Planner;
 pub(crate) use projections::Configured;
 pub(crate) use schedule::{Schedule, Task};
 pub(crate) use sds::PointModel;
-use subspan_core::{is_large, qr_bytes};
+use subspan_core::{Approximation, is_large, qr_bytes};
 use subspan_generators::{Holding, Side, Sizes, Supplier};
 use subspan_message::Notices;
 use subspan_results::{Figure, Outline, ProjectionInfo};
@@ -38,6 +38,7 @@ pub(crate) struct Point {
     pub supplier: Arc<dyn Supplier>,
     pub model: PointModel,
     pub projections: Vec<Arc<Configured>>,
+    pub others: Vec<Arc<dyn Approximation>>,
     /// Ascending.
     pub ks: Vec<usize>,
 }

@@ -190,6 +190,7 @@ impl<'a> Planner<'a> {
                 supplier,
                 model: models[model_at[index]].0,
                 projections: configured,
+                others: filled.against.iter().map(|(_, other)| other.clone()).collect(),
                 ks: outline.ks_at(index).to_vec(),
             };
             check_point(&point, metrics)?;

@@ -39,8 +39,13 @@ impl BlockRun<'_> {
             let in_fold = |error: Error| error.preceded_by(format!("fold {} of {count}: ", fold + 1));
             let supplier = files::fold(&folds, fold).map_err(in_fold)?;
             let (sizes, Point { model, projections, .. }) = (supplier.sizes(), trial.point);
-            let point =
-                Point { supplier, model: *model, projections: projections.clone(), ks: within(trial.ks, sizes.d) };
+            let point = Point {
+                supplier,
+                model: *model,
+                projections: projections.clone(),
+                others: Vec::new(),
+                ks: within(trial.ks, sizes.d),
+            };
             let own = self.score_fold(trial, &point, &outline, &mut fitted).map_err(in_fold)?;
             for (cells, own) in sheet.chunks_mut(trial.ks.len()).zip(own.chunks(point.ks.len())) {
                 for (k, cell) in cells.iter_mut().enumerate() {

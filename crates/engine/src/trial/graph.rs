@@ -81,6 +81,8 @@ pub(crate) struct Nodes {
     pub curves: Vec<Vec<Curve>>,
     /// For each projection, at every k. They are one node, so that one thread does the work that its k share.
     pub scores: Vec<Node<Vec<MetricValues>>>,
+    /// For each other method.
+    pub others: Vec<Node<MetricValues>>,
 }
 
 pub(crate) struct Graph {
@@ -149,6 +151,9 @@ impl Nodes {
             batch_full_means: interner.node("batch full means", &[full, labels], false),
             curves: Vec::new(),
             scores: Vec::new(),
+            others: (0..point.others.len())
+                .map(|other| interner.node(format!("other {other}"), &[full, labels], false))
+                .collect(),
             inputs,
             labelled,
             evidence,

@@ -114,9 +114,9 @@ impl<'a> BlockRun<'a> {
         let mut caches: Vec<Cache> = (0..graph.batch_size()).map(|_| graph.interner.cache(true)).collect();
         let mut tallies: Vec<PointTally> =
             graph.points.clone().map(|_| PointTally::new(self.series.len(), outline.keeps_trials)).collect();
-        // A sheet has a run of scores over k for each projection, then for the closed forms, then for the full model.
-        let mut sheets =
-            vec![vec![MetricValues::default(); (outline.projections.len() + 2) * outline.k_count()]; caches.len()];
+        // A sheet has a run of scores over k for each projection, then for the closed forms, then for the full model and
+        // for each other method, which use only their first.
+        let mut sheets = vec![vec![MetricValues::default(); (outline.methods() + 2) * outline.k_count()]; caches.len()];
         let cells: Vec<(usize, Metric)> =
             self.series.iter().map(|series| (self.sheet_index(series), series.metric)).collect();
         for first in task.trials.clone().step_by(caches.len()) {
@@ -160,6 +160,7 @@ impl<'a> BlockRun<'a> {
             Owner::Projection(projection) => projection,
             Owner::Paper => outline.projections.len(),
             Owner::Full => outline.projections.len() + 1,
+            Owner::Other(other) => outline.projections.len() + 2 + other,
         };
         run * outline.k_count() + series.k
     }
@@ -172,6 +173,12 @@ impl<'a> BlockRun<'a> {
         fit: &mut Fitted,
     ) -> std::result::Result<(), (usize, Error)> {
         let (outline, wanted, count) = (self.plan.outline(), self.graph.wanted, trials[0].ks.len());
+        // These come first, since they are the ones that may be refused.
+        for (lane, (trial, sheet)) in trials.iter().zip(&mut *sheets).enumerate() {
+            for (other, run) in sheet.chunks_mut(count).skip(outline.projections.len() + 2).enumerate() {
+                run[0] = trial.score_other(other, wanted.scores).map_err(|error| (lane, error))?;
+            }
+        }
         let (Sizes { n, d, .. }, mut order) =
             (trials[0].point.supplier.sizes(), Vec::from_iter(0..outline.projections.len()));
         // Every other trial goes backwards, and so takes up shared work that the others would only wait for.

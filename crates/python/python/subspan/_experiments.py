@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from . import _native
+from ._against import labelled, of_table
 from ._arguments import FilePath, as_json, whole_number
 from ._calls import call
 from ._code import code_by_name
@@ -32,6 +33,7 @@ def compare(
     *,
     k: int | Iterable[int] | None = None,
     projections: Projection | Iterable[Projection] | None = None,
+    against: Mapping[str, tuple[Any, Any]] | None = None,
     reference: Any = None,
     cv: int | None = None,
     groups: Any = None,
@@ -61,6 +63,8 @@ def compare(
         k: The subspace sizes to try.
         projections: Names, decorated functions, or dicts such as `{"kind": "gaussian", "scale": "raw"}`. By default
             the usual built-in ones.
+        against: Other methods to rank, by name. Each is its mean and covariance of the test rows, in the labels' units
+            and without the noise. The covariance is m×m, or m variances, which give no `kl`.
         reference: Unlabelled rows like those to come, for `optimal-reference`.
         cv: The number of folds of a cross-validation, in place of test rows.
         groups: A value for each row, or a column's name. Rows with equal values are held out together.
@@ -99,7 +103,7 @@ def compare(
         "data": data.keys | {"cv": cv, "split": split, "preprocess": preprocess, "missing": missing, "na": na},
     }
     with call(threads) as how:
-        outcome = _native.compare(how, kinds.native(), as_json(keys), data.natives(), None)
+        outcome = _native.compare(how, kinds.native(), as_json(keys), data.natives(), None, labelled(against, of_table))
     return conclude(*outcome)
 
 

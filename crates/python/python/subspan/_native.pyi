@@ -133,7 +133,12 @@ class Rows:
 def largest_square(memory_gb: float) -> int: ...
 def save_posterior(path: str, contents: bytes, opens: bool) -> None: ...
 def compare(
-    call: Call, kinds: Kinds, keys: str, tables: _Tables, problem: Comparison | None
+    call: Call,
+    kinds: Kinds,
+    keys: str,
+    tables: _Tables,
+    problem: Comparison | None,
+    against: list[tuple[str, _Array, _Array]],
 ) -> tuple[Results, _Notices]: ...
 def fit(call: Call, kinds: Kinds, keys: str, tables: _Tables, calibrates: bool) -> tuple[Model, _Notices]: ...
 def run(

@@ -7,7 +7,8 @@ from typing import Any, Literal, overload
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import Array, as_json, columns, finite, whole_number
+from ._against import of_table
+from ._arguments import Array, as_json, columns, whole_number
 from ._calls import call
 from ._errors import InputError, pass_on, taking_data_as_given
 from ._experiments import Sd
@@ -90,12 +91,9 @@ class Comparison:
     def score_gaussian(self, mean: ArrayLike, covariance: ArrayLike) -> Scores:
         """What any other method's Gaussian predictive of the m test labels loses, such as an ensemble's.
 
-        `covariance` is m×m and leaves out the noise, which is added. m variances alone give only `kl_pointwise`.
+        `covariance` is m×m and leaves out the noise, which is added. m variances alone give no joint score.
         """
-        means = finite(mean, "mean", 1, 2)
-        if means.size != len(means):
-            raise InputError(f"mean has the shape {means.shape}; give one value for each test row")
-        return Scores(**self._ask(self._native.score_gaussian, means.ravel(), columns(covariance, "covariance")))
+        return Scores(**self._ask(self._native.score_gaussian, *of_table((mean, covariance))))
 
 
 class Regression:

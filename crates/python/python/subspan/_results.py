@@ -59,6 +59,11 @@ class Results:
         return [projection["label"] for projection in self._about["outline"]["projections"]]
 
     @property
+    def against(self) -> list[str]:
+        """The other methods' labels. Those have no k, and the floor does not bind them."""
+        return [other["label"] for other in self._about["outline"].get("others", [])]
+
+    @property
     def metrics(self) -> list[str]:
         """The names of the metrics that were measured."""
         return list(self._about["outline"]["metrics"])
@@ -117,10 +122,10 @@ class Results:
         curve = self._estimates.get((self._point(where, k), projection, metric))
         if curve is None:
             raise InputError(
-                f"there is no {metric!r} for {projection!r}; the projections are {self.projections}, "
+                f"there is no {metric!r} for {projection!r}; the labels are {self.projections + self.against}, "
                 f"and the metrics {self.metrics}"
             )
-        if projection == "full" or (k is None and len(curve) == 1):
+        if projection in ("full", *self.against) or (k is None and len(curve) == 1):
             return next(iter(curve.values()))
         if k not in curve:
             raise InputError(f"k is {k!r}; give one of {list(curve)}")
@@ -130,7 +135,7 @@ class Results:
         """A mean over trials, such as `value("pca", "kl", k=5, where={"data.delta": 2})`.
 
         `where` picks a sweep point. `k` may be left out if only one was tried. The projection "full" gives the full
-        model's held-out scores.
+        model's held-out scores. It and the methods of `against` need no k.
         """
         return self._estimate(projection, metric, k, where)[0]
 
@@ -156,7 +161,7 @@ class Results:
 
         points, trials = self.points, self._about["outline"]["trials"]
         rows = [
-            (*points[point].values(), k, projection, metric, mean, math.nan if se is None else se, trials)
+            (*points[point].values(), k or math.nan, projection, metric, mean, math.nan if se is None else se, trials)
             for point, k, projection, metric, mean, se in self._native.rows()
         ]
         return pandas.DataFrame(rows, columns=[*points[0], "k", "projection", "metric", "mean", "se", "trials"])

@@ -27,7 +27,10 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
         if is_by_projection { vec![Vec::new()] } else { kept.iter().map(|&index| vec![(plot.x, index)]).collect() };
     let series = gather(sheet, plot, &places);
     let values: Vec<Estimate> = series.iter().flat_map(|series| &series.values).flatten().copied().collect();
-    let is_projection = |series: &Series| matches!(series.source, Subject::Projection(_));
+    let is_projection = |series: &Series| match series.source {
+        Subject::Other(_) => is_by_projection,
+        source => matches!(source, Subject::Projection(_)),
+    };
     let has_projections = series.iter().any(is_projection);
     let (bars, mut levels): (Vec<Series>, Vec<Series>) =
         series.into_iter().partition(|series| !has_projections || is_projection(series));

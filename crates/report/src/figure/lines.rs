@@ -70,7 +70,7 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
             paint_bands(scene, area, &runs);
         }
         // The broad references go under the projections, and the thin closed forms over them.
-        runs.sort_by_key(|(series, _)| !matches!(series.source, Subject::Floor | Subject::Full));
+        runs.sort_by_key(|(series, _)| series.source != Subject::Floor && series.source.has_k());
         let mut markers = Vec::new();
         for (place, (series, own)) in runs.iter().enumerate() {
             // Over a word, series stand a little apart so that their error bars do not merge.
@@ -94,7 +94,7 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
 
 /// A series, broken where it has no value.
 fn runs(series: &Series, xs: &[f64], area: &Area, is_against_k: bool) -> Vec<Run> {
-    if is_against_k && series.source == Subject::Full {
+    if is_against_k && !series.source.has_k() {
         let level = |&value| vec![(area.x.low, value), (area.x.high, value)];
         return series.values.iter().flatten().take(1).map(level).collect();
     }

@@ -60,6 +60,12 @@ pub(super) fn gather(sheet: &mut Sheet, plot: &Plot, places: &[Vec<(Key, usize)>
         curves.push((curve.clone(), values.collect()));
     }
     merge_equal_floors(&mut curves);
+    let others = curves.iter().filter(|(curve, _)| matches!(curve.source, Subject::Other(_)));
+    let mut others = Vec::from_iter(others.map(|(curve, _)| crate::names::source(sheet.outline, curve.source)));
+    others.dedup();
+    if !others.is_empty() && curves.iter().any(|(curve, _)| curve.source == Subject::Floor) {
+        sheet.note(format!("The floor binds only subspaces, and not {}.", others.join(" or ")));
+    }
     if lacks_errors {
         sheet.note("One trial, so no standard errors.".to_owned());
     }

@@ -88,7 +88,7 @@ const PLAIN: Variant = (None, Vec::new());
 
 /// The styles of a figure, which are the same in all of its panels.
 pub(super) struct Styles {
-    /// Each projection's place in the palette.
+    /// Each projection's place in the palette, and then each other method's.
     places: Vec<usize>,
     variants: Vec<Variant>,
     closed_forms: Vec<Variant>,
@@ -163,6 +163,10 @@ impl Styles {
                 };
                 (Stroke { colour: own.colour, width: 0.35, dash }, Some(marker), hatch.unwrap_or(place))
             }
+            Subject::Other(index) => {
+                let colour = self.marker(outline.projections.len() + index).colour;
+                (Stroke { colour, width: 0.6, dash: DASHES[[2, 4, 3, 5, 1][(index + nth) % 5]] }, None, nth)
+            }
             Subject::Floor => {
                 let colour = if by_value { shade.mix(WHITE, 0.5) } else { Colour(0xAAAAAA) };
                 (Stroke { colour, width: 0.75, dash }, spare_marker(colour, DASHES.len()), nth)
@@ -215,5 +219,9 @@ fn palette_places(outline: &Outline) -> Vec<usize> {
     // Places that no kind owns come first, so that a second projection of a kind also looks alike everywhere.
     let unclaimed = (0..KINDS.len()).filter(|&place| !is_taken[place]);
     let mut free = [11, 10, 9].into_iter().chain(unclaimed).chain(PALETTE.len()..);
-    claimed.into_iter().map(|place| place.or_else(|| free.next()).unwrap_or(0)).collect()
+    claimed
+        .into_iter()
+        .chain(outline.others.iter().map(|_| None))
+        .map(|place| place.or_else(|| free.next()).unwrap_or(0))
+        .collect()
 }

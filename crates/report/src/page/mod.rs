@@ -3,12 +3,12 @@
 mod html;
 mod numbers;
 
-use subspan_results::{Results, Verdict};
+use subspan_results::{Other, Results, Verdict};
 
 use crate::answer::{choices, fit_command, sizes, verdict_warnings};
 use crate::figure::Picture;
 use crate::format::{counted, saw_in_words, significant};
-use crate::verdict::{FOLDS_NOTE, YARDSTICK_NOTE};
+use crate::verdict::{FOLDS_NOTE, YARDSTICK_NOTE, others_note};
 pub(crate) use html::escape;
 use html::{element, list, note, section, table};
 
@@ -89,7 +89,10 @@ fn methods(results: &Results) -> String {
         let unless_label = |name: &String| if *name == projection.label { String::new() } else { name.clone() };
         vec![projection.label.clone(), unless_label(&projection.legend), projection.kind.clone(), saw]
     });
+    let other = |other: &Other| [&*other.label, "", "another method", "unknown"].map(String::from).into();
+    let rows = rows.chain(results.outline.others.iter().map(other));
     let mut body = table(&["Label", "Legend", "Kind", "Saw"], rows) + &rest_note(projections.len(), "projection");
+    body.extend(others_note(&results.outline).as_deref().map(note));
     if projections.iter().any(|projection| projection.is_yardstick()) {
         body += &note(YARDSTICK_NOTE);
     }

@@ -77,6 +77,7 @@ fn escape_sign(sign: char) -> String {
         // At the start of a line these would be arguments of the line break before it.
         '[' | '*' => format!("{{{sign}}}"),
         '\u{a0}' => "~".to_owned(),
+        '†' => "\\dag{}".to_owned(),
         '−' => "$-$".to_owned(),
         '–' => "\\textendash{}".to_owned(),
         '—' => "\\textemdash{}".to_owned(),

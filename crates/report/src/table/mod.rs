@@ -2,6 +2,8 @@
 
 mod latex;
 
+use std::collections::BTreeSet;
+
 use subspan_message::{Error, ErrorKind, Result};
 use subspan_results::{Key, Metric, Outline, Results, Row, Subject, Value, csv_cell, kept_indices, nearest};
 
@@ -9,7 +11,7 @@ use crate::format::{format_row, printable};
 use crate::names;
 use crate::paired::rounding;
 use crate::rows::{Case, case_count, case_keys, index_in, metrics_by_interest, row};
-use crate::verdict::YARDSTICK;
+use crate::verdict::{OTHER, YARDSTICK};
 
 /// How a table is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,8 +52,15 @@ struct Contents<'a> {
     lines: Vec<Line<'a>>,
 }
 
-fn is_yardstick(outline: &Outline, source: Subject) -> bool {
-    matches!(source, Subject::Projection(index) if outline.projections[index].is_yardstick())
+/// The sign after a column's name, and what it means.
+fn mark(outline: &Outline, source: Subject) -> Option<(&'static str, &'static str)> {
+    match source {
+        Subject::Projection(index) if outline.projections[index].is_yardstick() => {
+            Some((YARDSTICK, "a yardstick, built on the test inputs"))
+        }
+        Subject::Other(_) => Some((OTHER, "another method, which the floor does not bind")),
+        _ => None,
+    }
 }
 
 fn refusal(problem: String) -> Error {
@@ -134,7 +143,7 @@ impl<'a> Contents<'a> {
 
     fn header(&self) -> Vec<String> {
         let keys = self.keys.0.iter().map(|&key| names::symbol(self.outline, key).to_owned());
-        let mark = |source| if is_yardstick(self.outline, source) { YARDSTICK } else { "" };
+        let mark = |source| mark(self.outline, source).map_or("", |(sign, _)| sign);
         keys.chain(self.columns.iter().map(|&source| names::source(self.outline, source) + mark(source))).collect()
     }
 
@@ -154,12 +163,8 @@ impl<'a> Contents<'a> {
         } else {
             String::new()
         };
-        let has_yardstick = self.columns.iter().any(|&source| is_yardstick(outline, source));
-        let marked = if has_yardstick {
-            format!(". {YARDSTICK} marks a yardstick, built on the test inputs")
-        } else {
-            String::new()
-        };
+        let marks = BTreeSet::from_iter(self.columns.iter().filter_map(|&source| mark(outline, source)));
+        let marked = String::from_iter(marks.iter().map(|(sign, meaning)| format!(". {sign} marks {meaning}")));
         printable(&format!("{}{spread}{}{marked}", self.metric, String::from_iter(fixed)))
     }
 
@@ -194,6 +199,7 @@ impl<'a> Contents<'a> {
         let outline = self.outline;
         let label = |source: &Subject| match source {
             Subject::Projection(index) => outline.projections[*index].label.clone(),
+            Subject::Other(index) => outline.others[*index].label.clone(),
             Subject::Full => subspan_results::FULL_LABEL.to_owned(),
             _ => names::source(outline, *source).to_lowercase(),
         };
@@ -222,12 +228,12 @@ impl<'a> Line<'a> {
         };
         let rows: Vec<Option<&Row>> = columns.iter().map(find).collect();
         // The floor, the full model and yardsticks are references, and not rivals.
-        let loss = |column: usize| {
-            rows[column]
-                .filter(|_| matches!(columns[column], Subject::Projection(_)))
-                .filter(|_| !is_yardstick(&results.outline, columns[column]))
-                .map(|row| metric.loss(row.mean).0)
+        let is_rival = |source| match source {
+            Subject::Projection(index) => !results.outline.projections[index].is_yardstick(),
+            _ => matches!(source, Subject::Other(_)),
         };
+        let loss =
+            |column: usize| rows[column].filter(|_| is_rival(columns[column])).map(|row| metric.loss(row.mean).0);
         let losses = Vec::from_iter((0..columns.len()).filter_map(loss));
         let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
         // A value that prints as the best does must not look worse than it.

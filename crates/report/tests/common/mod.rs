@@ -29,6 +29,7 @@ pub fn outline(axes: Vec<Axis>, ks: &[usize], kinds: &[&str], metrics: &[Metric]
         ks: ks.into(),
         projections: kinds.iter().map(projection).collect(),
         metrics: metrics.into(),
+        others: Vec::new(),
         baseline: None,
         keeps_trials: false,
         group_trials: vec![25; 4],

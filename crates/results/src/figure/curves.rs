@@ -9,6 +9,8 @@ use crate::{Metric, Outline};
 pub enum Subject {
     /// The projection with this index.
     Projection(usize),
+    /// The other method with this index, which has one row for all k.
+    Other(usize),
     /// The full model, which has one row for all k.
     Full,
     /// The floor, which all projections share.
@@ -18,12 +20,19 @@ pub enum Subject {
 }
 
 impl Subject {
+    /// Whether it has a row for each k.
+    pub fn has_k(self) -> bool {
+        !matches!(self, Subject::Other(_) | Subject::Full)
+    }
+
     /// Whose row holds `metric` for one value of [`Key::Projection`]. The full model has only held-out metrics.
     pub fn of(outline: &Outline, projection: usize, metric: Metric) -> Option<Subject> {
+        let other = projection.wrapping_sub(outline.projections.len());
         match metric {
             Metric::KlFloor => Some(Subject::Floor),
             _ if metric.is_paper() => Some(Subject::Paper),
             _ if projection < outline.projections.len() => Some(Subject::Projection(projection)),
+            _ if other < outline.others.len() => outline.others[other].has(metric).then_some(Subject::Other(other)),
             _ => metric.is_held_out().then_some(Subject::Full),
         }
     }
@@ -76,7 +85,7 @@ pub(super) fn curves(outline: &Outline, selection: &Selection, metrics: &[Metric
     let mut curves = Vec::new();
     for (source, metric) in pairs {
         let varies = |key: &Key| match *key {
-            Key::K => source != Subject::Full,
+            Key::K => source.has_k(),
             // A projection's options change neither the problem nor the full model.
             key => {
                 let is_projections = |own: Key| own.name(outline).starts_with("projection.");

@@ -11,7 +11,7 @@ pub enum Key {
     Zipped(usize, usize),
     /// The subspace size. It has one value if k is zipped.
     K,
-    /// The projection. The full model follows the last, if there is a held-out metric.
+    /// The projection. Any other methods follow the last, and then the full model, if there is a held-out metric.
     Projection,
     /// The metric.
     Metric,
@@ -87,7 +87,7 @@ impl Key {
             Key::Swept(axis) | Key::Zipped(axis, _) => outline.axes[axis].values.len(),
             Key::K => outline.k_count(),
             Key::Projection => {
-                outline.projections.len() + usize::from(outline.metrics.iter().any(|metric| metric.is_held_out()))
+                outline.methods() + usize::from(outline.metrics.iter().any(|metric| metric.is_held_out()))
             }
             Key::Metric => outline.metrics.len(),
         }
@@ -99,9 +99,11 @@ impl Key {
             Key::Swept(axis) => outline.axes[axis].values[index].clone(),
             Key::Zipped(axis, member) => outline.axes[axis].zipped[member].values[index].clone(),
             Key::K => Value::Number(outline.ks[index] as f64),
-            Key::Projection => Value::Word(
-                outline.projections.get(index).map_or(FULL_LABEL, |projection| &projection.label).to_owned(),
-            ),
+            Key::Projection => {
+                let projections = outline.projections.iter().map(|projection| projection.label.as_str());
+                let mut labels = projections.chain(outline.others.iter().map(|other| other.label.as_str()));
+                Value::Word(labels.nth(index).unwrap_or(FULL_LABEL).to_owned())
+            }
             Key::Metric => Value::Word(outline.metrics[index].name().to_owned()),
         }
     }

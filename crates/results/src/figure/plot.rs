@@ -202,9 +202,7 @@ fn check_all_shown(scope: &Scope, kind: Kind, selection: &Selection, shown: &[Ke
         let count = match key {
             Key::Metric if !kind.is_map() => continue,
             Key::Projection if !metrics.iter().any(|&index| outline.metrics[index].depends_on_projection()) => continue,
-            Key::Projection if !kind.is_map() => {
-                kept.iter().filter(|&&index| index < outline.projections.len()).count()
-            }
+            Key::Projection if !kind.is_map() => kept.iter().filter(|&&index| index < outline.methods()).count(),
             _ => kept.len(),
         };
         if count > 1 {

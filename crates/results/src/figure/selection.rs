@@ -48,7 +48,7 @@ pub(super) fn select(scope: &Scope, kind: Kind, axes: &[Key], split: &[Key]) -> 
         && metrics.iter().any(|&metric| outline.metrics[metric].is_held_out());
     filters[metric_slot] = Some(metrics);
     let every = |key: Key| match key {
-        Key::Projection if !shows_full => (0..outline.projections.len()).collect(),
+        Key::Projection if !shows_full => (0..outline.methods()).collect(),
         _ => (0..key.count(outline)).collect(),
     };
     Ok(Key::all(outline).zip(filters).map(|(key, filter)| filter.unwrap_or_else(|| every(key))).collect())

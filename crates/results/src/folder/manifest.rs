@@ -11,8 +11,8 @@ use serde_json::{Map, Value as Json, json};
 use super::MANIFEST_FILE;
 use crate::{Error, FailedPoint, Fit, Input, Outline, Results, Timings, Verdict};
 
-/// A folder that the first version describes still gets that one.
-const FORMAT_VERSION: u64 = 2;
+/// A folder that an earlier version describes still gets that one.
+const FORMAT_VERSION: u64 = 3;
 const PROGRAM: &str = "subspan";
 
 /// What `run.json` says of a finished run.
@@ -76,9 +76,12 @@ impl Manifest {
     pub fn new(record: Option<&Record>) -> Manifest {
         let mut keys = Map::new();
         keys.insert("program".into(), json!(PROGRAM));
-        let is_second =
-            record.is_some_and(|record| record.outline.needs_second_format() || !record.failures.is_empty());
-        keys.insert("format_version".into(), json!(if is_second { 2 } else { 1 }));
+        let version = match record {
+            Some(record) if !record.outline.others.is_empty() => 3,
+            Some(record) if record.outline.needs_second_format() || !record.failures.is_empty() => 2,
+            _ => 1,
+        };
+        keys.insert("format_version".into(), json!(version));
         keys.insert("complete".into(), json!(record.is_some()));
         if let Ok(Json::Object(record)) = serde_json::to_value(record) {
             keys.extend(record);

@@ -23,7 +23,7 @@ impl Results {
         read_table(dir, RESULTS_FILE, RESULTS_COLUMNS, &record, |point, [k, projection, metric, mean, se, _]| {
             rows.push(Row {
                 point,
-                k: parse(k)?,
+                k: parse_k(k)?,
                 projection: restore(projection).to_owned(),
                 metric: Metric::from_name(metric).ok_or_else(|| format!("`{metric}` is not a metric"))?,
                 mean: parse(mean)?,
@@ -37,7 +37,7 @@ impl Results {
         // Groups come in the order of their rows.
         let mut next = 0;
         read_table(dir, GROUPS_FILE, GROUPS_COLUMNS, &record, |point, [k, projection, metric, group, mean, _]| {
-            let keys = (point, parse(k)?, restore(projection), metric, parse(group)?);
+            let keys = (point, parse_k(k)?, restore(projection), metric, parse(group)?);
             let is_its_row =
                 |row: &Row| keys == (row.point, row.k, &row.projection, row.metric.name(), row.groups.len());
             next += rows[next..].iter().position(is_its_row).ok_or("this group has no row in results.csv")?;
@@ -48,7 +48,7 @@ impl Results {
         if record.outline.keeps_trials {
             let mut next = 0;
             read_table(dir, TRIALS_FILE, TRIALS_COLUMNS, &record, |point, [k, projection, metric, trial, value]| {
-                let keys = (point, parse(k)?, restore(projection), metric, parse(trial)?);
+                let keys = (point, parse_k(k)?, restore(projection), metric, parse(trial)?);
                 let is_its_row =
                     |row: &Row| keys == (row.point, row.k, &row.projection, row.metric.name(), row.trials.len());
                 next += rows[next..].iter().position(is_its_row).ok_or("this trial has no row in results.csv")?;
@@ -87,6 +87,10 @@ fn read(path: &Path) -> Result<Vec<u8>, Error> {
 
 fn parse<T: FromStr>(cell: &str) -> Result<T, String> {
     cell.parse().map_err(|_| format!("`{cell}` is not a number"))
+}
+
+fn parse_k(cell: &str) -> Result<usize, String> {
+    if cell.is_empty() { Ok(crate::NO_K) } else { parse(cell) }
 }
 
 /// Whether the bytes are those written, allowing for version control that changed the line ends.

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::cells::{axis_cells, defuse, push_cell, push_number};
 use super::{EXPERIMENT_FILE, GROUPS_FILE, RESULTS_FILE, TRIALS_FILE};
-use crate::{Outline, Results};
+use crate::{NO_K, Outline, Results};
 
 pub(super) const RESULTS_COLUMNS: [&str; 6] = ["k", "projection", "metric", "mean", "se", "trials"];
 pub(super) const GROUPS_COLUMNS: [&str; 6] = ["k", "projection", "metric", "group", "mean", "trials"];
@@ -50,7 +50,7 @@ impl Results {
             for row in rows {
                 keys.truncate(point_length);
                 // Writing to a vector cannot fail.
-                let _ = write!(keys, "{},", row.k);
+                let _ = if row.k == NO_K { write!(keys, ",") } else { write!(keys, "{},", row.k) };
                 push_cell(&mut keys, &defuse(&row.projection));
                 push_cell(&mut keys, row.metric.name());
 

@@ -26,6 +26,7 @@ pub fn outline(axes: Vec<Axis>, ks: &[usize], labels: &[&str], metrics: &[Metric
         ks: ks.into(),
         projections: labels.iter().map(projection).collect(),
         metrics: metrics.into(),
+        others: Vec::new(),
         baseline: None,
         keeps_trials: false,
         group_trials: vec![3, 2],

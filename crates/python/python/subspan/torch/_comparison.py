@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from .. import _native
+from .._against import Gaussian, pair
 from .._arguments import Array, finite
 from .._errors import InputError
 from .._plugins import Kinds
@@ -43,9 +44,13 @@ class NetworkComparison(Comparison):
         """What any other method's Gaussian over the outputs loses, such as a Kronecker-factored Laplace's.
 
         `mean` is m×C. `covariance` leaves out the noise, and is mC×mC, example by example. Each example's own block
-        alone, m×C×C, gives only `kl_pointwise` and `variance_kept`.
+        alone, m×C×C, gives no joint score.
         """
-        (count, outputs), weights = self._outputs.shape, self._row_weights
+        return Scores(**self._ask(self._native.score_gaussian, *self._of_rows((mean, covariance))))
+
+    def _of_rows(self, value: Any) -> Gaussian:
+        """From a Gaussian over the outputs."""
+        (mean, covariance), (count, outputs), weights = pair(value), self._outputs.shape, self._row_weights
         means, given = finite(_plain(mean), "mean", 1, 2), finite(_plain(covariance), "covariance", 1, 2, 3)
         if means.shape not in ((count, outputs), (count * outputs,)):
             raise InputError(f"mean has the shape {means.shape}; give {count}×{outputs}")
@@ -59,4 +64,4 @@ class NetworkComparison(Comparison):
             raise InputError(f"covariance has the shape {given.shape}; give {wanted}")
         # The engine's rows have the network's own output taken off.
         gaps = (means.reshape(count, outputs) - self._outputs) @ weights.T
-        return Scores(**self._ask(self._native.score_gaussian, gaps.ravel(), of_rows.reshape(gaps.size, -1)))
+        return gaps.ravel(), of_rows.reshape(gaps.size, -1)

@@ -102,10 +102,13 @@ def _inputs_and_labels(parts: Sequence[Any], name: str, arity: int) -> tuple[Any
 
 
 def read(given: Any, labels: Any, name: str, arity: int = 1) -> Iterator[Batch]:
-    """One pass over inputs, a pair of inputs and labels, a data set or a loader.
+    """One pass over inputs, a pair of inputs and labels, a data set, a loader, or batches that were read before.
 
     `arity` is the number of inputs that the model is known to take by position. So many tensors are no pair.
     """
+    if isinstance(given, list) and given and isinstance(given[0], Batch):
+        yield from given
+        return
     if isinstance(given, torch.utils.data.Dataset):
         given = torch.utils.data.DataLoader(given, batch_size=256)
     if isinstance(given, list) and given and hasattr(given[-1], "shape"):

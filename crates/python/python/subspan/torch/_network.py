@@ -10,6 +10,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from .. import _native
+from .._against import Gaussian, labelled
 from .._arguments import Array, as_json, whole_number
 from .._calls import call
 from .._errors import InputError, warn
@@ -219,6 +220,7 @@ class Network:
         reference: Any = None,
         k: int | Iterable[int] | None = None,
         projections: Projection | Iterable[Projection] | None = None,
+        against: Mapping[str, tuple[Any, Any] | Posterior] | None = None,
         trials: int | None = None,
         seed: int = 0,
         tolerance: float | None = None,
@@ -232,6 +234,7 @@ class Network:
             reference: Unlabelled inputs like those to come, for `optimal-reference`.
             k: The subspace sizes. By default 1, 2, 5, 10, 20 and 50.
             projections: Any that need no labels, "last-layer", "subnetwork", or a `trajectory(...)`.
+            against: Other methods to rank, by name. Each is a `Posterior`, or a pair as `score_gaussian` takes it.
         """
         usual = [*USUAL, *([] if reference is None else ["optimal-reference"])]
         self._identity.check()
@@ -248,9 +251,22 @@ class Network:
             "projection": kinds.tables(named),
             "data": {},
         }
-        settings, problem = as_json(keys), self.at(x_test, y_test, reference=reference, seed=seed)._native
+        # A loader is read only once, since it may shuffle.
+        settings, examples = as_json(keys), self._linearised.examples(x_test, y_test, "x_test")
+        comparison = self.at(examples, reference=reference, seed=seed)
+
+        def gaussian(other: Any) -> Gaussian:
+            if not isinstance(other, Posterior):
+                return comparison._of_rows(other)
+            if comparison._outputs.size > _native.largest_square(self._memory_gb):
+                raise InputError(
+                    "its joint covariance would not fit in memory_gb; give its predict's mean and covariance"
+                )
+            return comparison._of_rows(other._gaussian(examples))
+
+        others = labelled(against, gaussian)
         with call() as how:
-            outcome = _native.compare(how, kinds.native(), settings, {}, problem)
+            outcome = _native.compare(how, kinds.native(), settings, {}, comparison._native, others)
         return conclude(*outcome)
 
     def predict(self, x: Any, *, seed: int = 0) -> Prediction:
