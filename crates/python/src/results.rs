@@ -73,7 +73,7 @@ impl Results {
     /// Each figure's name and SVG.
     fn figures(&self, py: Python<'_>, call: &Call) -> PyResult<Vec<(String, String)>> {
         let results = self.inner.clone();
-        call.run(py, move |_| Ok(subspan_report::draw_svg(&results, &results.figures()?)?))
+        call.run(py, move |_| subspan_report::draw_svg(&results, &results.figures()?))
     }
 
     fn rows(&self) -> Vec<Row<'_>> {

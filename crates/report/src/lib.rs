@@ -17,8 +17,8 @@ mod table;
 mod verdict;
 
 use rayon::prelude::*;
-use subspan_message::ErrorKind;
-use subspan_results::{Figure, FigureError, PAGE_FILE, Results, lay_out};
+use subspan_message::{Error, ErrorKind};
+use subspan_results::{Figure, PAGE_FILE, Results, lay_out};
 
 pub use answer::verdict_warnings;
 pub use crossings::{Crossing, crossings};
@@ -38,35 +38,6 @@ pub struct Drawn {
     pub files: Vec<(String, Vec<u8>)>,
     /// Whatever a figure leaves out or shortens. Each names its figure.
     pub notices: Vec<String>,
-}
-
-/// A figure could not be drawn.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// It does not fit the results. `check_figures` finds the same faults before a run.
-    #[error(transparent)]
-    Figure(#[from] FigureError),
-    /// A drawing library refused.
-    #[error("cannot draw the figure `{name}`: {reason}")]
-    Render {
-        /// The figure's name.
-        name: String,
-        /// The library's message.
-        reason: String,
-    },
-}
-
-impl Error {
-    /// Whether the user's input is at fault (exit 2), and not the program (exit 1).
-    pub fn is_input(&self) -> bool {
-        matches!(self, Error::Figure(_))
-    }
-}
-
-impl From<Error> for subspan_message::Error {
-    fn from(error: Error) -> Self {
-        Self::new(if error.is_input() { ErrorKind::Setting } else { ErrorKind::System }, error)
-    }
 }
 
 /// Draws `figures` and the page, on rayon's current pool. The same results give the same bytes.
@@ -94,11 +65,11 @@ pub fn draw_svg(results: &Results, figures: &[Figure]) -> Result<Vec<(String, St
 }
 
 fn failure(name: &str) -> impl FnOnce(String) -> Error {
-    move |reason| Error::Render { name: name.into(), reason }
+    move |reason| Error::new(ErrorKind::System, format!("cannot draw the figure `{name}`: {reason}"))
 }
 
 fn compose(results: &Results, figures: &[Figure]) -> Result<Vec<figure::Picture>, Error> {
-    let layouts = lay_out(figures, &results.outline)?;
+    let layouts = lay_out(figures, &results.outline).map_err(|unfit| Error::new(ErrorKind::Setting, unfit))?;
     layouts.par_iter().map(|layout| figure::compose(results, layout).map_err(failure(&layout.name))).collect()
 }
 

@@ -54,7 +54,7 @@ fn draw(path: &Path, model: &Model, names: &[String], effects: &[Effect]) -> Res
     let of = model.preparation().columns.target_name().map(|target| format!(" for {target}")).unwrap_or_default();
     let title = format!("Weights{of}: {} at k = {}", model.projection(), model.basis().ncols());
     let weight = |(name, effect): (&String, &Effect)| Weight { name: name.clone(), mean: effect.weight, sd: effect.sd };
-    let drawn = draw_weights(&title, &Vec::from_iter(names.iter().zip(effects).map(weight))).map_err(Error::from)?;
+    let drawn = draw_weights(&title, &Vec::from_iter(names.iter().zip(effects).map(weight)))?;
     Ok(subspan_disk::replace(path, |file| file.write_all(&drawn[format]))
         .map_err(|cause| Error::io("write", path, &cause))?)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use subspan_engine::Registry;
 use subspan_engine::{Plan, Planner};
-use subspan_message::{Error, Notices, Voice, printable};
+use subspan_message::{Notices, Voice, printable};
 use subspan_report::counted;
 use subspan_results::{Figure, Results, check_folder, check_not_replaced, check_trials_free, write_folder};
 use subspan_runner::{Document, RunOptions, SavedRun};
@@ -119,7 +119,7 @@ pub fn execute(
 }
 
 pub fn draw(results: &Results, figures: &[Figure]) -> Result<Vec<(String, Vec<u8>)>> {
-    let drawn = subspan_report::draw(results, figures).map_err(Error::from)?;
+    let drawn = subspan_report::draw(results, figures)?;
     drawn.notices.iter().for_each(|notice| note(notice));
     Ok(drawn.files)
 }

@@ -29,7 +29,7 @@ type Any = serde_json::Value;
 pub(crate) const USUAL_METRICS: [Metric; 4] = [Metric::Kl, Metric::KlMean, Metric::KlCov, Metric::KlFloor];
 
 /// One experiment: a problem, some projections, and the sizes and settings to try them at.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Experiment {
     /// Any text, for the report.
@@ -103,29 +103,7 @@ fn usual_memory() -> f64 {
 impl Experiment {
     /// With everything else left to its default, and no k yet.
     pub fn new(data: DataSpec, projection: Vec<ProjectionSpec>) -> Experiment {
-        let (title, seed, trials, k, metrics, baseline, base_dir, model, sweep, figure, root) = Default::default();
-        let memory_gb = usual_memory();
-        Experiment {
-            title,
-            seed,
-            trials,
-            k,
-            metrics,
-            baseline,
-            keep_trials: false,
-            tolerance: None,
-            memory_gb,
-            base_dir,
-            model,
-            data,
-            projection,
-            sweep,
-            figure,
-            root,
-            problem: None,
-            against: Vec::new(),
-            speaks_of_arguments: false,
-        }
+        Experiment { data, projection, memory_gb: usual_memory(), ..Experiment::default() }
     }
 
     pub(crate) fn voice(&self) -> Voice {
@@ -221,7 +199,7 @@ pub struct ModelSettings {
 }
 
 /// A kind of problem and its options, which the kind checks against its own type.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(expecting = "a table")]
 pub struct DataSpec {
     /// A supplier, or `files`.
