@@ -12,7 +12,6 @@ mod codes;
 mod columns;
 mod deal;
 mod folds;
-mod later;
 mod levels;
 mod lexicon;
 mod load;

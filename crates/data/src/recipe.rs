@@ -60,7 +60,7 @@ impl Recipe {
             constant_features: (0..width).filter(|&at| centres && tallies.features.is_constant(at)).collect(),
             has_constant_labels: centres && tallies.labels.is_constant(0),
         };
-        let mut later = |coded: Tallied, called: &str| {
+        let mut like_training = |coded: Tallied, called: &str| {
             let Tallied { store, tallies: seen } = categories::encode(&columns, &self.lexicons, coded, notices)?;
             if let Some(yardstick) = is_watched.then(|| preprocessing.yardstick()).flatten() {
                 yardstick.check(&seen.features, &label, &store.file, called, notices);
@@ -70,8 +70,9 @@ impl Recipe {
             }
             Ok(Rows { store, constant_features: Arc::default(), has_constant_labels: false, ..train.clone() })
         };
-        let test = test.map(|test| later(test, "test rows")).transpose()?;
-        let reference = self.reference.clone().map(|reference| later(reference, "reference rows")).transpose()?;
+        let test = test.map(|test| like_training(test, "test rows")).transpose()?;
+        let reference =
+            self.reference.clone().map(|reference| like_training(reference, "reference rows")).transpose()?;
         Ok(Prepared { train, test, reference, preparation: Preparation { columns, preprocessing } })
     }
 }

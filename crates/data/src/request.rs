@@ -1,12 +1,12 @@
 //! Checks the options against each other, opens their files, and plans the pass over each.
 
 use subspan_formats::{
-    Checksum, ColumnFinder, InputFile, InputRoot, Missing, Selection, Table, open_labels, open_table,
+    Checksum, ColumnFinder, Cursor, InputFile, InputRoot, Missing, NameIndex, Selection, Table, folded, open_labels,
+    open_table, suggest_transposing,
 };
-use subspan_message::{Error, Notices, Result, counted, key, text};
+use subspan_message::{Error, Notices, Result, counted, key, quoted, text};
 
 use crate::columns::Columns;
-use crate::later::suggest_transposing;
 use crate::lexicon::{Coder, Lexicon};
 use crate::options::DataOptions;
 use crate::roles::{Roles, assign, bind_condition, label_column};
@@ -19,14 +19,14 @@ pub const GROUPS_TABLE: &str = "groups";
 
 /// Options that agree with each other, and their open files.
 pub(crate) struct Request<'a> {
-    pub options: &'a DataOptions,
+    options: &'a DataOptions,
     pub split: Option<Split>,
     train_rows: Option<RowSet>,
-    pub test_rows: Option<RowSet>,
+    test_rows: Option<RowSet>,
     train: InputFile,
-    pub test: Option<InputFile>,
-    pub train_labels: Option<InputFile>,
-    pub test_labels: Option<InputFile>,
+    test: Option<InputFile>,
+    train_labels: Option<InputFile>,
+    test_labels: Option<InputFile>,
     reference: Option<InputFile>,
     /// Each row's group, if those come apart from the rows.
     groups: Option<Vec<u32>>,
@@ -39,6 +39,20 @@ pub(crate) struct Scanned {
     pub train: Tallied,
     pub test: Tallied,
     pub reference: Option<Tallied>,
+}
+
+/// A pass over a test or reference file, ready to start.
+struct MatchedScan {
+    scan: Scan,
+    cursor: Cursor,
+    sink: Sink,
+}
+
+impl MatchedScan {
+    fn run(mut self, coder: &mut Coder, notices: &mut Notices) -> Result<Tallied> {
+        self.scan.run(&mut self.cursor, coder, &mut self.sink, &mut Sink::pool(0), notices)?;
+        self.sink.finish(&self.cursor.at.layout.file)
+    }
 }
 
 impl<'a> Request<'a> {
@@ -85,7 +99,7 @@ impl<'a> Request<'a> {
     }
 
     /// A labels file's column, and that column's name.
-    pub fn open_labels(&self, source: &InputFile, notices: &mut Notices) -> Result<(Labels, Option<String>)> {
+    fn open_labels(&self, source: &InputFile, notices: &mut Notices) -> Result<(Labels, Option<String>)> {
         let table = open_labels(source, &self.options.read_options(), notices)?;
         let column = label_column(&table.layout, self.options, notices)?;
         let name = table.layout.names.as_ref().map(|names| names[column].clone());
@@ -137,7 +151,7 @@ impl<'a> Request<'a> {
         }
         // The other files' columns are checked before the long read of the training file.
         let names = table.layout.names.as_deref().unwrap_or_default();
-        let mut plan = |file, is_test| self.plan_later(file, is_test, &columns, names, notices);
+        let mut plan = |file, is_test| self.plan_matched(file, is_test, &columns, names, notices);
         let test_scan = self.test.as_ref().map(|source| plan((source, test_table), true)).transpose()?;
         let reference_scan = self.reference.as_ref().map(|source| plan((source, None), false)).transpose()?;
 
@@ -167,16 +181,104 @@ impl<'a> Request<'a> {
             let problem = format!(" has {}, but {} has {}", counted(count, "value"), layout.file, counted(rows, "row"));
             return Err(Error::in_file(GROUPS_TABLE, problem));
         }
-        if test_scan.as_ref().is_none_or(|later| !matches!(later.scan.labels, Labels::None)) {
+        if test_scan.as_ref().is_none_or(|matched| !matches!(matched.scan.labels, Labels::None)) {
             self.note_overlap(rows, &layout.file, notices);
         }
-        let test = test_scan.map_or_else(|| test.finish(&layout.file), |later| later.run(&mut coder, notices))?;
-        let reference = reference_scan.map(|later| later.run(&mut coder, notices)).transpose()?;
+        let test = test_scan.map_or_else(|| test.finish(&layout.file), |matched| matched.run(&mut coder, notices))?;
+        let reference = reference_scan.map(|matched| matched.run(&mut coder, notices)).transpose()?;
         Ok(Scanned { columns, lexicons: coder.lexicons, train: train.finish(&layout.file)?, test, reference })
     }
 
+    /// A LIBSVM file ends at its own largest index, so the features are those that either of two such files has.
+    fn open_libsvm_test(&self, train: &mut Table, notices: &mut Notices) -> Result<Option<Table>> {
+        let (Some(source), Some(own)) = (&self.test, train.layout.libsvm) else { return Ok(None) };
+        let test = open_table(source, &self.options.read_options(), None, notices)?;
+        let end = own.first_index + train.layout.width - 1;
+        if let Some(other) = test.layout.libsvm {
+            train.cover(own.first_index.min(other.first_index)..end.max(other.first_index + test.layout.width - 1));
+        }
+        Ok(Some(test))
+    }
+
+    /// Matches the test file, or else the reference file, to the training `columns`. `table` is the file, if it is open already.
+    fn plan_matched(
+        &self,
+        (source, table): (&InputFile, Option<Table>),
+        is_test: bool,
+        columns: &Columns,
+        train_names: &[String],
+        notices: &mut Notices,
+    ) -> Result<MatchedScan> {
+        let (reading, names) = (self.options.read_options(), columns.feature_names());
+        let mut table = table.map_or_else(|| open_table(source, &reading, names, notices), Ok)?;
+        let located = columns.locate(&mut table, notices)?;
+        let (layout, known) = (&table.layout, NameIndex::new(train_names));
+        let is_new = |&column: &usize| layout.names.as_ref().is_some_and(|names| known.find(&names[column]).is_empty());
+        let extra: Vec<usize> = located.extra.into_iter().filter(is_new).collect();
+        if !extra.is_empty() {
+            notices.note(format!(
+                "{}: ignored columns that the training file lacks: {}",
+                layout.file,
+                layout.labels(extra)
+            ));
+        }
+        let ((mut selected, copied), mut sink) = (columns.apart(&located.features), Sink::new(columns.width()));
+        let (width, kept_rows) = (selected.len(), self.test_rows.clone().filter(|_| is_test));
+        if copied.is_empty() {
+            self.offer_in_place(&table, &kept_rows, &selected, &mut sink);
+        }
+        let labels = if is_test { self.test_labels(&table, located.target, columns, notices)? } else { Labels::None };
+        selected.extend(located.target.filter(|_| matches!(labels, Labels::Inline)));
+        let (missing, test_rows) = (self.options.missing, TestRows::None);
+        let scan = Scan {
+            width,
+            groups: None,
+            labels,
+            missing,
+            kept_rows,
+            rows_key: "test_rows",
+            test_rows,
+            may_overlap: false,
+        };
+        let selection = Selection { copied, is_sparse: table.is_sparse(), ..Selection::of(selected) };
+        Ok(MatchedScan { scan, cursor: table.select(selection), sink })
+    }
+
+    fn test_labels(
+        &self,
+        table: &Table,
+        target: Option<usize>,
+        columns: &Columns,
+        notices: &mut Notices,
+    ) -> Result<Labels> {
+        if let Some(source) = &self.test_labels {
+            let (labels, name) = self.open_labels(source, notices)?;
+            if let Some((name, target)) =
+                name.zip(columns.target_name()).filter(|(name, target)| folded(name) != folded(target))
+            {
+                notices.note(format!(
+                    "{}: the test labels are called {}, not {}",
+                    source.name,
+                    quoted(&name),
+                    quoted(target)
+                ));
+            }
+            return Ok(labels);
+        } else if let Some(target) = target {
+            return table.layout.require_numbers(&[target]).map(|()| Labels::Inline);
+        }
+        let why =
+            if self.train_labels.is_some() { text!("no {}", key("test_labels")) } else { text!("no target column") };
+        notices.note(text!(
+            "{}: with {}, the test rows have no labels, and so no held-out scores",
+            &table.layout.file,
+            why
+        ));
+        Ok(Labels::None)
+    }
+
     /// An array needs no copy if it is certain that no row will be left out or changed.
-    pub fn offer_in_place(&self, table: &Table, kept_rows: &Option<RowSet>, features: &[usize], sink: &mut Sink) {
+    fn offer_in_place(&self, table: &Table, kept_rows: &Option<RowSet>, features: &[usize], sink: &mut Sink) {
         if let (Some(array), None, Missing::Error) = (table.in_place(), kept_rows, self.options.missing) {
             sink.keep_in_place(array, features);
         }

@@ -5,12 +5,11 @@ use std::fmt;
 use subspan_core::SparseRows;
 use subspan_formats::{
     ColumnFinder, Cursor, InputFile, Meaning, Missing, ReadOptions, Row, Scalar, Scalars, Selection, SparseMatrix,
-    Table, is_summary_word, open_table,
+    Table, is_summary_word, open_table, suggest_transposing,
 };
 use subspan_message::{Error, Notices, Result, counted, set, text};
 
 use crate::categories::Encoder;
-use crate::later::suggest_transposing;
 use crate::levels::level_of;
 use crate::preparation::Preparation;
 use crate::scan::missing_feature;

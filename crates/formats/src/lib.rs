@@ -54,7 +54,7 @@ pub use matrix::{Matrix, read_matrix};
 pub use memory::MemoryTable;
 pub use names::{ColumnFinder, NameIndex};
 pub use numpy::{ArchiveReader, ArchiveWriter};
-pub use open::{open_labels, open_table};
+pub use open::{open_labels, open_table, suggest_transposing};
 pub use options::{Choice, Decimal, Missing, ReadOptions, Scalar, Scalars};
 pub use row::Row;
 pub use sparse::SparseMatrix;

@@ -31,6 +31,22 @@ pub fn open_labels(input: &InputFile, options: &ReadOptions, notices: &mut Notic
     open(input, Reading { options, expected_names: None, notices, turn })
 }
 
+/// Adds advice to an `error` about the columns of `input`, if it `suits` once it is transposed. It should have `names`.
+pub fn suggest_transposing(
+    error: Error,
+    input: &InputFile,
+    options: &ReadOptions,
+    names: Option<&[String]>,
+    suits: impl FnOnce(Table) -> bool,
+) -> Error {
+    let turned = ReadOptions { transpose: true, ..options.clone() };
+    let open = || open_table(input, &turned, names, &mut Notices::default());
+    if options.transpose || names.is_none() || !input.is_small() || !open().is_ok_and(suits) {
+        return error;
+    }
+    error.remedy(text!("its samples seem to be its columns, so pass {}", key("transpose")))
+}
+
 fn open(input: &InputFile, mut reading: Reading) -> Result<Table> {
     let opened = match &input.content {
         Content::Bytes(blob) => open_bytes(input, blob, &mut reading)?,
