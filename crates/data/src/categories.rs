@@ -1,58 +1,13 @@
 //! A category becomes a feature of 0 and 1 for each level of the training rows, in its column's place.
 
-use subspan_formats::Row;
+use subspan_formats::{Row, RowBuffer};
 use subspan_message::{Notices, Result, counted, listed, quoted};
 
-use crate::columns::Columns;
+use crate::columns::{Columns, shown};
 use crate::levels::{LevelIndex, settled};
 use crate::lexicon::Lexicon;
 use crate::sink::{Sink, Tallied};
 use crate::store::{Inputs, OneHot, Store};
-
-/// One of a table's features that is a category.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Category {
-    /// Its place among the columns that are features.
-    pub column: usize,
-    /// Sorted, by value if all are numbers. A missing value's is empty, and comes last.
-    pub levels: Vec<String>,
-}
-
-/// A level as people read it.
-pub(crate) fn shown(level: &str) -> &str {
-    if level.is_empty() { "(missing)" } else { level }
-}
-
-/// Room for a row that is put together.
-#[derive(Default)]
-pub(crate) struct RowBuffer {
-    values: Vec<f64>,
-    slots: Vec<u32>,
-}
-
-impl RowBuffer {
-    /// A row of `width` that is as sparse as `numbers`, with those moved by `place` and with `more` entries.
-    pub fn fill(
-        &mut self,
-        numbers: Row<'_>,
-        width: usize,
-        place: impl Fn(usize) -> usize,
-        more: impl Iterator<Item = (usize, f64)>,
-    ) -> Row<'_> {
-        let slot = |index: usize| place(numbers.slots.map_or(index, |slots| slots[index] as usize));
-        let entries = numbers.values.iter().enumerate().map(|(index, &value)| (slot(index), value)).chain(more);
-        if numbers.slots.is_none() {
-            self.values.clear();
-            self.values.resize(width, 0.0);
-            entries.for_each(|(slot, value)| self.values[slot] = value);
-            return Row::new(&self.values, None);
-        }
-        let mut entries: Vec<(u32, f64)> = entries.map(|(slot, value)| (slot as u32, value)).collect();
-        entries.sort_by_key(|(slot, _)| *slot);
-        (self.slots, self.values) = entries.into_iter().unzip();
-        Row::new(&self.values, Some(&self.slots))
-    }
-}
 
 /// Puts rows together from their numbers and their levels, and counts the levels that training never saw.
 pub(crate) struct Encoder {

@@ -3,7 +3,19 @@
 use subspan_formats::{ColumnFinder, Layout, Libsvm, Table};
 use subspan_message::{Error, Notices, Result, counted, key, listed, quoted, text};
 
-use crate::categories::{Category, shown};
+/// One of a table's features that is a category.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Category {
+    /// Its place among the columns that are features.
+    pub column: usize,
+    /// Sorted, by value if all are numbers. A missing value's is empty, and comes last.
+    pub levels: Vec<String>,
+}
+
+/// A level as people read it.
+pub(crate) fn shown(level: &str) -> &str {
+    if level.is_empty() { "(missing)" } else { level }
+}
 
 /// The columns that are features, and the target, as the training file laid them out.
 #[derive(Clone, Debug, PartialEq, Eq)]

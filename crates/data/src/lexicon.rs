@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use subspan_formats::{Cell, Layout, Meaning, Position, Row, Selection, Table, is_summary_word};
+use subspan_formats::{Cell, Layout, Meaning, Position, Row, RowBuffer, Selection, Table, is_summary_word};
 use subspan_message::{Error, Result, key, text};
 
-use crate::categories::RowBuffer;
 use crate::levels::level_of;
 
 /// The most levels of a category that is found by itself, and of one that is named.

@@ -5,8 +5,7 @@ use std::io::{self, Seek, Write};
 use subspan_formats::{ArchiveReader, ArchiveWriter, damaged};
 use subspan_message::Result;
 
-use crate::categories::Category;
-use crate::columns::Columns;
+use crate::columns::{Category, Columns};
 use crate::options::Preprocess;
 use crate::preprocessing::Preprocessing;
 use crate::yardstick::Yardstick;

@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use subspan_formats::{CellTest, ColumnFinder, Layout, Scalars, Selection, folded};
 use subspan_message::{Error, Notices, Result, Text, counted, key, quoted, set, text};
 
-use crate::categories::Category;
-use crate::columns::Columns;
+use crate::columns::{Category, Columns};
 use crate::lexicon::Lexicon;
 use crate::options::DataOptions;
 use crate::scan::{Operand, TestRows};

@@ -56,7 +56,7 @@ pub use names::{ColumnFinder, NameIndex};
 pub use numpy::{ArchiveReader, ArchiveWriter};
 pub use open::{open_labels, open_table, suggest_transposing};
 pub use options::{Choice, Decimal, Missing, ReadOptions, Scalar, Scalars};
-pub use row::Row;
+pub use row::{Row, RowBuffer};
 pub use sparse::SparseMatrix;
 pub use table::{Selection, Table};
 pub use text::is_summary_word;

@@ -39,3 +39,34 @@ impl<'a> Row<'a> {
         Row { values: &self.values[..kept], slots, first_missing }
     }
 }
+
+/// Room for a row that is put together.
+#[derive(Default)]
+pub struct RowBuffer {
+    values: Vec<f64>,
+    slots: Vec<u32>,
+}
+
+impl RowBuffer {
+    /// A row of `width` that is as sparse as `numbers`, with those moved by `place` and with `more` entries.
+    pub fn fill(
+        &mut self,
+        numbers: Row<'_>,
+        width: usize,
+        place: impl Fn(usize) -> usize,
+        more: impl Iterator<Item = (usize, f64)>,
+    ) -> Row<'_> {
+        let slot = |index: usize| place(numbers.slots.map_or(index, |slots| slots[index] as usize));
+        let entries = numbers.values.iter().enumerate().map(|(index, &value)| (slot(index), value)).chain(more);
+        if numbers.slots.is_none() {
+            self.values.clear();
+            self.values.resize(width, 0.0);
+            entries.for_each(|(slot, value)| self.values[slot] = value);
+            return Row::new(&self.values, None);
+        }
+        let mut entries: Vec<(u32, f64)> = entries.map(|(slot, value)| (slot as u32, value)).collect();
+        entries.sort_by_key(|(slot, _)| *slot);
+        (self.slots, self.values) = entries.into_iter().unzip();
+        Row::new(&self.values, Some(&self.slots))
+    }
+}
