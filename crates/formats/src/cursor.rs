@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use subspan_message::{Error, Notices, Result, Text, by_front, quoted, set, text};
+use subspan_message::{Error, Notices, Result, Text, by_front, counted, quoted, set, text};
 
-use crate::batch::{Fault, RowBatch};
+use crate::batch::{Fault, Met, RowBatch};
 use crate::cells::{Cell, Meaning};
 use crate::failure::no_rows;
 use crate::layout::Layout;
-use crate::remarks::Remarks;
 use crate::row::Row;
 use crate::sparse::SparseMatrix;
 use crate::table::{Body, Selection, Table};
@@ -264,5 +263,54 @@ impl Position {
         let what = if totals.count > 1 { "rows look like rows" } else { "row looks like a row" };
         let complaint = format!("{file}, {unit} {}: the last {what} of totals", totals.first_place);
         (totals.count > 0).then_some((complaint, self.count - totals.count))
+    }
+}
+
+/// What a pass meets besides plain rows, and must not keep to itself.
+#[derive(Default)]
+struct Remarks {
+    gaps: Met,
+    blank_lines: Met,
+    comments: Met,
+    spanning_rows: Met,
+    /// The rows of totals and other statistics with which the rows so far end.
+    totals: Met,
+}
+
+impl Remarks {
+    fn add(&mut self, batch: &RowBatch) {
+        batch.gaps.iter().for_each(|&place| self.gaps.add(place));
+        batch.blank_lines.iter().for_each(|&place| self.blank_lines.add(place));
+        self.comments.join(batch.comments);
+        self.spanning_rows.join(batch.spanning_rows);
+        if batch.totals.count < batch.places.len() {
+            self.totals = Met::default();
+        }
+        self.totals.join(batch.totals);
+    }
+
+    fn tell(&self, Layout { file, unit, .. }: &Layout, gaps_were_left_out: bool, notices: &mut Notices) {
+        let Self { comments, spanning_rows, .. } = self;
+        let mut empty_rows = self.blank_lines;
+        if gaps_were_left_out {
+            empty_rows.join(self.gaps);
+        }
+        if empty_rows.count > 0 {
+            notices.note(format!(
+                "{file}: left out {} ({}), which row numbers do not count; write NA in one that stands for missing values",
+                counted(empty_rows.count, "empty row"),
+                empty_rows.place(unit)
+            ));
+        }
+        if comments.count > 0 {
+            notices.note(format!("{file}: left out {} ({})", counted(comments.count, "comment"), comments.place(unit)));
+        }
+        if spanning_rows.count > 0 {
+            notices.note(format!(
+                "{file}: a quoted field runs over several lines in {} ({}); if its quotes are strays, remove them",
+                counted(spanning_rows.count, "row"),
+                spanning_rows.place(unit)
+            ));
+        }
     }
 }

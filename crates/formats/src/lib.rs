@@ -31,9 +31,9 @@ mod open;
 mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
-mod remarks;
 mod row;
 mod sparse;
+mod sparse_body;
 mod table;
 mod text;
 mod time;

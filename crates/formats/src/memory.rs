@@ -11,7 +11,8 @@ use crate::blob::Blob;
 use crate::failure::{damaged, no_rows, reading};
 use crate::frame::{Frame, FrameBody};
 use crate::layout::Layout;
-use crate::sparse::{SparseBody, SparseMatrix, check_sparse_shape};
+use crate::sparse::{SparseMatrix, check_sparse_shape};
+use crate::sparse_body::SparseBody;
 use crate::table::{Body, Opened};
 
 #[derive(Clone)]

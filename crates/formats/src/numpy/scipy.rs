@@ -7,7 +7,8 @@ use super::archive::ArchiveReader;
 use super::npy::float_bytes;
 use crate::failure::damaged;
 use crate::layout::Layout;
-use crate::sparse::{SparseBody, SparseMatrix, check_sparse_shape};
+use crate::sparse::{SparseMatrix, check_sparse_shape};
+use crate::sparse_body::SparseBody;
 use crate::table::{Opened, narrowed};
 
 pub(super) fn is_sparse(arrays: &[String]) -> bool {

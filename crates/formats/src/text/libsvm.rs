@@ -7,7 +7,8 @@ use super::reading::Reading;
 use super::tokens::next_line;
 use crate::failure::no_rows;
 use crate::layout::{Layout, Libsvm};
-use crate::sparse::{MAX_SPARSE_COLUMNS, MAX_SPARSE_ROWS, SparseBody, SparseMatrix};
+use crate::sparse::{MAX_SPARSE_COLUMNS, MAX_SPARSE_ROWS, SparseMatrix};
+use crate::sparse_body::SparseBody;
 use crate::table::Opened;
 
 const EXTENSIONS: [&str; 3] = [".svm", ".libsvm", ".svmlight"];
