@@ -10,8 +10,7 @@
 mod categories;
 mod codes;
 mod columns;
-mod deal;
-mod folds;
+mod held_out;
 mod levels;
 mod lexicon;
 mod load;
@@ -33,7 +32,7 @@ mod tally;
 mod yardstick;
 
 pub use columns::Columns;
-pub use folds::{Folds, Pool};
+pub use held_out::{Folds, Pool};
 pub use load::{Loaded, load};
 pub use options::{DataOptions, Preprocess};
 pub use preparation::Preparation;

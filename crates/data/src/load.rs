@@ -5,8 +5,7 @@ use std::sync::Arc;
 use subspan_formats::{Checksum, InputRoot};
 use subspan_message::{Notices, Result, counted, listed};
 
-use crate::deal::deal_fraction;
-use crate::folds::Pool;
+use crate::held_out::{Pool, hold_out_share};
 use crate::options::DataOptions;
 use crate::preparation::Preparation;
 use crate::recipe::{Prepared, Recipe};
@@ -47,7 +46,7 @@ pub fn load(options: &DataOptions, root: &InputRoot, uniform: &mut dyn FnMut() -
         repeats::group(store, features, options.cv, &mut notices)?;
     }
     let [train, test] = match request.split {
-        Some(Split::Fraction(fraction)) => deal_fraction(&train.store, fraction, uniform)?,
+        Some(Split::Fraction(fraction)) => hold_out_share(&train.store, fraction, uniform)?,
         _ => [train, test],
     };
     let test = Some(test).filter(|_| options.has_test_rows());

@@ -1,4 +1,4 @@
-//! The one pass over a file, which checks its rows and deals them to training and testing.
+//! The one pass over a file, which checks its rows and sends them to training and testing.
 
 use subspan_formats::{Cursor, Missing, Position, Relation};
 use subspan_message::{Code, Error, Notices, Result, counted, key, set, text};
@@ -41,7 +41,7 @@ pub(crate) enum TestRows {
     Flagged(usize),
 }
 
-/// How to deal a file's rows. Its cursor selects the features that are numbers, then the label if it is inline, then the condition's
+/// How to sort a file's rows. Its cursor selects the features that are numbers, then the label if it is inline, then the condition's
 /// column if that is neither.
 pub(crate) struct Scan {
     /// The number of features that are numbers.
@@ -118,7 +118,7 @@ impl Scan {
                 }
                 pairing.add(at, &labels.at);
             }
-            used = self.deal(at, coder, kept, test, &mut gaps)?;
+            used = self.take_row(at, coder, kept, test, &mut gaps)?;
             uses_first_row |= used && at.row_number() == 1;
             coder.check_hope()
         })?;
@@ -167,8 +167,8 @@ impl Scan {
         Ok(rows)
     }
 
-    /// Deals the current row. Returns whether it was used.
-    fn deal(
+    /// Sends the current row to its sink. Returns whether it was used.
+    fn take_row(
         &self,
         at: &Position,
         coder: &mut Coder,

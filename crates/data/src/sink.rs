@@ -38,7 +38,7 @@ pub(crate) struct Sink {
 }
 
 impl Sink {
-    /// For rows that will be dealt to other sinks, and so need no sums.
+    /// For rows that will be handed on to other sinks, and so need no sums.
     pub fn pool(width: usize) -> Self {
         Self {
             rows: 0,

@@ -80,10 +80,10 @@ pub fn load(options: &DataOptions, root: &InputRoot, draws: &Draws) -> subspan_c
     subspan_data::load(options, root, &mut || random.uniform())
 }
 
-/// Deals a pool into folds, by a trial's `draws`.
-pub fn deal<'a>(pool: &'a Pool, folds: usize, draws: &Draws) -> subspan_core::Result<Folds<'a>> {
+/// Cuts a pool into folds, by a trial's `draws`.
+pub fn draw_folds<'a>(pool: &'a Pool, folds: usize, draws: &Draws) -> subspan_core::Result<Folds<'a>> {
     let mut random = draws.stream("folds");
-    pool.deal(folds, &mut || random.uniform())
+    pool.draw_folds(folds, &mut || random.uniform())
 }
 
 /// Where these rows are kept.

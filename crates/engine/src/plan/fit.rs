@@ -112,7 +112,7 @@ impl Planner<'_> {
         evidence_warnings(&evidence, experiment.voice()).into_iter().for_each(|warning| notices.warn(warning));
         let is_quick = (n * d) as f64 * n.min(d) as f64 <= QUICK_WORK;
         let cross_validate = || {
-            let dealt = files::deal(&pool, folds, &draws)?;
+            let dealt = files::draw_folds(&pool, folds, &draws)?;
             self.activity
                 .during("cross-validating", || fitter.cross_validate(&dealt, &ks, rows.test.is_some(), is_quick))
         };

@@ -32,7 +32,7 @@ impl BlockRun<'_> {
         fit: &mut Fitted,
         stop: &AtomicBool,
     ) -> Result<()> {
-        let folds = files::deal(pool, count, &Draws::new(trial.seed, trial.number))?;
+        let folds = files::draw_folds(pool, count, &Draws::new(trial.seed, trial.number))?;
         let (outline, mut fitted) = (Outline { trials: 1, ..self.plan.outline().clone() }, Fitted::default());
         sheet.fill(MetricValues::default());
         for fold in (0..count).take_while(|_| !stop.load(Ordering::Relaxed)) {
