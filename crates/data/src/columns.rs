@@ -183,10 +183,12 @@ impl Columns {
         }
         if left_out > 0 {
             let values = counted(left_out, "value");
-            let told = format!("{file}: ignored {values} outside the training file's indices, {first} to {last}");
+            let ignored = format!("{file}: ignored {values} outside the training file's indices, {first} to {last}");
             match libsvm.first_index < first {
-                true => notices.warn(told + "; if only this file counts from 0, every feature is in the wrong place"),
-                false => notices.note(told),
+                true => {
+                    notices.warn(ignored + "; if only this file counts from 0, every feature is in the wrong place")
+                }
+                false => notices.note(ignored),
             }
         }
         let column = |&position: &usize| position + usize::from(label_position.is_none_or(|label| position < label));
@@ -200,7 +202,7 @@ impl Columns {
         let target = self.target_name().filter(|_| self.target_position.is_some());
         let wanted: Vec<&str> = names.iter().map(String::as_str).chain(target).collect();
         let mut found = vec![None; wanted.len()];
-        // A repeated name is told apart by its place, if the file is laid out as the training file was.
+        // A repeated name is ignored apart by its place, if the file is laid out as the training file was.
         let is_in_order = |located: &Located| {
             located
                 .features

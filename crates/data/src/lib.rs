@@ -8,7 +8,6 @@
 //! This crate is internal to subspan.
 
 mod categories;
-mod codes;
 mod columns;
 mod held_out;
 mod levels;
@@ -25,11 +24,10 @@ mod rows;
 mod scan;
 mod sink;
 mod split;
-mod statistics;
 mod store;
 mod stream;
+mod suspicious;
 mod tally;
-mod yardstick;
 
 pub use columns::Columns;
 pub use held_out::{Folds, Pool};

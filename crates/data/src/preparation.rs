@@ -8,7 +8,7 @@ use subspan_message::Result;
 use crate::columns::{Category, Columns};
 use crate::options::Preprocess;
 use crate::preprocessing::Preprocessing;
-use crate::yardstick::Yardstick;
+use crate::suspicious::Spread;
 
 const MODES: [(Preprocess, &str); 3] =
     [(Preprocess::Standardize, "standardize"), (Preprocess::Center, "center"), (Preprocess::None, "none")];
@@ -90,7 +90,7 @@ impl Preparation {
         archive.floats("feature_origin", &[d], &preprocessing.origin)?;
         archive.floats("feature_offset", &[d], &preprocessing.offset)?;
         archive.floats("feature_scale", &[d], &preprocessing.scale)?;
-        if let Some(Yardstick { mean, sd }) = &preprocessing.extra_yardstick {
+        if let Some(Spread { mean, sd }) = &preprocessing.extra_spread {
             archive.floats("feature_mean", &[d], mean)?;
             archive.floats("feature_sd", &[d], sd)?;
         }
@@ -130,8 +130,8 @@ impl Preparation {
             offset: archive.floats("feature_offset", &[d])?,
             scale: archive.floats("feature_scale", &[d])?,
             label_mean: archive.floats("label_mean", &[1])?[0],
-            extra_yardstick: match archive.has("feature_sd") {
-                true => Some(Yardstick {
+            extra_spread: match archive.has("feature_sd") {
+                true => Some(Spread {
                     mean: archive.floats("feature_mean", &[d])?,
                     sd: archive.floats("feature_sd", &[d])?,
                 }),

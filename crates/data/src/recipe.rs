@@ -11,8 +11,8 @@ use crate::options::DataOptions;
 use crate::preparation::Preparation;
 use crate::rows::Rows;
 use crate::sink::Tallied;
-use crate::yardstick::Yardstick;
-use crate::{categories, codes, statistics};
+use crate::suspicious::{Spread, look_for_codes};
+use crate::{categories, preprocessing};
 
 /// The rows of one problem.
 #[derive(Debug)]
@@ -44,12 +44,11 @@ impl Recipe {
         categories::find_levels(&mut columns, &self.lexicons, &train.store)?;
         let Tallied { store, tallies } = categories::encode(&columns, &self.lexicons, train, notices)?;
         let (width, fills) = (store.width, options.missing == Missing::Mean);
-        let mut preprocessing =
-            statistics::preprocessing(options.preprocess, fills, &tallies, &store, &columns, notices)?;
+        let mut preprocessing = preprocessing::fit(options.preprocess, fills, &tallies, &store, &columns, notices)?;
         preprocessing.missing_values = options.read_options().missing_spellings();
         let label = |column: usize| if column < width { columns.feature_label(column) } else { columns.target_label() };
         if is_watched {
-            codes::check(&store, &tallies, &label, notices)?;
+            look_for_codes(&store, &tallies, &label, notices)?;
         }
 
         let centres = preprocessing.is_centred();
@@ -62,11 +61,11 @@ impl Recipe {
         };
         let mut like_training = |coded: Tallied, called: &str| {
             let Tallied { store, tallies: seen } = categories::encode(&columns, &self.lexicons, coded, notices)?;
-            if let Some(yardstick) = is_watched.then(|| preprocessing.yardstick()).flatten() {
-                yardstick.check(&seen.features, &label, &store.file, called, notices);
+            if let Some(spread) = is_watched.then(|| preprocessing.spread()).flatten() {
+                spread.check(&seen.features, &label, &store.file, called, notices);
             }
-            if let Some(yardstick) = Yardstick::of(&tallies.labels) {
-                yardstick.check(&seen.labels, &|_| columns.target_label(), &store.file, called, notices);
+            if let Some(spread) = Spread::of(&tallies.labels) {
+                spread.check(&seen.labels, &|_| columns.target_label(), &store.file, called, notices);
             }
             Ok(Rows { store, constant_features: Arc::default(), has_constant_labels: false, ..train.clone() })
         };

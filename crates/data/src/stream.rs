@@ -256,8 +256,8 @@ impl<'a> FeatureStream<'a> {
                 counted(self.blank_rows + self.gaps_given, "row")
             ));
         }
-        if let Some(yardstick) = self.preparation.preprocessing.yardstick() {
-            yardstick.check(
+        if let Some(spread) = self.preparation.preprocessing.spread() {
+            spread.check(
                 &self.seen,
                 &|feature| self.preparation.columns.feature_label(feature),
                 file,

@@ -1,12 +1,14 @@
-//! Warns of numbers, such as −999, that look like codes for a missing value.
+//! Warns of numbers, such as −999, that look like codes for a missing value, and of rows that lie absurdly far
+//! from the training rows.
 
 use subspan_message::{Notices, Result, counted, listed, set, text};
 
 use crate::sink::Tallies;
 use crate::store::{Inputs, Store};
+use crate::tally::Tally;
 
 /// Whether instruments and surveys are known to write `value` for "missing".
-pub(crate) fn is_usual_code(value: f64) -> bool {
+fn is_usual_code(value: f64) -> bool {
     const OTHERS: [f64; 9] = [-200.0, -1000.0, -666.0, -777.0, -888.0, -999.25, -32768.0, 32767.0, 65535.0];
     if value.abs() < 96.0 {
         return false;
@@ -20,12 +22,12 @@ pub(crate) fn is_usual_code(value: f64) -> bool {
 }
 
 /// Whether a usual code, such as 98, is also an ordinary count.
-pub(crate) fn could_be_a_count(code: f64) -> bool {
+fn could_be_a_count(code: f64) -> bool {
     (0.0..100.0).contains(&code)
 }
 
 /// `value` as the user could type it.
-pub(crate) fn shown(value: f64) -> String {
+fn shown(value: f64) -> String {
     // A 32-bit -999.9 widens to -999.9000244140625, and matches as it was first written.
     let is_widened = f64::from(value as f32) == value && value.to_string().len() > 12;
     let value = if is_widened { (value as f32).to_string().parse().unwrap_or(value) } else { value };
@@ -34,17 +36,17 @@ pub(crate) fn shown(value: f64) -> String {
 
 /// The codes that were seen, each with its columns.
 #[derive(Default)]
-pub(crate) struct Sightings(Vec<(f64, Vec<String>)>);
+struct Sightings(Vec<(f64, Vec<String>)>);
 
 impl Sightings {
-    pub fn add(&mut self, code: f64, column: String) {
+    fn add(&mut self, code: f64, column: String) {
         match self.0.iter_mut().find(|(seen, _)| *seen == code) {
             Some((_, columns)) => columns.push(column),
             None => self.0.push((code, vec![column])),
         }
     }
 
-    pub fn warn(self, file: &str, notices: &mut Notices) {
+    fn warn(self, file: &str, notices: &mut Notices) {
         const MOST_CODES: usize = 5;
         for (code, columns) in self.0.into_iter().take(MOST_CODES) {
             let (code, columns) = (shown(code), listed(columns));
@@ -119,7 +121,7 @@ impl Suspect {
 }
 
 /// Looks for codes among the training rows. They are read again only if some column ends at a likely one.
-pub(crate) fn check(
+pub(crate) fn look_for_codes(
     store: &Store,
     tallies: &Tallies,
     label: &dyn Fn(usize) -> String,
@@ -164,4 +166,62 @@ pub(crate) fn check(
     }
     sightings.warn(&store.file, notices);
     Ok(())
+}
+
+/// So many sds from the training mean, a value is more likely a slip than a shift.
+const ABSURD_SDS: f64 = 1000.0;
+/// So many sds away, a value such as −999 is more likely a code than a measurement.
+const UNLIKELY_SDS: f64 = 6.0;
+/// The same for a code that could be a count, and for that where an sd above the mean tells of a long tail.
+const UNLIKELY_COUNT_SDS: f64 = 20.0;
+const UNLIKELY_TAIL_SDS: f64 = 100.0;
+
+/// Where the training rows lay. A constant column's sd is taken as 1.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Spread {
+    pub mean: Vec<f64>,
+    pub sd: Vec<f64>,
+}
+
+impl Spread {
+    /// `None` if the values were too large to add up.
+    pub fn of(tally: &Tally) -> Option<Self> {
+        let mean: Vec<f64> = (0..tally.width()).map(|column| tally.origin[column] + tally.offset(column)).collect();
+        let sd: Vec<f64> = (0..tally.width()).map(|column| tally.rough_sd(column)).collect();
+        mean.iter().chain(&sd).all(|value| value.is_finite()).then_some(Self { mean, sd })
+    }
+
+    /// Looks at the extremes of the rows that were `seen`, which are from `file`, and which `rows` describes.
+    pub fn check(&self, seen: &Tally, label: &dyn Fn(usize) -> String, file: &str, rows: &str, notices: &mut Notices) {
+        let (mut far, mut codes) = (Vec::new(), Sightings::default());
+        for column in 0..seen.width() {
+            let distance = |value: f64| ((value - self.mean[column]) / self.sd[column]).abs();
+            if distance(seen.least[column]).max(distance(seen.greatest[column])) <= UNLIKELY_SDS {
+                continue;
+            }
+            let mut extremes = vec![seen.least[column], seen.greatest[column]];
+            extremes.retain(|value| value.is_finite());
+            extremes.dedup();
+            let unlikely = |code: f64| match could_be_a_count(code) {
+                true if 0.0 < self.mean[column] && self.mean[column] < self.sd[column] => UNLIKELY_TAIL_SDS,
+                true => UNLIKELY_COUNT_SDS,
+                false => UNLIKELY_SDS,
+            };
+            for &code in extremes.iter().filter(|&&value| is_usual_code(value) && distance(value) > unlikely(value)) {
+                codes.add(code, label(column));
+            }
+            let furthest = extremes.into_iter().max_by(|&a, &b| distance(a).total_cmp(&distance(b)));
+            if let Some(value) = furthest.filter(|&value| distance(value) > ABSURD_SDS) {
+                far.push(format!("{} ({}, which is {:.1e} sds away)", label(column), shown(value), distance(value)));
+            }
+        }
+        codes.warn(file, notices);
+        if !far.is_empty() {
+            notices.warn(format!(
+                "{file}: {rows} lie absurdly far from the training rows in column {}; check the units and the values, \
+                 since results for such rows mean little",
+                listed(far)
+            ));
+        }
+    }
 }
