@@ -1,7 +1,7 @@
 //! The options of a kind of projection or data, read from their own type, and what to say when they do not fit it.
 
 use serde_json::Value;
-use subspan_projection::host::OptionsError;
+use subspan_projection::host::{Misfit, OptionsError};
 use subspan_results::nearest;
 
 /// One option of a kind.
@@ -97,37 +97,11 @@ pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a s
     }
 }
 
-/// serde's message, in a user's words.
-pub fn explain(OptionsError { message, .. }: &OptionsError) -> String {
-    let mut quoted = message.split('`').skip(1).step_by(2);
-    if message.starts_with("unknown field") {
-        unknown("key", quoted.next().unwrap_or_default(), quoted)
-    } else if message.starts_with("unknown variant") {
-        unknown("value", quoted.next().unwrap_or_default(), quoted)
-    } else if message.starts_with("missing field") {
-        format!("`{}` is missing; add it", quoted.next().unwrap_or_default())
-    } else if message == "invalid type: map, expected a sequence" {
-        "expected a list; for a list of tables, write each header with double brackets, as in [[figure]]".into()
-    } else if message.starts_with("invalid type: unit variant") {
-        "expected a word in quotes".into()
-    } else {
-        let words = [
-            ("usize", "a whole number, 0 or more"),
-            ("u64", "a whole number, 0 or more"),
-            ("f64", "a number"),
-            ("a sequence", "a list"),
-            ("a map", "a table"),
-        ];
-        let expected = message.rsplit_once(", expected ").map(|(_, expected)| expected);
-        match expected
-            .map(|expected| words.iter().find(|(rust, _)| *rust == expected).map_or(expected, |(_, plain)| plain))
-        {
-            Some(expected) if expected.starts_with("struct ") => "expected a table".into(),
-            Some(expected) if expected.starts_with("a whole") && message.contains("floating point") => {
-                format!("expected {expected}, written with no point or exponent")
-            }
-            Some(expected) => format!("expected {expected}"),
-            None => message.into(),
-        }
+/// What is wrong, with the choices where there are any.
+pub fn explain(error: &OptionsError) -> String {
+    match &error.misfit {
+        Misfit::UnknownKey(key, known) => unknown("key", key, known.iter().copied()),
+        Misfit::UnknownValue(word, known) => unknown("value", word, known.iter().copied()),
+        Misfit::Other(problem) => problem.clone(),
     }
 }

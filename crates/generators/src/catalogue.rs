@@ -56,7 +56,7 @@ pub fn build(
     draws: &Draws,
 ) -> Result<Result<Built, Error>, OptionsError> {
     let Some(entry) = registry.find(kind).filter(|_| kind != FILES) else {
-        let data: DataOptions = serde_path_to_error::deserialize(given.clone())?;
+        let data: DataOptions = host::read_options(given.clone())?;
         let options = Table::try_from(&data).unwrap_or(given);
         return Ok(files::load(&data, root, draws).and_then(|loaded| {
             let supplier = files::supplier(&loaded, &data)?.into();

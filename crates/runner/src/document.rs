@@ -8,7 +8,7 @@ use std::path::Path;
 
 use subspan_engine::{Experiment, InputRoot, check_figures, explain, join};
 use subspan_message::ErrorKind;
-use subspan_projection::host::OptionsError;
+use subspan_projection::host::{OptionsError, read_options};
 use subspan_results::{Figure, Outline, parse_table};
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
@@ -178,8 +178,7 @@ impl Document {
     pub fn figures(&self, outline: &Outline) -> Result<Option<Vec<Figure>>> {
         let Some(value) = self.table.get("figure") else { return Ok(None) };
         let malformed = |error: OptionsError| Error::setting(&join("figure", &error.key), explain(&error));
-        let figures =
-            serde_path_to_error::deserialize::<_, Vec<Figure>>(value.clone()).map_err(|error| malformed(error.into()));
+        let figures = read_options::<Vec<Figure>>(value.clone()).map_err(malformed);
         let checked = figures.and_then(|figures| check_figures(&figures, outline).map(|()| Some(figures)));
         checked.map_err(|error| self.locate(error))
     }

@@ -13,7 +13,7 @@ use subspan_core::{Approximation, GivenProblem, Mean, Problem};
 use subspan_data::InputRoot;
 use subspan_message::Voice;
 use subspan_projection::Auto;
-use subspan_projection::host::OptionsError;
+use subspan_projection::host::read_options;
 use subspan_results::{Figure, Metric};
 use toml::Table;
 
@@ -120,8 +120,7 @@ impl Experiment {
     /// From the keys of an experiment file, with each swept key as one key.
     pub fn from_table(table: Table) -> Result<Experiment> {
         let model = table.get("model").cloned();
-        serde_path_to_error::deserialize(table).map_err(|error| {
-            let error = OptionsError::from(error);
+        read_options(table).map_err(|error| {
             let option = error.key.strip_prefix("model.").unwrap_or_default();
             let hint = model.as_ref().and_then(|model| sweep_hint("model", option, model.get(option)?));
             let problem = misplaced(option).unwrap_or_else(|| explain(&error));

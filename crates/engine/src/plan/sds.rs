@@ -22,8 +22,8 @@ pub(crate) struct PointModel {
 impl PointModel {
     /// Also returns the options with their defaults filled in.
     pub fn new(variant: &Variant<'_>, is_from_files: bool) -> Result<(PointModel, Table)> {
-        let mut given: ModelSettings = serde_path_to_error::deserialize(variant.options())
-            .map_err(|error| variant.options_error(&error.into()))?;
+        let mut given: ModelSettings =
+            subspan_projection::host::read_options(variant.options()).map_err(|error| variant.options_error(&error))?;
         let default = if is_from_files { Auto::default() } else { 1.0.into() };
         let sd = |key, sd: &mut Option<Auto<f64>>| match sd.get_or_insert(default).given() {
             Some(sd) if !SD_RANGE.contains(&sd) => {

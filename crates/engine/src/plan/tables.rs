@@ -15,8 +15,7 @@ pub(super) fn load(
     seed: u64,
     activity: &Activity,
 ) -> Result<(DataOptions, Loaded)> {
-    let options =
-        serde_path_to_error::deserialize(data.options()).map_err(|error| data.options_error(&error.into()))?;
+    let options = subspan_projection::host::read_options(data.options()).map_err(|error| data.options_error(&error))?;
     let loaded = activity.during(activity::READING, || files::load(&options, root, &Draws::new(seed, 0)));
     Ok((options, loaded.map_err(|error| data.file_error(error))?))
 }

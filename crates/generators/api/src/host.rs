@@ -39,7 +39,7 @@ where
 pub fn configure<G: Generator + Serialize + DeserializeOwned + 'static>(
     given: Table,
 ) -> Result<Configured, OptionsError> {
-    let mut generator: G = serde_path_to_error::deserialize(given.clone())?;
+    let mut generator: G = host::read_options(given.clone())?;
     generator.complete();
     // What was given counts even if the type does not write it out again.
     let mut options = Table::try_from(&generator).unwrap_or_default();

@@ -9,8 +9,9 @@ use subspan_core::{GivenProblem, KnownImages, Problem};
 
 pub use crate::declaration::Read;
 use crate::error::Kind;
+pub use crate::misfit::{Misfit, OptionsError, read_options};
 pub use crate::random::Stream;
-pub use crate::registration::{Configured, OptionsError, REGISTRATIONS, Registration, inline_schema};
+pub use crate::registration::{Configured, REGISTRATIONS, Registration, inline_schema};
 pub use crate::registry::{Alias, Entry, Plugin, Registry, RegistryError, is_name};
 use crate::{Basis, Declaration, Error, MatrixFile, Projection, Random, Shape, View};
 

@@ -39,6 +39,7 @@ mod error;
 #[doc(hidden)]
 pub mod host;
 pub mod linalg;
+mod misfit;
 mod modes;
 mod options;
 mod random;

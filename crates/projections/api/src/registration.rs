@@ -3,9 +3,9 @@
 use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_path_to_error::Segment;
 
 use crate::Projection;
+use crate::misfit::{OptionsError, read_options};
 
 /// Makes a projection known to subspan under a kind: a letter, then letters, digits, `_` or `-`.
 ///
@@ -33,27 +33,6 @@ pub struct Configured<P: ?Sized = dyn Projection> {
     pub plugin: Box<P>,
     /// The options with every default filled in.
     pub options: toml::Table,
-}
-
-/// Options that do not fit their struct.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{key}: {message}")]
-pub struct OptionsError {
-    /// The dotted path to the value at fault, in which a list's items count from 0.
-    pub key: String,
-    /// In serde's words.
-    pub message: String,
-}
-
-impl From<serde_path_to_error::Error<toml::de::Error>> for OptionsError {
-    fn from(error: serde_path_to_error::Error<toml::de::Error>) -> OptionsError {
-        let parts = error.path().iter().filter_map(|segment| match segment {
-            Segment::Seq { index } => Some(index.to_string()),
-            Segment::Map { key } => Some(key.clone()),
-            _ => None,
-        });
-        OptionsError { key: Vec::from_iter(parts).join("."), message: error.inner().message().to_owned() }
-    }
 }
 
 /// One kind of projection, or of generator.
@@ -94,7 +73,7 @@ impl<P: ?Sized> Registration<P> {
 fn configure<P: Projection + Serialize + DeserializeOwned + 'static>(
     given: toml::Table,
 ) -> Result<Configured, OptionsError> {
-    let projection: P = serde_path_to_error::deserialize(given.clone())?;
+    let projection: P = read_options(given.clone())?;
     Ok(Configured { options: toml::Table::try_from(&projection).unwrap_or(given), plugin: Box::new(projection) })
 }
 

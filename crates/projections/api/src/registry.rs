@@ -6,7 +6,8 @@ use std::sync::Arc;
 use schemars::Schema;
 
 use crate::Projection;
-use crate::registration::{Configured, OptionsError, Registration};
+use crate::misfit::OptionsError;
+use crate::registration::{Configured, Registration};
 
 /// A trait that plugins implement.
 pub trait Plugin {
