@@ -6,10 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use subspan_message::Result;
 use subspan_message::interrupt::checkpoint;
+use subspan_message::{Error, Result};
 
-use crate::failure::{Changed, opening, reading, spooling};
+use crate::failure::{Changed, changed, opening, reading, spooling};
 
 /// The most that a spool keeps in memory. A run holds two large ones: the training and the test rows.
 pub const SPOOL_MEMORY: usize = 4 << 20;
@@ -121,6 +121,11 @@ impl Blob {
             stamp.check(file)?;
         }
         outcome
+    }
+
+    /// A decoder's `error`, unless `file` has changed: decoders keep only the words of a read that failed.
+    pub(crate) fn explaining(&self, error: Error, file: &str) -> Error {
+        if self.checked(Ok(())).is_ok() { error } else { changed(file) }
     }
 
     /// For a run of reads that ends with [`checked`](Self::checked).

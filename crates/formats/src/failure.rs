@@ -17,17 +17,12 @@ impl Display for Changed {
 
 impl std::error::Error for Changed {}
 
-fn changed(file: &str) -> Error {
+pub(crate) fn changed(file: &str) -> Error {
     Error::in_file(file, format!(" {Changed}")).remedy("run again when nothing is writing to it")
 }
 
 /// A decoder found `file` inconsistent.
 pub fn damaged(file: &str, cause: impl Display) -> Error {
-    // Decoders wrap a failed read in errors of their own, some of which keep only its words.
-    let cause = cause.to_string();
-    if cause.contains(&Changed.to_string()) {
-        return changed(file);
-    }
     Error::in_file(file, format!(" is damaged or cut off ({cause})")).remedy("save or copy it again")
 }
 
@@ -35,6 +30,7 @@ pub fn damaged(file: &str, cause: impl Display) -> Error {
 pub fn reading(file: &str, cause: io::Error) -> Error {
     match cause.raw_os_error() {
         Some(_) => Error::io("read", file.as_ref(), &cause),
+        None if cause.get_ref().is_some_and(|inner| inner.is::<Changed>()) => changed(file),
         None => damaged(file, cause),
     }
 }

@@ -49,7 +49,9 @@ pub fn suggest_transposing(
 
 fn open(input: &InputFile, mut reading: Reading) -> Result<Table> {
     let opened = match &input.content {
-        Content::Bytes(blob) => open_bytes(input, blob, &mut reading)?,
+        Content::Bytes(blob) => {
+            open_bytes(input, blob, &mut reading).map_err(|error| blob.explaining(error, &input.name))?
+        }
         Content::Folder(parts) => open_parquet(&input.name, Parts::Folder(parts.clone()), &mut reading)?,
         Content::Memory(table) => table.open(&input.name, reading.options.missing_spellings())?,
     };

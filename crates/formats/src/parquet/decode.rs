@@ -158,7 +158,7 @@ impl Decoder<'_> {
             numbers.clear();
             let (rows, _, count) = reader
                 .read_records(left.min(at_once), Some(&mut levels), Some(&mut repeats), &mut values)
-                .map_err(|cause| refuse(file, cause))?;
+                .map_err(|cause| refuse(file, &self.part.blob, cause))?;
             if rows == 0 {
                 return Err(damaged(file, "a column ends early"));
             }

@@ -42,7 +42,8 @@ impl PartList {
                 (format!("{}/{}", self.table.trim_end_matches('/'), files[index].name), files[index].open()?)
             }
         };
-        let metadata = ParquetMetaDataReader::new().parse_and_finish(&blob).map_err(|cause| refuse(&file, cause))?;
+        let metadata =
+            ParquetMetaDataReader::new().parse_and_finish(&blob).map_err(|cause| refuse(&file, &blob, cause))?;
         Ok(Part { index, leaves: schema::leaves(metadata.file_metadata()), file, blob, metadata })
     }
 
@@ -59,7 +60,7 @@ pub(super) struct Part {
     pub file: String,
     pub leaves: Vec<Leaf>,
     pub metadata: ParquetMetaData,
-    blob: Blob,
+    pub blob: Blob,
 }
 
 impl Part {
@@ -76,14 +77,14 @@ impl Part {
         if !self.leaves[leaf].is_repeated && usize::try_from(chunk.num_values()) != Ok(rows) {
             return Err(damaged(&self.file, format!("a column has {} values for {rows} rows", chunk.num_values())));
         }
-        pages::column_reader(&self.blob, chunk, rows).map_err(|cause| refuse(&self.file, cause))
+        pages::column_reader(&self.blob, chunk, rows).map_err(|cause| refuse(&self.file, &self.blob, cause))
     }
 }
 
-pub(super) fn refuse(file: &str, cause: ParquetError) -> Error {
-    if cause.to_string().contains("Disabled feature") || matches!(cause, ParquetError::NYI(_)) {
+pub(super) fn refuse(file: &str, blob: &Blob, cause: ParquetError) -> Error {
+    if matches!(cause, ParquetError::NYI(_)) {
         return Error::in_file(file, " uses a codec or an encoding that is not supported")
             .remedy("save it with snappy, zstd, lz4, gzip or brotli");
     }
-    damaged(file, cause)
+    blob.explaining(damaged(file, cause), file)
 }

@@ -84,7 +84,7 @@ fn filter(outline: &Outline, written: &str) -> Result<(Key, Vec<usize>)> {
     let value =
         |word: &str| known(word).unwrap_or_else(|| word.parse().map_or(Value::Word(word.into()), Value::Number));
     let wanted = known(text).map_or_else(|| text.split(',').map(str::trim).map(value).collect(), |whole| vec![whole]);
-    Ok((key, kept_indices(outline, key, &wanted).map_err(|problem| refuse(&problem.replace("`where`", "it")))?))
+    Ok((key, kept_indices(outline, key, &wanted, "it").map_err(|problem| refuse(&problem))?))
 }
 
 /// A table of one `metric`. Each of the `filters` is `KEY=VALUE`, with one value or several.

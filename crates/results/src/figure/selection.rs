@@ -22,7 +22,7 @@ pub(super) fn select(scope: &Scope, kind: Kind, axes: &[Key], split: &[Key]) -> 
                 return Err(error(format!("`where` names `{name}` twice. Give one list of values.")));
             }
             seen.push(key);
-            let mut kept = kept_indices(outline, key, values).map_err(error)?;
+            let mut kept = kept_indices(outline, key, values, "`where`").map_err(error)?;
             // Keys that move together must all have their wanted values.
             let is_narrowed = seen[..seen.len() - 1].iter().any(|other| other.leader() == key.leader());
             if let Some(earlier) = filters[key.slot(outline)].as_ref().filter(|_| is_narrowed) {
@@ -54,11 +54,11 @@ pub(super) fn select(scope: &Scope, kind: Kind, axes: &[Key], split: &[Key]) -> 
     Ok(Key::all(outline).zip(filters).map(|(key, filter)| filter.unwrap_or_else(|| every(key))).collect())
 }
 
-/// The indices of the `wanted` values of a key, or else a message.
-pub fn kept_indices(outline: &Outline, key: Key, wanted: &[Value]) -> Result<Vec<usize>, String> {
+/// The indices of the `wanted` values of a key, or else a message, in which the choice is `called` so.
+pub fn kept_indices(outline: &Outline, key: Key, wanted: &[Value], called: &str) -> Result<Vec<usize>, String> {
     let name = key.name(outline);
     if wanted.is_empty() {
-        return Err(format!("`where` keeps no value of `{name}`. List at least one."));
+        return Err(format!("{called} keeps no value of `{name}`. List at least one."));
     }
     let values: Vec<Value> = (0..key.count(outline)).map(|index| key.value(outline, index)).collect();
     let mut is_kept = vec![false; values.len()];
@@ -69,7 +69,7 @@ pub fn kept_indices(outline: &Outline, key: Key, wanted: &[Value]) -> Result<Vec
             continue;
         }
         let index = position(&values, value)
-            .map_err(|remedy| format!("`where` asks for {name} = {value}, which the experiment lacks. {remedy}"))?;
+            .map_err(|remedy| format!("{called} asks for {name} = {value}, which the experiment lacks. {remedy}"))?;
         for same in (0..values.len()).filter(|&other| values[other] == values[index]) {
             if !std::mem::replace(&mut is_kept[same], true) {
                 kept.push(same);
