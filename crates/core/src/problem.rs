@@ -19,8 +19,11 @@ pub enum Side {
 
 /// The error for reference rows that a problem lacks.
 pub fn no_reference() -> Error {
-    Error::setting("reference", "there are no reference rows")
-        .remedy(text!("give a file of them as {}", key("reference")))
+    Error::setting("reference", "there are no reference rows").remedy(text!(
+        "give {} as {}",
+        subspan_message::by_front("a file of them", "them"),
+        key("reference")
+    ))
 }
 
 /// A value for each [`Side`].

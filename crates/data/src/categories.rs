@@ -1,7 +1,7 @@
 //! A category becomes a feature of 0 and 1 for each level of the training rows, in its column's place.
 
 use subspan_formats::{Row, RowBuffer};
-use subspan_message::{Notices, Result, counted, listed, quoted};
+use subspan_message::{Code, Notices, Result, counted, listed, quoted};
 
 use crate::columns::{Columns, shown};
 use crate::levels::{LevelIndex, settled};
@@ -53,11 +53,11 @@ impl Encoder {
         self.buffer.fill(numbers, self.width, |slot| self.places[slot], ones)
     }
 
-    pub fn tell(&self, columns: &Columns, file: &str, notices: &mut Notices) {
+    pub fn note_unseen(&self, columns: &Columns, file: &str, notices: &mut Notices) {
         for (category, (count, examples)) in
             columns.categories.iter().zip(&self.unseen).filter(|(_, (count, _))| *count > 0)
         {
-            notices.note(format!(
+            notices.note_as(Code::UnseenLevel, format!(
                 "{file}: in {}, column {} has a level that training never saw, such as {}; its features are all 0 there",
                 counted(*count, "row"),
                 columns.column_label(category.column),
@@ -108,6 +108,6 @@ pub(crate) fn encode(
         let level = |category: usize| &lexicons[category].levels[row.get(numbers + category) as usize];
         sink.push(encoder.row(row.first(numbers), level), label)
     })?;
-    encoder.tell(columns, &coded.store.file, notices);
+    encoder.note_unseen(columns, &coded.store.file, notices);
     sink.finish(&coded.store.file)
 }

@@ -1,7 +1,12 @@
 //! The columns that a model was trained on, and how a later file is matched to them.
 
 use subspan_formats::{ColumnFinder, Layout, Libsvm, Table};
-use subspan_message::{Error, Notices, Result, counted, key, listed, quoted, text};
+use subspan_message::{Code, Error, Notices, Result, Text, by_front, counted, key, listed, quoted, text};
+
+/// What a message calls the table that a model was trained on.
+pub(crate) fn training() -> Text {
+    by_front("the training file", "the training data")
+}
 
 /// One of a table's features that is a category.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -177,17 +182,16 @@ impl Columns {
         let last = first + self.source_width - usize::from(label_position.is_some()) - 1;
         let (left_out, file) = (table.cover(first..last + 1), &table.layout.file);
         if self.first_index.is_none() {
-            notices.note(format!(
-                "{file}: its indices {first} to {last} are taken to be the training file's features, in order"
-            ));
+            let taken =
+                text!("{file}: its indices {first} to {last} are taken to be {}'s features, in order", training());
+            notices.note_as(Code::MatchedByPosition, taken);
         }
         if left_out > 0 {
             let values = counted(left_out, "value");
-            let ignored = format!("{file}: ignored {values} outside the training file's indices, {first} to {last}");
+            let ignored = text!("{file}: ignored {values} outside {}'s indices, {first} to {last}", training());
             match libsvm.first_index < first {
-                true => {
-                    notices.warn(ignored + "; if only this file counts from 0, every feature is in the wrong place")
-                }
+                true => notices
+                    .warn(text!("{}; if only this file counts from 0, every feature is in the wrong place", ignored)),
                 false => notices.note(ignored),
             }
         }
@@ -249,14 +253,14 @@ impl Columns {
     }
 
     /// The columns of a file of this `width`, and how it was read if it is narrower than the training file.
-    fn by_position(&self, width: usize) -> Option<(Located, Option<&'static str>)> {
+    fn by_position(&self, width: usize) -> Option<(Located, Option<Text>)> {
         let positions = self.feature_positions.iter().copied();
         let (features, target, reading) = match self.first_index.map(|_| 0).or(self.target_position) {
             target if width == self.source_width => (positions.collect(), target, None),
-            _ if width == self.width() => ((0..width).collect(), None, Some("the features alone")),
+            _ if width == self.width() => ((0..width).collect(), None, Some("the features alone".into())),
             Some(target) if width + 1 == self.source_width => {
                 let shifted = positions.map(|position| position - usize::from(position > target));
-                (shifted.collect(), None, Some("the training file's without the target"))
+                (shifted.collect(), None, Some(text!("{}'s without the target", training())))
             }
             _ => return None,
         };
@@ -267,23 +271,23 @@ impl Columns {
         let Layout { file, width, .. } = layout;
         let (located, reading) = self.by_position(*width).ok_or_else(|| {
             let (has, features) = (counted(*width, "column"), counted(self.width(), "feature"));
-            let problem = format!(" has {has}, but the training file had {}, with {features}", self.source_width);
-            let mut remedy =
-                text!("columns are matched by position unless both files name them, so give it the same columns");
+            let problem = text!(" has {has}, but {} had {}, with {features}", training(), self.source_width);
+            let named = by_front("both files name them", "both are frames with names");
+            let mut remedy = text!("columns are matched by position unless {}, so give it the same columns", named);
             if layout.unit == "line" {
                 remedy.push(text!(", or check {} and {}", key("header"), key("row_names")));
             }
             Error::in_file(file, problem).remedy(remedy)
         })?;
-        let mismatch = match (self.has_own_names(), layout.has_own_names()) {
-            (true, false) => Some("it has no column names, though the training file has"),
-            (false, true) => Some("it has column names, but the training file has none"),
-            _ => None,
+        let because = match (self.has_own_names(), layout.has_own_names()) {
+            (true, false) => text!("it has no column names, though {} has, so ", training()),
+            (false, true) => text!("it has column names, but {} has none, so ", training()),
+            _ => Text::default(),
         };
-        if mismatch.is_some() || reading.is_some() {
-            let because = mismatch.map(|mismatch| format!("{mismatch}, so ")).unwrap_or_default();
-            let reading = reading.unwrap_or("the training file's");
-            notices.note(format!("{file}: {because}its columns are taken to be {reading}, in the same order"));
+        if !because.is_empty() || reading.is_some() {
+            let reading = reading.unwrap_or_else(|| text!("{}'s", training()));
+            let taken = text!("{file}: {}its columns are taken to be {}, in the same order", because, reading);
+            notices.note_as(Code::MatchedByPosition, taken);
         }
         Ok(located)
     }

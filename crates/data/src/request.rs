@@ -6,7 +6,7 @@ use subspan_formats::{
 };
 use subspan_message::{Error, Notices, Result, counted, key, quoted, text};
 
-use crate::columns::Columns;
+use crate::columns::{Columns, training};
 use crate::lexicon::{Coder, Lexicon};
 use crate::options::DataOptions;
 use crate::roles::{Roles, assign, bind_condition, label_column};
@@ -216,11 +216,8 @@ impl<'a> Request<'a> {
         let is_new = |&column: &usize| layout.names.as_ref().is_some_and(|names| known.find(&names[column]).is_empty());
         let extra: Vec<usize> = located.extra.into_iter().filter(is_new).collect();
         if !extra.is_empty() {
-            notices.note(format!(
-                "{}: ignored columns that the training file lacks: {}",
-                layout.file,
-                layout.labels(extra)
-            ));
+            let (file, extra) = (&layout.file, layout.labels(extra));
+            notices.note(text!("{file}: ignored columns that {} lacks: {extra}", training()));
         }
         let ((mut selected, copied), mut sink) = (columns.apart(&located.features), Sink::new(columns.width()));
         let (width, kept_rows) = (selected.len(), self.test_rows.clone().filter(|_| is_test));

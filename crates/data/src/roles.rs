@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use subspan_formats::{CellTest, ColumnFinder, Layout, Scalars, Selection, folded};
-use subspan_message::{Error, Notices, Result, Text, counted, key, quoted, set, text};
+use subspan_message::{Error, Notices, Result, Text, by_front, counted, key, quoted, set, text};
 
 use crate::columns::{Category, Columns};
 use crate::lexicon::Lexicon;
@@ -188,11 +188,9 @@ fn refuse_repeated_names(layout: &Layout, finder: &ColumnFinder, features: &[usi
         numbers.into_iter().chain(words).filter(|&column| !seen.insert(&names[column])).collect();
     repeats.sort_unstable();
     let Some(&first) = repeats.first() else { return Ok(()) };
-    Err(finder.repeated(&names[first], finder.named(&names[first])).remedy(text!(
-        "rename the repeats, leave them out with {}, or pass {} if that row is data",
-        layout.dropping(&repeats),
-        set("header", "no")
-    )))
+    let mut remedy = text!("rename the repeats, leave them out with {}", layout.dropping(&repeats));
+    remedy.push(by_front(text!(", or pass {} if that row is data", set("header", "no")), ""));
+    Err(finder.repeated(&names[first], finder.named(&names[first])).remedy(remedy))
 }
 
 /// Finds the condition's column, and adds it to `selection` unless it is there already.

@@ -1,20 +1,24 @@
 //! The one pass over a file, which checks its rows and sends them to training and testing.
 
 use subspan_formats::{Cursor, Missing, Position, Relation};
-use subspan_message::{Code, Error, Notices, Result, counted, key, set, text};
+use subspan_message::{Code, Error, Notices, Result, Text, by_front, counted, key, set, text};
 
 use crate::lexicon::Coder;
 use crate::sink::Sink;
 use crate::split::RowSet;
 
+fn is_missing(what: &str) -> Text {
+    text!("the {what} is missing{}", by_front("", " (NaN)"))
+}
+
 pub(crate) fn missing_feature(at: &Position, slot: usize) -> Error {
     let (leave, fill) = (set("missing", "drop-rows"), set("missing", "mean"));
     let remedy = text!("pass {} to leave out such rows, or {} to fill them in", leave, fill);
-    at.error_in_slot(slot, "the value is missing").remedy(remedy).coded(Code::MissingValue)
+    at.error_in_slot(slot, is_missing("value")).remedy(remedy).coded(Code::MissingValue)
 }
 
 /// A missing value that no mean can stand in for.
-fn unfillable(at: &Position, slot: usize, problem: &str) -> Error {
+fn unfillable(at: &Position, slot: usize, problem: impl Into<Text>) -> Error {
     let remedy = text!("pass {} to leave out such rows", set("missing", "drop-rows"));
     at.error_in_slot(slot, problem).remedy(remedy).coded(Code::MissingValue)
 }
@@ -203,7 +207,7 @@ impl Scan {
         if self.missing == Missing::Error {
             match row.first_missing {
                 Some(slot) if !complete => return Err(missing_feature(at, slot)),
-                _ if lacks_label => return Err(unfillable(label_place.0, label_place.1, "the label is missing")),
+                _ if lacks_label => return Err(unfillable(label_place.0, label_place.1, is_missing("label"))),
                 Some(slot) => return Err(unfillable(at, slot, "there is no value for the split to compare")),
                 None => {}
             }

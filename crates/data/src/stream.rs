@@ -239,7 +239,7 @@ impl<'a> FeatureStream<'a> {
             notices.note(format!("{file}: left out {} at the end", counted(at.gaps() - self.gaps_given, "empty row")));
         }
         let columns = &self.preparation.columns;
-        self.encoder.iter().for_each(|encoder| encoder.tell(columns, file, notices));
+        self.encoder.iter().for_each(|encoder| encoder.note_unseen(columns, file, notices));
         let has_such_a_level =
             columns.categories.iter().flat_map(|category| &category.levels).any(|level| is_summary_word(level));
         if let Some((complaint, _)) = at.totals().filter(|_| !has_such_a_level) {

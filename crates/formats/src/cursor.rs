@@ -198,13 +198,13 @@ impl Position {
                 self.error_at(*column, problem).remedy(text!("{}{}", remedy.clone(), or_drop))
             }
             Fault::Word { column, word } => self
-                .error_at(Some(*column), &format!("{} is not a number", quoted(word)))
+                .error_at(Some(*column), format!("{} is not a number", quoted(word)))
                 .remedy(text!("correct it{}{}", self.or_as_missing(word), self.or_drop(*column))),
             Fault::JoinedLines(more) => {
                 let (first, last) = (self.place(), self.place() + more);
                 self.error_at(
                     None,
-                    &format!("a quote opens here and closes on line {last}, so lines {first} to {last} are one row"),
+                    format!("a quote opens here and closes on line {last}, so lines {first} to {last} are one row"),
                 )
                 .remedy("remove those quotes, or write each as \"\" inside a quoted field")
             }
@@ -230,11 +230,11 @@ impl Position {
     }
 
     /// An error about the current row's value at index `slot`.
-    pub fn error_in_slot(&self, slot: usize, problem: &str) -> Error {
+    pub fn error_in_slot(&self, slot: usize, problem: impl Into<Text>) -> Error {
         self.error_at(Some(self.selection.columns[slot]), problem)
     }
 
-    fn error_at(&self, column: Option<usize>, problem: &str) -> Error {
+    fn error_at(&self, column: Option<usize>, problem: impl Into<Text>) -> Error {
         let Layout { file, unit, names, .. } = &self.layout;
         let label = column.map(|column| format!(", column {}", self.layout.label(column))).unwrap_or_default();
         let name =
@@ -244,7 +244,7 @@ impl Position {
             Some(column) => format!(" ({file}[{}, {}])", self.place() - 1, self.layout.number_of(column) - 1),
             None => String::new(),
         };
-        Error::in_file(file, text!(", {unit} {}{label}{}: {problem}", self.place(), by_front("", index)))
+        Error::in_file(file, text!(", {unit} {}{label}{}: {}", self.place(), by_front("", index), problem))
             .placed(|place| (place.line, place.column) = (Some(self.place()), column.map(name)))
     }
 
@@ -253,7 +253,7 @@ impl Position {
         if self.count == 0 {
             return Err(no_rows(&self.layout.file));
         }
-        self.remarks.tell(&self.layout, gaps_were_left_out, notices);
+        self.remarks.note(&self.layout, gaps_were_left_out, notices);
         Ok(())
     }
 
@@ -289,7 +289,7 @@ impl Remarks {
         self.totals.join(batch.totals);
     }
 
-    fn tell(&self, Layout { file, unit, .. }: &Layout, gaps_were_left_out: bool, notices: &mut Notices) {
+    fn note(&self, Layout { file, unit, .. }: &Layout, gaps_were_left_out: bool, notices: &mut Notices) {
         let Self { comments, spanning_rows, .. } = self;
         let mut empty_rows = self.blank_lines;
         if gaps_were_left_out {

@@ -6,4 +6,8 @@
 pub enum Code {
     /// A feature or a label has no value.
     MissingValue,
+    /// A row has a level that training never saw.
+    UnseenLevel,
+    /// A table's columns could not be matched by name, and were taken in their order.
+    MatchedByPosition,
 }

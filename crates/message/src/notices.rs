@@ -1,5 +1,6 @@
 //! What the user should know, though the work goes on.
 
+use crate::code::Code;
 use crate::text::Text;
 
 /// Something that was detected, left out or stood in.
@@ -7,6 +8,8 @@ use crate::text::Text;
 pub struct Notice {
     /// Whether the numbers may be wrong because of it. Warnings are stored with the results.
     pub is_warning: bool,
+    /// The code of its cause, if it has one.
+    pub code: Option<Code>,
     /// What to say.
     pub text: Text,
 }
@@ -18,12 +21,17 @@ pub struct Notices(Vec<Notice>);
 impl Notices {
     /// Adds a plain note.
     pub fn note(&mut self, text: impl Into<Text>) {
-        self.add(Notice { is_warning: false, text: text.into() });
+        self.add(Notice { is_warning: false, code: None, text: text.into() });
+    }
+
+    /// Adds a note with the code of its cause.
+    pub fn note_as(&mut self, code: Code, text: impl Into<Text>) {
+        self.add(Notice { is_warning: false, code: Some(code), text: text.into() });
     }
 
     /// Adds a warning.
     pub fn warn(&mut self, text: impl Into<Text>) {
-        self.add(Notice { is_warning: true, text: text.into() });
+        self.add(Notice { is_warning: true, code: None, text: text.into() });
     }
 
     /// Adds those of `more` that are new.

@@ -7,11 +7,11 @@ use faer::Mat;
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use subspan_engine::{Effect, InputFile, Predictions, ReadOptions};
-use subspan_message::{Error, Result, Voice};
+use subspan_message::{Code, Error, Notice, Notices, Result, Voice};
 
 use crate::arrays::{Array, array};
 use crate::calls::{Call, Work};
-use crate::errors::{Told, raise, told};
+use crate::errors::{Told, raise};
 use crate::kinds::table;
 use crate::table::{Tables, root};
 
@@ -46,12 +46,20 @@ impl Model {
                 if batch.nrows() == 0 {
                     let width = batch.ncols();
                     let rows = Mat::from_fn(values.len() / width, width, |i, j| values[i * width + j]);
-                    return Ok((rows, told(predictions.notices(), Voice::Arguments)));
+                    return Ok((rows, doubts(predictions.notices())));
                 }
             }
         })?;
         Ok((array(py, rows.as_ref()), notices))
     }
+}
+
+/// A prediction has no notes, so those that may well mean a mistake become warnings.
+fn doubts(notices: &Notices) -> Told {
+    let is_doubtful = |notice: &&Notice| {
+        notice.is_warning || matches!(notice.code, Some(Code::UnseenLevel | Code::MatchedByPosition))
+    };
+    notices.iter().filter(is_doubtful).map(|notice| (true, notice.text.worded(Voice::Arguments))).collect()
 }
 
 #[pymethods]

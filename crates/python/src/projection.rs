@@ -23,19 +23,9 @@ struct Function {
     raised: Raised,
 }
 
-const READS: [(&str, Read); 6] = [
-    ("train_inputs", Read::TrainInputs),
-    ("labels", Read::Labels),
-    ("test_inputs", Read::TestInputs),
-    ("reference_inputs", Read::ReferenceInputs),
-    ("model", Read::Model),
-    ("rows", Read::Rows),
-];
-
 pub fn entry(about: &Described, plugin: Py<PyAny>, raised: Raised) -> Entry {
-    let reads = READS.iter().filter(|(name, _)| about.reads.iter().any(|read| read == name));
-    let mut declaration =
-        reads.fold(Declaration::new().nested_if(about.nested), |own, &(_, read)| host::reading(own, read));
+    let reads = Read::ALL.into_iter().filter(|read| about.reads.iter().any(|name| name == read.name()));
+    let mut declaration = reads.fold(host::python_declaration().nested_if(about.nested), host::reading);
     if about.random {
         declaration = declaration.random();
     }

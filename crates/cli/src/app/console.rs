@@ -45,7 +45,7 @@ pub fn warn(message: &str) {
 }
 
 pub fn pass_on(notices: &[Notice], voice: Voice) {
-    for Notice { is_warning, text } in notices {
+    for Notice { is_warning, text, .. } in notices {
         tell(if *is_warning { "warning" } else { "note" }, &text.worded(voice));
     }
 }

@@ -44,7 +44,7 @@ impl Failures {
     fn add(&mut self, check: &'static str, fault: &Fault) {
         let name = match fault {
             Fault::Undeclared(_) => "reads",
-            Fault::UndeclaredRandomness => "deterministic",
+            Fault::UndeclaredRandomness(_) => "deterministic",
             Fault::Shape { .. } if check == "runs" => "shape",
             Fault::NotFinite if check == "runs" => "finite",
             _ => check,
@@ -157,8 +157,9 @@ impl<'a> Subject<'a> {
 
     fn same_seed(&self) -> Result<(), Fault> {
         let (rising, falling) = (self.bases(&self.ordinary, &[2, 5], 0)?, self.bases(&self.ordinary, &[5, 2], 0)?);
-        let reason = "the same seed gave two bases; keep no state, and draw only from `random`";
-        require(rising.iter().eq(falling.iter().rev()), reason)?;
+        let (_, source) = self.declaration.language.randomness();
+        let reason = format!("the same seed gave two bases; keep no state, and draw only from `{source}`");
+        require(rising.iter().eq(falling.iter().rev()), &reason)?;
         let alone = self.bases(&self.ordinary, &[2], 0)?.remove(0);
         require(is_close(&alone, rising[0].as_ref()), "its basis for k = 2 depends on the largest k that is asked for")
     }
@@ -187,9 +188,9 @@ impl<'a> Subject<'a> {
 
     fn reads(&self) -> Result<(), Fault> {
         Read::ALL.into_iter().try_for_each(|read| {
-            let (method, declared) = (read.method(), host::reads(self.declaration, read));
+            let (spelt, declared) = (self.declaration.language.spelling_of(read), host::reads(self.declaration, read));
             let reason = if declared { "declares it and never uses it" } else { "uses it without declaring it" };
-            require(declared == (self.used.get() & read as u8 != 0), &format!("`{method}`: the projection {reason}"))
+            require(declared == (self.used.get() & read as u8 != 0), &format!("{spelt}: the projection {reason}"))
         })
     }
 }

@@ -18,18 +18,51 @@ pub enum Read {
 }
 
 impl Read {
-    pub(crate) const ALL: [Read; 6] =
+    /// Every one.
+    pub const ALL: [Read; 6] =
         [Read::TrainInputs, Read::Labels, Read::TestInputs, Read::Rows, Read::Model, Read::ReferenceInputs];
 
-    /// The method of [`Declaration`] that allows it.
-    pub(crate) fn method(self) -> &'static str {
+    /// As a Python function declares it. The method of [`Declaration`] has `reads_` before it.
+    pub fn name(self) -> &'static str {
         match self {
-            Read::TrainInputs => "reads_train_inputs",
-            Read::Labels => "reads_labels",
-            Read::TestInputs => "reads_test_inputs",
-            Read::Rows => "reads_rows",
-            Read::Model => "reads_model",
-            Read::ReferenceInputs => "reads_reference_inputs",
+            Read::TrainInputs => "train_inputs",
+            Read::Labels => "labels",
+            Read::TestInputs => "test_inputs",
+            Read::Rows => "rows",
+            Read::Model => "model",
+            Read::ReferenceInputs => "reference_inputs",
+        }
+    }
+}
+
+/// What a projection is written in, and so how advice to its author is spelt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Language {
+    #[default]
+    Rust,
+    Python,
+}
+
+impl Language {
+    pub fn spelling_of(self, read: Read) -> String {
+        match self {
+            Language::Rust => format!("`reads_{}`", read.name()),
+            Language::Python => format!("\"{}\" in `reads`", read.name()),
+        }
+    }
+
+    pub fn how_to_declare(self, read: Read) -> String {
+        match self {
+            Language::Rust => format!("add `.reads_{}()` to its declaration", read.name()),
+            Language::Python => format!("add \"{}\" to its `reads`", read.name()),
+        }
+    }
+
+    /// How to declare randomness, and the argument to draw from.
+    pub fn randomness(self) -> (&'static str, &'static str) {
+        match self {
+            Language::Rust => ("add `.random()` to its declaration", "random"),
+            Language::Python => ("give it random=True", "rng"),
         }
     }
 }
@@ -48,6 +81,7 @@ pub struct Declaration {
     pub(crate) nested: bool,
     pub(crate) made_elsewhere: bool,
     pub(crate) labels_only_for_mean: bool,
+    pub(crate) language: Language,
 }
 
 impl Declaration {

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use crate::declaration::Read;
+use crate::declaration::{Language, Read};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Kind {
     Other(String),
     Option { key: String, message: String },
-    Undeclared(Read),
+    Undeclared(Read, Language),
     Problem(subspan_core::Error),
 }
 
@@ -37,8 +37,8 @@ impl fmt::Display for Error {
         match &self.0 {
             Kind::Other(message) => formatter.write_str(message),
             Kind::Option { key, message } => write!(formatter, "{key}: {message}"),
-            Kind::Undeclared(read) => {
-                write!(formatter, "it reads more than it declares; add `.{}()` to its declaration", read.method())
+            Kind::Undeclared(read, language) => {
+                write!(formatter, "it reads more than it declares; {}", language.how_to_declare(*read))
             }
             Kind::Problem(error) => error.fmt(formatter),
         }

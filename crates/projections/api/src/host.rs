@@ -7,6 +7,7 @@ use faer::Mat;
 use subspan_core::linalg::is_finite;
 use subspan_core::{GivenProblem, KnownImages, Problem};
 
+use crate::declaration::Language;
 pub use crate::declaration::Read;
 use crate::error::Kind;
 pub use crate::misfit::{Misfit, OptionsError, read_options};
@@ -70,6 +71,11 @@ pub fn reads(declaration: Declaration, read: Read) -> bool {
     declaration.reads & read as u8 != 0
 }
 
+/// The start of a Python function's declaration.
+pub fn python_declaration() -> Declaration {
+    Declaration { language: Language::Python, ..Declaration::new() }
+}
+
 /// The same declaration, which also allows a read.
 pub fn reading(declaration: Declaration, read: Read) -> Declaration {
     Declaration { reads: declaration.reads | read as u8, ..declaration }
@@ -127,8 +133,8 @@ pub enum Fault {
     #[error("{0}")]
     Undeclared(String),
     /// It drew without declaring so.
-    #[error("it draws random numbers without declaring so; add `.random()` to its declaration")]
-    UndeclaredRandomness,
+    #[error("it draws random numbers without declaring so; {0}")]
+    UndeclaredRandomness(&'static str),
     /// It panicked.
     #[error("it panicked: {0}")]
     Panicked(String),
@@ -154,7 +160,7 @@ impl From<Error> for Fault {
             Kind::Option { key, message } => Fault::Option { key, message },
             Kind::Problem(error) => Fault::Problem(error),
             Kind::Other(message) => Fault::Failed(message),
-            Kind::Undeclared(_) => Fault::Undeclared(error.to_string()),
+            Kind::Undeclared(..) => Fault::Undeclared(error.to_string()),
         }
     }
 }
@@ -195,7 +201,7 @@ pub fn draw(projection: &dyn Projection, view: &View<'_>, k: usize, mut random: 
     } else if !is_finite(basis.as_ref()) {
         Err(Fault::NotFinite)
     } else if !view.declaration.random && random.is_used() {
-        Err(Fault::UndeclaredRandomness)
+        Err(Fault::UndeclaredRandomness(view.declaration.language.randomness().0))
     } else {
         Ok(basis)
     }

@@ -93,7 +93,7 @@ impl<'a> View<'a> {
         for &read in reads {
             self.used.fetch_or(read as u8, Ordering::Relaxed);
             if self.declaration.reads & read as u8 == 0 {
-                return Err(Error(Kind::Undeclared(read)));
+                return Err(Error(Kind::Undeclared(read, self.declaration.language)));
             }
         }
         Ok(())

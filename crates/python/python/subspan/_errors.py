@@ -30,28 +30,8 @@ class SubspanWarning(UserWarning):
     """The numbers may be wrong, or may not mean what they seem to."""
 
 
-# The engine's phrases that are about files or Rust, and what they are here.
-PHRASES = [
-    (r"add `\.reads_(\w+)\(\)` to its declaration", r'add "\1" to its `reads`'),
-    (r"add `\.random\(\)` to its declaration", "give it random=True"),
-    (r"`reads_(\w+)`", r'"\1" in `reads`'),
-    (r"draw only from `random`", "draw only from `rng`"),
-    (r"\btraining file", "training data"),
-    (r"unless both files name them", "unless both are frames with names"),
-    (r"give a file of them as", "give them as"),
-    (r', or pass header="no" if that row is data', ""),
-    (r"the (value|label) is missing", r"the \1 is missing (NaN)"),
-]
-
-
-def worded(message: str) -> str:
-    for pattern, replacement in PHRASES:
-        message = re.sub(pattern, replacement, message)
-    return message
-
-
 def _joined(problem: str, remedy: str, context: str) -> str:
-    return worded("; ".join(filter(None, (problem, remedy))) + context)
+    return "; ".join(filter(None, (problem, remedy))) + context
 
 
 def from_engine(
@@ -88,10 +68,10 @@ def warn(messages: Iterable[str]) -> None:
     while frame.f_back and os.path.dirname(frame.f_code.co_filename).startswith(os.path.dirname(__file__)):
         level, frame = level + 1, frame.f_back
     for message in dict.fromkeys(messages):
-        warnings.warn(worded(message), SubspanWarning, stacklevel=level)
+        warnings.warn(message, SubspanWarning, stacklevel=level)
 
 
 def pass_on(notices: list[tuple[bool, str]]) -> list[str]:
     """Gives the warnings among the engine's notices, and returns the notes."""
     warn(text for is_warning, text in notices if is_warning)
-    return [worded(text) for is_warning, text in notices if not is_warning]
+    return [text for is_warning, text in notices if not is_warning]

@@ -8,7 +8,7 @@ import numpy as np
 from . import _native
 from ._arguments import Array, FilePath, as_json, file_path
 from ._calls import call
-from ._errors import InputError, pass_on, taking_data_as_given, warn
+from ._errors import InputError, pass_on, taking_data_as_given
 from ._tables import Data
 
 
@@ -81,8 +81,7 @@ class Model:
         data.add_inputs("train", "X", X)
         with call(1 if data.tables else None) as how:
             rows, notices = method(how, data.keys["train"], data.natives(), as_json({"missing": missing}))
-        # A level that training never saw, or columns without their names, may well be a mistake.
-        warn(note for note in pass_on(notices) if "never saw" in note or "taken to be" in note)
+        pass_on(notices)
         return rows
 
     @overload

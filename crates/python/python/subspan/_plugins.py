@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _native
 from ._arguments import Array, as_json, floats
-from ._errors import ConformanceError, InputError, warn, worded
+from ._errors import ConformanceError, InputError, warn
 from ._options import OptionError, Options
 from ._view import View
 
@@ -202,6 +202,6 @@ def check(function: Callable[..., Any] | str, /, **options: Any) -> None:
         name, is_generator = kinds.add(_plugin_of(function)), _plugin_of(function).is_generator
     names, reasons = kinds.native().check(name, is_generator, as_json(options))
     if names:
-        error = ConformanceError(f"{name}:{worded(reasons)}")
+        error = ConformanceError(f"{name}:{reasons}")
         error.names = names
         raise error

@@ -14,7 +14,7 @@ import numpy as np
 from . import _native
 from ._arguments import Array, FilePath, file_path
 from ._calls import call
-from ._errors import InputError, worded
+from ._errors import InputError
 
 Where = Mapping[str, Any] | None
 Estimate = tuple[float, float | None, int]
@@ -76,12 +76,12 @@ class Results:
     @property
     def failures(self) -> dict[int, str]:
         """Why some of the `points` have no values, by their indices."""
-        return {failed["point"]: worded(failed["message"]) for failed in self._about["failures"]}
+        return {failed["point"]: failed["message"] for failed in self._about["failures"]}
 
     @property
     def warnings(self) -> list[str]:
         """What a reader of the numbers must know."""
-        return [worded(warning) for warning in self._native.warnings()]
+        return self._native.warnings()
 
     def _choice(self, which: str) -> tuple[str, int] | None:
         choice = (self._about["verdict"] or {}).get(which)
@@ -177,7 +177,7 @@ class Results:
             self._native.save(how, file_path(folder, "folder"))
 
     def __repr__(self) -> str:
-        return "\n".join([worded(self._native.text()).rstrip(), *(f"Note: {note}" for note in self.notes)])
+        return "\n".join([self._native.text().rstrip(), *(f"Note: {note}" for note in self.notes)])
 
     def _repr_html_(self) -> str:
         # As images, so that the figures' ids and styles cannot reach the page or each other.
