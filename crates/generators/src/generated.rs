@@ -18,6 +18,9 @@ pub(crate) struct Generated {
 /// The error for a fault of the generator of this `kind`.
 pub(crate) fn generator_error(kind: &str, fault: Fault) -> Error {
     match fault {
+        Fault::Problem(error) if error.kind() == ErrorKind::Generator => {
+            error.preceded_by(format!("generator \"{kind}\": "))
+        }
         Fault::Problem(error) => error,
         Fault::Option { key, message } => Error::setting(&key, message),
         _ => Error::new(ErrorKind::Generator, format!("generator \"{kind}\": {fault}")),

@@ -10,4 +10,6 @@ pub enum Code {
     UnseenLevel,
     /// A table's columns could not be matched by name, and were taken in their order.
     MatchedByPosition,
+    /// A user's own function raised the exception that the front keeps under this number.
+    Raised(usize),
 }

@@ -133,8 +133,8 @@ impl Error {
 
     /// Gives it the code of its cause.
     #[must_use]
-    pub fn coded(mut self, code: Code) -> Error {
-        self.0.code = Some(code);
+    pub fn coded(mut self, code: impl Into<Option<Code>>) -> Error {
+        self.0.code = code.into();
         self
     }
 

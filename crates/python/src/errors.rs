@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
-use subspan_message::{Error, ErrorKind, Notices, Place, Voice};
+use subspan_message::{Code, Error, ErrorKind, Notices, Place, Voice};
 
 const MOST_KEPT: usize = 64;
 
@@ -42,10 +42,10 @@ pub fn told(notices: &Notices, voice: Voice) -> Told {
     notices.iter().map(|notice| (notice.is_warning, notice.text.worded(voice))).collect()
 }
 
-/// The exceptions that a user's functions raised, each with the words that stand for it in the engine's error.
+/// The exceptions that a user's functions raised. The engine's error has the place of its own as its code.
 #[derive(Clone, Default)]
 pub struct Raised {
-    kept: Arc<Mutex<Vec<(String, PyErr)>>>,
+    kept: Arc<Mutex<Vec<PyErr>>>,
     /// On the command line nobody raises them again, so each is printed with its traceback.
     is_printed: bool,
 }
@@ -55,29 +55,26 @@ impl Raised {
         Raised { is_printed: true, ..Raised::default() }
     }
 
-    /// Returns its words.
-    pub fn keep(&self, py: Python<'_>, exception: PyErr) -> String {
-        let (words, is_first) = (format!("it raised {exception}"), lock(&self.kept).is_empty());
+    /// Returns the error of this `kind` that stands for it.
+    pub fn keep(&self, py: Python<'_>, exception: PyErr, kind: ErrorKind) -> subspan_projection::Error {
+        let error = Error::new(kind, format!("it raised {exception}"));
+        let mut kept = lock(&self.kept);
+        let place = kept.len();
         // A failing sweep point fails in every block, and each exception holds its frames' arrays.
-        if lock(&self.kept).len() < MOST_KEPT {
-            lock(&self.kept).push((words.clone(), exception.clone_ref(py)));
+        if place < MOST_KEPT {
+            kept.push(exception.clone_ref(py));
         }
-        if self.is_printed && is_first {
+        drop(kept);
+        if self.is_printed && place == 0 {
             exception.display(py);
         }
-        words
+        subspan_projection::host::plugin_failure(error.coded(Code::Raised(place)))
     }
 
-    /// The exception behind `error`, if there is one.
+    /// The exception behind `error`, if there is one. The first stands in for those that were not kept.
     pub fn behind(&self, error: &Error) -> Option<PyErr> {
-        let (mut kept, text) = (std::mem::take(&mut *lock(&self.kept)), error.to_string());
-        let is_a_plugins =
-            matches!(error.kind(), ErrorKind::Projection | ErrorKind::Generator) && text.contains("it raised");
-        // Several threads may have failed, and a long message is shortened.
-        let index = kept
-            .iter()
-            .position(|(words, _)| text.contains(words))
-            .or((is_a_plugins && !kept.is_empty()).then_some(0))?;
-        Some(kept.swap_remove(index).1)
+        let kept = std::mem::take(&mut *lock(&self.kept));
+        let Code::Raised(place) = error.code()? else { return None };
+        kept.into_iter().nth(if place < MOST_KEPT { place } else { 0 })
     }
 }

@@ -9,6 +9,7 @@ use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use subspan_generator::host::{Configured, Entry};
 use subspan_generator::{Declaration, Draws, Error, Generator, Part, Result, Side, Sizes};
+use subspan_message::ErrorKind;
 
 use crate::arrays::{matrix, vector};
 use crate::calls::in_function;
@@ -67,7 +68,7 @@ impl Function {
                     .extract()
             };
             let returned: Returned<Arrays<'_>> =
-                call().map_err(|exception| Error::new(self.shared.raised.keep(py, exception)))?;
+                call().map_err(|exception| self.shared.raised.keep(py, exception, ErrorKind::Generator))?;
             let (x, y, x_test, y_test) = returned.into_result()?;
             let (inputs, labels) = ([matrix(&x), matrix(&x_test)], [Some(vector(&y)), y_test.as_ref().map(vector)]);
             Ok(Made { options: self.options.clone(), draws: *draws, inputs, labels })

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
+use subspan_message::ErrorKind;
 use subspan_projection::host::{self, Configured, Entry, Read};
 use subspan_projection::rand::Rng;
 use subspan_projection::{Basis, Declaration, Error, Projection, Random, Result, View};
@@ -93,7 +94,9 @@ impl Projection for Function {
                     Ok(returned.into_result().map(|basis| matrix(&basis)))
                 };
                 call().unwrap_or_else(|exception| {
-                    Err(refusal.behind(py, &exception).unwrap_or_else(|| Error::new(self.raised.keep(py, exception))))
+                    Err(refusal
+                        .behind(py, &exception)
+                        .unwrap_or_else(|| self.raised.keep(py, exception, ErrorKind::Projection)))
                 })
             })
         })

@@ -52,6 +52,21 @@ def ideas():
     return runpy.run_path("ideas.py")
 
 
+def test_of_two_exceptions_with_the_same_words_the_first_points_is_raised():
+    @subspan.projection("touchy")
+    def touchy(view, k, rng, level: int = 0):
+        if level:
+            error = KeyError("no")
+            error.level = level
+            raise error
+        return np.eye(view.features(), k)
+
+    sweep = {"projection.touchy.level": [0, 1, 2]}
+    with pytest.raises(KeyError) as caught:
+        subspan.run({"k": 1, "data": {"kind": "identity-delta"}, "projection": [touchy], "sweep": sweep})
+    assert caught.value.level == 1 and list(caught.value.results.failures) == [1, 2]
+
+
 def test_a_function_gives_the_same_bytes_from_a_script_and_the_command_on_any_threads(ideas):
     for threads in (1, 2):
         results = subspan.run("study.toml", out=f"script-{threads}", threads=threads)

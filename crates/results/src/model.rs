@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use subspan_message::ErrorKind;
+use subspan_message::{Code, ErrorKind};
 
 use crate::{Error, Figure, Metric, NO_K, Outline, Verdict};
 
@@ -38,6 +38,9 @@ pub struct FailedPoint {
     /// What sort of thing went wrong, unless the results were stored.
     #[serde(skip)]
     pub kind: Option<ErrorKind>,
+    /// Likewise the code of its cause.
+    #[serde(skip)]
+    pub code: Option<Code>,
 }
 
 /// An input file and the checksum of its bytes.
@@ -120,7 +123,10 @@ impl Results {
         if count > MOST_NAMED {
             problem += &format!("; and {} more, which a saved run.json names", count - MOST_NAMED);
         }
-        Some(subspan_message::Error::new(first.kind.unwrap_or(subspan_message::ErrorKind::Numerical), problem))
+        Some(
+            subspan_message::Error::new(first.kind.unwrap_or(subspan_message::ErrorKind::Numerical), problem)
+                .coded(first.code),
+        )
     }
 
     /// The `[[figure]]` tables of the stored experiment.

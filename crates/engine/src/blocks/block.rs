@@ -171,7 +171,8 @@ impl TrialBlock {
         };
         for (point, mut tally) in (first_point..).zip(tallies) {
             if let Some(error) = tally.failure {
-                block.failures.push(FailedPoint { point, message: error.to_string(), kind: Some(error.kind()) });
+                let (message, kind, code) = (error.to_string(), Some(error.kind()), error.code());
+                block.failures.push(FailedPoint { point, message, kind, code });
                 block.error.get_or_insert(error);
                 tally.sums.fill(RunningSum::default());
                 tally.values.iter_mut().for_each(Vec::clear);

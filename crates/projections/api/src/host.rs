@@ -81,8 +81,8 @@ pub fn reading(declaration: Declaration, read: Read) -> Declaration {
     Declaration { reads: declaration.reads | read as u8, ..declaration }
 }
 
-/// A failure of the problem itself, as a plugin's error.
-pub fn problem_error(error: subspan_core::Error) -> Error {
+/// A plugin's error that reaches the caller as it is, with its kind and its code.
+pub fn plugin_failure(error: subspan_core::Error) -> Error {
     Error::problem(error)
 }
 

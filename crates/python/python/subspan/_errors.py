@@ -39,7 +39,7 @@ def from_engine(
 ) -> BaseException:
     """The exception for one of the engine's errors. That of a user's own function is raised again as it is."""
     if cause is not None:
-        cause.__dict__.setdefault("__notes__", []).append("subspan: " + _joined(*parts).partition(": it raised")[0])
+        cause.__dict__.setdefault("__notes__", []).append("subspan: " + _joined(*parts))
         return cause
     if key:
         name = re.sub(r"^(data|model)\.|(?<=\.)\d+\.", "", key)
