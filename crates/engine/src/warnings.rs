@@ -1,7 +1,7 @@
 //! What to say where the evidence has no finite maximum, or rounding error matters.
 
 use subspan_core::{DOUBTFUL_ERROR, Evidence};
-use subspan_message::Voice;
+use subspan_message::{Text, key, text};
 use subspan_results::Outline;
 
 use crate::blocks::Fitted;
@@ -10,54 +10,69 @@ use crate::plan::at_point;
 /// The most sweep points that get a warning of their own.
 const MOST_WARNINGS: usize = 4;
 
-/// For the `fits` at each sweep point.
-pub(crate) fn sweep_warnings(fits: &[Fitted], outline: &Outline, has_files: bool, voice: Voice) -> Vec<String> {
+/// For the `fits` at each sweep point. Only a user's own table has features to drop or to standardise.
+pub(crate) fn sweep_warnings(fits: &[Fitted], outline: &Outline, is_table: bool) -> Vec<Text> {
     let mut warnings = Vec::new();
     for (point, fit) in fits.iter().enumerate() {
-        warnings
-            .extend(describe(fit, outline.trials, has_files, voice).map(|warning| warning + &at_point(outline, point)));
+        let own = describe(fit, outline.trials, is_table);
+        warnings.extend(own.into_iter().map(|warning| text!("{}{}", warning, at_point(outline, point))));
     }
     if warnings.len() > MOST_WARNINGS {
         let more = warnings.split_off(MOST_WARNINGS - 1).len();
-        warnings.push(format!(
+        warnings.push(text!(
             "the evidence has no finite maximum, or rounding error matters, in {more} more cases at other sweep points"
         ));
     }
     warnings
 }
 
-fn describe(fit: &Fitted, trials: u64, has_files: bool, voice: Voice) -> impl Iterator<Item = String> {
-    // A stored warning is read by users of both the flags and the keys.
-    let (drop, is_for_python) =
-        (if voice == Voice::Arguments { "`drop`" } else { "--drop" }, voice == Voice::Arguments);
+fn describe(fit: &Fitted, trials: u64, is_table: bool) -> Vec<Text> {
     let exact = "the features fit the labels exactly, because there are more features than rows or";
-    let cause = match has_files {
-        true => format!("{exact} some give the label away ({drop} those)"),
-        false => format!("{exact} the labels have no noise"),
+    let cause = match is_table {
+        true => text!("{exact} some give the label away ({} those)", key("drop")),
+        false => text!("{exact} the labels have no noise"),
     };
-    let noise = ("noise", "rms(y)/100", cause);
-    let prior = ("prior", "noise_sd/‖X‖₂", "the labels look like pure noise to these features".to_owned());
+    let noise = ("noise_sd", key("model.noise_sd"), "rms(y)/100", cause);
+    let prior = (
+        "prior_sd",
+        key("model.prior_sd"),
+        "noise_sd/‖X‖₂",
+        text!("the labels look like pure noise to these features"),
+    );
     let cases =
         [(fit.noise_vanishes, fit.sds.map(|sds| sds.0), noise), (fit.prior_vanishes, fit.sds.map(|sds| sds.1), prior)];
-    let limits = cases.into_iter().filter(|(count, ..)| *count > 0).map(move |(count, value, (sd, rule, cause))| {
+    let mut warnings = Vec::new();
+    for (count, value, (sd, setting, rule, cause)) in cases.into_iter().filter(|(count, ..)| *count > 0) {
         let taken = value.map_or(format!(" in {count} of {trials} trials"), |value| format!(" = {value:.4e}"));
-        let setting = if is_for_python { format!("`{sd}_sd`") } else { format!("--{sd}-sd or model.{sd}_sd") };
-        format!(
-            "the evidence has no finite maximum: it is highest as {sd}_sd → 0, so {sd}_sd = {rule}{taken} was taken. \
-             Likely cause: {cause}. The divergences depend on this choice; make it yourself with {setting}"
-        )
-    });
-    let blurred = "the rows are too many to hold, and their Gram matrix loses its smallest singular values in rounding \
-                   error, so the evidence may have chosen wrong sds; standardise the features, or give both sds";
-    limits.chain(fit.is_blurred.then(|| blurred.to_owned())).chain(fit.gram_error.and_then(rounding_warning))
+        warnings.push(text!(
+            "the evidence has no finite maximum: it is highest as {sd} → 0, so {sd} = {rule}{taken} was taken. \
+             Likely cause: {}. The divergences depend on this choice; make it yourself with {}",
+            cause,
+            setting
+        ));
+    }
+    if fit.is_blurred {
+        warnings.push(text!(
+            "the rows are too many to hold, and their Gram matrix loses its smallest singular values in rounding \
+             error, so the evidence may have chosen wrong sds; {}give both sds",
+            standardise_or(is_table)
+        ));
+    }
+    warnings.extend(fit.gram_error.and_then(|error| rounding_warning(error, is_table)));
+    warnings
+}
+
+fn standardise_or(is_table: bool) -> &'static str {
+    if is_table { "standardise the features, or " } else { "" }
 }
 
 /// For the rounding error that a Gram matrix gives the variances, if that is doubtful.
-pub fn rounding_warning(error: f64) -> Option<String> {
+pub fn rounding_warning(error: f64, is_table: bool) -> Option<Text> {
     (error > DOUBTFUL_ERROR).then(|| {
-        format!(
+        text!(
             "the rows are too many to hold, and their Gram matrix gives the predictive variances a rounding error of \
-             about {error:.0e} of the noise's, so later digits may be wrong; standardise the features, or use a smaller prior_sd"
+             about {error:.0e} of the noise's, so later digits may be wrong; {}use a smaller prior_sd",
+            standardise_or(is_table)
         )
     })
 }
@@ -75,8 +90,8 @@ pub fn network_evidence_warning(error: f64) -> Option<String> {
 }
 
 /// What a user must know about one fit of the sds.
-pub fn evidence_warnings(evidence: &Evidence, voice: Voice) -> Vec<String> {
+pub fn evidence_warnings(evidence: &Evidence) -> Vec<Text> {
     let mut fit = Fitted::default();
     fit.add(evidence, true);
-    describe(&fit, 1, true, voice).collect()
+    describe(&fit, 1, true)
 }

@@ -57,6 +57,6 @@ fn read(source: &InputFile) -> Result<Matrix> {
         notices.warn(complaint);
     }
     // A matrix usually has no header.
-    notices.retain(|notice| notice.text.settings().all(|setting| *setting != set("header", "yes")));
+    notices.retain(|notice| notice.text.settings().all(|setting| setting != set("header", "yes")));
     Ok(Matrix { rows: cursor.at.row_number(), columns, values, notices, file: source.checksum()? })
 }

@@ -15,24 +15,24 @@ pub enum Voice {
 
 /// A key of an experiment that also has a flag, and perhaps a value for it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Setting {
+pub struct Setting<'a> {
     /// As an experiment file spells it. Keys of `[data]` go without their table.
-    pub key: &'static str,
+    pub key: &'a str,
     /// The value to give it.
     pub value: Option<String>,
 }
 
 /// Mentions a setting by its name.
-pub fn key(key: &'static str) -> Setting {
+pub fn key(key: &'static str) -> Setting<'static> {
     Setting { key, value: None }
 }
 
 /// Mentions a setting with a value.
-pub fn set(key: &'static str, value: impl ToString) -> Setting {
+pub fn set(key: &'static str, value: impl ToString) -> Setting<'static> {
     Setting { key, value: Some(value.to_string()) }
 }
 
-impl Setting {
+impl Setting<'_> {
     /// Ready to be pasted into a command or a file.
     pub fn worded(&self, voice: Voice) -> String {
         let (key, flag) = (self.key, self.key.trim_start_matches("model.").replace('_', "-"));

@@ -3,13 +3,16 @@
 use std::cell::RefCell;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::phrases::{inert, printable};
 use crate::setting::{Setting, Voice};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
 enum Part {
     Words(String),
-    Setting(Setting),
+    Setting { key: String, value: Option<String> },
     ByFront { usual: Text, python: Text },
 }
 
@@ -19,8 +22,26 @@ pub fn by_front(usual: impl Into<Text>, python: impl Into<Text>) -> Text {
 }
 
 /// A piece of a message. [`text!`](crate::text) makes one.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "Stored")]
 pub struct Text(Vec<Part>);
+
+/// Older files hold messages that were worded already.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Stored {
+    Worded(String),
+    Parts(Vec<Part>),
+}
+
+impl From<Stored> for Text {
+    fn from(stored: Stored) -> Text {
+        match stored {
+            Stored::Worded(words) => words.into(),
+            Stored::Parts(parts) => Text(parts),
+        }
+    }
+}
 
 /// As `format!`, but an argument may also be a [`Setting`] or another [`Text`].
 #[macro_export]
@@ -38,15 +59,18 @@ impl Text {
         let part = |part: &Part| match part {
             Part::Words(words) => printable(words),
             // A shortened setting would not work when it is pasted.
-            Part::Setting(setting) => inert(&setting.worded(voice)),
+            Part::Setting { key, value } => inert(&Setting { key, value: value.clone() }.worded(voice)),
             Part::ByFront { usual, python } => if voice == Voice::Arguments { python } else { usual }.worded(voice),
         };
         self.0.iter().map(part).collect()
     }
 
     /// The settings that it mentions, in order.
-    pub fn settings(&self) -> impl Iterator<Item = &Setting> {
-        self.0.iter().filter_map(|part| if let Part::Setting(setting) = part { Some(setting) } else { None })
+    pub fn settings(&self) -> impl Iterator<Item = Setting<'_>> {
+        self.0.iter().filter_map(|part| match part {
+            Part::Setting { key, value } => Some(Setting { key, value: value.clone() }),
+            _ => None,
+        })
     }
 
     /// Whether it says nothing.
@@ -72,9 +96,9 @@ impl<T: fmt::Display> From<T> for Text {
     }
 }
 
-impl From<Setting> for Text {
-    fn from(setting: Setting) -> Text {
-        Text(vec![Part::Setting(setting)])
+impl From<Setting<'_>> for Text {
+    fn from(Setting { key, value }: Setting<'_>) -> Text {
+        Text(vec![Part::Setting { key: key.into(), value }])
     }
 }
 

@@ -29,12 +29,7 @@ use crate::table::{Tables, root};
 pub fn on_tables(keys: &str, tables: &Tables<'_>, registry: &Registry) -> Result<Experiment> {
     let mut experiment = Experiment::from_table(table(keys)?)?;
     let named = std::mem::take(&mut experiment.projection).into_iter().map(|spec| resolved(spec, registry));
-    Ok(Experiment {
-        projection: named.collect::<Result<_>>()?,
-        root: root(tables),
-        speaks_of_arguments: true,
-        ..experiment
-    })
+    Ok(Experiment { projection: named.collect::<Result<_>>()?, root: root(tables), ..experiment })
 }
 
 pub fn execute(plan: &Plan, threads: usize, work: &Work) -> Result<Results> {
@@ -123,7 +118,7 @@ pub fn run(
     let extension = py.import("subspan._native")?.getattr("__file__")?.extract()?;
     let ((results, failure), notices) = call.run_in(py, Voice::Keys, &kinds.raised, move |work| {
         let document = file.map_or_else(|| Document::of_table(keys), |file| Document::read(&file))?;
-        let experiment = Experiment { speaks_of_arguments: true, ..document.experiment()? };
+        let experiment = document.experiment()?;
         let plan = Planner::new(&registry)
             .watched_by(work.activity.clone())
             .plan(&experiment)

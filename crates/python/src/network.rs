@@ -12,7 +12,7 @@ use subspan_core::{
     Classes, Dataset, Examples, GivenProblem, NetworkEvidence, Posterior, ProjectedPosterior, Sds, SoftmaxDraws,
 };
 use subspan_engine::{network_evidence_warning, rounding_warning};
-use subspan_message::Error;
+use subspan_message::{Error, Voice};
 use subspan_projection::host::Stream;
 
 use crate::arrays::{Array, array, matrix, vector};
@@ -192,7 +192,7 @@ impl Rows {
             let posterior = Posterior::new(&train, Some(&query), sds)?;
             Ok((into_scaled(posterior.blocks(&query)?, sds.noise().powi(2)), posterior.gram_error()))
         })?;
-        Ok((array(py, blocks.as_ref()), rounding_warning(error)))
+        Ok((array(py, blocks.as_ref()), rounding_warning(error, false).map(|text| text.worded(Voice::Arguments))))
     }
 
     /// A root of the posterior covariance in a basis's coordinates, and any warning.
@@ -207,6 +207,6 @@ impl Rows {
         let (root, error) = call.run(py, move |_| {
             Ok((ProjectedPosterior::new(&train, basis.as_ref(), sds)?.covariance_root(), train.gram_error(sds)?))
         })?;
-        Ok((array(py, root.as_ref()), rounding_warning(error)))
+        Ok((array(py, root.as_ref()), rounding_warning(error, false).map(|text| text.worded(Voice::Arguments))))
     }
 }

@@ -111,7 +111,7 @@ impl Results {
     fn warnings(&self) -> Vec<String> {
         let own =
             self.inner.verdict.iter().flat_map(|verdict| verdict_warnings(&self.inner, verdict, Voice::Arguments));
-        own.chain(self.inner.warnings.iter().cloned()).collect()
+        own.chain(self.inner.worded_warnings(Voice::Arguments)).collect()
     }
 
     fn text(&self) -> String {

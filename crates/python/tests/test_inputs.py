@@ -1,12 +1,15 @@
 """Arrays and frames as people hold them, and bad ones."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from support import python, table
+from support import python, subspan_command, table
 
 import subspan
 
@@ -158,3 +161,12 @@ def test_advice_on_a_gap_names_only_arguments_that_the_call_has():
             as_given(gappy)
     with pytest.raises(subspan.InputError, match='missing="mean"'):
         model.predict(gappy)
+
+
+def test_a_stored_warning_is_worded_by_the_front_that_reads_it():
+    np.savetxt("t.csv", np.c_[X, X[:, 0]], delimiter=",")
+    said = subspan_command("compare", "t.csv", "--target", 13, "--k", 2, "--out", "r").stderr
+    assert "(--drop those)" in said and "with --noise-sd" in said
+    assert "with `model.noise_sd`" in " ".join(json.loads(Path("r/run.json").read_text())["warnings"])
+    heard = " ".join(subspan.load_results("r").warnings)
+    assert "with `noise_sd`" in heard and "--" not in heard

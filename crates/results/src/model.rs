@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use subspan_message::{Code, ErrorKind};
+use subspan_message::{Code, ErrorKind, Text, Voice};
 
 use crate::{Error, Figure, Metric, NO_K, Outline, Verdict};
 
@@ -88,7 +88,7 @@ pub struct Results {
     /// One for each sweep point whose sds were fitted once.
     pub fits: Vec<Fit>,
     /// What a reader of the numbers must know, such as an evidence with no finite maximum.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Text>,
     /// In order of point.
     #[serde(default)]
     pub failures: Vec<FailedPoint>,
@@ -111,6 +111,11 @@ impl Results {
     pub fn rows_at(&self, point: usize) -> &[Row] {
         let from_point = &self.rows[self.rows.partition_point(|row| row.point < point)..];
         &from_point[..from_point.partition_point(|row| row.point == point)]
+    }
+
+    /// The warnings, in a front's voice.
+    pub fn worded_warnings(&self, voice: Voice) -> Vec<String> {
+        self.warnings.iter().map(|warning| warning.worded(voice)).collect()
     }
 
     /// The error that names the sweep points that failed, if any did.

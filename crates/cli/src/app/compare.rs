@@ -32,7 +32,7 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
     saved.map_or(Ok(()), SavedRun::discard)?;
     if let Some(verdict) = &results.verdict {
         let own = verdict_warnings(&results, verdict, Voice::Flags);
-        let all: Vec<String> = own.iter().chain(&results.warnings).cloned().collect();
+        let all: Vec<String> = [own.clone(), results.worded_warnings(Voice::Flags)].concat();
         say_in_passing(&format!(
             "{}\n\n{}",
             answer_text(&results, verdict, &all, &program_name()),
@@ -41,10 +41,10 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
         // A person has just read the warnings in the answer. A log of standard error needs them too.
         let is_seen = std::io::stdout().is_terminal() && std::io::stderr().is_terminal();
         own.iter().filter(|_| !is_seen).for_each(|warning| warn(warning));
-        run::conclude(&options.dir, &results, if is_seen { results.warnings.len() } else { warned })?;
+        run::conclude(&options.dir, &results, if is_seen { results.warnings.len() } else { warned }, Voice::Flags)?;
     } else {
         say_in_passing(&subspan_report::summary(&results))?;
-        run::conclude(&options.dir, &results, warned)?;
+        run::conclude(&options.dir, &results, warned, Voice::Flags)?;
     }
     let experiment = options.dir.join("experiment.toml");
     note(&format!("to go further, edit a copy of {} and give it to `subspan run`", experiment.display()));

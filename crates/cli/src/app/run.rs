@@ -78,7 +78,7 @@ pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
             (Some((results, work)), _) => {
                 saved.extend(work);
                 say_in_passing(&format!("{}{}", if index > 0 { "\n" } else { "" }, subspan_report::summary(&results)))?;
-                outcome = outcome.and(conclude(&options.dir, &results, warned));
+                outcome = outcome.and(conclude(&options.dir, &results, warned, Voice::Keys));
             }
             (None, shard) => {
                 let (shard, dir) = (shard.map(|shard| shard.to_string()).unwrap_or_default(), options.dir.display());
@@ -126,8 +126,8 @@ pub fn draw(results: &Results, figures: &[Figure]) -> Result<Vec<(String, Vec<u8
 
 /// The last words about a folder of results, of whose warnings the first `warned` were given before the run.
 /// It fails if any sweep point did.
-pub fn conclude(dir: &Path, results: &Results, warned: usize) -> Result<()> {
-    results.warnings.iter().skip(warned).for_each(|warning| warn(warning));
+pub fn conclude(dir: &Path, results: &Results, warned: usize, voice: Voice) -> Result<()> {
+    results.worded_warnings(voice).iter().skip(warned).for_each(|warning| warn(warning));
     note(&format!("the results are in {}; open report.html there", dir.display()));
     results.failures.iter().take(MOST_NAMED).for_each(|failed| tell("failed", &printable(&failed.message)));
     let (failed, all, dir) = (results.failures.len(), results.outline.points(), dir.display());

@@ -63,5 +63,5 @@ pub fn merge(dir: &Path) -> Result<()> {
     check_out(dir, &figures, &[])?;
     write_folder(dir, &results, &draw(&results, &figures)?)?;
     say_in_passing(&subspan_report::summary(&results))?;
-    conclude(dir, &results, 0)
+    conclude(dir, &results, 0, subspan_message::Voice::Keys)
 }

@@ -33,7 +33,10 @@ impl Regression {
 
     /// Empty, unless the evidence had no finite maximum and a rule chose an sd. Every score then depends on that rule.
     pub fn warnings(&self) -> Vec<String> {
-        subspan_engine::evidence_warnings(self.0.evidence(), subspan_message::Voice::Keys)
+        subspan_engine::evidence_warnings(self.0.evidence())
+            .iter()
+            .map(|text| text.worded(subspan_message::Voice::Keys))
+            .collect()
     }
 
     fn rows(&self, inputs: MatRef<'_, f64>) -> Result<Dataset> {

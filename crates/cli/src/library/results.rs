@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use subspan_engine::Plan;
-use subspan_message::Notices;
+use subspan_message::{Notices, Voice};
 use subspan_results::{FULL_LABEL, Metric, Row, check_folder, check_not_replaced, write_folder};
 
 use super::error::worded;
@@ -14,18 +14,24 @@ use super::{Error, Result};
 pub struct Results {
     inner: subspan_results::Results,
     notes: Vec<String>,
+    warnings: Vec<String>,
     input_paths: Vec<PathBuf>,
 }
 
 impl Results {
     pub(super) fn of_run(inner: subspan_results::Results, plan: &Plan, notices: &Notices) -> Results {
-        Results { inner, notes: worded(notices, false), input_paths: plan.input_paths().to_vec() }
+        Results {
+            warnings: inner.worded_warnings(Voice::Keys),
+            inner,
+            notes: worded(notices, false),
+            input_paths: plan.input_paths().to_vec(),
+        }
     }
 
     /// Opens a results folder.
     pub fn load(dir: impl AsRef<Path>) -> Result<Results> {
         let inner = subspan_results::Results::open(dir.as_ref()).map_err(Error::of)?;
-        Ok(Results { inner, notes: Vec::new(), input_paths: Vec::new() })
+        Ok(Results { warnings: inner.worded_warnings(Voice::Keys), inner, notes: Vec::new(), input_paths: Vec::new() })
     }
 
     /// Writes a results folder. Without the feature `figures` it has no figures or page, and `subspan plot` adds them.
@@ -104,7 +110,7 @@ impl Results {
 
     /// What a reader of the numbers must know.
     pub fn warnings(&self) -> &[String] {
-        &self.inner.warnings
+        &self.warnings
     }
 
     /// What was detected or left out in the data. A results folder does not keep these.

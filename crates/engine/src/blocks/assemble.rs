@@ -153,16 +153,7 @@ impl<'a> Assembly<'a> {
             rows,
             failures: self.failures.into_values().collect(),
             fits: self.fits.iter().enumerate().filter_map(fit).collect(),
-            warnings: [
-                job.warnings.clone(),
-                sweep_warnings(
-                    &self.fits,
-                    outline,
-                    !job.inputs.is_empty(),
-                    job.voice.unwrap_or(subspan_message::Voice::Keys),
-                ),
-            ]
-            .concat(),
+            warnings: [job.warnings.clone(), sweep_warnings(&self.fits, outline, !job.inputs.is_empty())].concat(),
             outline: outline.clone(),
             experiment: job.experiment.clone(),
             program_version: program_version.into(),

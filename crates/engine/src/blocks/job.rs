@@ -1,6 +1,7 @@
 //! An experiment, as far as its blocks need it.
 
 use serde::{Deserialize, Serialize};
+use subspan_message::Text;
 use subspan_results::{Input, Outline};
 
 use crate::verdict::Question;
@@ -18,13 +19,10 @@ pub struct Job {
     pub inputs: Vec<Input>,
     /// What reading the inputs gave cause to warn of.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Text>,
     /// What a verdict needs, if the results will have one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) question: Option<Question>,
-    /// How its warnings spell settings, unless that is as keys. A saved job's always do.
-    #[serde(skip)]
-    pub(crate) voice: Option<subspan_message::Voice>,
     /// d at each sweep point.
     pub features: Vec<usize>,
     /// The number of its blocks.

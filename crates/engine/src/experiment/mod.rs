@@ -11,7 +11,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use subspan_core::{Approximation, GivenProblem, Mean, Problem};
 use subspan_data::InputRoot;
-use subspan_message::Voice;
 use subspan_projection::Auto;
 use subspan_projection::host::read_options;
 use subspan_results::{Figure, Metric};
@@ -91,9 +90,6 @@ pub struct Experiment {
     /// Other methods to rank beside the projections, each with its label. They need test rows that are fixed.
     #[serde(skip)]
     pub against: Vec<(String, Arc<dyn Approximation>)>,
-    /// Whether its warnings speak of Python's arguments.
-    #[serde(skip)]
-    pub speaks_of_arguments: bool,
 }
 
 fn usual_memory() -> f64 {
@@ -104,10 +100,6 @@ impl Experiment {
     /// With everything else left to its default, and no k yet.
     pub fn new(data: DataSpec, projection: Vec<ProjectionSpec>) -> Experiment {
         Experiment { data, projection, memory_gb: usual_memory(), ..Experiment::default() }
-    }
-
-    pub(crate) fn voice(&self) -> Voice {
-        if self.speaks_of_arguments { Voice::Arguments } else { Voice::Keys }
     }
 
     /// The same on a problem that is at hand, which brings its own rows, likelihood and prior.

@@ -109,7 +109,7 @@ impl Planner<'_> {
         let fitter =
             Fitter { projection, settings, most_bytes: experiment.memory_gb * 1e9, activity: &self.activity, blame };
         let (problem, evidence) = self.activity.during(activity::EVIDENCE, || fitter.problem(&rows))?;
-        evidence_warnings(&evidence, experiment.voice()).into_iter().for_each(|warning| notices.warn(warning));
+        evidence_warnings(&evidence).into_iter().for_each(|warning| notices.warn(warning));
         let is_quick = (n * d) as f64 * n.min(d) as f64 <= QUICK_WORK;
         let cross_validate = || {
             let dealt = files::draw_folds(&pool, folds, &draws)?;
@@ -135,7 +135,7 @@ impl Planner<'_> {
         let has_test_labels = rows.test.as_ref().is_some_and(RowSource::has_labels);
         let mut model =
             self.activity.during("fitting the model", || Model::new(&problem, basis, label, rows.preparation))?;
-        if let Some(warning) = rounding_warning(problem.train().gram_error(evidence.sds)?) {
+        if let Some(warning) = rounding_warning(problem.train().gram_error(evidence.sds)?, true) {
             notices.warn(warning);
         }
         if let Some(scores) = by_folds.filter(|_| asked.calibrates) {

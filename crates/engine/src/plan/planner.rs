@@ -124,8 +124,7 @@ impl<'a> Planner<'a> {
             features: points.iter().map(|point| point.supplier.sizes().d).collect(),
             blocks: schedule.blocks,
             inputs: findings.inputs,
-            warnings: findings.notices.warnings().map(|warning| warning.worded(filled.voice())).collect(),
-            voice: Some(filled.voice()),
+            warnings: findings.notices.warnings().cloned().collect(),
             plan_seconds: started.elapsed().as_secs_f64(),
             outline,
         };

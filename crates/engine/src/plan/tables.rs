@@ -33,7 +33,7 @@ impl Experiment {
         let train = train.dataset()?.holding_at_most(machine::memory().min(self.memory_gb * 1e9));
         let new = || Regression::new(train, preparation, is_centred, (noise, prior), mean);
         let regression = activity.during(activity::EVIDENCE, new)?;
-        evidence_warnings(regression.evidence(), self.voice()).into_iter().for_each(|warning| notices.warn(warning));
+        evidence_warnings(regression.evidence()).into_iter().for_each(|warning| notices.warn(warning));
         Ok((regression, notices))
     }
 

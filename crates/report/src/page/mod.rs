@@ -30,7 +30,8 @@ pub(crate) fn page(results: &Results, pictures: &[Picture]) -> String {
         results.verdict.iter().flat_map(|verdict| verdict_warnings(results, verdict, subspan_message::Voice::Flags));
     let failed =
         results.failures.iter().map(|failed| format!("a sweep point failed, and has no results: {}", failed.message));
-    let warnings: Vec<String> = failed.chain(own).chain(results.warnings.iter().cloned()).collect();
+    let warnings: Vec<String> =
+        failed.chain(own).chain(results.worded_warnings(subspan_message::Voice::Keys)).collect();
     let warned = list("warnings", &warnings[..warnings.len().min(MAX_ROWS)]) + &rest_note(warnings.len(), "warning");
     [
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n",

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
+use subspan_message::{Text, Voice};
 
 use super::MANIFEST_FILE;
 use crate::{Error, FailedPoint, Fit, Input, Outline, Results, Timings, Verdict};
@@ -31,6 +32,9 @@ pub(super) struct Record {
     pub fits: Vec<Fit>,
     #[serde(default)]
     pub warnings: Vec<String>,
+    /// The same with their settings as data, for each front to word.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warning_parts: Vec<Text>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<FailedPoint>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -58,7 +62,8 @@ impl Record {
             noise_sd: shared.map(|(noise_sd, _)| noise_sd),
             prior_sd: shared.map(|(_, prior_sd)| prior_sd),
             fits: fits.clone(),
-            warnings: results.warnings.clone(),
+            warnings: results.worded_warnings(Voice::Keys),
+            warning_parts: results.warnings.clone(),
             failures: results.failures.clone(),
             verdict: results.verdict.clone(),
             outline: results.outline.clone(),

@@ -56,8 +56,19 @@ impl Results {
                 Ok(())
             })?;
         }
-        let Record { outline, experiment, program_version, inputs, fits, warnings, failures, verdict, timings, .. } =
-            record;
+        let Record {
+            outline,
+            experiment,
+            program_version,
+            inputs,
+            fits,
+            warnings,
+            warning_parts,
+            failures,
+            verdict,
+            timings,
+            ..
+        } = record;
         let path = dir.join(EXPERIMENT_FILE);
         let from_file = || String::from_utf8(read(&path)?).map_err(|_| Error::damaged(&path, "it is not UTF-8 text"));
         let experiment = experiment.map_or_else(from_file, Ok)?;
@@ -65,6 +76,8 @@ impl Results {
         if is_whole && rows.len() < outline.points().saturating_mul(outline.k_count()) {
             return Err(Error::damaged(&dir.join(RESULTS_FILE), "it has fewer rows than run.json describes"));
         }
+        let warnings =
+            if warning_parts.is_empty() { warnings.into_iter().map(Into::into).collect() } else { warning_parts };
         Ok(Results { outline, rows, experiment, program_version, inputs, fits, warnings, failures, verdict, timings })
     }
 }
