@@ -161,7 +161,14 @@ impl Dataset {
     pub(crate) fn load(&self, others: Option<&Dataset>) -> Load {
         let is_dense = self.products().is_dense() && others.is_none_or(|others| others.products().is_dense());
         let m = others.map_or(0, Dataset::count);
-        Load { n: self.count(), m, d: self.width(), is_dense, most_bytes: self.most_bytes }
+        Load {
+            n: self.count(),
+            m,
+            d: self.width(),
+            is_dense,
+            is_network: self.examples().is_some(),
+            most_bytes: self.most_bytes,
+        }
     }
 
     /// About the rounding error of the variances over σ² in a model of these rows, if their Gram matrix was used for it.

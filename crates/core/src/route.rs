@@ -50,6 +50,8 @@ pub(crate) struct Load {
     pub m: usize,
     pub d: usize,
     pub is_dense: bool,
+    /// A network's rows are gradients, which nobody can standardise.
+    pub is_network: bool,
     pub most_bytes: f64,
 }
 
@@ -72,10 +74,22 @@ impl Load {
         let problem = format!(
             "the rows are too many to hold, and their Gram matrix would give the variances a rounding error {size}"
         );
-        let mut remedy = text!("use {}, or a smaller {}", set("preprocess", "standardize"), key("model.prior_sd"));
+        let mut remedy = match self.is_network {
+            true => text!("use a smaller {}", key("model.prior_sd")),
+            false => text!("use {}, or a smaller {}", set("preprocess", "standardize"), key("model.prior_sd")),
+        };
         if self.is_dense {
             remedy.push(format!(", or raise `memory_gb` to {:.0}", (qr_bytes(self.n, self.m, self.d) / 1e9).ceil()));
         }
         Err(Error::new(ErrorKind::Numerical, problem).remedy(remedy))
+    }
+}
+
+#[test]
+fn only_a_table_is_advised_to_be_standardised() {
+    for is_network in [false, true] {
+        let load = Load { n: 5000, m: 10, d: 9000, is_dense: true, is_network, most_bytes: 1.0 };
+        let refusal = load.accepts(1.0).unwrap_err();
+        assert_eq!(refusal.advice().settings().any(|setting| setting.key == "preprocess"), !is_network);
     }
 }
