@@ -36,9 +36,9 @@ pub fn raise_in(voice: Voice, error: &Error, cause: Option<PyErr>) -> PyErr {
 }
 
 /// Whether each is a warning, and its text.
-pub type Told = Vec<(bool, String)>;
+pub type WordedNotices = Vec<(bool, String)>;
 
-pub fn told(notices: &Notices, voice: Voice) -> Told {
+pub fn worded(notices: &Notices, voice: Voice) -> WordedNotices {
     notices.iter().map(|notice| (notice.is_warning, notice.text.worded(voice))).collect()
 }
 

@@ -18,7 +18,7 @@ use subspan_runner::{Document, RunOptions, SavedRun};
 use crate::arrays::{matrix, vector};
 use crate::calls::{Call, Work};
 use crate::command::program;
-use crate::errors::{Told, raise, told};
+use crate::errors::{WordedNotices, raise, worded};
 use crate::kinds::{Kinds, resolved, table};
 use crate::model::Model;
 use crate::regression::Comparison;
@@ -47,7 +47,7 @@ pub fn compare(
     tables: Tables<'_>,
     problem: Option<&Comparison>,
     against: Vec<(String, PyReadonlyArray1<'_, f64>, PyReadonlyArray2<'_, f64>)>,
-) -> PyResult<(Results, Told)> {
+) -> PyResult<(Results, WordedNotices)> {
     let (mut experiment, registry) =
         (on_tables(keys, &tables, &kinds.registry).map_err(raise)?, kinds.registry.clone());
     for (label, mean, covariance) in against {
@@ -67,7 +67,7 @@ pub fn compare(
         let mut planner = Planner::new(&registry).watched_by(work.activity.clone());
         let experiment = planner.complete_comparison(experiment, &mut notices)?;
         let plan = planner.plan(&experiment)?;
-        Ok((execute(&plan, comparison_threads(&plan, work.threads), work)?, told(&notices, Voice::Arguments)))
+        Ok((execute(&plan, comparison_threads(&plan, work.threads), work)?, worded(&notices, Voice::Arguments)))
     })
 }
 
@@ -113,7 +113,7 @@ pub fn run(
     file: Option<PathBuf>,
     keys: &str,
     out: Option<Out>,
-) -> PyResult<(Results, Told, Option<PyErr>)> {
+) -> PyResult<(Results, WordedNotices, Option<PyErr>)> {
     let (keys, registry) = (table(keys).map_err(raise)?, kinds.registry.clone());
     let extension = py.import("subspan._native")?.getattr("__file__")?.extract()?;
     let ((results, failure), notices) = call.run_in(py, Voice::Keys, &kinds.raised, move |work| {
@@ -130,7 +130,7 @@ pub fn run(
         };
         Ok((outcome.map_err(|error| document.locate(error))?, notices))
     })?;
-    Ok((results, told(&notices, Voice::Arguments), failure.map(raise)))
+    Ok((results, worded(&notices, Voice::Arguments), failure.map(raise)))
 }
 
 #[pyfunction]
@@ -141,11 +141,11 @@ pub fn fit(
     keys: &str,
     tables: Tables<'_>,
     calibrates: bool,
-) -> PyResult<(Model, Told)> {
+) -> PyResult<(Model, WordedNotices)> {
     let (experiment, registry) = (on_tables(keys, &tables, &kinds.registry).map_err(raise)?, kinds.registry.clone());
     call.run_in(py, Voice::Arguments, &kinds.raised, move |work| {
         let options = FitOptions { calibrates, chooses_k: experiment.k.is_none() };
         let fit = Planner::new(&registry).watched_by(work.activity.clone()).fit(&experiment, options)?;
-        Ok((Model::new(fit.model), told(&fit.notices, Voice::Arguments)))
+        Ok((Model::new(fit.model), worded(&fit.notices, Voice::Arguments)))
     })
 }

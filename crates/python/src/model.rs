@@ -11,7 +11,7 @@ use subspan_message::{Code, Error, Notice, Notices, Result, Voice};
 
 use crate::arrays::{Array, array};
 use crate::calls::{Call, Work};
-use crate::errors::{Told, raise};
+use crate::errors::{WordedNotices, raise};
 use crate::kinds::table;
 use crate::table::{Tables, root};
 
@@ -29,7 +29,7 @@ impl Model {
         (py, call): (Python<'py>, &Call),
         (source, tables, options): (String, Tables<'_>, &str),
         next: fn(&mut Predictions<'_>) -> Result<Mat<f64>>,
-    ) -> PyResult<(Array<'py>, Told)> {
+    ) -> PyResult<(Array<'py>, WordedNotices)> {
         let options: ReadOptions = table(options)
             .and_then(|options| {
                 options.try_into().map_err(|error: toml::de::Error| Error::setting("missing", error.message()))
@@ -55,7 +55,7 @@ impl Model {
 }
 
 /// A prediction has no notes, so those that may well mean a mistake become warnings.
-fn doubts(notices: &Notices) -> Told {
+fn doubts(notices: &Notices) -> WordedNotices {
     let is_doubtful = |notice: &&Notice| {
         notice.is_warning || matches!(notice.code, Some(Code::UnseenLevel | Code::MatchedByPosition))
     };
@@ -91,7 +91,7 @@ impl Model {
         source: String,
         tables: Tables<'_>,
         options: &str,
-    ) -> PyResult<(Array<'py>, Told)> {
+    ) -> PyResult<(Array<'py>, WordedNotices)> {
         self.apply((py, call), (source, tables, options), |predictions| {
             let batch = predictions.next_batch()?;
             Ok(Mat::from_fn(batch.len(), 2, |i, j| {
@@ -107,7 +107,7 @@ impl Model {
         source: String,
         tables: Tables<'_>,
         options: &str,
-    ) -> PyResult<(Array<'py>, Told)> {
+    ) -> PyResult<(Array<'py>, WordedNotices)> {
         self.apply((py, call), (source, tables, options), |predictions| predictions.next_coordinates())
     }
 

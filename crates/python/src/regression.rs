@@ -10,7 +10,7 @@ use subspan_message::{Result, Voice};
 
 use crate::arrays::{Array, array, matrix, vector};
 use crate::calls::Call;
-use crate::errors::{Told, raise, told};
+use crate::errors::{WordedNotices, raise, worded};
 use crate::experiments::on_tables;
 use crate::kinds::Kinds;
 use crate::model::Model;
@@ -28,21 +28,21 @@ impl Regression {
         keys: &str,
         tables: Tables<'_>,
         is_centred: bool,
-    ) -> PyResult<(Regression, Told)> {
+    ) -> PyResult<(Regression, WordedNotices)> {
         let registry = subspan::host::registry().map_err(raise)?;
         let experiment = on_tables(keys, &tables, &registry).map_err(raise)?;
         call.run(py, move |work| {
             let (model, notices) = experiment.regression(is_centred, &work.activity)?;
-            Ok((Regression(model), told(&notices, Voice::Arguments)))
+            Ok((Regression(model), worded(&notices, Voice::Arguments)))
         })
     }
 
-    fn at(&self, py: Python<'_>, call: &Call, keys: &str, tables: Tables<'_>) -> PyResult<(Comparison, Told)> {
+    fn at(&self, py: Python<'_>, call: &Call, keys: &str, tables: Tables<'_>) -> PyResult<(Comparison, WordedNotices)> {
         let (registry, model) = (subspan::host::registry().map_err(raise)?, self.0.clone());
         let experiment = on_tables(keys, &tables, &registry).map_err(raise)?;
         call.run(py, move |work| {
             let (problem, notices) = experiment.comparison(&model, &work.activity)?;
-            Ok((Comparison(problem), told(&notices, Voice::Arguments)))
+            Ok((Comparison(problem), worded(&notices, Voice::Arguments)))
         })
     }
 
