@@ -35,7 +35,7 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
         format_number(model.sds().noise()),
         format_number(model.sds().prior()),
     )];
-    let told = |scores: HeldOut| {
+    let described = |scores: HeldOut| {
         let [rmse, nll] = [scores.rmse, scores.nll].map(format_number);
         format!("rmse = {rmse}, nll = {nll}, coverage = {:.2}", scores.coverage)
     };
@@ -52,9 +52,11 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
                 significant(sd, 7),
                 format_number(sd / model.sds().noise())
             ),
-            None => format!("In {folds} folds: {}", told(scores)),
+            None => format!("In {folds} folds: {}", described(scores)),
         });
     }
-    lines.extend(fit.held_out.map(|scores| format!("On {}: {}", counted(scores.count, "held-out row"), told(scores))));
+    lines.extend(
+        fit.held_out.map(|scores| format!("On {}: {}", counted(scores.count, "held-out row"), described(scores))),
+    );
     say(&lines.join("\n"))
 }

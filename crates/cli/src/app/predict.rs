@@ -21,13 +21,13 @@ pub fn predict(args: &Predict) -> Result<()> {
     let mut predictions = model.predict(&InputFile::open(file, &InputRoot::default())?, &options, &args.keep)?;
 
     // The header waits for the first batch, so that a small bad file prints nothing.
-    let (kept, mut told) = (predictions.kept_names().len(), 0);
+    let (kept, mut passed_on) = (predictions.kept_names().len(), 0);
     let mut text: String = predictions.kept_names().iter().map(|name| csv_cell(name, false) + ",").collect();
     text += if reach.is_some() { "mean,sd,lower,upper\n" } else { "mean,sd\n" };
     loop {
         let batch = predictions.next_batch()?;
-        pass_on(&predictions.notices()[told..], Voice::Flags);
-        told = predictions.notices().len();
+        pass_on(&predictions.notices()[passed_on..], Voice::Flags);
+        passed_on = predictions.notices().len();
         if batch.is_empty() {
             return Ok(());
         }

@@ -112,9 +112,9 @@ impl Planner<'_> {
         evidence_warnings(&evidence).into_iter().for_each(|warning| notices.warn(warning));
         let is_quick = (n * d) as f64 * n.min(d) as f64 <= QUICK_WORK;
         let cross_validate = || {
-            let dealt = files::draw_folds(&pool, folds, &draws)?;
+            let drawn = files::draw_folds(&pool, folds, &draws)?;
             self.activity
-                .during("cross-validating", || fitter.cross_validate(&dealt, &ks, rows.test.is_some(), is_quick))
+                .during("cross-validating", || fitter.cross_validate(&drawn, &ks, rows.test.is_some(), is_quick))
         };
         let curve = match is_validated {
             true => Some(cross_validate()?),
