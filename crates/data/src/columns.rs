@@ -23,7 +23,7 @@ pub(crate) fn shown(level: &str) -> &str {
 }
 
 /// The columns that are features, and the target, as the training file laid them out.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Columns {
     pub(crate) feature_names: Option<Vec<String>>,
     pub(crate) target_name: Option<String>,

@@ -55,6 +55,7 @@ impl Lexicon {
 }
 
 /// Turns the copied cells of a row into codes. They are its categories, and then its group.
+#[derive(Default)]
 pub(crate) struct Coder {
     pub lexicons: Vec<Lexicon>,
     groups: Option<Lexicon>,
@@ -64,12 +65,7 @@ pub(crate) struct Coder {
 
 impl Coder {
     pub fn new(lexicons: Vec<Lexicon>, has_groups: bool) -> Self {
-        Self {
-            lexicons,
-            groups: has_groups.then(Lexicon::of_groups),
-            buffer: RowBuffer::default(),
-            rows_since_failure: 0,
-        }
+        Self { lexicons, groups: has_groups.then(Lexicon::of_groups), ..Self::default() }
     }
 
     /// The `count` numbers of the current row followed by its codes, and its group.

@@ -11,40 +11,28 @@ pub struct DataOptions {
     /// The training file: delimited or LIBSVM text, .xlsx, Parquet (a file or a folder), .npy, or .npz of arrays or of a sparse matrix; FILE:PART picks a sheet or an array.
     pub train: String,
     /// The test file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test: Option<String>,
     /// The column to predict: a name, or else a number from 1.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<Scalar>,
     /// Columns to leave out: names, or else numbers from 1, or ranges of them such as "3..7".
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drop: Option<Scalars>,
     /// Columns to take as categories, named as for drop. Most columns of words are found by themselves.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub categorical: Option<Scalars>,
     /// A file of unlabelled rows like those to come, for a projection to be built on.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<String>,
     /// The number of folds of a cross-validation, which takes the place of test rows.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cv: Option<usize>,
     /// A column whose equal values mark rows that stay together in a fold or a random split. It is no feature.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub groups: Option<Scalar>,
     /// A file of labels, one for each row of the training file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub train_labels: Option<String>,
     /// A file of labels, one for each row of the test file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test_labels: Option<String>,
     /// The test rows: a fraction such as 0.2, rows such as "173..", or a condition such as "age > 28".
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub split: Option<Scalar>,
     /// The rows to train on, such as "1..50": data rows from 1, both ends included.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub train_rows: Option<Scalar>,
     /// The rows to test on, from the test file or else from the training file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test_rows: Option<Scalar>,
     /// Whether to centre and scale by the training rows' statistics.
     #[serde(default)]
@@ -56,19 +44,15 @@ pub struct DataOptions {
     #[serde(default)]
     pub missing: Missing,
     /// More spellings of a missing value, such as -999.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub na: Option<Scalars>,
     /// The separator in text files: auto (the default), one character, tab or space.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delimiter: Option<String>,
     /// The decimal mark in text files.
     #[serde(default)]
     pub decimal: Decimal,
     /// The encoding of text files: auto (the default), or a name such as utf-16 or latin1.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub encoding: Option<String>,
     /// The number of lines above the table; detected by default.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skip_rows: Option<usize>,
     /// Whether the first column holds row names.
     #[serde(default)]

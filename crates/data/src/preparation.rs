@@ -24,16 +24,7 @@ pub struct Preparation {
 impl Preparation {
     /// For `width` unnamed features that are used as they are.
     pub fn as_given(width: usize) -> Self {
-        let feature_positions = (0..width).collect();
-        let columns = Columns {
-            feature_names: None,
-            target_name: None,
-            source_width: width,
-            feature_positions,
-            target_position: None,
-            first_index: None,
-            categories: Vec::new(),
-        };
+        let columns = Columns { source_width: width, feature_positions: (0..width).collect(), ..Columns::default() };
         Self { columns, preprocessing: Preprocessing::identity(width) }
     }
 

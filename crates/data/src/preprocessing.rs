@@ -15,7 +15,7 @@ use crate::suspicious::Spread;
 use crate::tally::Tally;
 
 /// What turns a file's values into the model's inputs: x ↦ ((x − origin) − offset) / scale.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Preprocessing {
     pub(crate) mode: Preprocess,
     /// Whether training filled missing values with the mean.
@@ -50,17 +50,8 @@ impl Preprocessing {
     }
 
     pub(crate) fn identity(width: usize) -> Self {
-        let zeros = vec![0.0; width];
-        Self {
-            mode: Preprocess::None,
-            fills_missing: false,
-            missing_values: Vec::new(),
-            origin: zeros.clone(),
-            offset: zeros,
-            scale: vec![1.0; width],
-            label_mean: 0.0,
-            extra_spread: None,
-        }
+        let (origin, offset, scale) = (vec![0.0; width], vec![0.0; width], vec![1.0; width]);
+        Self { mode: Preprocess::None, origin, offset, scale, ..Self::default() }
     }
 
     /// Transforms sparse rows of these labels without making them dense. The `constant` features become zero.

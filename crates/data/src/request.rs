@@ -226,17 +226,8 @@ impl<'a> Request<'a> {
         }
         let labels = if is_test { self.test_labels(&table, located.target, columns, notices)? } else { Labels::None };
         selected.extend(located.target.filter(|_| matches!(labels, Labels::Inline)));
-        let (missing, test_rows) = (self.options.missing, TestRows::None);
-        let scan = Scan {
-            width,
-            groups: None,
-            labels,
-            missing,
-            kept_rows,
-            rows_key: "test_rows",
-            test_rows,
-            may_overlap: false,
-        };
+        let missing = self.options.missing;
+        let scan = Scan { width, labels, missing, kept_rows, rows_key: "test_rows", ..Scan::default() };
         let selection = Selection { copied, is_sparse: table.is_sparse(), ..Selection::of(selected) };
         Ok(MatchedScan { scan, cursor: table.select(selection), sink })
     }

@@ -23,7 +23,9 @@ fn unfillable(at: &Position, slot: usize, problem: impl Into<Text>) -> Error {
     at.error_in_slot(slot, problem).remedy(remedy).coded(Code::MissingValue)
 }
 
+#[derive(Default)]
 pub(crate) enum Labels {
+    #[default]
     None,
     /// In the slot after the features.
     Inline,
@@ -37,7 +39,9 @@ pub(crate) enum Operand {
 }
 
 /// The rows that a file gives up for testing.
+#[derive(Default)]
 pub(crate) enum TestRows {
+    #[default]
     None,
     Numbered(RowSet),
     Where(Operand, Relation, f64),
@@ -47,6 +51,7 @@ pub(crate) enum TestRows {
 
 /// How to sort a file's rows. Its cursor selects the features that are numbers, then the label if it is inline, then the condition's
 /// column if that is neither.
+#[derive(Default)]
 pub(crate) struct Scan {
     /// The number of features that are numbers.
     pub width: usize,

@@ -26,11 +26,7 @@ impl Table {
             missing_codes: missing_numbers,
             stops_at_missing,
             selection: Arc::new(selection),
-            batch: RowBatch::default(),
-            next: 0,
-            faults: 0,
-            count: 0,
-            remarks: Remarks::default(),
+            ..Position::default()
         };
         Cursor { body, at }
     }
@@ -86,6 +82,7 @@ impl Cursor {
 }
 
 /// The row that a cursor has reached.
+#[derive(Default)]
 pub struct Position {
     /// The table's columns.
     pub layout: Layout,
