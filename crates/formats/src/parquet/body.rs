@@ -51,36 +51,26 @@ pub(super) struct ParquetBody {
     part: Option<(Part, Vec<Option<usize>>)>,
     next_part: usize,
     next_group: usize,
-    /// The current row group: an array for each wanted field. A list's has one more column, with its length.
-    group: Vec<Array>,
-    /// Its cells in each copied column, and its number of rows.
-    copied: Vec<Cells>,
-    group_rows: usize,
-    /// The next row within the group.
-    next_row: usize,
+    group: RowGroup,
     rows_read: usize,
+}
+
+/// The decoded row group.
+#[derive(Default)]
+struct RowGroup {
+    /// An array for each wanted field. A list's has one more column, with its length.
+    arrays: Vec<Array>,
+    /// The cells in each copied column.
+    copied: Vec<Cells>,
+    /// The rows that are still to be handed over.
+    left: Range<usize>,
 }
 
 impl ParquetBody {
     pub fn new(parts: PartList, first: &Part, fields: Vec<Field>, missing: Vec<String>) -> Self {
         let (first_file, first_leaves, next_part) = (first.file.clone(), first.leaves.clone(), first.index);
-        let (wanted, part, next_group, group, copied, group_rows, next_row, rows_read) = Default::default();
-        Self {
-            parts,
-            first_file,
-            first_leaves,
-            fields,
-            missing,
-            wanted,
-            part,
-            next_part,
-            next_group,
-            group,
-            copied,
-            group_rows,
-            next_row,
-            rows_read,
-        }
+        let (wanted, part, next_group, group, rows_read) = Default::default();
+        Self { parts, first_file, first_leaves, fields, missing, wanted, part, next_part, next_group, group, rows_read }
     }
 
     fn field_of(&self, column: usize) -> usize {
@@ -103,15 +93,15 @@ impl ParquetBody {
 
     /// Decodes the next row group, of this part or a later one. Returns false at the end.
     fn enter_group(&mut self, selection: &Selection) -> Result<bool> {
-        (self.group, self.copied) = Default::default();
+        self.group = RowGroup::default();
         loop {
             match &self.part {
                 Some((part, leaves)) if self.next_group < part.metadata.num_row_groups() => {
-                    self.group = guarded(&part.file, || self.decode_group(part, leaves, selection))?;
+                    let arrays = guarded(&part.file, || self.decode_group(part, leaves, selection))?;
                     let cells_of = |&column: &usize| guarded(&part.file, || self.cells_of(part, leaves, column));
-                    self.copied = selection.copied.iter().map(cells_of).collect::<Result<_>>()?;
-                    self.group_rows = part.rows_in(self.next_group)?;
-                    (self.next_group, self.next_row) = (self.next_group + 1, 0);
+                    let copied = selection.copied.iter().map(cells_of).collect::<Result<_>>()?;
+                    self.group = RowGroup { arrays, copied, left: 0..part.rows_in(self.next_group)? };
+                    self.next_group += 1;
                     return Ok(true);
                 }
                 _ if self.next_part == self.parts.count() => return Ok(false),
@@ -224,19 +214,20 @@ impl Body for ParquetBody {
         if self.wanted.is_empty() {
             self.wanted = self.plan(selection);
         }
-        while self.next_row == self.group_rows {
+        while self.group.left.is_empty() {
             if !self.enter_group(selection)? {
                 return Ok(false);
             }
         }
         let width = selection.columns.len();
-        let widest = self.group.iter().map(|array| array.width).fold(width, usize::max);
-        let count = tall_batch_rows(widest).min(self.group_rows - self.next_row);
+        let RowGroup { arrays, copied, left } = &mut self.group;
+        let widest = arrays.iter().map(|array| array.width).fold(width, usize::max);
+        let count = tall_batch_rows(widest).min(left.len());
         batch.resize(self.rows_read, count, width);
         let mut values = Vec::new();
-        for (wanted, array) in self.wanted.iter().zip(&self.group) {
+        for (wanted, array) in self.wanted.iter().zip(arrays.iter()) {
             values.resize(count * array.width, 0.0);
-            array.read_rows(self.next_row, None, &mut values).map_err(|cause| reading(&self.parts.table, cause))?;
+            array.read_rows(left.start, None, &mut values).map_err(|cause| reading(&self.parts.table, cause))?;
             let columns = &self.fields[wanted.field].columns;
             for (row, (stored, out)) in
                 values.chunks_exact(array.width).zip(batch.values.chunks_exact_mut(width)).enumerate()
@@ -248,13 +239,10 @@ impl Body for ParquetBody {
                 }
             }
         }
-        for cell in
-            (self.next_row..self.next_row + count).flat_map(|row| self.copied.iter().map(move |cells| cells.get(row)))
-        {
+        for cell in left.take(count).flat_map(|row| copied.iter().map(move |cells| cells.get(row))) {
             batch.cells.push(cell.text, cell.meaning);
         }
         batch.remove_values_of_faults(width);
-        self.next_row += count;
         self.rows_read += count;
         Ok(true)
     }

@@ -1,4 +1,4 @@
-//! One leaf of a row group, as numbers.
+//! One leaf of a row group, as numbers or as a text file would spell it.
 
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveTime};
 use parquet::basic::ConvertedType;
@@ -9,6 +9,7 @@ use subspan_message::{Error, Result, key, quoted, text};
 
 use super::part::{Part, refuse};
 use super::schema::Holds;
+use crate::cells::Cells;
 use crate::compare::{CellTest, TIME_FORMS, Verdict};
 use crate::failure::damaged;
 use crate::time::{Moment, parse_offset};
@@ -18,7 +19,7 @@ const SAMPLE_ROWS: usize = 1000;
 const SAMPLE_VALUES: usize = 1 << 20;
 
 /// Gets each row's values, or `None` for a null list. Returns whether to go on.
-pub(super) type Visit<'a> = &'a mut dyn FnMut(Option<&[f64]>) -> Result<bool>;
+pub(super) type Visit<'a, V = f64> = &'a mut dyn FnMut(Option<&[V]>) -> Result<bool>;
 
 /// The length that the leaf's first lists share, if they do.
 pub(super) fn list_length(part: &Part, leaf: usize) -> Result<Option<usize>> {
@@ -49,7 +50,7 @@ pub(super) struct Decoder<'a> {
 }
 
 impl Decoder<'_> {
-    pub fn descriptor(&self) -> &ColumnDescriptor {
+    fn descriptor(&self) -> &ColumnDescriptor {
         self.part.metadata.row_group(self.group).column(self.leaf).column_descr()
     }
 
@@ -139,11 +140,84 @@ impl Decoder<'_> {
         Ok(Some(offset))
     }
 
-    pub fn read<T: DataType>(
+    /// A cell for each row. Of a list it takes the `item`-th.
+    pub fn cells(&self, item: usize, missing: &[String]) -> Result<Cells> {
+        let leaf = &self.part.leaves[self.leaf];
+        let time = |count: i64| {
+            let moment = moment(leaf.holds, count, None);
+            let parts = moment.iter().flat_map(|moment| {
+                [moment.date.map(|date| date.to_string()), moment.time.map(|time| time.to_string())]
+            });
+            Vec::from_iter(parts.flatten()).join(" ") + if leaf.zone.is_some() { "Z" } else { "" }
+        };
+        let is_time = matches!(leaf.holds, Holds::Days | Holds::TimesOfDay(_) | Holds::Timestamps(_));
+        let is_whole = matches!(self.descriptor().converted_type(), ConvertedType::NONE | ConvertedType::INT_64);
+        let hexadecimal = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+        match Some(self.part.column_reader(self.group, self.leaf)?).filter(|_| !leaf.is_repeated) {
+            Some(ColumnReader::ByteArrayColumnReader(reader)) if leaf.holds == Holds::Text => {
+                self.spell(reader, |text| String::from_utf8_lossy(text.data()).into_owned(), missing)
+            }
+            Some(ColumnReader::FixedLenByteArrayColumnReader(reader)) if leaf.holds == Holds::Text => {
+                self.spell(reader, |id| hexadecimal(id.data()), missing)
+            }
+            Some(ColumnReader::Int32ColumnReader(reader)) if is_time => {
+                self.spell(reader, |&count| time(count.into()), missing)
+            }
+            Some(ColumnReader::Int64ColumnReader(reader)) if is_time => {
+                self.spell(reader, |&count| time(count), missing)
+            }
+            Some(ColumnReader::Int96ColumnReader(reader)) => {
+                self.spell(reader, |stamp| time(stamp.to_micros()), missing)
+            }
+            // An id may have more digits than a float holds.
+            Some(ColumnReader::Int64ColumnReader(reader)) if is_whole => self.spell(reader, i64::to_string, missing),
+            Some(ColumnReader::Int64ColumnReader(reader))
+                if self.descriptor().converted_type() == ConvertedType::UINT_64 =>
+            {
+                self.spell(reader, |&bits| (bits as u64).to_string(), missing)
+            }
+            Some(ColumnReader::BoolColumnReader(reader)) => self.spell(reader, bool::to_string, missing),
+            _ => {
+                let mut cells = Cells::default();
+                self.numbers(&mut |row| {
+                    cells.push_number(row.and_then(|row| row.get(item)).copied().unwrap_or(f64::NAN), leaf.float_bytes);
+                    Ok(true)
+                })?;
+                Ok(cells)
+            }
+        }
+    }
+
+    fn spell<T: DataType>(
+        &self,
+        reader: ColumnReaderImpl<T>,
+        word: impl Fn(&T::T) -> String,
+        missing: &[String],
+    ) -> Result<Cells> {
+        let mut cells = Cells::default();
+        self.read_as(reader, |value| Ok(word(value)), String::new(), &mut |row| {
+            cells.push_word(row.and_then(<[String]>::first).map_or("", String::as_str), missing);
+            Ok(true)
+        })?;
+        Ok(cells)
+    }
+
+    fn read<T: DataType>(
+        &self,
+        reader: ColumnReaderImpl<T>,
+        to: impl Fn(&T::T) -> Verdict,
+        visit: Visit,
+    ) -> Result<()> {
+        self.read_as(reader, to, f64::NAN, visit)
+    }
+
+    /// Visits each row's converted values, with `null` for one that is missing.
+    fn read_as<T: DataType, V: Clone>(
         &self,
         mut reader: ColumnReaderImpl<T>,
-        convert: impl Fn(&T::T) -> Verdict,
-        visit: Visit,
+        convert: impl Fn(&T::T) -> Result<V, String>,
+        null: V,
+        visit: Visit<V>,
     ) -> Result<()> {
         let (file, descriptor) = (&self.part.file, self.descriptor());
         let (present, is_repeated) = (descriptor.max_def_level(), descriptor.max_rep_level() > 0);
@@ -166,7 +240,9 @@ impl Decoder<'_> {
             for index in 0..count {
                 let value = if present == 0 || levels.get(index) == Some(&present) { values.next() } else { None };
                 numbers.push(
-                    value.map_or(Ok(f64::NAN), &convert).map_err(|problem| self.refuse(problem).remedy(TIME_FORMS))?,
+                    value
+                        .map_or(Ok(null.clone()), &convert)
+                        .map_err(|problem| self.refuse(problem).remedy(TIME_FORMS))?,
                 );
             }
             let mut start = 0;
@@ -187,7 +263,7 @@ impl Decoder<'_> {
     }
 }
 
-pub(super) fn moment(holds: Holds, count: i64, offset: Option<FixedOffset>) -> Option<Moment> {
+fn moment(holds: Holds, count: i64, offset: Option<FixedOffset>) -> Option<Moment> {
     let split =
         |tick: i64| (count.div_euclid(1_000_000_000 / tick), (count.rem_euclid(1_000_000_000 / tick) * tick) as u32);
     let (date, time) = match holds {

@@ -1,7 +1,6 @@
 //! Parquet: one file, or a folder of part files.
 
 mod body;
-mod cells;
 mod decode;
 mod pages;
 mod part;
