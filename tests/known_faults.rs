@@ -177,9 +177,10 @@ impl Compared {
     }
 
     #[track_caller]
-    fn assert_warning_is_recorded(&self, parts: &[&str]) {
-        for record in [&self.output.stderr, &self.sandbox.read("out/run.json"), &self.sandbox.read("out/report.html")] {
-            assert_mentions(record, parts);
+    fn assert_warning_is_recorded(&self, parts: &[&str], flag: &str, key: &str) {
+        let [stored, page] = ["out/run.json", "out/report.html"].map(|file| self.sandbox.read(file));
+        for (record, setting) in [(&self.output.stderr, flag), (&stored, key), (&page, flag)] {
+            assert_mentions(record, &[parts, &[setting]].concat());
         }
     }
 }
@@ -254,7 +255,7 @@ fn labels_that_are_an_exact_sum_warn_and_take_a_hundredth_of_their_rms() {
     let (train, test) = shifted();
     let train = train.with_labels(train.inputs.iter().map(|row| row[0] + row[3]));
     let compared = compare(&train, &test, &[]);
-    compared.assert_warning_is_recorded(&["no finite maximum", "noise_sd → 0", "--noise-sd"]);
+    compared.assert_warning_is_recorded(&["no finite maximum", "noise_sd → 0"], "--noise-sd", "model.noise_sd");
     assert_close("noise_sd", compared.noise_sd, sd(&train.labels) / 100.0, 1e-10);
 
     let settled = compare(&train, &test, &["--noise-sd", "0.5"]);
@@ -272,7 +273,7 @@ fn labels_that_no_feature_explains_warn_and_take_the_noise_over_the_inputs_norm(
     let inputs = (0..16).map(|i| (0..3).map(|bit| sign(i, bit)).collect()).collect();
     let train = Table { inputs, labels: (0..16).map(|i| sign(i, 3)).collect() };
     let compared = compare(&train, &Table::draw(5, 7, 3, 0.0), &[]);
-    compared.assert_warning_is_recorded(&["no finite maximum", "prior_sd → 0", "--prior-sd"]);
+    compared.assert_warning_is_recorded(&["no finite maximum", "prior_sd → 0"], "--prior-sd", "model.prior_sd");
     assert_close("prior_sd", compared.prior_sd, compared.noise_sd / 4.0, 1e-10);
 }
 

@@ -3,6 +3,7 @@
 mod html;
 mod numbers;
 
+use subspan_message::Voice;
 use subspan_results::{Other, Results, Verdict};
 
 use crate::answer::{choices, fit_command, sizes, verdict_warnings};
@@ -26,12 +27,12 @@ pub(crate) fn page(results: &Results, pictures: &[Picture]) -> String {
         outline.seed,
         results.program_version
     );
-    let own =
-        results.verdict.iter().flat_map(|verdict| verdict_warnings(results, verdict, subspan_message::Voice::Flags));
+    let own = results.verdict.iter().flat_map(|verdict| verdict_warnings(results, verdict, Voice::Flags));
     let failed =
         results.failures.iter().map(|failed| format!("a sweep point failed, and has no results: {}", failed.message));
-    let warnings: Vec<String> =
-        failed.chain(own).chain(results.worded_warnings(subspan_message::Voice::Keys)).collect();
+    // A comparison's page speaks of the command line, and any other of its experiment file.
+    let voice = if results.verdict.is_some() { Voice::Flags } else { Voice::Keys };
+    let warnings: Vec<String> = failed.chain(own).chain(results.worded_warnings(voice)).collect();
     let warned = list("warnings", &warnings[..warnings.len().min(MAX_ROWS)]) + &rest_note(warnings.len(), "warning");
     [
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n",
