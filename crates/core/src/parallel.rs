@@ -8,11 +8,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use faer::Mat;
 use subspan_message::interrupt::{checkpoint, inheriting};
 
 use crate::Result;
-use crate::linalg::zeros;
 
 /// The helpers at work in this process. Trials that run side by side share them.
 static BUSY: AtomicUsize = AtomicUsize::new(0);
@@ -126,34 +124,4 @@ pub fn map_in_parallel<T: Send, U: Send>(tasks: Vec<T>, work: impl Fn(T) -> Resu
         told
     });
     outcomes.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect()
-}
-
-/// The sum, in the tasks' order, of what each adds to a zero matrix of this shape.
-pub(crate) fn sum<T, S: Default>(
-    (rows, columns): (usize, usize),
-    tasks: impl ExactSizeIterator<Item = T> + Send,
-    add: impl Fn(T, &mut Mat<f64>, &mut S) -> Result<()> + Sync,
-) -> Result<Mat<f64>> {
-    struct Sum {
-        total: Mat<f64>,
-        due: usize,
-        early: BTreeMap<usize, Mat<f64>>,
-        free: Vec<Mat<f64>>,
-    }
-    let sum = Mutex::new(Sum { total: zeros(rows, columns), due: 0, early: BTreeMap::new(), free: Vec::new() });
-    try_for_each(tasks.enumerate(), |(index, task), scratch| {
-        let used = lock(&sum).free.pop();
-        let mut part = used.unwrap_or_else(|| zeros(rows, columns));
-        part.fill(0.0);
-        add(task, &mut part, scratch)?;
-        let sum = &mut *lock(&sum);
-        sum.early.insert(index, part);
-        while let Some(part) = sum.early.remove(&sum.due) {
-            sum.total += &part;
-            sum.due += 1;
-            sum.free.push(part);
-        }
-        Ok(())
-    })?;
-    Ok(sum.into_inner().unwrap_or_else(PoisonError::into_inner).total)
 }

@@ -3,10 +3,8 @@
 //! once, here.
 
 mod band;
-mod bulges;
 mod gram;
 mod householder;
-mod jacobi;
 mod lanczos;
 mod memory;
 mod orthonormal;

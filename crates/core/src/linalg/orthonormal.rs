@@ -1,4 +1,6 @@
 //! Orthonormal columns, gathered in order.
+//!
+//! faer's QR either reorders dependent columns or does not report them, and cannot take one more column later.
 
 use faer::{Mat, MatRef};
 

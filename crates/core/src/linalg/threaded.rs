@@ -1,6 +1,10 @@
 //! Products, Cholesky factors and triangular solves of large matrices, as faer calls on fixed blocks.
+//!
+//! faer's own threads would change the last bits with their number.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
@@ -10,7 +14,8 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
 use super::{add_product, zeros};
-use crate::parallel::{self, ranges};
+use crate::Result;
+use crate::parallel::{self, lock, ranges};
 
 /// The side of a block. It is large enough for faer's full speed, and small enough to share the work out evenly.
 pub(crate) const BLOCK: usize = 288;
@@ -24,6 +29,36 @@ pub(crate) fn column_blocks(mut rest: MatMut<'_, f64>, most: usize) -> Vec<(Rang
         rest = later;
     }
     blocks
+}
+
+/// The sum, in the tasks' order, of what each adds to a zero matrix of this shape.
+pub(crate) fn sum_in_order<T, S: Default>(
+    (rows, columns): (usize, usize),
+    tasks: impl ExactSizeIterator<Item = T> + Send,
+    add: impl Fn(T, &mut Mat<f64>, &mut S) -> Result<()> + Sync,
+) -> Result<Mat<f64>> {
+    struct Sum {
+        total: Mat<f64>,
+        due: usize,
+        early: BTreeMap<usize, Mat<f64>>,
+        free: Vec<Mat<f64>>,
+    }
+    let sum = Mutex::new(Sum { total: zeros(rows, columns), due: 0, early: BTreeMap::new(), free: Vec::new() });
+    parallel::try_for_each(tasks.enumerate(), |(index, task), scratch| {
+        let used = lock(&sum).free.pop();
+        let mut part = used.unwrap_or_else(|| zeros(rows, columns));
+        part.fill(0.0);
+        add(task, &mut part, scratch)?;
+        let sum = &mut *lock(&sum);
+        sum.early.insert(index, part);
+        while let Some(part) = sum.early.remove(&sum.due) {
+            sum.total += &part;
+            sum.due += 1;
+            sum.free.push(part);
+        }
+        Ok(())
+    })?;
+    Ok(sum.into_inner().unwrap_or_else(PoisonError::into_inner).total)
 }
 
 /// Adds scale·A·B to the lower triangle of `out`.

@@ -1,7 +1,7 @@
 //! A large symmetric matrix as Q·T·Qᵀ with T tridiagonal, and its eigenvalues and eigenvectors from there.
 //!
-//! faer's own reduction reads the whole matrix once for each row, which at 4,000 rows takes several times as long as
-//! the way through a band. Q is never formed, since it is applied to few columns.
+//! Q is never formed, since it is applied to few columns. The evidence needs one vector's coordinates along the
+//! eigenvectors, which faer gives only by forming all n² of their entries, so it has a QL method of its own here.
 
 use std::sync::Arc;
 
@@ -12,8 +12,7 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{ColRef, Mat, MatMut, MatRef, Par};
 use subspan_message::interrupt::checkpoint;
 
-use super::band::{self, Panel};
-use super::bulges::Sweeps;
+use super::band::{self, Panel, Sweeps};
 use super::threaded::{column_blocks, transposed_product};
 use super::{apply, column, irregular_vector, norm, product, zeros};
 use crate::{Result, beyond_floats, parallel};

@@ -7,7 +7,7 @@ use faer::{Mat, MatMut, MatRef};
 
 use super::{GramOf, Products};
 use crate::Result;
-use crate::linalg::threaded::{add_outer, add_to_triangle, by_columns, column_blocks, mirror};
+use crate::linalg::threaded::{add_outer, add_to_triangle, by_columns, column_blocks, mirror, sum_in_order};
 use crate::linalg::{add_product, zeros};
 use crate::parallel::{self, ranges};
 
@@ -45,9 +45,7 @@ pub(super) fn times<P: Products + ?Sized>(
     let shape = (rows.len(), columns.ncols());
     if width >= 4 * rows.len() {
         let terms = ranges(0..width, width.div_ceil(TERMS).max(TILE_COLUMNS));
-        return parallel::sum(shape, terms, |features, out, buffers| {
-            add(rows.clone(), features, out.as_mut(), buffers)
-        });
+        return sum_in_order(shape, terms, |features, out, buffers| add(rows.clone(), features, out.as_mut(), buffers));
     }
     let mut out = zeros(shape.0, shape.1);
     let blocks = column_blocks(out.as_mut().transpose_mut(), rows.len().div_ceil(TERMS).max(4 * TILE_ROWS));
@@ -79,7 +77,7 @@ pub fn gram<P: Products + ?Sized>(matrix: &P, of: GramOf) -> Result<Mat<f64>> {
     let (size, depth) = if of == GramOf::Rows { (count, width) } else { (width, count) };
     let mut gram = if of == GramOf::Rows && size <= SMALL_GRAM {
         let terms = ranges(0..depth, depth.div_ceil(TERMS).max(PANEL));
-        parallel::sum((size, size), terms, |features, out, [tile, copy]: &mut [Vec<f64>; 2]| {
+        sum_in_order((size, size), terms, |features, out, [tile, copy]: &mut [Vec<f64>; 2]| {
             for features in ranges(features, TILE_COLUMNS) {
                 let entries = matrix.tile(0..count, features, tile)?;
                 add_to_triangle(out.as_mut(), entries, by_columns(entries.transpose(), copy), 1.0);
@@ -114,17 +112,16 @@ pub(super) fn cross_gram<P: Products + ?Sized>(matrix: &P, other: &dyn Products)
     let mut out = Mat::zeros(count, others);
     for own in ranges(0..others, OTHER_ROWS) {
         let terms = ranges(0..width, width.div_ceil(TERMS).max(PANEL));
-        let sum =
-            parallel::sum((own.len(), count), terms, |features, out, [left, copy, right]: &mut [Vec<f64>; 3]| {
-                for features in ranges(features, TILE_COLUMNS) {
-                    let packed = by_columns(other.tile(own.clone(), features.clone(), left)?, copy);
-                    for rows in ranges(0..count, 4 * TILE_ROWS) {
-                        let entries = matrix.tile(rows.clone(), features.clone(), right)?;
-                        add_product(out.get_mut(.., rows), packed, entries.transpose(), 1.0);
-                    }
+        let sum = sum_in_order((own.len(), count), terms, |features, out, [left, copy, right]: &mut [Vec<f64>; 3]| {
+            for features in ranges(features, TILE_COLUMNS) {
+                let packed = by_columns(other.tile(own.clone(), features.clone(), left)?, copy);
+                for rows in ranges(0..count, 4 * TILE_ROWS) {
+                    let entries = matrix.tile(rows.clone(), features.clone(), right)?;
+                    add_product(out.get_mut(.., rows), packed, entries.transpose(), 1.0);
                 }
-                Ok(())
-            })?;
+            }
+            Ok(())
+        })?;
         out.get_mut(.., own).copy_from(sum.transpose());
     }
     Ok(out)
