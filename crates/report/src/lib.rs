@@ -1,6 +1,6 @@
 //! Figures, tables and a page from subspan's stored results.
 //!
-//! This crate is internal to subspan. It embeds the DejaVu fonts, whose notice is [`FONT_LICENSE`].
+//! This crate is internal to subspan. It embeds the DejaVu fonts, whose notice is the file `FONT-LICENSE`.
 
 mod answer;
 mod canvas;
@@ -27,9 +27,6 @@ pub use format::{counted, format_estimate, format_number, saw_in_words, signific
 pub use summary::summary;
 pub use table::{Format, Table, table};
 pub use verdict::{answer_text, verdict_tables};
-
-/// The notice that must go with any copy of the embedded font.
-pub const FONT_LICENSE: &str = include_str!("../FONT-LICENSE");
 
 /// Everything that is drawn from some results.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -13,12 +13,12 @@
 //! | `deterministic` | The seed changes the basis if, and only if, `random` is declared. |
 //! | `reads` | It reads everything that it declares, and nothing else. |
 
-use std::fmt;
 use std::sync::atomic::Ordering;
 
 use faer::{Mat, MatRef};
 use subspan_core::{Dataset, GivenProblem, Mean, Sds};
 
+pub use crate::failures::Failures;
 use crate::host::{self, Fault, Read, Stream};
 use crate::{Basis, Declaration, Projection};
 
@@ -31,15 +31,7 @@ const ORDINARY_K: usize = 3;
 /// How far columns may differ when they are computed beside others, relative to the largest entry.
 const TOLERANCE: f64 = 1e-8;
 
-/// The checks that a projection or a generator failed.
-pub struct Failures(pub(crate) Vec<(&'static str, String)>);
-
 impl Failures {
-    /// The names of the failed checks.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(name, _)| *name)
-    }
-
     /// A broken rule is named as such, wherever it shows. Other faults belong to the check that met them.
     fn add(&mut self, check: &'static str, fault: &Fault) {
         let name = match fault {
@@ -54,21 +46,6 @@ impl Failures {
         }
     }
 }
-
-impl fmt::Display for Failures {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|(name, reason)| write!(formatter, "\nconformance check `{name}` failed: {reason}"))
-    }
-}
-
-/// As `Display`, so that `unwrap` prints the reasons.
-impl fmt::Debug for Failures {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, formatter)
-    }
-}
-
-impl std::error::Error for Failures {}
 
 /// Runs every check on a projection with these options.
 pub fn check(projection: &dyn Projection) -> Result<(), Failures> {

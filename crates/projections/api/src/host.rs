@@ -10,6 +10,7 @@ use subspan_core::{GivenProblem, KnownImages, Problem};
 use crate::declaration::Language;
 pub use crate::declaration::Read;
 use crate::error::Kind;
+pub use crate::failures::failures;
 pub use crate::misfit::{Misfit, OptionsError, read_options};
 pub use crate::random::Stream;
 pub use crate::registration::{Configured, REGISTRATIONS, Registration, inline_schema};
@@ -105,11 +106,6 @@ pub fn is_nested(declaration: Declaration) -> bool {
 pub fn load<E>(file: &mut MatrixFile, read: impl FnOnce(&str) -> Result<Mat<f64>, E>) -> Result<(), E> {
     file.matrix = Some(read(&file.path)?);
     Ok(())
-}
-
-/// The outcome of conformance checks, of which these failed.
-pub fn failures(failed: Vec<(&'static str, String)>) -> Result<(), crate::conformance::Failures> {
-    if failed.is_empty() { Ok(()) } else { Err(crate::conformance::Failures(failed)) }
 }
 
 /// How a call to a plugin went wrong.

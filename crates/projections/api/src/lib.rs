@@ -36,6 +36,7 @@ extern crate self as subspan_projection;
 pub mod conformance;
 mod declaration;
 mod error;
+mod failures;
 #[doc(hidden)]
 pub mod host;
 pub mod linalg;
