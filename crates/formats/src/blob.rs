@@ -107,6 +107,18 @@ impl Blob {
         self.size
     }
 
+    /// On every thread. On one, it would take longer than checking a file's numbers.
+    pub(crate) fn hash(&self) -> io::Result<blake3::Hash> {
+        const PIECE_BYTES: u64 = 2 << 20;
+        let (mut hasher, mut piece) = (blake3::Hasher::new(), Vec::new());
+        for start in (0..self.size).step_by(PIECE_BYTES as usize) {
+            piece.resize(PIECE_BYTES.min(self.size - start) as usize, 0);
+            self.read_exact_at(&mut piece, start)?;
+            hasher.update_rayon(&piece);
+        }
+        Ok(hasher.finalize())
+    }
+
     pub(crate) fn reader_at(&self, position: u64) -> BlobReader {
         BlobReader { blob: self.clone(), position }
     }
@@ -237,5 +249,13 @@ impl Spool {
             None => Storage::Memory(Box::new(self.memory)),
         };
         Ok(Blob { storage: Arc::new(storage), size: self.size })
+    }
+}
+
+#[test]
+fn pieces_give_the_hash_of_the_whole() {
+    for size in [0, 1, 4 << 20, (4 << 20) + 1, (12 << 20) + 1500] {
+        let bytes: Vec<u8> = (0..size).map(|place| (place % 251) as u8).collect();
+        assert_eq!(Blob::copy_of(&bytes[..], "bytes").unwrap().hash().unwrap(), blake3::hash(&bytes), "{size}");
     }
 }

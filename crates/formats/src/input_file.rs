@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use subspan_message::{Error, Result};
 
 use crate::blob::Blob;
-use crate::checksum;
 use crate::failure::reading;
 use crate::folder::{PartFile, list_parts};
 use crate::memory::MemoryTable;
@@ -89,7 +88,7 @@ impl InputFile {
 
     /// Reads all of it.
     pub fn checksum(&self) -> Result<Checksum> {
-        let hash_of = |blob: &Blob| checksum::hash(blob).map_err(|cause| reading(&self.name, cause));
+        let hash_of = |blob: &Blob| blob.hash().map_err(|cause| reading(&self.name, cause));
         let hash = match &self.content {
             Content::Bytes(blob) => hash_of(blob)?,
             Content::Memory(table) => table.hash(&self.name)?,

@@ -14,7 +14,6 @@ mod array_body;
 mod batch;
 mod blob;
 mod cells;
-mod checksum;
 mod compare;
 mod cursor;
 mod failure;

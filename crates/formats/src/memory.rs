@@ -70,7 +70,7 @@ impl MemoryTable {
 
     /// The hash of its values.
     pub(crate) fn hash(&self, name: &str) -> Result<blake3::Hash> {
-        let hash = |array: &Array| crate::checksum::hash(&array.blob).map_err(|cause| reading(name, cause));
+        let hash = |array: &Array| array.blob.hash().map_err(|cause| reading(name, cause));
         let mut hasher = blake3::Hasher::new();
         match &self.values {
             Values::Dense(array) => {
