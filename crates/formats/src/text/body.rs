@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use rayon::prelude::*;
 use subspan_message::Result;
 
-use super::buffer::Window;
 use super::parser::{Action, Grammar, Parser};
 use super::tokens::whole_records;
+use super::window::Window;
 use crate::batch::RowBatch;
 use crate::table::{Body, Selection};
 

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use subspan_message::{Error, Result, Text, counted, listed, quoted, set, text};
 
+use super::header::counts_up;
 use super::number::{Kind, any_number};
-use super::numbered::counts_up;
 use super::reading::Reading;
 use super::sample::{Record, usual_width};
 use super::tokens::Field;

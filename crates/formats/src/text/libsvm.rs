@@ -2,9 +2,9 @@
 
 use subspan_message::{Error, Result, quoted};
 
-use super::buffer::Window;
 use super::reading::Reading;
 use super::tokens::next_line;
+use super::window::Window;
 use crate::failure::no_rows;
 use crate::layout::{Layout, Libsvm};
 use crate::sparse::{MAX_SPARSE_COLUMNS, MAX_SPARSE_ROWS, SparseMatrix};
@@ -37,6 +37,9 @@ fn entry(word: &[u8]) -> Option<(u64, &[u8])> {
 /// Whether the file is named so, or its first lines hold nothing but a label and entries.
 pub(super) fn is_libsvm(window: &Window) -> bool {
     let name = window.file.to_lowercase();
+    if EXTENSIONS.iter().any(|extension| name.trim_end_matches(".gz").ends_with(extension)) {
+        return true;
+    }
     let is_entry = |word: &[u8]| entry(word).is_some_and(|(_, value)| fast_float2::parse::<f64, _>(value).is_ok());
     // The last line may be cut off by the end of the window.
     let whole = window.bytes().iter().rposition(u8::is_ascii_whitespace).filter(|_| !window.ended);
@@ -45,16 +48,14 @@ pub(super) fn is_libsvm(window: &Window) -> bool {
     let (mut entries, mut others) = (0, 0);
     for line in lines.take(SAMPLE_LINES) {
         if entries == 0 && words(line).skip(1).any(|word| !is_entry(word)) {
-            others = usize::MAX;
-            break;
+            return false;
         }
         entries += words(line).filter(|word| is_entry(word)).count();
         others += words(line).skip(1).filter(|word| !is_entry(word)).count();
     }
     let first = sample.split(|byte| b"\r\n".contains(byte)).flat_map(words).next().unwrap_or_default();
     let starts_well = is_entry(first) || first.iter().all(|byte| b"0123456789+-.,eE".contains(byte));
-    let is_named = EXTENSIONS.iter().any(|extension| name.trim_end_matches(".gz").ends_with(extension));
-    is_named || (starts_well && entries > others.saturating_mul(10))
+    starts_well && entries > 10 * others
 }
 
 #[derive(Default)]

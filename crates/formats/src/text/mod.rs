@@ -1,19 +1,17 @@
 //! Delimited text. The layout is judged from the first lines, and every later row is held to it.
 
-mod backslashes;
 mod body;
-mod buffer;
 mod fields;
 mod header;
 mod libsvm;
 mod number;
-mod numbered;
 mod parser;
 mod reading;
 mod sample;
 mod survey;
 mod tokens;
 mod transposed;
+mod window;
 
 use flate2::read::MultiGzDecoder;
 use subspan_message::{Error, Notices, Result, key, text};
@@ -24,11 +22,11 @@ pub use self::parser::is_summary_word;
 pub(crate) use self::reading::{Reading, Turn};
 
 use self::body::TextBody;
-use self::buffer::{Stream, Window};
 use self::fields::Role;
 use self::number::{Kind, Spelling};
 use self::parser::Grammar;
 use self::tokens::{Delimiter, next_line};
+use self::window::{Stream, Window};
 use crate::blob::Blob;
 use crate::failure::no_rows;
 use crate::options::{Choice, Decimal, ReadOptions};
@@ -52,8 +50,8 @@ pub(crate) fn open(file: &str, blob: &Blob, gzipped: bool, how: &mut Reading) ->
     let from_start = |notices: &mut Notices| {
         let bytes = blob.reader_at(0);
         let stream: Stream = if gzipped { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
-        let stream = buffer::decoded(stream, options.encoding.as_deref(), file, notices)?;
-        Ok(Window::new(file, stream, None))
+        let stream = window::decoded(stream, options.encoding.as_deref(), file, notices)?;
+        Ok(Window::new(file, stream))
     };
     let mut window = at_table(from_start(how.notices)?, options)?;
     if given.is_none() && options.header != Choice::Yes && libsvm::is_libsvm(&window) {
@@ -81,14 +79,14 @@ pub(crate) fn open(file: &str, blob: &Blob, gzipped: bool, how: &mut Reading) ->
 /// Opens a sheet that was rewritten as tab-separated UTF-8.
 #[cfg(feature = "xlsx")]
 pub(crate) fn open_sheet(name: &str, text: &Blob, how: &mut Reading) -> Result<Opened> {
-    let from_start = || Ok(Window::new(name, Box::new(text.reader_at(0)), Some(false)));
+    let from_start = || Ok(Window::of_rewritten(name, text));
     open_window(at_table(from_start()?, how.options)?, &from_start, Delimiter::Byte(b'\t'), Origin::Sheet, how)
 }
 
 /// Opens a table of another format as text, which can be transposed.
 pub(crate) fn open_rewritten(table: Table, how: &mut Reading) -> Result<Opened> {
     let (file, text) = (table.layout.file.clone(), transposed::as_text(table)?);
-    let from_start = || Ok(Window::new(&file, Box::new(text.reader_at(0)), Some(false)));
+    let from_start = || Ok(Window::of_rewritten(&file, &text));
     open_window(from_start()?, &from_start, Delimiter::Byte(b'\t'), Origin::Sheet, how)
 }
 
@@ -124,14 +122,9 @@ fn open_window(
     if how.turn != Turn::Never {
         let text =
             transposed::rewrite(window, delimiter, std::mem::replace(&mut how.turn, Turn::Never) == Turn::IfWide)?;
-        let from_start = || Ok(Window::new(&file, Box::new(text.reader_at(0)), Some(false)));
-        return open_window(
-            at_table(from_start()?, &ReadOptions::default())?,
-            &from_start,
-            delimiter,
-            Origin::Transposed,
-            how,
-        );
+        let from_start = || Ok(Window::of_rewritten(&file, &text));
+        let window = at_table(from_start()?, &ReadOptions::default())?;
+        return open_window(window, &from_start, delimiter, Origin::Transposed, how);
     }
     let unit = match origin {
         Origin::File => "line",

@@ -1,4 +1,6 @@
 //! Numbers and missing values, as people write them.
+//!
+//! fast-float2 reads every number. What is here finds the decimal mark and the separators of thousands, which it lacks.
 
 use std::collections::{BTreeMap, HashSet};
 

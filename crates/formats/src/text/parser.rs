@@ -97,6 +97,7 @@ impl Parser<'_> {
     pub fn parse(&self, piece: &[u8]) -> (RowBatch, usize, u64) {
         let mut tokens = Tokens::new(piece, self.grammar.delimiter);
         let (mut batch, mut row) = (RowBatch::default(), vec![0.0; self.selection.columns.len()]);
+        let mut fields = Vec::new();
         batch.values.reserve(piece.len() / 8);
         while !tokens.is_done() {
             let (start, line) = (tokens.position, tokens.lines);
@@ -110,7 +111,9 @@ impl Parser<'_> {
                     outcome = Outcome::Fault(Fault::JoinedLines(more_lines));
                 }
             }
-            let fields = if self.copied_fields.is_empty() { Vec::new() } else { self.fields_of(text) };
+            if !self.copied_fields.is_empty() {
+                Tokens::new(text, self.grammar.delimiter).record(&mut fields, usize::MAX);
+            }
             let copied = || self.copied_fields.iter().map(|&index| fields.get(index));
             if let Outcome::Row(_) = outcome {
                 let mut cells = copied().flatten().zip(&self.selection.copied);
@@ -150,17 +153,6 @@ impl Parser<'_> {
             }
         }
         (batch, piece.len(), tokens.lines)
-    }
-
-    fn fields_of<'a>(&self, record: &'a [u8]) -> Vec<Field<'a>> {
-        let (mut tokens, mut fields) = (Tokens::new(record, self.grammar.delimiter), Vec::new());
-        loop {
-            let (field, ending) = tokens.field();
-            fields.push(field);
-            if ending != Ending::Delimiter {
-                return fields;
-            }
-        }
     }
 
     /// Blanks do not count, since comments are full of them.

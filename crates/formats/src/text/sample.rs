@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use subspan_message::{Error, Result, key, quoted, text};
 
-use super::buffer::Window;
 use super::number::{Kind, Spelling, any_number};
-use super::tokens::{Delimiter, Ending, Field, Tokens};
+use super::tokens::{Delimiter, Field, Tokens};
+use super::window::Window;
 use crate::layout::MAX_COLUMNS;
 
 pub(super) const COMMA: Delimiter = Delimiter::Byte(b',');
@@ -63,16 +63,8 @@ pub(super) fn records<'a>(
     while !tokens.is_done() && records.len() < most {
         let (start, line) = (tokens.position, window.line + tokens.lines);
         let mut fields = Vec::new();
-        loop {
-            let (field, ending) = tokens.field();
-            // A few over the limit are enough for the table to be refused.
-            if fields.len() < MAX_COLUMNS + 2 {
-                fields.push(field);
-            }
-            if ending != Ending::Delimiter {
-                break;
-            }
-        }
+        // A few over the limit are enough for the table to be refused.
+        tokens.record(&mut fields, MAX_COLUMNS + 2);
         let may_be_cut = tokens.is_done() && !window.ended && !records.is_empty();
         if !may_be_cut && fields.iter().any(|field| !field.text.is_empty()) {
             let kinds = fields.iter().map(|field| spelling.kind(field.text)).collect();

@@ -2,11 +2,11 @@
 
 use subspan_message::{Result, quoted};
 
-use super::buffer::Window;
 use super::fields::Role;
 use super::number::{Kind, Spelling};
 use super::sample::{Record, usual_width};
-use super::tokens::{Delimiter, Ending, Field, Tokens, whole_records};
+use super::tokens::{Delimiter, Field, Tokens, whole_records};
+use super::window::Window;
 
 /// So many words and numbers tell what a column holds.
 const ENOUGH_CELLS: usize = 20;
@@ -58,15 +58,9 @@ pub(super) fn text_columns(
         while let Some(length) = next_piece(&mut rest, delimiter).filter(|_| !open.is_empty()) {
             let (mut tokens, mut fields) = (Tokens::new(&rest.bytes()[..length], delimiter), Vec::new());
             while !tokens.is_done() {
-                let (field, ending) = tokens.field();
-                if fields.len() <= width {
-                    fields.push(field);
-                }
-                if ending != Ending::Delimiter {
-                    for &index in open.iter().filter(|&&index| fields.len() == width && index < width) {
-                        censuses[index].add(&fields[index], spelling.kind(fields[index].text));
-                    }
-                    fields.clear();
+                tokens.record(&mut fields, width + 1);
+                for &index in open.iter().filter(|&&index| fields.len() == width && index < width) {
+                    censuses[index].add(&fields[index], spelling.kind(fields[index].text));
                 }
             }
             open.retain(|&field| !censuses[field].is_settled());

@@ -80,6 +80,20 @@ impl<'a> Tokens<'a> {
         self.is_field_end(end).then(|| (value, self.pass_ending(end)))
     }
 
+    /// Puts the next record's fields, up to `most` of them, in place of `fields`. Returns how it ends.
+    pub fn record(&mut self, fields: &mut Vec<Field<'a>>, most: usize) -> Ending {
+        fields.clear();
+        loop {
+            let (field, ending) = self.field();
+            if fields.len() < most {
+                fields.push(field);
+            }
+            if ending != Ending::Delimiter {
+                return ending;
+            }
+        }
+    }
+
     pub fn field(&mut self) -> (Field<'a>, Ending) {
         let start = self.skip_padding(self.position);
         let mut closed = None;

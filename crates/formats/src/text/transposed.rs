@@ -2,8 +2,8 @@
 
 use subspan_message::{Error, Result, counted, key, text};
 
-use super::buffer::Window;
 use super::tokens::{Delimiter, Ending, Field, Tokens};
+use super::window::Window;
 use crate::blob::{Blob, SPOOL_MEMORY, Spool};
 use crate::table::{Selection, Table};
 
@@ -41,13 +41,8 @@ fn even_rows<'a>(window: &'a Window, delimiter: Delimiter) -> Result<Vec<Vec<Fie
     let (mut tokens, mut rows) = (Tokens::new(window.bytes(), delimiter), Vec::new());
     let refuse = |line: u64, problem: &str| Error::in_file(&window.file, format!(", line {line}: {problem}"));
     while !tokens.is_done() {
-        let (line, mut fields, mut ending) = (window.line + tokens.lines, Vec::new(), Ending::Delimiter);
-        while ending == Ending::Delimiter {
-            let field;
-            (field, ending) = tokens.field();
-            fields.push(field);
-        }
-        if ending == Ending::OpenQuote {
+        let (line, mut fields) = (window.line + tokens.lines, Vec::new());
+        if tokens.record(&mut fields, usize::MAX) == Ending::OpenQuote {
             return Err(refuse(line, "a quote is never closed").remedy("close it or remove it"));
         }
         let is_comment = !fields[0].quoted && (fields[0].text.starts_with(b"# ") || fields[0].text == b"#");

@@ -1,4 +1,6 @@
 //! What formulas say of a sheet: which rows are totals, and whether the stored results are real.
+//!
+//! calamine gives a formula only as text, and does not read the workbook's request to be calculated.
 
 use std::collections::HashSet;
 use std::io::BufReader;

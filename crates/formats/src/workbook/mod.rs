@@ -1,6 +1,5 @@
 //! Workbooks. A sheet is rewritten as tab-separated text, so that titles, headers and row names are found in one way.
 
-mod cell;
 mod formulas;
 mod sheet;
 

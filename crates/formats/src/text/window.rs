@@ -1,13 +1,14 @@
-//! Text on its way in: decoded to UTF-8, and held a window at a time.
+//! Text on its way in: decoded to UTF-8, with one way of quoting, and held a window at a time.
 
 use std::io::{Cursor, Read};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use memchr::{memchr, memmem};
 use subspan_message::{Error, Notices, Result, key, quoted, text};
 
-use super::backslashes;
 use super::tokens::{count_lines, next_line};
+use crate::blob::Blob;
 use crate::failure::reading;
 
 /// The longest record: 5 million numbers of 25 characters.
@@ -89,7 +90,7 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub fn new(file: &str, stream: Stream, has_backslash_quotes: Option<bool>) -> Self {
+    pub fn new(file: &str, stream: Stream) -> Self {
         Self {
             file: file.to_owned(),
             stream,
@@ -98,9 +99,14 @@ impl Window {
             ended: false,
             line: 1,
             offset: 0,
-            has_backslash_quotes,
+            has_backslash_quotes: None,
             settled: 0,
         }
+    }
+
+    /// On text that this crate wrote, in which a backslash escapes nothing.
+    pub fn of_rewritten(file: &str, text: &Blob) -> Self {
+        Self { has_backslash_quotes: Some(false), ..Self::new(file, Box::new(text.reader_at(0))) }
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -131,10 +137,9 @@ impl Window {
     fn settle_backslashes(&mut self) {
         let last_line_end = memchr::memrchr2(b'\n', b'\r', &self.bytes).map_or(0, |end| end + 1);
         let end = if self.ended { self.bytes.len() } else { last_line_end.max(self.settled) };
-        self.has_backslash_quotes =
-            self.has_backslash_quotes.or_else(|| backslashes::escape_quotes(&self.bytes[..end]));
+        self.has_backslash_quotes = self.has_backslash_quotes.or_else(|| escapes_quotes(&self.bytes[..end]));
         if self.has_backslash_quotes == Some(true) {
-            backslashes::double_quotes(&mut self.bytes[self.settled..end]);
+            double_quotes(&mut self.bytes[self.settled..end]);
         }
         self.settled = end;
     }
@@ -157,20 +162,12 @@ impl Window {
 
     /// Passes over one line. Returns false at the end of the file.
     pub fn skip_line(&mut self) -> Result<bool> {
-        loop {
-            match next_line(self.bytes(), 0) {
-                Some(length) => self.consume(length, 1),
-                None if self.ended => {
-                    self.consume(self.bytes().len(), 0);
-                    return Ok(false);
-                }
-                None => {
-                    self.grow()?;
-                    continue;
-                }
-            }
-            return Ok(true);
+        while !self.ended && next_line(self.bytes(), 0).is_none() {
+            self.grow()?;
         }
+        let length = next_line(self.bytes(), 0);
+        self.consume(length.unwrap_or(self.bytes().len()), length.is_some().into());
+        Ok(length.is_some())
     }
 
     /// Reads enough to judge the table's layout by: many lines, or at least a few if they are very long.
@@ -184,4 +181,44 @@ impl Window {
         }
         Ok(())
     }
+}
+
+/// Whether the whole lines in `text` escape quotes with a backslash, as R, Spark and MySQL do, if they show it.
+///
+/// `\"` may also end a field such as `"C:\data\"`, so both readings are tried.
+fn escapes_quotes(text: &[u8]) -> Option<bool> {
+    memmem::find(text, br#"\""#)?;
+    let mut rewritten = text.to_vec();
+    double_quotes(&mut rewritten);
+    let (as_is, escaped) = (irregular_quotes(text), irregular_quotes(&rewritten));
+    (as_is != escaped).then_some(escaped < as_is)
+}
+
+/// `\"` becomes `""`, which is as long, so that the rest of the reader knows one way of quoting.
+fn double_quotes(text: &mut [u8]) {
+    let mut from = 0;
+    while let Some(at) = text.get(from..).and_then(|rest| memchr(b'\\', rest)).map(|offset| from + offset) {
+        if text.get(at + 1) == Some(&b'"') {
+            text[at] = b'"';
+        }
+        from = at + 2;
+    }
+}
+
+/// Counts the quotes that are not at the edge of a field, and the line ends within quotes, whatever the separator.
+fn irregular_quotes(text: &[u8]) -> usize {
+    let is_edge = |at: Option<usize>| at.and_then(|at| text.get(at)).is_none_or(|byte| b",;|\t \r\n".contains(byte));
+    let (mut count, mut is_inside, mut at) = (0, false, 0);
+    while at < text.len() {
+        match text[at] {
+            b'"' if is_inside && text.get(at + 1) == Some(&b'"') => at += 1,
+            b'"' if is_inside => (is_inside, count) = (false, count + usize::from(!is_edge(Some(at + 1)))),
+            b'"' if is_edge(at.checked_sub(1)) => is_inside = true,
+            b'"' => count += 1,
+            b'\n' if is_inside => count += 1,
+            _ => {}
+        }
+        at += 1;
+    }
+    count + usize::from(is_inside)
 }
