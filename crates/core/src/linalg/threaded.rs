@@ -10,7 +10,7 @@ use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
-use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
 use super::{add_product, zeros};
@@ -75,19 +75,12 @@ pub(crate) fn by_columns<'a>(matrix: MatRef<'a, f64>, copy: &'a mut Vec<f64>) ->
     // A stride that is a power of two would crowd the columns into a few sets of the cache.
     let ((rows, columns), stride) = (matrix.shape(), matrix.nrows() + 8);
     copy.resize(copy.len().max(stride * columns), 0.0);
-    let row = |i: usize| matrix.row(i).try_as_row_major().map(|row| row.as_slice());
-    for first in (0..rows).step_by(8) {
-        // Eight rows at once fill a line of the cache in each column.
-        let lines: Option<[&[f64]; 8]> = (first..rows).take(8).map_while(row).collect::<Vec<_>>().try_into().ok();
-        for (j, column) in copy.chunks_exact_mut(stride).take(columns).enumerate() {
-            match lines {
-                Some(lines) => column[first..first + 8].copy_from_slice(&lines.map(|line| line[j])),
-                None => (first..rows).take(8).for_each(|i| column[i] = matrix[(i, j)]),
-            }
-        }
+    let mut out = MatMut::from_column_major_slice_with_stride_mut(copy, rows, columns, stride);
+    // In slices that stay in the cache: 2,040 × 1,000 at once takes three times as long.
+    for slice in ranges(0..rows, 64) {
+        out.rb_mut().get_mut(slice.clone(), ..).copy_from(matrix.get(slice, ..));
     }
-
-    MatRef::from_column_major_slice_with_stride(copy, rows, columns, stride)
+    out.into_const()
 }
 
 /// Adds scale·A·Bᵀ to the lower triangle of `out`.
@@ -100,7 +93,7 @@ pub(crate) fn add_outer(out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, 
     });
 }
 
-/// Copies the lower triangle onto the upper.
+/// Copies the lower triangle onto the upper. At 3,000 rows a plain loop takes two and a half times as long.
 pub(crate) fn mirror(mut matrix: MatMut<'_, f64>) {
     let size = matrix.nrows();
     if size > 32 {
