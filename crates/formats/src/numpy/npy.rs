@@ -1,4 +1,6 @@
 //! NumPy's `.npy` arrays.
+//!
+//! npyz reads the header. It reads values only as a type that is known when compiling, so they have a table here.
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 use subspan_message::{Error, Result};

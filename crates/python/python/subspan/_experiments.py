@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from . import _native
 from ._against import labelled, of_table
-from ._arguments import FilePath, as_json, whole_number
+from ._arguments import FilePath, as_json, file_path, whole_number
 from ._calls import call
 from ._code import code_by_name
 from ._errors import InputError, pass_on, warn
@@ -188,7 +188,7 @@ def run(
     else:
         raise InputError(f"experiment is {experiment!r:.60}; give the path of a TOML file, or a dict")
     known = kinds.native()
-    folder = None if out is None else (os.fspath(out), bool(fresh), code_by_name(kinds.plugins.values()))
+    folder = None if out is None else (file_path(out, "out"), bool(fresh), code_by_name(kinds.plugins.values()))
     with call(threads) as how:
         native, notices, unsaved = _native.run(how, known, file, as_json(keys), folder)
     results = conclude(native, notices)
