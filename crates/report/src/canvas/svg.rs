@@ -1,9 +1,7 @@
-//! From shapes to SVG, through plotters.
+//! From shapes to SVG. plotters draws the opaque shapes. Its backend has no spans within a line of text, no dashes and
+//! no `fill-opacity`, so those are written here.
 
-use plotters::prelude::{DrawingBackend, RGBColor, SVGBackend, ShapeStyle};
-use plotters::style::text_anchor::{HPos, Pos, VPos};
-use plotters::style::{Color, FontTransform, IntoFont};
-
+use plotters::prelude::{Color, DrawingBackend, RGBColor, SVGBackend};
 use subspan_results::Font;
 
 use super::text::SCRIPT_SIZE;
@@ -15,12 +13,6 @@ pub(crate) const NAMESPACE: &str = " xmlns=\"http://www.w3.org/2000/svg\"";
 
 /// plotters' coordinates are integers, so they count hundredths of a millimetre.
 const UNITS_PER_MM: f64 = 100.0;
-
-/// plotters escapes all text, so markup passes through it as control characters, which no text here holds.
-const MARKUP: [(char, &str); 3] = [('\u{1}', "<"), ('\u{2}', ">"), ('\u{3}', "\"")];
-
-/// plotters divides a font's size by this.
-const FONT_SCALE: f64 = 1.24;
 
 /// With fonts of nearly DejaVu's widths, for viewers that lack it.
 fn family(font: Font) -> &'static str {
@@ -40,10 +32,10 @@ fn marked_up(runs: &[(String, Level)], size: f64) -> String {
             Level::Super => (units(-0.36 * size), SCRIPT_SIZE * size),
         };
         if drop == before {
-            line += text;
+            line += &escape(text);
         } else {
             let (dy, font_size) = (drop - before, units(own_size));
-            line += &format!("\u{1}tspan dy=\u{3}{dy}\u{3} font-size=\u{3}{font_size}\u{3}\u{2}{text}\u{1}/tspan\u{2}");
+            line += &format!(r#"<tspan dy="{dy}" font-size="{font_size}">{}</tspan>"#, escape(text));
         }
         before = drop;
     }
@@ -73,21 +65,12 @@ pub(crate) fn to_svg(shapes: &[Shape], (width, height): (f64, f64), title: &str)
         f64::from(down) / UNITS_PER_MM,
         escape(title)
     );
-    // plotters has no dash attribute, so each run of shapes with one dash is drawn apart and put in a group.
     let dash = |shape: &Shape| if let Shape::Line(_, stroke) = shape { stroke.dash } else { &[] };
     for run in shapes.chunk_by(|a, b| dash(a) == dash(b)) {
-        let mut document = String::new();
-        let mut backend = SVGBackend::with_string(&mut document, (1, 1));
-        run.iter().try_for_each(|shape| draw(&mut backend, shape))?;
-        drop(backend);
-        let elements = document.split_once('\n').and_then(|(_, rest)| rest.strip_suffix("</svg>\n"));
-        let elements = elements.ok_or("plotters wrote an unexpected document")?;
-        // An element's `opacity` would make every renderer paint it on a layer of its own.
-        let elements = elements.replace("<polygon opacity=", "<polygon fill-opacity=");
-        let elements = &MARKUP.iter().fold(elements, |text, (stand_in, sign)| text.replace(*stand_in, sign));
+        let elements: String = run.iter().map(element).collect::<Result<_, _>>()?;
         let lengths: Vec<String> = dash(&run[0]).iter().map(|&length| units(length).to_string()).collect();
         if lengths.is_empty() {
-            svg += elements;
+            svg += &elements;
         } else {
             svg += &format!("<g stroke-dasharray=\"{}\">\n{elements}</g>\n", lengths.join(" "));
         }
@@ -95,36 +78,46 @@ pub(crate) fn to_svg(shapes: &[Shape], (width, height): (f64, f64), title: &str)
     Ok(svg + "</svg>\n")
 }
 
-fn draw(backend: &mut SVGBackend, shape: &Shape) -> Result<(), String> {
+/// The element that plotters draws, out of the document that it puts around it.
+fn by_plotters<E: ToString>(draw: impl FnOnce(&mut SVGBackend) -> Result<(), E>) -> Result<String, String> {
+    let mut document = String::new();
+    draw(&mut SVGBackend::with_string(&mut document, (1, 1))).map_err(|error| error.to_string())?;
+    Ok(document.split_inclusive('\n').nth(1).unwrap_or_default().to_owned())
+}
+
+fn element(shape: &Shape) -> Result<String, String> {
     match shape {
         Shape::Line(points, stroke) => {
-            let style: ShapeStyle = rgb(stroke.colour).stroke_width(units(stroke.width).unsigned_abs());
-            backend.draw_path(points.iter().map(place), &style)
+            let style = rgb(stroke.colour).stroke_width(units(stroke.width).unsigned_abs());
+            by_plotters(|svg| svg.draw_path(points.iter().map(place), &style))
         }
-        Shape::Polygon(corners, colour) => backend.fill_polygon(corners.iter().map(place), &rgb(*colour)),
-        Shape::Tint(corners, colour, opacity) => {
-            backend.fill_polygon(corners.iter().map(place), &rgb(*colour).mix(*opacity))
+        Shape::Polygon(corners, colour) => {
+            by_plotters(|svg| svg.fill_polygon(corners.iter().map(place), &rgb(*colour)))
         }
         Shape::Rect(rect, colour) => {
-            backend.draw_rect(place(&(rect.left, rect.top)), place(&(rect.right, rect.bottom)), &rgb(*colour), true)
+            let [from, to] = [(rect.left, rect.top), (rect.right, rect.bottom)];
+            by_plotters(|svg| svg.draw_rect(place(&from), place(&to), &rgb(*colour), true))
         }
         Shape::Disc(centre, radius, colour) => {
-            backend.draw_circle(place(centre), units(*radius).unsigned_abs(), &rgb(*colour), true)
+            by_plotters(|svg| svg.draw_circle(place(centre), units(*radius).unsigned_abs(), &rgb(*colour), true))
         }
-        Shape::Text { runs, at, font, size, align, colour, is_turned } => {
+        // An element's `opacity` would make every renderer paint it on a layer of its own.
+        Shape::Tint(corners, Colour(colour), opacity) => {
+            let points: String = corners.iter().map(place).map(|(x, y)| format!("{x},{y} ")).collect();
+            Ok(format!("<polygon fill-opacity=\"{opacity}\" fill=\"#{colour:06X}\" points=\"{points}\"/>\n"))
+        }
+        Shape::Text { runs, at, font, size, align, colour: Colour(colour), is_turned } => {
             let anchor = match align {
-                Align::Start => HPos::Left,
-                Align::Middle => HPos::Center,
-                Align::End => HPos::Right,
+                Align::Start => "start",
+                Align::Middle => "middle",
+                Align::End => "end",
             };
-            let turn = if *is_turned { FontTransform::Rotate270 } else { FontTransform::None };
-            let font = (family(*font), f64::from(units(*size)) * FONT_SCALE).into_font().transform(turn);
-            backend.draw_text(
-                &marked_up(runs, *size),
-                &font.color(&rgb(*colour)).pos(Pos::new(anchor, VPos::Top)),
-                place(at),
-            )
+            let ((x, y), family, line, size) = (place(at), family(*font), marked_up(runs, *size), units(*size));
+            let turn = if *is_turned { format!(" transform=\"rotate(270, {x}, {y})\"") } else { String::new() };
+            Ok(format!(
+                "<text x=\"{x}\" y=\"{y}\" dy=\"0.76em\" text-anchor=\"{anchor}\" font-family=\"{family}\" \
+                 font-size=\"{size}\" fill=\"#{colour:06X}\"{turn}>\n{line}\n</text>\n"
+            ))
         }
     }
-    .map_err(|error| error.to_string())
 }
