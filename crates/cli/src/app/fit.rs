@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use subspan_engine::Registry;
-use subspan_engine::{FitOptions, HeldOut, Model, Planner, Values};
+use subspan_engine::{FitOptions, HeldOut, Model, Planner, Values, check_replaces_only};
 use subspan_message::Voice;
 use subspan_report::{counted, format_number, significant};
 
@@ -12,6 +12,8 @@ use super::data_flags;
 use super::progress::naming_steps;
 
 pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
+    check_replaces_only(&args.out, "model", || Model::open(&args.out).is_ok())
+        .map_err(|error| error.preceded_by("--out "))?;
     Model::check_destination(&args.out)?;
     let mut experiment = args.problem.experiment(vec![data_flags::projection(&args.projection, registry)?])?;
     experiment.k = Some(Values::of_sizes([args.k.given().unwrap_or(1) as usize]));
