@@ -21,6 +21,31 @@ pub struct Predictive {
 }
 
 impl Predictive {
+    /// With a symmetric covariance, unless it is none of m rows, of which each example has a `block`.
+    pub(crate) fn checked(&self, m: usize, block: usize, noise: f64) -> Result<Predictive> {
+        let ((rows, columns), count) = (self.covariance.shape(), self.mean.len());
+        if count != m || rows != m || ![m, block].contains(&columns) {
+            return Err(Error::data(format!(
+                "the mean has {count} entries and the covariance is {rows}×{columns}, but there are {m} test rows"
+            )));
+        } else if !is_finite(column(&self.mean)) || !is_finite(self.covariance.as_ref()) {
+            return Err(Error::data("the mean or the covariance holds an infinite or NaN value"));
+        }
+        let mut covariance = Mat::zeros(m, columns);
+        if columns > block {
+            (0..m).step_by(block).try_for_each(|first| checked(self.block(first, block), noise).map(drop))?;
+        }
+        for first in (0..m).step_by(columns) {
+            covariance.as_mut().subrows_mut(first, columns).copy_from(checked(self.block(first, columns), noise)?);
+        }
+        Ok(Predictive { mean: self.mean.clone(), covariance })
+    }
+
+    /// Each example's block of this `size`, one below the other and over σ².
+    pub(crate) fn blocks(&self, size: usize, noise: f64) -> Mat<f64> {
+        Mat::from_fn(self.mean.len(), size, |i, j| self.block(i - i % size, size)[(i % size, j)] / (noise * noise))
+    }
+
     /// The block of this `size` that starts at the row `first`.
     pub(crate) fn block(&self, first: usize, size: usize) -> MatRef<'_, f64> {
         self.covariance.submatrix(first, if self.is_joint() { first } else { 0 }, size, size)
@@ -89,23 +114,8 @@ impl Approximation for Subspace<'_> {
 /// Someone else's numbers, which are checked.
 impl Approximation for Predictive {
     fn predictive(&self, problem: &dyn Problem, _: bool) -> Result<Predictive> {
-        let (test, (rows, columns)) = (problem.inputs(Side::Test)?, self.covariance.shape());
-        let (m, block, count) = (test.count(), test.block(), self.mean.len());
-        if count != m || rows != m || ![m, block].contains(&columns) {
-            return Err(Error::data(format!(
-                "the mean has {count} entries and the covariance is {rows}×{columns}, but there are {m} test rows"
-            )));
-        } else if !is_finite(column(&self.mean)) || !is_finite(self.covariance.as_ref()) {
-            return Err(Error::data("the mean or the covariance holds an infinite or NaN value"));
-        }
-        let (noise, mut covariance) = (problem.sds()?.noise(), Mat::zeros(m, columns));
-        if columns > block {
-            (0..m).step_by(block).try_for_each(|first| checked(self.block(first, block), noise).map(drop))?;
-        }
-        for first in (0..m).step_by(columns) {
-            covariance.as_mut().subrows_mut(first, columns).copy_from(checked(self.block(first, columns), noise)?);
-        }
-        Ok(Predictive { mean: self.mean.clone(), covariance })
+        let test = problem.inputs(Side::Test)?;
+        self.checked(test.count(), test.block(), problem.sds()?.noise())
     }
 
     fn is_joint(&self) -> bool {

@@ -83,6 +83,17 @@ fn one_way(from: &Cholesky, to: &Cholesky, gap: &[f64]) -> (f64, f64) {
     (0.5 * ratio.col(size).squared_norm_l2(), 0.5 * (0..size).map(of_column).sum::<f64>())
 }
 
+/// The mean over examples of KL(own ‖ full), from the blocks of each, one below the other.
+pub(crate) fn mean_divergence(gap: &[f64], own: MatRef<'_, f64>, full: MatRef<'_, f64>) -> Result<f64> {
+    let (size, mut sum) = (own.ncols(), 0.0);
+    for first in (0..gap.len()).step_by(size) {
+        let [own, full] = [own, full].map(|blocks| blocks.subrows(first, size).to_owned());
+        let [kl_mean, kl_cov, _] = divergences(own, full, &gap[first..first + size])?;
+        sum += kl_mean + kl_cov;
+    }
+    Ok(sum / (gap.len() / size) as f64)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -42,7 +42,10 @@ pub use images::KnownImages;
 pub use lanes::{LaneDesign, LanePosteriors, LanePredictives, Lanes};
 pub use lazy::Lazy;
 pub use model::{Mean, Sds};
-pub use network::{ClassScores, Classes, Examples, Likelihood, NetworkEvidence, SoftmaxDraws};
+pub use network::{
+    ClassScores, Classes, Examples, Likelihood, NetworkEvidence, SoftmaxDraws, covariance_root, gram_eigenvalues,
+    gram_eigenvectors,
+};
 pub use parallel::{MOST_HELPERS, limit_threads, map_in_parallel};
 pub use posterior::Posterior;
 pub use problem::{GivenProblem, Problem, Side, Sides, no_reference};

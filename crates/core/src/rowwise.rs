@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use faer::{Mat, MatRef};
 
-use crate::divergence::{divergences, half_squares};
+use crate::divergence::{half_squares, mean_divergence};
 use crate::images::Images;
 use crate::linalg::{add_product, apply, column, into_vector, product};
 use crate::projected::new_columns;
@@ -115,6 +115,17 @@ impl Sums {
         self.covered += f64::from(standardised <= Z_95 * Z_95);
     }
 
+    /// Of a row of `test`, in its label's own units if it was divided by a noise sd of its own.
+    fn add_row(&mut self, test: &Dataset, row: usize, error: f64, variance: f64) {
+        match test.examples().and_then(|examples| examples.noise_sds.get(row)) {
+            Some(sd) => {
+                self.log_variance += 2.0 * sd.ln();
+                self.add_error(error * sd, variance * sd * sd);
+            }
+            None => self.add_error(error, variance),
+        }
+    }
+
     fn held_out(&self, rows: usize, noise: f64) -> Result<HeldOut> {
         let count = rows as f64;
         let rmse = noise * (self.squared_error / count).sqrt();
@@ -149,8 +160,8 @@ impl TestRows {
         let noise = posterior.sds().noise();
         let mut sums = Sums { log_variance: variances.iter().map(|variance| variance.ln()).sum(), ..Sums::default() };
         if test.has_labels() {
-            for ((label, mean), &variance) in test.labels()?.iter().zip(&means).zip(variances) {
-                sums.add_error((label - mean) / noise, variance);
+            for (row, label) in test.labels()?.iter().enumerate() {
+                sums.add_row(test, row, (label - means[row]) / noise, variances[row]);
             }
         }
         let moments = means.iter().zip(variances).map(|(mean, &variance)| (mean / noise, variance)).collect();
@@ -177,18 +188,13 @@ impl TestRows {
     /// the `full` ones. All are in units of σ.
     pub(crate) fn score_blocks(&self, gap: &[f64], own: MatRef<'_, f64>, full: MatRef<'_, f64>) -> Result<Scores> {
         let (size, mut sums) = (own.ncols(), Sums::default());
-        for first in (0..gap.len()).step_by(size) {
-            let [own, full] = [own, full].map(|blocks| blocks.subrows(first, size).to_owned());
-            let [kl_mean, kl_cov, _] = divergences(own, full, &gap[first..first + size])?;
-            sums.divergence += kl_mean + kl_cov;
-        }
         for (i, label) in if self.test.has_labels() { self.test.labels()? } else { &[] }.iter().enumerate() {
             let variance = 1.0 + own[(i, i % size)];
             sums.log_variance += variance.ln();
-            sums.add_error(label / self.noise - (self.moments[i].0 + gap[i]), variance);
+            sums.add_row(&self.test, i, label / self.noise - (self.moments[i].0 + gap[i]), variance);
         }
         let classes = self.test.classes().map(|classes| classes.score(gap, own)).transpose()?;
-        let kl_pointwise = sums.divergence / (gap.len() / size) as f64;
+        let kl_pointwise = mean_divergence(gap, own, full)?;
         Ok(Scores { kl_pointwise, held_out: self.finish(&sums)?, classes, ..Scores::default() })
     }
 

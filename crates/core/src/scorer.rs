@@ -5,13 +5,13 @@
 use faer::{Mat, MatRef};
 
 use crate::approximation::Subspace;
-use crate::divergence::{divergences, share_kept};
+use crate::divergence::{divergences, mean_divergence, share_kept};
 use crate::images::{Images, KnownImages};
 use crate::lanes::{self, LaneDesign, LanePosteriors, LanePredictives, Lanes};
 use crate::linalg::{column, into_scaled, scaled};
 use crate::{
-    Approximation, ClassScores, FullModel, HeldOut, Lazy, Mean, Problem, ProjectedPosterior, ProjectedPredictive,
-    Result, Side,
+    Approximation, ClassScores, FullModel, HeldOut, Lazy, Mean, Predictive, Problem, ProjectedPosterior,
+    ProjectedPredictive, Result, Side,
 };
 
 /// The scores to compute. Each costs work of its own.
@@ -93,6 +93,12 @@ pub struct BatchSteps<'a> {
     pub means: &'a Lazy<Lanes>,
 }
 
+/// From the blocks of an approximation, and those of the full model.
+fn variance_kept(blocks: [Mat<f64>; 2]) -> f64 {
+    let [kept, whole] = blocks.map(|blocks| (0..blocks.nrows()).map(|i| blocks[(i, i % blocks.ncols())]).sum());
+    share_kept(kept, whole)
+}
+
 /// Scores bases at several k at once, for the price of the largest.
 #[derive(Clone, Copy, Debug)]
 pub struct Scorer<'a> {
@@ -111,17 +117,23 @@ impl Scorer<'_> {
         let (own, full) = (approximation.predictive(problem, is_joint)?, FullModel.predictive(problem, is_joint)?);
         let (noise, size) = (problem.sds()?.noise(), problem.inputs(Side::Test)?.block());
         let gap = Vec::from_iter(own.mean.iter().zip(&full.mean).map(|(own, full)| (own - full) / noise));
-        let blocks = [&own, &full].map(|of| {
-            Mat::from_fn(gap.len(), size, |i, j| of.block(i - i % size, size)[(i % size, j)] / (noise * noise))
-        });
+        let blocks = [&own, &full].map(|of| of.blocks(size, noise));
         let mut scores = problem.test_rows()?.score_blocks(&gap, blocks[0].as_ref(), blocks[1].as_ref())?;
-        let [kept, whole] = blocks.map(|blocks| (0..gap.len()).map(|i| blocks[(i, i % size)]).sum());
-        (scores.variance_kept, scores.lacks_joint) = (share_kept(kept, whole), !approximation.is_joint());
+        (scores.variance_kept, scores.lacks_joint) = (variance_kept(blocks), !approximation.is_joint());
         if is_joint {
             let [own, full] = [own, full].map(|of| into_scaled(of.covariance, noise.powi(-2)));
             [scores.kl_mean, scores.kl_cov, scores.kl_reverse] = divergences(own, full, &gap)?;
         }
         Ok(scores)
+    }
+
+    /// The same where a network's full model is known only by each example's `exact` block, one below the other.
+    pub fn score_by_blocks(own: &Predictive, exact: Mat<f64>, noise: f64) -> Result<Scores> {
+        let (own, size) = (own.checked(exact.nrows(), exact.ncols(), noise)?, exact.ncols());
+        let gap = Vec::from_iter(own.mean.iter().map(|mean| mean / noise));
+        let blocks = [own.blocks(size, noise), into_scaled(exact, noise.powi(-2))];
+        let kl_pointwise = mean_divergence(&gap, blocks[0].as_ref(), blocks[1].as_ref())?;
+        Ok(Scores { kl_pointwise, variance_kept: variance_kept(blocks), lacks_joint: true, ..Scores::default() })
     }
 
     /// The scores at each k of a basis that is known only by the `train` rows and the `test` rows times it.

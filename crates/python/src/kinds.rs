@@ -44,6 +44,7 @@ pub struct Described {
     pub nested: bool,
     pub made_elsewhere: bool,
     pub largest_k: Option<usize>,
+    pub is_unformed: bool,
     file: Option<String>,
 }
 
@@ -112,10 +113,10 @@ impl Kinds {
         self.registry.notices().cloned().collect()
     }
 
-    /// Whether the projection that the JSON `spec` describes is built on the test inputs.
-    fn is_yardstick(&self, spec: &str) -> PyResult<bool> {
-        let (_, configured) = self.configured(spec).map_err(raise)?;
-        Ok(host::reads(configured.plugin.declaration(), host::Read::TestInputs))
+    /// What the projection that the JSON `spec` describes declares that it reads.
+    fn reads(&self, spec: &str) -> PyResult<Vec<&'static str>> {
+        let declaration = self.configured(spec).map_err(raise)?.1.plugin.declaration();
+        Ok(host::Read::ALL.into_iter().filter(|read| host::reads(declaration, *read)).map(host::Read::name).collect())
     }
 
     /// The conformance checks that a kind fails, and the text of their reasons.

@@ -38,6 +38,11 @@ pub fn largest_square(memory_gb: f64) -> usize {
     subspan_engine::largest_square(memory_gb)
 }
 
+#[pyfunction]
+pub fn usable_bytes(memory_gb: f64) -> f64 {
+    subspan_engine::usable_bytes(memory_gb)
+}
+
 /// Writes a file whole or not at all. `opens` says whether it is an earlier posterior.
 #[pyfunction]
 pub fn save_posterior(py: Python<'_>, path: PathBuf, contents: &[u8], opens: bool) -> PyResult<()> {
@@ -55,9 +60,13 @@ pub struct Likelihood {
 #[pymethods]
 impl Likelihood {
     #[new]
-    fn new(is_classification: bool, outputs: usize) -> Likelihood {
-        use subspan_core::Likelihood::{Classification, Regression};
-        Likelihood { kind: if is_classification { Classification } else { Regression }, outputs }
+    fn new(name: &str, outputs: usize) -> Likelihood {
+        let kind = match name {
+            "classification" => subspan_core::Likelihood::Classification,
+            "heteroscedastic" => subspan_core::Likelihood::Heteroscedastic,
+            _ => subspan_core::Likelihood::Regression,
+        };
+        Likelihood { kind, outputs }
     }
 
     fn block(&self) -> usize {
@@ -72,26 +81,29 @@ impl Likelihood {
         array(py, self.kind.training_weights(matrix(&outputs).as_ref()).as_ref())
     }
 
-    /// `blocks` are the covariances of the examples' outputs, one below the other.
-    fn probabilities<'py>(
+    /// Each example's class probabilities, or else the mean entropy of its draws. `gaussians` are the examples' outputs
+    /// and their covariances, one below the other.
+    fn average<'py>(
         &self,
         py: Python<'py>,
         call: &Call,
-        outputs: Given<'_>,
-        blocks: Given<'_>,
+        gaussians: (Given<'_>, Given<'_>),
         seed: u64,
+        is_entropy: bool,
     ) -> PyResult<Array<'py>> {
-        let (outputs, blocks, size) = (matrix(&outputs), matrix(&blocks), self.outputs);
+        let (outputs, blocks, size) = (matrix(&gaussians.0), matrix(&gaussians.1), self.outputs);
         let (weights, draws) = (self.kind.test_weights(size), softmax_draws(size, seed));
-        let shares: Vec<Vec<f64>> = call.run(py, move |work| {
-            let of_example = |example: usize| {
-                work.activity.check()?;
+        let averages: Vec<Vec<f64>> = call.run(py, move |_| {
+            subspan_core::map_in_parallel(Vec::from_iter(0..outputs.nrows()), |example| {
                 let half = product(weights.as_ref(), blocks.subrows(example * size, size));
-                draws.probabilities(outputs.row(example), product(half.as_ref(), weights.transpose()).as_ref())
-            };
-            (0..outputs.nrows()).map(of_example).collect()
+                let (mean, covariance) = (outputs.row(example), product(half.as_ref(), weights.transpose()));
+                match is_entropy {
+                    true => Ok(vec![draws.mean_entropy(mean, covariance.as_ref())?]),
+                    false => draws.probabilities(mean, covariance.as_ref()),
+                }
+            })
         })?;
-        Ok(array(py, Mat::from_fn(shares.len(), size.max(2), |i, j| shares[i][j]).as_ref()))
+        Ok(array(py, Mat::from_fn(averages.len(), averages[0].len(), |i, j| averages[i][j]).as_ref()))
     }
 }
 
@@ -100,6 +112,17 @@ pub struct Evidence(NetworkEvidence);
 
 #[pymethods]
 impl Evidence {
+    #[new]
+    fn new(
+        eigenvalues: PyReadonlyArray1<'_, f64>,
+        rows: usize,
+        likelihood: &Likelihood,
+        misfit: f64,
+        squared_weights: f64,
+    ) -> Evidence {
+        Evidence(NetworkEvidence::of_spectrum(vector(&eigenvalues), rows, likelihood.kind, misfit, squared_weights))
+    }
+
     fn at(&self, given: (f64, f64)) -> PyResult<f64> {
         Ok(self.0.log_evidence(sds(given)?))
     }
@@ -121,11 +144,13 @@ pub struct Rows(Dataset);
 impl Rows {
     /// `classes` are the outputs, the labels and the seed of a classification's labelled test examples.
     #[new]
+    #[pyo3(signature = (source, memory_gb, residuals=None, classes=None, noise_sds=Vec::new()))]
     fn new(
         source: Bound<'_, PyAny>,
         memory_gb: f64,
         residuals: Option<PyReadonlyArray1<'_, f64>>,
         classes: Option<(Given<'_>, Vec<usize>, u64)>,
+        noise_sds: Vec<f64>,
     ) -> PyResult<Rows> {
         let (shape, block) = (source.getattr("shape")?.extract()?, source.getattr("block")?.extract()?);
         let classes = classes.map(|(outputs, labels, seed)| {
@@ -134,7 +159,7 @@ impl Rows {
         });
         let jacobian = Jacobian { source: source.unbind(), shape, residuals: residuals.as_ref().map(vector) };
         let rows = Dataset::streamed(Box::new(jacobian)).holding_at_most(memory_gb * 1e9);
-        Ok(Rows(rows.of_network(Examples { block, classes })))
+        Ok(Rows(rows.of_network(Examples { block, classes, noise_sds })))
     }
 
     #[staticmethod]
@@ -157,14 +182,11 @@ impl Rows {
         py: Python<'_>,
         call: &Call,
         likelihood: &Likelihood,
-        outputs: Given<'_>,
-        labels: Given<'_>,
+        misfit: f64,
         squared_weights: f64,
     ) -> PyResult<Evidence> {
-        let (train, kind, outputs, labels) = (self.0.clone(), likelihood.kind, matrix(&outputs), matrix(&labels));
-        call.run(py, move |_| {
-            NetworkEvidence::new(&train, kind, outputs.as_ref(), labels.as_ref(), squared_weights).map(Evidence)
-        })
+        let (train, kind) = (self.0.clone(), likelihood.kind);
+        call.run(py, move |_| NetworkEvidence::new(&train, kind, misfit, squared_weights).map(Evidence))
     }
 
     fn at(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 use subspan_message::ErrorKind;
-use subspan_projection::host::{self, Configured, Entry, Read};
+use subspan_projection::host::{self, Configured, Entry, Read, Unformed};
 use subspan_projection::rand::Rng;
 use subspan_projection::{Basis, Declaration, Error, Projection, Random, Result, View};
 
@@ -21,6 +21,7 @@ struct Function {
     options: String,
     declaration: Declaration,
     largest_k: Option<usize>,
+    is_unformed: bool,
     raised: Raised,
 }
 
@@ -33,7 +34,7 @@ pub fn entry(about: &Described, plugin: Py<PyAny>, raised: Raised) -> Entry {
     if about.made_elsewhere {
         declaration = declaration.made_elsewhere();
     }
-    let (plugin, largest_k) = (Arc::new(plugin), about.largest_k);
+    let (plugin, largest_k, is_unformed) = (Arc::new(plugin), about.largest_k, about.is_unformed);
     Entry::new(&about.name, &about.owner, about.schema(), move |given| {
         let options = configure(&plugin, &given)?;
         let function = Function {
@@ -41,6 +42,7 @@ pub fn entry(about: &Described, plugin: Py<PyAny>, raised: Raised) -> Entry {
             options: json(&options),
             declaration,
             largest_k,
+            is_unformed,
             raised: raised.clone(),
         };
         Ok(Configured { plugin: Box::new(function) as Box<dyn Projection>, options })
@@ -70,7 +72,23 @@ impl<T> Returned<T> {
     }
 }
 
+impl Unformed for Function {
+    fn images(&self, k: usize) -> Result<[Basis; 2]> {
+        crate::calls::in_python(|py| {
+            let images = || -> PyResult<(PyReadonlyArray2<'_, f64>, PyReadonlyArray2<'_, f64>)> {
+                self.plugin.bind(py).call_method1("images", (k,))?.extract()
+            };
+            let (train, test) = images().map_err(|exception| self.raised.keep(py, exception, ErrorKind::Projection))?;
+            Ok([matrix(&train), matrix(&test)])
+        })
+    }
+}
+
 impl Projection for Function {
+    fn unformed(&self) -> Option<&dyn Unformed> {
+        self.is_unformed.then_some(self)
+    }
+
     fn declaration(&self) -> Declaration {
         self.declaration
     }

@@ -132,11 +132,11 @@ def test_a_posterior_keeps_no_training_data_and_its_file_needs_the_same_weights(
         load("posterior.npz", nn.Linear(4, 3))
 
     arrays = dict(np.load("posterior.npz"))
-    np.savez("newer.npz", **arrays | {"format_version": 2})
+    np.savez("newer.npz", **arrays | {"format_version": 3})
     np.savez("odd.npz", **arrays | {"basis": arrays["basis"][:, 1:]})
     Path("cut.npz").write_bytes(Path("posterior.npz").read_bytes()[:900])
     table = ROOT / "tests/fixtures/v1/model/model.npz"
-    for file, words in {"newer.npz": "format 2", "odd.npz": "damaged", "cut.npz": "damaged", table: "table's"}.items():
+    for file, words in {"newer.npz": "format 3", "odd.npz": "damaged", "cut.npz": "damaged", table: "table's"}.items():
         with pytest.raises(subspan.InputError, match=words):
             load(file, model)
     model[0].bias.data[0] += 1
@@ -189,7 +189,7 @@ BAD = {
     "the model cannot take train": lambda: classifier(train=(X[:, :3], Y)),
     r"shape \(20,\); give 3": lambda: Network(mlp(), (X, Y), "regression"),
     "likelihood is": lambda: Network(mlp(), (X, Y), "poisson"),
-    "no noise_sd": lambda: classifier(noise_sd=1),
+    "has no noise_sd": lambda: classifier(noise_sd=1),
     "prior_sd is -1": lambda: classifier(prior_sd=-1),
     "did you mean '0.weight'": lambda: classifier(parameters=["0.weigh"]),
     "no weights that require": lambda: classifier(mlp().requires_grad_(False)),

@@ -114,8 +114,7 @@ def test_large_networks_go_by_products_to_the_same_numbers(n, width, memory_gb, 
     rows = (np.sqrt(p)[..., None] * (J - p[:, None] @ J)).reshape(3 * n, -1)
     precision, J = rows.T @ rows + 25 * np.eye(rows.shape[1]), jacobians(model, test)[1]
     close(network.predict(test).covariance, covariances(J, precision))
-    for name in ("pca", "optimal-reference"):
-        small = network.fit(name, 5, reference=reference)
+    for small in (network.fit("pca", 5), network.fit("optimal-reference", 5, reference=reference)):
         close(small.predict(test).covariance, covariances(J, precision, small.basis))
     top = network.at(test).basis("pca", 5)
     close(np.diag(top.T @ precision @ top), np.linalg.eigvalsh(precision)[:-6:-1])

@@ -31,6 +31,19 @@ impl SoftmaxDraws {
 
     /// The mean of the softmax, for an example whose test rows have this `covariance`.
     pub fn probabilities(&self, outputs: RowRef<'_, f64>, covariance: MatRef<'_, f64>) -> Result<Vec<f64>> {
+        let drawn = self.softmaxes(outputs, covariance)?;
+        Ok(drawn.row_iter().map(|shares| shares.iter().map(|share| share / DRAWS as f64).sum()).collect())
+    }
+
+    /// The mean of the softmax's entropy, in nats.
+    pub fn mean_entropy(&self, outputs: RowRef<'_, f64>, covariance: MatRef<'_, f64>) -> Result<f64> {
+        let drawn = self.softmaxes(outputs, covariance)?;
+        let shares = drawn.col_iter().flat_map(|draw| draw.iter()).filter(|share| **share > 0.0);
+        Ok(-shares.map(|share| share * share.ln()).sum::<f64>() / DRAWS as f64)
+    }
+
+    /// A column for each draw.
+    fn softmaxes(&self, outputs: RowRef<'_, f64>, covariance: MatRef<'_, f64>) -> Result<Mat<f64>> {
         // A subspace may leave the covariance singular, and rounding may leave it a little negative.
         let root = [1e-12, 1e-6, 1e-2]
             .into_iter()
@@ -40,14 +53,12 @@ impl SoftmaxDraws {
         let lower = Mat::from_fn(size, size, |i, j| if j <= i { root.lower()[(i, j)] } else { 0.0 });
         let spread = scaled_product(self.contrasts.transpose(), lower.as_ref(), FRAC_PI_4.sqrt().recip());
         let (centre, mut drawn) = (logits(outputs), product(spread.as_ref(), self.normals.as_ref()));
-        let mut mean = vec![0.0; centre.len()];
         for draw in 0..DRAWS {
             let own = drawn.col_as_slice_mut(draw);
             own.iter_mut().zip(&centre).for_each(|(logit, centre)| *logit += centre);
             softmax(own);
-            mean.iter_mut().zip(own).for_each(|(mean, share)| *mean += *share / DRAWS as f64);
         }
-        Ok(mean)
+        Ok(drawn)
     }
 }
 

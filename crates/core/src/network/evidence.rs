@@ -2,11 +2,9 @@
 
 use std::f64::consts::TAU;
 
-use faer::MatRef;
 use subspan_message::{key, text};
 
 use super::Likelihood;
-use super::likelihood::logits;
 use crate::{Dataset, Error, Result, Sds};
 
 /// The search for ln(λ²/σ²) stays within this of 0.
@@ -31,22 +29,8 @@ pub struct NetworkEvidence {
 }
 
 impl NetworkEvidence {
-    /// `labels` has the shape of `outputs`, or else one column with each example's class.
-    pub fn new(
-        train: &Dataset,
-        likelihood: Likelihood,
-        outputs: MatRef<'_, f64>,
-        labels: MatRef<'_, f64>,
-        squared_weights: f64,
-    ) -> Result<NetworkEvidence> {
-        let surprise = |example: usize| {
-            let logits = logits(outputs.row(example));
-            logits.iter().map(|logit| logit.exp()).sum::<f64>().ln() - logits[labels[(example, 0)] as usize]
-        };
-        let misfit = match likelihood {
-            Likelihood::Regression => (labels - outputs).squared_norm_l2(),
-            Likelihood::Classification => (0..outputs.nrows()).map(surprise).sum(),
-        };
+    /// `misfit` is a regression's sum of squared errors, or else the labels' negative log probability.
+    pub fn new(train: &Dataset, likelihood: Likelihood, misfit: f64, squared_weights: f64) -> Result<NetworkEvidence> {
         let rank = train.rank_by_gram()?;
         let eigenvalue_error = rank.map_or(0.0, |rank| rank.usual_error);
         let hidden = rank.filter(|rank| rank.hides_some).map_or(0, |rank| train.grams().size() - rank.resolved);
@@ -54,15 +38,19 @@ impl NetworkEvidence {
             Some(rank) => train.grams().reduced()?.values()?[..rank.resolved].to_vec(),
             None => train.axes()?.singular_values().iter().map(|value| value * value).collect(),
         };
-        Ok(NetworkEvidence {
-            likelihood,
-            misfit,
-            rows: train.count(),
-            squared_weights,
-            eigenvalues,
-            eigenvalue_error,
-            hidden,
-        })
+        let exact = NetworkEvidence::of_spectrum(eigenvalues, train.count(), likelihood, misfit, squared_weights);
+        Ok(NetworkEvidence { eigenvalue_error, hidden, ..exact })
+    }
+
+    /// With these `eigenvalues` in place of those of the Gram matrix of so many `rows`. A diagonal may stand for some.
+    pub fn of_spectrum(
+        eigenvalues: Vec<f64>,
+        rows: usize,
+        likelihood: Likelihood,
+        misfit: f64,
+        squared_weights: f64,
+    ) -> NetworkEvidence {
+        NetworkEvidence { likelihood, misfit, rows, squared_weights, eigenvalues, eigenvalue_error: 0.0, hidden: 0 }
     }
 
     /// ln p(labels | θ̂) − ‖θ̂‖²/(2λ²) − ½ ln det(λ²A). A classification's noise sd is 1.
@@ -70,7 +58,7 @@ impl NetworkEvidence {
         let (noise, prior) = (sds.noise().powi(2), sds.prior().powi(2));
         let surprise = match self.likelihood {
             Likelihood::Regression => 0.5 * (self.misfit / noise + self.rows as f64 * (TAU * noise).ln()),
-            Likelihood::Classification => self.misfit,
+            _ => self.misfit,
         };
         let log_det: f64 = self.eigenvalues.iter().map(|value| (value * prior / noise).ln_1p()).sum();
         -surprise - 0.5 * (self.squared_weights / prior + log_det)
@@ -89,9 +77,15 @@ impl NetworkEvidence {
     /// σ² = misfit/(rows − γ). The ratio of those falls as t grows, so bisection finds where it is t.
     pub fn maximise(&self, noise: Option<f64>, prior: Option<f64>) -> Result<Sds> {
         let sds_at = |log_ratio: f64| {
-            let signals = || self.eigenvalues.iter().map(|value| value * log_ratio.exp());
-            let used: f64 = signals().map(|signal| signal / (1.0 + signal)).sum();
-            let left = (self.rows - self.eigenvalues.len()) as f64 + signals().map(|s| 1.0 / (1.0 + s)).sum::<f64>();
+            let ratio = log_ratio.exp();
+            // Each eigenvalue's share and its rest are summed apart, since either may be lost beside 1.
+            let (used, left) = self
+                .eigenvalues
+                .iter()
+                .map(|value| value * ratio)
+                .fold((0.0, 0.0), |sums, signal| (sums.0 + signal / (1.0 + signal), sums.1 + 1.0 / (1.0 + signal)));
+            // A diagonal can count more than the rows, and no noise is then large enough.
+            let left = (self.rows as f64 - self.eigenvalues.len() as f64 + left).max(0.0);
             (noise.unwrap_or((self.misfit / left).sqrt()), prior.unwrap_or((self.squared_weights / used).sqrt()))
         };
         let (mut low, mut high) = (-REACH, REACH);

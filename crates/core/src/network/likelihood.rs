@@ -11,17 +11,19 @@ pub enum Likelihood {
     Regression,
     /// A softmax of the outputs. One output f stands for the two logits (0, f).
     Classification,
+    /// Each output plus Gaussian noise of a variance that the network gives too. Its rows are divided by that sd.
+    Heteroscedastic,
 }
 
 impl Likelihood {
     /// The number of rows that an example with so many `outputs` gives.
     pub fn block(self, outputs: usize) -> usize {
-        if self == Likelihood::Regression { outputs } else { (outputs - 1).max(1) }
+        if self != Likelihood::Classification { outputs } else { (outputs - 1).max(1) }
     }
 
     /// What multiplies a test example's Jacobian to give its rows: I, or √(π/4)·H.
     pub fn test_weights(self, outputs: usize) -> Mat<f64> {
-        if self == Likelihood::Regression {
+        if self != Likelihood::Classification {
             return Mat::identity(outputs, outputs);
         }
         let contrasts = contrasts(outputs.max(2));
@@ -31,7 +33,7 @@ impl Likelihood {
     /// The same for each training example, one below the other: I, or B with BᵀB = diag(p) − ppᵀ.
     pub fn training_weights(self, outputs: MatRef<'_, f64>) -> Mat<f64> {
         let (count, block) = (outputs.ncols(), self.block(outputs.ncols()));
-        if self == Likelihood::Regression {
+        if self != Likelihood::Classification {
             return Mat::from_fn(outputs.nrows() * block, count, |i, j| f64::from(i % block == j));
         }
         let mut weights = Mat::zeros(outputs.nrows() * block, count);

@@ -2,10 +2,12 @@
 
 mod classes;
 mod evidence;
+mod gram;
 mod likelihood;
 
 pub use classes::{ClassScores, Classes, SoftmaxDraws};
 pub use evidence::NetworkEvidence;
+pub use gram::{covariance_root, gram_eigenvalues, gram_eigenvectors};
 pub use likelihood::Likelihood;
 
 /// What a network's rows have beyond a table's.
@@ -15,4 +17,6 @@ pub struct Examples {
     pub block: usize,
     /// If they are labelled test examples of a classification.
     pub classes: Option<Classes>,
+    /// The noise sd that each row and its label were divided by. It is empty if all rows have the same.
+    pub noise_sds: Vec<f64>,
 }

@@ -274,8 +274,7 @@ fn the_evidence_uses_eigenvalues_far_below_the_largest_or_says_that_it_is_blurre
 
 #[test]
 fn a_networks_evidence_is_within_its_stated_rounding_error() {
-    let zeros = Mat::zeros(30, 1);
-    let evidence = |train| NetworkEvidence::new(train, Likelihood::Regression, zeros.as_ref(), zeros.as_ref(), 1.0);
+    let evidence = |train| NetworkEvidence::new(train, Likelihood::Regression, 0.0, 1.0);
     let forms = [1e3, 1e6, 1e9]
         .map(with_offset)
         .map(|small| (small.in_memory().0, large_forms(&small, WIDE)[1].0.clone().holding_at_most(1e6), small.sds));

@@ -143,6 +143,10 @@ fn kept_bytes(Sizes { n, m, d }: Sizes, columns: usize) -> f64 {
 
 /// For making and scoring one basis.
 fn basis_bytes(sizes: Sizes, projection: Option<&dyn Projection>, k: usize) -> f64 {
+    if projection.is_some_and(|projection| projection.unformed().is_some()) {
+        // Its images and their factors, and a joint covariance to score.
+        return 8.0 * (10.0 * (k as f64).powi(2) + 6.0 * (sizes.m as f64).powi(2));
+    }
     let shape = host::shape(sizes.n, sizes.m, sizes.d, k);
     let own = projection.and_then(|projection| host::guard(|| projection.memory(&shape)).ok()).unwrap_or(0.0).max(0.0);
     4.0 * kept_bytes(sizes, k) - 2.0 * shape.basis_bytes() + own
@@ -161,7 +165,12 @@ pub(super) fn kept_trials_bytes(outline: &Outline) -> f64 {
 pub fn largest_square(limit_gb: f64) -> usize {
     /// As in `design_bytes`, and one to spare for the rest.
     const SQUARES: f64 = 8.0;
-    ((limit_gb * 1e9).min(super::machine::memory()) / (8.0 * SQUARES)).sqrt() as usize
+    (usable_bytes(limit_gb) / (8.0 * SQUARES)).sqrt() as usize
+}
+
+/// Within `limit_gb` and this machine's memory.
+pub fn usable_bytes(limit_gb: f64) -> f64 {
+    (limit_gb * 1e9).min(super::machine::memory())
 }
 
 /// Refuses a job that needs more than its experiment allows.

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 pub use fit::{Fit, FitOptions};
 pub(crate) use memory::Footprint;
-pub use memory::largest_square;
+pub use memory::{largest_square, usable_bytes};
 pub use planner::Planner;
 pub(crate) use projections::Configured;
 pub(crate) use schedule::{Schedule, Task};

@@ -41,7 +41,17 @@ impl<'a> Trial<'a> {
                     let scorer =
                         self.scorer(curve, Wanted { divergence: wanted.divergence && !curve.is_batched, ..wanted });
                     let draw = || self.draw(projection, curve, &view);
-                    let scores = if curve.is_reused {
+                    let scores = if let Some(basis) = self.point.projections[projection].projection.unformed() {
+                        if wanted.overlap {
+                            return Err(Error::setting(
+                                "metrics",
+                                "its basis is never formed, so it has no pca_overlap",
+                            ));
+                        }
+                        let images = basis.images(self.ks[curve.ks.end - 1]);
+                        let [train, test] = images.map_err(|error| plugin_error(error.into()))?;
+                        scorer.score_images(self, train.as_ref(), test)?
+                    } else if curve.is_reused {
                         let (posterior, predictive) = (caches.cell(&curve.posterior), caches.cell(&curve.predictive));
                         let steps = Steps { posterior, predictive, overlap: caches.cell(&curve.overlap) };
                         scorer.score_with(self, caches.get(&curve.basis, draw)?.as_ref(), steps)?

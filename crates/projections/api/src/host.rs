@@ -35,6 +35,12 @@ pub fn basis(problem: &GivenProblem, projection: &dyn Projection, k: usize, rand
     draw(projection, &view(problem, shape, declaration), k, random)
 }
 
+/// A basis that is known by its products with one problem's rows.
+pub trait Unformed {
+    /// The training rows, or any with their Gram matrix, and the test rows, each times the first k columns.
+    fn images(&self, k: usize) -> crate::Result<[Mat<f64>; 2]>;
+}
+
 /// Refuses a k beyond a projection's own `largest`.
 pub fn check_largest_k(largest: Option<usize>, k: usize) -> Result<(), Fault> {
     let Some(largest) = largest.filter(|&largest| largest < k) else { return Ok(()) };

@@ -109,4 +109,10 @@ pub trait Projection: Send + Sync {
     fn files(&mut self) -> Vec<&mut MatrixFile> {
         Vec::new()
     }
+
+    /// Internal: what stands in for a nested basis that is too large to form.
+    #[doc(hidden)]
+    fn unformed(&self) -> Option<&dyn host::Unformed> {
+        None
+    }
 }

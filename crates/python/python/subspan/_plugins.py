@@ -41,6 +41,12 @@ class Plugin:
     largest_k: int | None = None
     owner: str = "Python"
     file: str | None = None
+    images: Callable[[int], tuple[Array, Array]] | None = None
+    """The training and the test rows times the first k columns, for a basis that is too large to form."""
+
+    @property
+    def is_unformed(self) -> bool:
+        return self.images is not None
 
     @property
     def schema(self) -> str:

@@ -1,6 +1,7 @@
-"""What each subspace of a neural network's weights costs. It needs the extra `torch`.
+"""Uncertainty for a trained neural network. It needs the extra `torch`.
 
-Start from `Network`. Everything here is about the network linearised around its trained weights.
+`fit` gives a posterior from any number of examples. `Network` holds the exact one of a smaller problem, and measures
+what each subspace loses. Everything here is about the network linearised around its trained weights.
 """
 
 import importlib.util
@@ -8,10 +9,24 @@ import importlib.util
 if importlib.util.find_spec("torch") is None:
     raise ImportError("subspan.torch needs PyTorch: pip install 'subspan[torch]'")
 
+from ._audit import Audit
 from ._comparison import NetworkComparison
+from ._fit import fit
+from ._inference import SubspaceSamples, sample_subspace
 from ._network import Network
 from ._posterior import Posterior, load
 from ._prediction import Prediction
 from ._projections import trajectory
 
-__all__ = ["Network", "NetworkComparison", "Posterior", "Prediction", "load", "trajectory"]
+__all__ = [
+    "Audit",
+    "Network",
+    "NetworkComparison",
+    "Posterior",
+    "Prediction",
+    "SubspaceSamples",
+    "fit",
+    "load",
+    "sample_subspace",
+    "trajectory",
+]

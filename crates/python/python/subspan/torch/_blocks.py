@@ -1,10 +1,10 @@
 """One weight tensor's columns of the rows of some examples, in the smallest form that is known for them.
 
 There are n examples of r rows each. A weight tensor counts as `height` × `width`, where `height` is its first axis.
-Every product is summed in 64 bits.
+A product is summed in the dtype of what it multiplies, or else in the one that it is told.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -13,6 +13,7 @@ from torch import Tensor
 CHUNK = 1 << 21
 # Writing an entry to memory takes about as long as this many multiplications.
 WRITE = 150
+ALL = slice(None)
 
 
 def chunks(count: int, entries_each: int) -> Iterator[slice]:
@@ -27,28 +28,40 @@ class Block:
         (self.n, self.r), self.height, self.width = parts[0].shape[:2], height, width
         self.parts, self.nbytes = parts, sum(part.nbytes for part in parts)
 
-    def dense(self, examples: slice, units: slice) -> Tensor:
+    def dense(self, examples: slice, units: slice, dtype: torch.dtype = torch.float64) -> Tensor:
         """The rows of some examples, at some of the first axis."""
         raise NotImplementedError
 
-    def _pieces(self) -> Iterator[tuple[slice, Tensor]]:
-        return ((units, self.dense(slice(None), units)) for units in chunks(self.height, self.n * self.r * self.width))
+    def at(self, units: Tensor, places: Tensor, dtype: torch.dtype) -> Tensor:
+        """k of its columns, by their two indices, as k × r × n."""
+        raise NotImplementedError
+
+    def _pieces(self, dtype: torch.dtype) -> Iterator[tuple[slice, Tensor]]:
+        return ((units, self.dense(ALL, units, dtype)) for units in chunks(self.height, self.n * self.r * self.width))
 
     def times(self, columns: Tensor) -> Tensor:
         """From k × height × width to nr × k."""
         out = columns.new_zeros(self.n * self.r, len(columns))
-        for units, rows in self._pieces():
+        for units, rows in self._pieces(columns.dtype):
             out.addmm_(rows, columns[:, units].flatten(1).T)
         return out
 
     def add_transposed(self, out: Tensor, weights: Tensor) -> None:
         """Adds combinations of the rows, by `weights` of nr × k, to `out` of k × height × width."""
-        for units, rows in self._pieces():
+        for units, rows in self._pieces(weights.dtype):
             out[:, units] += (weights.T @ rows).view(len(out), -1, self.width)
 
-    def squares(self) -> Tensor:
+    def squares(self, dtype: torch.dtype = torch.float64) -> Tensor:
         """Each column's sum of squares."""
-        return torch.cat([rows.square().sum(0) for _, rows in self._pieces()])
+        return torch.cat([rows.square().sum(0) for _, rows in self._pieces(dtype)])
+
+    def covariances(self, variances: Tensor) -> Tensor:
+        """Of each example's rows, n × r × r, if the columns are independent with these height × width variances."""
+        out = variances.new_zeros(self.n, self.r, self.r)
+        for units, rows in self._pieces(variances.dtype):
+            own = rows.unflatten(0, (self.n, self.r))
+            out += (own * variances[units].flatten()) @ own.mT
+        return out
 
     def add_gram(self, out: Tensor, other: "Block") -> None:
         """Adds the products of its rows with those of `other`."""
@@ -64,8 +77,12 @@ class Explicit(Block):
         self.values = values.reshape(*values.shape[:2], values.shape[2] if values.ndim > 2 else 1, -1).contiguous()
         super().__init__((self.values,), *self.values.shape[2:])
 
-    def dense(self, examples: slice, units: slice) -> Tensor:
-        return self.values[examples, :, units].double().flatten(2).flatten(0, 1)
+    def dense(self, examples: slice, units: slice, dtype: torch.dtype = torch.float64) -> Tensor:
+        return self.values[examples, :, units].to(dtype).flatten(2).flatten(0, 1)
+
+    def at(self, units: Tensor, places: Tensor, dtype: torch.dtype) -> Tensor:
+        chosen = self.values.view(self.n * self.r, -1).index_select(1, units * self.width + places)
+        return chosen.view(self.n, self.r, -1).permute(2, 1, 0).to(dtype)
 
 
 class Outer(Block):
@@ -81,9 +98,13 @@ class Outer(Block):
             return Outer(self.gradients.contiguous(), self.inputs.contiguous())
         return Explicit(torch.einsum("nrth,ntw->nrhw", self.gradients, self.inputs))
 
-    def dense(self, examples: slice, units: slice) -> Tensor:
-        gradients = self.gradients[examples, :, :, units].double().transpose(2, 3)
-        return (gradients.flatten(1, 2) @ self.inputs[examples].double()).view(len(gradients) * self.r, -1)
+    def dense(self, examples: slice, units: slice, dtype: torch.dtype = torch.float64) -> Tensor:
+        gradients = self.gradients[examples, :, :, units].to(dtype).transpose(2, 3)
+        return (gradients.flatten(1, 2) @ self.inputs[examples].to(dtype)).view(len(gradients) * self.r, -1)
+
+    def at(self, units: Tensor, places: Tensor, dtype: torch.dtype) -> Tensor:
+        inputs = self.inputs.permute(2, 1, 0).contiguous()
+        return _summed_over_positions(self.gradients, units, lambda some: inputs[places[some]], dtype)
 
     def _suits_factors(self, k: int) -> bool:
         return self.positions * k < self.r * (self.positions + k + WRITE)
@@ -91,16 +112,38 @@ class Outer(Block):
     def times(self, columns: Tensor) -> Tensor:
         if not self._suits_factors(len(columns)):
             return super().times(columns)
-        gradients, inputs = self.gradients.double().flatten(2), self.inputs.double().flatten(0, 1)
-        images = ((inputs @ column.T).view(self.n, -1, 1) for column in columns)
-        return torch.cat([gradients @ image for image in images], 2).flatten(0, 1)
+        gradients, inputs = self.gradients.to(columns.dtype).flatten(2), self.inputs.to(columns.dtype).flatten(0, 1)
+        parts = []
+        for some in chunks(len(columns), len(inputs) * self.height):
+            images = (inputs @ columns[some].flatten(0, 1).T).view(self.n, self.positions, -1, self.height)
+            parts.append(gradients @ images.transpose(1, 2).flatten(2).mT)
+        return torch.cat(parts, 2).flatten(0, 1)
 
     def add_transposed(self, out: Tensor, weights: Tensor) -> None:
         if not self._suits_factors(len(out)):
             return super().add_transposed(out, weights)
-        gradients, inputs = self.gradients.double().flatten(2), self.inputs.double().flatten(0, 1)
-        for own, column in zip(out, weights.T, strict=True):
-            own.addmm_((column.reshape(self.n, 1, self.r) @ gradients).view(-1, self.height).T, inputs)
+        gradients, inputs = self.gradients.to(weights.dtype).flatten(2), self.inputs.to(weights.dtype).flatten(0, 1)
+        for some in chunks(len(out), max(len(inputs), self.width) * self.height):
+            mixed = weights[:, some].reshape(self.n, self.r, -1).mT @ gradients
+            mixed = mixed.view(self.n, -1, self.positions, self.height).transpose(1, 2).reshape(len(inputs), -1)
+            out[some] += (mixed.T @ inputs).view(-1, self.height, self.width)
+
+    def squares(self, dtype: torch.dtype = torch.float64) -> Tensor:
+        if self.positions**2 > self.r * (self.positions + WRITE // 4):
+            return super().squares(dtype)
+        gradients, inputs = self.gradients.to(dtype), self.inputs.to(dtype)
+        out = inputs.new_zeros(self.height, self.width)
+        for first in range(self.positions):
+            pairs = (gradients[:, :, first, None] * gradients[:, :, first:]).sum(1)
+            pairs[:, 1:] *= 2
+            out.addmm_(pairs.flatten(0, 1).T, (inputs[:, first, None] * inputs[:, first:]).flatten(0, 1))
+        return out.clamp_(min=0).flatten()
+
+    def covariances(self, variances: Tensor) -> Tensor:
+        if self.positions > 1:
+            return super().covariances(variances)
+        gradients = self.gradients[:, :, 0].double()
+        return (gradients * (self.inputs.to(variances.dtype).square() @ variances.T)) @ gradients.mT
 
     def add_gram(self, out: Tensor, other: Block) -> None:
         if isinstance(other, Outer):
@@ -119,26 +162,57 @@ class Lookup(Block):
         super().__init__((gradients, indices), height, gradients.shape[3])
         self.gradients, self.indices = gradients, indices
 
-    def dense(self, examples: slice, units: slice) -> Tensor:
-        gradients, (first, end, _) = self.gradients[examples].double(), units.indices(self.height)
+    def dense(self, examples: slice, units: slice, dtype: torch.dtype = torch.float64) -> Tensor:
+        gradients, (first, end, _) = self.gradients[examples].to(dtype), units.indices(self.height)
         # Indices outside the units go to a spare one on either side.
         places = (self.indices[examples] - first + 1).clamp(0, end - first + 1)[:, None, :, None]
         rows = gradients.new_zeros(len(gradients), self.r, end - first + 2, self.width)
         return rows.scatter_add_(2, places.expand_as(gradients), gradients)[:, :, 1:-1].flatten(2).flatten(0, 1)
 
+    def at(self, units: Tensor, places: Tensor, dtype: torch.dtype) -> Tensor:
+        return _summed_over_positions(
+            self.gradients, places, lambda some: units[some, None, None] == self.indices.T, dtype
+        )
+
+    def _merged(self, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        """The gradients, and at each position their sum over the example's positions of the same index."""
+        gradients, is_same = self.gradients.to(dtype), self.indices[:, None, :, None] == self.indices[:, None, None, :]
+        return gradients, is_same.to(dtype) @ gradients
+
+    def squares(self, dtype: torch.dtype = torch.float64) -> Tensor:
+        terms = torch.mul(*self._merged(dtype)).sum(1).flatten(0, 1)
+        return terms.new_zeros(self.height, self.width).index_add_(0, self.indices.flatten(), terms).flatten().clamp_(0)
+
+    def covariances(self, variances: Tensor) -> Tensor:
+        gradients, merged = self._merged(variances.dtype)
+        return (gradients * variances[self.indices][:, None]).flatten(2) @ merged.flatten(2).mT
+
     def times(self, columns: Tensor) -> Tensor:
-        gradients = self.gradients.double().flatten(2)
+        gradients = self.gradients.to(columns.dtype).flatten(2)
         return torch.cat([gradients @ column[self.indices].view(self.n, -1, 1) for column in columns], 2).flatten(0, 1)
 
     def add_transposed(self, out: Tensor, weights: Tensor) -> None:
-        gradients = self.gradients.double().flatten(2)
+        gradients = self.gradients.to(weights.dtype).flatten(2)
         for own, column in zip(out, weights.T, strict=True):
-            own.index_add_(0, self.indices.flatten(), (column.reshape(self.n, 1, -1) @ gradients).view(-1, self.width))
+            terms = (column.reshape(self.n, 1, -1) @ gradients).view(-1, self.width)
+            own.index_add_(0, self.indices.flatten(), terms.to(out.dtype))
 
     def add_gram(self, out: Tensor, other: Block) -> None:
         if not isinstance(other, Lookup):
             return super().add_gram(out, other)
         _add_by_factors(out, self.gradients, other.gradients, self.indices.reshape(-1, 1) == other.indices.flatten())
+
+
+def _summed_over_positions(
+    gradients: Tensor, indices: Tensor, factors: Callable[[slice], Tensor], dtype: torch.dtype
+) -> Tensor:
+    """The gradients at k `indices`, each times its `factors` of T × n, as k × r × n."""
+    # With the examples last, each index is one run of memory.
+    turned, parts = gradients.permute(3, 2, 1, 0).contiguous(), []
+    for some in chunks(len(indices), turned[0].numel()):
+        terms = turned.index_select(0, indices[some]).to(dtype).mul_(factors(some)[:, :, None])
+        parts.append(terms[:, 0] if terms.shape[1] == 1 else terms.sum(1))
+    return torch.cat(parts) if parts[1:] else parts[0]
 
 
 def _add_by_factors(out: Tensor, gradients: Tensor, others: Tensor, inputs: Tensor) -> None:

@@ -32,6 +32,18 @@ def _replace(stack: ExitStack, owner: object, name: str, value: object) -> None:
     setattr(owner, name, value)
 
 
+def is_stock(layer: nn.Module) -> bool:
+    """Whether it runs PyTorch's own code alone, which reads nothing but the layer's attributes."""
+    return type(layer).__module__.startswith("torch.nn.modules.") and not (
+        layer._forward_hooks or layer._forward_pre_hooks or any(map(callable, vars(layer).values()))
+    )
+
+
+def _set_flags(layers: list[nn.Module], is_training: bool) -> None:
+    for layer in layers:
+        vars(layer)["training"] = is_training
+
+
 def _restore_modes(modes: list[tuple[nn.Module, bool]]) -> None:
     """From the top down, since `train` sets a layer's children too."""
     for layer, was_training in modes:
@@ -45,6 +57,8 @@ class Loan:
 
     def __init__(self, model: nn.Module, weights: Iterable[nn.Parameter]) -> None:
         self.model, self.weights, self.is_out = model, list(weights), False
+        self.is_plain = False
+        """Whether, on this loan, it runs none of its user's code and no attention."""
         self.merging: list[nn.Module] = []
         self.merging = self._merging_layers()
 
@@ -58,31 +72,37 @@ class Loan:
             if layer.training and type(layer).train is not nn.Module.train
         }
         with ExitStack() as stack:
-            self._evaluate(stack)
+            self._evaluate(stack, list(self.model.modules()))
             merging = [layer for layer, pairs in kept.items() if any(not own.equal(copy) for own, copy in pairs)]
         # Taking the adapter out again leaves rounding error.
         for own, copy in (pair for layer in merging for pair in kept[layer]):
             own.data.copy_(copy)
         return [layer for layer in merging if not any(child in merging for child in layer.children())]
 
-    def _evaluate(self, stack: ExitStack) -> None:
-        modes = [(layer, layer.training) for layer in self.model.modules()]
-        if any(is_training for _, is_training in modes):
+    def _evaluate(self, stack: ExitStack, layers: list[nn.Module]) -> None:
+        modes = [(layer, layer.training) for layer in layers]
+        self.is_plain = all(is_stock(layer) and not isinstance(layer, nn.MultiheadAttention) for layer in layers)
+        if self.is_plain:
+            # Their `train` only sets this flag, but takes as long as a small model's forward pass.
+            training = [layer for layer, is_training in modes if is_training]
+            stack.callback(_set_flags, training, True)
+            _set_flags(training, False)
+        elif any(is_training for _, is_training in modes):
             for layer in self.merging:
                 vars(layer)["train"] = partial(nn.Module.train, layer)
                 stack.callback(vars(layer).pop, "train")
             stack.callback(_restore_modes, modes)
             self.model.eval()
 
-    def _suspend_training(self, stack: ExitStack) -> None:
+    def _suspend_training(self, stack: ExitStack, layers: list[nn.Module]) -> None:
         """Hooks that clip or scale gradients would falsify the Jacobian, and observers would move the model."""
         chosen = set(map(id, self.weights))
         tables: list[Any] = [global_tables._global_backward_hooks, global_tables._global_backward_pre_hooks]
-        for layer in self.model.modules():
+        for layer in layers:
             tables += [layer._backward_hooks, layer._backward_pre_hooks]
             if "observer_enabled" in layer._buffers:
                 _replace(stack, layer, "observer_enabled", torch.zeros_like(layer.get_buffer("observer_enabled")))
-        for weight in self.model.parameters():
+        for weight in (own for layer in layers for own in layer._parameters.values() if own is not None):
             tables.append(weight._backward_hooks)
             if weight.requires_grad != (id(weight) in chosen):
                 _replace(stack, weight, "requires_grad", id(weight) in chosen)
@@ -97,8 +117,9 @@ class Loan:
                 _replace(stack, self, "is_out", True)
                 stack.enter_context(torch.inference_mode(False))
                 stack.enter_context(torch.enable_grad())
-                self._evaluate(stack)
-                self._suspend_training(stack)
+                layers = list(self.model.modules())
+                self._evaluate(stack, layers)
+                self._suspend_training(stack, layers)
                 _keep_every_digit(stack, self.weights[0].device.type)
                 if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
                     # A compiled graph can be differentiated only once.

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from .. import _native
-from .._against import Gaussian, pair
+from .._against import Gaussian
 from .._arguments import Array, finite
 from .._errors import InputError
 from .._plugins import Kinds
@@ -17,6 +17,31 @@ from .._regression import Comparison, Scores
 
 def _plain(value: Any) -> Any:
     return value.detach().cpu().double().numpy() if isinstance(value, Tensor) else value
+
+
+def in_rows(mean: ArrayLike, covariance: ArrayLike, own_outputs: Array, weights: Array) -> Gaussian:
+    """A Gaussian over the outputs, as one over the engine's test rows. `weights`, m × r × C, give those rows."""
+    count, outputs = own_outputs.shape
+    means, given = finite(_plain(mean), "mean", 1, 2), finite(_plain(covariance), "covariance", 1, 2, 3)
+    if means.shape not in ((count, outputs), (count * outputs,)):
+        raise InputError(f"mean has the shape {means.shape}; give {count}×{outputs}")
+    if given.shape == (count * outputs,) * 2:
+        of_rows = _mixed(weights, given)
+    elif given.shape == (count, outputs, outputs) or (outputs == 1 and given.shape in ((count,), (count, 1))):
+        of_rows = weights @ given.reshape(count, outputs, outputs) @ weights.transpose(0, 2, 1)
+    else:
+        wanted = f"{count * outputs}×{count * outputs}, or {count}×{outputs}×{outputs}"
+        raise InputError(f"covariance has the shape {given.shape}; give {wanted}")
+    # The engine's rows have the network's own output taken off.
+    gaps = weights @ (means.reshape(count, outputs) - own_outputs)[..., None]
+    return gaps.ravel(), of_rows.reshape(gaps.size, -1)
+
+
+def _mixed(weights: Array, joint: Array) -> Array:
+    """A joint covariance, once each example's own `weights` have multiplied its values."""
+    for _ in range(2):
+        joint = (weights @ joint.reshape(len(weights), weights.shape[2], -1)).reshape(-1, joint.shape[1]).T
+    return joint
 
 
 class NetworkComparison(Comparison):
@@ -35,10 +60,7 @@ class NetworkComparison(Comparison):
 
     def full_gaussian(self) -> tuple[Array, Array]:
         """The exact mean, m×C, and covariance, mC×mC. A classifier's covariance is that of its centred logits."""
-        (count, outputs), back = self._outputs.shape, np.linalg.pinv(self._row_weights)
-        of_rows = super().full_gaussian()[1].reshape(count, -1, count, back.shape[1])
-        covariance = np.einsum("ar,irjs,bs->iajb", back, of_rows, back, optimize=True)
-        return self._outputs.copy(), covariance.reshape(count * outputs, -1)
+        return self._outputs.copy(), _mixed(np.linalg.pinv(self._row_weights).astype(float), super().full_gaussian()[1])
 
     def score_gaussian(self, mean: ArrayLike, covariance: ArrayLike) -> Scores:
         """What any other method's Gaussian over the outputs loses, such as a Kronecker-factored Laplace's.
@@ -46,22 +68,7 @@ class NetworkComparison(Comparison):
         `mean` is m×C. `covariance` leaves out the noise, and is mC×mC, example by example. Each example's own block
         alone, m×C×C, gives no joint score.
         """
-        return Scores(**self._ask(self._native.score_gaussian, *self._of_rows((mean, covariance))))
+        return Scores(**self._ask(self._native.score_gaussian, *self._of_rows(mean, covariance)))
 
-    def _of_rows(self, value: Any) -> Gaussian:
-        """From a Gaussian over the outputs."""
-        (mean, covariance), (count, outputs), weights = pair(value), self._outputs.shape, self._row_weights
-        means, given = finite(_plain(mean), "mean", 1, 2), finite(_plain(covariance), "covariance", 1, 2, 3)
-        if means.shape not in ((count, outputs), (count * outputs,)):
-            raise InputError(f"mean has the shape {means.shape}; give {count}×{outputs}")
-        if given.shape == (count * outputs,) * 2:
-            joint = given.reshape(count, outputs, count, outputs)
-            of_rows = np.einsum("ra,iajb,sb->irjs", weights, joint, weights, optimize=True)
-        elif given.shape == (count, outputs, outputs) or (outputs == 1 and given.shape in ((count,), (count, 1))):
-            of_rows = weights @ given.reshape(count, outputs, outputs) @ weights.T
-        else:
-            wanted = f"{count * outputs}×{count * outputs}, or {count}×{outputs}×{outputs}"
-            raise InputError(f"covariance has the shape {given.shape}; give {wanted}")
-        # The engine's rows have the network's own output taken off.
-        gaps = (means.reshape(count, outputs) - self._outputs) @ weights.T
-        return gaps.ravel(), of_rows.reshape(gaps.size, -1)
+    def _of_rows(self, mean: ArrayLike, covariance: ArrayLike) -> Gaussian:
+        return in_rows(mean, covariance, self._outputs, self._row_weights)

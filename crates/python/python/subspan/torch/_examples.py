@@ -1,16 +1,19 @@
 """Tensors, dicts and loaders, as batches that are read once."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from .._errors import InputError
 
 LABEL_KEYS = ("labels", "label")
+PIECE = 256
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,11 @@ class Batch:
         return [labels, *((key, value.shape[1:], value.dtype) for key, value in self.inputs.items())]
 
     @property
+    def is_traced(self) -> bool:
+        """Whether its inputs want gradients, which those that `read` gives never do."""
+        return any(value.requires_grad for value in self.inputs.values())
+
+    @property
     def arity(self) -> int:
         """The number of inputs that go by position, or 1 for a dict."""
         return len(self.inputs) if 0 in self.inputs else 1
@@ -47,34 +55,44 @@ class Batch:
         return sum(value.nbytes for value in self.inputs.values())
 
 
-def _tensor(value: Any, name: str) -> Tensor:
-    """A copy."""
+def _array(value: Any, name: str) -> Tensor | NDArray[Any]:
+    """No copy, unless it is sparse or a list."""
     try:
-        tensor = value.detach().to_dense().clone() if isinstance(value, Tensor) else torch.from_numpy(np.array(value))
+        array = value.detach().to_dense() if isinstance(value, Tensor) else np.asarray(value)
+        if array.ndim == 0:
+            raise ValueError("it has no axis for the examples")
+        _copy(array[:0])
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not a tensor of numbers: {error}") from None
-    if tensor.ndim == 0:
-        raise InputError(f"{name} has the shape (); give the examples along its first axis")
-    return tensor
+    return array
 
 
-def _batch(inputs: Any, labels: Any, name: str, first: int) -> Batch:
-    """Its first example has the position `first` among them all."""
+def _copy(array: Tensor | NDArray[Any]) -> Tensor:
+    return array.clone() if isinstance(array, Tensor) else torch.from_numpy(np.array(array))
+
+
+def _batches(inputs: Any, labels: Any, name: str, first: int) -> Iterator[Batch]:
+    """Copies, a piece at a time. The first example has the position `first` among them all."""
     named: dict[Any, Any] = dict(inputs) if isinstance(inputs, Mapping) else {0: inputs}
     kinds = Tensor | np.ndarray if isinstance(inputs, tuple) else Tensor
     if isinstance(inputs, tuple | list) and inputs and all(isinstance(own, kinds) for own in inputs):
         named = dict(enumerate(inputs))
     for own in [named.pop(key) for key in LABEL_KEYS if key in named]:
         labels = own if labels is None else labels
-    tensors = {key: _tensor(value, f"{name}[{key!r}]" if key else name) for key, value in named.items()}
-    batch = Batch(tensors, None if labels is None else _tensor(labels, f"the labels of {name}"))
-    counts = [len(part) for part in (*tensors.values(), batch.labels) if part is not None]
-    if not tensors or len(set(counts)) > 1:
+    arrays = {key: _array(value, f"{name}[{key!r}]" if key else name) for key, value in named.items()}
+    labels = None if labels is None else _array(labels, f"the labels of {name}")
+    counts = [len(part) for part in (*arrays.values(), labels) if part is not None]
+    if not arrays or len(set(counts)) > 1:
         raise InputError(f"the inputs and labels of {name} have {counts} examples; give each one entry an example")
-    if batch.labels is not None and not batch.labels.isfinite().all():
-        example = first + int((~batch.labels.isfinite()).nonzero()[0, 0])
-        raise InputError(f"the labels of {name}: example {example} holds NaN or an infinite value")
-    return batch
+    for start in range(0, counts[0], PIECE):
+        some = slice(start, start + PIECE)
+        batch = Batch(
+            {key: _copy(own[some]) for key, own in arrays.items()}, None if labels is None else _copy(labels[some])
+        )
+        if batch.labels is not None and not batch.labels.isfinite().all():
+            example = first + start + int((~batch.labels.isfinite()).nonzero()[0, 0])
+            raise InputError(f"the labels of {name}: example {example} holds NaN or an infinite value")
+        yield batch
 
 
 def _is_loader(given: object) -> bool:
@@ -88,7 +106,11 @@ def _is_loader(given: object) -> bool:
 
 
 def count_of(given: object) -> int | None:
-    """The number of examples, if a loader knows it beforehand."""
+    """The number of examples, if it is known beforehand."""
+    while isinstance(given, tuple | Mapping) and given:
+        given = next(iter(given.values() if isinstance(given, Mapping) else given))
+    if getattr(given, "shape", ()):
+        return len(given)  # type: ignore[arg-type]
     source = getattr(given, "sampler", None)
     return len(source) if hasattr(source, "__len__") and getattr(given, "batch_size", None) else None  # type: ignore[arg-type]
 
@@ -126,12 +148,18 @@ def read(given: Any, labels: Any, name: str, arity: int = 1) -> Iterator[Batch]:
             raise InputError(
                 f"{name} is a pair of inputs and labels, so leave y_test out; put several inputs in a dict"
             )
-        batch = _batch(inputs, labels if own_labels is None else own_labels, name, first)
-        first += len(batch)
-        if len(batch):
+        for batch in _batches(inputs, labels if own_labels is None else own_labels, name, first):
+            first += len(batch)
             yield batch
     if not first:
         raise InputError(f"{name} has no examples")
+
+
+def evenly(batches: list[Batch], most: int) -> list[Batch]:
+    """At most so many of their examples, from all along them."""
+    step, starts = -(-sum(map(len, batches)) // most), itertools.accumulate(map(len, batches), initial=0)
+    some = (batch[-start % step :: step] for batch, start in zip(batches, starts, strict=False))
+    return [batch for batch in some if len(batch)]
 
 
 def joined(batches: Sequence[Batch]) -> Batch:

@@ -13,10 +13,11 @@ from torch import Tensor, nn
 from .._arguments import Array
 from .._calls import TURN
 from .._errors import InputError
+from ._borrowing import is_stock
 from ._examples import Batch
 from ._module import MODEL_ERRORS, Module, plain_name
 
-# A model of up to this many numbers is compared in full, and probed, at every call.
+# A model of up to this many numbers is compared in full at every call, and probed if it has code of its own.
 SMALL_MODEL = 1 << 21
 # Of each tensor of a larger one, about this many are compared. They show a change through `.data`.
 SAMPLED = 1024
@@ -25,6 +26,7 @@ SETTINGS_DEPTH = 3
 MOST_SETTINGS = 256
 # Another device may take the other side of a kink, which changes a gradient by more than rounding does.
 SLOPE_TOLERANCE = 1e-2
+PLAIN = (type(None), bool, int, float, str)
 MACHINERY = vars(nn.Module()).keys() - {"_modules", "_forward_hooks", "_forward_pre_hooks"}
 
 
@@ -65,8 +67,10 @@ def _stamp(tensor: Tensor) -> tuple[int, int]:
 
 def _settings(value: Any, depth: int, seen: set[int]) -> object:
     """What a switch, a scale or a configuration holds, as far as that is quick to see."""
-    if value is None or isinstance(value, bool | int | float | str):
+    if isinstance(value, PLAIN) or (type(value) is tuple and all(isinstance(own, PLAIN) for own in value)):
         return value
+    if isinstance(value, dict) and not value:
+        return None
     if isinstance(value, Tensor):
         return _stamp(value)
     if depth == 0 or id(value) in seen or isinstance(value, nn.Module):
@@ -75,6 +79,21 @@ def _settings(value: Any, depth: int, seen: set[int]) -> object:
     held = getattr(value, "__dict__", None) or value
     parts = held.values() if isinstance(held, Mapping) else held if isinstance(held, list | tuple | set) else [id(held)]
     return [_settings(part, depth - 1, seen) for part in itertools.islice(parts, MOST_SETTINGS)]
+
+
+def _attributes(layers: list[nn.Module]) -> list[object]:
+    seen: set[int] = set()
+    return [
+        value if isinstance(value, PLAIN) else _settings(value, SETTINGS_DEPTH, seen)
+        for layer in layers
+        for name, value in vars(layer).items()
+        if name not in MACHINERY
+    ]
+
+
+def _tensors(layers: list[nn.Module]) -> list[Tensor]:
+    tables = (table for layer in layers for table in (layer._parameters, layer._buffers))
+    return [own for table in tables for own in table.values() if own is not None]
 
 
 def _made_up(like: Tensor, generator: torch.Generator) -> Tensor:
@@ -160,33 +179,20 @@ class Identity:
 
     def __init__(self, module: Module, probe: Probe | None) -> None:
         self.module, self.probe, self.checksum = module, probe, checksum(module.model)
-        self._is_small = sum(own.numel() for own in self._tensors()) <= SMALL_MODEL
-        self._remember()
-
-    def _tensors(self) -> list[Tensor]:
-        tables = (table for layer in self.module.model.modules() for table in (layer._parameters, layer._buffers))
-        return [own for table in tables for own in table.values() if own is not None]
+        layers = list(module.model.modules())
+        self._is_small = sum(own.numel() for own in _tensors(layers)) <= SMALL_MODEL
+        self._remember(layers)
 
     def _samples(self, tensors: list[Tensor]) -> list[Tensor]:
         parts = [part for own in tensors for part in _numbers(own)]
         return parts if self._is_small else [part[:: len(part) // SAMPLED | 1] for part in parts]
 
-    def _layers(self) -> list[object]:
-        seen: set[int] = set()
-        return [
-            _settings(value, SETTINGS_DEPTH, seen)
-            for layer in self.module.model.modules()
-            for name, value in vars(layer).items()
-            if name not in MACHINERY
-        ]
-
-    def _remember(self) -> None:
-        tensors = self._tensors()
-        self._stamps, self._known_layers = list(map(_stamp, tensors)), self._layers()
+    def _remember(self, layers: list[nn.Module]) -> None:
+        tensors = _tensors(layers)
+        self._stamps, self._known_settings = list(map(_stamp, tensors)), _attributes(layers)
         self._known_samples = [own.clone() for own in self._samples(tensors)]
 
-    def _has_same_tensors(self) -> bool:
-        tensors = self._tensors()
+    def _are_same(self, tensors: list[Tensor]) -> bool:
         return list(map(_stamp, tensors)) == self._stamps and all(
             own.device == known.device and own.equal(known)
             for own, known in zip(self._samples(tensors), self._known_samples, strict=True)
@@ -194,14 +200,16 @@ class Identity:
 
     def check(self) -> None:
         with TURN:
-            has_same_tensors = self._has_same_tensors()
+            layers = list(self.module.model.modules())
+            has_same_tensors = self._are_same(_tensors(layers))
             if not has_same_tensors and checksum(self.module.model) != self.checksum:
                 raise InputError("the model's weights have changed since it was linearised; linearise it again")
-            looks_same = has_same_tensors and self._layers() == self._known_layers
-            if self.probe and (self._is_small or not looks_same) and not self.probe.fits(self.module, not looks_same):
+            looks_same = has_same_tensors and _attributes(layers) == self._known_settings
+            is_due = not looks_same or (self._is_small and not all(map(is_stock, layers)))
+            if self.probe and is_due and not self.probe.fits(self.module, not looks_same):
                 raise InputError(
                     "the model computes another function than when it was linearised, though its weights are the "
                     "same; switch its adapter, scale or other setting back, or linearise it again"
                 )
             if not looks_same:
-                self._remember()
+                self._remember(layers)

@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -10,20 +10,23 @@ from torch import Tensor
 from .._arguments import Array
 from .._native import check_interrupted
 from ._examples import Batch
-from ._gradients import Blocks, Differentiator
+from ._gradients import Blocks, Differentiator, Weigh
 
 
 class Part:
     """One batch. Its blocks are kept if there is room, and else worked out again for each product."""
 
-    def __init__(self, differentiator: Differentiator, batch: Batch, weigh: Callable[[Tensor], Tensor]) -> None:
-        """`weigh` takes the outputs to the n × r × C weights of the rows."""
-        self.differentiator, self.batch, self.outputs = differentiator, batch, differentiator.forward(batch)
-        self.weigh = weigh
+    def __init__(self, differentiator: Differentiator, batch: Batch, weigh: Weigh) -> None:
+        self.differentiator, self.batch, self.weigh = differentiator, batch, weigh
+        self.outputs, self.noises = differentiator.forward(batch)
         self.kept: Blocks | None = None
 
     def blocks(self) -> Blocks:
-        return self.differentiator.blocks(self.batch, self.weigh(self.outputs)) if self.kept is None else self.kept
+        return (
+            self.differentiator.blocks(self.batch, self.weigh(self.outputs, self.noises))
+            if self.kept is None
+            else self.kept
+        )
 
 
 class Jacobian:
@@ -42,6 +45,11 @@ class Jacobian:
     @property
     def outputs(self) -> Array:
         return torch.cat([part.outputs for part in self.parts]).numpy()
+
+    @property
+    def noises(self) -> Tensor | None:
+        own = [part.noises for part in self.parts if part.noises is not None]
+        return torch.cat(own) if own else None
 
     def _each(self, first: int, end: int) -> Iterator[tuple[slice, Blocks]]:
         """The parts that hold any of these rows, with all the rows of each."""

@@ -2,8 +2,8 @@
 
 import inspect
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from difflib import get_close_matches
 from typing import Any
 
@@ -80,6 +80,15 @@ class Module:
         """The rounding error of its coarsest dtype."""
         for dtype in {weight.dtype for weight in model.parameters() if weight.is_floating_point()}:
             self.note_dtype(dtype)
+        names = {id(weight): name for name, weight in self.weights.items()}
+        held = {
+            layer: {own: names[id(at)] for own, at in layer._parameters.items() if id(at) in names}
+            for layer in model.modules()
+        }
+        self.holders = {layer: own for layer, own in held.items() if own}
+        """The layers that hold chosen weights, with their own name for each, and the model's."""
+        self.fewest = 2
+        """The smallest batch. A lone example is run twice over, unless the model proves not to squeeze its axis."""
         self._written: list[tuple[nn.Module, str]] = []
         self._cast: set[tuple[str | int, torch.dtype]] = set()
 
@@ -109,8 +118,35 @@ class Module:
         parameters = inspect.signature(_unwrapped(self.model).forward).parameters.values()
         return sum(own.default is own.empty and own.kind <= own.POSITIONAL_OR_KEYWORD for own in parameters)
 
+    @property
+    def working_dtype(self) -> torch.dtype:
+        """That of a batch's products, where those are summed in 64 bits."""
+        return torch.float64 if any(own.dtype == torch.float64 for own in self.weights.values()) else torch.float32
+
     def widened(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.store).double()
+
+    def flat_weights(self) -> Tensor:
+        return torch.cat([self.widened(own.detach()).flatten() for own in self.weights.values()])
+
+    def squared_weights(self) -> float:
+        return sum(float(self.widened(own.detach()).square().sum()) for own in self.weights.values())
+
+    @contextmanager
+    def standing_in(self, others: Mapping[str, Any]) -> Iterator[None]:
+        """While it is borrowed, puts other tensors in the places of some chosen weights."""
+
+        def put(weights: dict[str, Any]) -> None:
+            self.weights = weights
+            for layer, names in self.holders.items():
+                layer._parameters.update({own: weights[name] for own, name in names.items()})
+
+        trained = self.weights
+        try:
+            put({**trained, **others})
+            yield
+        finally:
+            put(trained)
 
     def find_written_buffers(self, batch: Batch) -> None:
         """From now on the model gets copies of the buffers that it writes to, such as a counter or an observer's."""
@@ -124,8 +160,8 @@ class Module:
         return outputs.reshape(len(outputs), -1)[: len(batch)]
 
     def returned(self, batch: Batch) -> Sequence[Any]:
-        """The outputs come first. A lone example is run twice over, since some models squeeze its axis away."""
-        given = batch[[0, 0]] if len(batch) == 1 else batch
+        """The outputs come first."""
+        given = batch[[0, 0]] if len(batch) < self.fewest else batch
         returned = self._call_with_any_floats(given)
         if isinstance(returned, Mapping):
             returned = returned.get("logits", returned)
@@ -135,7 +171,7 @@ class Module:
             raise InputError(f"the model returned a {type(returned[0]).__name__}; return a real tensor, or .logits")
         if returned[0].shape[:1] != (len(given),):
             raise InputError(f"the model returned the shape {tuple(returned[0].shape)} for {len(given)} examples")
-        return returned  # type: ignore[no-any-return]
+        return returned
 
     def _call_with_any_floats(self, batch: Batch) -> Any:
         """Inputs keep their dtype. Only one that the model refuses so, such as NumPy's float64, gets the weights'."""
@@ -165,7 +201,7 @@ class Module:
             for key, value in batch.inputs.items()
         }
         model = _unwrapped(self.model)
-        with copied_buffers(self._written), WithoutHooks():
+        with copied_buffers(self._written), nullcontext() if self.borrowed.is_plain else WithoutHooks():
             if 0 in inputs:
                 return model(*inputs.values())
             return model(**inputs) if self._takes_keywords(inputs) else model(inputs)

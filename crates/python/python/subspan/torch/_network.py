@@ -1,57 +1,50 @@
 """A trained network, linearised around its weights."""
 
-import itertools
-import numbers
+import copy
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from .. import _native
-from .._against import Gaussian, labelled
-from .._arguments import Array, as_json, whole_number
+from .._against import Gaussian, labelled, pair
+from .._arguments import as_json, whole_number
 from .._calls import call
 from .._errors import InputError, warn
 from .._experiments import Sd, conclude
-from .._plugins import Kinds
+from .._plugins import REGISTERED, Kinds
 from .._results import Results
 from ._comparison import NetworkComparison
-from ._examples import Batch, count_of, read
+from ._covariance import Covariance
+from ._examples import Batch, count_of, evenly, read
+from ._fit import check_room, fitted
 from ._identity import Identity, Probe
 from ._jacobian import Jacobian, Part
 from ._linearised import Linearised, peeked
 from ._module import Module, Parameters
-from ._posterior import USUAL_MEMORY_GB, Posterior
-from ._prediction import Prediction, warn_if_blurred
-from ._projections import Projection, Trajectory, given_basis, last_layer, subnetwork
+from ._passes import Passes
+from ._posterior import Posterior
+from ._prediction import CHECKED_EXAMPLES, Link, Prediction, checked_link, warn_if_blurred
+from ._projections import Projection, Trajectory, given_basis, kronecker, last_layer, subnetwork
+from ._ranks import Ranks
+from ._settings import USUAL_MEMORY_GB, Likelihood, Settings, changed_sds
+from ._subspaces import Dense
 
 USUAL = ("pca", "gaussian", "sparse", "countsketch", "last-layer", "subnetwork", "optimal")
 # The exact model predicts about this many rows at once.
 QUERY_ROWS = 2048
-CHECKED_EXAMPLES = 100
-
-
-def _positive(value: object, name: str) -> float:
-    if isinstance(value, Tensor) and value.numel() == 1:
-        value = value.item()
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 1e-150 <= float(value) <= 1e150:
-        raise InputError(f"{name} is {value!r}; give a positive number")
-    return float(value)
-
-
-def _given_sd(value: object, name: str) -> float | None:
-    return None if value is None or (isinstance(value, str) and value == "auto") else _positive(value, name)
 
 
 class _NetworkKinds(Kinds):
     """With the projections that only a network has."""
 
-    def __init__(self, network: "Network") -> None:
+    def __init__(self, network: "Network", seed: int = 0, test: Iterable[Batch] = ()) -> None:
         super().__init__()
         self.module = network._module
-        for plugin in network._own_plugins:
+        for plugin in (*network._own_plugins, kronecker(lambda: network._passes(seed), list(test))):
             self.plugins.setdefault((False, plugin.name), plugin)
         self.trajectories = 0
 
@@ -68,7 +61,8 @@ class _NetworkKinds(Kinds):
         return super().table(keys)
 
     def tables(self, given: Any) -> list[dict[str, Any]]:
-        return super().tables([given] if isinstance(given, np.ndarray | Tensor) else given)
+        listed: Any = [given] if isinstance(given, np.ndarray | Tensor) else given
+        return super().tables(listed)
 
 
 class Network:
@@ -79,7 +73,7 @@ class Network:
     Args:
         model: Any module that autograd can differentiate. It returns a tensor, or something with `.logits`.
         train: A `DataLoader`, or a pair of inputs and labels. Inputs may be a dict of tensors. It is read once.
-        likelihood: "regression" or "classification". One logit stands for two classes.
+        likelihood: "regression", "classification", or "heteroscedastic" for a model that returns (mean, variance).
         noise_sd: σ, for a regression. "auto" chooses it by the evidence.
         prior_sd: λ, the sd of the prior on each weight, likewise.
         parameters: The weights: names of parameters or submodules. By default all that require a gradient.
@@ -90,48 +84,46 @@ class Network:
         self,
         model: nn.Module,
         train: Any,
-        likelihood: Literal["regression", "classification"],
+        likelihood: Likelihood,
         *,
         noise_sd: Sd | None = "auto",
         prior_sd: Sd | None = "auto",
         parameters: Parameters = None,
         memory_gb: float = USUAL_MEMORY_GB,
     ) -> None:
-        if likelihood not in ("regression", "classification"):
-            raise InputError(f'likelihood is {likelihood!r}; give "regression" or "classification"')
-        noise, prior = _given_sd(noise_sd, "noise_sd"), _given_sd(prior_sd, "prior_sd")
-        is_classification = likelihood == "classification"
-        if is_classification and noise is not None:
-            raise InputError("a classification has no noise_sd; leave it out")
-        self._module, self._memory_gb = Module(model, parameters), _positive(memory_gb, "memory_gb")
+        settings = Settings.of(likelihood, noise_sd, prior_sd, memory_gb)
+        self._module, self._memory_gb = Module(model, parameters), settings.memory_gb
         first, batches = peeked(train, "train")
-        self._linearised = Linearised(self._module, is_classification, first, "train", self._memory_gb)
+        self._linearised = Linearised(self._module, settings.likelihood, first, "train", self._memory_gb)
         self._linearised.check_assumptions()
         self._identity = Identity(self._module, Probe.like(self._module, first))
         examples = self._linearised.collect(batches, "train", count_of(train))
-        labels = self._linearised.labels(examples, "train")
-        if labels is None:
-            raise InputError("train has no labels; give a pair of inputs and labels, or a loader of such pairs")
-        self._labels, self._train = labels, self._linearised.jacobian(examples, "train", "train")
+        self._labels = self._linearised.required_labels(examples, "train")
+        self._train = self._linearised.jacobian(examples, "train", "train")
         self._check_used()
-        self._rows = _native.Rows(self._train, self._memory_gb, None, None)
-        noise = 1.0 if is_classification else noise
-        self._sds = (noise, prior) if noise and prior else self._evidence.maximise(noise, prior)
-        if not (noise and prior):
-            warn(self._evidence.warnings(self._sds))
-        if is_classification and prior is None:
+        self._rows = _native.Rows(self._train, self._memory_gb)
+        self._sds = self._chosen_sds(settings.noise, settings.prior)
+        if self._linearised.is_classification and settings.prior is None:
             self._check_probabilities(examples)
+
+    def _chosen_sds(self, noise: float | None, prior: float | None) -> tuple[float, float]:
+        if noise and prior:
+            return noise, prior
+        sds = self._evidence.maximise(noise, prior)
+        warn(self._evidence.warnings(sds))
+        return sds
+
+    def _changed_sds(self, noise_sd: Sd | None, prior_sd: Sd | None) -> tuple[float, float]:
+        return self._chosen_sds(*changed_sds(self._linearised.likelihood_name, self._sds, noise_sd, prior_sd))
 
     @property
     def noise_sd(self) -> float | None:
-        """σ. None for a classification. A new value holds for the calls that follow."""
-        return None if self._linearised.is_classification else self._sds[0]
+        """σ. None unless the likelihood is "regression". A new value holds for the calls that follow."""
+        return self._sds[0] if self._linearised.likelihood_name == "regression" else None
 
     @noise_sd.setter
     def noise_sd(self, value: float) -> None:
-        if self._linearised.is_classification:
-            raise InputError("a classification has no noise_sd")
-        self._sds = _positive(value, "noise_sd"), self._sds[1]
+        self._sds = self._changed_sds(value, None)
 
     @property
     def prior_sd(self) -> float:
@@ -140,24 +132,26 @@ class Network:
 
     @prior_sd.setter
     def prior_sd(self, value: float) -> None:
-        self._sds = self._sds[0], _positive(value, "prior_sd")
+        self._sds = self._changed_sds(None, value)
+
+    def with_sds(self, *, prior_sd: Sd | None = None, noise_sd: Sd | None = None) -> "Network":
+        """Another network on the same gradients. An sd that is left out stays, and "auto" is by the evidence."""
+        sds, other = self._changed_sds(noise_sd, prior_sd), copy.copy(self)
+        other._sds = sds
+        return other
+
+    def _passes(self, seed: int) -> Passes:
+        examples = [part.batch for part in self._train.parts]
+        return Passes(self._linearised, examples, iter(examples), Ranks(False), seed)
 
     def _check_probabilities(self, examples: list[Batch]) -> None:
         """With few examples, the evidence may choose a prior so wide that it blurs the classes."""
-        step = -(-len(self._labels) // CHECKED_EXAMPLES)
-        starts = itertools.accumulate(map(len, examples), initial=0)
-        some = [batch[-start % step :: step] for batch, start in zip(examples, starts, strict=False)]
-        warn_if_blurred(self._predict(filter(len, some), 0), self._labels[::step, 0], self.prior_sd)
+        some = evenly(examples, CHECKED_EXAMPLES)
+        warn_if_blurred(self._predict(some, 0), some, self.prior_sd)
 
     def _check_used(self) -> None:
         kept = [part.kept for part in self._train.parts if part.kept is not None]
-        used = {name for blocks in kept or [self._train.parts[0].blocks()] for name in blocks}
-        unused = [name for name in self._module.weights if name not in used]
-        if not used:
-            raise InputError("the model's outputs do not depend on the chosen weights")
-        if unused:
-            named = ", ".join(unused[:3]) + (f" and {len(unused) - 3} more" if unused[3:] else "")
-            warn([f"no gradient reaches {named}, as when a layer is unused or runs under a reentrant checkpoint"])
+        self._linearised.check_used({name for blocks in kept or [self._train.parts[0].blocks()] for name in blocks})
 
     @property
     def parameter_names(self) -> list[str]:
@@ -172,9 +166,9 @@ class Network:
     @cached_property
     def _evidence(self) -> _native.Evidence:
         self._identity.check()
-        squares = sum(float(own.detach().cpu().double().square().sum()) for own in self._module.weights.values())
+        misfit = float(self._linearised.misfit(torch.from_numpy(self._train.outputs), self._train.noises, self._labels))
         with call() as how:
-            return self._rows.evidence(how, self._linearised.likelihood, self._train.outputs, self._labels, squares)
+            return self._rows.evidence(how, self._linearised.likelihood, misfit, self._module.squared_weights())
 
     @property
     def log_evidence(self) -> float:
@@ -186,25 +180,25 @@ class Network:
     def _own_plugins(self) -> list[Any]:
         return [last_layer(self._module, self._train, self._memory_gb), subnetwork(self._train)]
 
-    def _test_rows(self, inputs: Any, given: Any, name: str, seed: int | None) -> tuple[_native.Rows, Array]:
-        """Also gives the outputs. Without a `seed`, any labels are ignored."""
+    def _test_rows(self, inputs: Any, given: Any, name: str, seed: int | None) -> tuple[_native.Rows, Jacobian]:
+        """Without a `seed`, any labels are ignored."""
         examples = self._linearised.examples(inputs, given, name)
         labels = None if seed is None else self._linearised.labels(examples, name)
         rows = self._linearised.jacobian(examples, "test", name)
-        outputs, residuals, classes = rows.outputs, None, None
-        if labels is not None and seed is not None and self.noise_sd is None:
-            classes = outputs, labels[:, 0].astype(int).tolist(), seed
+        sds, residuals, classes = None if rows.noises is None else rows.noises.sqrt().numpy().ravel(), None, None
+        if labels is not None and seed is not None and self._linearised.is_classification:
+            classes = rows.outputs, labels[:, 0].astype(int).tolist(), seed
         elif labels is not None:
-            residuals = (labels - outputs).ravel()
-        return _native.Rows(rows, self._memory_gb, residuals, classes), outputs
+            residuals = (labels - rows.outputs).ravel() / (1 if sds is None else sds)
+        return _native.Rows(rows, self._memory_gb, residuals, classes, [] if sds is None else sds.tolist()), rows
 
     def _problem(self, test: _native.Rows, reference: Any) -> _native.Comparison:
         rows = None if reference is None else self._test_rows(reference, None, "reference", None)[0]
         return self._rows.at(test, rows, self._linearised.likelihood, self._sds)
 
-    def _comparison(self, test: _native.Rows, outputs: Array, reference: Any) -> NetworkComparison:
-        native = self._problem(test, reference)
-        weights = self._linearised.likelihood.test_weights()
+    def _comparison(self, test: _native.Rows, rows: Jacobian, reference: Any) -> NetworkComparison:
+        native, outputs = self._problem(test, reference), rows.outputs
+        weights = self._linearised.weights(torch.from_numpy(outputs), rows.noises, "test").numpy()
         return NetworkComparison(native, self._identity.check, lambda: _NetworkKinds(self), outputs, weights)
 
     def at(self, x_test: Any, y_test: Any = None, *, reference: Any = None, seed: int = 0) -> NetworkComparison:
@@ -233,58 +227,62 @@ class Network:
             y_test: Their labels, for the held-out scores.
             reference: Unlabelled inputs like those to come, for `optimal-reference`.
             k: The subspace sizes. By default 1, 2, 5, 10, 20 and 50.
-            projections: Any that need no labels, "last-layer", "subnetwork", or a `trajectory(...)`.
+            projections: Any that need no labels, "kronecker", "last-layer", "subnetwork", or a `trajectory(...)`.
             against: Other methods to rank, by name. Each is a `Posterior`, or a pair as `score_gaussian` takes it.
         """
         usual = [*USUAL, *([] if reference is None else ["optimal-reference"])]
         self._identity.check()
-        kinds = _NetworkKinds(self)
+        # A loader is read only once, since it may shuffle.
+        seed, examples = whole_number(seed, "seed", 0), self._linearised.examples(x_test, y_test, "x_test")
+        kinds = _NetworkKinds(self, seed, examples)
         named: Any = usual if projections is None else projections
         keys = {
             "title": "Subspaces of the weights",
             "k": k,
             "trials": trials,
-            "seed": whole_number(seed, "seed", 0),
+            "seed": seed,
             "tolerance": tolerance,
             "metrics": [metrics] if isinstance(metrics, str) else metrics,
             "memory_gb": self._memory_gb,
             "projection": kinds.tables(named),
             "data": {},
         }
-        # A loader is read only once, since it may shuffle.
-        settings, examples = as_json(keys), self._linearised.examples(x_test, y_test, "x_test")
-        comparison = self.at(examples, reference=reference, seed=seed)
+        settings, comparison = as_json(keys), self.at(examples, reference=reference, seed=seed)
 
         def gaussian(other: Any) -> Gaussian:
             if not isinstance(other, Posterior):
-                return comparison._of_rows(other)
+                return comparison._of_rows(*pair(other))
             if comparison._outputs.size > _native.largest_square(self._memory_gb):
                 raise InputError(
                     "its joint covariance would not fit in memory_gb; give its predict's mean and covariance"
                 )
-            return comparison._of_rows(other._gaussian(examples))
+            prediction = other.predict(examples, joint=True)
+            return comparison._of_rows(prediction.mean, prediction.joint_covariance)
 
         others = labelled(against, gaussian)
         with call() as how:
             outcome = _native.compare(how, kinds.native(), settings, {}, comparison._native, others)
         return conclude(*outcome)
 
-    def predict(self, x: Any, *, seed: int = 0) -> Prediction:
-        """The exact posterior's prediction of any number of examples. `seed` is for the class probabilities."""
+    def predict(self, x: Any, *, seed: int = 0, link: Link = "mc") -> Prediction:
+        """The exact posterior's prediction of any number of examples. The rest is for class probabilities."""
         self._identity.check()
-        return self._predict(read(x, None, "x", self._linearised.arity), whole_number(seed, "seed", 0))
+        return self._predict(
+            read(x, None, "x", self._linearised.arity), whole_number(seed, "seed", 0), checked_link(link)
+        )
 
-    def _predict(self, batches: Iterable[Batch], seed: int) -> Prediction:
+    def _predict(self, batches: Iterable[Batch], seed: int, link: Link = "mc") -> Prediction:
         outputs = self._linearised.outputs
         # With more rows than weights, the engine would factorise the larger of the two Gram matrices.
         most = max(1, min(QUERY_ROWS, max(self._module.size, QUERY_ROWS // 8)) // outputs)
-        means, blocks, warnings = [], [], []
+        means, blocks, warnings, noises = [], [], [], []
 
         def predict_all(parts: list[Part]) -> None:
             rows = Jacobian(parts, outputs)
             with call() as how:
-                own, warning = self._rows.blocks(how, _native.Rows(rows, self._memory_gb, None, None), self._sds)
+                own, warning = self._rows.blocks(how, _native.Rows(rows, self._memory_gb), self._sds)
             means.append(rows.outputs)
+            noises.extend([] if rows.noises is None else [rows.noises.sqrt().numpy()])
             blocks.append(own.reshape(-1, outputs, outputs))
             warnings.extend([warning] if warning else [])
 
@@ -297,14 +295,22 @@ class Network:
             waiting.append(part)
         predict_all(waiting)
         warn(warnings[:1])
-        return Prediction(np.concatenate(means), np.concatenate(blocks), self.noise_sd, seed)
+        noise_sd = np.concatenate(noises) if noises else self.noise_sd
+        return Prediction(np.concatenate(means), np.concatenate(blocks), noise_sd, seed, link)
 
     def fit(self, projection: Projection, k: int, *, reference: Any = None, seed: int = 0, **options: Any) -> Posterior:
         """The posterior in one subspace, to deploy. `options` are the projection's, and `seed` that of its draw."""
         self._identity.check()
         kinds, sizes = _NetworkKinds(self), (whole_number(k, "k", 1), whole_number(seed, "seed", 0))
         keys, known = kinds.table(projection) | options, kinds.native()
-        if known.is_yardstick(as_json(keys)):
+        reads, likelihood = known.reads(as_json(keys)), self._linearised.likelihood_name
+        if reference is not None and "reference_inputs" not in reads:
+            warn([f'{keys["kind"]} does not read reference, so that is not used; "optimal-reference" does'])
+        if keys == {"kind": "kronecker"} and (False, "kronecker") not in REGISTERED:
+            size, settings = min(sizes[0], self._module.size), Settings(likelihood, *self._sds, self._memory_gb)
+            check_room(self._module, "kronecker", size, self._memory_gb)
+            return fitted(self._passes(sizes[1]), self._identity, "kronecker", size, False, settings)[0]
+        if "test_inputs" in reads:
             raise InputError(
                 f"{keys['kind']} is built on test inputs, so it cannot be deployed; "
                 'use "optimal-reference", with inputs like those to come as reference='
@@ -316,7 +322,9 @@ class Network:
             root, warning = self._rows.covariance_root(how, basis, self._sds)
         warn([warning] if warning else [])
         name = str(keys.get("label", keys["kind"]))
-        return Posterior(self._identity, name, basis, root, (self.noise_sd, self.prior_sd), seed)
+        return Posterior(
+            self._identity, likelihood, name, Covariance(Dense(self._module, basis), root, self._sds), seed
+        )
 
     def __repr__(self) -> str:
         return f"<subspan.torch.Network: {len(self._labels):,} training examples, {self.weight_count:,} weights>"

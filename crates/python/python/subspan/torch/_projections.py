@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -17,8 +17,14 @@ from .._errors import InputError
 from .._options import Options
 from .._plugins import Plugin
 from .._view import View
+from ._axes import Axes
+from ._examples import Batch
+from ._gradients import Rows
 from ._jacobian import Jacobian
+from ._kronecker import axis_squares, largest, layer_axes
 from ._module import Module, plain_name
+from ._passes import Passes
+from ._subspaces import Kronecker
 
 Checkpoint = Mapping[str, Tensor] | nn.Module | Tensor | Array | str | os.PathLike[str]
 
@@ -35,7 +41,7 @@ def _plugin(name: str, basis: Callable[[int], Array], largest_k: int | None, is_
 def last_layer(module: Module, train: Jacobian, memory_gb: float) -> Plugin:
     """PCA within the last layer. With all of that layer's weights it is the usual last-layer posterior."""
     own = Jacobian(train.parts, train.block, module.last_layer(train.parts[0].batch, train.parts[0].blocks()))
-    rows = _native.Rows(own, memory_gb, None, None)
+    rows = _native.Rows(own, memory_gb)
 
     def basis(k: int) -> Array:
         with call() as how:
@@ -59,11 +65,60 @@ def subnetwork(train: Jacobian) -> Plugin:
     return _plugin("subnetwork", basis, None)
 
 
-def given_basis(given: Array | Tensor, module: Module) -> Plugin:
-    """Its first k columns, as they are."""
+def kronecker(passes: Callable[[], Passes], test: list[Batch]) -> Plugin:
+    """The Kronecker subspace alone, with its axes in order. It is scored by its images, at the `test` examples."""
+
+    @cache
+    def ranked() -> tuple[Passes, Axes, Tensor]:
+        own = passes()
+        sample = own.sample()[0]
+        axes = layer_axes(own, sample)
+        return own, axes, axis_squares(own, sample, axes)
+
+    def first(k: int) -> tuple[Kronecker, Tensor]:
+        """Also gives each axis's place in it."""
+        chosen, order = largest(ranked()[2], k).sort()
+        return Kronecker(ranked()[1], chosen), order.argsort()
+
+    def basis(k: int) -> Array:
+        subspace, places = first(k)
+        return subspace.basis()[:, places.cpu().numpy()]
+
+    def images(k: int) -> tuple[Array, Array]:
+        (subspace, places), own = first(k), ranked()[0]
+
+        def of(rows: Rows) -> Tensor:
+            return (
+                subspace.images(rows, subspace.axes.rotated(rows.blocks), torch.float64)[places]
+                .transpose(0, 2)
+                .flatten(0, 1)
+            )
+
+        train: list[Tensor] = []
+
+        def add(rows: Rows) -> None:
+            train.append(of(rows))
+            # The triangle of a QR has the same Gram matrix, for its first columns too.
+            if sum(map(len, train)) > 3 * k:
+                train[:] = [torch.linalg.qr(torch.cat(train), "r")[1]]
+
+        own.over_all("the Kronecker subspace", add)
+        tested = torch.cat([of(rows) for rows in own.linearised.stream_as("test", test, "x_test")])
+        return torch.cat(train).cpu().numpy(), tested.cpu().numpy()
+
+    return replace(_plugin("kronecker", basis, None), images=images if test else None)
+
+
+def checked_basis(given: Array | Tensor, module: Module) -> Array:
     basis = columns(given.detach().cpu().double() if isinstance(given, Tensor) else given, "the basis")
     if len(basis) != module.size:
         raise InputError(f"the basis has {len(basis)} rows, but the network has {module.size} weights")
+    return basis
+
+
+def given_basis(given: Array | Tensor, module: Module) -> Plugin:
+    """Its first k columns, as they are."""
+    basis = checked_basis(given, module)
     return _plugin("custom", lambda k: basis[:, :k], basis.shape[1], is_elsewhere=True)
 
 

@@ -100,4 +100,4 @@ def summed(uses: list[Block]) -> Block | None:
     gradients, inputs = first.parts
     if uses[1:]:
         gradients, inputs = (torch.cat([use.parts[part] for use in uses], 2 - part) for part in (0, 1))
-    return Lookup(gradients, inputs, first.height) if isinstance(first, Lookup) else Outer(gradients, inputs).smallest()
+    return Lookup(gradients, inputs, first.height) if isinstance(first, Lookup) else Outer(gradients, inputs)

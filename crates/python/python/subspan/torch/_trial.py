@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from .._errors import InputError, warn
 from ._examples import Batch
-from ._module import Module
+from ._module import MODEL_ERRORS, Module
 
 # A rare dropout may spare a few examples several times over.
 REPEATS = 32
@@ -49,6 +49,7 @@ class Trial:
             allowed = self._allowed_gap(outputs)
             self._check_repeatable(allowed)
             self._check_each_alone(allowed)
+            module.fewest = 1 if self._takes_lone_examples(allowed) else 2
 
     def _watch(self, _: nn.Module, __: Any, output: Any) -> None:
         if isinstance(output, Tensor) and output.is_floating_point():
@@ -94,6 +95,14 @@ class Trial:
                 "the model's output for an example depends on the others in its batch, as under batch normalisation "
                 "without running statistics, or in a layer that lacks batch_first=True"
             )
+
+    def _takes_lone_examples(self, allowed: float) -> bool:
+        self.module.fewest = 1
+        try:
+            alone = torch.cat([self.module.returned(self.few[[example]])[0] for example in range(len(self.few))])
+        except (InputError, *MODEL_ERRORS):
+            return False
+        return alone.shape[1:] == self.output_shape and self._gap(alone.reshape(len(alone), -1)) <= allowed
 
     def check_logits(self) -> None:
         outputs = self.outputs
