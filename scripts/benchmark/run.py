@@ -18,6 +18,7 @@ from measure import Measured, in_turn, once
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 NETWORKS = ROOT / "scripts/networks/benchmark.py"
+STREAMED = ROOT / "scripts/networks/streamed.py"
 
 SWEEP = """trials = 10000
 k = 5
@@ -70,6 +71,10 @@ def timed_within(measured: Measured) -> Measured:
     """By the last number that it printed, which leaves out starting Python and training the network."""
     measured.seconds = float(measured.output.split()[-1])
     return measured
+
+
+def numbers(measured: Measured) -> list[float]:
+    return [float(word) for word in measured.output.split()]
 
 
 def agree(what, got, expected, allowed):
@@ -253,15 +258,71 @@ class Benchmarks:
         agree("optimal's kl, beside the floor", optimal, floor, 1e-6 * floor)
         yield "ResNet-18, three projections", own, "", "", "under 8 GB", own.megabytes < 8000
 
+    def digits(self) -> Iterator[tuple]:
+        file = self.folder / "lenet.pt"
+        once(peer(NETWORKS, "make", file))
+        own, its, alone, floor = numbers(once(peer(STREAMED, "digits", file)))
+        result = f"{its / own:.0f}× closer; alone, kl {alone:.3g} beside a floor of {floor:.3g}"
+        yield "LeNet, `kronecker` at k = 1,000", f"kl {own:.3g}", f"kl {its:.3g}", result, "kl under 1", own < 1
+
+    def fashion(self) -> Iterator[tuple]:
+        (data,) = numbers(once(peer(STREAMED, "make", self.folder)))
+        tenth, own = (timed_within(once(peer(STREAMED, "fit", self.folder, 2000, n))) for n in (6000, 60000))
+        its = timed_within(once(peer(STREAMED, "peer", self.folder)))
+        (own_nll, own_each, _), (its_nll, its_each, _) = numbers(own), numbers(its)
+        agree("the NLL on Fashion-MNIST", own_nll, its_nll, 0.1 * its_nll)
+        ratio, speed = own.seconds / its.seconds, its_each / own_each
+        met = ratio <= 1.5 and own.megabytes < 2000
+        yield "Fashion-MNIST, k = 2,000", own, its, f"{ratio:.2f}× the time", "1.5×, under 2 GB", met
+        each = (f"{1000 * seconds:.2f} ms" for seconds in (own_each, its_each))
+        yield "Each prediction", *each, f"{speed:.1f}× as fast", "5×", speed >= 5
+        time, memory = own.seconds / tenth.seconds, (own.megabytes - data) / (tenth.megabytes - data)
+        result = f"all take {time:.1f}× the time, {memory:.2f}× the memory"
+        yield "A tenth of those images", tenth, "", result, "11×, 1.2×", time <= 11 and memory <= 1.2
+
+    def audit(self) -> Iterator[tuple]:
+        if not (self.folder / "peer.npy").exists():
+            for verb, *more in (("make",), ("fit", 2000, 60000), ("peer",)):
+                once(peer(STREAMED, verb, self.folder, *more))
+        yield "Fashion-MNIST, k = 4,000", timed_within(once(peer(STREAMED, "fit", self.folder, 4000, 60000))), "", "", "", None
+        own = timed_within(once(peer(STREAMED, "audit", self.folder)))
+        passes, gap, *kls, plain, turned, _ = numbers(own)
+        result = f"within {gap:.2%} in {passes:.0f} passes"
+        yield "The audit of k = 2,000", own, "", result, "1% in 20", gap <= 0.01 and passes <= 20
+        for k, pair, target in (("2,000", kls[:2], 5), ("4,000", kls[2:], 20)):
+            gains = plain / pair[0], turned / pair[1]
+            cells = "{:.3g} and {:.3g}".format(*pair), f"{plain:.3g} and {turned:.3g}", "{:.1f}× and {:.1f}× closer".format(*gains)
+            yield f"`kl_pointwise` at k = {k}, plain and turned", *cells, f"{target}×", min(gains) >= target
+
+    def heads(self) -> Iterator[tuple]:
+        if not (self.folder / "fashion.pt").exists():
+            once(peer(STREAMED, "make", self.folder))
+        both = numbers(once(peer(STREAMED, "head", self.folder)))
+        (own_nll, *own), (its_nll, *its) = both[:6], both[6:]
+        agree("the NLL of the last layer's posterior", own_nll, its_nll, 0.1 * its_nll)
+        works = ["Fashion-MNIST's last layer, the fit"]
+        works += [f"Predicting {count}, by {link}" for link in ("probit", "draws") for count in (1, 256)]
+        text = "DistilBERT's head, predicting 1", *numbers(once(peer(STREAMED, "text")))
+        for work, *times in [*zip(works, own, its, strict=True), text]:
+            cells = (f"{each:.2f} s" if each > 1 else f"{1000 * each:.2f} ms" for each in times)
+            yield work, *cells, f"{times[0] / times[1]:.2f}× the time", "2×", times[0] <= 2 * times[1]
+
+    def whole_resnet(self) -> Iterator[tuple]:
+        own = timed_within(once(peer(STREAMED, "resnet")))
+        agree("the NLL of ResNet-18, beside the network's own", *numbers(own)[:2], 0.5 * numbers(own)[1])
+        yield "ResNet-18, `kronecker` on 2,000 images", own, "", "", "under 8 GB", own.megabytes < 8000
+
 
 def main():
     names = ["sweep", "curve", "rows", "compare", "wide", "shapes", "sparse", "widest", "csv"]
-    names += ["estimator", "lenet", "resnet"]
+    names += ["estimator", "lenet", "resnet", "digits"]
+    long = ["fashion", "audit", "heads", "whole_resnet"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=names, help="run only this benchmark; may be repeated")
+    parser.add_argument("--only", action="append", choices=names + long, help=f"run only this; {long} run only so")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each command")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data", help="the public data sets")
     parser.add_argument("--subspan", type=Path, help="the binary to time, in place of a fresh release build")
+    parser.add_argument("--folder", type=Path, help="keeps the files, so that `audit` can use those of `fashion`")
     parser.add_argument("--first-release", type=Path, help="a binary of commit 037f1cb, as the peer of `widest`")
     options = parser.parse_args()
     if not options.subspan:
@@ -271,7 +332,7 @@ def main():
     missed = False
     for name in options.only or names:
         with tempfile.TemporaryDirectory() as folder:
-            benchmarks = Benchmarks(options.subspan, Path(folder), options.repeats, options.data, options.first_release)
+            benchmarks = Benchmarks(options.subspan, options.folder or Path(folder), options.repeats, options.data, options.first_release)
             for *cells, met in getattr(benchmarks, name)():
                 verdict = {True: "met", False: "**missed**", None: ""}[met]
                 print("| " + " | ".join(map(str, [*cells, verdict])) + " |", flush=True)

@@ -1,0 +1,200 @@
+"""The part of scripts/benchmark/run.py for `subspan.torch.fit`. Each verb is one process, and prints one line.
+
+usage: streamed.py digits FILE        on benchmark.py's LeNet: the kl at k = 1,000, and Kronecker Laplace's
+       streamed.py make FOLDER        trains the Fashion-MNIST network; prints the megabytes of its data
+       streamed.py fit FOLDER K N     fits on the first N images: the NLL, seconds a prediction, and the fit's seconds
+       streamed.py peer FOLDER        the same for laplace-torch's Kronecker posterior, on all the images
+       streamed.py audit FOLDER       audits k = 2,000: its passes and gap, each posterior's two kl_pointwise, seconds
+       streamed.py resnet             fits all of a pretrained ResNet-18: the NLL, the network's own, and seconds
+       streamed.py head FOLDER        the last layer: subspan's and then laplace-torch's NLL and five times, in seconds
+       streamed.py text               DistilBERT's head: the seconds of one prediction, and of one forward pass
+"""
+
+import itertools
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from timeit import timeit
+from typing import Any
+
+import fashion
+import lenet
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, TensorDataset
+
+AUDITED = 10
+SCORED = 100
+
+
+def loader(x: Tensor, y: Tensor) -> DataLoader[Any]:
+    return DataLoader(TensorDataset(x, y), batch_size=250)
+
+
+def kronecker_laplace(model: nn.Module, x: Tensor, y: Tensor, prior_sd: float) -> Any:
+    posterior = lenet.laplace_class()(model, "classification", "all", "kron", prior_precision=prior_sd**-2)
+    posterior.fit(loader(x, y))
+    return posterior
+
+
+def nll(probabilities: Any, y: Tensor) -> float:
+    return float(-np.log(np.asarray(probabilities)[range(len(y)), y]).mean())
+
+
+def seconds_each(predict: Callable[[Tensor], object], x: Tensor, sizes: tuple[int, ...]) -> float:
+    """At the best of these batch sizes."""
+
+    def timed(size: int) -> float:
+        start = time.perf_counter()
+        for batch in x.split(size):
+            predict(batch)
+        return (time.perf_counter() - start) / len(x)
+
+    return min(map(timed, sizes))
+
+
+def digits(file: str) -> None:
+    from subspan.torch import Network, fit
+
+    model, train, x_test, *_ = torch.load(file, weights_only=False)
+    own = fit(model, train, "classification", k=1000, prior_sd=lenet.PRIOR_SD)
+    mean, covariance = kronecker_laplace(model, *train, lenet.PRIOR_SD)._glm_predictive_distribution(x_test, joint=True)
+    network = Network(model, train, "classification", prior_sd=lenet.PRIOR_SD)
+    results = network.compare(x_test, k=1000, projections="kronecker", against={"own": own, "peer": (mean, covariance)})
+    print(*(results.value(name, "kl") for name in ("own", "peer", "kronecker")), results.value("kronecker", "kl_floor"))
+
+
+def make(folder: str) -> None:
+    (x, y), (x_test, y_test) = fashion.images("train"), fashion.images("t10k")
+    audited = torch.cat([x_test[:AUDITED], lenet.turned(x_test[:AUDITED])])
+    torch.save(
+        (fashion.trained(x, y), x, y, x_test[:1000].clone(), y_test[:SCORED], audited), Path(folder, "fashion.pt")
+    )
+    print(x.nbytes / 1e6)
+
+
+def problem(folder: str) -> Any:
+    return torch.load(Path(folder, "fashion.pt"), weights_only=False)
+
+
+def by_subspan(folder: str, k: str, count: str) -> None:
+    from subspan.torch import fit
+
+    model, x, y, x_test, y_test, _ = problem(folder)
+    start = time.perf_counter()
+    train = loader(x[: int(count)], y[: int(count)])
+    posterior = fit(model, train, "classification", k=int(k), prior_sd=fashion.PRIOR_SD)
+    seconds = time.perf_counter() - start
+    posterior.save(Path(folder, f"{k}-{count}.npz"))
+    own_nll = nll(posterior.predict(x_test[:SCORED]).probabilities, y_test)
+    print(own_nll, seconds_each(lambda batch: posterior.predict(batch).probabilities, x_test, (250, 1000)), seconds)
+
+
+def by_peer(folder: str) -> None:
+    model, x, y, x_test, y_test, audited = problem(folder)
+    lenet.laplace_class()
+    start = time.perf_counter()
+    posterior = kronecker_laplace(model, x, y, fashion.PRIOR_SD)
+    seconds = time.perf_counter() - start
+    np.save(Path(folder, "peer.npy"), posterior._glm_predictive_distribution(audited)[1].detach().double().numpy())
+    own_nll = nll(torch.cat([posterior(batch) for batch in x_test[:SCORED].split(4)]), y_test)
+    print(own_nll, seconds_each(posterior, x_test[:SCORED], (1, 4, 10)), seconds)
+
+
+def kl_pointwise(own: NDArray[np.float64], exact: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of each example, by the dense formula."""
+    identity = np.eye(own.shape[1])
+    centring = np.sqrt(np.pi / 4) * (identity - 1 / len(identity))
+    ratio = np.linalg.solve(*(identity + centring @ each @ centring for each in (exact, own)))
+    return (np.einsum("iaa->i", ratio) - len(identity) - np.linalg.slogdet(ratio)[1]) / 2
+
+
+def audit(folder: str) -> None:
+    from subspan.torch import load
+
+    model, x, y, _, _, audited = problem(folder)
+    posteriors = [load(Path(folder, f"{k}-{len(x)}.npz"), model) for k in (2000, 4000)]
+    start = time.perf_counter()
+    found = posteriors[0].audit(loader(x, y), audited)
+    seconds = time.perf_counter() - start
+    covariances = [*(own.predict(audited).covariance for own in posteriors), np.load(Path(folder, "peer.npy"))]
+    kls = np.array([kl_pointwise(own, found.lower).reshape(2, AUDITED).mean(1) for own in covariances])
+    assert np.isclose(kls[0].mean(), found.kl_pointwise, rtol=1e-6)
+    print(found.passes, found.gap, *kls.ravel(), seconds)
+
+
+def resnet() -> None:
+    """Its new head is trained on the features of 2,000 Fashion-MNIST images, padded to 32 × 32."""
+    import timm
+
+    from subspan.torch import fit
+
+    torch.manual_seed(0)
+    model, (images, labels) = (
+        timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=10),
+        fashion.images("t10k"),
+    )
+    x, y = nn.functional.pad(images[:2100], (2, 2, 2, 2)).expand(-1, 3, -1, -1) * 4 - 2, labels[:2100]
+    with torch.no_grad():
+        features = torch.cat([model.eval().forward_head(model.forward_features(own), True) for own in x.split(100)])
+    optimiser = torch.optim.Adam(model.fc.parameters(), 1e-2, weight_decay=1e-3)
+    for _ in range(300):
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(model.fc(features[:2000]), y[:2000]).backward()
+        optimiser.step()
+    start = time.perf_counter()
+    posterior = fit(model, loader(x[:2000], y[:2000]), "classification", prior_sd=0.001)
+    seconds = time.perf_counter() - start
+    bare = model.fc(features[2000:]).softmax(1).detach()
+    print(nll(posterior.predict(x[2000:]).probabilities, y[2000:]), nll(bare, y[2000:]), seconds)
+
+
+def median_seconds(calls: list[Callable[[], object]], repeats: int) -> NDArray[np.float64]:
+    """They run in turn."""
+    return np.median([[timeit(call, number=1) for call in calls] for _ in range(repeats)], axis=0)
+
+
+def head(folder: str) -> None:
+    from subspan.torch import fit
+
+    model, x, y, x_test, y_test, _ = problem(folder)
+    peer, found = lenet.laplace_class()(model, "classification", prior_precision=fashion.PRIOR_SD**-2), []
+
+    def fit_own() -> None:
+        found.append(fit(model, loader(x, y), "classification", parameters="11", prior_sd=fashion.PRIOR_SD))
+
+    def own(batch: Tensor, link: str) -> Any:
+        return found[0].predict(batch, link=link).probabilities
+
+    def its(batch: Tensor, link: str) -> Any:
+        return peer(batch, link_approx=link, n_samples=1024)
+
+    fits = median_seconds([fit_own, lambda: peer.fit(loader(x, y))], 3)
+    figures = [[nll(predict(x_test[:SCORED], "probit"), y_test) for predict in (own, its)], fits]
+    for link, size in itertools.product(("probit", "mc"), (1, 256)):
+        figures.append(median_seconds([partial(predict, x_test[:size], link) for predict in (own, its)], 50))
+    print(*np.transpose(figures).ravel())
+
+
+def text() -> None:
+    from transformers import AutoModelForSequenceClassification
+
+    from subspan.torch import fit
+
+    torch.manual_seed(0)
+    model = AutoModelForSequenceClassification.from_pretrained("distilbert/distilbert-base-uncased").eval()
+    train = {"input_ids": torch.randint(1000, 30000, (64, 32)), "labels": torch.arange(64) % 2}
+    posterior = fit(model, [train], "classification", parameters="classifier", prior_sd=0.1)
+    one = {"input_ids": train["input_ids"][:1]}
+    with torch.no_grad():
+        print(*median_seconds([lambda: posterior.predict(one).probabilities, lambda: model(**one)], 50))
+
+
+if __name__ == "__main__":
+    verbs = {"digits": digits, "make": make, "fit": by_subspan, "peer": by_peer, "audit": audit, "resnet": resnet}
+    verbs |= {"head": head, "text": text}
+    verbs[sys.argv[1]](*sys.argv[2:])
