@@ -15,21 +15,26 @@ PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_examples_run(page):
-    """A block whose first line names a file is saved as that file. The other Python blocks are one script."""
+    """A block whose first line names a file is saved as that file. The other Python blocks are one script.
+
+    A `py` block uses names that the page defines later, so it runs last.
+    """
     if "import torch" in page.read_text():
         pytest.importorskip("torch")
     for folder in ("examples", "experiments"):
         shutil.copytree(ROOT / folder, folder)
-    script, commands = "", ""
+    script, last, commands = "", "", ""
     for language, text in re.findall(r"^```(\S*)\n(.*?)^```", page.read_text(), re.S | re.M):
         if named := re.match(r"# (\S+\.(py|toml))\n", text):
             Path(named[1]).write_text(text)
         elif language == "python":
             script += text
+        elif language == "py":
+            last += text
         elif language == "console":
             commands += text
     assert script
     environment = os.environ | {"PATH": f"{COMMAND.parent}:{os.environ['PATH']}"}
-    for command in ([sys.executable, "-c", script], ["sh", "-ec", commands.replace("$ ", "")]):
+    for command in ([sys.executable, "-c", script + last], ["sh", "-ec", commands.replace("$ ", "")]):
         done = subprocess.run(command, capture_output=True, text=True, env=environment)
         assert done.returncode == 0, done.stderr
