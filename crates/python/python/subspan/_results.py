@@ -21,7 +21,7 @@ Estimate = tuple[float, float | None, int]
 """The mean, its standard error and the index of its row."""
 
 
-def _is_same(value: object, wanted: object) -> bool:
+def _is_same(value: object, wanted: Any) -> bool:
     """The values of a swept range need not be the floats that a user types."""
     if isinstance(value, float) and isinstance(wanted, float):
         return math.isclose(value, wanted, rel_tol=1e-12)
@@ -127,7 +127,7 @@ class Results:
             )
         if projection in ("full", *self.against) or (k is None and len(curve) == 1):
             return next(iter(curve.values()))
-        if k not in curve:
+        if k is None or k not in curve:
             raise InputError(f"k is {k!r}; give one of {list(curve)}")
         return curve[k]
 
