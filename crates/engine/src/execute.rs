@@ -207,6 +207,12 @@ impl Execution<'_> {
                 Err(_) => {}
             }
             if self.observer.is_cancelled() {
+                if let Some(journal) = &mut self.journal {
+                    for block in finished.try_iter().flatten() {
+                        journal.add(block);
+                        done += 1;
+                    }
+                }
                 let state = if self.journal.is_some() { "saved" } else { "finished" };
                 return Err(Error::new(
                     ErrorKind::Interrupted,
