@@ -117,10 +117,10 @@ def audit(folder: str) -> None:
     from subspan.torch import load
 
     model, x, y, _, _, audited = problem(folder)
-    posteriors = [load(Path(folder, f"{k}-{len(x)}.npz"), model) for k in (2000, 4000)]
-    start = time.perf_counter()
-    found = posteriors[0].audit(loader(x, y), audited)
+    smaller, start = load(Path(folder, f"2000-{len(x)}.npz"), model), time.perf_counter()
+    found = smaller.audit(loader(x, y), audited)
     seconds = time.perf_counter() - start
+    posteriors = smaller, load(Path(folder, f"4000-{len(x)}.npz"), model)
     covariances = [*(own.predict(audited).covariance for own in posteriors), np.load(Path(folder, "peer.npy"))]
     kls = np.array([kl_pointwise(own, found.lower).reshape(2, AUDITED).mean(1) for own in covariances])
     assert np.isclose(kls[0].mean(), found.kl_pointwise, rtol=1e-6)

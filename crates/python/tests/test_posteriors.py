@@ -64,6 +64,15 @@ def test_the_module_is_differentiable_through_the_weights_that_were_not_chosen()
     assert model.training
 
 
+def test_a_whole_head_matches_dense_jacobians_and_is_differentiable():
+    model, x, test = mlp().double(), vectors(20), vectors(3)
+    model[0].requires_grad_(False)
+    posterior = st.fit(model, (x, torch.arange(20) % 3), "classification", prior_sd=1)
+    expected = covariances(jacobians(model, test)[1].reshape(1, 9, -1), curvature(model, x) + np.eye(21))[0]
+    close(posterior.predict(test, joint=True).joint_covariance, expected)
+    assert_differentiable(posterior, model, test)
+
+
 def test_the_module_takes_inputs_by_name():
     build, draw = KINDS["dict and logits"]
     model, test = build().double(), draw(3)

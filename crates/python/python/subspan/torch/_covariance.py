@@ -11,7 +11,7 @@ from .. import _native
 from .._arguments import Array
 from .._calls import call
 from .._errors import warn
-from ._blocks import ALL, chunks
+from ._blocks import ALL, Outer, chunks
 from ._gradients import Rows
 from ._subspaces import Dense, Kronecker, Rotated, Subspace
 from ._sums import Sds, Sums
@@ -63,13 +63,16 @@ class Covariance:
         return torch.float64 if isinstance(self.subspace, Dense) else self.module.working_dtype
 
     def _layer_variances(self, sds: Sds) -> list[Tensor]:
-        return self.subspace.axes.split(self.variances(sds).to(self._dtype)) if self.has_remainder else []
+        if not self.has_remainder or self.subspace.k == self.module.size:
+            return []
+        return self.subspace.axes.split(self.variances(sds).to(self._dtype))
 
     @cached_property
     def _tensors(self) -> tuple[Tensor, list[Tensor]]:
         # They outlive the call, which may be in inference mode.
         with torch.inference_mode(False):
-            return torch.from_numpy(self.root).to(self.module.store, self._dtype), self._layer_variances(self.sds)
+            root = torch.from_numpy(self.root).to(self.module.store, self._dtype).contiguous()
+            return root, self._layer_variances(self.sds)
 
     def follow_model(self) -> None:
         """To its device, if it has moved."""
@@ -77,18 +80,24 @@ class Covariance:
         if "_tensors" in vars(self) and self._tensors[0].device != self.module.store:
             del self._tensors
 
-    def _images(self, rows: Rows) -> tuple[Tensor, Rotated]:
-        """The rows' coordinates in the subspace, rn × k, and the rows along the layers' axes."""
-        rotated = self.subspace.axes.rotated(rows.blocks)
-        return self.subspace.images(rows, rotated, self._dtype).flatten(1).T, rotated
+    def _images(self, rows: Rows, rotated: Rotated) -> Tensor:
+        """The rows' coordinates in the subspace, rn × k."""
+        return self.subspace.images(rows, rotated, self._dtype).flatten(1).T
 
     def _whitened(self, rows: Rows) -> tuple[Tensor, Rotated]:
-        """A root of the outputs' covariance within the subspace, n × C × k."""
-        (images, rotated), root, k = self._images(rows), self._tensors[0], self.subspace.k
+        """A root of the outputs' covariance within the subspace, n × C × k, and the rows along the layers' axes.
+
+        It has 64 bits, or the variance that a classifier's logits share could swamp that of their differences.
+        """
+        rotated, root, k = self.subspace.axes.rotated(rows.blocks), self._tensors[0], self.subspace.k
+        head, is_whole = rotated[0], isinstance(self.subspace, Kronecker) and k == self.module.size
+        if is_whole and len(rotated) == 1 and isinstance(head, Outer) and head.positions == 1:
+            # A lone layer's input is the same for all of an example's rows, so it meets the root only once.
+            by_unit = head.inputs[:, 0].to(root.dtype) @ root.view(head.height, head.width, k)
+            return head.gradients[:, :, 0].double() @ by_unit.transpose(0, 1).double(), rotated
         # A block of the root's columns needs only the images up to there.
-        ends = range(TRIANGLE_BLOCK, k + TRIANGLE_BLOCK, TRIANGLE_BLOCK)
+        images, ends = self._images(rows, rotated), range(TRIANGLE_BLOCK, k + TRIANGLE_BLOCK, TRIANGLE_BLOCK)
         whitened = torch.cat([images[:, :end] @ root[:end, end - TRIANGLE_BLOCK : end] for end in ends], 1)
-        # In 32 bits, the variance that a classifier's logits share could swamp that of their differences.
         return whitened.double().view(rows.r, -1, k).transpose(0, 1), rotated
 
     def of_examples(self, rows: Rows) -> Tensor:
@@ -121,7 +130,8 @@ class Covariance:
 
     def under_priors(self, rows: Rows, prior_sds: Sequence[float]) -> Iterator[Tensor]:
         """As `of_examples`, for σ = 1 and each of these λ."""
-        (images, rotated), (values, vectors) = self._images(rows), self._eigen
+        rotated, (values, vectors) = self.subspace.axes.rotated(rows.blocks), self._eigen
+        images = self._images(rows, rotated)
         along = (images @ vectors.to(images)).double().view(rows.r, -1, len(values)).transpose(0, 1)
         for prior_sd in prior_sds:
             within = (along / (values + prior_sd**-2).to(along)) @ along.mT
