@@ -17,20 +17,20 @@ PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] 
 def test_a_pages_examples_run(page):
     """A block whose first line names a file is saved as that file. The other Python blocks are one script.
 
-    A `py` block uses names that the page defines later, so it runs last.
+    One that is marked to run last uses names that the page defines later.
     """
     if "import torch" in page.read_text():
         pytest.importorskip("torch")
     for folder in ("examples", "experiments"):
         shutil.copytree(ROOT / folder, folder)
     script, last, commands = "", "", ""
-    for language, text in re.findall(r"^```(\S*)\n(.*?)^```", page.read_text(), re.S | re.M):
+    for is_last, language, text in re.findall(r"^(<!-- run last -->\n)?```(\S*)\n(.*?)^```", page.read_text(), re.S | re.M):
         if named := re.match(r"# (\S+\.(py|toml))\n", text):
             Path(named[1]).write_text(text)
+        elif is_last:
+            last += text
         elif language == "python":
             script += text
-        elif language == "py":
-            last += text
         elif language == "console":
             commands += text
     assert script
