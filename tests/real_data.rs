@@ -55,8 +55,10 @@ impl Compared {
     }
 
     fn assert_warns_that_noise_vanishes(&self) {
-        for record in [&self.output.stderr, &self.run["warnings"].to_string(), &self.sandbox.read("out/report.html")] {
-            assert_mentions(record, &["no finite maximum", "noise_sd → 0", "--noise-sd"]);
+        let (stored, page) = (self.run["warnings"].to_string(), self.sandbox.read("out/report.html"));
+        let (flag, key) = ("--noise-sd", "model.noise_sd");
+        for (record, setting) in [(&self.output.stderr, flag), (&stored, key), (&page, flag)] {
+            assert_mentions(record, &["no finite maximum", "noise_sd → 0", setting]);
         }
     }
 }
