@@ -58,11 +58,13 @@ def seconds_each(predict: Callable[[Tensor], object], x: Tensor, sizes: tuple[in
 
 
 def digits(file: str) -> None:
+    from study import joint_predictive
+
     from subspan.torch import Network, fit
 
     model, train, x_test, *_ = torch.load(file, weights_only=False)
     own = fit(model, train, "classification", k=1000, prior_sd=lenet.PRIOR_SD)
-    mean, covariance = kronecker_laplace(model, *train, lenet.PRIOR_SD)._glm_predictive_distribution(x_test, joint=True)
+    mean, covariance = joint_predictive(kronecker_laplace(model, *train, lenet.PRIOR_SD), x_test)
     network = Network(model, train, "classification", prior_sd=lenet.PRIOR_SD)
     results = network.compare(x_test, k=1000, projections="kronecker", against={"own": own, "peer": (mean, covariance)})
     print(*(results.value(name, "kl") for name in ("own", "peer", "kronecker")), results.value("kronecker", "kl_floor"))
