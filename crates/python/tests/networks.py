@@ -177,7 +177,7 @@ def jacobians(model, x):
     rows = [torch.autograd.grad(own, weights, retain_graph=True, materialize_grads=True) for own in outputs.flatten()]
     model.train(was_training)
     flat = torch.stack([torch.cat([part.to_dense().flatten() for part in row]) for row in rows])
-    return outputs.detach().numpy(), flat.reshape(*outputs.shape, -1).numpy()
+    return outputs.detach().numpy(), flat.detach().reshape(*outputs.shape, -1).numpy()
 
 
 def softmax(logits):

@@ -24,7 +24,8 @@ def test_a_pages_examples_run(page):
     for folder in ("examples", "experiments"):
         shutil.copytree(ROOT / folder, folder)
     script, last, commands = "", "", ""
-    for is_last, language, text in re.findall(r"^(<!-- run last -->\n)?```(\S*)\n(.*?)^```", page.read_text(), re.S | re.M):
+    blocks = re.findall(r"^(<!-- run last -->\n)?```(\S*)\n(.*?)^```", page.read_text(), re.S | re.M)
+    for is_last, language, text in blocks:
         if named := re.match(r"# (\S+\.(py|toml))\n", text):
             Path(named[1]).write_text(text)
         elif is_last:

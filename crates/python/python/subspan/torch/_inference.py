@@ -69,8 +69,8 @@ class SubspaceSamples:
         linearised, batches = self._posterior._read(x, "x")
         parts = list(linearised.parts(batches, "outputs", "x"))
         examples, draws = [part.batch for part in parts], (self._weights(own[None])[0] for own in self._coordinates)
-        outputs = np.array([torch.cat(list(_outputs(self._posterior, own, examples))).detach() for own in draws])
-        return SampledPrediction(outputs, self._posterior._noise_sds([part.noises for part in parts]))
+        outputs = torch.stack([torch.cat(list(_outputs(self._posterior, own, examples))).detach() for own in draws])
+        return SampledPrediction(outputs.numpy(), self._posterior._noise_sds([part.noises for part in parts]))
 
     def __repr__(self) -> str:
         return f"<subspan.torch.SubspaceSamples: {len(self._coordinates)} draws, worth {self.effective_size:.0f}>"
