@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import torch
+from numpy.testing import assert_allclose
 from torch import nn
 from torch.nn import functional
 
@@ -199,3 +200,7 @@ def curvature(model, x, noise_sd=None):
 def covariances(J, precision, basis=None):
     basis = np.eye(len(precision)) if basis is None else basis
     return J @ basis @ np.linalg.inv(basis.T @ precision @ basis) @ (J @ basis).transpose(0, 2, 1)
+
+
+def close(got, expected, tolerance=1e-8):
+    assert_allclose(got, expected, rtol=0, atol=tolerance * np.abs(expected).max())

@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from networks import KINDS, covariances, curvature, jacobians, mlp, softmax, vectors
+from networks import KINDS, close, covariances, curvature, jacobians, mlp, softmax, vectors
 from numpy.testing import assert_allclose
 from support import ROOT, gaussian_kl
 from torch import nn
@@ -20,10 +20,6 @@ CASES = json.loads((ROOT / "tests/reference/networks.json").read_text())
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
-
-
-def close(got, expected, tolerance=1e-8):
-    assert_allclose(got, expected, rtol=0, atol=tolerance * np.abs(expected).max())
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 import torch
-from networks import KINDS, Custom, covariances, curvature, jacobians, mlp, softmax, vectors
+from networks import KINDS, Custom, close, covariances, curvature, jacobians, mlp, softmax, vectors
 from numpy.testing import assert_allclose, assert_array_equal
 from support import ROOT
 from torch import nn
@@ -22,10 +22,6 @@ SMOOTH = ["mlp", "in-place", "tied", "frozen", "subclass", "routed", "conv2d", "
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
-
-
-def close(got, expected, tolerance=1e-8):
-    assert_allclose(got, expected, rtol=0, atol=tolerance * np.abs(expected).max())
 
 
 def of_each_origin(model, x, y):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from networks import KINDS, Custom, covariances, curvature, jacobians, mlp, vectors
+from networks import KINDS, Custom, close, covariances, curvature, jacobians, mlp, vectors
 from numpy.testing import assert_allclose, assert_array_equal
 from support import ROOT, gaussian_kl
 from torch import nn
@@ -28,10 +28,6 @@ SDS = {"noise_sd": 0.5, "prior_sd": 0.8}
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
-
-
-def close(got, expected, tolerance=1e-8):
-    assert_allclose(got, expected, rtol=0, atol=tolerance * np.abs(expected).max())
 
 
 def assert_ordered(*matrices):
