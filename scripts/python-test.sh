@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds the wheel, installs it into an environment of its own, and runs ruff, mypy and pytest, which gets the arguments.
-# The environment is kept between runs, in SUBSPAN_VENV or else in the user's cache. It needs python3, 3.10 or later.
+# It also builds the documentation site, which fails on a broken link or anchor.
+# The environment is kept between runs, in SUBSPAN_VENV or else in the user's cache. It needs python3, 3.11 or later.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 venv=${SUBSPAN_VENV:-${XDG_CACHE_HOME:-$HOME/.cache}/subspan/venv}
@@ -15,6 +16,7 @@ PATH=$venv/bin:$PATH
 
 ruff check
 mypy
+mkdocs build
 PYO3_PYTHON=$venv/bin/python cargo clippy -p subspan-python --features extension --locked -- -D warnings
 
 # In the dev profile, whose dependencies the Rust tests have built already.

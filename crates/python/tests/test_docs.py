@@ -1,4 +1,4 @@
-"""Runs the Python examples of the README and the docs, page by page."""
+"""Runs the Python examples of the README and the docs, page by page, and holds the docs to each other."""
 
 import os
 import re
@@ -39,3 +39,9 @@ def test_a_pages_examples_run(page):
     for command in ([sys.executable, "-c", script + last], ["sh", "-ec", commands.replace("$ ", "")]):
         done = subprocess.run(command, capture_output=True, text=True, env=environment)
         assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("module", ["subspan", "subspan.torch"])
+def test_the_api_reference_has_every_public_name(module):
+    page = (ROOT / f"docs/api/{module.split('.')[-1]}.md").read_text()
+    assert sorted(re.findall(rf"^::: {module}\.(\w+)$", page, re.M)) == sorted(pytest.importorskip(module).__all__)
