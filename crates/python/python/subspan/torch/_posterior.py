@@ -44,12 +44,12 @@ class Posterior:
 
     @property
     def noise_sd(self) -> float | None:
-        """σ. None unless the likelihood is "regression"."""
+        """σ, the sd of the labels' noise. None unless the likelihood is "regression"."""
         return self._covariance.sds[0] if self._likelihood == "regression" else None
 
     @property
     def prior_sd(self) -> float:
-        """λ."""
+        """λ, the sd of the prior on each weight."""
         return self._covariance.sds[1]
 
     @property
