@@ -12,4 +12,8 @@ pub enum Code {
     MatchedByPosition,
     /// A user's own function raised the exception that the front keeps under this number.
     Raised(usize),
+    /// A folder holds no results that can be read.
+    NoResults,
+    /// A run cannot write its results there, though another folder would do.
+    FolderUnfit,
 }

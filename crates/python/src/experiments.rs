@@ -12,7 +12,7 @@ use subspan_engine::{
 };
 use subspan_message::interrupt::inheriting;
 use subspan_message::{Error, Notices, Result, Voice};
-use subspan_results::check_trials_free;
+use subspan_results::check_folder;
 use subspan_runner::{Document, RunOptions, SavedRun};
 
 use crate::arrays::{matrix, vector};
@@ -22,7 +22,7 @@ use crate::errors::{WordedNotices, raise, worded};
 use crate::kinds::{Kinds, resolved, table};
 use crate::model::Model;
 use crate::regression::Comparison;
-use crate::results::{Results, check_out, write};
+use crate::results::{Results, write};
 use crate::table::{Tables, root};
 
 /// From the JSON of its keys, on a user's tables.
@@ -83,10 +83,7 @@ fn execute_in(
     work: &Work,
     notices: &mut Notices,
 ) -> Result<(Results, Option<Error>)> {
-    check_out(&dir, plan.figures(), plan.input_paths())?;
-    if plan.outline().keeps_trials {
-        check_trials_free(&dir)?;
-    }
+    check_folder(&dir, plan.outline(), plan.figures(), plan.input_paths())?;
     // Every function that a notebook has ever defined is registered, and only those that are named matter.
     functions.retain(|name, _| plan.job().experiment.contains(&format!("\"{name}\"")));
     let options = RunOptions { dir, shard: None, fresh, verifies: !functions.is_empty() };

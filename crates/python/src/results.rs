@@ -6,27 +6,19 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use subspan_message::{Error, Result, Voice};
 use subspan_report::{answer_text, summary, verdict_tables, verdict_warnings};
-use subspan_results::{Figure, check_folder, check_not_replaced, write_folder};
+use subspan_results::{check_folder, write_folder};
 
 use crate::calls::Call;
 use crate::errors::{raise, raise_in};
 use crate::kinds::Kinds;
 
-pub fn check_out(dir: &Path, figures: &[Figure], inputs: &[PathBuf]) -> Result<()> {
-    if let Some(file) = dir.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
-        return Err(Error::data(format!("{} is a file, not a folder", file.display())));
-    }
-    inputs.iter().try_for_each(|input| check_not_replaced(dir, input))?;
-    Ok(check_folder(dir, figures)?)
-}
-
 /// Draws the figures, and writes the folder.
 pub fn write(dir: &Path, results: &subspan_results::Results, inputs: &[PathBuf]) -> Result<()> {
     let figures = results.figures()?;
-    check_out(dir, &figures, inputs)?;
+    check_folder(dir, &results.outline, &figures, inputs)?;
     let drawn = subspan_report::draw(results, &figures)?;
     subspan_message::interrupt::checkpoint();
-    Ok(write_folder(dir, results, &drawn.files)?)
+    write_folder(dir, results, &drawn.files)
 }
 
 #[pyclass(frozen, module = "subspan._native")]
@@ -44,20 +36,19 @@ impl Results {
     }
 }
 
-fn unreadable(error: serde_json::Error) -> PyErr {
-    raise(Error::data(format!("the pickled results are unreadable: {error}")))
-}
-
 #[pymethods]
 impl Results {
     /// From what `__getnewargs__` gave.
     #[new]
     fn unpickle(json: &str, input_paths: Vec<PathBuf>) -> PyResult<Results> {
+        let unreadable = |error| raise(Error::data(format!("the pickled results are unreadable: {error}")));
         Ok(Results::new(serde_json::from_str(json).map_err(unreadable)?, input_paths))
     }
 
-    fn __getnewargs__(&self) -> PyResult<(String, Vec<PathBuf>)> {
-        Ok((serde_json::to_string(&*self.inner).map_err(unreadable)?, self.input_paths.clone()))
+    fn __getnewargs__(&self) -> (String, Vec<PathBuf>) {
+        let mut json = serde_json::json!(*self.inner);
+        json["rows"] = serde_json::json!(self.inner.rows);
+        (json.to_string(), self.input_paths.clone())
     }
 
     #[staticmethod]

@@ -6,7 +6,7 @@ use subspan_results::{Choice, FULL_LABEL, FitRequest, Metric, NO_K, Results, Riv
 use crate::format::{counted, format_number, format_row};
 
 pub(crate) fn full_row(results: &Results, metric: Metric) -> Option<&Row> {
-    results.rows.iter().find(|row| row.projection == FULL_LABEL && row.metric == metric)
+    results.find(0, NO_K, FULL_LABEL, metric)
 }
 
 fn row<'a>(results: &'a Results, Choice { label, k }: &Choice, metric: Metric) -> Option<&'a Row> {

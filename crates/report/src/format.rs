@@ -1,5 +1,6 @@
 //! Numbers and tables as text.
 
+pub use subspan_message::counted;
 use subspan_results::{Row, Saw};
 
 /// A smaller spread, relative to the mean, is rounding error between trials that agree.
@@ -95,12 +96,6 @@ pub(crate) fn shorten(text: &str, limit: usize) -> String {
         return printable(text);
     }
     printable(&text.chars().take(limit.saturating_sub(1)).chain(['…']).collect::<String>())
-}
-
-/// `1 value`, `2 values`.
-pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Aligned columns under a ruled header, each line ending in a newline. Columns of numbers align to the right.

@@ -66,7 +66,7 @@ fn failure(name: &str) -> impl FnOnce(String) -> Error {
 }
 
 fn compose(results: &Results, figures: &[Figure]) -> Result<Vec<figure::Picture>, Error> {
-    let layouts = lay_out(figures, &results.outline).map_err(|unfit| Error::new(ErrorKind::Setting, unfit))?;
+    let layouts = lay_out(figures, &results.outline)?;
     layouts.par_iter().map(|layout| figure::compose(results, layout).map_err(failure(&layout.name))).collect()
 }
 

@@ -1,6 +1,6 @@
 //! Finding and thinning rows.
 
-use subspan_results::{FULL_LABEL, Key, Metric, Outline, PAPER_LABEL, Results, Row, Subject};
+use subspan_results::{Key, Metric, Outline, Results, Row, Subject};
 
 use crate::names;
 
@@ -12,13 +12,8 @@ pub(crate) fn row(results: &Results, (point, k): Case, source: Subject, metric: 
     let outline = &results.outline;
     let k = *outline.ks_at(point).get(k)?;
     let label = match source {
-        Subject::Projection(index) => &outline.projections.get(index)?.label,
-        Subject::Other(index) => &outline.others.get(index)?.label,
         Subject::Floor => &outline.projections.iter().find(|info| info.reaches(k))?.label,
-        Subject::Paper => PAPER_LABEL,
-        Subject::Full => {
-            return results.rows_at(point).iter().rfind(|row| row.metric == metric && row.projection == FULL_LABEL);
-        }
+        _ => source.label(outline),
     };
     results.find(point, k, label, metric)
 }

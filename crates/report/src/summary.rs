@@ -93,22 +93,15 @@ fn estimate(results: &Results, case: Case, source: Option<Subject>, metric: Metr
     source.and_then(|source| row(results, case, source, metric)).map_or_else(absent, format_row)
 }
 
-fn label(outline: &Outline, source: Subject) -> String {
-    match source {
-        Subject::Projection(index) => shorten(&outline.projections[index].label, MAX_CELL),
-        Subject::Other(index) => shorten(&outline.others[index].label, MAX_CELL),
-        Subject::Full => subspan_results::FULL_LABEL.to_owned(),
-        Subject::Floor => Metric::KlFloor.to_string(),
-        Subject::Paper => subspan_results::PAPER_LABEL.to_owned(),
-    }
-}
-
 /// One metric, with a column for each projection, if they all fit.
 fn by_projection(results: &Results, metric: Metric) -> Option<Table> {
     let outline = &results.outline;
     let cases = spread_cases(outline, MAX_ROWS);
     let column = |source: Subject, metric| {
-        (label(outline, source), cases.iter().map(|&case| estimate(results, case, Some(source), metric)).collect())
+        (
+            shorten(source.label(outline), MAX_CELL),
+            cases.iter().map(|&case| estimate(results, case, Some(source), metric)).collect(),
+        )
     };
     let mut columns = key_columns(outline, &cases);
     if !sources(outline, metric, usize::MAX).into_iter().all(|source| try_push(&mut columns, column(source, metric))) {
@@ -146,7 +139,10 @@ fn by_metric(results: &Results, metrics: &[Metric]) -> Table {
     if let Some((_, ks)) = columns.last_mut() {
         ks.iter_mut().zip(&lines).filter(|(_, line)| !line.1.has_k()).for_each(|(k, _)| k.clear());
     }
-    columns.push(("projection".to_owned(), lines.iter().map(|&(_, source)| label(outline, source)).collect()));
+    columns.push((
+        "projection".to_owned(),
+        lines.iter().map(|&(_, source)| shorten(source.label(outline), MAX_CELL)).collect(),
+    ));
     let column = |metric: Metric| {
         let cell = |&(case, source): &(Case, Subject)| match source {
             Subject::Projection(index) => estimate(results, case, Subject::of(outline, index, metric), metric),

@@ -26,7 +26,7 @@ fn every_format_has_the_true_size() {
     let drawn = lines(&study(&["pca"]), "width_mm = 127; height_mm = 50.8");
     assert_eq!(drawn.files.iter().map(|file| &file.0).collect::<Vec<_>>(), ["f.svg", "f.png", "f.pdf", "report.html"]);
     assert!(svg(&drawn).contains("width=\"127mm\" height=\"50.8mm\""));
-    let png = png::Decoder::new(&drawn.files[1].1[..]).read_info().unwrap();
+    let png = png::Decoder::new(std::io::Cursor::new(&drawn.files[1].1)).read_info().unwrap();
     assert_eq!((png.info().size(), png.info().pixel_dims.unwrap().xppu), ((1500, 600), 11811));
     let pdf = String::from_utf8_lossy(&drawn.files[2].1);
     let media_box = pdf.split("/MediaBox [").nth(1).and_then(|rest| rest.split(']').next()).unwrap();

@@ -12,12 +12,11 @@ mod suggest;
 mod toml_text;
 mod verdict;
 
-pub use error::Error;
 pub use figure::{
-    Curve, Figure, FigureError, Filter, Font, Key, Kind, Layout, LegendPlace, List, Look, Panel, Plot, ReferenceLine,
+    Curve, Figure, Filter, Font, Forms, Key, Kind, Layout, LegendPlace, List, Look, Panel, Plot, ReferenceLine,
     Scaling, Subject, check_figures, default_figures, kept_indices, lay_out,
 };
-pub use folder::{check_folder, check_not_replaced, check_trials_free, csv_cell, write_drawn, write_folder};
+pub use folder::{check_folder, csv_cell, write_drawn, write_folder};
 pub use metric::{Best, Metric};
 pub use model::{FailedPoint, Fit, Input, Results, Row, Timings};
 pub use outline::{Axis, Other, Outline, ProjectionInfo, Saw, Value};

@@ -80,6 +80,12 @@ impl Metric {
         matches!(self, Metric::Rmse | Metric::Nll | Metric::Coverage | Metric::Accuracy | Metric::CalibrationError)
     }
 
+    /// Whether it is a joint divergence or a part of one, so that it can share an axis with `kl`.
+    pub fn is_in_nats(self) -> bool {
+        use Metric::*;
+        matches!(self, Kl | KlMean | KlCov | KlFloor | KlGain | KlReverse) || self.is_paper()
+    }
+
     /// Whether it compares a projection with the baseline.
     pub fn is_paired(self) -> bool {
         matches!(self, Metric::KlGain | Metric::KlWin)

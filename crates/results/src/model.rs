@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use subspan_message::{Code, ErrorKind, Text, Voice};
+use subspan_message::{Code, Error, ErrorKind, Text, Voice};
 
-use crate::{Error, Figure, Metric, NO_K, Outline, Verdict};
+use crate::{FULL_LABEL, Figure, Metric, NO_K, Outline, Verdict};
 
 /// One line of `results.csv`, with its lines of `groups.csv`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -13,7 +13,7 @@ pub struct Row {
     pub point: usize,
     /// The subspace size; d for the full model, and [`NO_K`] for another method.
     pub k: usize,
-    /// A method's label, [`FULL_LABEL`](crate::FULL_LABEL) or [`PAPER_LABEL`](crate::PAPER_LABEL).
+    /// A method's label, [`FULL_LABEL`] or [`PAPER_LABEL`](crate::PAPER_LABEL).
     pub projection: String,
     /// What was measured.
     pub metric: Metric,
@@ -72,37 +72,47 @@ pub struct Timings {
     pub trial_seconds: f64,
 }
 
-/// Everything in a results folder, apart from what is drawn from it.
+/// Everything in a results folder, apart from what is drawn from it. It is written as the body of `run.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Results {
     /// The axes, projections and metrics.
     pub outline: Outline,
     /// By point, then k, projection and metric; other methods' rows open each point, and the full model's close it.
+    #[serde(default, skip_serializing)]
     pub rows: Vec<Row>,
     /// The text of `experiment.toml`. Its `[[figure]]` tables are the figures to draw.
+    #[serde(default)]
     pub experiment: String,
     /// The version of subspan that computed the rows.
     pub program_version: String,
     /// The files that were read.
+    #[serde(default)]
     pub inputs: Vec<Input>,
     /// One for each sweep point whose sds were fitted once.
+    #[serde(default)]
     pub fits: Vec<Fit>,
     /// What a reader of the numbers must know, such as an evidence with no finite maximum.
+    #[serde(default)]
     pub warnings: Vec<Text>,
     /// In order of point.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<FailedPoint>,
     /// The answer, if the results are of a user's data with no sweep.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
     /// How long it took.
+    #[serde(default)]
     pub timings: Timings,
 }
 
 impl Results {
-    /// The row with these keys. It is found by bisection, so the rows must be in order of point.
+    /// The row with these keys. The full model and other methods have one for every k.
+    ///
+    /// It is found by bisection, so the rows must be in order of point.
     pub fn find(&self, point: usize, k: usize, projection: &str, metric: Metric) -> Option<&Row> {
         let rows = self.rows_at(point);
-        let is_wanted = |row: &&Row| [k, NO_K].contains(&row.k) && row.metric == metric && row.projection == projection;
+        let suits_k = |row: &Row| [k, NO_K].contains(&row.k) || projection == FULL_LABEL;
+        let is_wanted = |row: &&Row| row.metric == metric && row.projection == projection && suits_k(row);
         let from_k = &rows[rows.partition_point(|row| row.k < k)..];
         from_k.iter().take_while(|row| row.k == k).find(is_wanted).or_else(|| rows.iter().find(is_wanted))
     }
@@ -119,7 +129,7 @@ impl Results {
     }
 
     /// The error that names the sweep points that failed, if any did.
-    pub fn failure(&self) -> Option<subspan_message::Error> {
+    pub fn failure(&self) -> Option<Error> {
         const MOST_NAMED: usize = 5;
         let (first, count) = (self.failures.first()?, self.failures.len());
         let mut problem =
@@ -128,10 +138,7 @@ impl Results {
         if count > MOST_NAMED {
             problem += &format!("; and {} more, which a saved run.json names", count - MOST_NAMED);
         }
-        Some(
-            subspan_message::Error::new(first.kind.unwrap_or(subspan_message::ErrorKind::Numerical), problem)
-                .coded(first.code),
-        )
+        Some(Error::new(first.kind.unwrap_or(ErrorKind::Numerical), problem).coded(first.code))
     }
 
     /// The `[[figure]]` tables of the stored experiment.
@@ -141,7 +148,9 @@ impl Results {
             #[serde(default)]
             figure: Vec<Figure>,
         }
-        let experiment = crate::parse_table(&self.experiment).map_err(Error::Figures)?.try_into::<Experiment>();
-        experiment.map(|experiment| experiment.figure).map_err(|error| Error::Figures(error.to_string()))
+        let unreadable =
+            |reason: String| Error::data(format!("the figures in experiment.toml cannot be read: {reason}"));
+        let experiment = crate::parse_table(&self.experiment).map_err(unreadable)?.try_into::<Experiment>();
+        experiment.map(|experiment| experiment.figure).map_err(|error| unreadable(error.to_string()))
     }
 }

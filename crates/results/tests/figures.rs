@@ -4,9 +4,7 @@ mod common;
 
 use common::{axis, outline, seeded, words};
 use proptest::prelude::*;
-use subspan_results::{
-    Figure, FigureError, Key, Layout, Metric, Outline, Subject, check_figures, default_figures, lay_out,
-};
+use subspan_results::{Figure, Key, Layout, Metric, Outline, Subject, check_figures, default_figures, lay_out};
 
 fn study() -> Outline {
     let axes = vec![words("data.shift", &["stretch", "move", "noise"]), axis("data.delta", &[0.0, 0.1 + 0.2, 2.0])];
@@ -18,7 +16,7 @@ fn figure(keys: &str) -> Figure {
     toml::from_str(&format!("name = 'f'\n{}", keys.replace("; ", "\n"))).unwrap()
 }
 
-fn layout(keys: &str) -> Result<Layout, FigureError> {
+fn layout(keys: &str) -> subspan_message::Result<Layout> {
     lay_out(&[figure(keys)], &study()).map(|mut layouts| layouts.remove(0))
 }
 
@@ -65,9 +63,10 @@ fn undrawable_figures_are_refused_at_their_key() {
         ("columns = 0", "columns", "1 or more"),
     ] {
         let error = layout(&format!("{AGAINST_K}; {keys}")).unwrap_err();
-        assert!(error.key.as_deref() == Some(key) && error.message.contains(words), "{keys}: {error:?}");
+        assert_eq!(error.place().key, Some(format!("figure.0.{key}")), "{keys}");
+        assert!(error.to_string().contains(words), "{keys}: {error}");
     }
-    let message = |keys| layout(keys).unwrap_err().message;
+    let message = |keys| layout(keys).unwrap_err().to_string();
     assert!(message("x = 'k'; panels = 'data.shift'").contains("where = { \"data.delta\" = 0 }"));
     assert!(message("x = 'k'; where.data.delta = 1.9").contains("nearest value is 2."));
     assert!(
@@ -77,9 +76,9 @@ fn undrawable_figures_are_refused_at_their_key() {
 
 #[test]
 fn an_error_points_at_the_table_that_sets_the_key() {
-    let place = |keys: &str| layout(&format!("{AGAINST_K}; {keys}")).unwrap_err().panel;
-    assert_eq!(place("[[panel]]; [[panel]]; y = 'nope'"), Some(1));
-    assert_eq!(place("y = 'nope'; [[panel]]"), None);
+    let place = |keys: &str| layout(&format!("{AGAINST_K}; {keys}")).unwrap_err().place().key.clone().unwrap();
+    assert_eq!(place("[[panel]]; [[panel]]; y = 'nope'"), "figure.0.panel.1.y");
+    assert_eq!(place("y = 'nope'; [[panel]]"), "figure.0.y");
 }
 
 #[test]
@@ -87,7 +86,7 @@ fn names_must_be_safe_and_distinct() {
     let named = |name: &str| Figure { name: name.into(), ..figure(AGAINST_K) };
     for name in ["", "..", "../up", "/root", "a/b", "a\\b", ".hidden", "-flag", "NUL", "c:d", "KL"] {
         let error = check_figures(&[named("kl"), named(name)], &study()).unwrap_err();
-        assert_eq!((error.figure, error.key.as_deref()), (1, Some("name")), "{name}");
+        assert_eq!(error.place().key.as_deref(), Some("figure.1.name"), "{name}");
     }
 }
 
@@ -124,6 +123,6 @@ proptest! {
         let outline = outline(axes.collect(), &Vec::from_iter(1..=ks), &names[..projections], &metrics);
         let figures = default_figures(&outline);
         prop_assert_eq!(figures.is_empty(), outline.points() == 1 && ks == 1);
-        prop_assert_eq!(check_figures(&figures, &outline), Ok(()));
+        prop_assert_eq!(check_figures(&figures, &outline).map_err(|error| error.to_string()), Ok(()));
     }
 }

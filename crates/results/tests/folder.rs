@@ -8,7 +8,7 @@ use std::path::Path;
 use common::{axis, outline, seeded, words};
 use proptest::prelude::*;
 use subspan_results::{
-    Axis, Error, Figure, Fit, Metric, Results, Row, Timings, Value, check_folder, write_drawn, write_folder,
+    Axis, Figure, Fit, Metric, Results, Row, Timings, Value, check_folder, write_drawn, write_folder,
 };
 use tempfile::tempdir;
 
@@ -80,6 +80,11 @@ fn a_folder_of_format_1_opens() {
     assert_eq!(stored.find(1, 3, "pca", Metric::Kl), None);
 }
 
+fn assert_refused<T: std::fmt::Debug>(outcome: subspan_message::Result<T>, words: &str) {
+    let error = outcome.unwrap_err();
+    assert!(error.is_input() && error.to_string().contains(words), "{error}");
+}
+
 #[test]
 fn a_rerun_replaces_its_own_files_and_no_others() {
     let dir = tempdir().unwrap();
@@ -88,7 +93,7 @@ fn a_rerun_replaces_its_own_files_and_no_others() {
     write_drawn(dir, &drawn(&["later.svg"])).unwrap();
     fs::write(dir.join("mine.png"), "mine").unwrap();
     fs::write(dir.join("experiment.toml"), "edited").unwrap();
-    assert!(matches!(write_drawn(dir, &drawn(&["mine.png"])), Err(Error::Foreign { .. })));
+    assert_refused(write_drawn(dir, &drawn(&["mine.png"])), "is in the way");
 
     write_folder(dir, &small(), &drawn(&["new.png", "report.html"])).unwrap();
     assert_eq!(listing(dir), "experiment.toml groups.csv mine.png new.png report.html results.csv run.json");
@@ -102,14 +107,16 @@ fn foreign_files_are_refused_before_a_run() {
     for name in ["results.csv", "kl.png", "experiment.toml", "run.json", "report.html"] {
         let dir = tempdir().unwrap();
         fs::write(dir.path().join(name), "{}").unwrap();
-        let error = check_folder(dir.path(), &figures).unwrap_err();
+        let error = check_folder(dir.path(), &small().outline, &figures, &[]).unwrap_err();
         assert!(
             error.is_input() && error.to_string().contains(name) && error.to_string().contains("another folder"),
             "{error}"
         );
         assert!(write_folder(dir.path(), &small(), &drawn(&["kl.png", "report.html"])).is_err());
-        assert!(check_folder(&dir.path().join(name).join("below"), &figures).unwrap_err().is_input());
-        check_folder(&dir.path().join("new/deep"), &figures).unwrap();
+        assert!(
+            check_folder(&dir.path().join(name).join("below"), &small().outline, &figures, &[]).unwrap_err().is_input()
+        );
+        check_folder(&dir.path().join("new/deep"), &small().outline, &figures, &[]).unwrap();
         assert_eq!(listing(dir.path()), name);
     }
 }
@@ -124,8 +131,8 @@ fn a_stopped_write_is_noticed_and_can_be_finished() {
     {
         fs::write(dir.join(name), text).unwrap();
     }
-    assert!(matches!(Results::open(dir), Err(Error::Unfinished { .. })));
-    check_folder(dir, &[]).unwrap();
+    assert_refused(Results::open(dir), "is unfinished");
+    check_folder(dir, &small().outline, &[], &[]).unwrap();
     write_folder(dir, &small(), &[]).unwrap();
     assert_eq!(listing(dir), "experiment.toml groups.csv results.csv run.json");
 }
@@ -138,7 +145,7 @@ fn names_never_lead_outside_the_folder() {
     write_folder(&dir, &small(), &drawn(&["kl.png"])).unwrap();
     edit(&dir.join("run.json"), "kl.png", "../outside.png");
     write_folder(&dir, &small(), &[]).unwrap();
-    assert!(matches!(write_drawn(&dir, &drawn(&["../outside.png"])), Err(Error::BadName { .. })));
+    assert_refused(write_drawn(&dir, &drawn(&["../outside.png"])), "cannot be a file of a results folder");
     assert_eq!(fs::read(root.path().join("outside.png")).unwrap(), b"mine");
 }
 
@@ -146,7 +153,7 @@ fn names_never_lead_outside_the_folder() {
 fn open_takes_unknown_keys_and_refuses_mixtures_and_newer_formats() {
     let dir = tempdir().unwrap();
     let dir = dir.path();
-    assert!(matches!(Results::open(dir), Err(Error::NotResults { .. })));
+    assert_refused(Results::open(dir), "is not a results folder");
     write_folder(dir, &small(), &[]).unwrap();
     edit(&dir.join("run.json"), "\"complete\"", "\"later\": 1, \"complete\"");
     edit(&dir.join("groups.csv"), "\n", "\r\n");
@@ -155,10 +162,10 @@ fn open_takes_unknown_keys_and_refuses_mixtures_and_newer_formats() {
     assert_eq!(Results::open(dir).unwrap(), small());
 
     edit(&dir.join("results.csv"), "1.5", "2.5");
-    assert!(matches!(Results::open(dir), Err(Error::Damaged { .. })));
+    assert_refused(Results::open(dir), "is damaged");
     edit(&dir.join("run.json"), "\"format_version\": 1", "\"format_version\": 4");
-    assert!(matches!(Results::open(dir), Err(Error::Newer { found: 4, .. })));
-    assert!(matches!(check_folder(dir, &[]), Err(Error::Newer { .. })));
+    assert_refused(Results::open(dir), "has format version 4");
+    assert_refused(check_folder(dir, &small().outline, &[], &[]), "has format version 4");
 }
 
 #[test]

@@ -6,10 +6,10 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::path::Path;
 
-use subspan_engine::{Experiment, InputRoot, check_figures, explain, join};
+use subspan_engine::{Experiment, InputRoot, explain, join};
 use subspan_message::ErrorKind;
 use subspan_projection::host::{OptionsError, read_options};
-use subspan_results::{Figure, Outline, parse_table};
+use subspan_results::{Figure, Outline, check_figures, parse_table};
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 

@@ -25,7 +25,7 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
     check_tolerance(args.tolerance)?;
     let (document, plan) = plan(args, registry)?;
     let dir = args.out.clone().unwrap_or_else(|| run::folder_for(Path::new(file_name(args.problem.train())), None));
-    run::check_out(&dir, plan.figures(), plan.input_paths())?;
+    subspan_results::check_folder(&dir, plan.outline(), plan.figures(), plan.input_paths())?;
     let (warned, threads) = (plan.notices().warnings().count(), comparison_threads(&plan, threads));
     let options = RunOptions { dir, shard: None, fresh: false, verifies: false };
     let Some((results, saved)) = run::execute(&document, plan, &options, threads)? else { return Ok(()) };

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Result, anyhow};
-use subspan_message::{Notice, Voice, inert, printable};
+use subspan_message::{Code, Notice, Voice, inert, printable};
 
 /// The reader of standard output has all that it wants, which is no error.
 #[derive(Debug, thiserror::Error)]
@@ -52,10 +52,8 @@ pub fn pass_on(notices: &[Notice], voice: Voice) {
 
 pub fn fail(error: &anyhow::Error, voice: Voice) {
     let message = match error.downcast_ref::<subspan_message::Error>() {
+        Some(error) if error.code() == Some(Code::FolderUnfit) => error.worded(voice) + " --out names the folder.",
         Some(error) => error.worded(voice),
-        None if error.downcast_ref().is_some_and(subspan_results::Error::is_about_the_place) => {
-            printable(&format!("{error} --out names the folder."))
-        }
         None => printable(&error.to_string()),
     };
     tell("error", &message);

@@ -28,11 +28,6 @@ fn bad_input(message: impl Into<String>) -> anyhow::Error {
     Error::new(ErrorKind::Setting, message.into()).into()
 }
 
-fn is_input(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(Error::is_input)
-        || error.downcast_ref().is_some_and(subspan_results::Error::is_input)
-}
-
 /// Returns the exit status.
 pub(crate) fn main(how: crate::host::Launch) -> u8 {
     launch::begin(how);
@@ -48,7 +43,7 @@ pub(crate) fn main(how: crate::host::Launch) -> u8 {
         Err(error) if error.is::<console::ClosedPipe>() => 0,
         Err(error) => {
             console::fail(&error, voice);
-            if is_input(&error) { 2 } else { 1 }
+            if error.downcast_ref().is_some_and(Error::is_input) { 2 } else { 1 }
         }
     }
 }

@@ -7,7 +7,7 @@ use subspan_engine::Registry;
 use subspan_engine::{Plan, Planner};
 use subspan_message::{Notices, Voice, printable};
 use subspan_report::counted;
-use subspan_results::{Figure, Results, check_folder, check_not_replaced, check_trials_free, write_folder};
+use subspan_results::{Figure, Results, check_folder, write_folder};
 use subspan_runner::{Document, RunOptions, SavedRun};
 
 use super::args::{Experiments, Run};
@@ -36,15 +36,6 @@ pub fn folder_for(file: &Path, parent: Option<&Path>) -> PathBuf {
     parent.unwrap_or(Path::new("results")).join(stem.unwrap_or("experiment".as_ref()))
 }
 
-/// Refuses a results folder that a run could not use, or would have to overwrite others' files in.
-pub fn check_out(dir: &Path, figures: &[Figure], inputs: &[PathBuf]) -> Result<()> {
-    if let Some(file) = dir.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
-        return Err(bad_input(format!("{} is a file, not a folder; choose another --out", file.display())));
-    }
-    inputs.iter().try_for_each(|input| check_not_replaced(dir, input))?;
-    Ok(check_folder(dir, figures)?)
-}
-
 pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
     let (files, mut planner) = (&args.experiments.files, Planner::new(registry));
     let mut jobs: Vec<(&PathBuf, PathBuf, Document, Plan)> = Vec::new();
@@ -63,10 +54,7 @@ pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
     }
     let inputs: Vec<PathBuf> = jobs.iter().flat_map(|(.., plan)| plan.input_paths()).cloned().collect();
     for (_, dir, _, plan) in &jobs {
-        check_out(dir, plan.figures(), &inputs)?;
-        if plan.outline().keeps_trials {
-            check_trials_free(dir)?;
-        }
+        check_folder(dir, plan.outline(), plan.figures(), &inputs)?;
     }
     // Each plan's data can go as soon as it has run.
     drop(planner);

@@ -5,13 +5,13 @@ use std::path::Path;
 use anyhow::Result;
 use subspan_engine::Registry;
 use subspan_report::Format;
-use subspan_results::{Results, default_figures, write_drawn, write_folder};
+use subspan_results::{Results, check_folder, default_figures, write_drawn, write_folder};
 use subspan_runner::Document;
 
 use super::args::{self, TableFormat};
 use super::bad_input;
 use super::console::{emit, say, say_in_passing, warn};
-use super::run::{check_out, conclude, draw};
+use super::run::{conclude, draw};
 
 fn open(dir: &Path) -> Result<Results> {
     if dir.join("shards").is_dir() && !dir.join("run.json").exists() {
@@ -60,7 +60,7 @@ pub fn plot(dir: &Path, file: Option<&Path>, registry: &Registry) -> Result<()> 
 pub fn merge(dir: &Path) -> Result<()> {
     let results = subspan_runner::merge(dir)?;
     let figures = results.figures()?;
-    check_out(dir, &figures, &[])?;
+    check_folder(dir, &results.outline, &figures, &[])?;
     write_folder(dir, &results, &draw(&results, &figures)?)?;
     say_in_passing(&subspan_report::summary(&results))?;
     conclude(dir, &results, 0, subspan_message::Voice::Keys)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use subspan_engine::Plan;
 use subspan_message::{Notices, Voice};
-use subspan_results::{FULL_LABEL, Metric, Row, check_folder, check_not_replaced, write_folder};
+use subspan_results::{Metric, Row, check_folder, write_folder};
 
 use super::error::worded;
 use super::{Error, Result};
@@ -37,8 +37,7 @@ impl Results {
     /// Writes a results folder. Without the feature `figures` it has no figures or page, and `subspan plot` adds them.
     pub fn save(&self, dir: impl AsRef<Path>) -> Result<()> {
         let (dir, figures) = (dir.as_ref(), self.inner.figures().map_err(Error::of)?);
-        self.input_paths.iter().try_for_each(|input| check_not_replaced(dir, input)).map_err(Error::of)?;
-        check_folder(dir, &figures).map_err(Error::of)?;
+        check_folder(dir, &self.inner.outline, &figures, &self.input_paths).map_err(Error::of)?;
         #[cfg(feature = "figures")]
         let drawn = subspan_report::draw(&self.inner, &figures).map_err(Error::of)?.files;
         #[cfg(not(feature = "figures"))]
@@ -89,13 +88,7 @@ impl Results {
     }
 
     fn row(&self, point: usize, projection: &str, metric: &str, k: usize) -> Option<&Row> {
-        let metric = Metric::from_name(metric)?;
-        match projection {
-            FULL_LABEL => {
-                self.inner.rows_at(point).iter().find(|row| row.projection == FULL_LABEL && row.metric == metric)
-            }
-            _ => self.inner.find(point, k, projection, metric),
-        }
+        self.inner.find(point, k, projection, Metric::from_name(metric)?)
     }
 
     /// Why some of the [`points`](Self::points) have no values: each one's index, and its first failure.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use subspan_message::{key, text};
-use subspan_results::{FULL_LABEL, Figure, FigureError, Metric, Outline, PAPER_LABEL};
+use subspan_results::{FULL_LABEL, Metric, PAPER_LABEL};
 use toml::Value;
 
 use super::{Experiment, USUAL_METRICS, scalar};
@@ -81,22 +81,6 @@ impl Experiment {
         }
         Ok(metrics)
     }
-}
-
-/// Refuses figures that results of this outline cannot give.
-pub fn check_figures(figures: &[Figure], outline: &Outline) -> Result<()> {
-    subspan_results::check_figures(figures, outline).map_err(|FigureError { figure, panel, key, message }| {
-        let (key, declared) = (key.unwrap_or_default(), figures.get(figure).and_then(|at| Value::try_from(at).ok()));
-        let sets = |table: Option<&Value>| table.and_then(|table| table.get(key.split('.').next()?)).is_some();
-        let is_inherited = |&panel: &usize| {
-            sets(declared.as_ref()) && !sets(declared.as_ref().and_then(|figure| figure.get("panel")?.get(panel)))
-        };
-        let owner = match panel.filter(|panel| !is_inherited(panel)) {
-            Some(panel) => format!("figure.{figure}.panel.{panel}"),
-            None => format!("figure.{figure}"),
-        };
-        Error::setting(&join(&owner, &key), message)
-    })
 }
 
 pub(crate) fn is_top_level(key: &str) -> bool {

@@ -16,7 +16,6 @@ use subspan_projection::host::read_options;
 use subspan_results::{Figure, Metric};
 use toml::Table;
 
-pub use self::checks::check_figures;
 pub(crate) use self::checks::{is_top_level, misplaced, sweep_hint};
 pub(crate) use self::values::{MOST_POINTS, as_sizes};
 pub use self::values::{Range, Values, ZIP, scalar};

@@ -1,11 +1,9 @@
 //! Lists and ranges of values.
 
 use std::collections::HashSet;
-use std::fmt;
 
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use subspan_results::Forms;
 use toml::Value;
 
 use crate::{Error, Result};
@@ -46,41 +44,11 @@ pub struct Range {
 /// Not `untagged`, which would lose the place and the words of a mistake in a range.
 impl<'de> Deserialize<'de> for Values {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Values, D::Error> {
-        deserializer.deserialize_any(AnyForm)
-    }
-}
-
-struct AnyForm;
-
-impl<'de> Visitor<'de> for AnyForm {
-    type Value = Values;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("one value, a list or a range")
-    }
-
-    fn visit_bool<E>(self, flag: bool) -> Result<Values, E> {
-        Ok(Values::One(flag.into()))
-    }
-
-    fn visit_i64<E>(self, number: i64) -> Result<Values, E> {
-        Ok(Values::One(number.into()))
-    }
-
-    fn visit_f64<E>(self, number: f64) -> Result<Values, E> {
-        Ok(Values::One(number.into()))
-    }
-
-    fn visit_str<E>(self, word: &str) -> Result<Values, E> {
-        Ok(Values::One(word.into()))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Values, A::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(items)).map(Values::List)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, keys: A) -> Result<Values, A::Error> {
-        Range::deserialize(MapAccessDeserializer::new(keys)).map(Values::Range)
+        Ok(match Forms::deserialize(deserializer)? {
+            Forms::One(one) => Values::One(one),
+            Forms::List(items) => Values::List(items),
+            Forms::Table(range) => Values::Range(range),
+        })
     }
 }
 

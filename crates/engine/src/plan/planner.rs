@@ -9,7 +9,7 @@ use subspan_core::Likelihood;
 use subspan_data::InputRoot;
 use subspan_generators::{self as generators, Built, Draws, Side, Sizes};
 use subspan_projection::host::{self};
-use subspan_results::{Metric, Outline, default_figures};
+use subspan_results::{Metric, Outline, check_figures, default_figures};
 
 use super::draft::{DATA, Draft, FIRST_PROJECTION, MODEL};
 use super::findings::Findings;
@@ -20,7 +20,7 @@ use super::schedule::Schedule;
 use super::sweep::Variant;
 use super::{Plan, Point, PointModel, at_point};
 use crate::blocks::{Job, Series};
-use crate::experiment::{Experiment, check_figures};
+use crate::experiment::Experiment;
 use crate::{Activity, Error, Result, activity, projection_error};
 
 const MOST_ROWS: usize = 1_000_000;

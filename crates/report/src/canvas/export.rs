@@ -1,10 +1,7 @@
 //! From SVG to PNG and PDF, with the embedded fonts and no other.
 
-use std::io::Write;
 use std::sync::{Arc, LazyLock};
 
-use flate2::Compression;
-use flate2::write::ZlibEncoder;
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::{Options, Tree, fontdb};
 use subspan_results::Font;
@@ -52,32 +49,16 @@ fn to_png(tree: &Tree) -> Result<Vec<u8>, String> {
     let mut pixmap = Pixmap::new(width as u32, height as u32).ok_or("it is too large for a PNG")?;
     resvg::render(tree, Transform::from_scale(width / size.width(), height / size.height()), &mut pixmap.as_mut());
 
-    let samples = compress(pixmap.data(), width as usize).map_err(|error| error.to_string())?;
+    let samples = Vec::from_iter(pixmap.data().as_chunks().0.iter().map(|&[red, green, blue, _]| [red, green, blue]));
     let mut png = Vec::new();
     let mut encoder = png::Encoder::new(&mut png, width as u32, height as u32);
     encoder.set_color(png::ColorType::Rgb);
     let per_metre = (PNG_DPI * INCHES_PER_METRE).round() as u32;
     encoder.set_pixel_dims(Some(png::PixelDimensions { xppu: per_metre, yppu: per_metre, unit: png::Unit::Meter }));
-    let written = encoder
-        .write_header()
-        .and_then(|mut writer| writer.write_chunk(png::chunk::IDAT, &samples).and(writer.finish()));
+    // The fast level leaves a figure six times larger than this, and the usual one takes longer than a whole study.
+    encoder.set_deflate_compression(png::DeflateCompression::Level(3));
+    encoder.set_filter(png::Filter::Up);
+    let written = encoder.write_header().and_then(|mut writer| writer.write_image_data(samples.as_flattened()));
     written.map_err(|error| error.to_string())?;
     Ok(png)
-}
-
-/// Opaque RGBA rows as PNG's RGB data. The png crate's fast level leaves a figure six times larger than this, and its
-/// next level takes longer than a whole study.
-fn compress(pixels: &[u8], width: usize) -> std::io::Result<Vec<u8>> {
-    const DIFFERENCE_FROM_ABOVE: u8 = 2;
-    let mut deflater = ZlibEncoder::new(Vec::new(), Compression::new(3));
-    let (mut line, blank) = (vec![DIFFERENCE_FROM_ABOVE; 1 + 3 * width], vec![0; 4 * width]);
-    let rows = pixels.chunks_exact(4 * width);
-    for (row, above) in rows.clone().zip([&blank[..]].into_iter().chain(rows)) {
-        let pairs = row.as_chunks::<4>().0.iter().zip(above.as_chunks::<4>().0);
-        for (out, (pixel, above)) in line[1..].as_chunks_mut::<3>().0.iter_mut().zip(pairs) {
-            *out = std::array::from_fn(|channel| pixel[channel].wrapping_sub(above[channel]));
-        }
-        deflater.write_all(&line)?;
-    }
-    deflater.finish()
 }

@@ -136,7 +136,7 @@ pub(super) fn metric_axis(sheet: &mut Sheet, plot: &Plot, values: &[Estimate], b
         |value: &&Estimate| scale.contains(value.mean) && !value.ends.into_iter().all(|end| scale.contains(end));
     sheet.tally(plot, values.iter().filter(is_cut).count(), spread, "cut off at the end of the y axis");
     if values.iter().any(|value| value.has_spread()) {
-        let trials = counted(sheet.outline.trials, "trial");
+        let trials = counted(sheet.outline.trials as usize, "trial");
         let is_won = |curve: &Curve| curve.metric == Metric::KlWin;
         let band = plot.band.filter(|_| !plot.curves.iter().all(is_won));
         let of_wins = if plot.band.is_some() { " of kl_win" } else { "" };
@@ -157,7 +157,7 @@ fn metric_label(metrics: &[Metric]) -> String {
     let measured: Vec<Metric> = metrics.iter().copied().filter(|metric| metric.depends_on_projection()).collect();
     match (metrics, measured.as_slice()) {
         ([metric], _) | (_, [metric]) => metric.axis_label().to_owned(),
-        _ if metrics.iter().all(|metric| metric.axis_label().ends_with("(nats)")) => Metric::Kl.axis_label().to_owned(),
+        _ if metrics.iter().all(|metric| metric.is_in_nats()) => Metric::Kl.axis_label().to_owned(),
         _ => metrics.iter().map(|metric| metric.name()).collect::<Vec<_>>().join(", "),
     }
 }

@@ -22,7 +22,7 @@ pub(crate) fn page(results: &Results, pictures: &[Picture]) -> String {
     let title = if outline.title.is_empty() { "subspan results" } else { &outline.title };
     let size = format!(
         "{} at {}, from seed {}. Computed by subspan {}.",
-        counted(outline.trials, "trial"),
+        counted(outline.trials as usize, "trial"),
         counted(outline.points(), "sweep point"),
         outline.seed,
         results.program_version

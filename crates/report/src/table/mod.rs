@@ -198,12 +198,10 @@ impl<'a> Contents<'a> {
     fn csv(&self) -> String {
         let outline = self.outline;
         let label = |source: &Subject| match source {
-            Subject::Projection(index) => outline.projections[*index].label.clone(),
-            Subject::Other(index) => outline.others[*index].label.clone(),
-            Subject::Full => subspan_results::FULL_LABEL.to_owned(),
-            _ => names::source(outline, *source).to_lowercase(),
+            Subject::Floor => "floor",
+            _ => source.label(outline),
         };
-        let labels = self.columns.iter().map(label).flat_map(|label| [label.clone(), format!("{label}_se")]);
+        let labels = self.columns.iter().map(label).flat_map(|label| [label.to_owned(), format!("{label}_se")]);
         let header = case_keys(outline).map(|key| key.name(outline).to_owned()).chain(labels);
         let mut lines = vec![Vec::from_iter(header.map(|name| csv_cell(&name, false)))];
         for line in &self.lines {

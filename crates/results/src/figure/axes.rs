@@ -1,7 +1,9 @@
 //! The options of one axis or colour scale.
 
+use subspan_message::Result;
+
 use super::scope::Scope;
-use super::{FigureError, MAX_REFERENCE_LINES, ReferenceLine};
+use super::{MAX_REFERENCE_LINES, ReferenceLine};
 
 /// Axis ends beyond this would overflow when they are subtracted.
 const LARGEST: f64 = 1e300;
@@ -30,7 +32,7 @@ pub(super) enum Along {
 }
 
 /// Checks the keys that start with `axis`: "x", "y" or "value".
-pub(super) fn scaling(scope: &Scope, axis: &str, along: &Along) -> Result<Scaling, FigureError> {
+pub(super) fn scaling(scope: &Scope, axis: &str, along: &Along) -> Result<Scaling> {
     let keys = &scope.keys;
     let (label, log, range, lines) = match axis {
         "x" => (keys.x_label.clone(), keys.x_log, &keys.x_range, &keys.x_lines),

@@ -2,7 +2,7 @@
 
 use super::Key;
 use super::selection::Selection;
-use crate::{Metric, Outline};
+use crate::{FULL_LABEL, Metric, Outline, PAPER_LABEL};
 
 /// Whose rows a series shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,6 +23,17 @@ impl Subject {
     /// Whether it has a row for each k.
     pub fn has_k(self) -> bool {
         !matches!(self, Subject::Other(_) | Subject::Full)
+    }
+
+    /// The label of its rows. The floor has none of its own, and goes by the name of its metric.
+    pub fn label(self, outline: &Outline) -> &str {
+        match self {
+            Subject::Projection(index) => &outline.projections[index].label,
+            Subject::Other(index) => &outline.others[index].label,
+            Subject::Full => FULL_LABEL,
+            Subject::Floor => Metric::KlFloor.name(),
+            Subject::Paper => PAPER_LABEL,
+        }
     }
 
     /// Whose row holds `metric` for one value of [`Key::Projection`]. The full model has only held-out metrics.

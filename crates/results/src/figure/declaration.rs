@@ -62,30 +62,22 @@ macro_rules! figure_and_panel {
         pub struct Figure {
             /// The stem of its files: letters, digits, `_`, `-` and `.`. Unique, ignoring case.
             pub name: String,
-            $($(#[$attribute])* #[serde(skip_serializing_if = "Option::is_none")] pub $field: Option<$type>,)*
+            $($(#[$attribute])* pub $field: Option<$type>,)*
             /// How many panels go in a row.
-            #[serde(skip_serializing_if = "Option::is_none")]
             pub columns: Option<usize>,
             /// The width of the whole figure in millimetres, from 40 to 500.
-            #[serde(skip_serializing_if = "Option::is_none")]
             pub width_mm: Option<f64>,
             /// The height of the whole figure in millimetres, from 30 to 1000.
-            #[serde(skip_serializing_if = "Option::is_none")]
             pub height_mm: Option<f64>,
             /// "below" (the default), "inside" or "none".
-            #[serde(skip_serializing_if = "Option::is_none")]
             pub legend: Option<LegendPlace>,
             /// false drops the small print under the figure.
-            #[serde(skip_serializing_if = "Option::is_none")]
             pub footnote: Option<bool>,
             /// Whether the panels are lettered (a), (b) and so on.
-            #[serde(skip_serializing_if = "Option::is_none")]
             pub letters: Option<bool>,
             /// "sans" (the default) or "serif".
-            #[serde(skip_serializing_if = "Option::is_none")]
             pub font: Option<Font>,
             /// Whether text between dollar signs gets Greek letters, subscripts and superscripts, as in TeX.
-            #[serde(skip_serializing_if = "Option::is_none")]
             pub math: Option<bool>,
             /// Panels with their own keys, which override the figure's.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -96,7 +88,7 @@ macro_rules! figure_and_panel {
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
         pub struct Panel {
-            $($(#[$attribute])* #[serde(skip_serializing_if = "Option::is_none")] pub $field: Option<$type>,)*
+            $($(#[$attribute])* pub $field: Option<$type>,)*
         }
 
         impl Figure {

@@ -1,4 +1,4 @@
-//! Values that a figure's keys take in more than one form. Visitors keep serde's own errors, which `untagged` hides.
+//! Values that a figure's keys take in more than one form. A visitor keeps serde's own errors, which `untagged` hides.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{self, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, IgnoredAny, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::Value;
@@ -31,37 +31,61 @@ impl<T: Serialize> Serialize for List<T> {
     }
 }
 
-struct ListVisitor<T>(PhantomData<T>);
+/// A value by the form that it was written in, with a type for each form.
+#[derive(Debug)]
+pub enum Forms<One, Item, Table> {
+    /// A number, a word, true or false.
+    One(One),
+    /// Items in brackets.
+    List(Vec<Item>),
+    /// Keys and their values.
+    Table(Table),
+}
 
-macro_rules! visit_one_item {
+struct FormsVisitor<T>(PhantomData<T>);
+
+macro_rules! visit_one {
     ($($method:ident: $type:ty),*) => {$(
-        fn $method<E: de::Error>(self, item: $type) -> Result<Vec<T>, E> {
-            Ok(vec![T::deserialize(IntoDeserializer::<E>::into_deserializer(item))?])
+        fn $method<E: de::Error>(self, one: $type) -> Result<Self::Value, E> {
+            One::deserialize(one.into_deserializer()).map(Forms::One)
         }
     )*};
 }
 
-impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
-    type Value = Vec<T>;
+impl<'de, One: Deserialize<'de>, Item: Deserialize<'de>, Table: Deserialize<'de>> Visitor<'de>
+    for FormsVisitor<Forms<One, Item, Table>>
+{
+    type Value = Forms<One, Item, Table>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("one value or a list")
+        formatter.write_str("one value, a list or a table")
     }
 
-    visit_one_item!(visit_str: &str, visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
+    visit_one!(visit_str: &str, visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
 
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Vec<T>, A::Error> {
-        Ok(vec![T::deserialize(MapAccessDeserializer::new(map))?])
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+        Table::deserialize(MapAccessDeserializer::new(map)).map(Forms::Table)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(items))
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(items)).map(Forms::List)
+    }
+}
+
+impl<'de, One: Deserialize<'de>, Item: Deserialize<'de>, Table: Deserialize<'de>> Deserialize<'de>
+    for Forms<One, Item, Table>
+{
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(FormsVisitor::<Self>(PhantomData))
     }
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ListVisitor(PhantomData)).map(List)
+        Ok(match Forms::deserialize(deserializer)? {
+            Forms::One(item) | Forms::Table(item) => List(vec![item]),
+            Forms::List(items) => List(items),
+        })
     }
 }
 
@@ -99,36 +123,13 @@ struct LineTable {
     label: Option<String>,
 }
 
-struct LineVisitor;
-
-impl<'de> Visitor<'de> for LineVisitor {
-    type Value = ReferenceLine;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a number, or a table such as { at = 0, label = \"no shift\" }")
-    }
-
-    fn visit_f64<E: de::Error>(self, at: f64) -> Result<ReferenceLine, E> {
-        Ok(ReferenceLine { at, label: None })
-    }
-
-    fn visit_i64<E: de::Error>(self, at: i64) -> Result<ReferenceLine, E> {
-        self.visit_f64(at as f64)
-    }
-
-    fn visit_u64<E: de::Error>(self, at: u64) -> Result<ReferenceLine, E> {
-        self.visit_f64(at as f64)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<ReferenceLine, A::Error> {
-        let LineTable { at, label } = LineTable::deserialize(MapAccessDeserializer::new(map))?;
-        Ok(ReferenceLine { at, label })
-    }
-}
-
 impl<'de> Deserialize<'de> for ReferenceLine {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(LineVisitor)
+        match Forms::<Value, IgnoredAny, LineTable>::deserialize(deserializer)? {
+            Forms::One(Value::Number(at)) => Ok(ReferenceLine { at, label: None }),
+            Forms::Table(LineTable { at, label }) => Ok(ReferenceLine { at, label }),
+            _ => Err(de::Error::custom("expected a number, or a table such as { at = 0, label = \"no shift\" }")),
+        }
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use subspan_message::{Error, Result};
+
 use super::plot::plots;
 use super::scope::Scope;
 use super::{Figure, Font, LegendPlace, MAX_FIGURES, MAX_PANELS, Plot, Subject};
@@ -12,20 +14,6 @@ const WIDTHS_MM: RangeInclusive<f64> = 40.0..=500.0;
 const HEIGHTS_MM: RangeInclusive<f64> = 30.0..=1000.0;
 const MIN_PANEL_WIDTH_MM: f64 = 35.0;
 const MIN_PANEL_HEIGHT_MM: f64 = 25.0;
-
-/// Why a figure cannot be drawn, and where it is declared.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("figure {}{}: {message}", figure + 1, panel.map(|panel| format!(", panel {}", panel + 1)).unwrap_or_default())]
-pub struct FigureError {
-    /// The index of the `[[figure]]`, from 0.
-    pub figure: usize,
-    /// The index of its `[[figure.panel]]`, from 0, if the fault lies there.
-    pub panel: Option<usize>,
-    /// The key of that table that is at fault, if it has one.
-    pub key: Option<String>,
-    /// The value and the remedy.
-    pub message: String,
-}
 
 /// A figure that can be drawn.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,12 +50,12 @@ pub struct Look {
 }
 
 /// Refuses figures that cannot be drawn from results of this shape.
-pub fn check_figures(figures: &[Figure], outline: &Outline) -> Result<(), FigureError> {
+pub fn check_figures(figures: &[Figure], outline: &Outline) -> Result<()> {
     lay_out(figures, outline).map(drop)
 }
 
 /// Checks figures, and works out what each of their panels shows.
-pub fn lay_out(figures: &[Figure], outline: &Outline) -> Result<Vec<Layout>, FigureError> {
+pub fn lay_out(figures: &[Figure], outline: &Outline) -> Result<Vec<Layout>> {
     let mut layouts = Vec::new();
     for (index, figure) in figures.iter().enumerate() {
         check_name(index, &figure.name, &figures[..index])?;
@@ -76,11 +64,11 @@ pub fn lay_out(figures: &[Figure], outline: &Outline) -> Result<Vec<Layout>, Fig
     Ok(layouts)
 }
 
-fn error(figure: usize, key: Option<&str>, message: String) -> FigureError {
-    FigureError { figure, panel: None, key: key.map(str::to_owned), message }
+fn error(figure: usize, key: &str, message: String) -> Error {
+    Error::setting(&format!("figure.{figure}.{key}"), message)
 }
 
-fn check_name(index: usize, name: &str, earlier: &[Figure]) -> Result<(), FigureError> {
+fn check_name(index: usize, name: &str, earlier: &[Figure]) -> Result<()> {
     let message = if index == MAX_FIGURES {
         format!("an experiment takes at most {MAX_FIGURES} figures. Draw the rest with `subspan plot`.")
     } else if !is_safe_stem(name) {
@@ -93,10 +81,10 @@ fn check_name(index: usize, name: &str, earlier: &[Figure]) -> Result<(), Figure
     } else {
         return Ok(());
     };
-    Err(error(index, Some("name"), message))
+    Err(error(index, "name", message))
 }
 
-fn lay_out_one(index: usize, figure: &Figure, outline: &Outline) -> Result<Layout, FigureError> {
+fn lay_out_one(index: usize, figure: &Figure, outline: &Outline) -> Result<Layout> {
     let mut tables: Vec<Vec<Plot>> = Vec::new();
     let mut grid_columns = None;
     for scope in Scope::all(figure, index, outline) {
@@ -112,7 +100,7 @@ fn lay_out_one(index: usize, figure: &Figure, outline: &Outline) -> Result<Layou
     }
     let inherits_floor = figure.floor == Some(true) && figure.panel.iter().any(|panel| panel.floor.is_none());
     if inherits_floor && !tables.iter().flatten().any(has_floor) {
-        return Err(error(index, Some("floor"), NO_FLOOR.to_owned()));
+        return Err(error(index, "floor", NO_FLOOR.to_owned()));
     }
 
     // Tables that are split alike stand side by side, with a row for each value.
@@ -144,13 +132,8 @@ fn has_floor(plot: &Plot) -> bool {
 }
 
 /// The number of columns and the width.
-fn fit_to_page(
-    index: usize,
-    figure: &Figure,
-    plots: &[Plot],
-    grid: Option<usize>,
-) -> Result<(usize, f64), FigureError> {
-    let refuse = |key: &str, message: String| Err(error(index, Some(key), message));
+fn fit_to_page(index: usize, figure: &Figure, plots: &[Plot], grid: Option<usize>) -> Result<(usize, f64)> {
+    let refuse = |key: &str, message: String| Err(error(index, key, message));
     for (key, size, allowed) in [("width_mm", figure.width_mm, WIDTHS_MM), ("height_mm", figure.height_mm, HEIGHTS_MM)]
     {
         if let Some(size) = size.filter(|size| !allowed.contains(size)) {

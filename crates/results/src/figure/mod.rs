@@ -15,9 +15,9 @@ pub use axes::Scaling;
 pub use curves::{Curve, Subject};
 pub use declaration::{Figure, Font, Kind, LegendPlace, Panel};
 pub use defaults::default_figures;
-pub use forms::{Filter, List, ReferenceLine};
+pub use forms::{Filter, Forms, List, ReferenceLine};
 pub use key::Key;
-pub use layout::{FigureError, Layout, Look, check_figures, lay_out};
+pub use layout::{Layout, Look, check_figures, lay_out};
 pub use plot::Plot;
 pub use selection::kept_indices;
 

@@ -1,10 +1,12 @@
 //! From one table's keys to the panels that it draws.
 
+use subspan_message::Result;
+
 use super::axes::{Along, scaling};
 use super::curves::{combination_count, combinations, curves};
 use super::scope::Scope;
 use super::selection::{Selection, select};
-use super::{Curve, FigureError, Key, Kind, MAX_BARS, MAX_CELLS, MAX_PANELS, MAX_SERIES, Scaling, Subject};
+use super::{Curve, Key, Kind, MAX_BARS, MAX_CELLS, MAX_PANELS, MAX_SERIES, Scaling, Subject};
 use crate::{Metric, Outline};
 
 /// One panel, checked against an outline.
@@ -47,7 +49,7 @@ impl Plot {
 }
 
 /// The panels of one table, and how many go in a row if `panels` makes a grid.
-pub(super) fn plots(scope: &Scope) -> Result<(Vec<Plot>, Option<usize>), FigureError> {
+pub(super) fn plots(scope: &Scope) -> Result<(Vec<Plot>, Option<usize>)> {
     let outline = scope.outline;
     let kind = scope.keys.kind.unwrap_or_default();
     refuse_keys_of_other_kinds(scope, kind)?;
@@ -99,7 +101,7 @@ pub(super) fn plots(scope: &Scope) -> Result<(Vec<Plot>, Option<usize>), FigureE
     Ok((plots, facets.get(1).map(|&key| whole.kept(outline, key).len())))
 }
 
-fn band(scope: &Scope, kind: Kind) -> Result<Option<[f64; 2]>, FigureError> {
+fn band(scope: &Scope, kind: Kind) -> Result<Option<[f64; 2]>> {
     let message = match scope.keys.band.as_deref().filter(|_| !kind.is_map()) {
         None => return Ok(None),
         Some(&[low, high]) if 0.0 <= low && low < high && high <= 1.0 => {
@@ -115,7 +117,7 @@ fn band(scope: &Scope, kind: Kind) -> Result<Option<[f64; 2]>, FigureError> {
     Err(scope.error("band", message))
 }
 
-fn refuse_keys_of_other_kinds(scope: &Scope, kind: Kind) -> Result<(), FigureError> {
+fn refuse_keys_of_other_kinds(scope: &Scope, kind: Kind) -> Result<()> {
     if kind.is_map() {
         scope.refuse(&["series"], "a map has no series, though `panels` gives it a panel for each value")?;
         scope.refuse(&["band"], "a map shows only means")?;
@@ -128,7 +130,7 @@ fn refuse_keys_of_other_kinds(scope: &Scope, kind: Kind) -> Result<(), FigureErr
     scope.refuse(&["value_label", "value_log", "value_range"], "only a heat map has a colour scale")
 }
 
-fn axis_keys(scope: &Scope, kind: Kind) -> Result<(Key, Option<Key>), FigureError> {
+fn axis_keys(scope: &Scope, kind: Kind) -> Result<(Key, Option<Key>)> {
     let find = |option: &str, name: &str| {
         let allows = |key: Key| key.is_setting() || (key == Key::Projection && kind == Kind::Bars);
         scope.find_key(option, name, allows).map_err(|message| match name {
@@ -164,7 +166,7 @@ fn axis_keys(scope: &Scope, kind: Kind) -> Result<(Key, Option<Key>), FigureErro
 }
 
 /// The keys in `series` and in `panels`.
-fn split_keys(scope: &Scope, kind: Kind, axes: &[Key]) -> Result<(Vec<Key>, Vec<Key>), FigureError> {
+fn split_keys(scope: &Scope, kind: Kind, axes: &[Key]) -> Result<(Vec<Key>, Vec<Key>)> {
     let is_on_an_axis = |key: &Key| axes.iter().any(|axis| axis.leader() == key.leader());
     let off_the_axes = |option: &str, names| {
         let mut keys = scope.key_list(option, names)?;
@@ -194,7 +196,7 @@ fn split_keys(scope: &Scope, kind: Kind, axes: &[Key]) -> Result<(Vec<Key>, Vec<
 }
 
 /// Nothing is averaged or picked in silence.
-fn check_all_shown(scope: &Scope, kind: Kind, selection: &Selection, shown: &[Key]) -> Result<(), FigureError> {
+fn check_all_shown(scope: &Scope, kind: Kind, selection: &Selection, shown: &[Key]) -> Result<()> {
     let outline = scope.outline;
     let metrics = &selection[Key::Metric.slot(outline)];
     for key in Key::all(outline).filter(|&key| shown.iter().all(|own| own.leader() != key)) {
@@ -223,7 +225,7 @@ fn check_all_shown(scope: &Scope, kind: Kind, selection: &Selection, shown: &[Ke
     Ok(())
 }
 
-fn plot_curves(scope: &Scope, plot: &Plot, series: &[Key]) -> Result<Vec<Curve>, FigureError> {
+fn plot_curves(scope: &Scope, plot: &Plot, series: &[Key]) -> Result<Vec<Curve>> {
     let outline = scope.outline;
     let mut metrics = plot.metrics(outline);
     let takes_floor = !plot.kind.is_map()
@@ -251,7 +253,7 @@ fn plot_curves(scope: &Scope, plot: &Plot, series: &[Key]) -> Result<Vec<Curve>,
     Err(scope.error("series", message))
 }
 
-fn check_size(scope: &Scope, plot: &Plot) -> Result<(), FigureError> {
+fn check_size(scope: &Scope, plot: &Plot) -> Result<()> {
     let count = |key: Key| plot.kept(scope.outline, key).len();
     let series = plot.curves.len();
     let bars = if plot.x == Key::Projection { series } else { series * count(plot.x) };

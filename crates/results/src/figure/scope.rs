@@ -1,6 +1,8 @@
 //! One panel's keys with what it inherits, and where an error about them belongs.
 
-use super::{Figure, FigureError, Key, List, Panel};
+use subspan_message::{Error, Result};
+
+use super::{Figure, Key, List, Panel};
 use crate::Outline;
 use crate::suggest::remedy;
 
@@ -38,21 +40,18 @@ impl<'a> Scope<'a> {
     }
 
     /// An error at the table that sets `key`, or at this one if none does.
-    pub fn error(&self, key: &str, message: impl Into<String>) -> FigureError {
+    pub fn error(&self, key: &str, message: impl Into<String>) -> Error {
         self.error_in(!self.own.sets(key) && self.inherited.sets(key), key, message)
     }
 
-    pub fn error_in(&self, is_inherited: bool, key: &str, message: impl Into<String>) -> FigureError {
-        FigureError {
-            figure: self.figure,
-            panel: self.panel.filter(|_| !is_inherited),
-            key: self.keys.sets(key).then(|| key.to_owned()),
-            message: message.into(),
-        }
+    pub fn error_in(&self, is_inherited: bool, key: &str, message: impl Into<String>) -> Error {
+        let panel = self.panel.filter(|_| !is_inherited).map(|panel| format!(".panel.{panel}")).unwrap_or_default();
+        let key = if self.keys.sets(key) { format!(".{key}") } else { String::new() };
+        Error::setting(&format!("figure.{}{panel}{key}", self.figure), message.into())
     }
 
     /// Refuses `keys` in this table. Inherited ones may be meant for other panels, and are ignored.
-    pub fn refuse(&self, keys: &[&str], reason: &str) -> Result<(), FigureError> {
+    pub fn refuse(&self, keys: &[&str], reason: &str) -> Result<()> {
         match keys.iter().find(|key| self.own.sets(key)) {
             Some(key) => Err(self.error(key, format!("`{key}` does not apply: {reason}. Remove it."))),
             None => Ok(()),
@@ -71,7 +70,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The distinct keys that `option` lists.
-    pub fn key_list(&self, option: &str, names: &List<String>) -> Result<Vec<Key>, FigureError> {
+    pub fn key_list(&self, option: &str, names: &List<String>) -> Result<Vec<Key>> {
         let mut keys = Vec::new();
         for name in &names.0 {
             let key = self.find_key(option, name, |_| true).map_err(|message| self.error(option, message))?;

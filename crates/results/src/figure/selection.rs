@@ -1,8 +1,10 @@
 //! Which values of each key a panel keeps: `where`, and the metrics in `y` or `value`.
 
+use subspan_message::Result;
+
 use super::forms::flatten;
 use super::scope::Scope;
-use super::{FigureError, Key, Kind};
+use super::{Key, Kind};
 use crate::suggest::remedy;
 use crate::{Metric, Outline, PAPER_LABEL, Value};
 
@@ -10,7 +12,7 @@ use crate::{Metric, Outline, PAPER_LABEL, Value};
 pub(super) type Selection = Vec<Vec<usize>>;
 
 /// Applies `where`, and picks the metrics. `axes` are the panel's axes, and `split` its series and panels.
-pub(super) fn select(scope: &Scope, kind: Kind, axes: &[Key], split: &[Key]) -> Result<Selection, FigureError> {
+pub(super) fn select(scope: &Scope, kind: Kind, axes: &[Key], split: &[Key]) -> Result<Selection> {
     let outline = scope.outline;
     let mut filters: Vec<Option<Vec<usize>>> = Key::all(outline).map(|_| None).collect();
     for (table, is_inherited) in [(&scope.inherited.r#where, true), (&scope.own.r#where, false)] {
@@ -99,12 +101,7 @@ fn position(values: &[Value], wanted: &Value) -> Result<usize, String> {
     })
 }
 
-fn select_metrics(
-    scope: &Scope,
-    kind: Kind,
-    filter: Option<Vec<usize>>,
-    is_split: bool,
-) -> Result<Vec<usize>, FigureError> {
+fn select_metrics(scope: &Scope, kind: Kind, filter: Option<Vec<usize>>, is_split: bool) -> Result<Vec<usize>> {
     let run = &scope.outline.metrics;
     let (option, names) = if kind.is_map() { ("value", &scope.keys.value) } else { ("y", &scope.keys.y) };
     let is_drawable = |&index: &usize| kind != Kind::Winner || run[index].depends_on_projection();

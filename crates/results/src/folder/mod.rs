@@ -11,7 +11,7 @@ mod write;
 
 pub use cells::csv_cell;
 pub(crate) use names::is_safe_stem;
-pub use ownership::{check_folder, check_not_replaced, check_trials_free};
+pub use ownership::check_folder;
 pub use write::{write_drawn, write_folder};
 
 const RESULTS_FILE: &str = "results.csv";

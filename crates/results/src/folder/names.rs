@@ -1,7 +1,9 @@
 //! The names that a run's files may have.
 
+use subspan_message::{Error, Result};
+
 use super::{EXPERIMENT_FILE, FIGURE_FORMATS, GROUPS_FILE, RESULTS_FILE, TRIALS_FILE};
-use crate::{Error, PAGE_FILE};
+use crate::PAGE_FILE;
 
 pub(super) const STORED_FILES: [&str; 3] = [RESULTS_FILE, GROUPS_FILE, EXPERIMENT_FILE];
 
@@ -28,6 +30,8 @@ pub(super) fn is_ownable(name: &str) -> bool {
     STORED_FILES.contains(&name) || name == TRIALS_FILE || is_drawn(name)
 }
 
-pub(super) fn check_drawn_names<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<(), Error> {
-    names.find(|name| !is_drawn(name)).map_or(Ok(()), |name| Err(Error::BadName { name: name.to_owned() }))
+pub(super) fn check_drawn_names<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<()> {
+    let Some(name) = names.find(|name| !is_drawn(name)) else { return Ok(()) };
+    let remedy = "Name figures with letters, digits, `_`, `-` and `.`.";
+    Err(Error::data(format!("`{name}` cannot be a file of a results folder. {remedy}")))
 }

@@ -5,97 +5,89 @@ use std::path::Path;
 use std::str::FromStr;
 
 use csv::StringRecord;
+use subspan_message::Result;
 
 use super::cells::restore;
-use super::manifest::{Manifest, Record};
+use super::manifest::{Checksums, Manifest};
 use super::points::PointReader;
 use super::tables::{GROUPS_COLUMNS, RESULTS_COLUMNS, TRIALS_COLUMNS};
 use super::{EXPERIMENT_FILE, GROUPS_FILE, MANIFEST_FILE, RESULTS_FILE, TRIALS_FILE};
-use crate::{Error, Metric, Results, Row};
+use crate::error::{damaged, failed};
+use crate::{Metric, Outline, Results, Row};
 
 impl Results {
     /// Reads a folder that [`write_folder`](crate::write_folder) wrote, in this version or an earlier one.
-    pub fn open(dir: &Path) -> Result<Results, Error> {
-        let record = Manifest::read(dir)?.into_record(dir)?;
-        check_record(&record).map_err(|reason| Error::damaged(&dir.join(MANIFEST_FILE), reason))?;
-
+    pub fn open(dir: &Path) -> Result<Results> {
+        let (mut results, crc32) = Manifest::read(dir)?.into_results(dir)?;
+        check_consistent(&results).map_err(|reason| damaged(&dir.join(MANIFEST_FILE), reason))?;
+        let outline = &results.outline;
         let mut rows = Vec::new();
-        read_table(dir, RESULTS_FILE, RESULTS_COLUMNS, &record, |point, [k, projection, metric, mean, se, _]| {
-            rows.push(Row {
-                point,
-                k: parse_k(k)?,
-                projection: restore(projection).to_owned(),
-                metric: Metric::from_name(metric).ok_or_else(|| format!("`{metric}` is not a metric"))?,
-                mean: parse(mean)?,
-                se: if se.is_empty() { None } else { Some(parse(se)?) },
-                groups: Vec::new(),
-                trials: Vec::new(),
-            });
-            Ok(())
-        })?;
-
-        // Groups come in the order of their rows.
-        let mut next = 0;
-        read_table(dir, GROUPS_FILE, GROUPS_COLUMNS, &record, |point, [k, projection, metric, group, mean, _]| {
-            let keys = (point, parse_k(k)?, restore(projection), metric, parse(group)?);
-            let is_its_row =
-                |row: &Row| keys == (row.point, row.k, &row.projection, row.metric.name(), row.groups.len());
-            next += rows[next..].iter().position(is_its_row).ok_or("this group has no row in results.csv")?;
-            rows[next].groups.push(parse(mean)?);
-            Ok(())
-        })?;
-
-        if record.outline.keeps_trials {
-            let mut next = 0;
-            read_table(dir, TRIALS_FILE, TRIALS_COLUMNS, &record, |point, [k, projection, metric, trial, value]| {
-                let keys = (point, parse_k(k)?, restore(projection), metric, parse(trial)?);
-                let is_its_row =
-                    |row: &Row| keys == (row.point, row.k, &row.projection, row.metric.name(), row.trials.len());
-                next += rows[next..].iter().position(is_its_row).ok_or("this trial has no row in results.csv")?;
-                rows[next].trials.push(parse(value)?);
-                Ok(())
-            })?;
-        }
-        let Record {
+        read_table(
+            dir,
+            RESULTS_FILE,
+            RESULTS_COLUMNS,
             outline,
-            experiment,
-            program_version,
-            inputs,
-            fits,
-            warnings,
-            warning_parts,
-            failures,
-            verdict,
-            timings,
-            ..
-        } = record;
-        let path = dir.join(EXPERIMENT_FILE);
-        let from_file = || String::from_utf8(read(&path)?).map_err(|_| Error::damaged(&path, "it is not UTF-8 text"));
-        let experiment = experiment.map_or_else(from_file, Ok)?;
-        let is_whole = failures.is_empty() && outline.projections.iter().all(|own| own.largest_k.is_none());
-        if is_whole && rows.len() < outline.points().saturating_mul(outline.k_count()) {
-            return Err(Error::damaged(&dir.join(RESULTS_FILE), "it has fewer rows than run.json describes"));
+            &crc32,
+            |point, [k, projection, metric, mean, se, _]| {
+                rows.push(Row {
+                    point,
+                    k: parse_k(k)?,
+                    projection: restore(projection).to_owned(),
+                    metric: Metric::from_name(metric).ok_or_else(|| format!("`{metric}` is not a metric"))?,
+                    mean: parse(mean)?,
+                    se: if se.is_empty() { None } else { Some(parse(se)?) },
+                    groups: Vec::new(),
+                    trials: Vec::new(),
+                });
+                Ok(())
+            },
+        )?;
+
+        // Groups and trials come in the order of their rows.
+        let mut add_to_rows = |name: &str, columns: [&str; 5], list: fn(&mut Row) -> &mut Vec<f64>| {
+            let mut next = 0;
+            read_table(dir, name, columns, outline, &crc32, |point, [k, projection, metric, index, value]| {
+                let (keys, index) = ((point, parse_k(k)?, restore(projection), metric), parse::<usize>(index)?);
+                let is_its_row = |row: &mut Row| {
+                    list(row).len() == index && keys == (row.point, row.k, &row.projection, row.metric.name())
+                };
+                let orphan = || format!("this {} has no row in results.csv", columns[3]);
+                next += rows[next..].iter_mut().position(is_its_row).ok_or_else(orphan)?;
+                list(&mut rows[next]).push(parse(value)?);
+                Ok(())
+            })
+        };
+        add_to_rows(GROUPS_FILE, std::array::from_fn(|column| GROUPS_COLUMNS[column]), |row| &mut row.groups)?;
+        if outline.keeps_trials {
+            add_to_rows(TRIALS_FILE, TRIALS_COLUMNS, |row| &mut row.trials)?;
         }
-        let warnings =
-            if warning_parts.is_empty() { warnings.into_iter().map(Into::into).collect() } else { warning_parts };
-        Ok(Results { outline, rows, experiment, program_version, inputs, fits, warnings, failures, verdict, timings })
+        let is_whole = results.failures.is_empty() && outline.projections.iter().all(|own| own.largest_k.is_none());
+        if is_whole && rows.len() < outline.points().saturating_mul(outline.k_count()) {
+            return Err(damaged(&dir.join(RESULTS_FILE), "it has fewer rows than run.json describes"));
+        }
+        // The first folders kept the text only in the file, which users may edit.
+        if results.experiment.is_empty() {
+            let path = dir.join(EXPERIMENT_FILE);
+            results.experiment = String::from_utf8(read(&path)?).map_err(|_| damaged(&path, "it is not UTF-8 text"))?;
+        }
+        Ok(Results { rows, ..results })
     }
 }
 
 /// What the methods of `Outline` take for granted.
-fn check_record(record: &Record) -> Result<(), &'static str> {
-    if !record.outline.is_consistent() {
+fn check_consistent(Results { outline, fits, failures, .. }: &Results) -> Result<(), &'static str> {
+    if !outline.is_consistent() {
         return Err("its sweep is empty, uneven or too large, or it lacks k, projections or metrics");
     }
-    let mut points = record.fits.iter().map(|fit| fit.point).chain(record.failures.iter().map(|failed| failed.point));
-    if points.any(|point| point >= record.outline.points()) { Err("a point lies outside the sweep") } else { Ok(()) }
+    let mut points = fits.iter().map(|fit| fit.point).chain(failures.iter().map(|failed| failed.point));
+    if points.any(|point| point >= outline.points()) { Err("a point lies outside the sweep") } else { Ok(()) }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, Error> {
+fn read(path: &Path) -> Result<Vec<u8>> {
     if !path.is_file() {
-        return Err(Error::damaged(path, "it is missing"));
+        return Err(damaged(path, "it is missing"));
     }
-    fs::read(path).map_err(Error::io("read", path))
+    fs::read(path).map_err(failed("read", path))
 }
 
 fn parse<T: FromStr>(cell: &str) -> Result<T, String> {
@@ -117,13 +109,14 @@ fn read_table<const N: usize>(
     dir: &Path,
     name: &str,
     columns: [&str; N],
-    record: &Record,
+    outline: &Outline,
+    crc32: &Checksums,
     mut take: impl FnMut(usize, [&str; N]) -> Result<(), String>,
-) -> Result<(), Error> {
+) -> Result<()> {
     let path = dir.join(name);
-    let damaged = |reason: String| Error::damaged(&path, reason);
+    let damaged = |reason: String| damaged(&path, reason);
     let bytes = read(&path)?;
-    if !record.crc32.get(name).is_some_and(|&expected| has_checksum(&bytes, expected)) {
+    if !crc32.get(name).is_some_and(|&expected| has_checksum(&bytes, expected)) {
         return Err(damaged("its checksum is not the one in run.json, so it was edited or is another run's".into()));
     }
 
@@ -136,7 +129,7 @@ fn read_table<const N: usize>(
     for (found, column) in positions.iter_mut().zip(columns) {
         *found = position(column)?;
     }
-    let (mut points, mut cells) = (PointReader::new(&record.outline, position)?, StringRecord::new());
+    let (mut points, mut cells) = (PointReader::new(outline, position)?, StringRecord::new());
     while reader.read_record(&mut cells).map_err(|error| damaged(error.to_string()))? {
         points
             .read(&cells)

@@ -3,73 +3,68 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use subspan_message::{Code, Error, Result};
 
 use super::manifest::Manifest;
 use super::names::{STORED_FILES, check_drawn_names};
 use super::{FIGURE_FORMATS, MANIFEST_FILE, TRIALS_FILE};
-use crate::{Error, Figure, PAGE_FILE};
+use crate::error::{foreign, unfit};
+use crate::{Figure, Outline, PAGE_FILE};
 
-/// Refuses a folder where a run with these figures would replace a file that no earlier run wrote. Creates nothing.
-pub fn check_folder(dir: &Path, figures: &[Figure]) -> Result<(), Error> {
+/// Refuses a folder where a run would replace a file that no earlier run wrote, or would replace, remove or add to one
+/// of its `inputs`, which are files or folders of parts. Creates nothing.
+pub fn check_folder(dir: &Path, outline: &Outline, figures: &[Figure], inputs: &[PathBuf]) -> Result<()> {
+    let owned = owned_files(dir)?;
+    for input in inputs {
+        let Ok(real_input) = input.canonicalize() else { continue };
+        let is_input = |name: &str| dir.join(name).canonicalize().is_ok_and(|own| own == real_input);
+        if owned.iter().any(|name| is_input(name)) || is_input(MANIFEST_FILE) || subspan_disk::lies_within(dir, input) {
+            return Err(unfit(
+                input,
+                "is an input of this run, and its results would go there. Choose another folder.",
+            ));
+        }
+    }
     let drawn = figures.iter().flat_map(|figure| FIGURE_FORMATS.map(|format| format!("{}.{format}", figure.name)));
     let drawn: Vec<String> = drawn.chain([PAGE_FILE.to_owned()]).collect();
     check_drawn_names(drawn.iter().map(String::as_str))?;
-    let owned = owned_files(dir)?;
     check_writable(dir, owned.iter().map(String::as_str))?;
-    check_free(dir, STORED_FILES.into_iter().chain(drawn.iter().map(String::as_str)), &owned)
-}
-
-/// Refuses a folder where a run that keeps its trials would replace a `trials.csv` that no earlier run wrote.
-pub fn check_trials_free(dir: &Path) -> Result<(), Error> {
-    check_free(dir, [TRIALS_FILE].into_iter(), &owned_files(dir)?)
-}
-
-/// Refuses an `input`, a file or a folder of parts, that a run into `dir` would replace, remove or add to.
-pub fn check_not_replaced(dir: &Path, input: &Path) -> Result<(), Error> {
-    let Ok(real_input) = input.canonicalize() else { return Ok(()) };
-    let mut own = owned_files(dir)?.into_iter().chain([MANIFEST_FILE.to_owned()]);
-    let is_own = own.any(|name| dir.join(name).canonicalize().is_ok_and(|own| own == real_input));
-    if is_own || subspan_disk::lies_within(dir, input) {
-        return Err(Error::OwnInput { path: input.to_owned() });
-    }
-    Ok(())
+    let stored = STORED_FILES.into_iter().chain(outline.keeps_trials.then_some(TRIALS_FILE));
+    check_free(dir, stored.chain(drawn.iter().map(String::as_str)), &owned)
 }
 
 /// Refuses the first of `names` that is read-only.
-pub(super) fn check_writable<'a>(dir: &Path, names: impl Iterator<Item = &'a str>) -> Result<(), Error> {
+pub(super) fn check_writable<'a>(dir: &Path, names: impl Iterator<Item = &'a str>) -> Result<()> {
     let protected = names.map(|name| dir.join(name)).find(|path| subspan_disk::check_writable(path).is_err());
-    protected.map_or(Ok(()), |path| Err(Error::ReadOnly { path }))
+    protected.map_or(Ok(()), |path| Err(unfit(&path, "is read-only. Make it writable, or choose another folder.")))
 }
 
 /// The files that earlier runs wrote in `dir`, which need not exist.
-pub(super) fn owned_files(dir: &Path) -> Result<BTreeSet<String>, Error> {
+pub(super) fn owned_files(dir: &Path) -> Result<BTreeSet<String>> {
     let existing = dir.ancestors().find(|path| path.symlink_metadata().is_ok());
     if let Some(file) = existing.filter(|path| !path.is_dir()) {
-        return Err(Error::Foreign { path: file.to_owned() });
+        return Err(unfit(file, "is a file, not a folder. Move it, or choose another folder."));
     }
     let path = dir.join(MANIFEST_FILE);
     match Manifest::read(dir) {
         Ok(manifest) => Ok(manifest.files()),
-        Err(Error::NotResults { .. }) if path.symlink_metadata().is_err() => Ok(BTreeSet::new()),
-        Err(Error::NotResults { .. } | Error::Damaged { .. }) => Err(Error::Foreign { path }),
-        Err(error) => Err(error),
+        Err(error) if error.code() != Some(Code::NoResults) => Err(error),
+        Err(_) if path.symlink_metadata().is_err() => Ok(BTreeSet::new()),
+        Err(_) => Err(foreign(&path)),
     }
 }
 
 /// Refuses the first of `names` that exists and is not a plain file in `owned`.
-pub(super) fn check_free<'a>(
-    dir: &Path,
-    names: impl Iterator<Item = &'a str>,
-    owned: &BTreeSet<String>,
-) -> Result<(), Error> {
+pub(super) fn check_free<'a>(dir: &Path, names: impl Iterator<Item = &'a str>, owned: &BTreeSet<String>) -> Result<()> {
     for name in names {
         let path = dir.join(name);
         match path.symlink_metadata() {
             Ok(found) if found.is_file() && (owned.contains(name) || is_owned_in_another_case(dir, name, owned)) => {}
-            Ok(_) => return Err(Error::Foreign { path }),
+            Ok(_) => return Err(foreign(&path)),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => return Err(Error::io("inspect", &path)(error)),
+            Err(error) => return Err(Error::io("inspect", &path, &error)),
         }
     }
     Ok(())

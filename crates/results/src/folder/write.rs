@@ -5,11 +5,14 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use super::manifest::{Manifest, Record};
+use subspan_message::{Error, Result};
+
+use super::manifest::Manifest;
 use super::names::check_drawn_names;
 use super::ownership::{check_free, check_writable, owned_files};
 use super::{EXPERIMENT_FILE, MANIFEST_FILE};
-use crate::{Error, Results};
+use crate::Results;
+use crate::error::{failed, foreign};
 
 /// One fixed name, so that the next write clears whatever a killed one left.
 const STAGING_DIR: &str = ".subspan-staging";
@@ -18,16 +21,16 @@ const UNFINISHED_MANIFEST: &str = "unfinished.json";
 /// Writes the results, `drawn` and `run.json`, and removes the figures of an earlier run that this one lacks.
 ///
 /// All of it is on the disk when this returns, so the caller may then delete its saved work.
-pub fn write_folder(dir: &Path, results: &Results, drawn: &[(String, Vec<u8>)]) -> Result<(), Error> {
+pub fn write_folder(dir: &Path, results: &Results, drawn: &[(String, Vec<u8>)]) -> Result<()> {
     check_drawn_names(names(drawn))?;
     let stored = results.files();
     let written: BTreeSet<String> = names(&stored).chain(names(drawn)).map(str::to_owned).collect();
     let tables = stored.iter().filter(|(name, _)| name != EXPERIMENT_FILE);
-    let record = Record::new(results, tables.map(|(name, bytes)| (name.clone(), crc32fast::hash(bytes))).collect());
+    let manifest = Manifest::of(results, tables.map(|(name, bytes)| (name.clone(), crc32fast::hash(bytes))).collect());
 
     if !dir.is_dir() {
         owned_files(dir)?;
-        subspan_disk::create_folder(dir).map_err(Error::io("create", dir))?;
+        subspan_disk::create_folder(dir).map_err(failed("create", dir))?;
     }
     let _lock = lock(dir);
     let earlier = owned_files(dir)?;
@@ -39,14 +42,14 @@ pub fn write_folder(dir: &Path, results: &Results, drawn: &[(String, Vec<u8>)]) 
     for (name, bytes) in stored.iter().chain(drawn) {
         stage.put(name, bytes)?;
     }
-    stage.put(UNFINISHED_MANIFEST, &Manifest::new(None).into_bytes(&(&earlier | &written)))?;
-    stage.put(MANIFEST_FILE, &Manifest::new(Some(&record)).into_bytes(&written))?;
+    stage.put(UNFINISHED_MANIFEST, &Manifest::new(1, false).into_bytes(&(&earlier | &written)))?;
+    stage.put(MANIFEST_FILE, &manifest.into_bytes(&written))?;
 
     stage.publish(UNFINISHED_MANIFEST, MANIFEST_FILE)?;
     stage.sync()?;
     for path in earlier.difference(&written).map(|name| dir.join(name)) {
         if path.symlink_metadata().is_ok_and(|found| found.is_file()) {
-            fs::remove_file(&path).map_err(Error::io("remove", &path))?;
+            fs::remove_file(&path).map_err(failed("remove", &path))?;
         }
     }
     written.iter().try_for_each(|name| stage.publish(name, name))?;
@@ -56,7 +59,7 @@ pub fn write_folder(dir: &Path, results: &Results, drawn: &[(String, Vec<u8>)]) 
 }
 
 /// Writes figures and the page into a finished results folder, and records them as its own. Removes nothing.
-pub fn write_drawn(dir: &Path, drawn: &[(String, Vec<u8>)]) -> Result<(), Error> {
+pub fn write_drawn(dir: &Path, drawn: &[(String, Vec<u8>)]) -> Result<()> {
     check_drawn_names(names(drawn))?;
     let _lock = lock(dir);
     let manifest = Manifest::read(dir)?;
@@ -94,18 +97,18 @@ struct Stage<'a> {
 }
 
 impl<'a> Stage<'a> {
-    fn new(dir: &'a Path) -> Result<Stage<'a>, Error> {
+    fn new(dir: &'a Path) -> Result<Stage<'a>> {
         let staging = dir.join(STAGING_DIR);
         match fs::remove_dir_all(&staging) {
-            Err(error) if error.kind() == ErrorKind::NotADirectory => return Err(Error::Foreign { path: staging }),
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(Error::io("clear", &staging)(error)),
+            Err(error) if error.kind() == ErrorKind::NotADirectory => return Err(foreign(&staging)),
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(Error::io("clear", &staging, &error)),
             _ => {}
         }
-        fs::create_dir(&staging).map_err(Error::io("write in", dir))?;
+        fs::create_dir(&staging).map_err(failed("write in", dir))?;
         Ok(Stage { dir, staging })
     }
 
-    fn put(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+    fn put(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let path = self.dir.join(name);
         let write = || {
             let mut file = File::create(self.staging.join(name))?;
@@ -113,17 +116,17 @@ impl<'a> Stage<'a> {
             file.write_all(bytes)?;
             subspan_disk::finish(file)
         };
-        write().map_err(Error::io("write", &path))
+        write().map_err(failed("write", &path))
     }
 
     /// Makes what was published so far survive a crash.
-    fn sync(&self) -> Result<(), Error> {
-        subspan_disk::sync_folder(self.dir).map_err(Error::io("write in", self.dir))
+    fn sync(&self) -> Result<()> {
+        subspan_disk::sync_folder(self.dir).map_err(failed("write in", self.dir))
     }
 
-    fn publish(&self, staged: &str, name: &str) -> Result<(), Error> {
+    fn publish(&self, staged: &str, name: &str) -> Result<()> {
         let path = self.dir.join(name);
-        fs::rename(self.staging.join(staged), &path).map_err(Error::io("write", &path))
+        fs::rename(self.staging.join(staged), &path).map_err(failed("write", &path))
     }
 }
 

@@ -28,7 +28,7 @@ fn text_of(path: &Path) -> Result<String> {
 pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
     let dir = args.out.clone().unwrap_or_else(|| run::folder_for(&args.file, None));
     let (_, plan) = run::plan(&mut Planner::new(registry), &args.file, &args.overrides)?;
-    run::check_out(&dir, plan.figures(), plan.input_paths())?;
+    subspan_results::check_folder(&dir, plan.outline(), plan.figures(), plan.input_paths())?;
     let options = UserOptions::parse(&args.sbatch);
     options.check_array(args.shards, || finished_shards(&dir, &plan, args.shards, &super::program()))?;
     if args.shards > plan.blocks() {
