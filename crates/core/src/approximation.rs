@@ -61,11 +61,6 @@ pub trait Approximation: Debug + Send + Sync {
     fn is_joint(&self) -> bool {
         true
     }
-
-    /// The k whose floor binds it, if it is a subspace.
-    fn k(&self) -> Option<usize> {
-        None
-    }
 }
 
 /// The posterior on all the features.
@@ -104,10 +99,6 @@ impl Approximation for Subspace<'_> {
             None => problem.test_rows()?.means().collect(),
         };
         Ok(Predictive { mean: centred.iter().map(|mean| mean + problem.label_mean()).collect(), covariance })
-    }
-
-    fn k(&self) -> Option<usize> {
-        Some(self.root.ncols())
     }
 }
 

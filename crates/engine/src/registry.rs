@@ -37,12 +37,16 @@ impl Registry {
 
     /// The values of `data.kind`.
     pub fn data_kinds(&self) -> impl Iterator<Item = &str> {
-        subspan_generators::kinds(&self.generators)
+        self.generators.entries().iter().map(|entry| entry.kind()).chain([FILES])
     }
 
     /// The JSON Schema of the options of one of those.
     pub fn data_schema(&self, kind: &str) -> Option<schemars::Schema> {
-        subspan_generators::schema(kind, &self.generators)
+        if kind == FILES {
+            Some(host::inline_schema::<DataOptions>())
+        } else {
+            Some(self.generators.find(kind)?.schema().clone())
+        }
     }
 
     /// What a kind of data or of projection makes of some options, with its defaults filled in.

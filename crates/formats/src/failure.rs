@@ -1,21 +1,14 @@
 //! The errors that every format shares.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io;
 
-use subspan_message::{Error, ErrorKind};
+use subspan_message::{Error, ErrorKind, Result, panics};
 
 /// Why a read failed: the file is no longer what it was when it was opened.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("changed while it was being read")]
 pub(crate) struct Changed;
-
-impl Display for Changed {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("changed while it was being read")
-    }
-}
-
-impl std::error::Error for Changed {}
 
 pub(crate) fn changed(file: &str) -> Error {
     Error::in_file(file, format!(" {Changed}")).remedy("run again when nothing is writing to it")
@@ -24,6 +17,12 @@ pub(crate) fn changed(file: &str) -> Error {
 /// A decoder found `file` inconsistent.
 pub fn damaged(file: &str, cause: impl Display) -> Error {
     Error::in_file(file, format!(" is damaged or cut off ({cause})")).remedy("save or copy it again")
+}
+
+/// Runs `decode`, which reads `file` through another crate, and takes a panic for damage.
+pub(crate) fn guarded<T>(file: &str, decode: impl FnOnce() -> Result<T>) -> Result<T> {
+    panics::quieten();
+    panics::caught(decode).unwrap_or_else(|_| Err(damaged(file, "its contents are inconsistent")))
 }
 
 /// A failed read is the system's fault if the system reported it, and else a decoder's complaint.

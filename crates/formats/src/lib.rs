@@ -19,7 +19,7 @@ mod cursor;
 mod failure;
 mod folder;
 mod frame;
-mod guard;
+
 mod input_file;
 mod layout;
 mod matrix;

@@ -128,7 +128,7 @@ fn has_parquet_footer(blob: &Blob) -> bool {
 
 #[cfg(feature = "parquet")]
 fn open_parquet(table: &str, parts: Parts, how: &mut Reading) -> Result<Opened> {
-    crate::guard::guarded(table, || crate::parquet::open(table, parts, how.options, how.notices))
+    crate::failure::guarded(table, || crate::parquet::open(table, parts, how.options, how.notices))
 }
 
 #[cfg(not(feature = "parquet"))]
@@ -139,7 +139,7 @@ fn open_parquet(table: &str, _: Parts, _: &mut Reading) -> Result<Opened> {
 #[cfg(feature = "xlsx")]
 fn open_workbook(input: &InputFile, archive: zipped::Archive, how: &mut Reading) -> Result<Opened> {
     let read = || crate::workbook::sheet_as_text(input, archive, how.options.decimal, how.notices);
-    let (name, sheet) = crate::guard::guarded(&input.name, read)?;
+    let (name, sheet) = crate::failure::guarded(&input.name, read)?;
     crate::text::open_sheet(&name, &sheet, how)
 }
 

@@ -6,8 +6,7 @@ use subspan_message::Result;
 use zip::ZipArchive;
 
 use crate::blob::{Blob, BlobReader};
-use crate::failure::damaged;
-use crate::guard::guarded;
+use crate::failure::{damaged, guarded};
 
 pub(crate) type Archive = ZipArchive<BufReader<BlobReader>>;
 

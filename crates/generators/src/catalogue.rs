@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use faer::Mat;
-use schemars::Schema;
+
 use subspan_data::{Checksum, DataOptions, InputRoot};
 use subspan_generator::host::{Checked, Entry, GENERATORS, Registry};
 use subspan_message::{Error, ErrorKind, Notices};
-use subspan_projection::host::{self, OptionsError, inline_schema};
+use subspan_projection::host::{self, OptionsError};
 use toml::Table;
 
 use crate::generated::{Generated, generator_error};
@@ -19,16 +19,6 @@ pub const FILES: &str = "files";
 /// The built-in generators, and any others that the program links.
 pub fn built_in() -> Result<Registry, Error> {
     Registry::new(&GENERATORS, &[env!("CARGO_CRATE_NAME")]).map_err(|error| Error::new(ErrorKind::Generator, error))
-}
-
-/// The values of `data.kind`.
-pub fn kinds(registry: &Registry) -> impl Iterator<Item = &str> {
-    registry.entries().iter().map(Entry::kind).chain([FILES])
-}
-
-/// The JSON Schema of a kind's options.
-pub fn schema(kind: &str, registry: &Registry) -> Option<Schema> {
-    if kind == FILES { Some(inline_schema::<DataOptions>()) } else { Some(registry.find(kind)?.schema().clone()) }
 }
 
 /// A supplier, and what making it brought to light.

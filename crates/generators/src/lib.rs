@@ -12,7 +12,7 @@ mod noise;
 mod shifted;
 mod weights;
 
-pub use catalogue::{Built, FILES, build, built_in, kinds, schema};
+pub use catalogue::{Built, FILES, build, built_in};
 pub use subspan_core::Side;
 use subspan_core::{Dataset, Likelihood};
 pub use subspan_generator::Draws;

@@ -16,6 +16,7 @@ mod code;
 mod error;
 pub mod interrupt;
 mod notices;
+pub mod panics;
 mod phrases;
 mod setting;
 mod text;

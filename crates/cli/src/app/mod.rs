@@ -35,7 +35,7 @@ pub(crate) fn main(how: crate::host::Launch) -> u8 {
     let is_on_a_file =
         matches!(cli.command, Command::Run(_) | Command::Check(_) | Command::Slurm(_) | Command::Plot { .. });
     let voice = if is_on_a_file { Voice::Keys } else { Voice::Flags };
-    subspan_projection::host::report_panics_as_faults();
+    subspan_message::panics::quieten();
     // A plugin's own faer calls must not change their last bits with the number of threads.
     faer::set_global_parallelism(faer::Par::Seq);
     match dispatch(cli) {

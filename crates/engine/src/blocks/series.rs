@@ -20,32 +20,22 @@ pub(crate) struct Series {
 }
 
 impl Series {
-    pub fn all(outline: &Outline) -> Vec<Series> {
-        let mut all = Vec::with_capacity(Series::count(outline));
-        let mut add = |k, owner, has: &dyn Fn(Metric) -> bool| {
-            all.extend(outline.metrics.iter().filter(|&&metric| has(metric)).map(|&metric| Series {
-                k,
-                owner,
-                metric,
-            }));
+    pub fn all(outline: &Outline) -> impl Iterator<Item = Series> {
+        let at = move |k| {
+            (0..outline.projections.len()).map(Owner::Projection).chain([Owner::Paper]).map(move |owner| (k, owner))
         };
-        for (index, other) in outline.others.iter().enumerate() {
-            add(0, Owner::Other(index), &|metric| other.has(metric));
-        }
-        for k in 0..outline.k_count() {
-            (0..outline.projections.len())
-                .for_each(|index| add(k, Owner::Projection(index), &|metric| !metric.is_paper()));
-            add(k, Owner::Paper, &Metric::is_paper);
-        }
-        add(0, Owner::Full, &Metric::is_held_out);
-        all
+        let others = (0..outline.others.len()).map(|index| (0, Owner::Other(index)));
+        let owners = others.chain((0..outline.k_count()).flat_map(at)).chain([(0, Owner::Full)]);
+        let all = owners.flat_map(|(k, owner)| outline.metrics.iter().map(move |&metric| Series { k, owner, metric }));
+        all.filter(|&Series { owner, metric, .. }| match owner {
+            Owner::Projection(_) => !metric.is_paper(),
+            Owner::Other(index) => outline.others[index].has(metric),
+            Owner::Paper => metric.is_paper(),
+            Owner::Full => metric.is_held_out(),
+        })
     }
 
     pub fn count(outline: &Outline) -> usize {
-        let count = |has: fn(Metric) -> bool| outline.metrics.iter().filter(|&&metric| has(metric)).count();
-        let each_k = outline.projections.len() * count(|metric| !metric.is_paper()) + count(Metric::is_paper);
-        let others =
-            outline.others.iter().flat_map(|other| outline.metrics.iter().filter(|&&metric| other.has(metric)));
-        others.count() + outline.k_count() * each_k + count(Metric::is_held_out)
+        Series::all(outline).count()
     }
 }

@@ -10,8 +10,7 @@ use zip::{CompressionMethod, DateTime, System, ZipWriter};
 
 use super::npy::{Header, read_header};
 use crate::blob::Blob;
-use crate::failure::{damaged, reading};
-use crate::guard::guarded;
+use crate::failure::{damaged, guarded, reading};
 use crate::zipped::{Archive, check_names, extract, open_archive};
 
 /// Writes named arrays that `numpy.load` opens without pickle.

@@ -8,8 +8,7 @@ use subspan_message::{Error, Result};
 use crate::array::{Array, Decode, Element};
 use crate::array_body::ArrayBody;
 use crate::blob::{Blob, HeldBytes};
-use crate::failure::{damaged, no_rows, reading};
-use crate::guard::guarded;
+use crate::failure::{damaged, guarded, no_rows, reading};
 use crate::layout::Layout;
 use crate::table::Opened;
 

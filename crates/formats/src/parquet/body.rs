@@ -14,8 +14,7 @@ use crate::batch::{Fault, RowBatch};
 use crate::blob::{SPOOL_MEMORY, Spool};
 use crate::cells::Cells;
 use crate::compare::{CellTest, TIME_FORMS};
-use crate::failure::reading;
-use crate::guard::guarded;
+use crate::failure::{guarded, reading};
 use crate::table::{Body, Selection, narrowed};
 
 /// Where a field's values are.

@@ -1,51 +1,73 @@
 //! Why a projection gives no basis.
 
-use std::fmt;
-
-use crate::declaration::{Language, Read};
-
-#[derive(Clone, Debug)]
-pub(crate) enum Kind {
-    Other(String),
-    Option { key: String, message: String },
-    Undeclared(Read, Language),
-    Problem(subspan_core::Error),
-}
-
 /// Why a projection gives no basis, or a generator no rows. subspan adds its name, the sweep point and the trial.
-#[derive(Clone, Debug)]
-pub struct Error(pub(crate) Kind);
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(pub(crate) Fault);
 
 impl Error {
     /// A failure that no single option explains.
     pub fn new(message: impl Into<String>) -> Error {
-        Error(Kind::Other(message.into()))
+        Error(Fault::Failed(message.into()))
     }
 
     /// A bad value of the option `key`. subspan adds its line and value, so `message` should give the remedy.
     pub fn option(key: &str, message: impl Into<String>) -> Error {
-        Error(Kind::Option { key: key.into(), message: message.into() })
+        Error(Fault::Option { key: key.into(), message: message.into() })
     }
 
     pub(crate) fn problem(error: subspan_core::Error) -> Error {
-        Error(Kind::Problem(error))
+        Error(Fault::Problem(error))
     }
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Kind::Other(message) => formatter.write_str(message),
-            Kind::Option { key, message } => write!(formatter, "{key}: {message}"),
-            Kind::Undeclared(read, language) => {
-                write!(formatter, "it reads more than it declares; {}", language.how_to_declare(*read))
-            }
-            Kind::Problem(error) => error.fmt(formatter),
-        }
-    }
+/// How a call to a plugin went wrong.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Fault {
+    /// It blamed an option.
+    #[error("{key}: {message}")]
+    Option {
+        /// The option.
+        key: String,
+        /// The remedy.
+        message: String,
+    },
+    /// The problem itself cannot be computed.
+    #[error(transparent)]
+    Problem(#[from] subspan_core::Error),
+    /// It returned some other error.
+    #[error("{0}")]
+    Failed(String),
+    /// It read what it does not declare.
+    #[error("{0}")]
+    Undeclared(String),
+    /// It drew without declaring so.
+    #[error("it draws random numbers without declaring so; {0}")]
+    UndeclaredRandomness(&'static str),
+    /// It panicked.
+    #[error("it panicked: {0}")]
+    Panicked(String),
+    /// Its basis has the wrong shape.
+    #[error("it returned a {}×{} basis, where d×k is {}×{}", .got.0, .got.1, .expected.0, .expected.1)]
+    Shape {
+        /// Rows and columns.
+        got: (usize, usize),
+        /// d and k.
+        expected: (usize, usize),
+    },
+    /// A generator's rows have the wrong shape.
+    #[error("{0}")]
+    Size(String),
+    /// Its basis is not finite.
+    #[error("it returned a basis with an infinite or NaN entry")]
+    NotFinite,
 }
 
-impl std::error::Error for Error {}
+impl From<Error> for Fault {
+    fn from(error: Error) -> Fault {
+        error.0
+    }
+}
 
 /// A value, or why a projection cannot give it.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

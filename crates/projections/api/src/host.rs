@@ -1,15 +1,12 @@
 //! The side of the interface that subspan itself uses to call projections. It is internal, and may change.
 
-use std::cell::{Cell, RefCell};
-use std::panic::{self, AssertUnwindSafe};
-
 use faer::Mat;
 use subspan_core::linalg::is_finite;
 use subspan_core::{GivenProblem, KnownImages, Problem};
 
 use crate::declaration::Language;
 pub use crate::declaration::Read;
-use crate::error::Kind;
+pub use crate::error::Fault;
 pub use crate::failures::failures;
 pub use crate::misfit::{Misfit, OptionsError, read_options};
 pub use crate::random::Stream;
@@ -114,85 +111,9 @@ pub fn load<E>(file: &mut MatrixFile, read: impl FnOnce(&str) -> Result<Mat<f64>
     Ok(())
 }
 
-/// How a call to a plugin went wrong.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Fault {
-    /// It blamed an option.
-    #[error("{key}: {message}")]
-    Option {
-        /// The option.
-        key: String,
-        /// The remedy.
-        message: String,
-    },
-    /// The problem itself cannot be computed.
-    #[error(transparent)]
-    Problem(#[from] subspan_core::Error),
-    /// It returned some other error.
-    #[error("{0}")]
-    Failed(String),
-    /// It read what it does not declare.
-    #[error("{0}")]
-    Undeclared(String),
-    /// It drew without declaring so.
-    #[error("it draws random numbers without declaring so; {0}")]
-    UndeclaredRandomness(&'static str),
-    /// It panicked.
-    #[error("it panicked: {0}")]
-    Panicked(String),
-    /// Its basis has the wrong shape.
-    #[error("it returned a {}×{} basis, where d×k is {}×{}", .got.0, .got.1, .expected.0, .expected.1)]
-    Shape {
-        /// Rows and columns.
-        got: (usize, usize),
-        /// d and k.
-        expected: (usize, usize),
-    },
-    /// A generator's rows have the wrong shape.
-    #[error("{0}")]
-    Size(String),
-    /// Its basis is not finite.
-    #[error("it returned a basis with an infinite or NaN entry")]
-    NotFinite,
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Fault {
-        match error.0 {
-            Kind::Option { key, message } => Fault::Option { key, message },
-            Kind::Problem(error) => Fault::Problem(error),
-            Kind::Other(message) => Fault::Failed(message),
-            Kind::Undeclared(..) => Fault::Undeclared(error.to_string()),
-        }
-    }
-}
-
-thread_local! {
-    static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
-    static PANIC_PLACE: RefCell<String> = const { RefCell::new(String::new()) };
-}
-
-/// From now on a guarded panic prints nothing, and its [`Fault`] says where it happened. This sets the process's
-/// panic hook, so it is for a program's `main`.
-pub fn report_panics_as_faults() {
-    let usual = panic::take_hook();
-    panic::set_hook(Box::new(move |info| match info.location().filter(|_| IS_GUARDED.get()) {
-        Some(place) => PANIC_PLACE.set(format!(" (at {place})")),
-        None => usual(info),
-    }));
-}
-
 /// Runs a plugin's code, and turns a panic into a fault.
 pub fn guard<T>(call: impl FnOnce() -> T) -> Result<T, Fault> {
-    let was_guarded = IS_GUARDED.replace(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(call));
-    IS_GUARDED.set(was_guarded);
-    outcome.map_err(|payload| {
-        // An interruption unwinds too, and is no fault.
-        subspan_core::interrupt::checkpoint();
-        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        Fault::Panicked(format!("{}{}", text.unwrap_or("no message"), PANIC_PLACE.take()))
-    })
+    subspan_message::panics::caught(call).map_err(Fault::Panicked)
 }
 
 /// Asks for a basis, and checks what comes back.

@@ -43,7 +43,7 @@ pub fn read_options<T: DeserializeOwned>(value: impl Into<Value>) -> Result<T, O
     })
 }
 
-fn expected(what: &str) -> Misfit {
+fn expected(what: impl std::fmt::Display) -> Misfit {
     Misfit::Other(format!("expected {what}"))
 }
 
@@ -64,24 +64,16 @@ impl de::Error for Misfit {
         Misfit::Other(format!("`{key}` is missing; add it"))
     }
 
-    /// serde gives a number's type by its name in Rust.
-    fn invalid_type(given: Unexpected<'_>, wanted: &dyn Expected) -> Misfit {
-        match (wanted.to_string().as_str(), given) {
-            ("usize" | "u64", Unexpected::Float(_)) => {
-                expected("a whole number, 0 or more, written with no point or exponent")
-            }
-            ("usize" | "u64", _) => expected("a whole number, 0 or more"),
-            ("f64", _) => expected("a number"),
-            (wanted, _) => expected(wanted),
-        }
+    fn invalid_type(_: Unexpected<'_>, wanted: &dyn Expected) -> Misfit {
+        expected(wanted)
     }
 
-    fn invalid_value(given: Unexpected<'_>, wanted: &dyn Expected) -> Misfit {
-        Misfit::invalid_type(given, wanted)
+    fn invalid_value(_: Unexpected<'_>, wanted: &dyn Expected) -> Misfit {
+        expected(wanted)
     }
 
     fn invalid_length(_: usize, wanted: &dyn Expected) -> Misfit {
-        expected(&wanted.to_string())
+        expected(wanted)
     }
 }
 
@@ -112,6 +104,19 @@ impl<'de> Deserializer<'de> for Given {
             Value::Array(items) => SeqDeserializer::new(items.into_iter().map(Given)).deserialize_any(visitor),
             Value::Table(table) => entries(table).deserialize_any(visitor),
         }
+    }
+
+    /// serde's own words for a number are its type's name in Rust.
+    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+        match self.0 {
+            Value::Integer(0..) => self.deserialize_any(visitor),
+            Value::Float(_) => Err(expected("a whole number, 0 or more, written with no point or exponent")),
+            _ => Err(expected("a whole number, 0 or more")),
+        }
+    }
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+        if self.0.is_float() || self.0.is_integer() { self.deserialize_any(visitor) } else { Err(expected("a number")) }
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
@@ -149,7 +154,7 @@ impl<'de> Deserializer<'de> for Given {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct tuple
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u128 f32 char str string bytes byte_buf unit unit_struct tuple
         tuple_struct identifier ignored_any
     }
 }

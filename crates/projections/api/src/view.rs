@@ -9,7 +9,7 @@ use faer::{Mat, MatRef};
 use subspan_core::{Dataset, KnownImages, Lazy, Mean, Posterior, Problem, Sds};
 
 use crate::declaration::Read;
-use crate::error::Kind;
+use crate::error::Fault;
 use crate::{Declaration, Error, Inputs, Modes, Result, Spectrum};
 
 /// The sizes of a problem.
@@ -93,7 +93,8 @@ impl<'a> View<'a> {
         for &read in reads {
             self.used.fetch_or(read as u8, Ordering::Relaxed);
             if self.declaration.reads & read as u8 == 0 {
-                return Err(Error(Kind::Undeclared(read, self.declaration.language)));
+                let remedy = self.declaration.language.how_to_declare(read);
+                return Err(Error(Fault::Undeclared(format!("it reads more than it declares; {remedy}"))));
             }
         }
         Ok(())

@@ -22,14 +22,8 @@ impl Aside {
 
     /// A copy, since the lock belongs to the journal's own file. It appears whole or not at all.
     pub fn keep(&self, mut journal: &File) -> io::Result<()> {
-        self.0.parent().map_or(Ok(()), subspan_disk::create_folder)?;
-        let draft = self.0.with_extension("part");
-        let mut copy = File::create(&draft)?;
         journal.rewind()?;
-        io::copy(&mut journal, &mut copy)?;
-        subspan_disk::finish(copy)?;
-        fs::rename(draft, &self.0)?;
-        subspan_disk::sync_folder(subspan_disk::folder_of(&self.0))
+        subspan_disk::replace(&self.0, |copy| io::copy(&mut journal, copy).map(drop))
     }
 
     /// Moves the copy back into the journal, unless the `held` bytes of the same job in there are more.

@@ -76,8 +76,7 @@ fn create(files: &[(PathBuf, String)]) -> Result<()> {
 }
 
 fn shown(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    shlex::try_quote(&text).map_or(text.to_string(), |quoted| quoted.into_owned())
+    subspan_message::shell_word(&path.to_string_lossy())
 }
 
 pub fn experiment(path: &Path) -> Result<()> {

@@ -3,16 +3,16 @@
 mod options;
 mod sbatch;
 
-use std::ffi::OsString;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Path};
 
 use anyhow::{Result, anyhow};
 use subspan_engine::Planner;
 use subspan_engine::Registry;
+use subspan_message::shell_word;
 use subspan_runner::finished_shards;
 
 use self::options::UserOptions;
-use self::sbatch::{Job, Submitted, max_array_size, quote};
+use self::sbatch::{Job, Submitted, max_array_size};
 use super::args::Slurm;
 use super::console::{emit, note, say, say_in_passing};
 use super::{bad_input, launch, run};
@@ -39,16 +39,13 @@ pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
         ));
     }
 
-    let word = |(index, word): (usize, OsString)| match index {
-        0 => quote(&text_of(word.as_ref())?),
-        _ => quote(&word.to_string_lossy()),
-    };
-    let program = launch::command()?.into_iter().enumerate().map(word).collect::<Result<Vec<_>>>()?.join(" ");
-    let (file, out) = (quote(&text_of(&args.file)?)?, quote(&text_of(&dir)?)?);
-    let plugin = |file: &PathBuf| Ok(format!(" --plugin {}", quote(&text_of(file)?)?));
-    let plugins = launch::plugins().iter().map(plugin).collect::<Result<String>>()?;
-    let sets =
-        args.overrides.set.iter().map(|set| Ok(format!(" --set {}", quote(set)?))).collect::<Result<String>>()?;
+    let word_of = |path: &Path| text_of(path).map(|text| shell_word(&text));
+    let (command, file, out) = (launch::command()?, word_of(&args.file)?, word_of(&dir)?);
+    let mut program = word_of(command[0].as_ref())?;
+    program.extend(command[1..].iter().map(|word| format!(" {}", shell_word(&word.to_string_lossy()))));
+    let plugins = launch::plugins().iter().map(|file| Ok(format!(" --plugin {}", word_of(file)?)));
+    let plugins = plugins.collect::<Result<String>>()?;
+    let sets = String::from_iter(args.overrides.set.iter().map(|set| format!(" --set {}", shell_word(set))));
     let (count, last, logs) = (args.shards, args.shards - 1, dir.join(LOGS));
     let threads = r#"--threads "${SLURM_CPUS_PER_TASK:-${SLURM_CPUS_ON_NODE:-1}}""#;
     let script = |name: &str, directives: &str, command: String| {
@@ -75,12 +72,12 @@ pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
         ),
     };
     let merge = |array: &Submitted| Job {
-        options: [&own("merge.log")[..], &options.for_merge(), &array.options_to_follow()].concat(),
+        options: [&own("merge.log")[..], &options.others, &array.options_to_follow()].concat(),
         script: script("subspan-merge", "#SBATCH --kill-on-invalid-dep=yes", format!("merge {out}")),
     };
     if args.dry_run {
         let array = Submitted { number: "ARRAY_JOB_ID".into(), cluster: None };
-        return emit(&format!("{}\n{}", shards.describe()?, merge(&array).describe()?));
+        return emit(&format!("{}\n{}", shards.describe(), merge(&array).describe()));
     }
 
     std::fs::create_dir_all(&logs).map_err(|error| anyhow!("cannot make the folder {}: {error}", logs.display()))?;

@@ -10,7 +10,8 @@ use crate::app::bad_input;
 pub struct UserOptions {
     /// The value of `--array`. It may throttle the shards or run some again, but must not multiply the merge.
     array: Option<String>,
-    others: Vec<String>,
+    /// For the merge too.
+    pub others: Vec<String>,
 }
 
 impl UserOptions {
@@ -34,10 +35,6 @@ impl UserOptions {
 
     pub fn for_shards(&self) -> Vec<String> {
         self.others.iter().cloned().chain(self.array.iter().map(|array| format!("--array={array}"))).collect()
-    }
-
-    pub fn for_merge(&self) -> Vec<String> {
-        self.others.clone()
     }
 
     /// Refuses an array after which the merge must fail: it has to run each of `count` shards that is not `finished`.

@@ -5,13 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, anyhow, bail};
-
-use crate::app::bad_input;
-
-/// Users' text as one word of a shell script.
-pub fn quote(word: &str) -> Result<String> {
-    Ok(shlex::try_quote(word).map_err(|_| bad_input(format!("{word:?} cannot be put in a shell script")))?.into_owned())
-}
+use subspan_message::shell_word;
 
 /// One call of sbatch.
 pub struct Job {
@@ -20,10 +14,10 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn describe(&self) -> Result<String> {
-        let options = self.options.iter().map(|option| quote(option)).collect::<Result<Vec<_>>>()?;
+    pub fn describe(&self) -> String {
+        let options = Vec::from_iter(self.options.iter().map(|option| shell_word(option)));
         // A quoted line break would end the comment.
-        Ok(format!("{}# Submitted with: sbatch {}\n", self.script, options.join(" ").replace('\n', "\n# ")))
+        format!("{}# Submitted with: sbatch {}\n", self.script, options.join(" ").replace('\n', "\n# "))
     }
 
     /// `None` if sbatch succeeds, but prints no job number.
