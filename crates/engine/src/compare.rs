@@ -1,6 +1,5 @@
 //! A comparison on a user's data: an experiment whose unset keys get values that suit those data.
 
-use crate::Registry;
 use subspan_core::{Likelihood, Side};
 use subspan_data::Preprocess;
 use subspan_message::{Notices, counted, key, set, text};
@@ -9,7 +8,7 @@ use subspan_results::{Figure, Metric};
 use toml::{Table, Value, toml};
 
 use crate::experiment::{Experiment, ProjectionSpec, USUAL_METRICS, Values};
-use crate::{Error, ErrorKind, Plan, Planner, Result};
+use crate::{Error, ErrorKind, Plan, Planner, Registry, Result};
 
 /// The `kl_pointwise`, in nats a row, that counts as faithful unless the user says otherwise.
 pub const USUAL_TOLERANCE: f64 = 0.01;

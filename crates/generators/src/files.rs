@@ -18,15 +18,25 @@ struct Given {
     centre: Option<f64>,
     holding: Holding,
     likelihood: Option<Likelihood>,
+    /// The rows and the number of folds to cross-validate. `train` and `test` then serve only to check the problem.
+    folds: Option<(Pool, usize)>,
 }
 
 /// A problem that the caller has made. It has no options and no files.
 pub fn at_hand(problem: &GivenProblem) -> Built {
     let (train, test, reference) =
         (problem.train().clone(), problem.test().clone(), problem.inputs(Side::Reference).ok().cloned());
-    let (key, centre, options, notices, idle, files) = Default::default();
-    let given =
-        Given { train, test, reference, key, centre, holding: Holding::Elsewhere, likelihood: problem.likelihood() };
+    let (key, centre, folds, options, notices, idle, files) = Default::default();
+    let given = Given {
+        train,
+        test,
+        reference,
+        key,
+        centre,
+        holding: Holding::Elsewhere,
+        likelihood: problem.likelihood(),
+        folds,
+    };
     Built { supplier: Arc::new(given), options, notices, idle, files }
 }
 
@@ -42,11 +52,12 @@ impl Given {
 
 impl Supplier for Given {
     fn sizes(&self) -> Sizes {
-        Sizes { n: self.train.count(), m: self.test.count(), d: self.train.width() }
+        let (n, m, d) = (self.train.count(), self.test.count(), self.train.width());
+        self.folds().map_or(Sizes { n, m, d }, |(_, folds)| Sizes { n: n - n / folds, m: n.div_ceil(folds), d })
     }
 
     fn inputs_origin(&self, _: Side) -> Origin {
-        Origin { key: self.key.clone(), varies: false }
+        Origin { key: self.key.clone(), varies: self.folds().is_some_and(|(pool, folds)| folds < pool.most_folds()) }
     }
 
     fn labels_origin(&self, side: Side) -> Option<Origin> {
@@ -71,6 +82,10 @@ impl Supplier for Given {
 
     fn holding(&self) -> Holding {
         self.holding
+    }
+
+    fn folds(&self) -> Option<(&Pool, usize)> {
+        self.folds.as_ref().map(|(pool, folds)| (pool, *folds))
     }
 }
 
@@ -101,7 +116,8 @@ fn given(
     let holding = holding([Some(train), Some(test), reference]);
     let reference = reference.map(Rows::dataset).transpose()?;
     let centre = preparation.is_centred().then(|| preparation.label_mean());
-    Ok(Given { train: train.dataset()?, test: test.dataset()?, reference, key, centre, holding, likelihood: None })
+    let (train, test) = (train.dataset()?, test.dataset()?);
+    Ok(Given { train, test, reference, key, centre, holding, likelihood: None, folds: None })
 }
 
 /// The problem that holds out one of the `folds`.
@@ -117,7 +133,7 @@ pub(crate) fn supplier(loaded: &Loaded, options: &DataOptions) -> subspan_core::
     match (&loaded.test, options.cv) {
         (Some(test), None) => Ok(Box::new(with_test(test)?)),
         (None, Some(folds)) => {
-            Ok(Box::new(CrossValidated { all: with_test(&loaded.train)?, pool: loaded.pool.clone(), folds }))
+            Ok(Box::new(Given { centre: None, folds: Some((loaded.pool.clone(), folds)), ..with_test(&loaded.train)? }))
         }
         (Some(_), Some(_)) => {
             let problem = text!("{} takes the place of test rows", key("cv"));
@@ -127,43 +143,5 @@ pub(crate) fn supplier(loaded: &Loaded, options: &DataOptions) -> subspan_core::
         (None, None) => {
             Err(Error::setting("test", "there are no test rows").remedy("give `test`, `split`, `test_rows` or `cv`"))
         }
-    }
-}
-
-/// Its own rows are all the rows, which serve only to check the problem. A trial scores its folds.
-struct CrossValidated {
-    all: Given,
-    pool: Pool,
-    folds: usize,
-}
-
-impl Supplier for CrossValidated {
-    fn sizes(&self) -> Sizes {
-        let Sizes { n, d, .. } = self.all.sizes();
-        Sizes { n: n - n / self.folds, m: n.div_ceil(self.folds), d }
-    }
-
-    fn inputs_origin(&self, side: Side) -> Origin {
-        Origin { varies: self.folds < self.pool.most_folds(), ..self.all.inputs_origin(side) }
-    }
-
-    fn labels_origin(&self, side: Side) -> Option<Origin> {
-        self.all.labels_origin(side)
-    }
-
-    fn inputs(&self, side: Side, draws: &Draws) -> subspan_core::Result<Dataset> {
-        self.all.inputs(side, draws)
-    }
-
-    fn holding(&self) -> Holding {
-        self.all.holding()
-    }
-
-    fn reference_rows(&self) -> usize {
-        self.all.reference_rows()
-    }
-
-    fn folds(&self) -> Option<(&Pool, usize)> {
-        Some((&self.pool, self.folds))
     }
 }

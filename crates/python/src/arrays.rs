@@ -2,10 +2,12 @@
 
 use faer::{Mat, MatRef};
 use numpy::ndarray::ArrayView2;
-use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 pub type Array<'py> = Bound<'py, PyArray2<f64>>;
+pub type Vector<'py> = Bound<'py, PyArray1<f64>>;
+pub type Given<'py> = PyReadonlyArray2<'py, f64>;
 
 pub fn matrix(array: &PyReadonlyArray2<'_, f64>) -> Mat<f64> {
     let array: ArrayView2<'_, f64> = array.as_array();

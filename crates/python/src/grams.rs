@@ -1,14 +1,12 @@
 //! The factorisations and scores of a posterior whose sums `subspan.torch` has streamed.
 
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use subspan_core::{Predictive, Scorer, Sds};
 
-use crate::arrays::{Array, array, matrix, vector};
+use crate::arrays::{Array, Given, array, matrix, vector};
 use crate::calls::Call;
 use crate::errors::raise;
-
-type Given<'py> = PyReadonlyArray2<'py, f64>;
 
 #[pyfunction]
 pub fn eigenvalues<'py>(py: Python<'py>, call: &Call, gram: Given<'_>) -> PyResult<Bound<'py, PyArray1<f64>>> {

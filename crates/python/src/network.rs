@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use faer::Mat;
-use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use subspan_core::linalg::{into_scaled, product};
 use subspan_core::{
@@ -15,13 +15,11 @@ use subspan_engine::{network_evidence_warning, rounding_warning};
 use subspan_message::{Error, Voice};
 use subspan_projection::host::Stream;
 
-use crate::arrays::{Array, array, matrix, vector};
+use crate::arrays::{Array, Given, array, matrix, vector};
 use crate::calls::Call;
 use crate::errors::raise;
 use crate::jacobian::Jacobian;
 use crate::regression::Comparison;
-
-type Given<'py> = PyReadonlyArray2<'py, f64>;
 
 fn sds((noise, prior): (f64, f64)) -> PyResult<Sds> {
     Sds::new(noise, prior).map_err(raise)

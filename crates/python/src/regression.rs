@@ -8,7 +8,7 @@ use subspan_core::{Predictive, Scores};
 use subspan_engine::metrics_of;
 use subspan_message::{Result, Voice};
 
-use crate::arrays::{Array, array, matrix, vector};
+use crate::arrays::{Array, Vector, array, matrix, vector};
 use crate::calls::Call;
 use crate::errors::{WordedNotices, raise, worded};
 use crate::experiments::on_tables;
@@ -65,8 +65,6 @@ impl Regression {
 
 #[pyclass(frozen, module = "subspan._native")]
 pub struct Comparison(pub subspan_engine::Comparison);
-
-type Vector<'py> = Bound<'py, PyArray1<f64>>;
 
 /// Scores by their metrics' names.
 type Named = BTreeMap<&'static str, f64>;

@@ -15,7 +15,7 @@ use subspan_message::interrupt::inheriting;
 use subspan_projection::host::Fault;
 use subspan_projection::{self as projection, Error, Inputs, Result};
 
-use crate::arrays::{Array, array, matrix};
+use crate::arrays::{Array, Vector, array, matrix};
 use crate::errors::{lock, raise};
 
 type Question = Box<dyn FnOnce(&projection::View<'_>) + Send>;
@@ -89,8 +89,6 @@ fn inputs(name: &str) -> PyResult<Inputs> {
 fn ended() -> PyErr {
     PyRuntimeError::new_err("a view can be used only during the call that it was given to")
 }
-
-type Vector<'py> = Bound<'py, PyArray1<f64>>;
 
 impl View {
     pub fn refusal(&self) -> Refusal {

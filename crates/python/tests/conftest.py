@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from subspan import _plugins
@@ -9,3 +11,10 @@ def fresh_start(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
     _plugins.REGISTERED.clear()
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """Only the tests of networks import PyTorch, and they do so before they run."""
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(0)

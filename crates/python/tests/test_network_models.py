@@ -22,6 +22,7 @@ X, Y, TEST = vectors(20), torch.randn(20, 3), vectors(6)
 
 @pytest.fixture(autouse=True)
 def seeded():
+    """In place of the usual seed."""
     torch.manual_seed(1)
 
 

@@ -17,11 +17,6 @@ from subspan.torch import Network, _blocks, _gradients, trajectory
 CASES = json.loads((ROOT / "tests/reference/networks.json").read_text())
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_a_reference_case(case):
     state = {name: torch.tensor(value, dtype=torch.float64) for name, value in case["state_dict"].items()}

@@ -19,11 +19,6 @@ SDS = {"noise_sd": 0.5, "prior_sd": 0.8}
 SMOOTH = ["mlp", "in-place", "tied", "frozen", "subclass", "routed", "conv2d", "normalisation", "attention", "lstm"]
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def of_each_origin(model, x, y):
     """With a remainder, without, dense, and from a `Network`."""
     for how in ({}, {"remainder": False}, {"projection": "gaussian"}):

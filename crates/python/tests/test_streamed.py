@@ -25,11 +25,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:no gradient reaches b.weight, b.
 SDS = {"noise_sd": 0.5, "prior_sd": 0.8}
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def assert_ordered(*matrices):
     for smaller, larger in zip(matrices, matrices[1:], strict=False):
         assert np.linalg.eigvalsh(larger - smaller).min() >= -1e-10 * np.abs(larger).max()

@@ -1,7 +1,6 @@
 //! `KEY=VALUE`, which changes one key of a document. The key's own type says how the value is read.
 
-use subspan_engine::Registry;
-use subspan_engine::{Experiment, ModelSettings, OptionInfo, OptionList, ProjectionSpec, unknown};
+use subspan_engine::{Experiment, ModelSettings, OptionInfo, OptionList, ProjectionSpec, Registry, unknown};
 use subspan_message::ErrorKind;
 use subspan_results::{Figure, parse_value};
 use toml::{Table, Value};

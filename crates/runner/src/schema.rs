@@ -1,8 +1,7 @@
 //! The JSON Schema of experiment files, for editors.
 
 use serde_json::{Value, json};
-use subspan_engine::Registry;
-use subspan_engine::{Experiment, ModelSettings, ProjectionSpec};
+use subspan_engine::{Experiment, ModelSettings, ProjectionSpec, Registry};
 use subspan_projection::host::inline_schema;
 use subspan_results::Figure;
 

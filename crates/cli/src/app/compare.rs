@@ -5,9 +5,9 @@ use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::Result;
-use subspan_engine::Registry;
 use subspan_engine::{
-    Plan, Planner, ProjectionSpec, USUAL_TOLERANCE, Values, check_tolerance, comparison_threads, usual_projections,
+    Plan, Planner, ProjectionSpec, Registry, USUAL_TOLERANCE, Values, check_tolerance, comparison_threads,
+    usual_projections,
 };
 use subspan_message::{Notices, Voice};
 use subspan_report::{answer_text, verdict_tables, verdict_warnings};

@@ -1,7 +1,6 @@
 //! `list`.
 
-use subspan_engine::OptionList;
-use subspan_engine::Registry;
+use subspan_engine::{OptionList, Registry};
 use subspan_results::Metric;
 
 fn describe(name: &str, kind: &OptionList) -> String {

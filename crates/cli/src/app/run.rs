@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use subspan_engine::Registry;
-use subspan_engine::{Plan, Planner};
+use subspan_engine::{Plan, Planner, Registry};
 use subspan_message::{Notices, Voice, printable};
 use subspan_report::counted;
 use subspan_results::{Figure, Results, check_folder, write_folder};

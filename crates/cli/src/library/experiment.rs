@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use subspan_engine::Planner;
-use subspan_engine::Registry;
+use subspan_engine::{Planner, Registry};
 use subspan_runner::{Assignment, Document};
 
 use super::{Control, Error, Method, Result, Results};

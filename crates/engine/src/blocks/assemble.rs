@@ -50,7 +50,7 @@ fn damaged() -> Error {
 impl<'a> Assembly<'a> {
     /// With no block yet.
     pub fn new(job: &'a Job) -> Self {
-        let (series, points) = (Series::all(&job.outline), job.outline.points());
+        let (series, points) = (Vec::from_iter(Series::all(&job.outline)), job.outline.points());
         let moments = vec![Moments::default(); points * series.len() * job.outline.group_trials.len()];
         Assembly {
             job,

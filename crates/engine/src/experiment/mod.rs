@@ -5,7 +5,6 @@ mod values;
 
 use std::sync::Arc;
 
-use crate::Registry;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,7 +19,7 @@ pub(crate) use self::checks::{is_top_level, misplaced, sweep_hint};
 pub(crate) use self::values::{MOST_POINTS, as_sizes};
 pub use self::values::{Range, Values, ZIP, scalar};
 use crate::options::{explain, unknown};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Registry, Result};
 
 type Any = serde_json::Value;
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use crate::Registry;
 use subspan_data::InputRoot;
 use subspan_results::{Metric, Other, Outline};
 
@@ -12,7 +11,7 @@ use super::sweep::{Section, Sweep};
 use super::zip::Zip;
 use crate::experiment::{Experiment, Values, as_sizes};
 use crate::options::{OptionList, unknown};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Registry, Result};
 
 /// Where the sections stand in a sweep. The projections follow in order.
 pub(super) const DATA: usize = 0;

@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::Registry;
 use subspan_core::Likelihood;
 use subspan_data::InputRoot;
 use subspan_generators::{self as generators, Built, Draws, Side, Sizes};
@@ -21,7 +20,7 @@ use super::sweep::Variant;
 use super::{Plan, Point, PointModel, at_point};
 use crate::blocks::{Job, Series};
 use crate::experiment::Experiment;
-use crate::{Activity, Error, Result, activity, projection_error};
+use crate::{Activity, Error, Registry, Result, activity, projection_error};
 
 const MOST_ROWS: usize = 1_000_000;
 /// The lines of `trials.csv`, which then takes about 500 MB.

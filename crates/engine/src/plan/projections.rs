@@ -1,6 +1,5 @@
 //! From `[[projection]]` tables to projections.
 
-use crate::Registry;
 use faer::Mat;
 use subspan_data::InputRoot;
 use subspan_message::{Notices, key, listed, text};
@@ -14,7 +13,7 @@ use super::sweep::{Section, Variant};
 use crate::experiment::ProjectionSpec;
 use crate::faults::projection_error;
 use crate::options::{OptionList, unknown};
-use crate::{Error, Result};
+use crate::{Error, Registry, Result};
 
 /// One `[[projection]]`, before its options are read.
 pub(crate) struct Named<'a> {

@@ -2,16 +2,15 @@
 
 use std::path::Path;
 
-use crate::Registry;
 use subspan_core::Mean;
 use subspan_data::DataOptions;
 use subspan_results::Outline;
 use toml::{Table, Value};
 
 use super::Point;
-use crate::USUAL_TOLERANCE;
 use crate::experiment::{Experiment, ProjectionSpec};
 use crate::verdict::{Candidate, Question, Settings};
+use crate::{Registry, USUAL_TOLERANCE};
 
 /// Whether a projection is the built-in `optimal` on the training inputs with the full mean kept, which is PCA.
 pub(super) fn repeats_pca(kind: &str, options: &Table, mean: Mean) -> bool {

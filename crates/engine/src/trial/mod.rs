@@ -83,7 +83,7 @@ impl<'a> BlockRun<'a> {
     pub fn new(plan: &'a Plan, graph: &'a Graph) -> Self {
         let outline = plan.outline();
         let baseline = outline.projections.iter().position(|info| Some(&info.label) == outline.baseline.as_ref());
-        BlockRun { plan, graph, series: Series::all(outline), baseline }
+        BlockRun { plan, graph, series: Series::all(outline).collect(), baseline }
     }
 
     /// Gives `None` if `stop` is set first. With `has_spare_thread`, large factorisations overlap.

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use subspan_engine::Registry;
-use subspan_engine::{Execution, Experiment, Observer, Plan, Planner};
+use subspan_engine::{Execution, Experiment, Observer, Plan, Planner, Registry};
 use subspan_message::Result;
 use subspan_projection::host::{Configured, Entry};
 use subspan_projection::{Basis, Declaration, Projection, Random, View};

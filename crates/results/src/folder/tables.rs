@@ -1,4 +1,6 @@
 //! Writing `results.csv`, `groups.csv` and `trials.csv`.
+//!
+//! The csv crate quotes a cell only for the separator that it writes, and these files must survive any common one.
 
 use std::io::Write;
 

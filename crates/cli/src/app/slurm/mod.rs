@@ -6,8 +6,7 @@ mod sbatch;
 use std::path::{self, Path};
 
 use anyhow::{Result, anyhow};
-use subspan_engine::Planner;
-use subspan_engine::Registry;
+use subspan_engine::{Planner, Registry};
 use subspan_message::shell_word;
 use subspan_runner::finished_shards;
 

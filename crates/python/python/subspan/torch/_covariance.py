@@ -1,6 +1,6 @@
 """The weights' covariance: that within a subspace, and perhaps a variance for each axis outside it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from .. import _native
 from .._arguments import Array
 from .._calls import call
 from .._errors import warn
-from ._blocks import ALL, Outer, chunks
+from ._blocks import ALL, chunks
 from ._gradients import Rows
 from ._subspaces import Dense, Kronecker, Rotated, Subspace
 from ._sums import Sds, Sums
@@ -90,11 +90,8 @@ class Covariance:
         It has 64 bits, or the variance that a classifier's logits share could swamp that of their differences.
         """
         rotated, root, k = self.subspace.axes.rotated(rows.blocks), self._tensors[0], self.subspace.k
-        head, is_whole = rotated[0], isinstance(self.subspace, Kronecker) and k == self.module.size
-        if is_whole and len(rotated) == 1 and isinstance(head, Outer) and head.positions == 1:
-            # A lone layer's input is the same for all of an example's rows, so it meets the root only once.
-            by_unit = head.inputs[:, 0].to(root.dtype) @ root.view(head.height, head.width, k)
-            return head.gradients[:, :, 0].double() @ by_unit.transpose(0, 1).double(), rotated
+        if isinstance(self.subspace, Kronecker) and (whole := self.subspace.head_times(rotated, root)) is not None:
+            return whole, rotated
         # A block of the root's columns needs only the images up to there.
         images, ends = self._images(rows, rotated), range(TRIANGLE_BLOCK, k + TRIANGLE_BLOCK, TRIANGLE_BLOCK)
         whitened = torch.cat([images[:, :end] @ root[:end, end - TRIANGLE_BLOCK : end] for end in ends], 1)
@@ -122,20 +119,25 @@ class Covariance:
         return (joint + joint.T) / 2
 
     @cached_property
-    def _eigen(self) -> tuple[Tensor, Tensor]:
+    def _eigenvectors(self) -> Tensor:
         with call() as how:
-            vectors = _native.eigenvectors(how, self.sums.gram)
-        values = np.einsum("ij,ij->j", vectors, self.sums.gram @ vectors).clip(0)
-        return torch.from_numpy(values), torch.from_numpy(vectors)
+            return torch.from_numpy(_native.eigenvectors(how, self.sums.gram))
 
-    def under_priors(self, rows: Rows, prior_sds: Sequence[float]) -> Iterator[Tensor]:
+    def under_priors(self, prior_sds: Sequence[float]) -> Callable[[Rows], Iterator[Tensor]]:
         """As `of_examples`, for σ = 1 and each of these λ."""
-        rotated, (values, vectors) = self.subspace.axes.rotated(rows.blocks), self._eigen
-        images = self._images(rows, rotated)
-        along = (images @ vectors.to(images)).double().view(rows.r, -1, len(values)).transpose(0, 1)
-        for prior_sd in prior_sds:
-            within = (along / (values + prior_sd**-2).to(along)) @ along.mT
-            yield _with_remainder(within, rotated, self._layer_variances((1.0, prior_sd)))
+        values, remainders = (
+            torch.from_numpy(self.sums.spectrum),
+            [self._layer_variances((1.0, sd)) for sd in prior_sds],
+        )
+
+        def of_examples(rows: Rows) -> Iterator[Tensor]:
+            rotated = self.subspace.axes.rotated(rows.blocks)
+            images = self._images(rows, rotated)
+            along = (images @ self._eigenvectors.to(images)).double().view(rows.r, -1, len(values)).transpose(0, 1)
+            for prior_sd, variances in zip(prior_sds, remainders, strict=True):
+                yield _with_remainder((along / (values + prior_sd**-2).to(along)) @ along.mT, rotated, variances)
+
+        return of_examples
 
     def times(self, vectors: Tensor) -> Tensor:
         """Of c × d, for a Kronecker subspace and with its remainder."""

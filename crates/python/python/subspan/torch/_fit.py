@@ -23,7 +23,7 @@ from ._prediction import CHECKED_EXAMPLES, warn_if_blurred
 from ._principal import COPIES, SPARE, principal_axes
 from ._projections import Projection, Trajectory, checked_basis
 from ._ranks import Ranks
-from ._settings import USUAL_MEMORY_GB, Likelihood, Settings, usable_bytes
+from ._settings import USUAL_MEMORY_GB, Likelihood, Settings, chosen_sds, usable_bytes
 from ._subspaces import Dense, Subspace
 from ._sums import Evidence, Sums, kronecker_sums
 
@@ -170,10 +170,10 @@ def fitted(
         subspace = Dense(passes.module, principal_axes(passes, chosen) if isinstance(chosen, int) else chosen)
         sums = Sums.over(passes, subspace, count)
     passes.linearised.check_used({own for names in passes.ranks.gathered(passes.used) for own in names})
-    noise, prior = settings.noise, settings.prior
-    if noise is None or prior is None:
-        noise, prior = Evidence(sums, subspace, settings.likelihood).own(has_remainder).maximise(noise, prior)
-    covariance = Covariance(subspace, sums, (noise, prior), has_remainder)
+    sds = chosen_sds(
+        settings.noise, settings.prior, lambda: Evidence(sums, subspace, settings.likelihood).own(has_remainder)
+    )
+    covariance = Covariance(subspace, sums, sds, has_remainder)
     covariance.warn_of_rounding()
     posterior = Posterior(identity, settings.likelihood, name, covariance, passes.seed)
     posterior._linearised = passes.linearised

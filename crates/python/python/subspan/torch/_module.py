@@ -207,8 +207,10 @@ class Module:
             return model(**inputs) if self._takes_keywords(inputs) else model(inputs)
 
     def _takes_keywords(self, inputs: Mapping[str, Tensor]) -> bool:
-        signature = inspect.signature(_unwrapped(self.model).forward)
-        return len(signature.parameters) != 1 or set(signature.parameters) == set(inputs) or "**" in str(signature)
+        taken = inspect.signature(_unwrapped(self.model).forward).parameters
+        return (
+            len(taken) != 1 or set(taken) == set(inputs) or any(own.kind is own.VAR_KEYWORD for own in taken.values())
+        )
 
     def last_layer(self, batch: Batch, used: Iterable[str]) -> list[str]:
         """Those of the `used` weights that belong to the last submodule to run that has any."""

@@ -30,7 +30,7 @@ from ._posterior import Posterior
 from ._prediction import CHECKED_EXAMPLES, Link, Prediction, checked_link, warn_if_blurred
 from ._projections import Projection, Trajectory, given_basis, kronecker, last_layer, subnetwork
 from ._ranks import Ranks
-from ._settings import USUAL_MEMORY_GB, Likelihood, Settings, changed_sds
+from ._settings import USUAL_MEMORY_GB, Likelihood, Settings, changed_sds, chosen_sds
 from ._subspaces import Dense
 
 USUAL = ("pca", "gaussian", "sparse", "countsketch", "last-layer", "subnetwork", "optimal")
@@ -102,19 +102,13 @@ class Network:
         self._train = self._linearised.jacobian(examples, "train", "train")
         self._check_used()
         self._rows = _native.Rows(self._train, self._memory_gb)
-        self._sds = self._chosen_sds(settings.noise, settings.prior)
+        self._sds = chosen_sds(settings.noise, settings.prior, lambda: self._evidence)
         if self._linearised.is_classification and settings.prior is None:
             self._check_probabilities(examples)
 
-    def _chosen_sds(self, noise: float | None, prior: float | None) -> tuple[float, float]:
-        if noise and prior:
-            return noise, prior
-        sds = self._evidence.maximise(noise, prior)
-        warn(self._evidence.warnings(sds))
-        return sds
-
     def _changed_sds(self, noise_sd: Sd | None, prior_sd: Sd | None) -> tuple[float, float]:
-        return self._chosen_sds(*changed_sds(self._linearised.likelihood_name, self._sds, noise_sd, prior_sd))
+        noise, prior = changed_sds(self._linearised.likelihood_name, self._sds, noise_sd, prior_sd)
+        return chosen_sds(noise, prior, lambda: self._evidence)
 
     @property
     def noise_sd(self) -> float | None:

@@ -22,7 +22,7 @@ from ._module import Module
 from ._passes import Curvature, Passes
 from ._prediction import Link, Prediction, checked_link
 from ._ranks import Ranks
-from ._settings import LIKELIHOODS, USUAL_MEMORY_GB, changed_sds, check_memory, positive, usable_bytes
+from ._settings import LIKELIHOODS, USUAL_MEMORY_GB, changed_sds, check_memory, chosen_sds, positive, usable_bytes
 from ._subspaces import Dense, Kronecker, Subspace
 from ._sums import Evidence, Sds, Sums, kronecker_sums
 from ._tuning import Tuner
@@ -164,12 +164,11 @@ class Posterior:
     def with_sds(self, *, prior_sd: Sd | None = None, noise_sd: Sd | None = None) -> "Posterior":
         """Another posterior, with no pass over the data. An sd left out stays, and "auto" is by the evidence."""
         noise, prior = changed_sds(self._likelihood, self._covariance.sds, noise_sd, prior_sd)
-        if noise is None or prior is None:
-            try:
-                noise, prior = self._evidence().own(self.remainder).maximise(noise, prior)
-            except AttributeError as error:
-                raise InputError(f"{error}; give numbers, or use tuned") from None
-        return self._with(self._covariance.sums, (noise, prior))
+        try:
+            sds = chosen_sds(noise, prior, lambda: self._evidence().own(self.remainder))
+        except AttributeError as error:
+            raise InputError(f"{error}; give numbers, or use tuned") from None
+        return self._with(self._covariance.sums, sds)
 
     def tuned(self, validation: Any) -> "Posterior":
         """Another posterior, with the sds that give these labelled examples their lowest NLL."""

@@ -1,13 +1,14 @@
 """The arguments that `Network` and `fit` share."""
 
 import numbers
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from torch import Tensor
 
 from .. import _native
-from .._errors import InputError
+from .._errors import InputError, warn
 
 Likelihood = Literal["regression", "classification", "heteroscedastic"]
 LIKELIHOODS = get_args(Likelihood)
@@ -50,6 +51,18 @@ def changed_sds(
     """An argument that is None keeps its sd, and "auto" gives None."""
     noise = sds[0] if noise_sd is None else _given_noise(likelihood, noise_sd)
     return noise, sds[1] if prior_sd is None else _given_sd(prior_sd, "prior_sd")
+
+
+def chosen_sds(
+    noise: float | None, prior: float | None, evidence: Callable[[], _native.Evidence]
+) -> tuple[float, float]:
+    """The evidence chooses those that are None."""
+    if noise and prior:
+        return noise, prior
+    own = evidence()
+    sds = own.maximise(noise, prior)
+    warn(own.warnings(sds))
+    return sds
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,12 @@ Rotated = list[Block | None]
 """A batch's rows along each layer's axes."""
 
 
+def _lone_layer(rotated: Rotated) -> Outer | None:
+    """The only layer's block, if it has one input for all of an example's rows."""
+    block = rotated[0]
+    return block if not rotated[1:] and isinstance(block, Outer) and block.positions == 1 else None
+
+
 class Dense:
     """The span of a d×k matrix."""
 
@@ -100,8 +106,7 @@ class Kronecker:
 
     def gram_of_head(self, rotated: Rotated, dtype: torch.dtype) -> Tensor | None:
         """The images' Gram matrix, if they are all of one narrow layer, for which Σ (ggᵀ) ⊗ (aaᵀ) is less work."""
-        block = rotated[0]
-        if rotated[1:] or not isinstance(block, Outer) or block.positions > 1:
+        if (block := _lone_layer(rotated)) is None:
             return None
         height, width = block.height, block.width
         if 2 * (height * width) ** 2 > block.r * self.k**2:
@@ -110,6 +115,13 @@ class Kronecker:
         products = (gradients.mT @ gradients).flatten(1).T @ (inputs.mT * inputs).flatten(1)
         whole = products.view(height, height, width, width).transpose(1, 2).reshape(height * width, -1)
         return whole if self.k == len(whole) else whole[self.chosen][:, self.chosen]
+
+    def head_times(self, rotated: Rotated, root: Tensor) -> Tensor | None:
+        """The images times `root`, n × r × k, if they are all of one layer, whose input then meets it only once."""
+        if (block := _lone_layer(rotated)) is None or self.k < self.axes.module.size:
+            return None
+        by_unit = block.inputs[:, 0].to(root.dtype) @ root.view(block.height, block.width, self.k)
+        return block.gradients[:, :, 0].double() @ by_unit.transpose(0, 1).double()
 
     def arrays(self) -> dict[str, Any]:
         layers, names = self.axes.layers, list(self.axes.module.weights)

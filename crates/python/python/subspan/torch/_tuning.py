@@ -28,9 +28,10 @@ class Tuner:
         """For each λ/σ, the labels' count, Σ ln v and Σ error²/v, for variances v over σ². A classifier has its NLL."""
         sums, linearised, done = np.zeros((len(ratios), 3)), self.linearised, 0
         with self.ranks.together(), closing(Progress()) as progress:
+            under_priors = self.covariance.under_priors(list(ratios))
             for rows in linearised.stream_as("outputs", self.examples, "validation"):
                 outputs, labels = rows.outputs.numpy(), linearised.required_labels([rows.batch], "validation")
-                for own, covariances in zip(sums, self.covariance.under_priors(rows, list(ratios)), strict=True):
+                for own, covariances in zip(sums, under_priors(rows), strict=True):
                     blocks = covariances.cpu().double().numpy()
                     if linearised.is_classification:
                         shares = Prediction(outputs, blocks, None, self.seed).probabilities
