@@ -46,12 +46,12 @@ pub fn usual_projections(
 ) -> Vec<ProjectionSpec> {
     // A plugin that replaces a kind need not have the options of that kind's aliases.
     let is_sound = |spec: &ProjectionSpec| {
-        spec.options.is_empty() || registry.projections.find(&spec.kind).is_some_and(|entry| entry.is_built_in())
+        spec.options.is_empty() || registry.projections.find(&spec.kind).is_some_and(|entry| entry.is_built_in)
     };
     let mut specs: Vec<ProjectionSpec> =
         built_in.iter().filter_map(|name| ProjectionSpec::named(name, registry).ok()).filter(is_sound).collect();
-    for plugin in registry.projections.entries().iter().filter(|entry| !entry.is_built_in()) {
-        let kind = plugin.kind();
+    for plugin in registry.projections.entries().filter(|entry| !entry.is_built_in) {
+        let kind = plugin.kind.as_str();
         if plugin.configure(Table::new()).is_err() {
             notices.note(text!(
                 "{kind} is left out, since it needs options; name it with {}, and set them",

@@ -22,9 +22,6 @@ pub trait Observer {
     /// How many of the run's blocks are finished.
     fn progress(&self, _done: u64, _total: u64) {}
 
-    /// The long step that is under way, if there is one.
-    fn step(&self, _name: Option<&str>) {}
-
     /// Whether the run should stop.
     fn is_cancelled(&self) -> bool {
         false
@@ -155,7 +152,7 @@ impl Execution<'_> {
                             .remedy("use fewer threads")
                     })?;
             }
-            let Err(error) = self.collect(plan, &receiver, resumed, total, assembly) else { return Ok(()) };
+            let Err(error) = self.collect(&receiver, resumed, total, assembly) else { return Ok(()) };
             drop(stopper);
             let kept = self.journal.as_mut().map_or(Ok(()), |journal| journal.stop(&error));
             // After any other failure, that one is the one to report.
@@ -170,7 +167,6 @@ impl Execution<'_> {
     /// Takes blocks as they finish, until `done` reaches `total`.
     fn collect(
         &mut self,
-        plan: &Plan,
         finished: &Receiver<Result<TrialBlock>>,
         mut done: u64,
         total: u64,
@@ -185,7 +181,6 @@ impl Execution<'_> {
                 assembly.add(&block)?;
                 joined += 1;
             }
-            self.observer.step(plan.activity.current().as_deref());
             self.observer.progress(done, total);
             if done == total {
                 return Ok(());

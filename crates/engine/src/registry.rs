@@ -26,18 +26,18 @@ impl Registry {
     /// Refuses a generator that has taken the name of `files`.
     pub fn check(&self) -> Result<()> {
         let Some(entry) = self.generators.find(FILES) else { return Ok(()) };
-        let problem = format!("{} registers the generator \"{FILES}\", which is subspan's own kind", entry.owner());
+        let problem = format!("{} registers the generator \"{FILES}\", which is subspan's own kind", entry.owner);
         Err(Error::new(ErrorKind::Generator, problem).remedy("rename it"))
     }
 
     /// Which built-ins were replaced.
     pub fn notices(&self) -> impl Iterator<Item = &String> {
-        self.projections.notices().iter().chain(self.generators.notices())
+        self.projections.notices.iter().chain(&self.generators.notices)
     }
 
     /// The values of `data.kind`.
     pub fn data_kinds(&self) -> impl Iterator<Item = &str> {
-        self.generators.entries().iter().map(|entry| entry.kind()).chain([FILES])
+        self.generators.entries().map(|entry| entry.kind.as_str()).chain([FILES])
     }
 
     /// The JSON Schema of the options of one of those.
@@ -45,7 +45,7 @@ impl Registry {
         if kind == FILES {
             Some(host::inline_schema::<DataOptions>())
         } else {
-            Some(self.generators.find(kind)?.schema().clone())
+            Some(self.generators.find(kind)?.schema.clone())
         }
     }
 

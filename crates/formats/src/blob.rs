@@ -8,6 +8,7 @@ use std::time::SystemTime;
 
 use subspan_message::interrupt::checkpoint;
 use subspan_message::{Error, Result};
+use tempfile::{SpooledData, SpooledTempFile};
 
 use crate::failure::{Changed, changed, opening, reading, spooling};
 
@@ -210,31 +211,16 @@ impl Seek for BlobReader {
 }
 
 /// Collects bytes in memory up to a limit, and beyond it in an anonymous temporary file.
-pub struct Spool {
-    memory: Vec<u8>,
-    memory_limit: usize,
-    file: Option<BufWriter<File>>,
-    size: u64,
-}
+pub struct Spool(BufWriter<SpooledTempFile>);
 
 impl Spool {
     /// An empty spool, which keeps up to `memory_limit` bytes in memory.
     pub fn new(memory_limit: usize) -> Self {
-        Self { memory: Vec::new(), memory_limit, file: None, size: 0 }
+        Self(BufWriter::with_capacity(1 << 18, SpooledTempFile::new(memory_limit)))
     }
 
     pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.size += bytes.len() as u64;
-        if self.file.is_none() && self.size > self.memory_limit as u64 {
-            let mut file = tempfile::tempfile().map_err(spooling)?;
-            file.write_all(&std::mem::take(&mut self.memory)).map_err(spooling)?;
-            self.file = Some(BufWriter::with_capacity(1 << 18, file));
-        }
-        match &mut self.file {
-            Some(file) => file.write_all(bytes).map_err(spooling)?,
-            None => self.memory.extend_from_slice(bytes),
-        }
-        Ok(())
+        self.0.write_all(bytes).map_err(spooling)
     }
 
     /// Appends numbers.
@@ -244,11 +230,12 @@ impl Spool {
 
     /// All that was written.
     pub fn finish(self) -> Result<Blob> {
-        let storage = match self.file {
-            Some(file) => Storage::Private(file.into_inner().map_err(|cause| spooling(cause.into_error()))?),
-            None => Storage::Memory(Box::new(self.memory)),
-        };
-        Ok(Blob { storage: Arc::new(storage), size: self.size })
+        Ok(match self.0.into_inner().map_err(|cause| spooling(cause.into_error()))?.into_inner() {
+            SpooledData::InMemory(bytes) => Blob::of_bytes(Box::new(bytes.into_inner())),
+            SpooledData::OnDisk(mut file) => {
+                Blob { size: file.stream_position().map_err(spooling)?, storage: Arc::new(Storage::Private(file)) }
+            }
+        })
     }
 }
 

@@ -19,7 +19,6 @@ mod cursor;
 mod failure;
 mod folder;
 mod frame;
-
 mod input_file;
 mod layout;
 mod matrix;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use faer::Mat;
-
 use subspan_data::{Checksum, DataOptions, InputRoot};
+use subspan_generator::MatrixFile;
 use subspan_generator::host::{Checked, Entry, GENERATORS, Registry};
 use subspan_message::{Error, ErrorKind, Notices};
 use subspan_projection::host::{self, OptionsError};
@@ -59,32 +59,42 @@ pub fn build(
     }
 }
 
+/// Loads the files that a plugin's options name.
+pub fn load_matrices(
+    files: Vec<&mut MatrixFile>,
+    root: &InputRoot,
+    notices: &mut Notices,
+) -> Result<Vec<Checksum>, Error> {
+    let mut checksums = Vec::new();
+    for file in files {
+        host::load(file, |path| {
+            let read = subspan_data::read_matrix(path, root)?;
+            notices.join(&read.notices);
+            checksums.push(read.file);
+            Ok::<_, Error>(Mat::from_fn(read.rows, read.columns, |i, j| read.values[i * read.columns + j]))
+        })?;
+    }
+    Ok(checksums)
+}
+
 fn generated(
     entry: &Entry,
     mut configured: subspan_generator::host::Configured,
     root: &InputRoot,
 ) -> Result<Built, Error> {
-    let (mut notices, mut files, blame) =
-        (Notices::default(), Vec::new(), |fault| generator_error(entry.kind(), fault));
-    for file in host::guard(|| configured.plugin.files()).map_err(blame)? {
-        host::load(file, |path| {
-            let read = subspan_data::read_matrix(path, root)?;
-            notices.join(&read.notices);
-            files.push(read.file);
-            Ok::<_, Error>(Mat::from_fn(read.rows, read.columns, |i, j| read.values[i * read.columns + j]))
-        })?;
-    }
+    let (mut notices, blame) = (Notices::default(), |fault| generator_error(&entry.kind, fault));
+    let files = load_matrices(host::guard(|| configured.plugin.files()).map_err(blame)?, root, &mut notices)?;
     let generator = Checked::new(configured).map_err(blame)?;
     let idle = |(option, cause): &(String, String)| {
         let usual = entry
-            .schema()
+            .schema
             .pointer(&format!("/properties/{option}/default"))
             .and_then(|usual| toml::Value::try_from(usual).ok());
         let is_changed = generator.options.get(option) != usual.as_ref();
         (option.clone(), is_changed.then(|| format!("data.{option} has no effect with this data.{cause}")))
     };
     let (idle, options) = (generator.idle().iter().map(idle).collect(), generator.options.clone());
-    Ok(Built { supplier: Arc::new(Generated::new(entry.kind(), generator)), options, notices, idle, files })
+    Ok(Built { supplier: Arc::new(Generated::new(&entry.kind, generator)), options, notices, idle, files })
 }
 
 #[test]

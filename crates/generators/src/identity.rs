@@ -1,32 +1,24 @@
 //! The paper's design.
 
 use faer::{Mat, MatRef};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use subspan_generator::{Declaration, Draws, Generator, Part, Result, Side, Sizes, register};
+use subspan_generator::{Declaration, Draws, Generator, Part, Result, Side, Sizes, options, register};
 
 use crate::{require, weights};
 
-/// The paper's design: X = I, and X* = I with 1 + δ on one axis.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct IdentityDelta {
-    /// The number of features, and of rows.
-    d: usize,
-    /// δ, the size of the shift.
-    delta: f64,
-    /// The axis that is stretched, from 1. The default is the last, which is outside PCA's subspace.
-    axis: Option<usize>,
-    /// The mean of each weight in y = Xβ.
-    weights_mean: f64,
-    /// The sd of each weight.
-    weights_sd: f64,
-}
-
-impl Default for IdentityDelta {
-    fn default() -> Self {
-        IdentityDelta { d: 20, delta: 0.0, axis: None, weights_mean: 0.0, weights_sd: 1.0 }
+options! {
+    /// The paper's design: X = I, and X* = I with 1 + δ on one axis.
+    pub(crate) struct IdentityDelta {
+        /// The number of features, and of rows.
+        d: usize = 20,
+        /// δ, the size of the shift.
+        delta: f64 = 0.0,
+        /// The axis that is stretched, from 1. The default is the last, which is outside PCA's subspace.
+        axis: Option<usize> = None,
+        /// The mean of each weight in y = Xβ.
+        weights_mean: f64 = 0.0,
+        /// The sd of each weight.
+        weights_sd: f64 = 1.0,
     }
 }
 

@@ -3,7 +3,6 @@
 //! This crate is internal to subspan. The options are stable; the Rust interface is not.
 
 mod catalogue;
-mod features;
 pub mod files;
 mod generated;
 mod identity;
@@ -12,7 +11,7 @@ mod noise;
 mod shifted;
 mod weights;
 
-pub use catalogue::{Built, FILES, build, built_in};
+pub use catalogue::{Built, FILES, build, built_in, load_matrices};
 pub use subspan_core::Side;
 use subspan_core::{Dataset, Likelihood};
 pub use subspan_generator::Draws;

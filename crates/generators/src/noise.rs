@@ -6,7 +6,7 @@ use rand_distr::{StandardNormal, StudentT};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use subspan_generator::host::{self, Configured, GENERATORS, Registration};
-use subspan_generator::{Declaration, Draws, Generator, MatrixFile, Part, Random, Result, Side, Sizes};
+use subspan_generator::{Declaration, Draws, Generator, MatrixFile, Part, Random, Result, Side, Sizes, options};
 use subspan_projection::host::{Misfit, OptionsError, inline_schema, read_options};
 use toml::Table;
 
@@ -32,28 +32,21 @@ enum Noise {
     Outliers,
 }
 
-/// Another design, with its own options, whose training and test labels get noise.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct NoisyLabels {
-    /// Where the rows come from.
-    design: Base,
-    /// The scale of the noise.
-    label_sd: f64,
-    /// Its distribution.
-    noise: Noise,
-    /// The degrees of freedom of "student-t".
-    dof: f64,
-    /// The chance that a label is one of the "outliers".
-    outlier_share: f64,
-    /// The sd of an outlier's noise, in place of label_sd.
-    outlier_sd: f64,
-}
-
-impl Default for NoisyLabels {
-    fn default() -> Self {
-        let (design, noise) = (Base::IdentityDelta, Noise::Gaussian);
-        NoisyLabels { design, label_sd: 1.0, noise, dof: 3.0, outlier_share: 0.05, outlier_sd: 10.0 }
+options! {
+    /// Another design, with its own options, whose training and test labels get noise.
+    struct NoisyLabels {
+        /// Where the rows come from.
+        design: Base = Base::IdentityDelta,
+        /// The scale of the noise.
+        label_sd: f64 = 1.0,
+        /// Its distribution.
+        noise: Noise = Noise::Gaussian,
+        /// The degrees of freedom of "student-t".
+        dof: f64 = 3.0,
+        /// The chance that a label is one of the "outliers".
+        outlier_share: f64 = 0.05,
+        /// The sd of an outlier's noise, in place of label_sd.
+        outlier_sd: f64 = 10.0,
     }
 }
 
@@ -94,7 +87,7 @@ impl NoisyLabels {
 
 /// Its options are those of two types, so it cannot use `register!`.
 #[linkme::distributed_slice(GENERATORS)]
-static REGISTRATION: Registration = Registration::with("noisy-labels", module_path!(), configure, schema);
+static REGISTRATION: Registration = Registration { kind: "noisy-labels", module: module_path!(), configure, schema };
 
 fn configure(mut given: Table) -> Result<Configured, OptionsError> {
     let own: Table = NoisyLabels::KEYS.iter().filter_map(|key| given.remove_entry(*key)).collect();

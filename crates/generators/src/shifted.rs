@@ -1,12 +1,15 @@
 //! Rows with a given spectrum, and four ways to shift the test rows.
 
 use faer::{Mat, MatRef};
+use rand::RngExt;
+use rand_distr::ChiSquared;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use subspan_generator::{Declaration, Draws, Generator, MatrixFile, Part, Result, Side, Sizes, register};
+use subspan_generator::{
+    Declaration, Draws, Error, Generator, MatrixFile, Part, Random, Result, Side, Sizes, options, register,
+};
 use subspan_projection::linalg::{Orthonormal, product};
 
-use crate::features::{Features, Spectrum, give_heavy_tails, normal_rows};
 use crate::{require, weights};
 
 const USUAL_FEATURES: usize = 20;
@@ -28,63 +31,41 @@ enum Shift {
     Rotate,
 }
 
-/// Random rows, whose test rows are shifted along some directions U.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Shifted {
-    /// The number of training rows.
-    n: usize,
-    /// The number of test rows.
-    n_test: usize,
-    /// The number of features. With a spectrum, the default is its length.
-    #[schemars(with = "usize", extend("default" = USUAL_FEATURES))]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    d: Option<usize>,
-    /// Feature i has sd i^−decay.
-    decay: f64,
-    /// The features' sds, in place of decay: a list, or a file with one row or column.
-    spectrum: Option<Spectrum>,
-    /// ρ. Features i and j have the correlation ρ^|i−j|.
-    correlation: f64,
-    /// The distribution of a row. Both have the same covariance.
-    features: Features,
-    /// The degrees of freedom of "student-t" rows, above 2.
-    features_dof: f64,
-    /// The number of directions in U.
-    rank: usize,
-    /// Where U lies: along the last or the first axes, or in random directions.
-    along: Along,
-    /// What becomes of a test row x: x + δUUᵀx, x + δU1/√rank, x + δUz, or the leading axes turned by δ toward U.
-    shift: Shift,
-    /// δ, the size of the shift.
-    delta: f64,
-    /// The mean of each weight in y = Xβ.
-    weights_mean: f64,
-    /// The sd of each weight.
-    weights_sd: f64,
-    /// Whether each trial draws new rows.
-    redraw: bool,
-}
-
-impl Default for Shifted {
-    fn default() -> Self {
-        Shifted {
-            n: 100,
-            n_test: 100,
-            d: None,
-            decay: 0.5,
-            spectrum: None,
-            correlation: 0.0,
-            features: Features::Gaussian,
-            features_dof: 5.0,
-            rank: 1,
-            along: Along::Trailing,
-            shift: Shift::Stretch,
-            delta: 0.0,
-            weights_mean: 0.0,
-            weights_sd: 1.0,
-            redraw: true,
-        }
+options! {
+    /// Random rows, whose test rows are shifted along some directions U.
+    pub(crate) struct Shifted {
+        /// The number of training rows.
+        n: usize = 100,
+        /// The number of test rows.
+        n_test: usize = 100,
+        /// The number of features. With a spectrum, the default is its length.
+        #[schemars(with = "usize", extend("default" = USUAL_FEATURES))]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        d: Option<usize> = None,
+        /// Feature i has sd i^−decay.
+        decay: f64 = 0.5,
+        /// The features' sds, in place of decay: a list, or a file with one row or column.
+        spectrum: Option<Spectrum> = None,
+        /// ρ. Features i and j have the correlation ρ^|i−j|.
+        correlation: f64 = 0.0,
+        /// The distribution of a row. Both have the same covariance.
+        features: Features = Features::Gaussian,
+        /// The degrees of freedom of "student-t" rows, above 2.
+        features_dof: f64 = 5.0,
+        /// The number of directions in U.
+        rank: usize = 1,
+        /// Where U lies: along the last or the first axes, or in random directions.
+        along: Along = Along::Trailing,
+        /// What becomes of a test row x: x + δUUᵀx, x + δU1/√rank, x + δUz, or the leading axes turned by δ toward U.
+        shift: Shift = Shift::Stretch,
+        /// δ, the size of the shift.
+        delta: f64 = 0.0,
+        /// The mean of each weight in y = Xβ.
+        weights_mean: f64 = 0.0,
+        /// The sd of each weight.
+        weights_sd: f64 = 1.0,
+        /// Whether each trial draws new rows.
+        redraw: bool = true,
     }
 }
 
@@ -206,6 +187,60 @@ impl Generator for Shifted {
     fn files(&mut self) -> Vec<&mut MatrixFile> {
         if let Some(Spectrum::File(file)) = &mut self.spectrum { vec![file] } else { Vec::new() }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Features {
+    Gaussian,
+    StudentT,
+}
+
+/// The features' sds.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a list of numbers, or the name of a file of them")]
+enum Spectrum {
+    List(Vec<f64>),
+    File(MatrixFile),
+}
+
+impl Spectrum {
+    fn sds(&self) -> Result<Vec<f64>> {
+        let sds = match self {
+            Spectrum::List(sds) => sds.clone(),
+            Spectrum::File(file) => {
+                let matrix = file.matrix()?;
+                let (rows, columns) = matrix.shape();
+                require(rows.min(columns) == 1, "spectrum", format!("it is {rows}×{columns}; give one row or column"))?;
+                matrix.col_iter().flat_map(|column| column.iter().copied()).collect()
+            }
+        };
+        require(sds.iter().all(|&sd| sd >= 0.0), "spectrum", "give sds of 0 or more")?;
+        require(sds.iter().any(|&sd| sd > 0.0), "spectrum", "give at least one sd above 0").map(|()| sds)
+    }
+}
+
+/// Features i and j have the correlation ρ^|i−j|. Drawn row by row, so that more rows leave the first as they were.
+fn normal_rows(rows: usize, sds: &[f64], correlation: f64, mut random: Random) -> Mat<f64> {
+    let (mut out, fresh) = (Mat::zeros(rows, sds.len()), (1.0 - correlation * correlation).sqrt());
+    for i in 0..rows {
+        let mut standard = 0.0;
+        for (j, sd) in sds.iter().enumerate() {
+            standard = if j == 0 { random.normal() } else { correlation * standard + fresh * random.normal() };
+            out[(i, j)] = sd * standard;
+        }
+    }
+    out
+}
+
+/// Makes Gaussian rows multivariate Student-t with the same covariance, by one factor for each row.
+fn give_heavy_tails(rows: &mut Mat<f64>, dof: f64, mut random: Random) -> Result<()> {
+    let squares = ChiSquared::new(dof).map_err(|error| Error::option("features_dof", error.to_string()))?;
+    for row in rows.row_iter_mut() {
+        let factor = ((dof - 2.0) / random.sample(squares)).sqrt();
+        row.iter_mut().for_each(|entry| *entry *= factor);
+    }
+    Ok(())
 }
 
 #[cfg(test)]

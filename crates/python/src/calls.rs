@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
 use std::thread::Builder;
 use std::time::Duration;
 
@@ -52,24 +52,19 @@ impl Call {
 
 impl Call {
     /// For work that calls none of the user's functions.
-    pub fn run<T: Send + 'static>(
-        &self,
-        py: Python<'_>,
-        work: impl FnOnce(&Work) -> Result<T> + Send + 'static,
-    ) -> PyResult<T> {
+    pub fn run<T: Send>(&self, py: Python<'_>, work: impl FnOnce(&Work) -> Result<T> + Send) -> PyResult<T> {
         self.run_in(py, Voice::Arguments, &Raised::default(), work)
     }
 
     /// Each call has a pool of its own, since one from before a fork would have no threads. None outlives it.
-    pub fn run_in<T: Send + 'static>(
+    pub fn run_in<T: Send>(
         &self,
         py: Python<'_>,
         voice: Voice,
         raised: &Raised,
-        work: impl FnOnce(&Work) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Work) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let shared =
-            Arc::new(Work { threads: self.threads, activity: Activity::default(), progress: Mutex::default() });
+        let shared = &Work { threads: self.threads, activity: Activity::default(), progress: Mutex::default() };
         subspan_core::limit_threads(self.threads);
         let (interrupt, mut threads) = (Interrupt::default(), Vec::new());
         let start = |thread: rayon::ThreadBuilder| {
@@ -80,10 +75,11 @@ impl Call {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).spawn_handler(start).build();
         let outcome = pool.map_err(|error| PyRuntimeError::new_err(format!("cannot start a thread: {error}")));
         let outcome = outcome.and_then(|pool| {
-            let ((sender, receiver), own) = (mpsc::channel(), shared.clone());
-            let governed = move || inheriting(|| work(&own))().flatten();
-            pool.spawn(move || _ = catch_unwind(AssertUnwindSafe(move || sender.send(governed()).is_ok())));
-            self.wait(py, receiver, &shared, &interrupt)
+            let ((sender, receiver), governed) = (mpsc::channel(), || inheriting(|| work(shared))().flatten());
+            std::thread::scope(|scope| {
+                scope.spawn(move || catch_unwind(AssertUnwindSafe(|| _ = sender.send(pool.install(governed)))).is_ok());
+                self.wait(py, receiver, shared, &interrupt)
+            })
         });
         py.detach(|| threads.into_iter().for_each(|thread| _ = thread.join()));
         outcome?.map_err(|error| raise_in(voice, &error, raised.behind(&error)))

@@ -22,7 +22,7 @@ use crate::errors::{WordedNotices, raise, worded};
 use crate::kinds::{Kinds, resolved, table};
 use crate::model::Model;
 use crate::regression::Comparison;
-use crate::results::{Results, write};
+use crate::results::Results;
 use crate::table::{Tables, root};
 
 /// From the JSON of its keys, on a user's tables.
@@ -33,8 +33,8 @@ pub fn on_tables(keys: &str, tables: &Tables<'_>, registry: &Registry) -> Result
 }
 
 pub fn execute(plan: &Plan, threads: usize, work: &Work) -> Result<Results> {
-    let results = plan.run(Execution { threads, observer: work, journal: None }, env!("CARGO_PKG_VERSION"))?;
-    Ok(Results::new(results, plan.input_paths().to_vec()))
+    let inner = plan.run(Execution { threads, observer: work, journal: None }, env!("CARGO_PKG_VERSION"))?;
+    Ok(Results { inner, input_paths: plan.input_paths().to_vec() })
 }
 
 /// On a `problem` that is at hand, or else on the `tables` that the `keys` name.
@@ -48,8 +48,7 @@ pub fn compare(
     problem: Option<&Comparison>,
     against: Vec<(String, PyReadonlyArray1<'_, f64>, PyReadonlyArray2<'_, f64>)>,
 ) -> PyResult<(Results, WordedNotices)> {
-    let (mut experiment, registry) =
-        (on_tables(keys, &tables, &kinds.registry).map_err(raise)?, kinds.registry.clone());
+    let mut experiment = on_tables(keys, &tables, &kinds.registry).map_err(raise)?;
     for (label, mean, covariance) in against {
         experiment.against.push((label, Arc::new(Predictive { mean: vector(&mean), covariance: matrix(&covariance) })));
     }
@@ -64,7 +63,7 @@ pub fn compare(
                 (experiment.data.options.contains_key("reference"), subspan::host::registry()?);
             experiment.projection = usual_projections(&subspan::host::USUAL, has_reference, &built_in, &mut notices);
         }
-        let mut planner = Planner::new(&registry).watched_by(work.activity.clone());
+        let mut planner = Planner::new(&kinds.registry).watched_by(work.activity.clone());
         let experiment = planner.complete_comparison(experiment, &mut notices)?;
         let plan = planner.plan(&experiment)?;
         Ok((execute(&plan, comparison_threads(&plan, work.threads), work)?, worded(&notices, Voice::Arguments)))
@@ -89,16 +88,16 @@ fn execute_in(
     let options = RunOptions { dir, shard: None, fresh, verifies: !functions.is_empty() };
     let program = program(functions.into_values().flatten().collect(), extension);
     let mut run = SavedRun::open(plan, &options, &program, notices)?;
-    let results = run.run(plan, work.threads, work)?.expect("only a shard has no results");
-    let failure = match inheriting(|| write(&options.dir, &results, plan.input_paths()))().flatten() {
-        Ok(()) => run.discard().err(),
+    let inner = run.run(plan, work.threads, work)?.expect("only a shard has no results");
+    let failure = match inheriting(|| subspan_report::save(&options.dir, &inner, plan.input_paths()))().flatten() {
+        Ok(_) => run.discard().err(),
         Err(error) => {
             // The first failure is the one to report, and this one most likely has the same cause.
-            let _ = run.keep();
+            let _ = run.save(true);
             Some(error)
         }
     };
-    Ok((Results::new(results, plan.input_paths().to_vec()), failure))
+    Ok((Results { inner, input_paths: plan.input_paths().to_vec() }, failure))
 }
 
 /// Of a `file`, or else of the JSON of its `keys`. It also gives the exception, if the results could not be saved.
@@ -111,12 +110,12 @@ pub fn run(
     keys: &str,
     out: Option<Out>,
 ) -> PyResult<(Results, WordedNotices, Option<PyErr>)> {
-    let (keys, registry) = (table(keys).map_err(raise)?, kinds.registry.clone());
+    let keys = table(keys).map_err(raise)?;
     let extension = py.import("subspan._native")?.getattr("__file__")?.extract()?;
     let ((results, failure), notices) = call.run_in(py, Voice::Keys, &kinds.raised, move |work| {
         let document = file.map_or_else(|| Document::of_table(keys), |file| Document::read(&file))?;
         let experiment = document.experiment()?;
-        let plan = Planner::new(&registry)
+        let plan = Planner::new(&kinds.registry)
             .watched_by(work.activity.clone())
             .plan(&experiment)
             .map_err(|error| document.locate(error))?;
@@ -139,10 +138,10 @@ pub fn fit(
     tables: Tables<'_>,
     calibrates: bool,
 ) -> PyResult<(Model, WordedNotices)> {
-    let (experiment, registry) = (on_tables(keys, &tables, &kinds.registry).map_err(raise)?, kinds.registry.clone());
+    let experiment = on_tables(keys, &tables, &kinds.registry).map_err(raise)?;
     call.run_in(py, Voice::Arguments, &kinds.raised, move |work| {
         let options = FitOptions { calibrates, chooses_k: experiment.k.is_none() };
-        let fit = Planner::new(&registry).watched_by(work.activity.clone()).fit(&experiment, options)?;
+        let fit = Planner::new(&kinds.registry).watched_by(work.activity.clone()).fit(&experiment, options)?;
         Ok((Model::new(fit.model), worded(&fit.notices, Voice::Arguments)))
     })
 }

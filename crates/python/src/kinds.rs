@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use subspan_engine::{ProjectionSpec, Registry, explain};
 use subspan_message::{Error, ErrorKind, Result};
-use subspan_projection::host::{self, Entry, Misfit, OptionsError, Plugin};
+use subspan_projection::host::{self, Entry, Misfit, OptionsError};
 use toml::Table;
 
 use crate::errors::{Raised, raise};
@@ -53,8 +53,9 @@ impl Described {
         serde_json::from_str(&self.schema).unwrap_or_default()
     }
 
-    fn placed<P: Plugin + ?Sized + 'static>(&self, entry: Entry<P>) -> Entry<P> {
-        self.file.iter().fold(entry, |entry, file| entry.loaded_from(file))
+    fn placed<P: ?Sized>(&self, mut entry: Entry<P>) -> Entry<P> {
+        (entry.is_linked, entry.file) = (self.file.is_some(), self.file.clone());
+        entry
     }
 }
 

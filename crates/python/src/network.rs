@@ -166,13 +166,11 @@ impl Rows {
     }
 
     fn singular_values(&self, py: Python<'_>, call: &Call) -> PyResult<Vec<f64>> {
-        let rows = self.0.clone();
-        call.run(py, move |_| Ok(rows.spectrum()?.singular_values().to_vec()))
+        call.run(py, |_| Ok(self.0.spectrum()?.singular_values().to_vec()))
     }
 
     fn principal_axes<'py>(&self, py: Python<'py>, call: &Call, k: usize) -> PyResult<Array<'py>> {
-        let rows = self.0.clone();
-        Ok(array(py, call.run(py, move |_| rows.principal_axes(k))?.as_ref()))
+        Ok(array(py, call.run(py, |_| self.0.principal_axes(k))?.as_ref()))
     }
 
     fn evidence(
@@ -183,8 +181,7 @@ impl Rows {
         misfit: f64,
         squared_weights: f64,
     ) -> PyResult<Evidence> {
-        let (train, kind) = (self.0.clone(), likelihood.kind);
-        call.run(py, move |_| NetworkEvidence::new(&train, kind, misfit, squared_weights).map(Evidence))
+        call.run(py, |_| NetworkEvidence::new(&self.0, likelihood.kind, misfit, squared_weights).map(Evidence))
     }
 
     fn at(
@@ -207,10 +204,10 @@ impl Rows {
         query: &Rows,
         given: (f64, f64),
     ) -> PyResult<(Array<'py>, Option<String>)> {
-        let (train, query, sds) = (self.0.clone(), query.0.clone(), sds(given)?);
+        let (train, query, sds) = (&self.0, &query.0, sds(given)?);
         let (blocks, error) = call.run(py, move |_| {
-            let posterior = Posterior::new(&train, Some(&query), sds)?;
-            Ok((into_scaled(posterior.blocks(&query)?, sds.noise().powi(2)), posterior.gram_error()))
+            let posterior = Posterior::new(train, Some(query), sds)?;
+            Ok((into_scaled(posterior.blocks(query)?, sds.noise().powi(2)), posterior.gram_error()))
         })?;
         Ok((array(py, blocks.as_ref()), rounding_warning(error, false).map(|text| text.worded(Voice::Arguments))))
     }
@@ -223,9 +220,9 @@ impl Rows {
         basis: Given<'_>,
         given: (f64, f64),
     ) -> PyResult<(Array<'py>, Option<String>)> {
-        let (train, basis, sds) = (self.0.clone(), matrix(&basis), sds(given)?);
+        let (train, basis, sds) = (&self.0, matrix(&basis), sds(given)?);
         let (root, error) = call.run(py, move |_| {
-            Ok((ProjectedPosterior::new(&train, basis.as_ref(), sds)?.covariance_root(), train.gram_error(sds)?))
+            Ok((ProjectedPosterior::new(train, basis.as_ref(), sds)?.covariance_root(), train.gram_error(sds)?))
         })?;
         Ok((array(py, root.as_ref()), rounding_warning(error, false).map(|text| text.worded(Voice::Arguments))))
     }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use subspan_core::{Predictive, Scores};
 use subspan_engine::metrics_of;
-use subspan_message::{Result, Voice};
+use subspan_message::Voice;
 
-use crate::arrays::{Array, Vector, array, matrix, vector};
+use crate::arrays::{Array, Given, Vector, array, matrix, vector};
 use crate::calls::Call;
 use crate::errors::{WordedNotices, raise, worded};
 use crate::experiments::on_tables;
@@ -38,10 +38,10 @@ impl Regression {
     }
 
     fn at(&self, py: Python<'_>, call: &Call, keys: &str, tables: Tables<'_>) -> PyResult<(Comparison, WordedNotices)> {
-        let (registry, model) = (subspan::host::registry().map_err(raise)?, self.0.clone());
+        let registry = subspan::host::registry().map_err(raise)?;
         let experiment = on_tables(keys, &tables, &registry).map_err(raise)?;
         call.run(py, move |work| {
-            let (problem, notices) = experiment.comparison(&model, &work.activity)?;
+            let (problem, notices) = experiment.comparison(&self.0, &work.activity)?;
             Ok((Comparison(problem), worded(&notices, Voice::Arguments)))
         })
     }
@@ -50,15 +50,14 @@ impl Regression {
         Comparison(self.0.at(None, None))
     }
 
-    fn fit(&self, py: Python<'_>, call: &Call, basis: PyReadonlyArray2<'_, f64>) -> PyResult<Model> {
-        let (model, basis) = (self.0.clone(), matrix(&basis));
-        call.run(py, move |_| model.fit(basis).map(Model::new))
+    fn fit(&self, py: Python<'_>, call: &Call, basis: Given<'_>) -> PyResult<Model> {
+        let basis = matrix(&basis);
+        call.run(py, |_| self.0.fit(basis).map(Model::new))
     }
 
     /// The mean and sd, noise included, of each test row of a comparison.
     fn predict<'py>(&self, py: Python<'py>, call: &Call, at: &Comparison) -> PyResult<[Vector<'py>; 2]> {
-        let model = self.0.clone();
-        let (mean, sd) = at.run(py, call, move |at| model.predict(at.0.test()))?;
+        let (mean, sd) = call.run(py, |_| self.0.predict(at.0.0.test()))?;
         Ok([mean, sd].map(|values| PyArray1::from_vec(py, values)))
     }
 }
@@ -73,18 +72,6 @@ fn named(scores: &Scores) -> Named {
     metrics_of(scores).map(|(metric, value)| (metric.name(), value)).collect()
 }
 
-impl Comparison {
-    fn run<T: Send + 'static>(
-        &self,
-        py: Python<'_>,
-        call: &Call,
-        work: impl FnOnce(&subspan_engine::Comparison) -> Result<T> + Send + 'static,
-    ) -> PyResult<T> {
-        let problem = self.0.clone();
-        call.run(py, move |_| work(&problem))
-    }
-}
-
 #[pymethods]
 impl Comparison {
     /// σ and λ.
@@ -93,7 +80,7 @@ impl Comparison {
     }
 
     fn floor(&self, py: Python<'_>, call: &Call, k: usize) -> PyResult<f64> {
-        self.run(py, call, move |problem| problem.floor(k))
+        call.run(py, |_| self.0.floor(k))
     }
 
     /// The basis of the projection that the JSON `spec` describes.
@@ -106,28 +93,22 @@ impl Comparison {
         k: usize,
         seed: u64,
     ) -> PyResult<Array<'py>> {
-        let (problem, (spec, configured)) = (self.0.clone(), kinds.configured(spec).map_err(raise)?);
-        let draw = move |_: &_| problem.basis(configured.plugin.as_ref(), &spec, k, seed);
+        let (spec, configured) = kinds.configured(spec).map_err(raise)?;
+        let draw = move |_: &_| self.0.basis(configured.plugin.as_ref(), &spec, k, seed);
         Ok(array(py, call.run_in(py, Voice::Arguments, &kinds.raised, draw)?.as_ref()))
     }
 
     /// Of the whole basis, or else of its first 1, 2, … columns.
-    fn score(
-        &self,
-        py: Python<'_>,
-        call: &Call,
-        basis: PyReadonlyArray2<'_, f64>,
-        is_curve: bool,
-    ) -> PyResult<Vec<Named>> {
+    fn score(&self, py: Python<'_>, call: &Call, basis: Given<'_>, is_curve: bool) -> PyResult<Vec<Named>> {
         let basis = matrix(&basis);
-        self.run(py, call, move |problem| {
+        call.run(py, |_| {
             let ks = Vec::from_iter(if is_curve { 1 } else { basis.ncols() }..=basis.ncols());
-            Ok(problem.score(basis.as_ref(), &ks)?.iter().map(named).collect())
+            Ok(self.0.score(basis.as_ref(), &ks)?.iter().map(named).collect())
         })
     }
 
     fn full_scores(&self, py: Python<'_>, call: &Call) -> PyResult<Named> {
-        self.run(py, call, |problem| Ok(named(&problem.full_scores()?)))
+        call.run(py, |_| Ok(named(&self.0.full_scores()?)))
     }
 
     fn score_gaussian(
@@ -135,15 +116,15 @@ impl Comparison {
         py: Python<'_>,
         call: &Call,
         mean: PyReadonlyArray1<'_, f64>,
-        covariance: PyReadonlyArray2<'_, f64>,
+        covariance: Given<'_>,
     ) -> PyResult<Named> {
         let predictive = Predictive { mean: vector(&mean), covariance: matrix(&covariance) };
-        self.run(py, call, move |problem| Ok(named(&problem.score_any(&predictive)?)))
+        call.run(py, |_| Ok(named(&self.0.score_any(&predictive)?)))
     }
 
     /// The full model's mean, and its joint covariance without the noise.
     fn full_gaussian<'py>(&self, py: Python<'py>, call: &Call) -> PyResult<(Vector<'py>, Array<'py>)> {
-        let Predictive { mean, covariance } = self.run(py, call, subspan_engine::Comparison::full_predictive)?;
+        let Predictive { mean, covariance } = call.run(py, |_| self.0.full_predictive())?;
         Ok((PyArray1::from_vec(py, mean), array(py, covariance.as_ref())))
     }
 }

@@ -1,40 +1,23 @@
 //! The numbers of a run.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use subspan_message::{Error, Result, Voice};
+use subspan_message::{Error, Voice};
 use subspan_report::{answer_text, summary, verdict_tables, verdict_warnings};
-use subspan_results::{check_folder, write_folder};
 
 use crate::calls::Call;
 use crate::errors::{raise, raise_in};
 use crate::kinds::Kinds;
 
-/// Draws the figures, and writes the folder.
-pub fn write(dir: &Path, results: &subspan_results::Results, inputs: &[PathBuf]) -> Result<()> {
-    let figures = results.figures()?;
-    check_folder(dir, &results.outline, &figures, inputs)?;
-    let drawn = subspan_report::draw(results, &figures)?;
-    subspan_message::interrupt::checkpoint();
-    write_folder(dir, results, &drawn.files)
-}
-
 #[pyclass(frozen, module = "subspan._native")]
 pub struct Results {
-    inner: Arc<subspan_results::Results>,
-    input_paths: Vec<PathBuf>,
+    pub inner: subspan_results::Results,
+    pub input_paths: Vec<PathBuf>,
 }
 
 /// The sweep point, k, projection, metric, mean and standard error.
 type Row<'a> = (usize, usize, &'a str, &'static str, f64, Option<f64>);
-
-impl Results {
-    pub fn new(inner: subspan_results::Results, input_paths: Vec<PathBuf>) -> Results {
-        Results { inner: Arc::new(inner), input_paths }
-    }
-}
 
 #[pymethods]
 impl Results {
@@ -42,29 +25,30 @@ impl Results {
     #[new]
     fn unpickle(json: &str, input_paths: Vec<PathBuf>) -> PyResult<Results> {
         let unreadable = |error| raise(Error::data(format!("the pickled results are unreadable: {error}")));
-        Ok(Results::new(serde_json::from_str(json).map_err(unreadable)?, input_paths))
+        Ok(Results { inner: serde_json::from_str(json).map_err(unreadable)?, input_paths })
     }
 
     fn __getnewargs__(&self) -> (String, Vec<PathBuf>) {
-        let mut json = serde_json::json!(*self.inner);
+        let mut json = serde_json::json!(self.inner);
         json["rows"] = serde_json::json!(self.inner.rows);
         (json.to_string(), self.input_paths.clone())
     }
 
     #[staticmethod]
     fn load(py: Python<'_>, dir: PathBuf) -> PyResult<Results> {
-        Ok(Results::new(py.detach(|| subspan_results::Results::open(&dir)).map_err(raise)?, Vec::new()))
+        Ok(Results {
+            inner: py.detach(|| subspan_results::Results::open(&dir)).map_err(raise)?,
+            input_paths: Vec::new(),
+        })
     }
 
     fn save(&self, py: Python<'_>, call: &Call, dir: PathBuf) -> PyResult<()> {
-        let (results, inputs) = (self.inner.clone(), self.input_paths.clone());
-        call.run(py, move |_| write(&dir, &results, &inputs))
+        call.run(py, |_| subspan_report::save(&dir, &self.inner, &self.input_paths).map(drop))
     }
 
     /// Each figure's name and SVG.
     fn figures(&self, py: Python<'_>, call: &Call) -> PyResult<Vec<(String, String)>> {
-        let results = self.inner.clone();
-        call.run(py, move |_| subspan_report::draw_svg(&results, &results.figures()?))
+        call.run(py, |_| subspan_report::draw_svg(&self.inner, &self.inner.figures()?))
     }
 
     fn rows(&self) -> Vec<Row<'_>> {
@@ -87,7 +71,7 @@ impl Results {
 
     /// The JSON of its outline, its sweep points, its fitted sds and its verdict.
     fn about(&self) -> String {
-        let subspan_results::Results { outline, fits, verdict, failures, .. } = &*self.inner;
+        let subspan_results::Results { outline, fits, verdict, failures, .. } = &self.inner;
         let values = |point| {
             let coordinates = outline.coordinates(point);
             Vec::from_iter(outline.swept().map(|(axis, own)| &own.values[coordinates[axis]]))

@@ -16,9 +16,11 @@ mod summary;
 mod table;
 mod verdict;
 
+use std::path::{Path, PathBuf};
+
 use rayon::prelude::*;
 use subspan_message::{Error, ErrorKind};
-use subspan_results::{Figure, PAGE_FILE, Results, lay_out};
+use subspan_results::{Figure, PAGE_FILE, Results, check_folder, lay_out, write_folder};
 
 pub use answer::verdict_warnings;
 pub use crossings::{Crossing, crossings};
@@ -54,6 +56,15 @@ pub fn draw(results: &Results, figures: &[Figure]) -> Result<Drawn, Error> {
     }
     drawn.files.push((PAGE_FILE.to_owned(), page.into_bytes()));
     Ok(drawn)
+}
+
+/// Draws the results' own figures, and writes their folder, which must spare the `inputs`. Returns the figures' notices.
+pub fn save(dir: &Path, results: &Results, inputs: &[PathBuf]) -> Result<Vec<String>, Error> {
+    let figures = results.figures()?;
+    check_folder(dir, &results.outline, &figures, inputs)?;
+    let Drawn { files, notices } = draw(results, &figures)?;
+    subspan_message::interrupt::checkpoint();
+    write_folder(dir, results, &files).map(|()| notices)
 }
 
 /// Each figure's name and SVG, without its other formats.

@@ -87,7 +87,7 @@ impl Document {
             }
             ["projection", label] => {
                 let kind = self.items("projection").find(|item| name_of(item) == label)?.get("kind")?.as_str()?;
-                OptionList::new(registry.projections.find(kind)?.schema())
+                OptionList::new(&registry.projections.find(kind)?.schema)
             }
             _ => return None,
         };

@@ -6,14 +6,12 @@ mod assignment;
 mod document;
 mod program;
 mod replot;
-mod saved_run;
 mod schema;
 mod store;
 
 pub use assignment::Assignment;
 pub use document::Document;
 pub use program::Program;
-pub use saved_run::{RunOptions, SavedRun};
 pub use schema::schema;
-pub use store::{Shard, finished_shards, merge};
+pub use store::{RunOptions, SavedRun, Shard, finished_shards, merge};
 use subspan_message::{Error, Result};

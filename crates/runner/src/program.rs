@@ -2,20 +2,21 @@
 
 use std::fs::File;
 use std::io;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 
 /// A front's identity. Saved work is resumed only by the program that began it, since another may compute otherwise.
 #[derive(Clone)]
 pub struct Program {
-    version: String,
-    find_hash: Arc<dyn Fn() -> io::Result<String> + Send + Sync>,
-    hash: Arc<OnceLock<String>>,
+    pub(crate) version: String,
+    hash: Arc<LazyLock<io::Result<String>, Hashing>>,
 }
+
+type Hashing = Box<dyn FnOnce() -> io::Result<String> + Send>;
 
 impl Program {
     /// `hash` must cover all code that decides the numbers, plugins included. A short run never calls it.
-    pub fn new(version: &str, hash: impl Fn() -> io::Result<String> + Send + Sync + 'static) -> Program {
-        Program { version: version.into(), find_hash: Arc::new(hash), hash: Arc::default() }
+    pub fn new(version: &str, hash: impl FnOnce() -> io::Result<String> + Send + 'static) -> Program {
+        Program { version: version.into(), hash: Arc::new(LazyLock::new(Box::new(hash))) }
     }
 
     /// The running executable, which holds all of its plugins.
@@ -27,15 +28,7 @@ impl Program {
         })
     }
 
-    pub(crate) fn version(&self) -> &str {
-        &self.version
-    }
-
     pub(crate) fn hash(&self) -> io::Result<&str> {
-        if let Some(hash) = self.hash.get() {
-            return Ok(hash);
-        }
-        let hash = (self.find_hash)()?;
-        Ok(self.hash.get_or_init(|| hash))
+        self.hash.as_deref().map_err(|error| io::Error::new(error.kind(), error.to_string()))
     }
 }

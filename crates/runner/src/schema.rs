@@ -28,8 +28,7 @@ pub fn schema(registry: &Registry) -> Value {
         schema
     };
     let data = registry.data_kinds().filter_map(|kind| Some(tagged(kind, registry.data_schema(kind)?, &Value::Null)));
-    let projections =
-        registry.projections.entries().iter().map(|entry| tagged(entry.kind(), entry.schema().clone(), &naming));
+    let projections = registry.projections.entries().map(|entry| tagged(&entry.kind, entry.schema.clone(), &naming));
     let range = json!({
         "type": "object",
         "properties": { "from": { "type": "number" }, "to": { "type": "number" }, "steps": { "type": "integer", "minimum": 1 }, "log": { "type": "boolean" } },

@@ -16,13 +16,13 @@ fn describe(name: &str, kind: &OptionList) -> String {
 pub fn everything(registry: &Registry) -> String {
     let mut text = String::from("Projections ([[projection]] kind), with their options and defaults\n");
     for entry in registry.projections.entries() {
-        let origin = if entry.is_built_in() { String::new() } else { format!(" (from {})", entry.owner()) };
-        text += &describe(&format!("{}{origin}", entry.kind()), &OptionList::new(entry.schema()));
+        let origin = if entry.is_built_in { String::new() } else { format!(" (from {})", entry.owner) };
+        text += &describe(&format!("{}{origin}", entry.kind), &OptionList::new(&entry.schema));
     }
     text += "\nGenerators ([data] kind)\n";
     for (kind, options) in registry.data_kinds().filter_map(|kind| Some((kind, registry.data_options(kind)?))) {
-        let plugin = registry.generators.find(kind).filter(|entry| !entry.is_built_in());
-        text += &describe(&plugin.map_or(kind.into(), |entry| format!("{kind} (from {})", entry.owner())), &options);
+        let plugin = registry.generators.find(kind).filter(|entry| !entry.is_built_in);
+        text += &describe(&plugin.map_or(kind.into(), |entry| format!("{kind} (from {})", entry.owner)), &options);
     }
     text += "\nMetrics\n";
     text.extend(Metric::ALL.iter().map(|metric| format!("  {metric:<24} {}\n", metric.description())));

@@ -1,6 +1,6 @@
 //! Shows on a terminal how long work goes, and passes on requests to stop.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -23,6 +23,10 @@ fn bar(template: &str) -> ProgressBar {
     ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr()).with_style(style)
 }
 
+fn step(activity: &Activity) -> String {
+    activity.current().map_or(String::new(), |step| format!(": {}", printable(&step)))
+}
+
 /// Names the steps of work that has nothing to save, and that Ctrl-C therefore ends at once.
 pub fn naming_steps<T>(activity: &Activity, work: impl FnOnce() -> T) -> T {
     if !io::stderr().is_terminal() {
@@ -33,7 +37,7 @@ pub fn naming_steps<T>(activity: &Activity, work: impl FnOnce() -> T) -> T {
         scope.spawn(move || {
             let line = bar("{elapsed} so far{wide_msg}");
             while ended.recv_timeout(DELAY) == Err(RecvTimeoutError::Timeout) {
-                line.set_message(activity.current().map_or(String::new(), |step| format!(": {}", printable(&step))));
+                line.set_message(step(activity));
             }
             if line.elapsed() >= DELAY {
                 line.finish_and_clear();
@@ -62,7 +66,7 @@ pub struct Watcher {
     bar: ProgressBar,
     started: Instant,
     interrupted: Arc<AtomicBool>,
-    step: RefCell<String>,
+    activity: Activity,
     /// The blocks that were resumed, which say nothing about the speed.
     resumed: Cell<Option<u64>>,
     /// When this run had first finished more, and how many were then done. Those bore the work that all share.
@@ -70,10 +74,9 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    pub fn new() -> Watcher {
-        let (bar, (step, resumed, warm)) =
-            (bar("{bar:20} {percent:>3}%  {elapsed} so far{wide_msg}"), Default::default());
-        Watcher { bar, started: Instant::now(), interrupted: INTERRUPTED.clone(), step, resumed, warm }
+    pub fn new(activity: Activity) -> Watcher {
+        let (bar, (resumed, warm)) = (bar("{bar:20} {percent:>3}%  {elapsed} so far{wide_msg}"), Default::default());
+        Watcher { bar, started: Instant::now(), interrupted: INTERRUPTED.clone(), activity, resumed, warm }
     }
 
     fn time_left(&self, done: u64, total: u64) -> Option<Duration> {
@@ -86,10 +89,6 @@ impl Watcher {
 }
 
 impl subspan_engine::Observer for Watcher {
-    fn step(&self, name: Option<&str>) {
-        self.step.replace(name.map_or(String::new(), |name| format!(": {name}")));
-    }
-
     fn progress(&self, done: u64, total: u64) {
         let left = self.time_left(done, total);
         if self.started.elapsed() < DELAY {
@@ -100,7 +99,7 @@ impl subspan_engine::Observer for Watcher {
             state.set_pos(done);
         });
         let left = left.map_or(String::new(), |left| format!(", about {:#} left", HumanDuration(left)));
-        self.bar.set_message(left + &self.step.borrow());
+        self.bar.set_message(left + &step(&self.activity));
     }
 
     fn is_cancelled(&self) -> bool {

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use subspan_engine::{Plan, Planner, Registry};
 use subspan_message::{Notices, Voice, printable};
 use subspan_report::counted;
-use subspan_results::{Figure, Results, check_folder, write_folder};
+use subspan_results::{Results, check_folder};
 use subspan_runner::{Document, RunOptions, SavedRun};
 
 use super::args::{Experiments, Run};
@@ -86,29 +86,21 @@ pub fn execute(
     options: &RunOptions,
     threads: usize,
 ) -> Result<Option<(Results, Option<SavedRun>)>> {
-    let (watcher, mut notices) = (Watcher::new(), Notices::default());
+    let (watcher, mut notices) = (Watcher::new(plan.activity.clone()), Notices::default());
     let mut run = SavedRun::open(&plan, options, &program(), &mut notices)?;
     pass_on(&notices, Voice::Flags);
     let Some(results) = run.run(&plan, threads, &watcher).map_err(|error| document.locate(error))? else {
         drop(watcher);
         // A shard succeeds all the same, so that a cluster goes on to the merge, which then fails.
-        run.failures().take(MOST_NAMED).for_each(|failure| warn(&format!("a sweep point failed: {failure}")));
+        run.failures.values().take(MOST_NAMED).for_each(|failure| warn(&format!("a sweep point failed: {failure}")));
         return Ok(None);
     };
     drop(watcher);
-    let written = draw(&results, plan.figures()).and_then(|drawn| Ok(write_folder(&options.dir, &results, &drawn)?));
-    if let Err(error) = written {
-        // The first failure is the one to report, and this one most likely has the same cause.
-        let _ = run.keep();
-        return Err(error);
-    }
+    // The first failure is the one to report, and a second most likely has the same cause.
+    let notices =
+        subspan_report::save(&options.dir, &results, plan.input_paths()).inspect_err(|_| _ = run.save(true))?;
+    notices.iter().for_each(|notice| note(notice));
     Ok(Some((results, Some(run).filter(SavedRun::has_saved_work))))
-}
-
-pub fn draw(results: &Results, figures: &[Figure]) -> Result<Vec<(String, Vec<u8>)>> {
-    let drawn = subspan_report::draw(results, figures)?;
-    drawn.notices.iter().for_each(|notice| note(notice));
-    Ok(drawn.files)
 }
 
 /// The last words about a folder of results, of whose warnings the first `warned` were given before the run.

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use anyhow::Result;
 use subspan_engine::Registry;
-use subspan_report::Format;
-use subspan_results::{Results, check_folder, default_figures, write_drawn, write_folder};
+use subspan_report::{Drawn, Format};
+use subspan_results::{Results, default_figures, write_drawn};
 use subspan_runner::Document;
 
 use super::args::{self, TableFormat};
 use super::bad_input;
-use super::console::{emit, say, say_in_passing, warn};
-use super::run::{conclude, draw};
+use super::console::{emit, note, say, say_in_passing, warn};
+use super::run::conclude;
 
 fn open(dir: &Path) -> Result<Results> {
     if dir.join("shards").is_dir() && !dir.join("run.json").exists() {
@@ -52,16 +52,15 @@ pub fn plot(dir: &Path, file: Option<&Path>, registry: &Registry) -> Result<()> 
         }
         (None, _) => default_figures(&results.outline),
     };
-    let files = draw(&results, &figures)?;
+    let Drawn { files, notices } = subspan_report::draw(&results, &figures)?;
+    notices.iter().for_each(|notice| note(notice));
     write_drawn(dir, &files)?;
     say(&files.iter().map(|(name, _)| format!("{}\n", dir.join(name).display())).collect::<String>())
 }
 
 pub fn merge(dir: &Path) -> Result<()> {
     let results = subspan_runner::merge(dir)?;
-    let figures = results.figures()?;
-    check_folder(dir, &results.outline, &figures, &[])?;
-    write_folder(dir, &results, &draw(&results, &figures)?)?;
+    subspan_report::save(dir, &results, &[])?.iter().for_each(|notice| note(notice));
     say_in_passing(&subspan_report::summary(&results))?;
     conclude(dir, &results, 0, subspan_message::Voice::Keys)
 }

@@ -93,7 +93,7 @@ impl Method {
         if !self.is_custom {
             return Ok(self.spec.clone());
         }
-        let kind = format!("custom-{}", registry.projections.entries().len());
+        let kind = format!("custom-{}", registry.projections.entries().count());
         self.register(&kind, registry)?;
         let (label, stream) = (Some(self.spec.label().into()), Some(self.spec.stream().into()));
         Ok(ProjectionSpec { kind, label, stream, ..ProjectionSpec::default() })

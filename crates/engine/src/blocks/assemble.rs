@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use subspan_results::{FULL_LABEL, FailedPoint, Fit, NO_K, PAPER_LABEL, Results, Row, Timings};
+use subspan_results::{FailedPoint, Fit, NO_K, Results, Row, Subject, Timings};
 
-use super::{Fitted, Job, Owner, Series, TrialBlock};
+use super::{Fitted, Job, Series, TrialBlock};
 use crate::warnings::sweep_warnings;
 use crate::{Error, ErrorKind, Result};
 
@@ -121,13 +121,12 @@ impl<'a> Assembly<'a> {
         for (index, groups) in self.moments.chunks(outline.group_trials.len()).enumerate() {
             let (point, series) = (index / self.series.len(), self.series[index % self.series.len()]);
             let (k, trials) = (outline.ks_at(point)[series.k], std::mem::take(&mut self.trials[index]));
-            let (k, projection) = match series.owner {
+            let k = match series.owner {
                 _ if self.failures.contains_key(&point) => continue,
-                Owner::Projection(index) if !outline.has_rows(index, k, series.metric) => continue,
-                Owner::Projection(index) => (k, outline.projections[index].label.as_str()),
-                Owner::Other(index) => (NO_K, outline.others[index].label.as_str()),
-                Owner::Paper => (k, PAPER_LABEL),
-                Owner::Full => (job.features[point], FULL_LABEL),
+                Subject::Projection(index) if !outline.has_rows(index, k, series.metric) => continue,
+                Subject::Other(_) => NO_K,
+                Subject::Full => job.features[point],
+                _ => k,
             };
             if groups.iter().zip(&outline.group_trials).any(|(group, &trials)| group.count != trials as f64)
                 || trials.len() as u64 != if outline.keeps_trials { outline.trials } else { 0 }
@@ -143,8 +142,9 @@ impl<'a> Assembly<'a> {
             } else {
                 (!self.random[index]).then_some(0.0)
             };
-            let groups = groups.iter().map(|group| group.mean).collect();
-            rows.push(Row { point, k, projection: projection.into(), metric: series.metric, mean, se, groups, trials });
+            let (groups, projection) =
+                (groups.iter().map(|group| group.mean).collect(), series.owner.label(outline).into());
+            rows.push(Row { point, k, projection, metric: series.metric, mean, se, groups, trials });
         }
         self.failures.keys().for_each(|&point| self.fits[point] = Fitted::default());
         let fit =

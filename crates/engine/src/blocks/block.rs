@@ -117,7 +117,7 @@ impl Fitted {
 }
 
 /// It says where it belongs, so that merging needs no plan. Its cells are its points' rows, in order.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct TrialBlock {
     /// Its place among the job's blocks.
     pub index: u64,
@@ -153,22 +153,8 @@ impl TrialBlock {
         random: Vec<bool>,
         time: Duration,
     ) -> TrialBlock {
-        let (means, squares, fits, values, failures, error) = Default::default();
         let (group, trials, seconds) = (task.group, task.trials.end - task.trials.start, time.as_secs_f64());
-        let mut block = TrialBlock {
-            index,
-            first_point,
-            group,
-            trials,
-            means,
-            squares,
-            fits,
-            random,
-            seconds,
-            values,
-            failures,
-            error,
-        };
+        let mut block = TrialBlock { index, first_point, group, trials, random, seconds, ..TrialBlock::default() };
         for (point, mut tally) in (first_point..).zip(tallies) {
             if let Some(error) = tally.failure {
                 let (message, kind, code) = (error.to_string(), Some(error.kind()), error.code());

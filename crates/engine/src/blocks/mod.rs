@@ -9,4 +9,4 @@ pub use assemble::Assembly;
 pub use block::TrialBlock;
 pub(crate) use block::{Fitted, PointTally};
 pub use job::Job;
-pub(crate) use series::{Owner, Series};
+pub(crate) use series::Series;

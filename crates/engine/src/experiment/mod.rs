@@ -234,7 +234,7 @@ impl ProjectionSpec {
             let (kind, options) = (alias.kind.clone(), alias.options.clone());
             return Ok(ProjectionSpec { kind, label: Some(name.into()), options, ..ProjectionSpec::default() });
         }
-        let kinds = registry.projections.entries().iter().map(|entry| entry.kind());
+        let kinds = registry.projections.entries().map(|entry| entry.kind.as_str());
         let known = kinds.chain(registry.projections.aliases().map(|alias| alias.name.as_str()));
         match registry.projections.find(name) {
             Some(_) => Ok(ProjectionSpec { kind: name.into(), ..ProjectionSpec::default() }),

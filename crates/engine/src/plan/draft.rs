@@ -7,8 +7,7 @@ use subspan_results::{Metric, Other, Outline};
 
 use super::projections::{self, Named};
 use super::schedule::group_trials;
-use super::sweep::{Section, Sweep};
-use super::zip::Zip;
+use super::sweep::{Section, Sweep, Zip};
 use crate::experiment::{Experiment, Values, as_sizes};
 use crate::options::{OptionList, unknown};
 use crate::{Error, ErrorKind, Registry, Result};

@@ -13,7 +13,6 @@ mod sds;
 mod sweep;
 mod tables;
 mod validation;
-mod zip;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -71,7 +70,8 @@ pub struct Plan {
     notices: Notices,
     input_paths: Vec<PathBuf>,
     pub(crate) memory_limit: f64,
-    pub(crate) activity: Activity,
+    /// What its run is busy with.
+    pub activity: Activity,
 }
 
 impl Plan {

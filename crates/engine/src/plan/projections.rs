@@ -1,7 +1,7 @@
 //! From `[[projection]]` tables to projections.
 
-use faer::Mat;
 use subspan_data::InputRoot;
+use subspan_generators::load_matrices;
 use subspan_message::{Notices, key, listed, text};
 use subspan_projection::host::{self, Entry, Fault, Read, Stream};
 use subspan_projection::{Declaration, Projection, Shape};
@@ -78,7 +78,7 @@ pub(crate) fn name<'a>(
                 format!("the label \"{label}\" is repeated; give each projection its own `label`"),
             ));
         }
-        let (options, kind) = (spec.options.clone(), OptionList::new(entry.schema()));
+        let (options, kind) = (spec.options.clone(), OptionList::new(&entry.schema));
         let section = Section { key, name: format!("projection.{label}"), options, kind };
         let legend = spec.legend.clone().unwrap_or(label.clone());
         let info = ProjectionInfo { label, legend, kind: spec.kind.clone(), saw: Saw::default(), largest_k: None };
@@ -90,11 +90,11 @@ pub(crate) fn name<'a>(
 /// A kind with the value of an option joined to it, such as `gaussian-raw`, is told how to say that.
 fn unknown_kind(kind: &str, registry: &Registry) -> String {
     let spelt_out = kind.rsplit_once('-').and_then(|(family, word)| {
-        let options = OptionList::new(registry.projections.find(family)?.schema()).options;
+        let options = OptionList::new(&registry.projections.find(family)?.schema).options;
         let key = options.into_iter().find(|option| option.words.iter().any(|known| known == word))?.key;
         Some(format!("unknown kind; write kind = \"{family}\" and {key} = \"{word}\""))
     });
-    spelt_out.unwrap_or_else(|| unknown("kind", kind, registry.projections.entries().iter().map(|entry| entry.kind())))
+    spelt_out.unwrap_or_else(|| unknown("kind", kind, registry.projections.entries().map(|entry| entry.kind.as_str())))
 }
 
 impl Named<'_> {
@@ -111,13 +111,8 @@ impl Named<'_> {
         let host::Configured { plugin: mut projection, options } =
             configured.map_err(|error| variant.options_error(&error))?;
         let files = host::guard(|| projection.as_mut().files()).map_err(fault)?;
-        for file in files {
-            host::load(file, |path| {
-                let read = subspan_data::read_matrix(path, root).map_err(|error| variant.blame("", error))?;
-                findings.add(&read.notices, std::slice::from_ref(&read.file))?;
-                Ok::<_, Error>(Mat::from_fn(read.rows, read.columns, |i, j| read.values[i * read.columns + j]))
-            })?;
-        }
+        let files = load_matrices(files, root, &mut findings.notices).map_err(|error| variant.blame("", error))?;
+        findings.add(&Notices::default(), &files)?;
         let declaration = host::guard(|| projection.declaration()).map_err(fault)?;
         let saw = &mut self.info.saw;
         saw.train_inputs |= host::reads(declaration, Read::TrainInputs);

@@ -89,7 +89,7 @@ fn shared_settings(filled: &Experiment, folder: &Path) -> Option<Settings> {
 
 /// The name and the settings that give this projection to a command.
 fn request(spec: &ProjectionSpec, registry: &Registry) -> Option<(String, Settings)> {
-    let entry = registry.projections.find(&spec.kind).filter(|entry| entry.is_linked())?;
+    let entry = registry.projections.find(&spec.kind).filter(|entry| entry.is_linked)?;
     let usual = entry.configure(Table::new()).ok();
     let mut changed = spec.options.clone();
     changed.retain(|key, value| usual.as_ref().is_none_or(|usual| usual.options.get(key) != Some(value)));
@@ -98,8 +98,5 @@ fn request(spec: &ProjectionSpec, registry: &Registry) -> Option<(String, Settin
     changed.retain(|_, _| alias.is_none());
     changed.extend((spec.stream() != spec.kind).then(|| ("stream".to_owned(), spec.stream().into())));
     let options = changed.iter().map(|(key, value)| (format!("projection.{name}.{key}"), value.to_string()));
-    Some((
-        name.clone(),
-        entry.file().map(|file| ("plugin".to_owned(), file.to_owned())).into_iter().chain(options).collect(),
-    ))
+    Some((name.clone(), entry.file.iter().map(|file| ("plugin".to_owned(), file.clone())).chain(options).collect()))
 }

@@ -1,15 +1,14 @@
 //! The sweep's grid, and the options that each table has at its points.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
-use subspan_message::Text;
+use subspan_message::{Text, counted};
 use subspan_projection::Projection;
 use subspan_projection::host::{OptionsError, Plugin};
 use subspan_results::Axis;
 use toml::{Table, Value};
 
-use super::zip::{self, Zip};
 use crate::experiment::{MOST_POINTS, ModelSettings, Values, ZIP, is_top_level, misplaced, scalar, sweep_hint};
 use crate::options::{OptionList, explain, join, unknown};
 use crate::{Error, Result};
@@ -114,7 +113,7 @@ impl Sweep {
         if let Some(axis) = axis_of(&axes, "k") {
             axes[axis].zipped.push(own_axis("k", ks));
         }
-        axes.iter().filter(|axis| !axis.zipped.is_empty()).try_for_each(zip::check)?;
+        axes.iter().filter(|axis| !axis.zipped.is_empty()).try_for_each(check_zipped)?;
         Ok(Sweep { sections, swept, axes, zip: given.get(ZIP).cloned() })
     }
 
@@ -197,5 +196,59 @@ impl Variant<'_> {
         let (option, section) = (&error.key, self.section);
         let hint = section.options.get(option).and_then(|given| sweep_hint(&section.name, option, given));
         self.error(option, explain(error)).remedy(hint.unwrap_or_default())
+    }
+}
+
+/// The lists of `zip`.
+#[derive(Default)]
+pub(crate) struct Zip(Vec<Vec<String>>);
+
+fn unzippable(problem: impl Into<String>) -> Error {
+    Error::setting("sweep.zip", problem.into())
+}
+
+impl Zip {
+    pub fn new(sweep: &IndexMap<String, Values>) -> Result<Zip> {
+        let Some(given) = sweep.get(ZIP) else { return Ok(Zip::default()) };
+        let lists = toml::Value::try_from(given).ok().and_then(|value| value.try_into::<Vec<Vec<String>>>().ok());
+        let lists =
+            lists.ok_or_else(|| unzippable("give lists of keys within a list, such as [[\"data.n\", \"k\"]]"))?;
+        let (known, mut seen) = (|| sweep.keys().map(String::as_str).filter(|&key| key != ZIP), HashSet::new());
+        for key in lists.iter().flatten() {
+            if key != "k" && known().all(|own| own != key) {
+                let choices = unknown("key", key, known().chain(["k"]));
+                return Err(unzippable(format!("{key} has no values in [sweep]: {choices}")));
+            } else if !seen.insert(key) {
+                return Err(
+                    unzippable(format!("{key} is zipped twice")).remedy("put all that move with it in one list")
+                );
+            }
+        }
+        if lists.iter().any(|list| list.len() < 2) {
+            return Err(unzippable("each list needs at least two keys"));
+        }
+        Ok(Zip(lists))
+    }
+
+    /// The list that holds a key.
+    pub fn list_of(&self, key: &str) -> Option<&[String]> {
+        self.0.iter().find(|list| list.iter().any(|own| own == key)).map(Vec::as_slice)
+    }
+}
+
+/// Refuses keys that move together unless they have equally many values, in distinct combinations.
+fn check_zipped(axis: &Axis) -> Result<()> {
+    let count = axis.values.len();
+    if let Some(odd) = axis.zipped.iter().find(|own| own.values.len() != count) {
+        let problem = format!("{} has {}, and {} has {}", axis.key, counted(count, "value"), odd.key, odd.values.len());
+        return Err(unzippable(problem).remedy("give keys that move together equally many"));
+    }
+    let mut seen = HashSet::new();
+    let combinations = (0..count).map(|index| {
+        Vec::from_iter(axis.members().map(|own| format!("{} = {}", own.key, own.values[index]))).join(", ")
+    });
+    match combinations.into_iter().find(|own| !seen.insert(own.clone())) {
+        Some(repeated) => Err(unzippable(format!("{repeated} is given twice")).remedy("keep one")),
+        None => Ok(()),
     }
 }

@@ -17,11 +17,11 @@ pub(crate) use graph::Graph;
 use problem::Trial;
 use subspan_core::{Problem, Side, Wanted, beyond_floats, is_large};
 use subspan_generators::{Holding, Sizes};
-use subspan_results::Metric;
+use subspan_results::{Metric, Subject};
 use values::MetricValues;
 pub use values::metrics_of;
 
-use crate::blocks::{Fitted, Owner, PointTally, Series, TrialBlock};
+use crate::blocks::{Fitted, PointTally, Series, TrialBlock};
 use crate::faults::in_projection;
 use crate::plan::{Task, at_point};
 use crate::{Error, ErrorKind, Plan, Result};
@@ -157,10 +157,10 @@ impl<'a> BlockRun<'a> {
     fn sheet_index(&self, series: &Series) -> usize {
         let outline = self.plan.outline();
         let run = match series.owner {
-            Owner::Projection(projection) => projection,
-            Owner::Paper => outline.projections.len(),
-            Owner::Full => outline.projections.len() + 1,
-            Owner::Other(other) => outline.projections.len() + 2 + other,
+            Subject::Projection(projection) => projection,
+            Subject::Paper => outline.projections.len(),
+            Subject::Full | Subject::Floor => outline.projections.len() + 1,
+            Subject::Other(other) => outline.projections.len() + 2 + other,
         };
         run * outline.k_count() + series.k
     }
@@ -255,8 +255,8 @@ impl<'a> BlockRun<'a> {
                     nodes.varies(series.metric, curve, keeps_full_mean)
                 };
                 match (series.owner, self.baseline.filter(|_| series.metric.is_paired())) {
-                    (Owner::Projection(own), Some(baseline)) => own != baseline && (of(own) || of(baseline)),
-                    (Owner::Projection(own), None) => of(own),
+                    (Subject::Projection(own), Some(baseline)) => own != baseline && (of(own) || of(baseline)),
+                    (Subject::Projection(own), None) => of(own),
                     _ => nodes.varies(series.metric, None, keeps_full_mean),
                 }
             })

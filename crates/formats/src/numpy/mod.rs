@@ -3,7 +3,6 @@
 mod archive;
 mod npy;
 mod npz;
-mod scipy;
 
 pub use archive::{ArchiveReader, ArchiveWriter};
 pub(crate) use npy::{MAGIC, open as open_npy};

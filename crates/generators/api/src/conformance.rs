@@ -116,7 +116,7 @@ fn fresh_rows(trials: &[Drawn]) -> Result<(), String> {
 
 fn sharing(entry: &host::Entry, subject: &Checked, first: &Drawn) -> Result<(), String> {
     for (part, option) in &subject.declaration.ignored {
-        let schema = entry.schema().pointer(&format!("/properties/{option}"));
+        let schema = entry.schema.pointer(&format!("/properties/{option}"));
         let schema = schema.ok_or_else(|| format!("it ignores `{option}`, which is none of its options"))?;
         let mut words = Vec::new();
         collect_words(schema, &mut words);

@@ -32,7 +32,7 @@ pub const fn registration<G>(kind: &'static str, module: &'static str) -> Regist
 where
     G: Generator + Serialize + DeserializeOwned + JsonSchema + 'static,
 {
-    Registration::with(kind, module, configure::<G>, inline_schema::<G>)
+    Registration { kind, module, configure: configure::<G>, schema: inline_schema::<G> }
 }
 
 /// The generator of a type with these options.

@@ -37,7 +37,7 @@ impl Failures {
         let name = match fault {
             Fault::Undeclared(_) => "reads",
             Fault::UndeclaredRandomness(_) => "deterministic",
-            Fault::Shape { .. } if check == "runs" => "shape",
+            Fault::Size(_) if check == "runs" => "shape",
             Fault::NotFinite if check == "runs" => "finite",
             _ => check,
         };

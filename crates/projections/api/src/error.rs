@@ -47,15 +47,7 @@ pub enum Fault {
     /// It panicked.
     #[error("it panicked: {0}")]
     Panicked(String),
-    /// Its basis has the wrong shape.
-    #[error("it returned a {}×{} basis, where d×k is {}×{}", .got.0, .got.1, .expected.0, .expected.1)]
-    Shape {
-        /// Rows and columns.
-        got: (usize, usize),
-        /// d and k.
-        expected: (usize, usize),
-    },
-    /// A generator's rows have the wrong shape.
+    /// What it returned has the wrong shape.
     #[error("{0}")]
     Size(String),
     /// Its basis is not finite.

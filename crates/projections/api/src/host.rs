@@ -10,8 +10,9 @@ pub use crate::error::Fault;
 pub use crate::failures::failures;
 pub use crate::misfit::{Misfit, OptionsError, read_options};
 pub use crate::random::Stream;
-pub use crate::registration::{Configured, REGISTRATIONS, Registration, inline_schema};
-pub use crate::registry::{Alias, Entry, Plugin, Registry, RegistryError, is_name};
+pub use crate::registry::{
+    Alias, Configured, Entry, Plugin, REGISTRATIONS, Registration, Registry, inline_schema, is_name,
+};
 use crate::{Basis, Declaration, Error, MatrixFile, Projection, Random, Shape, View};
 
 /// A problem's sizes, when k is the largest asked for.
@@ -119,8 +120,9 @@ pub fn guard<T>(call: impl FnOnce() -> T) -> Result<T, Fault> {
 /// Asks for a basis, and checks what comes back.
 pub fn draw(projection: &dyn Projection, view: &View<'_>, k: usize, mut random: Random) -> Result<Basis, Fault> {
     let basis = guard(|| projection.basis(view, k, &mut random))??;
-    if basis.shape() != (view.features(), k) {
-        Err(Fault::Shape { got: basis.shape(), expected: (view.features(), k) })
+    let ((rows, columns), d) = (basis.shape(), view.features());
+    if (rows, columns) != (d, k) {
+        Err(Fault::Size(format!("it returned a {rows}×{columns} basis, where d×k is {d}×{k}")))
     } else if !is_finite(basis.as_ref()) {
         Err(Fault::NotFinite)
     } else if !view.declaration.random && random.is_used() {

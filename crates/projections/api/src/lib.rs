@@ -41,13 +41,10 @@ mod failures;
 pub mod host;
 pub mod linalg;
 mod misfit;
-mod modes;
 mod options;
 mod random;
-mod registration;
 mod registry;
 mod scale;
-mod spectrum;
 mod view;
 
 pub use declaration::Declaration;
@@ -55,15 +52,13 @@ pub use error::{Error, Result};
 pub use faer;
 #[doc(hidden)]
 pub use linkme;
-pub use modes::{Inputs, Modes};
 pub use options::{Auto, MatrixFile};
 pub use rand;
 pub use random::Random;
 pub use scale::Scale;
 pub use schemars;
 pub use serde;
-pub use spectrum::Spectrum;
-pub use view::{Block, Shape, View};
+pub use view::{Block, Inputs, Modes, Shape, Spectrum, View};
 
 /// A d×k matrix P whose columns span the subspace. It is used as given, so its scale changes the prior.
 pub type Basis = faer::Mat<f64>;

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use schemars::Schema;
+use schemars::{JsonSchema, Schema, generate::SchemaSettings};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::Projection;
-use crate::misfit::OptionsError;
-use crate::registration::{Configured, Registration};
+use crate::misfit::{OptionsError, read_options};
 
 /// A trait that plugins implement.
 pub trait Plugin {
@@ -28,30 +29,23 @@ pub fn is_name(word: &str) -> bool {
         && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
 }
 
-/// Registrations that cannot be used together.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct RegistryError(String);
-
 type Configure<P> = dyn Fn(toml::Table) -> Result<Configured<P>, OptionsError> + Send + Sync;
 
 /// One kind of projection, or of generator.
 pub struct Entry<P: ?Sized = dyn Projection> {
-    kind: String,
-    owner: String,
-    is_built_in: bool,
-    is_linked: bool,
-    schema: Schema,
-    configure: Arc<Configure<P>>,
-    file: Option<String>,
-}
-
-impl<P: ?Sized> Clone for Entry<P> {
-    fn clone(&self) -> Self {
-        let Entry { kind, owner, schema, configure, file, .. } = self;
-        let (kind, owner, schema, file) = (kind.clone(), owner.clone(), schema.clone(), file.clone());
-        Entry { kind, owner, schema, file, configure: configure.clone(), ..*self }
-    }
+    /// Its name in experiment files.
+    pub kind: String,
+    /// Who supplied it, such as a crate.
+    pub owner: String,
+    /// Whether it ships with subspan.
+    pub is_built_in: bool,
+    /// Whether the program has it from its start, so that a command can name it.
+    pub is_linked: bool,
+    /// The file that a command must load to have it.
+    pub file: Option<String>,
+    /// The JSON Schema of its options.
+    pub schema: Schema,
+    configure: Box<Configure<P>>,
 }
 
 impl<P: Plugin + ?Sized + 'static> Entry<P> {
@@ -62,46 +56,8 @@ impl<P: Plugin + ?Sized + 'static> Entry<P> {
         schema: Schema,
         configure: impl Fn(toml::Table) -> Result<Configured<P>, OptionsError> + Send + Sync + 'static,
     ) -> Self {
-        Entry {
-            kind: kind.into(),
-            owner: owner.into(),
-            is_built_in: false,
-            is_linked: false,
-            schema,
-            configure: Arc::new(configure),
-            file: None,
-        }
-    }
-
-    /// The same, for a kind that a command gets by loading this `file`.
-    #[must_use]
-    pub fn loaded_from(self, file: &str) -> Self {
-        Entry { is_linked: true, file: Some(file.into()), ..self }
-    }
-
-    /// The file that a command must load to have it.
-    pub fn file(&self) -> Option<&str> {
-        self.file.as_deref()
-    }
-
-    /// Its name in experiment files.
-    pub fn kind(&self) -> &str {
-        &self.kind
-    }
-
-    /// Who supplied it, such as a crate.
-    pub fn owner(&self) -> &str {
-        &self.owner
-    }
-
-    /// Whether it ships with subspan.
-    pub fn is_built_in(&self) -> bool {
-        self.is_built_in
-    }
-
-    /// Whether the program has it from its start, so that a command can name it.
-    pub fn is_linked(&self) -> bool {
-        self.is_linked
+        let (kind, owner, configure) = (kind.into(), owner.into(), Box::new(configure));
+        Entry { kind, owner, is_built_in: false, is_linked: false, file: None, schema, configure }
     }
 
     /// The plugin with these options.
@@ -109,30 +65,19 @@ impl<P: Plugin + ?Sized + 'static> Entry<P> {
         (self.configure)(options)
     }
 
-    /// The JSON Schema of its options.
-    pub fn schema(&self) -> &Schema {
-        &self.schema
-    }
-
-    fn check(&self) -> Result<(), RegistryError> {
+    fn check(&self) -> Result<(), String> {
         let (Entry { kind, owner, schema, .. }, noun) = (self, P::NOUN);
         if !is_name(kind) {
-            return Err(RegistryError(format!(
+            return Err(format!(
                 "{owner} registers the kind {kind:?}, but a kind is a letter, then letters, digits, _ or -"
-            )));
+            ));
         }
         match P::RESERVED_KEYS.iter().find(|key| schema.pointer(&format!("/properties/{key}")).is_some()) {
-            Some(key) => Err(RegistryError(format!(
-                "the {noun} \"{kind}\" has an option `{key}`, which is subspan's own key; rename it"
-            ))),
+            Some(key) => {
+                Err(format!("the {noun} \"{kind}\" has an option `{key}`, which is subspan's own key; rename it"))
+            }
             None => Ok(()),
         }
-    }
-}
-
-impl<P: ?Sized> fmt::Debug for Entry<P> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Entry({} from {})", self.kind, self.owner)
     }
 }
 
@@ -149,9 +94,10 @@ pub struct Alias {
 
 /// The projections, or the generators, of a program: one for each kind.
 pub struct Registry<P: ?Sized = dyn Projection> {
-    entries: Vec<Entry<P>>,
+    entries: Vec<Arc<Entry<P>>>,
     aliases: Vec<Alias>,
-    notices: Vec<String>,
+    /// Which built-ins were replaced.
+    pub notices: Vec<String>,
 }
 
 impl<P: ?Sized> Default for Registry<P> {
@@ -168,17 +114,17 @@ impl<P: ?Sized> Clone for Registry<P> {
 
 impl<P: ?Sized> fmt::Debug for Registry<P> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.entries.fmt(formatter)
+        formatter.debug_list().entries(self.entries.iter().map(|entry| &entry.kind)).finish()
     }
 }
 
 impl<P: Plugin + ?Sized + 'static> Registry<P> {
     /// Of linked `registrations`, of which those from the `built_in` crates give way to others of the same kind.
-    pub fn new(registrations: &[Registration<P>], built_in: &[&str]) -> Result<Self, RegistryError> {
-        let entry = |linked: &Registration<P>| Entry {
-            is_built_in: built_in.contains(&linked.crate_name()),
-            is_linked: true,
-            ..Entry::new(linked.kind, linked.crate_name(), (linked.schema)(), linked.configure)
+    pub fn new(registrations: &[Registration<P>], built_in: &[&str]) -> Result<Self, String> {
+        let entry = |linked: &Registration<P>| {
+            let owner = linked.module.split("::").next().unwrap_or_default();
+            let entry = Entry::new(linked.kind, owner, (linked.schema)(), linked.configure);
+            Entry { is_built_in: built_in.contains(&owner), is_linked: true, ..entry }
         };
         let mut entries: Vec<Entry<P>> = registrations.iter().map(entry).collect();
         // The linker's order is not fixed, and messages should be.
@@ -189,20 +135,18 @@ impl<P: Plugin + ?Sized + 'static> Registry<P> {
     }
 
     /// Adds a kind. It may replace a built-in one, with a notice, but no other.
-    pub fn insert(&mut self, entry: Entry<P>) -> Result<(), RegistryError> {
+    pub fn insert(&mut self, entry: Entry<P>) -> Result<(), String> {
         entry.check()?;
         let (Entry { kind, owner, .. }, noun) = (&entry, P::NOUN);
         match self.entries.binary_search_by(|known| known.kind.cmp(kind)) {
-            Err(place) => self.entries.insert(place, entry),
+            Err(place) => self.entries.insert(place, entry.into()),
             Ok(place) if self.entries[place].is_built_in && !entry.is_built_in => {
                 self.notices.push(format!("{owner} replaces the built-in {noun} \"{kind}\""));
-                self.entries[place] = entry;
+                self.entries[place] = entry.into();
             }
             Ok(place) => {
                 let first = &self.entries[place].owner;
-                return Err(RegistryError(format!(
-                    "{first} and {owner} both register the {noun} \"{kind}\"; rename one"
-                )));
+                return Err(format!("{first} and {owner} both register the {noun} \"{kind}\"; rename one"));
             }
         }
         Ok(())
@@ -214,22 +158,82 @@ impl<P: Plugin + ?Sized + 'static> Registry<P> {
     }
 
     /// Sorted by kind.
-    pub fn entries(&self) -> &[Entry<P>] {
-        &self.entries
+    pub fn entries(&self) -> impl Iterator<Item = &Entry<P>> {
+        self.entries.iter().map(Arc::as_ref)
     }
 
     /// The entry of a kind.
     pub fn find(&self, kind: &str) -> Option<&Entry<P>> {
-        self.entries.iter().find(|entry| entry.kind == kind)
+        self.entries().find(|entry| entry.kind == kind)
     }
 
     /// The short names that no kind has taken.
     pub fn aliases(&self) -> impl Iterator<Item = &Alias> {
         self.aliases.iter().filter(|alias| self.find(&alias.name).is_none())
     }
+}
 
-    /// Which built-ins were replaced.
-    pub fn notices(&self) -> &[String] {
-        &self.notices
+/// Makes a projection known to subspan under a kind: a letter, then letters, digits, `_` or `-`.
+///
+/// A program gets it by naming its crate, as in `use my_projection as _;`. If it takes a built-in's kind, it replaces
+/// that one. The type is usually declared with [`options!`](crate::options).
+#[macro_export]
+macro_rules! register {
+    ($kind:expr, $projection:ty $(,)?) => {
+        const _: () = {
+            #[$crate::linkme::distributed_slice($crate::host::REGISTRATIONS)]
+            #[linkme(crate = $crate::linkme)]
+            static REGISTRATION: $crate::host::Registration =
+                $crate::host::Registration::new::<$projection>($kind, ::core::module_path!());
+        };
+    };
+}
+
+/// Every `register!` in the program, in no fixed order.
+#[linkme::distributed_slice]
+pub static REGISTRATIONS: [Registration];
+
+/// A projection, or a generator, made from options.
+pub struct Configured<P: ?Sized = dyn Projection> {
+    /// Its files are not loaded yet.
+    pub plugin: Box<P>,
+    /// The options with every default filled in.
+    pub options: toml::Table,
+}
+
+/// One linked kind of projection, or of generator.
+pub struct Registration<P: ?Sized = dyn Projection> {
+    /// Its name in experiment files.
+    pub kind: &'static str,
+    /// The path of the module that registered it.
+    pub module: &'static str,
+    /// Makes it from its options.
+    pub configure: fn(toml::Table) -> Result<Configured<P>, OptionsError>,
+    /// Describes those.
+    pub schema: fn() -> Schema,
+}
+
+impl Registration {
+    /// For `register!`.
+    pub const fn new<P>(kind: &'static str, module: &'static str) -> Registration
+    where
+        P: Projection + Serialize + DeserializeOwned + JsonSchema + 'static,
+    {
+        Registration { kind, module, configure: configure::<P>, schema: inline_schema::<P> }
     }
+}
+
+fn configure<P: Projection + Serialize + DeserializeOwned + 'static>(
+    given: toml::Table,
+) -> Result<Configured, OptionsError> {
+    let projection: P = read_options(given.clone())?;
+    Ok(Configured { options: toml::Table::try_from(&projection).unwrap_or(given), plugin: Box::new(projection) })
+}
+
+/// A type's JSON Schema, with no references to resolve.
+pub fn inline_schema<T: JsonSchema>() -> Schema {
+    SchemaSettings::draft07()
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator()
+        .into_root_schema_for::<T>()
 }

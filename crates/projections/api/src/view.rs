@@ -1,4 +1,4 @@
-//! What a projection sees of a problem.
+//! What a projection sees of a problem: its rows, their spectrum and the full model's predictive.
 
 use std::any::Any;
 use std::ops::ControlFlow;
@@ -6,11 +6,13 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use faer::{Mat, MatRef};
-use subspan_core::{Dataset, KnownImages, Lazy, Mean, Posterior, Problem, Sds};
+use subspan_core::{
+    Dataset, FullPredictive, KnownImages, Lazy, Mean, Posterior, Problem, Scorer, Scores, Sds, Side, Wanted,
+};
 
 use crate::declaration::Read;
 use crate::error::Fault;
-use crate::{Declaration, Error, Inputs, Modes, Result, Spectrum};
+use crate::{Declaration, Error, Result};
 
 /// The sizes of a problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +75,7 @@ impl<'a> Block<'a> {
 ///
 /// Each method names the part of the [`Declaration`] that it needs, and fails without it.
 pub struct View<'a> {
-    pub(crate) problem: &'a dyn Problem,
+    problem: &'a dyn Problem,
     shape: Shape,
     pub(crate) declaration: Declaration,
     /// The [`Read`]s so far.
@@ -89,7 +91,7 @@ impl<'a> View<'a> {
         View { problem, shape, declaration, used, images, posterior, remembered }
     }
 
-    pub(crate) fn read(&self, reads: &[Read]) -> Result<()> {
+    fn read(&self, reads: &[Read]) -> Result<()> {
         for &read in reads {
             self.used.fetch_or(read as u8, Ordering::Relaxed);
             if self.declaration.reads & read as u8 == 0 {
@@ -115,7 +117,7 @@ impl<'a> View<'a> {
         self.problem.inputs(inputs.side()).map_err(Error::problem)
     }
 
-    pub(crate) fn labelled(&self) -> Result<&'a Dataset> {
+    fn labelled(&self) -> Result<&'a Dataset> {
         self.read(&[Read::TrainInputs, Read::Labels])?;
         self.problem.labelled().map_err(Error::problem)
     }
@@ -125,7 +127,7 @@ impl<'a> View<'a> {
         self.problem.sds().map_err(Error::problem)
     }
 
-    pub(crate) fn check_rows(&self, columns: MatRef<'_, f64>, expected: usize) -> Result<()> {
+    fn check_rows(&self, columns: MatRef<'_, f64>, expected: usize) -> Result<()> {
         if columns.nrows() == expected {
             return Ok(());
         }
@@ -243,5 +245,107 @@ impl<'a> View<'a> {
 impl std::fmt::Debug for View<'_> {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("View").field("shape", &self.shape).finish_non_exhaustive()
+    }
+}
+
+/// One of a problem's sets of inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Inputs {
+    /// The test inputs.
+    Test,
+    /// The training inputs.
+    Train,
+    /// The reference inputs.
+    Reference,
+}
+
+impl Inputs {
+    fn side(self) -> Side {
+        match self {
+            Inputs::Train => Side::Train,
+            Inputs::Test => Side::Test,
+            Inputs::Reference => Side::Reference,
+        }
+    }
+
+    fn read(self) -> Read {
+        match self {
+            Inputs::Train => Read::TrainInputs,
+            Inputs::Test => Read::TestInputs,
+            Inputs::Reference => Read::ReferenceInputs,
+        }
+    }
+}
+
+/// The eigenvectors, or modes, of the full model's joint predictive covariance at some inputs.
+///
+/// With the posterior precision RᵀR, they come from the SVD X\*R⁻¹/σ = U·diag(√h)·Vᵀ.
+#[derive(Clone, Copy, Debug)]
+pub struct Modes<'a> {
+    view: &'a View<'a>,
+    side: Side,
+    full: &'a FullPredictive,
+}
+
+impl Modes<'_> {
+    /// h: each mode's variance beyond the noise, in units of σ², descending.
+    pub fn variances(&self) -> &[f64] {
+        self.full.variances()
+    }
+
+    /// R⁻¹V times `weights`, which has a row for each mode: combinations of the modes' directions among the features.
+    pub fn directions(&self, weights: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        self.view.check_rows(weights, self.variances().len())?;
+        self.full.mode_directions(weights).map_err(Error::problem)
+    }
+
+    /// The posterior mean μ, from the factorisation that the modes have made already. Needs `reads_labels`.
+    pub fn posterior_mean(&self) -> Result<Vec<f64>> {
+        self.full.posterior().mean(self.view.labelled()?).map_err(Error::problem)
+    }
+
+    /// The cosine between Rμ and each column of V; all zero if the posterior mean μ is. Needs `reads_labels`.
+    pub fn mean_cosines(&self) -> Result<Vec<f64>> {
+        Ok(self.full.mean(self.view.labelled()?).map_err(Error::problem)?.cosines())
+    }
+
+    /// The `kl` at these inputs of the first 1, 2, … columns of a basis. Needs `reads_labels`.
+    pub fn kl_curve(&self, basis: MatRef<'_, f64>) -> Result<Vec<f64>> {
+        self.view.labelled()?;
+        let (ks, wanted) = (Vec::from_iter(1..=basis.ncols()), Wanted { divergence: true, ..Wanted::default() });
+        let curve = Scorer { ks: &ks, wanted, at: self.side }
+            .score_among(self.view.problem, basis, Some(&self.view.images))
+            .map_err(Error::problem)?;
+        Ok(curve.iter().map(Scores::kl).collect())
+    }
+}
+
+/// X = U·S·Vᵀ, without the singular values that are rounding error.
+///
+/// On a wide problem V is as large as X, and this never forms it. The signs of its columns, and their directions within
+/// a tie, match U's but are otherwise arbitrary. [`View::principal_axes`] settles them.
+#[derive(Debug)]
+pub struct Spectrum<'a> {
+    view: &'a View<'a>,
+    inner: subspan_core::Spectrum<'a>,
+}
+
+impl Spectrum<'_> {
+    /// The diagonal of S, descending. Ties are exactly equal.
+    pub fn singular_values(&self) -> &[f64] {
+        self.inner.singular_values()
+    }
+
+    /// Uᵀy: the labels along each singular value. Needs `reads_labels`.
+    pub fn labels(&self) -> Result<Vec<f64>> {
+        self.inner.labels(self.view.labelled()?).map_err(Error::problem)
+    }
+
+    /// V times `weights`, which has a row for each singular value.
+    pub fn directions(&self, weights: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        self.view.check_rows(weights, self.singular_values().len())?;
+        self.inner.directions(weights).map_err(Error::problem)
     }
 }

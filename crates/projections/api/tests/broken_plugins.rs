@@ -117,7 +117,7 @@ idle_projection!(Plain {});
 idle_projection!(Clashing { label: f64 = 1.0 });
 
 fn registry(registrations: Vec<Registration>) -> Result<Registry, String> {
-    Registry::new(&registrations, &["inside"]).map_err(|error| error.to_string())
+    Registry::new(&registrations, &["inside"])
 }
 
 #[test]
@@ -125,8 +125,8 @@ fn an_outside_plugin_replaces_a_built_in_with_a_notice() {
     let registry =
         registry(vec![Registration::new::<Plain>("pca", "inside"), Registration::new::<Plain>("pca", "mine::a")])
             .unwrap();
-    assert_eq!(registry.find("pca").unwrap().owner(), "mine");
-    assert_eq!(registry.notices(), ["mine replaces the built-in projection \"pca\""]);
+    assert_eq!(registry.find("pca").unwrap().owner, "mine");
+    assert_eq!(registry.notices, ["mine replaces the built-in projection \"pca\""]);
 }
 
 #[test]

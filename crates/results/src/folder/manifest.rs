@@ -95,7 +95,7 @@ impl Manifest {
     /// The folder's own files. A name that no run could have written is ignored, so none leads outside.
     pub fn files(&self) -> BTreeSet<String> {
         let names = self.0.get("files").and_then(Json::as_array).into_iter().flatten().filter_map(Json::as_str);
-        names.filter(|name| super::names::is_ownable(name)).map(str::to_owned).collect()
+        names.filter(|name| super::ownership::is_ownable(name)).map(str::to_owned).collect()
     }
 
     /// The file's bytes, with `files` as the folder's own.

@@ -2,7 +2,6 @@
 
 mod cells;
 mod manifest;
-mod names;
 mod open;
 mod ownership;
 mod points;
@@ -10,8 +9,8 @@ mod tables;
 mod write;
 
 pub use cells::csv_cell;
-pub(crate) use names::is_safe_stem;
 pub use ownership::check_folder;
+pub(crate) use ownership::is_safe_stem;
 pub use write::{write_drawn, write_folder};
 
 const RESULTS_FILE: &str = "results.csv";

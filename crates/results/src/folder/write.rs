@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use subspan_message::{Error, Result};
 
 use super::manifest::Manifest;
-use super::names::check_drawn_names;
-use super::ownership::{check_free, check_writable, owned_files};
+use super::ownership::{check_drawn_names, check_free, check_writable, owned_files};
 use super::{EXPERIMENT_FILE, MANIFEST_FILE};
 use crate::Results;
 use crate::error::{failed, foreign};

@@ -6,8 +6,9 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use subspan_engine::{Job, Journal, TrialBlock};
-use subspan_message::{ErrorKind, Notices};
+use subspan_engine::{Execution, Job, Journal, Observer, Plan, TrialBlock};
+use subspan_message::{ErrorKind, Notices, key, text};
+use subspan_results::Results;
 
 use super::Shard;
 use super::aside::Aside;
@@ -23,12 +24,26 @@ const WRITE_EVERY: Duration = Duration::from_millis(200);
 /// How often written blocks are forced to the disk, against a crash of the machine.
 const SYNC_EVERY: Duration = Duration::from_secs(10);
 
-pub(crate) struct JournalFile {
+/// Where and what to run. None of this changes the results.
+#[derive(Clone, Debug)]
+pub struct RunOptions {
+    /// The results folder.
+    pub dir: PathBuf,
+    /// Run only this share, and keep its blocks for [`merge`](crate::merge).
+    pub shard: Option<Shard>,
+    /// Ignore saved work.
+    pub fresh: bool,
+    /// Compute one saved block again before trusting them, since the program's hash cannot cover all that it reads.
+    pub verifies: bool,
+}
+
+/// A run that saves its blocks in a folder, and so can be resumed or cut into shards. It holds the folder while it lives.
+pub struct SavedRun {
     path: PathBuf,
     file: File,
     /// The folders that were made for it, innermost first.
     made: Vec<PathBuf>,
-    shard: Shard,
+    shard: Option<Shard>,
     job: Job,
     program: Program,
     /// Where the blocks of earlier runs start.
@@ -36,28 +51,23 @@ pub(crate) struct JournalFile {
     /// Where the last whole line ends: 0 until the header is written.
     end: u64,
     waiting: Vec<TrialBlock>,
-    /// By sweep point.
+    /// The first cause for each sweep point that failed in the blocks that this process ran.
     pub failures: BTreeMap<usize, String>,
     written_at: Instant,
     synced_at: Instant,
 }
 
-impl JournalFile {
-    pub fn open(
-        dir: &Path,
-        shard: Option<Shard>,
-        job: &Job,
-        program: &Program,
-        fresh: bool,
-        notices: &mut Notices,
-    ) -> Result<JournalFile> {
+impl SavedRun {
+    /// Takes the folder, and any work of the same plan and program that it holds.
+    pub fn open(plan: &Plan, options: &RunOptions, program: &Program, notices: &mut Notices) -> Result<SavedRun> {
+        let (job, &RunOptions { ref dir, shard, fresh, verifies }) = (plan.job(), options);
         let path = shard.map_or(dir.join(PROGRESS), |shard| shard.path(dir));
         let made = path.ancestors().skip(1).take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists());
         // Other shards may be about to use the same folders, so only a whole run takes them away again.
         let made = made.filter(|_| shard.is_none()).map(Path::to_owned).collect();
         let (file, now) = (lock(&path, notices)?, Instant::now());
-        let (shard, saved, waiting) = (shard.unwrap_or(Shard::WHOLE), BTreeMap::new(), Vec::new());
-        let mut journal = JournalFile {
+        let (saved, waiting) = Default::default();
+        let mut journal = SavedRun {
             path,
             file,
             made,
@@ -71,6 +81,7 @@ impl JournalFile {
             written_at: now,
             synced_at: now,
         };
+        let shard = shard.unwrap_or(Shard::WHOLE);
         let (own, mut contents) = (Aside::new(dir, &journal.path, job), journal.scan(fresh)?);
         if let Some(other) = contents.take_if(|saved| saved.header.job.fingerprint != job.fingerprint) {
             let aside = Aside::new(dir, &journal.path, &other.header.job);
@@ -102,8 +113,36 @@ impl JournalFile {
                 journal.saved.retain(|block, _| is_own(*block) && !saved.failed.contains(block));
             }
         }
+        if let Some(&last) = journal.saved.keys().last().filter(|_| verifies)
+            && !journal.read(last)?.is_some_and(|saved| plan.repeats(&saved))
+        {
+            notices
+                .note(format!("starting afresh: the work saved in {} no longer gives the same numbers", dir.display()));
+            (journal.saved, journal.end) = (BTreeMap::new(), 0);
+        }
         journal.file.set_len(journal.end).map_err(|error| journal.failure("write", &error))?;
+        if let resumed @ 1.. = journal.saved.len() {
+            let (dir, total) = (dir.display(), shard.blocks(job.blocks).count());
+            let done = format!("resuming in {dir}: {resumed} of {total} blocks are already done");
+            notices.note(text!("{} ({} starts over)", done, key("fresh")));
+        }
         Ok(journal)
+    }
+
+    /// Runs the blocks of the same `plan` that the folder lacks. A shard has no results.
+    pub fn run(&mut self, plan: &Plan, threads: usize, observer: &dyn Observer) -> Result<Option<Results>> {
+        let (shard, version) = (self.shard, self.program.version.clone());
+        let execution = Execution { threads, observer, journal: Some(self) };
+        if let Some(shard) = shard {
+            plan.run_share(shard.blocks(plan.blocks()), execution)?;
+            return self.save(true).map(|()| None);
+        }
+        let results = plan.run(execution, &version)?;
+        if self.has_saved_work() {
+            // The results are whole, and must not be lost to a journal that is about to go.
+            let _ = self.save(false);
+        }
+        Ok(Some(results))
     }
 
     /// The work in the file, unless it is to go. What this version may not replace is refused.
@@ -125,13 +164,8 @@ impl JournalFile {
         Error::io(action, &self.path, error)
     }
 
-    /// Forgets the blocks of earlier runs.
-    pub fn start_over(&mut self) -> Result<()> {
-        (self.saved, self.end) = (BTreeMap::new(), 0);
-        self.file.set_len(0).map_err(|error| self.failure("write", &error))
-    }
-
-    pub fn is_started(&self) -> bool {
+    /// Whether it has saved anything. A short run has not.
+    pub fn has_saved_work(&self) -> bool {
         self.end > 0
     }
 
@@ -142,10 +176,10 @@ impl JournalFile {
     }
 
     fn write(&mut self, durably: bool) -> io::Result<()> {
-        let mut lines = if self.is_started() {
+        let mut lines = if self.has_saved_work() {
             Vec::new()
         } else {
-            record::line(&Header::new(&self.job, self.shard, &self.program)?)?
+            record::line(&Header::new(&self.job, self.shard.unwrap_or(Shard::WHOLE), &self.program)?)?
         };
         for block in &self.waiting {
             lines.extend(record::line(block)?);
@@ -169,7 +203,7 @@ impl JournalFile {
     }
 }
 
-impl Journal for JournalFile {
+impl Journal for SavedRun {
     fn saved_blocks(&self) -> BTreeSet<u64> {
         self.saved.keys().copied().collect()
     }
@@ -194,12 +228,12 @@ impl Journal for JournalFile {
     fn stop(&mut self, reason: &Error) -> Result<()> {
         let is_interrupted = reason.kind() == ErrorKind::Interrupted;
         // A run that fails at once leaves nothing.
-        if is_interrupted || self.is_started() { self.save(is_interrupted) } else { Ok(()) }
+        if is_interrupted || self.has_saved_work() { self.save(is_interrupted) } else { Ok(()) }
     }
 }
 
 /// A run that saved nothing leaves nothing.
-impl Drop for JournalFile {
+impl Drop for SavedRun {
     fn drop(&mut self) {
         if is_at(&self.file, &self.path)
             && self.file.metadata().is_ok_and(|about| about.len() == 0)

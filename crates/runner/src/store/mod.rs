@@ -6,6 +6,6 @@ mod merge;
 mod record;
 mod shard;
 
-pub(crate) use journal::JournalFile;
+pub use journal::{RunOptions, SavedRun};
 pub use merge::{finished_shards, merge};
 pub use shard::Shard;

@@ -34,7 +34,7 @@ pub(crate) struct Header {
 
 impl Header {
     pub fn new(job: &Job, shard: Shard, program: &Program) -> io::Result<Header> {
-        let (program_version, program_blake3) = (program.version().into(), program.hash()?.into());
+        let (program_version, program_blake3) = (program.version.clone(), program.hash()?.into());
         Ok(Header { format_version: FORMAT_VERSION, program_version, program_blake3, shard, job: job.clone() })
     }
 }

@@ -1,6 +1,5 @@
 //! `slurm`: a job array of shards, and a merge job that waits for it. Slurm does all of the scheduling.
 
-mod options;
 mod sbatch;
 
 use std::path::{self, Path};
@@ -10,8 +9,7 @@ use subspan_engine::{Planner, Registry};
 use subspan_message::shell_word;
 use subspan_runner::finished_shards;
 
-use self::options::UserOptions;
-use self::sbatch::{Job, Submitted, max_array_size};
+use self::sbatch::{Job, Submitted, UserOptions, max_array_size};
 use super::args::Slurm;
 use super::console::{emit, note, say, say_in_passing};
 use super::{bad_input, launch, run};

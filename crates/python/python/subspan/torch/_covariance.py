@@ -13,6 +13,7 @@ from .._calls import call
 from .._errors import warn
 from ._blocks import ALL, chunks
 from ._gradients import Rows
+from ._kronecker import eigenvectors
 from ._subspaces import Dense, Kronecker, Rotated, Subspace
 from ._sums import Sds, Sums
 
@@ -120,15 +121,12 @@ class Covariance:
 
     @cached_property
     def _eigenvectors(self) -> Tensor:
-        with call() as how:
-            return torch.from_numpy(_native.eigenvectors(how, self.sums.gram))
+        return eigenvectors(self.sums.gram)
 
     def under_priors(self, prior_sds: Sequence[float]) -> Callable[[Rows], Iterator[Tensor]]:
         """As `of_examples`, for σ = 1 and each of these λ."""
-        values, remainders = (
-            torch.from_numpy(self.sums.spectrum),
-            [self._layer_variances((1.0, sd)) for sd in prior_sds],
-        )
+        values = torch.from_numpy(self.sums.spectrum)
+        remainders = [self._layer_variances((1.0, sd)) for sd in prior_sds]
 
         def of_examples(rows: Rows) -> Iterator[Tensor]:
             rotated = self.subspace.axes.rotated(rows.blocks)

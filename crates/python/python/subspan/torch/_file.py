@@ -9,16 +9,11 @@ from typing import Any
 import numpy as np
 
 from .. import _native
+from .._arguments import file_path
 from .._errors import InputError
 
 FORMAT = "subspan network posterior"
 NEWEST_VERSION = 2
-
-
-def _path(file: object) -> str:
-    if not isinstance(file, str | os.PathLike):
-        raise InputError(f"file is {file!r:.60}; give a path")
-    return os.fsdecode(file)
 
 
 def _opens(path: str) -> bool:
@@ -32,12 +27,12 @@ def write(file: object, version: int, arrays: Mapping[str, Any]) -> None:
     contents = io.BytesIO()
     # These come last, so that a damaged directory cannot lose other arrays alone.
     np.savez(contents, **arrays, format_version=version, format=FORMAT)
-    _native.save_posterior(_path(file), contents.getvalue(), _opens(_path(file)))
+    _native.save_posterior(path := file_path(file, "file"), contents.getvalue(), _opens(path))
 
 
 def read(file: object) -> Mapping[str, Any]:
     try:
-        stream = open(_path(file), "rb")
+        stream = open(file_path(file, "file"), "rb")
     except OSError as error:
         raise InputError(f"{file}: {error.strerror or error}") from None
     try:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from .. import _native
+from .._arguments import Array
 from .._calls import call
 from ._axes import Axes, factors, layers_of
 from ._examples import Batch
@@ -11,9 +12,9 @@ from ._gradients import Rows
 from ._passes import Passes
 
 
-def _eigenvectors(gram: Tensor) -> Tensor:
+def eigenvectors(gram: Array) -> Tensor:
     with call() as how:
-        return torch.from_numpy(_native.eigenvectors(how, gram.cpu().numpy()))
+        return torch.from_numpy(_native.eigenvectors(how, gram))
 
 
 def layer_axes(passes: Passes, sample: list[Batch]) -> Axes:
@@ -36,7 +37,7 @@ def layer_axes(passes: Passes, sample: list[Batch]) -> Axes:
         passes.over(sample, "the layers' axes, from a sample", add, keeps_factors=True)
     passes.ranks.add_up(*grams.values())
     for at, side in list(grams):
-        axes = _eigenvectors(grams.pop((at, side))).to(module.store, module.working_dtype).contiguous()
+        axes = eigenvectors(grams.pop((at, side)).cpu().numpy()).to(module.store, module.working_dtype).contiguous()
         setattr(layers[at], ("left", "right")[side], axes)
     return Axes(module, layers)
 

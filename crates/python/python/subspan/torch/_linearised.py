@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, Literal
 
@@ -173,9 +173,9 @@ class Linearised:
         )
 
     def jacobian(self, batches: list[Batch], role: Role, name: str) -> Jacobian:
-        room, parts, progress = KEPT_SHARE * self.memory_gb * 1e9, [], Progress()
+        room, parts = KEPT_SHARE * self.memory_gb * 1e9, []
         total, done = sum(map(len, batches)), 0
-        try:
+        with closing(Progress()) as progress:
             for part in self.parts(batches, role, name):
                 if room > 0:
                     part.kept = part.blocks()
@@ -183,8 +183,6 @@ class Linearised:
                 parts.append(part)
                 done += len(part.batch)
                 progress(done, total, f"differentiating {name}")
-        finally:
-            progress.close()
         return Jacobian(parts, self.block(role))
 
     def examples(self, given: Any, labels: Any, name: str) -> list[Batch]:

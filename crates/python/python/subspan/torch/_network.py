@@ -104,7 +104,9 @@ class Network:
         self._rows = _native.Rows(self._train, self._memory_gb)
         self._sds = chosen_sds(settings.noise, settings.prior, lambda: self._evidence)
         if self._linearised.is_classification and settings.prior is None:
-            self._check_probabilities(examples)
+            # With few examples, the evidence may choose a prior so wide that it blurs the classes.
+            some = evenly(examples, CHECKED_EXAMPLES)
+            warn_if_blurred(self._predict(some, 0), some, self.prior_sd)
 
     def _changed_sds(self, noise_sd: Sd | None, prior_sd: Sd | None) -> tuple[float, float]:
         noise, prior = changed_sds(self._linearised.likelihood_name, self._sds, noise_sd, prior_sd)
@@ -137,11 +139,6 @@ class Network:
     def _passes(self, seed: int) -> Passes:
         examples = [part.batch for part in self._train.parts]
         return Passes(self._linearised, examples, iter(examples), Ranks(False), seed)
-
-    def _check_probabilities(self, examples: list[Batch]) -> None:
-        """With few examples, the evidence may choose a prior so wide that it blurs the classes."""
-        some = evenly(examples, CHECKED_EXAMPLES)
-        warn_if_blurred(self._predict(some, 0), some, self.prior_sd)
 
     def _check_used(self) -> None:
         kept = [part.kept for part in self._train.parts if part.kept is not None]
