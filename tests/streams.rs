@@ -66,3 +66,32 @@ fn a_trials_problem_comes_from_its_roles_streams() {
     let expected = regression.at(x_test.as_ref()).unwrap().score(basis.as_ref()).unwrap().kl();
     assert_close("kl", sandbox.rows("out/groups.csv").means()[1], expected, 1e-12);
 }
+
+/// The expected basis comes from the same rows given as test inputs, and not as reference rows.
+#[test]
+fn reference_rows_have_streams_of_their_own_and_change_no_other_number() {
+    let sandbox = Sandbox::new();
+    let experiment = "seed = 9\nk = 2\nmetrics = ['kl']\n\
+        data = { kind = 'shifted', n = 3, n_test = 2, d = 4, decay = 0, shift = 'noise', delta = 2 }\n\
+        [[projection]]\nkind = 'gaussian'\n";
+    let with_optimal = format!("{experiment}[[projection]]\nkind = 'optimal'\ninputs = 'reference'");
+    let (without, with) = (sandbox.run(experiment, &[]), sandbox.run(&with_optimal, &["--set", "data.n_reference=5"]));
+    assert_eq!(without.means(), with.at("projection", "gaussian").means());
+
+    let rows = |count: usize, role, noise: Option<&str>| {
+        let (plain, shift) = (normals(9, role, 0, 4 * count), noise.map(|role| normals(9, role, 0, count)));
+        let step = |i: usize, j| shift.as_ref().filter(|_| j == 3).map_or(0.0, |shift| 2.0 * shift[i]);
+        Mat::from_fn(count, 4, |i, j| plain[4 * i + j] + step(i, j))
+    };
+    let (x, weights) = (rows(3, "training rows", None), normals(9, "weights", 0, 4));
+    let y = Vec::from_iter(x.row_iter().map(|row| row.iter().zip(&weights).map(|(x, w)| x * w).sum::<f64>()));
+    let regression = Regression::new(x.as_ref(), &y, &Settings::new().noise_sd(1.0).prior_sd(1.0)).unwrap();
+    let at = |rows: Mat<f64>| regression.at(rows.as_ref()).unwrap();
+    let optimal = Method::named("optimal").unwrap();
+    let basis = at(rows(5, "reference rows", Some("reference shift noise"))).basis(&optimal, 2).unwrap();
+    let expected = at(rows(2, "test rows", Some("shift noise"))).score(basis.as_ref()).unwrap().kl();
+    assert_close("kl", with.one("optimal", "kl").mean(), expected, 1e-9);
+
+    sandbox.write("none.toml", with_optimal);
+    sandbox.will_not("check none.toml", &["data.n_reference", "no reference rows"]);
+}

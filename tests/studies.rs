@@ -23,6 +23,7 @@ fn the_table_of_projections_is_what_the_study_gives() {
     for (projection, metric, printed) in [
         ("optimal", "kl_floor", ["1.14", "1.08", "1.16", "0.98"]),
         ("optimal", "kl", ["1.25", "1.17", "1.26", "1.10"]),
+        ("optimal-reference", "kl", ["1.39", "1.34", "1.38", "1.22"]),
         ("optimal-train", "kl", ["2.46", "2.79", "3.96", "2.99"]),
         ("pls", "kl", ["2.66", "2.84", "3.91", "3.13"]),
         ("pca", "kl", ["32", "32", "34", "32"]),
@@ -93,11 +94,20 @@ fn optimal_on_the_training_inputs_keeps_the_mean_but_falls_behind_pls() {
 }
 
 #[test]
+fn reference_rows_recover_most_of_what_the_test_inputs_give() {
+    for rows in SHIFTS.map(under) {
+        let [test, reference, train] =
+            ["optimal", "optimal-reference", "optimal-train"].map(|label| rows.at("k", 5).one(label, "kl").mean());
+        assert!(train - reference > 0.8 * (train - test), "{test}, {reference}, {train}");
+    }
+}
+
+#[test]
 fn pca_is_last_in_the_covariance() {
     for rows in SHIFTS.map(under) {
         let rows = rows.at("k", 5).at("metric", "kl_cov");
         let pca = rows.one("pca", "kl_cov");
-        assert_eq!(rows.means().into_iter().filter(|&other| other < pca.mean()).count(), 8);
+        assert_eq!(rows.means().into_iter().filter(|&other| other < pca.mean()).count(), 9);
         assert!(RANDOM.iter().all(|family| is_clearly_below(&rows.one(family, "kl_cov"), &pca)));
     }
 }

@@ -2,7 +2,7 @@
 
 use subspan_core::{Dataset, Result};
 use subspan_generator::host::Checked;
-use subspan_generator::{Part, Side as Half};
+use subspan_generator::{Part, Side as OwnSide};
 use subspan_message::{Error, ErrorKind};
 use subspan_projection::host::Fault;
 
@@ -11,8 +11,8 @@ use crate::{Draws, Origin, Side, Sizes, Supplier};
 pub(crate) struct Generated {
     kind: String,
     generator: Checked,
-    /// The origins of the training inputs, the test inputs and the labels.
-    origins: [Origin; 3],
+    /// The origins of the training inputs, the test inputs, the reference inputs and the labels.
+    origins: [Origin; 4],
 }
 
 /// The error for a fault of the generator of this `kind`.
@@ -27,11 +27,11 @@ pub(crate) fn generator_error(kind: &str, fault: Fault) -> Error {
     }
 }
 
-fn half(side: Side) -> Result<Half> {
+fn own_side(side: Side) -> OwnSide {
     match side {
-        Side::Train => Ok(Half::Train),
-        Side::Test => Ok(Half::Test),
-        Side::Reference => Err(subspan_core::no_reference()),
+        Side::Train => OwnSide::Train,
+        Side::Test => OwnSide::Test,
+        Side::Reference => OwnSide::Reference,
     }
 }
 
@@ -43,7 +43,7 @@ impl Generated {
         };
         Generated {
             kind: kind.into(),
-            origins: [Part::TrainInputs, Part::TestInputs, Part::Labels].map(origin),
+            origins: [Part::TrainInputs, Part::TestInputs, Part::ReferenceInputs, Part::Labels].map(origin),
             generator,
         }
     }
@@ -64,24 +64,31 @@ impl Generated {
 impl Supplier for Generated {
     fn sizes(&self) -> Sizes {
         let sizes = self.generator.sizes;
-        Sizes { n: sizes.rows(Half::Train), m: sizes.rows(Half::Test), d: sizes.features() }
+        Sizes { n: sizes.rows(OwnSide::Train), m: sizes.rows(OwnSide::Test), d: sizes.features() }
+    }
+
+    fn reference_rows(&self) -> usize {
+        self.generator.sizes.rows(OwnSide::Reference)
     }
 
     fn inputs_origin(&self, side: Side) -> Origin {
-        self.origins[usize::from(side != Side::Train)].clone()
+        self.origins[side as usize].clone()
     }
 
     fn labels_origin(&self, side: Side) -> Option<Origin> {
-        self.generator.has_labels(half(side).ok()?).then(|| self.origins[2].clone())
+        self.generator.has_labels(own_side(side)).then(|| self.origins[3].clone())
     }
 
     fn inputs(&self, side: Side, draws: &Draws) -> Result<Dataset> {
-        let inputs = self.generator.inputs(half(side)?, draws).map_err(|fault| self.blame(fault))?;
+        if self.generator.sizes.rows(own_side(side)) == 0 {
+            return Err(subspan_core::no_reference());
+        }
+        let inputs = self.generator.inputs(own_side(side), draws).map_err(|fault| self.blame(fault))?;
         Dataset::new(inputs).map_err(|error| self.unusable(error))
     }
 
     fn labelled(&self, side: Side, inputs: &Dataset, draws: &Draws) -> Result<Dataset> {
-        let side = half(side)?;
+        let side = own_side(side);
         let Some(rows) = inputs.held().filter(|_| self.generator.has_labels(side)) else { return Ok(inputs.clone()) };
         let labels = self.generator.labels(side, rows, draws).map_err(|fault| self.blame(fault))?;
         inputs.with_labels(labels).map_err(|error| self.unusable(error))

@@ -145,8 +145,8 @@ impl Generator for Noisy {
 
     fn declaration(&self) -> Declaration {
         let noise = || NoisyLabels::KEYS.into_iter().filter(|&key| key != "design");
-        let declaration =
-            self.design.declaration().ignores(Part::TrainInputs, noise()).ignores(Part::TestInputs, noise());
+        let inputs = [Part::TrainInputs, Part::TestInputs, Part::ReferenceInputs].into_iter();
+        let declaration = inputs.fold(self.design.declaration(), |own, part| own.ignores(part, noise()));
         let declaration = self.noise.unused().fold(declaration, |declaration, key| declaration.idle(key, "noise"));
         if self.noise.varies() { declaration.fixed_if(Part::Labels, false) } else { declaration }
     }

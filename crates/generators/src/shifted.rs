@@ -38,6 +38,8 @@ options! {
         n: usize = 100,
         /// The number of test rows.
         n_test: usize = 100,
+        /// The number of reference rows: unlabelled, and drawn like the test rows.
+        n_reference: usize = 0,
         /// The number of features. With a spectrum, the default is its length.
         #[schemars(with = "usize", extend("default" = USUAL_FEATURES))]
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,6 +88,7 @@ impl Shifted {
         }
         Ok(rows)
     }
+
     /// U, d×rank. For a rotation it is orthogonal to the leading axes.
     fn directions(&self, draws: &Draws) -> Result<Mat<f64>> {
         let (d, rank) = (self.d(), self.rank);
@@ -100,16 +103,17 @@ impl Shifted {
         })
     }
 
-    fn shift(&self, mut rows: Mat<f64>, draws: &Draws) -> Result<Mat<f64>> {
+    fn shifted_rows(&self, count: usize, stream: &str, noise_stream: &str, draws: &Draws) -> Result<Mat<f64>> {
+        let mut rows = self.rows(count, stream, draws)?;
         let (directions, delta, rank) = (self.directions(draws)?, self.delta, self.rank);
         let along = product(rows.as_ref(), directions.as_ref());
         let steps = match self.shift {
-            Shift::Stretch => Mat::from_fn(self.n_test, rank, |i, j| delta * along[(i, j)]),
-            Shift::Move => Mat::full(self.n_test, rank, delta / (rank as f64).sqrt()),
-            Shift::Noise => normal_rows(self.n_test, &vec![delta; rank], 0.0, draws.stream("shift noise")),
+            Shift::Stretch => Mat::from_fn(count, rank, |i, j| delta * along[(i, j)]),
+            Shift::Move => Mat::full(count, rank, delta / (rank as f64).sqrt()),
+            Shift::Noise => normal_rows(count, &vec![delta; rank], 0.0, draws.stream(noise_stream)),
             Shift::Rotate => {
                 let (sin, cos) = delta.sin_cos();
-                Mat::from_fn(self.n_test, rank, |i, j| {
+                Mat::from_fn(count, rank, |i, j| {
                     let (leading, toward) = (rows[(i, j)], along[(i, j)]);
                     rows[(i, j)] = cos * leading - sin * toward;
                     sin * leading + (cos - 1.0) * toward
@@ -145,11 +149,11 @@ impl Generator for Shifted {
             require(self.rank <= self.d() / 2, "rank", format!("\"rotate\" needs 2 × rank ≤ d = {}", self.d()))?;
         }
         weights::check(self.weights_sd)?;
-        Ok(Sizes::new(self.n, self.n_test, self.d()))
+        Ok(Sizes::new(self.n, self.n_test, self.d()).with_reference_rows(self.n_reference))
     }
 
     fn declaration(&self) -> Declaration {
-        let shift = ["n_test", "rank", "along", "shift", "delta"];
+        let shift = ["n_test", "n_reference", "rank", "along", "shift", "delta"];
         let mut declaration = Declaration::new();
         if self.spectrum.is_some() {
             declaration = declaration.idle("decay", "spectrum");
@@ -159,10 +163,12 @@ impl Generator for Shifted {
         }
         declaration
             .ignores(Part::TrainInputs, shift.into_iter().chain(weights::KEYS))
-            .ignores(Part::TestInputs, ["n"].into_iter().chain(weights::KEYS))
+            .ignores(Part::TestInputs, ["n", "n_reference"].into_iter().chain(weights::KEYS))
+            .ignores(Part::ReferenceInputs, ["n", "n_test"].into_iter().chain(weights::KEYS))
             .ignores(Part::Labels, shift)
             .fixed_if(Part::TrainInputs, !self.redraw)
             .fixed_if(Part::TestInputs, !self.redraw)
+            .fixed_if(Part::ReferenceInputs, !self.redraw)
             .fixed_if(Part::Labels, self.weights_sd == 0.0)
     }
 
@@ -173,7 +179,8 @@ impl Generator for Shifted {
     fn inputs(&self, side: Side, draws: &Draws) -> Result<Mat<f64>> {
         match side {
             Side::Train => self.rows(self.n, "training rows", draws),
-            _ => self.shift(self.rows(self.n_test, "test rows", draws)?, draws),
+            Side::Reference => self.shifted_rows(self.n_reference, "reference rows", "reference shift noise", draws),
+            _ => self.shifted_rows(self.n_test, "test rows", "shift noise", draws),
         }
     }
 
@@ -270,6 +277,21 @@ mod tests {
         let rows = test_rows(Shift::Noise, Along::Trailing, 2.0);
         for (j, expected) in [1.0, 0.5, 1.0 / 3.0, 4.25, 4.2].into_iter().enumerate() {
             assert!((rows.col(j).squared_norm_l2() / 4000.0 / expected - 1.0).abs() < 0.1);
+        }
+    }
+
+    #[test]
+    fn reference_rows_are_new_draws_with_the_test_rows_moments() {
+        for shift in [Shift::Stretch, Shift::Move, Shift::Noise, Shift::Rotate] {
+            let sizes = Shifted { n_test: 40_000, n_reference: 40_000, d: Some(4), ..Shifted::default() };
+            let design = Shifted { shift, along: Along::Random, delta: 1.0, ..sizes };
+            let [test, reference] =
+                [Side::Test, Side::Reference].map(|side| design.inputs(side, &Draws::new(0, 0)).unwrap());
+            let moments = |a: &Mat<f64>, b: &Mat<f64>| product(a.transpose(), b.as_ref()) / 40_000.0;
+            let expected = moments(&test, &test);
+            assert!((moments(&reference, &reference) - &expected).norm_max() < 0.03 * expected.norm_max(), "{shift:?}");
+            // Only a move gives the rows a mean, and so a product between independent ones.
+            assert!(shift == Shift::Move || moments(&test, &reference).norm_max() < 0.02 * expected.norm_max());
         }
     }
 

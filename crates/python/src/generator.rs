@@ -20,7 +20,8 @@ use crate::projection::{Returned, seed};
 struct Made {
     options: String,
     draws: Draws,
-    inputs: [Mat<f64>; 2],
+    /// By [`Side`].
+    inputs: [Mat<f64>; 3],
     labels: [Option<Vec<f64>>; 2],
 }
 
@@ -55,6 +56,7 @@ type Arrays<'py> = (
     PyReadonlyArray1<'py, f64>,
     PyReadonlyArray2<'py, f64>,
     Option<PyReadonlyArray1<'py, f64>>,
+    PyReadonlyArray2<'py, f64>,
 );
 
 impl Function {
@@ -69,8 +71,9 @@ impl Function {
             };
             let returned: Returned<Arrays<'_>> =
                 call().map_err(|exception| self.shared.raised.keep(py, exception, ErrorKind::Generator))?;
-            let (x, y, x_test, y_test) = returned.into_result()?;
-            let (inputs, labels) = ([matrix(&x), matrix(&x_test)], [Some(vector(&y)), y_test.as_ref().map(vector)]);
+            let (x, y, x_test, y_test, x_reference) = returned.into_result()?;
+            let (inputs, labels) =
+                ([&x, &x_test, &x_reference].map(matrix), [Some(vector(&y)), y_test.as_ref().map(vector)]);
             Ok(Made { options: self.options.clone(), draws: *draws, inputs, labels })
         })
     }
@@ -93,17 +96,17 @@ impl Function {
 impl Generator for Function {
     /// They are known only from a call.
     fn sizes(&self) -> Result<Sizes> {
-        let Made { inputs: [train, test], labels, .. } = self.call(&Draws::new(0, 0))?;
+        let Made { inputs: [train, test, reference], labels, .. } = self.call(&Draws::new(0, 0))?;
         self.has_test_labels.get_or_init(|| labels[1].is_some());
-        Ok(Sizes::new(train.nrows(), test.nrows(), train.ncols()))
+        Ok(Sizes::new(train.nrows(), test.nrows(), train.ncols()).with_reference_rows(reference.nrows()))
     }
 
     fn inputs(&self, side: Side, draws: &Draws) -> Result<Mat<f64>> {
-        Ok(self.made((Part::TrainInputs, side), draws)?.inputs[usize::from(side != Side::Train)].clone())
+        Ok(self.made((Part::TrainInputs, side), draws)?.inputs[side as usize].clone())
     }
 
     fn labels(&self, side: Side, inputs: MatRef<'_, f64>, draws: &Draws) -> Result<Vec<f64>> {
-        let (made, index) = (self.made((Part::Labels, side), draws)?, usize::from(side != Side::Train));
+        let (made, index) = (self.made((Part::Labels, side), draws)?, side as usize);
         let is_same = |(own, given): (&f64, &f64)| own.to_bits() == given.to_bits();
         let mut columns = made.inputs[index].col_iter().zip(inputs.col_iter());
         if !columns.all(|(own, given)| own.iter().zip(given.iter()).all(is_same)) {
@@ -113,7 +116,7 @@ impl Generator for Function {
     }
 
     fn declaration(&self) -> Declaration {
-        let parts = [Part::TrainInputs, Part::TestInputs, Part::Labels].into_iter();
+        let parts = [Part::TrainInputs, Part::TestInputs, Part::ReferenceInputs, Part::Labels].into_iter();
         let declaration =
             parts.fold(Declaration::new(), |declaration, part| declaration.fixed_if(part, !self.shared.is_random));
         if self.has_test_labels.get() == Some(&false) { declaration.without_test_labels() } else { declaration }

@@ -77,6 +77,23 @@ def test_a_function_gives_the_same_bytes_from_a_script_and_the_command_on_any_th
     assert min(once, thrice) > results.value("pca", "kl_floor", 3, {"projection.sketch.rounds": 1}) > 0
 
 
+def test_a_generators_fifth_value_is_its_reference_rows():
+    @subspan.generator("with-reference")
+    def with_reference(rng, *, columns: int = 4):
+        return rng.standard_normal((9, 4)), np.ones(9), rng.standard_normal((5, 4)), None, np.eye(2, columns)
+
+    @subspan.projection("by-reference", reads=["reference_inputs"])
+    def by_reference(view, k, rng):
+        assert_allclose(view.gram_times("reference", np.eye(4)), np.diag([1, 1, 0, 0]))
+        return np.eye(4, k)
+
+    subspan.check(with_reference)
+    study = {"k": 2, "data": {"kind": with_reference}, "projection": [by_reference]}
+    assert subspan.run(study).value("by-reference", "kl") > 0
+    with pytest.raises(subspan.PluginError, match="2×3 reference inputs"):
+        subspan.run(study | {"data": {"kind": with_reference, "columns": 3}})
+
+
 def test_numpys_pca_scores_as_the_built_in_one():
     @subspan.projection("by-svd", reads=["train_inputs", "rows"], nested=True)
     def by_svd(view, k, rng):

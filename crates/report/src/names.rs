@@ -5,13 +5,14 @@ use subspan_results::{Key, Metric, Outline, Subject, Value};
 use crate::format::significant;
 
 /// A key, its name on an axis, and its name before `= value`.
-const KNOWN_KEYS: [(&str, &str, &str); 18] = [
+const KNOWN_KEYS: [(&str, &str, &str); 19] = [
     ("k", "Subspace size k", "k"),
     ("projection", "Projection", "projection"),
     ("data.delta", "Shift δ", "δ"),
     ("data.d", "Features d", "d"),
     ("data.n", "Training rows n", "n"),
     ("data.n_test", "Test rows", "test rows"),
+    ("data.n_reference", "Reference rows", "reference rows"),
     ("data.shift", "Kind of shift", "shift"),
     ("data.rank", "Rank of the shift", "rank"),
     ("data.decay", "Decay of the features' sds", "decay"),

@@ -177,8 +177,21 @@ impl<'a> Planner<'a> {
         idle_options(&data).into_iter().for_each(|notice| findings.notices.note(notice));
         filled.data.options = sweep.common(DATA, data.iter().map(|data| &data.options));
         filled.sweep = sweep.written_out();
-        if data.iter().any(|data| data.supplier.reference_rows() > 0) {
+        let has_reference = |data: &Arc<Built>| data.supplier.reference_rows() > 0;
+        if filled.data.kind == generators::FILES && data.iter().any(has_reference) {
             projections::warn_of_unread_reference(named, &mut findings.notices);
+        }
+        if filled.data.kind != generators::FILES
+            && !data.iter().all(has_reference)
+            && let Some(reader) = named.iter().find(|named| named.info.saw.reference_inputs)
+        {
+            let problem = format!("projection \"{}\": there are no reference rows", reader.info.label);
+            return Err(match filled.sets_data("n_reference") {
+                true => Error::setting("data.n_reference", problem).remedy("give at least 1"),
+                false => {
+                    Error::setting("data", problem).remedy("use data that have them, as \"shifted\" with n_reference")
+                }
+            });
         }
 
         let mut point = |index: usize| {

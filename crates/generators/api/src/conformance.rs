@@ -6,7 +6,7 @@
 //! | `shape` | They have those sizes, in every trial. |
 //! | `finite` | No value is infinite or NaN. |
 //! | `same-seed` | The same draws give the same values, in whichever order the parts are asked for. |
-//! | `fresh-rows` | The test rows do not repeat the training rows' draws. |
+//! | `fresh-rows` | The training, test and reference rows do not repeat each other's draws. |
 //! | `sharing` | A part stays the same when an option that it `ignores` changes. |
 
 use faer::Mat;
@@ -16,8 +16,8 @@ pub use subspan_projection::conformance::Failures;
 use subspan_projection::host::{Fault, OptionsError, failures, guard};
 use toml::{Table, Value};
 
-use crate::host::{self, Checked, Configured};
-use crate::{Draws, Generator, Part, Side};
+use crate::host::{self, Checked, Configured, called};
+use crate::{Draws, Generator, Side};
 
 /// Runs every check on a generator with these options. Options that name files are not loaded.
 pub fn check<G>(generator: &G) -> Result<(), Failures>
@@ -38,7 +38,7 @@ pub fn check_kind(entry: &host::Entry, options: Table) -> Result<(), Failures> {
         Ok(subject) => subject,
         Err(fault) => return failures(vec![("runs", fault.to_string())]),
     };
-    let trials: Result<Vec<Drawn>, _> = (0..3).map(|trial| draw(&subject, trial, [Side::Train, Side::Test])).collect();
+    let trials: Result<Vec<Drawn>, _> = (0..3).map(|trial| draw(&subject, trial, Side::ALL)).collect();
     let trials = match trials {
         Ok(trials) => trials,
         Err(failure) => return failures(vec![failure]),
@@ -58,9 +58,9 @@ fn make(entry: &host::Entry, options: Table) -> Result<Checked, Fault> {
     Checked::new(configured)
 }
 
-/// One trial's inputs and labels, for training and then for testing.
+/// One trial's inputs and labels, for each side.
 #[derive(Default)]
-struct Drawn([(Option<Mat<f64>>, Vec<f64>); 2]);
+struct Drawn([(Option<Mat<f64>>, Vec<f64>); 3]);
 
 impl Drawn {
     fn inputs(&self, side: Side) -> Option<&Mat<f64>> {
@@ -78,10 +78,10 @@ impl Drawn {
     }
 }
 
-fn draw(subject: &Checked, trial: u64, order: [Side; 2]) -> Result<Drawn, (&'static str, String)> {
+fn draw(subject: &Checked, trial: u64, order: [Side; 3]) -> Result<Drawn, (&'static str, String)> {
     let (draws, mut drawn) = (Draws::new(0, trial), Drawn::default());
     let failed = |fault: Fault| (if matches!(fault, Fault::Size(_)) { "shape" } else { "runs" }, fault.to_string());
-    for side in order {
+    for side in order.into_iter().filter(|&side| subject.sizes.rows(side) > 0) {
         let inputs = subject.inputs(side, &draws).map_err(failed)?;
         let labels = subject.has_labels(side).then(|| subject.labels(side, inputs.as_ref(), &draws));
         drawn.0[side as usize] = (Some(inputs), labels.transpose().map_err(failed)?.unwrap_or_default());
@@ -94,24 +94,28 @@ fn require(holds: bool, reason: impl Into<String>) -> Result<(), String> {
 }
 
 fn finite(trials: &[Drawn]) -> Result<(), String> {
-    let mut sides = trials.iter().flat_map(|drawn| [Side::Train, Side::Test].map(|side| drawn.bits(side)));
+    let mut sides = trials.iter().flat_map(|drawn| Side::ALL.map(|side| drawn.bits(side)));
     let holds =
         sides.all(|(inputs, labels)| inputs.iter().chain(&labels).all(|&bits| f64::from_bits(bits).is_finite()));
     require(holds, "it returned an infinite or NaN value")
 }
 
 fn same_seed(subject: &Checked, first: &Drawn) -> Result<(), String> {
-    let again = draw(subject, 0, [Side::Test, Side::Train]).map_err(|(_, reason)| reason)?;
-    let holds = [Side::Train, Side::Test].into_iter().all(|side| again.bits(side) == first.bits(side));
+    let again = draw(subject, 0, [Side::Reference, Side::Test, Side::Train]).map_err(|(_, reason)| reason)?;
+    let holds = Side::ALL.into_iter().all(|side| again.bits(side) == first.bits(side));
     require(holds, "the same seed gave two problems; keep no state, and use only the random numbers that it is given")
 }
 
 fn fresh_rows(trials: &[Drawn]) -> Result<(), String> {
     let first_row =
         |drawn: &Drawn, side| drawn.inputs(side).map(|inputs| Vec::from_iter(inputs.row(0).iter().copied()));
-    let varies = trials.iter().any(|drawn| first_row(drawn, Side::Train) != first_row(&trials[0], Side::Train));
-    let repeats = trials.iter().all(|drawn| first_row(drawn, Side::Train) == first_row(drawn, Side::Test));
-    require(!(varies && repeats), "its test rows repeat its training rows; draw them from a stream of another name")
+    let varies = |side| trials.iter().any(|drawn| first_row(drawn, side) != first_row(&trials[0], side));
+    for (earlier, later) in [(Side::Train, Side::Test), (Side::Train, Side::Reference), (Side::Test, Side::Reference)] {
+        let repeats = trials.iter().all(|drawn| first_row(drawn, earlier) == first_row(drawn, later));
+        let problem = format!("its {} rows repeat its {} rows", called(later), called(earlier));
+        require(!(varies(earlier) && repeats), problem + "; draw them from a stream of another name")?;
+    }
+    Ok(())
 }
 
 fn sharing(entry: &host::Entry, subject: &Checked, first: &Drawn) -> Result<(), String> {
@@ -135,10 +139,9 @@ fn sharing(entry: &host::Entry, subject: &Checked, first: &Drawn) -> Result<(), 
                 }
                 _ => true,
             };
-            let holds = match part {
-                Part::TrainInputs => same_inputs(Side::Train),
-                Part::TestInputs => same_inputs(Side::Test),
-                Part::Labels => same_labels(Side::Train) && same_labels(Side::Test),
+            let holds = match part.side() {
+                Some(side) => subject.sizes.rows(side) == 0 || same_inputs(side),
+                None => same_labels(Side::Train) && same_labels(Side::Test),
             };
             require(
                 holds,

@@ -10,15 +10,26 @@ pub enum Part {
     TrainInputs,
     /// X\*.
     TestInputs,
-    /// The labels of both sides. They always follow their inputs.
+    /// The training and test labels. They always follow their inputs.
     Labels,
+    /// The reference rows, if there are any.
+    ReferenceInputs,
 }
 
 impl Part {
-    pub(crate) const ALL: [Part; 3] = [Part::TrainInputs, Part::TestInputs, Part::Labels];
+    pub(crate) const ALL: [Part; 4] = [Part::TrainInputs, Part::TestInputs, Part::Labels, Part::ReferenceInputs];
+
+    /// The side whose inputs it is.
+    pub(crate) fn side(self) -> Option<Side> {
+        Side::ALL.into_iter().find(|&side| Part::inputs(side) == self)
+    }
 
     pub(crate) fn inputs(side: Side) -> Part {
-        if side == Side::Train { Part::TrainInputs } else { Part::TestInputs }
+        match side {
+            Side::Train => Part::TrainInputs,
+            Side::Test => Part::TestInputs,
+            Side::Reference => Part::ReferenceInputs,
+        }
     }
 }
 

@@ -61,7 +61,7 @@ impl Checked {
     /// Its files must be loaded already.
     pub fn new(Configured { plugin: generator, options }: Configured) -> Result<Checked, Fault> {
         let sizes = guard(|| generator.sizes())??;
-        let Sizes { train_rows: n, test_rows: m, features: d } = sizes;
+        let Sizes { train_rows: n, test_rows: m, features: d, .. } = sizes;
         if [n, m, d].contains(&0) {
             return Err(Fault::Failed(format!("it has n = {n}, m = {m} and d = {d}, but each must be at least 1")));
         }
@@ -71,8 +71,7 @@ impl Checked {
     /// Equal for two generators of one kind only if they give the same `part` from the same draws and inputs.
     pub fn key(&self, part: Part) -> String {
         let counted = self.options.iter().filter(|(option, _)| !self.declaration.is_ignored(part, option));
-        let rows = (part != Part::Labels)
-            .then(|| self.sizes.rows(if part == Part::TrainInputs { Side::Train } else { Side::Test }));
+        let rows = part.side().map(|side| self.sizes.rows(side));
         format!("{rows:?} {} {:?}", self.sizes.features, Vec::from_iter(counted))
     }
 
@@ -83,7 +82,7 @@ impl Checked {
 
     /// Whether a side has labels.
     pub fn has_labels(&self, side: Side) -> bool {
-        side == Side::Train || !self.declaration.lacks_test_labels
+        side == Side::Train || (side == Side::Test && !self.declaration.lacks_test_labels)
     }
 
     /// The options that it has no use for, each with the option that makes it so.
@@ -124,6 +123,10 @@ impl Checked {
     }
 }
 
-fn called(side: Side) -> &'static str {
-    if side == Side::Train { "training" } else { "test" }
+pub(crate) fn called(side: Side) -> &'static str {
+    match side {
+        Side::Train => "training",
+        Side::Test => "test",
+        Side::Reference => "reference",
+    }
 }

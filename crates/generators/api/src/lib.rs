@@ -59,6 +59,12 @@ pub enum Side {
     Train,
     /// The rows that it is asked about.
     Test,
+    /// Unlabelled rows like the test rows, on which a projection may be built. See [`Sizes::with_reference_rows`].
+    Reference,
+}
+
+impl Side {
+    const ALL: [Side; 3] = [Side::Train, Side::Test, Side::Reference];
 }
 
 /// The sizes of a generator's problems.
@@ -66,18 +72,29 @@ pub enum Side {
 pub struct Sizes {
     train_rows: usize,
     test_rows: usize,
+    reference_rows: usize,
     features: usize,
 }
 
 impl Sizes {
     /// Of n training rows, m test rows and d features.
     pub fn new(train_rows: usize, test_rows: usize, features: usize) -> Sizes {
-        Sizes { train_rows, test_rows, features }
+        Sizes { train_rows, test_rows, reference_rows: 0, features }
+    }
+
+    /// With this many reference rows. Only a generator that has some is asked for [`Side::Reference`].
+    #[must_use]
+    pub fn with_reference_rows(self, reference_rows: usize) -> Sizes {
+        Sizes { reference_rows, ..self }
     }
 
     /// The number of rows on one side.
     pub fn rows(&self, side: Side) -> usize {
-        if side == Side::Train { self.train_rows } else { self.test_rows }
+        match side {
+            Side::Train => self.train_rows,
+            Side::Test => self.test_rows,
+            Side::Reference => self.reference_rows,
+        }
     }
 
     /// The number of features, d.
@@ -88,7 +105,8 @@ impl Sizes {
 
 /// A way to make regression problems.
 pub trait Generator: Send + Sync {
-    /// The sizes, each at least 1. It is asked before any work, so refuse bad options here, with [`Error::option`].
+    /// The sizes, with n, m and d at least 1. It is asked before any work, so refuse bad options here, with
+    /// [`Error::option`].
     fn sizes(&self) -> Result<Sizes>;
 
     /// One side's finite inputs, rows × d.

@@ -21,18 +21,24 @@ static CALLS: AtomicUsize = AtomicUsize::new(0);
 
 impl Generator for Broken {
     fn sizes(&self) -> Result<Sizes> {
-        Ok(Sizes::new(4, 4, if self.fault == "no features" { 0 } else { 3 }))
+        Ok(Sizes::new(4, 4, if self.fault == "no features" { 0 } else { 3 }).with_reference_rows(4))
     }
 
     fn inputs(&self, side: Side, draws: &Draws) -> Result<Mat<f64>> {
         let is_test = side == Side::Test && self.fault != "one stream";
-        let mut random = draws.stream(if is_test { "test rows" } else { "training rows" });
+        let mut random = draws.stream(match side {
+            Side::Reference if self.fault == "test rows again" => "test rows",
+            Side::Reference => "reference rows",
+            _ if is_test => "test rows",
+            _ => "training rows",
+        });
         let stretch = if is_test || self.fault == "stale inputs" { self.stretch } else { 1.0 };
         let mut rows = Mat::from_fn(4, 3, |_, _| stretch * random.uniform());
         match self.fault.as_str() {
             "error" => return Err(Error::new("no rows today")),
             "panic" => panic!("no rows today"),
             "few rows" => rows.truncate(2, 3),
+            "few reference rows" if side == Side::Reference => rows.truncate(2, 3),
             "infinite input" => rows[(1, 1)] = f64::INFINITY,
             "state" => rows[(1, 1)] = CALLS.fetch_add(1, Ordering::Relaxed) as f64,
             _ => {}
@@ -63,10 +69,10 @@ fn each_fault_fails_its_own_check() {
     conformance::check(&Broken::default()).unwrap();
     for (check, faults) in [
         ("runs", &["error", "panic", "no features"][..]),
-        ("shape", &["few rows", "few labels"]),
+        ("shape", &["few rows", "few reference rows", "few labels"]),
         ("finite", &["infinite input", "NaN label"]),
         ("same-seed", &["state"]),
-        ("fresh-rows", &["one stream"]),
+        ("fresh-rows", &["one stream", "test rows again"]),
         ("sharing", &["stale inputs", "stale labels", "misspelt"]),
     ] {
         for &fault in faults {

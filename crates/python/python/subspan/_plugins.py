@@ -73,17 +73,18 @@ class Plugin:
             return (None, f"it returned the shape {basis.shape}, where d×k is {view.shape[2]}×{k}"), False
         return basis, _state(rng) != before
 
-    def problem(self, seed: list[int], options: str) -> tuple[Array, Array, Array, Array | None] | Refusal:
+    def problem(self, seed: list[int], options: str) -> tuple[Array, Array, Array, Array | None, Array] | Refusal:
         returned = self.function(np.random.default_rng(seed), **json.loads(options))
-        if not isinstance(returned, tuple | list) or len(returned) not in (3, 4):
-            return None, "it must return X, y, X_test, and y_test or None"
-        X, y, X_test, y_test = (*returned, None)[:4]
+        if not isinstance(returned, tuple | list) or len(returned) not in (3, 4, 5):
+            return None, "it must return X, y, X_test, and y_test or None, and may add X_reference"
+        X, y, X_test, y_test, X_reference = (*returned, None, None)[:5]
         try:
             labels = None if y_test is None else _part(y_test, "y_test", 1)
             X, y, X_test = _part(X, "X", 2), _part(y, "y", 1), _part(X_test, "X_test", 2)
+            reference = X[:0] if X_reference is None else _part(X_reference, "X_reference", 2)
         except InputError as error:
             return None, str(error)
-        return X, y, X_test, labels
+        return X, y, X_test, labels, reference
 
 
 def _state(rng: np.random.Generator) -> object:
@@ -144,7 +145,8 @@ def projection(
 def generator(name: str, *, random: bool = True) -> Callable[[Function], Function]:
     """Registers `function(rng, *, options…)`, which returns X, y, X_test, and y_test or None, as a kind of data.
 
-    The sizes must follow from the options alone. With `random=False`, every trial keeps the first one's problem.
+    A fifth value, X_reference, gives reference rows: unlabelled rows like the test rows. The sizes must follow from the
+    options alone. With `random=False`, every trial keeps the first one's problem.
     """
     _check_name(name, "generator")
 
