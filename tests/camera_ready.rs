@@ -100,3 +100,44 @@ fn a_yardstick_is_marked_and_never_in_bold() {
     assert!((cells[2].starts_with("**") || cells[3].starts_with("**")) && !cells[4].contains('*'), "{markdown}");
     assert_mentions(&markdown, &[r"optimal\* |", r"\* marks a yardstick"]);
 }
+
+#[test]
+fn a_projection_has_its_own_style_which_plot_can_change() {
+    let sandbox = Sandbox::new();
+    let study = |style: &str| {
+        let figure = "figure = [{ name = 'own', x = 'k', legend = 'none' }]";
+        format!("k = [1, 2, 3]\ndata.kind = 'shifted'\n{figure}\n[[projection]]\nkind = 'pca'\n{style}")
+    };
+    let looks = || {
+        let svg = sandbox.read("out/own.svg");
+        (["#0072B2", "#123ABC"].map(|colour| svg.contains(colour)), svg.contains("<circle"), svg.contains("dasharray"))
+    };
+    let plain = sandbox.run(&study(""), &[]);
+    assert_eq!(looks(), ([true, false], true, false));
+    let styled = sandbox.run(&study("marker = 'star'\nline = 'dotted'"), &["--set", "projection.pca.color=#123abc"]);
+    assert_eq!((looks(), styled.means()), (([false, true], false, true), plain.means()));
+    sandbox.does("plot out");
+    assert_eq!(looks(), ([false, true], false, true));
+
+    sandbox.write("other.toml", study("line = 'dashed'"));
+    assert!(!sandbox.does("plot out other.toml").stderr.contains("differs"));
+    assert_eq!(looks(), ([true, false], true, true));
+    for (style, words) in [("color = 'rde'", "#0072B2"), ("marker = 'cirlce'", "did you mean"), ("line = 3", "line")] {
+        sandbox.write("bad.toml", study(style));
+        sandbox.will_not("check bad.toml", &["bad.toml, line 6", words]);
+        sandbox.will_not("plot out bad.toml", &["bad.toml, line 6", words]);
+    }
+}
+
+#[test]
+fn one_projections_option_splits_only_the_series_that_it_changes() {
+    let sandbox = Sandbox::new();
+    let study = "k = [1, 2]\ntrials = 5\nbaseline = 'gaussian'\ndata.kind = 'shifted'\n\
+        projection = [{ kind = 'pca' }, { kind = 'gaussian' }]\nsweep = { 'projection.gaussian.scale' = ['raw', 'jl'] }";
+    let figure = |y| {
+        format!("\n[[figure]]\nname = '{y}'\nx = 'k'\ny = '{y}'\nseries = ['projection', 'projection.gaussian.scale']")
+    };
+    sandbox.run(&format!("{study}{}{}", figure("kl"), figure("kl_gain")), &[]);
+    let counts = |name| ["\npca", "\ngaussian"].map(|label| sandbox.read(name).matches(label).count());
+    assert_eq!((counts("out/kl.svg"), counts("out/kl_gain.svg")), ([1, 2], [2, 2]));
+}

@@ -25,7 +25,9 @@ pub use activity::Activity;
 pub use blocks::{Assembly, Job, TrialBlock};
 pub use compare::{USUAL_TOLERANCE, comparison_threads, usual_projections};
 pub use execute::{Execution, Journal, Observer};
-pub use experiment::{DataSpec, Experiment, MeanOption, ModelSettings, ProjectionSpec, Range, Values, ZIP, scalar};
+pub use experiment::{
+    DataSpec, Experiment, MeanOption, ModelSettings, ProjectionSpec, Range, Values, ZIP, read_style, scalar,
+};
 pub use faults::{plugin_error, projection_error};
 pub use model::{Effect, Model, Predictions, check_replaces_only, interval_sds};
 pub use options::{OptionInfo, OptionList, explain, join, unknown};

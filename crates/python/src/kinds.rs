@@ -96,7 +96,8 @@ impl Kinds {
         let spec = resolved(table(spec)?.try_into().map_err(unfit)?, &self.registry)?;
         let entry = self.registry.projections.find(&spec.kind);
         let entry = entry.ok_or_else(|| Error::data(format!("unknown kind {}", spec.kind)))?;
-        let configured = entry.configure(spec.options.clone()).map_err(|error| refused(&spec.kind, &error))?;
+        let configured =
+            entry.configure(spec.options_and_style(&entry.schema).0).map_err(|error| refused(&spec.kind, &error))?;
         Ok((spec, configured))
     }
 }

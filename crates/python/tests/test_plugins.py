@@ -94,6 +94,20 @@ def test_a_generators_fifth_value_is_its_reference_rows():
         subspan.run(study | {"data": {"kind": with_reference, "columns": 3}})
 
 
+def test_a_function_has_a_colour_of_its_own_and_may_have_an_option_named_line():
+    @subspan.projection("one-axis")
+    def one_axis(view, k, rng, *, line: int = 0):
+        return np.eye(view.features(), k, -line)
+
+    # PCA takes the first axis of this design, and only the last axis is shifted.
+    own = {"kind": one_axis, "line": 3, "marker": "star"}
+    study = {"k": [1], "data": {"kind": "identity-delta", "d": 4, "delta": 5}, "projection": ["pca", own]}
+    results = subspan.run(study | {"figure": [{"name": "own", "x": "k"}]}, out="out")
+    assert results.value("one-axis", "kl_cov") < results.value("pca", "kl_cov")
+    assert "#8833EE" in results.figures()["own"]
+    assert "differs" not in subspan_command("plot", "out").stderr
+
+
 def test_numpys_pca_scores_as_the_built_in_one():
     @subspan.projection("by-svd", reads=["train_inputs", "rows"], nested=True)
     def by_svd(view, k, rng):

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Metric;
+use crate::{Metric, Style};
 
 /// One value of a swept key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -93,6 +93,9 @@ pub struct ProjectionInfo {
     pub label: String,
     /// Its name in figures: any text.
     pub legend: String,
+    /// What the experiment says of its looks.
+    #[serde(default, skip_serializing_if = "Style::is_unset")]
+    pub style: Style,
     /// Its registered kind.
     pub kind: String,
     /// What it read.

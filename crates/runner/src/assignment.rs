@@ -82,12 +82,11 @@ impl Document {
             ["model"] => OptionList::of::<ModelSettings>(),
             ["data"] => registry.data_options(self.table.get("data")?.get("kind")?.as_str()?)?,
             ["figure", _] | ["figure", _, "panel", _] => OptionList::of::<Figure>(),
-            ["projection", _] if OptionList::of::<ProjectionSpec>().find(key).is_some() => {
-                OptionList::of::<ProjectionSpec>()
-            }
             ["projection", label] => {
-                let kind = self.items("projection").find(|item| name_of(item) == label)?.get("kind")?.as_str()?;
-                OptionList::new(&registry.projections.find(kind)?.schema)
+                let item = self.items("projection").find(|item| name_of(item) == label);
+                let entry = item.and_then(|item| registry.projections.find(item.get("kind")?.as_str()?));
+                let own = entry.map(|entry| OptionList::new(&entry.schema)).filter(|own| own.find(key).is_some());
+                own.unwrap_or_else(OptionList::of::<ProjectionSpec>)
             }
             _ => return None,
         };

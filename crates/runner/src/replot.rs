@@ -1,8 +1,9 @@
 //! What `plot` takes from a file, and what it cannot take without a new run.
 
 use serde::Deserialize;
-use subspan_engine::{Registry, Values, ZIP, scalar};
-use subspan_results::{Outline, Results, parse_table};
+use subspan_engine::{Registry, Values, ZIP, read_style, scalar};
+use subspan_message::Result;
+use subspan_results::{Results, Style, parse_table};
 use toml::{Table, Value};
 
 use crate::Document;
@@ -17,21 +18,35 @@ fn is_same(a: &Value, b: &Value) -> bool {
     }
 }
 
+/// Whether a projection's key changes only how it is drawn.
+fn is_looks(key: &str) -> bool {
+    key == "legend" || Style::KEYS.contains(&key)
+}
+
 fn projections(experiment: &Table) -> impl Iterator<Item = &Value> {
     experiment.get("projection").and_then(Value::as_array).into_iter().flatten()
 }
 
 impl Document {
-    /// Gives an outline this document's title, and its legends for the projections of the same labels.
-    pub fn recaption(&self, outline: &mut Outline) {
+    /// Gives results this document's title, and its legends and styles for the projections of the same labels.
+    pub fn recaption(&self, results: &mut Results) -> Result<()> {
+        let (run, outline) = (parse_table(&results.experiment).unwrap_or_default(), &mut results.outline);
         let text = |value: &Value| value.as_str().map(String::from);
         outline.title = self.table.get("title").and_then(text).unwrap_or(outline.title.clone());
-        for table in projections(&self.table) {
-            let own = outline.projections.iter_mut().find(|projection| projection.label == name_of(table));
-            if let (Some(projection), Some(legend)) = (own, table.get("legend").and_then(text)) {
-                projection.legend = legend;
+        for (index, table) in projections(&self.table).enumerate() {
+            let Some(own) = outline.projections.iter_mut().find(|own| own.label == name_of(table)) else { continue };
+            own.legend = table.get("legend").and_then(text).unwrap_or(own.legend.clone());
+            // A key that the run had, but not in its style, is an option of the projection.
+            let ran = projections(&run).find(|ran| name_of(ran) == own.label);
+            let mut style = Table::try_from(own.style).unwrap_or_default();
+            for key in Style::KEYS {
+                if style.remove(key).is_some() || ran.is_none_or(|ran| ran.get(key).is_none()) {
+                    style.extend(table.get(key).map(|value| (key.to_owned(), value.clone())));
+                }
             }
+            own.style = read_style(index, style).map_err(|error| self.locate(error))?;
         }
+        Ok(())
     }
 
     /// The keys that decide numbers, and that this document sets otherwise than the run of `results` did.
@@ -63,7 +78,8 @@ impl Document {
         for (name, own, ran) in tables.into_iter().chain(labelled) {
             for (option, value) in own.and_then(Value::as_table).into_iter().flatten() {
                 let key = format!("{name}.{option}");
-                let is_unused = option == "legend" || own_sweep.is_some_and(|sweep| sweep.contains_key(&key));
+                let is_unused =
+                    (name != "data" && is_looks(option)) || own_sweep.is_some_and(|sweep| sweep.contains_key(&key));
                 if !is_unused && differs(value, ran.and_then(|ran| ran.get(option)).or(swept(&key))) {
                     keys.push(key);
                 }
@@ -116,9 +132,12 @@ impl Document {
             }
             for (option, value) in lacking(Some(ran), own) {
                 let mut others = lacking(Some(ran), None);
-                others.retain(|key, _| key != option && !["kind", "label", "legend", "stream"].contains(&key));
+                others.retain(|key, _| {
+                    key != option && !["kind", "label", "stream"].contains(&key) && (name == "data" || !is_looks(key))
+                });
                 let is_changed = match option.as_str() {
-                    "kind" | "label" | "legend" => false,
+                    "kind" | "label" => false,
+                    _ if name != "data" && is_looks(&option) => false,
                     "stream" => value.as_str() != Some(kind),
                     _ => registry
                         .filled(name == "data", kind, others)

@@ -44,7 +44,7 @@ pub fn plot(dir: &Path, file: Option<&Path>, registry: &Registry) -> Result<()> 
             source.display()
         ));
     }
-    document.recaption(&mut results.outline);
+    document.recaption(&mut results)?;
     let figures = match (document.figures(&results.outline)?, file) {
         (Some(figures), _) => figures,
         (None, Some(file)) if !document.is_experiment() => {

@@ -138,7 +138,9 @@ impl Experiment {
             figure: None,
             ..self.clone()
         };
-        bare.projection.iter_mut().for_each(|projection| projection.legend = None);
+        for own in &mut bare.projection {
+            (own.legend, own.color, own.marker, own.line) = (None, None, None, None);
+        }
         bare
     }
 
@@ -219,6 +221,15 @@ pub struct ProjectionSpec {
     pub label: Option<String>,
     /// Its name in figures: any text. The default is the label.
     pub legend: Option<String>,
+    /// Its colour in figures: a code such as "#0072B2", or a name such as "red".
+    #[schemars(with = "Option<String>")]
+    pub color: Option<toml::Value>,
+    /// Its marker in figures.
+    #[schemars(with = "Option<subspan_results::MarkerShape>")]
+    pub marker: Option<toml::Value>,
+    /// Its line in figures.
+    #[schemars(with = "Option<subspan_results::Dashes>")]
+    pub line: Option<toml::Value>,
     /// Projections with the same stream share their random numbers. The default is the kind.
     pub stream: Option<String>,
     /// The kind's own options.
@@ -242,6 +253,15 @@ impl ProjectionSpec {
         }
     }
 
+    /// Its options and its style. A kind whose `schema` has an option such as `line` keeps that key for itself.
+    pub fn options_and_style(&self, schema: &schemars::Schema) -> (Table, Table) {
+        let given = subspan_results::Style::KEYS.into_iter().zip([&self.color, &self.marker, &self.line]);
+        let (own, style): (Table, Table) = given
+            .filter_map(|(key, value)| Some((key.to_owned(), value.clone()?)))
+            .partition(|(key, _)| schema.pointer(&format!("/properties/{key}")).is_some());
+        (self.options.clone().into_iter().chain(own).collect(), style)
+    }
+
     /// Its name in the results.
     pub fn label(&self) -> &str {
         self.label.as_ref().unwrap_or(&self.kind)
@@ -251,4 +271,10 @@ impl ProjectionSpec {
     pub fn stream(&self) -> &str {
         self.stream.as_ref().unwrap_or(&self.kind)
     }
+}
+
+/// The style that the table of the `index`th projection gives.
+pub fn read_style(index: usize, table: Table) -> Result<subspan_results::Style> {
+    subspan_projection::host::read_options(table)
+        .map_err(|error| Error::setting(&format!("projection.{index}.{}", error.key), crate::explain(&error)))
 }

@@ -5,12 +5,12 @@ use subspan_generators::load_matrices;
 use subspan_message::{Notices, key, listed, text};
 use subspan_projection::host::{self, Entry, Fault, Read, Stream};
 use subspan_projection::{Declaration, Projection, Shape};
-use subspan_results::{FULL_LABEL, Metric, PAPER_LABEL, ProjectionInfo, Saw};
+use subspan_results::{FULL_LABEL, Metric, PAPER_LABEL, ProjectionInfo, Saw, Style};
 use toml::Table;
 
 use super::findings::Findings;
 use super::sweep::{Section, Variant};
-use crate::experiment::ProjectionSpec;
+use crate::experiment::{ProjectionSpec, read_style};
 use crate::faults::projection_error;
 use crate::options::{OptionList, unknown};
 use crate::{Error, Registry, Result};
@@ -19,6 +19,8 @@ use crate::{Error, Registry, Result};
 pub(crate) struct Named<'a> {
     pub info: ProjectionInfo,
     pub stream: String,
+    /// As it was written.
+    style: Table,
     entry: &'a Entry,
 }
 
@@ -78,11 +80,18 @@ pub(crate) fn name<'a>(
                 format!("the label \"{label}\" is repeated; give each projection its own `label`"),
             ));
         }
-        let (options, kind) = (spec.options.clone(), OptionList::new(&entry.schema));
+        let ((options, style), kind) = (spec.options_and_style(&entry.schema), OptionList::new(&entry.schema));
         let section = Section { key, name: format!("projection.{label}"), options, kind };
         let legend = spec.legend.clone().unwrap_or(label.clone());
-        let info = ProjectionInfo { label, legend, kind: spec.kind.clone(), saw: Saw::default(), largest_k: None };
-        all.push((Named { info, stream: spec.stream().to_owned(), entry }, section));
+        let info = ProjectionInfo {
+            label,
+            legend,
+            style: read_style(index, style.clone())?,
+            kind: spec.kind.clone(),
+            saw: Saw::default(),
+            largest_k: None,
+        };
+        all.push((Named { info, stream: spec.stream().to_owned(), style, entry }, section));
     }
     Ok(all)
 }
@@ -134,7 +143,17 @@ impl Named<'_> {
     /// Its table in `experiment.toml`.
     pub fn written_out(&self, options: Table) -> ProjectionSpec {
         let ProjectionInfo { kind, label, legend, .. } = self.info.clone();
-        ProjectionSpec { kind, label: Some(label), legend: Some(legend), stream: Some(self.stream.clone()), options }
+        let [color, marker, line] = Style::KEYS.map(|key| self.style.get(key).cloned());
+        ProjectionSpec {
+            kind,
+            label: Some(label),
+            legend: Some(legend),
+            color,
+            marker,
+            line,
+            stream: Some(self.stream.clone()),
+            options,
+        }
     }
 }
 

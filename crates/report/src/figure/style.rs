@@ -1,6 +1,6 @@
 //! Which colour, dash, marker and name each series gets.
 
-use subspan_results::{Curve, Key, Layout, Metric, Outline, Plot, Subject};
+use subspan_results::{Color, Curve, Key, Layout, Metric, Outline, Plot, Subject};
 
 use super::axis::Scale;
 use super::marks::{Hatch, MARKER_SHAPES, Marker};
@@ -16,6 +16,10 @@ const PALETTE: [u32; 12] = [
     0x0072B2, 0xD55E00, 0x009E73, 0xCC79A7, 0xE69F00, 0x56B4E9, 0x332288, 0x999933, 0x882255, 0x117733, 0x44AA99,
     0x663333,
 ];
+
+/// For the kinds and the other methods that users add: far from every colour above, and from the greys of the floor
+/// and the full model.
+const USERS_COLOURS: [u32; 3] = [0x8833EE, 0xDD1177, 0x66CC00];
 
 const DASHES: [&[f64]; 6] =
     [&[], &[1.8, 0.7], &[0.4, 0.55], &[2.0, 0.55, 0.4, 0.55], &[0.9, 0.55], &[1.6, 0.45, 0.35, 0.45, 0.35, 0.45]];
@@ -90,6 +94,8 @@ const PLAIN: Variant = (None, Vec::new());
 pub(super) struct Styles {
     /// Each projection's place in the palette, and then each other method's.
     places: Vec<usize>,
+    /// The marker of each of those, which has its colour.
+    markers: Vec<Marker>,
     variants: Vec<Variant>,
     closed_forms: Vec<Variant>,
     /// Every series that has a variant and its projection's colour.
@@ -99,7 +105,8 @@ pub(super) struct Styles {
 impl Styles {
     pub fn new(outline: &Outline, layout: &Layout) -> Styles {
         let (variants, closed_forms, hatched) = Default::default();
-        let mut styles = Styles { places: palette_places(outline), variants, closed_forms, hatched };
+        let places = palette_places(outline);
+        let mut styles = Styles { markers: markers(outline, &places), places, variants, closed_forms, hatched };
         let plots = layout.plots.iter().filter(|plot| !plot.kind.is_map());
         let curves = plots.flat_map(|plot| plot.curves.iter().map(move |curve| (plot, curve, variant(plot, curve))));
         let has_own_colour = |plot: &Plot, curve: &Curve| {
@@ -129,8 +136,7 @@ impl Styles {
 
     /// A projection's own colour and marker.
     pub fn marker(&self, projection: usize) -> Marker {
-        let place = self.places[projection];
-        Marker::nth(place + place / 24, Colour(PALETTE[place % PALETTE.len()]))
+        self.markers[projection]
     }
 
     pub fn of(&self, outline: &Outline, plot: &Plot, curve: &Curve) -> Style {
@@ -161,6 +167,8 @@ impl Styles {
                     Some(_) if projection_count(plot) == 1 => (dash, Marker::nth(own.shape + nth, own.colour)),
                     Some(_) => (dash, Marker { is_open: own.is_open != (nth / DASHES.len() % 2 == 1), ..own }),
                 };
+                let chosen = outline.projections[index].style.line.filter(|_| variant == PLAIN);
+                let dash = chosen.map_or(dash, |line| DASHES[line as usize]);
                 (Stroke { colour: own.colour, width: 0.35, dash }, Some(marker), hatch.unwrap_or(place))
             }
             Subject::Other(index) => {
@@ -224,4 +232,23 @@ fn palette_places(outline: &Outline) -> Vec<usize> {
         .chain(outline.others.iter().map(|_| None))
         .map(|place| place.or_else(|| free.next()).unwrap_or(0))
         .collect()
+}
+
+/// What the experiment chose, or else what goes with the place.
+fn markers(outline: &Outline, places: &[usize]) -> Vec<Marker> {
+    let is_chosen = |&code: &u32| outline.projections.iter().any(|info| info.style.color == Some(Color(code)));
+    let mut spare = USERS_COLOURS.into_iter().filter(|code| !is_chosen(code));
+    let mut markers = Vec::from_iter(
+        places.iter().map(|place| Marker::nth(place + place / 24, Colour(PALETTE[place % PALETTE.len()]))),
+    );
+    for (marker, info) in markers.iter_mut().zip(&outline.projections) {
+        let chosen = info.style.color.map(|Color(code)| code);
+        let code = chosen.or_else(|| if KINDS.contains(&info.kind.as_str()) { None } else { spare.next() });
+        let colour = code.map_or(marker.colour, Colour);
+        *marker = info.style.marker.map_or(Marker { colour, ..*marker }, |shape| Marker::nth(shape as usize, colour));
+    }
+    for (marker, code) in markers[outline.projections.len()..].iter_mut().zip(spare) {
+        marker.colour = Colour(code);
+    }
+    markers
 }

@@ -13,6 +13,7 @@ pub fn outline(axes: Vec<Axis>, ks: &[usize], kinds: &[&str], metrics: &[Metric]
         legend: kind.into(),
         kind: kind.into(),
         largest_k: None,
+        style: Default::default(),
         saw: Saw {
             train_inputs: kind != "gaussian",
             labels: kind == "pls",

@@ -97,14 +97,18 @@ pub(super) fn curves(outline: &Outline, selection: &Selection, metrics: &[Metric
     for (source, metric) in pairs {
         let varies = |key: &Key| match *key {
             Key::K => source.has_k(),
-            // A projection's options change neither the problem nor the full model.
-            key => {
-                let is_projections = |own: Key| own.name(outline).starts_with("projection.");
-                matches!(source, Subject::Projection(_)) || !key.members(outline).all(is_projections)
-            }
+            key => key.members(outline).any(|own| changes(outline, own, source, metric)),
         };
         let keys: Vec<Key> = keys.iter().copied().filter(varies).collect();
         curves.extend(combinations(outline, selection, &keys).into_iter().map(|at| Curve { source, metric, at }));
     }
     curves
+}
+
+/// Whether a swept key can change a series. A projection's option changes its own, and those measured against it.
+fn changes(outline: &Outline, key: Key, source: Subject, metric: Metric) -> bool {
+    let option = key.name(outline).strip_prefix("projection.").and_then(|rest| rest.split_once('.'));
+    let Some((label, _)) = option else { return true };
+    let is_against_it = matches!(metric, Metric::KlGain | Metric::KlWin) && outline.baseline.as_deref() == Some(label);
+    matches!(source, Subject::Projection(_)) && (source.label(outline) == label || is_against_it)
 }

@@ -16,6 +16,7 @@ pub fn outline(axes: Vec<Axis>, ks: &[usize], labels: &[&str], metrics: &[Metric
         legend: label.into(),
         kind: label.into(),
         largest_k: None,
+        style: Default::default(),
         saw: Saw::default(),
     };
     Outline {
