@@ -141,3 +141,28 @@ fn one_projections_option_splits_only_the_series_that_it_changes() {
     let counts = |name| ["\npca", "\ngaussian"].map(|label| sandbox.read(name).matches(label).count());
     assert_eq!((counts("out/kl.svg"), counts("out/kl_gain.svg")), ([1, 2], [2, 2]));
 }
+
+#[test]
+fn several_metrics_get_a_column_each_and_a_wide_table_shrinks() {
+    let sandbox = Sandbox::new();
+    let stored = sandbox.run(TEXT, &[]).at("data.delta", 0).at("k", 1);
+    let several = "table out --metric kl,coverage --where data.delta=0 --where k=1,2";
+    let csv = sandbox.prints(&format!("{several} --format csv")).at("k", 1);
+    let labels = Vec::from_iter(csv.0.iter().map(|line| line.text("projection")));
+    assert_eq!(labels, ["pca", "gaussian", "full", "floor"]);
+    for metric in ["kl", "coverage"] {
+        let (own, row) = (&csv.0[1], stored.one("gaussian", metric));
+        assert_eq!((own.number(metric), own.number(&format!("{metric}_se"))), (row.mean(), row.se()));
+    }
+    let latex = sandbox.does(several).stdout;
+    let lines = [
+        r"{llrr}",
+        r"k & Method & kl & coverage \\",
+        r"& \textbf{0.1082} &",
+        "& Floor & 0.1082 & -- \\\\\n\\midrule\n2 & ",
+    ];
+    assert_mentions(&latex, &lines);
+    assert_mentions(&latex, &["graphicx", r"\resizebox{\ifdim\width>\linewidth"]);
+    assert!(!sandbox.does("table out --metric kl_floor").stdout.contains("resizebox"));
+    sandbox.will_not("table out --metric kl,rmse", &["--metric rmse", "not measured"]);
+}

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use subspan_engine::{explain, unknown};
 use subspan_message::{Error, Voice};
-use subspan_report::{answer_text, summary, verdict_tables, verdict_warnings};
+use subspan_projection::host::{OptionsError, read_options};
+use subspan_report::{Format, answer_text, summary, verdict_tables, verdict_warnings};
 
 use crate::calls::Call;
 use crate::errors::{raise, raise_in};
-use crate::kinds::Kinds;
+use crate::kinds::{Kinds, table};
 
 #[pyclass(frozen, module = "subspan._native")]
 pub struct Results {
@@ -49,6 +51,30 @@ impl Results {
     /// Each figure's name and SVG.
     fn figures(&self, py: Python<'_>, call: &Call) -> PyResult<Vec<(String, String)>> {
         call.run(py, |_| subspan_report::draw_svg(&self.inner, &self.inner.figures()?))
+    }
+
+    /// The files of the figure with the JSON `keys`, and its notices.
+    fn figure(&self, py: Python<'_>, call: &Call, keys: &str) -> PyResult<([Vec<u8>; 3], Vec<String>)> {
+        let malformed = |error: OptionsError| Error::setting(&error.key, format!("{}: {}", error.key, explain(&error)));
+        call.run(py, |_| subspan_report::draw_one(&self.inner, read_options(table(keys)?).map_err(malformed)?))
+    }
+
+    /// Its text, and its warnings.
+    fn table(
+        &self,
+        metrics: Vec<String>,
+        filters: Vec<String>,
+        format: &str,
+        has_math: bool,
+    ) -> PyResult<(String, Vec<String>)> {
+        let format = match format {
+            "latex" => Format::Latex { has_math },
+            "markdown" => Format::Markdown,
+            "csv" => Format::Csv,
+            _ => return Err(raise(Error::setting("format", unknown("format", format, ["latex", "markdown", "csv"])))),
+        };
+        let table = subspan_report::table(&self.inner, &metrics, &filters, format).map_err(raise)?;
+        Ok((table.text, table.warnings))
     }
 
     fn rows(&self) -> Vec<Row<'_>> {

@@ -67,6 +67,13 @@ pub fn save(dir: &Path, results: &Results, inputs: &[PathBuf]) -> Result<Vec<Str
     write_folder(dir, results, &files).map(|()| notices)
 }
 
+/// One figure as its SVG, its PNG and its PDF, and what it leaves out or shortens.
+pub fn draw_one(results: &Results, figure: Figure) -> Result<([Vec<u8>; 3], Vec<String>), Error> {
+    let figure::Picture { name, svg, notices } = compose(results, &[figure])?.remove(0);
+    let (png, pdf) = canvas::export(&svg).map_err(failure(&name))?;
+    Ok(([svg.into_bytes(), png, pdf], notices))
+}
+
 /// Each figure's name and SVG, without its other formats.
 pub fn draw_svg(results: &Results, figures: &[Figure]) -> Result<Vec<(String, String)>, Error> {
     Ok(compose(results, figures)?.into_iter().map(|picture| (picture.name, picture.svg)).collect())

@@ -88,9 +88,9 @@ pub enum New {
 pub struct Table {
     /// A results folder
     pub dir: PathBuf,
-    /// The metric in the cells [default: kl, or else the first that was measured]
-    #[arg(long)]
-    pub metric: Option<String>,
+    /// The metric in the cells, or several, such as kl,rmse [default: kl, or else the first that was measured]
+    #[arg(long, value_delimiter = ',')]
+    pub metric: Vec<String>,
     /// The values to keep of k, projection or a swept key, such as k=2,5; repeat it for more keys
     #[arg(long, value_name = "KEY=VALUE")]
     pub r#where: Vec<String>,

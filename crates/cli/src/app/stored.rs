@@ -27,7 +27,7 @@ pub fn table(args: &args::Table) -> Result<()> {
         TableFormat::Markdown => Format::Markdown,
         TableFormat::Csv => Format::Csv,
     };
-    let table = subspan_report::table(&results, args.metric.as_deref(), &args.r#where, format)?;
+    let table = subspan_report::table(&results, &args.metric, &args.r#where, format)?;
     table.warnings.iter().for_each(|warning| warn(warning));
     emit(&table.text)
 }

@@ -11,7 +11,7 @@ from ._experiments import compare, fit, run
 from ._model import Model, load_model
 from ._plugins import check, generator, projection
 from ._regression import Comparison, Regression, Scores
-from ._results import Results, load_results
+from ._results import Figure, Results, load_results
 from ._view import Block, Modes, Shape, Spectrum, View
 
 __version__: str = _native.VERSION
@@ -20,6 +20,7 @@ __all__ = [
     "Block",
     "Comparison",
     "ConformanceError",
+    "Figure",
     "InputError",
     "Model",
     "Modes",

@@ -7,14 +7,15 @@ import math
 import numbers
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
 from . import _native
-from ._arguments import Array, FilePath, file_path
+from ._arguments import Array, FilePath, as_json, file_path, plain
 from ._calls import call
-from ._errors import InputError
+from ._errors import InputError, warn
 
 Where = Mapping[str, Any] | None
 Estimate = tuple[float, float | None, int]
@@ -26,6 +27,32 @@ def _is_same(value: object, wanted: Any) -> bool:
     if isinstance(value, float) and isinstance(wanted, float):
         return math.isclose(value, wanted, rel_tol=1e-12)
     return np.ndim(wanted) == 0 and bool(value == wanted)
+
+
+def _image(name: str, svg: str) -> str:
+    """As an image, so that a figure's ids and styles cannot reach the page or another figure."""
+    return f'<img alt="{html.escape(name)}" src="data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}">'
+
+
+def _several(value: object, name: str) -> list[str]:
+    given = plain(value, name)
+    return [str(item) for item in (given if isinstance(given, list) else [given])]
+
+
+class Figure(str):
+    """A figure's SVG. A notebook shows it as a picture."""
+
+    _files: dict[str, bytes]
+
+    def save(self, file: FilePath) -> None:
+        """Writes it at its true size, as the SVG, PNG or PDF that the name's ending asks for."""
+        path = Path(file_path(file, "file"))
+        if path.suffix.lower() not in self._files:
+            raise InputError(f"file is {str(path)!r}; end it with .svg, .png or .pdf")
+        path.write_bytes(self._files[path.suffix.lower()])
+
+    def _repr_html_(self) -> str:
+        return _image("figure", self)
 
 
 class Results:
@@ -171,6 +198,38 @@ class Results:
         with call() as how:
             return dict(self._native.figures(how))
 
+    def figure(self, **keys: Any) -> Figure:
+        """Draws a figure from the keys of a `[[figure]]`, as in `figure(x="k", y="rmse", y_log=True)`."""
+        with call() as how:
+            files, notices = self._native.figure(how, as_json({"name": "figure", **keys}))
+        warn(notices)
+        figure = Figure(files[0].decode())
+        figure._files = dict(zip((".svg", ".png", ".pdf"), files, strict=True))
+        return figure
+
+    def table(
+        self,
+        metric: str | Sequence[str] = (),
+        where: Where = None,
+        format: Literal["latex", "markdown", "csv"] = "latex",
+        math: bool = False,
+    ) -> str:
+        """The text of a table for a paper, as `subspan table` prints it.
+
+        Args:
+            metric: One metric or several. The default is `kl`.
+            where: The values to keep of "k", "projection" or a swept key, such as `{"k": [2, 5]}`.
+            format: "latex", "markdown" or "csv".
+            math: Whether LaTeX sets what stands between dollar signs in legends as maths.
+        """
+        if not isinstance(where, Mapping | None):
+            raise InputError(f'where is {where!r:.60}; give a dict, such as {{"k": [2, 5]}}')
+        metrics = [name for names in _several(metric, "metric") for name in names.split(",")]
+        filters = [f"{key}={item}" for key, kept in (where or {}).items() for item in _several(kept, "where") or [""]]
+        text, warnings = self._native.table(metrics, filters, str(format), bool(math))
+        warn(warnings)
+        return text
+
     def save(self, folder: FilePath) -> None:
         """Writes the usual results folder, with its figures and its page."""
         with call() as how:
@@ -180,11 +239,7 @@ class Results:
         return "\n".join([self._native.text().rstrip(), *(f"Note: {note}" for note in self.notes)])
 
     def _repr_html_(self) -> str:
-        # As images, so that the figures' ids and styles cannot reach the page or each other.
-        images = [
-            f'<img alt="{html.escape(name)}" src="data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}">'
-            for name, svg in self.figures().items()
-        ]
+        images = [_image(name, svg) for name, svg in self.figures().items()]
         return f"<pre>{html.escape(repr(self))}</pre>\n" + "\n".join(images)
 
 

@@ -1,32 +1,55 @@
 //! A table for booktabs, in which users' text stays text.
 
-use subspan_results::Row;
-
-use super::Contents;
+use super::{Cell, Contents};
 use crate::format::{format_row, printable};
 use crate::math::{ACCENTS, Level, SYMBOLS, Typeset, runs};
+
+/// About as many characters as one column of a two-column page holds at 10 points.
+const COLUMN_CHARS: usize = 45;
+
+/// Scales its argument down if it is wider than the line. Without the package graphicx it does nothing.
+const SHRINK: &str =
+    "\\providecommand{\\resizebox}[3]{#3}%\n\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}";
 
 pub(super) fn write(contents: &Contents<'_>, has_math: bool, warnings: &mut Vec<String>) -> String {
     let text = |text: &String| escape(text, has_math);
     let setting = |cell: &String| if cell.parse::<f64>().is_ok() { number(cell) } else { text(cell) };
     let line = |cells: Vec<String>| format!("{} \\\\\n", cells.join(" & "));
-    let body = contents
-        .lines
-        .iter()
-        .map(|own| line(contents.settings(own).iter().map(setting).chain(own.cells.iter().map(estimate)).collect()));
-    let columns = "l".repeat(contents.keys.0.len()) + &"r".repeat(contents.columns.len());
+    let body = contents.lines.iter().enumerate().map(|(index, own)| {
+        let rule = if index > 0 && own.subject.is_some() && contents.opens(own) { "\\midrule\n" } else { "" };
+        rule.to_owned() + &line(contents.lead(own).iter().map(setting).chain(own.cells.iter().map(estimate)).collect())
+    });
+    let numbers = contents.lines[0].cells.len();
+    let columns = "l".repeat(contents.header().len() - numbers) + &"r".repeat(numbers);
     let table = format!(
         "\\begin{{tabular}}{{{columns}}}\n\\toprule\n{}\\midrule\n{}\\bottomrule\n\\end{{tabular}}\n",
         line(contents.header().iter().map(text).collect()),
         String::from_iter(body),
     );
-    let unknown = contents.header().into_iter().flat_map(|name| Typeset::new(&name, has_math).unknown);
+    let names = contents.subjects.iter().map(|&subject| contents.name(subject));
+    let unknown = names.flat_map(|name| Typeset::new(&name, has_math).unknown);
     warnings.extend(unknown.map(|name| format!("\\{name} is not known, and is shown as typed")));
     if let Some(sign) = table.chars().find(|&sign| sign > '\u{17f}') {
         warnings.push(format!("pdfLaTeX may not know “{sign}”; use LuaLaTeX or XeLaTeX, or another legend"));
     }
     // TeX reads ^^ as the start of any character, even in a comment.
-    format!("% {}. It needs the package booktabs.\n{table}", contents.description().replace('^', " "))
+    let comment = format!("% {}. It needs the package booktabs", contents.description().replace('^', " "));
+    if width(contents) <= COLUMN_CHARS {
+        return format!("{comment}.\n{table}");
+    }
+    format!("{comment}, and graphicx to shrink to its column.\n{SHRINK}{{%\n{}%\n}}\n", table.trim_end())
+}
+
+/// In characters, with three for the space around each column.
+fn width(contents: &Contents<'_>) -> usize {
+    let mut widths = Vec::from_iter(contents.header().iter().map(|name| name.chars().count()));
+    for line in &contents.lines {
+        let numbers = line.cells.iter().map(|cell| cell.map(|(row, _)| format_row(row)).unwrap_or_default());
+        for (width, text) in widths.iter_mut().zip(contents.lead(line).into_iter().chain(numbers)) {
+            *width = text.chars().count().max(*width);
+        }
+    }
+    widths.iter().map(|width| width + 3).sum()
 }
 
 /// Such as `-1.5e-7`, in text that can be made bold.
@@ -38,7 +61,7 @@ fn number(text: &str) -> String {
     }
 }
 
-fn estimate(cell: &Option<(&Row, bool)>) -> String {
+fn estimate(cell: &Cell<'_>) -> String {
     let Some((row, is_best)) = cell else { return "--".to_owned() };
     let text = Vec::from_iter(format_row(row).split(" ± ").map(number)).join(" $\\pm$ ");
     if *is_best { format!("\\textbf{{{text}}}") } else { text }

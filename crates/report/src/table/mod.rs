@@ -1,10 +1,13 @@
-//! Stored results as a table for a paper: a line for each setting, and a column for each projection.
+//! Stored results as a table for a paper.
+//!
+//! One metric gets a line for each setting, and a column for each projection. Several get a column each, and the
+//! projections become lines, so that the table stays narrow.
 
 mod latex;
 
 use std::collections::BTreeSet;
 
-use subspan_message::{Error, ErrorKind, Result};
+use subspan_message::{Error, ErrorKind, Result, Text, by_front, text};
 use subspan_results::{Key, Metric, Outline, Results, Row, Subject, Value, csv_cell, kept_indices, nearest};
 
 use crate::format::{format_row, printable};
@@ -36,23 +39,26 @@ pub struct Table {
     pub warnings: Vec<String>,
 }
 
-/// One setting.
+/// A row of the results, and whether it is the best of its setting and metric.
+type Cell<'a> = Option<(&'a Row, bool)>;
+
 struct Line<'a> {
     case: Case,
-    /// For each column, with whether it is the line's best.
-    cells: Vec<Option<(&'a Row, bool)>>,
+    /// Whose line it is, in a table of several metrics.
+    subject: Option<Subject>,
+    cells: Vec<Cell<'a>>,
 }
 
 struct Contents<'a> {
     outline: &'a Outline,
-    metric: Metric,
-    /// The keys that tell its lines apart, and the others.
+    metrics: Vec<Metric>,
+    /// The keys that tell its settings apart, and the others.
     keys: (Vec<Key>, Vec<Key>),
-    columns: Vec<Subject>,
+    subjects: Vec<Subject>,
     lines: Vec<Line<'a>>,
 }
 
-/// The sign after a column's name, and what it means.
+/// The sign after a method's name, and what it means.
 fn mark(outline: &Outline, source: Subject) -> Option<(&'static str, &'static str)> {
     match source {
         Subject::Projection(index) if outline.projections[index].is_yardstick() => {
@@ -63,8 +69,10 @@ fn mark(outline: &Outline, source: Subject) -> Option<(&'static str, &'static st
     }
 }
 
-fn refusal(problem: String) -> Error {
-    Error::new(ErrorKind::Setting, problem)
+/// What is wrong with one of the table's options.
+fn refusal(option: &str, problem: String) -> Error {
+    let option: Text = by_front(format!("--{option}"), option.to_owned());
+    Error::new(ErrorKind::Setting, "").preceded_by(text!("{} {problem}", option))
 }
 
 fn choices<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
@@ -74,7 +82,7 @@ fn choices<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clone) -> Stri
 
 /// The key and the indices that `KEY=VALUE,VALUE` keeps.
 fn filter(outline: &Outline, written: &str) -> Result<(Key, Vec<usize>)> {
-    let refuse = |problem: &str| refusal(format!("--where {written}: {problem}"));
+    let refuse = |problem: &str| refusal("where", format!("{written}: {problem}"));
     let (name, text) = written.split_once('=').ok_or_else(|| refuse("write KEY=VALUE, such as k=5"))?;
     let keys = Vec::from_iter(Key::named(outline).filter(|&key| key != Key::Metric));
     let unknown = || refuse(&format!("no such key; {}", choices(name, keys.iter().map(|key| key.name(outline)))));
@@ -87,18 +95,20 @@ fn filter(outline: &Outline, written: &str) -> Result<(Key, Vec<usize>)> {
     Ok((key, kept_indices(outline, key, &wanted, "it").map_err(|problem| refuse(&problem))?))
 }
 
-/// A table of one `metric`. Each of the `filters` is `KEY=VALUE`, with one value or several.
-pub fn table(results: &Results, metric: Option<&str>, filters: &[String], format: Format) -> Result<Table> {
+/// A table of the metrics with these `names`, or else of the main one. Each of the `filters` is `KEY=VALUE`, with one
+/// value or several.
+pub fn table(results: &Results, names: &[String], filters: &[String], format: Format) -> Result<Table> {
     let outline = &results.outline;
-    let metric = match metric {
-        None => metrics_by_interest(outline)[0],
-        Some(name) => *outline.metrics.iter().find(|metric| metric.name() == name).ok_or_else(|| {
+    let mut metrics = Vec::from_iter(names.is_empty().then(|| metrics_by_interest(outline)[0]));
+    for name in names.iter().map(|name| name.trim()) {
+        let metric = outline.metrics.iter().find(|metric| metric.name() == name).ok_or_else(|| {
             let known = outline.metrics.iter().map(|metric| metric.name());
-            refusal(format!("--metric {name}: that was not measured; {}", choices(name, known)))
-        })?,
-    };
+            refusal("metric", format!("{name}: that was not measured; {}", choices(name, known)))
+        })?;
+        metrics.extend(Some(*metric).filter(|metric| !metrics.contains(metric)));
+    }
     let filters: Vec<_> = filters.iter().map(|written| filter(outline, written)).collect::<Result<_>>()?;
-    let contents = Contents::new(results, metric, &filters)?;
+    let contents = Contents::new(results, metrics, &filters)?;
     let has_failed = |line: &&Line<'_>| results.failures.iter().any(|failed| failed.point == line.case.0);
     let failed = contents.lines.iter().filter(has_failed).count();
     let mut warnings =
@@ -112,17 +122,24 @@ pub fn table(results: &Results, metric: Option<&str>, filters: &[String], format
 }
 
 impl<'a> Contents<'a> {
-    fn new(results: &'a Results, metric: Metric, filters: &[(Key, Vec<usize>)]) -> Result<Contents<'a>> {
+    fn new(results: &'a Results, metrics: Vec<Metric>, filters: &[(Key, Vec<usize>)]) -> Result<Contents<'a>> {
         let outline = &results.outline;
         let (of_settings, of_projections): (Vec<_>, Vec<_>) = filters.iter().partition(|(key, _)| key.is_setting());
         let mut projections: Vec<usize> = of_projections.iter().flat_map(|(_, kept)| kept).copied().collect();
         if of_projections.is_empty() {
             projections.extend(0..Key::Projection.count(outline));
         }
-        let mut columns = Vec::from_iter(projections.into_iter().filter_map(|own| Subject::of(outline, own, metric)));
-        columns.dedup();
-        if of_projections.is_empty() && metric == Metric::Kl && outline.metrics.contains(&Metric::KlFloor) {
-            columns.push(Subject::Floor);
+        let subjects_of = |&metric: &Metric| {
+            let mut own = Vec::from_iter(projections.iter().filter_map(|&own| Subject::of(outline, own, metric)));
+            own.dedup();
+            let has_floor = metric == Metric::Kl && outline.metrics.contains(&Metric::KlFloor);
+            own.extend((has_floor && of_projections.is_empty()).then_some(Subject::Floor));
+            own
+        };
+        let by_metric: Vec<Vec<Subject>> = metrics.iter().map(subjects_of).collect();
+        let mut subjects = by_metric.concat();
+        if metrics.len() > 1 {
+            subjects = BTreeSet::from_iter(subjects).into_iter().collect();
         }
         // Filters of one key add up, and those of different keys must all hold.
         let keeps = |case: Case, key: Key| {
@@ -130,26 +147,59 @@ impl<'a> Contents<'a> {
         };
         let cases = (0..case_count(outline)).map(|index| (index / outline.k_count(), index % outline.k_count()));
         let cases = Vec::from_iter(cases.filter(|&case| of_settings.iter().all(|(key, _)| keeps(case, *key))));
-        if cases.is_empty() || columns.is_empty() {
-            return Err(refusal("--where leaves nothing to show; keep more".to_owned()));
+        if cases.is_empty() || subjects.is_empty() {
+            return Err(refusal("where", "leaves nothing to show; keep more".to_owned()));
         }
         let value = |case: Case, key: Key| key.value(outline, index_in(outline, case, key));
         let varies =
             |&key: &Key| cases.len() == 1 || cases.iter().any(|&case| value(case, key) != value(cases[0], key));
         let keys = case_keys(outline).partition(varies);
-        let lines = cases.iter().map(|&case| Line::new(results, case, &columns, metric)).collect();
-        Ok(Contents { outline, metric, keys, columns, lines })
+        let mut lines = Vec::new();
+        for case in cases {
+            let of_metric = |(&metric, own): (&Metric, &Vec<Subject>)| cells(results, case, own, metric);
+            let found: Vec<Vec<Cell<'a>>> = metrics.iter().zip(&by_metric).map(of_metric).collect();
+            if let [cells] = &found[..] {
+                lines.push(Line { case, subject: None, cells: cells.clone() });
+                continue;
+            }
+            for &subject in &subjects {
+                let cell = |(own, cells): (&Vec<Subject>, &Vec<Cell<'a>>)| {
+                    cells[own.iter().position(|&other| other == subject)?]
+                };
+                lines.push(Line {
+                    case,
+                    subject: Some(subject),
+                    cells: by_metric.iter().zip(&found).map(cell).collect(),
+                });
+            }
+        }
+        Ok(Contents { outline, metrics, keys, subjects, lines })
+    }
+
+    fn name(&self, subject: Subject) -> String {
+        names::source(self.outline, subject) + mark(self.outline, subject).map_or("", |(sign, _)| sign)
     }
 
     fn header(&self) -> Vec<String> {
         let keys = self.keys.0.iter().map(|&key| names::symbol(self.outline, key).to_owned());
-        let mark = |source| mark(self.outline, source).map_or("", |(sign, _)| sign);
-        keys.chain(self.columns.iter().map(|&source| names::source(self.outline, source) + mark(source))).collect()
+        match self.metrics[..] {
+            [_] => keys.chain(self.subjects.iter().map(|&subject| self.name(subject))).collect(),
+            _ => keys.chain(["Method".to_owned()]).chain(self.metrics.iter().map(Metric::to_string)).collect(),
+        }
     }
 
-    fn settings(&self, line: &Line<'_>) -> Vec<String> {
-        let value = |&key: &Key| names::value(self.outline, key, index_in(self.outline, line.case, key));
-        self.keys.0.iter().map(value).collect()
+    /// Whether a line is the first of its setting.
+    fn opens(&self, line: &Line<'_>) -> bool {
+        line.subject.is_none_or(|subject| subject == self.subjects[0])
+    }
+
+    /// The text before a line's numbers. A setting is written once.
+    fn lead(&self, line: &Line<'_>) -> Vec<String> {
+        let value = |&key: &Key| match self.opens(line) {
+            true => names::value(self.outline, key, index_in(self.outline, line.case, key)),
+            false => String::new(),
+        };
+        self.keys.0.iter().map(value).chain(line.subject.map(|subject| self.name(subject))).collect()
     }
 
     /// What its cells are, and the settings that all its lines share.
@@ -163,9 +213,10 @@ impl<'a> Contents<'a> {
         } else {
             String::new()
         };
-        let marks = BTreeSet::from_iter(self.columns.iter().filter_map(|&source| mark(outline, source)));
+        let marks = BTreeSet::from_iter(self.subjects.iter().filter_map(|&source| mark(outline, source)));
         let marked = String::from_iter(marks.iter().map(|(sign, meaning)| format!(". {sign} marks {meaning}")));
-        printable(&format!("{}{spread}{}{marked}", self.metric, String::from_iter(fixed)))
+        let metrics = Vec::from_iter(self.metrics.iter().map(|metric| metric.name())).join(", ");
+        printable(&format!("{metrics}{spread}{}{marked}", String::from_iter(fixed)))
     }
 
     fn markdown(&self) -> String {
@@ -179,7 +230,7 @@ impl<'a> Contents<'a> {
             };
             printable(text).chars().map(escaped).collect::<String>()
         };
-        let cell = |cell: &Option<(&Row, bool)>| match cell {
+        let cell = |cell: &Cell<'_>| match cell {
             Some((row, true)) => format!("**{}**", format_row(row)),
             Some((row, false)) => format_row(row),
             None => "–".to_owned(),
@@ -189,7 +240,7 @@ impl<'a> Contents<'a> {
         let body = self
             .lines
             .iter()
-            .map(|line| self.settings(line).iter().map(escape).chain(line.cells.iter().map(cell)).collect());
+            .map(|line| self.lead(line).iter().map(escape).chain(line.cells.iter().map(cell)).collect());
         let lines =
             [header, rule].into_iter().chain(body).map(|cells: Vec<String>| format!("| {} |\n", cells.join(" | ")));
         format!("{}\n{}.\n", String::from_iter(lines), escape(&self.description()))
@@ -197,12 +248,13 @@ impl<'a> Contents<'a> {
 
     fn csv(&self) -> String {
         let outline = self.outline;
-        let label = |source: &Subject| match source {
-            Subject::Floor => "floor",
-            _ => source.label(outline),
+        let label = |source: Subject| if source == Subject::Floor { "floor" } else { source.label(outline) };
+        let (lead, columns): (Option<&str>, Vec<&str>) = match self.metrics[..] {
+            [_] => (None, self.subjects.iter().copied().map(label).collect()),
+            _ => (Some("projection"), self.metrics.iter().map(|metric| metric.name()).collect()),
         };
-        let labels = self.columns.iter().map(label).flat_map(|label| [label.to_owned(), format!("{label}_se")]);
-        let header = case_keys(outline).map(|key| key.name(outline).to_owned()).chain(labels);
+        let columns = columns.into_iter().flat_map(|name| [name.to_owned(), format!("{name}_se")]);
+        let header = case_keys(outline).map(|key| key.name(outline)).chain(lead).map(String::from).chain(columns);
         let mut lines = vec![Vec::from_iter(header.map(|name| csv_cell(&name, false)))];
         for line in &self.lines {
             let settings = case_keys(outline).map(|key| key.value(outline, index_in(outline, line.case, key)));
@@ -211,6 +263,7 @@ impl<'a> Contents<'a> {
                 line.cells.iter().flat_map(|cell| [cell.map(|(row, _)| row.mean), cell.and_then(|(row, _)| row.se)]);
             lines.push(
                 settings
+                    .chain(line.subject.map(|subject| csv_cell(label(subject), false)))
                     .chain(numbers.map(|number| number.map(|own| format!("{own:?}")).unwrap_or_default()))
                     .collect(),
             );
@@ -219,28 +272,25 @@ impl<'a> Contents<'a> {
     }
 }
 
-impl<'a> Line<'a> {
-    fn new(results: &'a Results, case: Case, columns: &[Subject], metric: Metric) -> Line<'a> {
-        let find = |&source: &Subject| {
-            row(results, case, source, if source == Subject::Floor { Metric::KlFloor } else { metric })
-        };
-        let rows: Vec<Option<&Row>> = columns.iter().map(find).collect();
-        // The floor, the full model and yardsticks are references, and not rivals.
-        let is_rival = |source| match source {
-            Subject::Projection(index) => !results.outline.projections[index].is_yardstick(),
-            _ => matches!(source, Subject::Other(_)),
-        };
-        let loss =
-            |column: usize| rows[column].filter(|_| is_rival(columns[column])).map(|row| metric.loss(row.mean).0);
-        let losses = Vec::from_iter((0..columns.len()).filter_map(loss));
-        let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
-        // A value that prints as the best does must not look worse than it.
-        let shown =
-            (0..columns.len()).find(|&column| loss(column) == Some(least)).and_then(|best| rows[best].map(format_row));
-        let is_best = |column: usize| {
-            let is_equal = |own: f64| own - least <= rounding(metric, least) || rows[column].map(format_row) == shown;
-            losses.len() > 1 && loss(column).is_some_and(is_equal)
-        };
-        Line { case, cells: rows.iter().enumerate().map(|(column, row)| Some(((*row)?, is_best(column)))).collect() }
-    }
+/// One setting's `metric` for each of the `columns`.
+fn cells<'a>(results: &'a Results, case: Case, columns: &[Subject], metric: Metric) -> Vec<Cell<'a>> {
+    let find =
+        |&source: &Subject| row(results, case, source, if source == Subject::Floor { Metric::KlFloor } else { metric });
+    let rows: Vec<Option<&Row>> = columns.iter().map(find).collect();
+    // The floor, the full model and yardsticks are references, and not rivals.
+    let is_rival = |source| match source {
+        Subject::Projection(index) => !results.outline.projections[index].is_yardstick(),
+        _ => matches!(source, Subject::Other(_)),
+    };
+    let loss = |column: usize| rows[column].filter(|_| is_rival(columns[column])).map(|row| metric.loss(row.mean).0);
+    let losses = Vec::from_iter((0..columns.len()).filter_map(loss));
+    let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
+    // A value that prints as the best does must not look worse than it.
+    let shown =
+        (0..columns.len()).find(|&column| loss(column) == Some(least)).and_then(|best| rows[best].map(format_row));
+    let is_best = |column: usize| {
+        let is_equal = |own: f64| own - least <= rounding(metric, least) || rows[column].map(format_row) == shown;
+        losses.len() > 1 && loss(column).is_some_and(is_equal)
+    };
+    rows.iter().enumerate().map(|(column, row)| Some(((*row)?, is_best(column)))).collect()
 }
