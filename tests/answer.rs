@@ -42,6 +42,16 @@ fn the_answer_comes_first_and_never_recommends_the_yardstick() {
 }
 
 #[test]
+fn the_rankings_include_each_k_that_the_answer_names() {
+    let output = sensors().does(&format!("compare {SHIFTED} --projection pca --out out"));
+    let (answer, _) = output.stdout.split_once("At k = ").unwrap();
+    for lead in ["Most faithful: pca at k = ", "Most accurate: pca at k = "] {
+        let k = number_after(answer, lead);
+        assert!(k > 10.0 && output.stdout.contains(&format!("At k = {k}, ranked")), "{}", output.stdout);
+    }
+}
+
+#[test]
 fn the_tables_fit_100_columns() {
     let sandbox = sensors();
     for more in ["--test test.csv --reference test.csv", "--cv 3 --trials 2 --noise-sd 1e-4"] {

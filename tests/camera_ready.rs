@@ -166,3 +166,14 @@ fn several_metrics_get_a_column_each_and_a_wide_table_shrinks() {
     assert!(!sandbox.does("table out --metric kl_floor").stdout.contains("resizebox"));
     sandbox.will_not("table out --metric kl,rmse", &["--metric rmse", "not measured"]);
 }
+
+#[test]
+fn the_page_sets_maths_as_the_figures_do_and_shows_no_backticks() {
+    let sandbox = Sandbox::new();
+    let figure = r"name = 'own'; x = 'k'; panels = 'data.delta'; math = true; title = '$\sigma$'; legend = 'inside'; width_mm = 82.5";
+    sandbox.run(&format!("baseline = 'pca'\n{TEXT}[[figure]]\n{}", figure.replace("; ", "\n")), &[]);
+    let page = sandbox.read("out/report.html");
+    let (shown, _) = page.split_once("<h2>Settings").unwrap();
+    assert_mentions(shown, &["<th>P<sub>raw</sub>, δ</th>", "<td>P<sub>raw</sub>, δ</td>", "<code>baseline</code>"]);
+    assert!(!shown.contains(['$', '`']) && shown.contains("&lt;i&gt;") && !shown.contains("<i>"));
+}

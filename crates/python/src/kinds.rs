@@ -46,6 +46,7 @@ pub struct Described {
     pub largest_k: Option<usize>,
     pub is_unformed: bool,
     file: Option<String>,
+    sources: Vec<(String, Vec<u8>)>,
 }
 
 impl Described {
@@ -55,6 +56,8 @@ impl Described {
 
     fn placed<P: ?Sized>(&self, mut entry: Entry<P>) -> Entry<P> {
         (entry.is_linked, entry.file) = (self.file.is_some(), self.file.clone());
+        entry.sources =
+            self.sources.iter().map(|(path, code)| (path.clone(), blake3::hash(code).to_string())).collect();
         entry
     }
 }

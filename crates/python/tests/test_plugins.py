@@ -213,6 +213,19 @@ def test_shards_merge_and_resume_but_not_after_the_plugin_changes(ideas):
         calls.unlink(missing_ok=True)
 
 
+def test_a_run_records_the_plugin_files_that_it_used(ideas):
+    write("ideas.py", "import beside\n" + IDEAS)
+    write("beside.py", "")
+    write("unused.py", 'import subspan\nsubspan.projection("unused")(lambda view, k, rng: None)')
+    job = ["study.toml", "--plugin", "ideas.py", "--plugin", "unused.py", "--set", "trials=2"]
+    subspan_command("run", *job, "--out", "out", "--shard", "0/1")
+    subspan_command("merge", "out")
+    beside, own = json.loads(Path("out/run.json").read_text())["plugins"]
+    # BLAKE3's published hash of no bytes.
+    assert beside == {"path": "beside.py", "blake3": "af1349b9f5f9a1a6a0404dea36dcc9499bcb25c9adc112b7cc9a93cae41f3262"}
+    assert own["path"] == "ideas.py" and own["blake3"] in Path("out/report.html").read_text(encoding="utf-8")
+
+
 def test_slurms_jobs_start_this_environment_with_the_plugin(ideas):
     # Runs each task of a job at once, in another folder and without this environment on the path.
     sbatch = """\

@@ -115,6 +115,11 @@ impl Typeset {
         typeset
     }
 
+    /// Its letters on one level, for where there can be no scripts.
+    pub fn plain(&self) -> String {
+        self.letters.iter().map(|letter| letter.sign).collect()
+    }
+
     fn push(&mut self, text: &str, level: Level) {
         self.letters.extend(text.chars().map(|sign| Letter { sign, level }));
     }

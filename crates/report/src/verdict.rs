@@ -145,7 +145,7 @@ pub fn answer_text(results: &Results, verdict: &Verdict, warnings: &[String], pr
     Vec::from_iter([heading, Vec::from_iter(lines).join("\n")].into_iter().chain(command)).join("\n\n")
 }
 
-/// The rankings at a few k, the suggested k, and what each projection saw.
+/// The rankings at a few k and at those of the answer, the suggested k, and what each projection saw.
 pub fn verdict_tables(results: &Results, verdict: &Verdict, voice: Voice) -> String {
     let (outline, ks) = (&results.outline, &results.outline.ks);
     let is_shown = |k: &usize| ks.len() <= MOST_SHOWN || (SHOWN_KS.contains(k) && 2 * k <= verdict.features);
@@ -153,6 +153,14 @@ pub fn verdict_tables(results: &Results, verdict: &Verdict, voice: Voice) -> Str
     if shown.is_empty() {
         shown = vec![ks[0], ks[ks.len() / 2]];
     }
+    let fitted = verdict.fit.as_ref().map(|fit| &fit.choice);
+    shown.extend(
+        [&verdict.faithful, &verdict.accurate, &verdict.narrow]
+            .into_iter()
+            .flatten()
+            .chain(fitted)
+            .map(|choice| choice.k),
+    );
     let mut parts =
         Vec::from_iter(verdict.rankings.iter().filter(|at| shown.contains(&at.k)).map(|at| ranking(results, at)));
     if !verdict.suggestions.is_empty() {

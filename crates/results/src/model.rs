@@ -88,6 +88,9 @@ pub struct Results {
     /// The files that were read.
     #[serde(default)]
     pub inputs: Vec<Input>,
+    /// The files of the plugins that it used.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub plugins: Vec<Input>,
     /// One for each sweep point whose sds were fitted once.
     #[serde(default)]
     pub fits: Vec<Fit>,

@@ -30,6 +30,7 @@ fn results(axes: Vec<Axis>, mean: f64) -> Results {
         outline,
         experiment: "k = 2\n[[figure]]\nname = 'kl'\nx = 'k'\n".into(),
         program_version: "0.1.0".into(),
+        plugins: Vec::new(),
         inputs: Vec::new(),
         fits: Vec::new(),
         warnings: vec!["take care".into()],

@@ -158,6 +158,7 @@ impl<'a> Assembly<'a> {
             experiment: job.experiment.clone(),
             program_version: program_version.into(),
             inputs: job.inputs.clone(),
+            plugins: job.plugins.clone(),
             verdict: None,
             timings: Timings { plan_seconds: job.plan_seconds, trial_seconds: seconds.unwrap_or(self.seconds) },
         };

@@ -17,6 +17,9 @@ pub struct Job {
     pub experiment: String,
     /// The files that it read.
     pub inputs: Vec<Input>,
+    /// The files of its plugins.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub plugins: Vec<Input>,
     /// What reading the inputs gave cause to warn of.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Text>,

@@ -8,7 +8,7 @@ use subspan_core::Likelihood;
 use subspan_data::InputRoot;
 use subspan_generators::{self as generators, Built, Draws, Side, Sizes};
 use subspan_projection::host::{self};
-use subspan_results::{Metric, Outline, check_figures, default_figures};
+use subspan_results::{Input, Metric, Outline, check_figures, default_figures};
 
 use super::draft::{DATA, Draft, FIRST_PROJECTION, MODEL};
 use super::findings::Findings;
@@ -80,6 +80,14 @@ impl<'a> Planner<'a> {
         Ok(data)
     }
 
+    fn plugin_files(&self, experiment: &Experiment) -> Vec<Input> {
+        let Registry { projections, generators } = self.registry;
+        let own = experiment.projection.iter().filter_map(|spec| projections.find(&spec.kind));
+        let of_data = generators.find(&experiment.data.kind).into_iter().flat_map(|entry| &entry.sources);
+        let sources = BTreeSet::from_iter(own.flat_map(|entry| &entry.sources).chain(of_data));
+        sources.into_iter().cloned().map(|(path, blake3)| Input { path, blake3 }).collect()
+    }
+
     /// Refuses everything that can be known to fail before the trials.
     pub fn plan(&mut self, experiment: &Experiment) -> Result<Plan> {
         let started = Instant::now();
@@ -123,6 +131,7 @@ impl<'a> Planner<'a> {
             features: points.iter().map(|point| point.supplier.sizes().d).collect(),
             blocks: schedule.blocks,
             inputs: findings.inputs,
+            plugins: self.plugin_files(&filled),
             warnings: findings.notices.warnings().cloned().collect(),
             plan_seconds: started.elapsed().as_secs_f64(),
             outline,

@@ -43,6 +43,8 @@ pub struct Entry<P: ?Sized = dyn Projection> {
     pub is_linked: bool,
     /// The file that a command must load to have it.
     pub file: Option<String>,
+    /// The path and the checksum of that file, and of each that it imports from its folder.
+    pub sources: Vec<(String, String)>,
     /// The JSON Schema of its options.
     pub schema: Schema,
     configure: Box<Configure<P>>,
@@ -57,7 +59,7 @@ impl<P: Plugin + ?Sized + 'static> Entry<P> {
         configure: impl Fn(toml::Table) -> Result<Configured<P>, OptionsError> + Send + Sync + 'static,
     ) -> Self {
         let (kind, owner, configure) = (kind.into(), owner.into(), Box::new(configure));
-        Entry { kind, owner, is_built_in: false, is_linked: false, file: None, schema, configure }
+        Entry { kind, owner, is_built_in: false, is_linked: false, file: None, sources: Vec::new(), schema, configure }
     }
 
     /// The plugin with these options.

@@ -26,11 +26,11 @@ def load(files: Sequence[Path]) -> tuple[list[Plugin], bytes, str]:
     for index, file in enumerate({Path(file).resolve(): Path(file) for file in files}.values()):
         REGISTERED.clear()
         known = set(sys.modules)
-        code.append(_run(file, f"subspan_plugin_{index}"))
-        code += _neighbours(file, set(sys.modules) - known)
+        sources = [(str(file), _run(file, f"subspan_plugin_{index}")), *_neighbours(file, set(sys.modules) - known)]
+        code += [source for _, source in sources]
         if not REGISTERED:
             raise InputError(f"--plugin {file} has no function under @subspan.projection or @subspan.generator")
-        plugins += [replace(plugin, owner=file.name, file=str(file)) for plugin in REGISTERED.values()]
+        plugins += [replace(plugin, owner=file.name, file=str(file), sources=sources) for plugin in REGISTERED.values()]
     return plugins, b"\0".join(code), str(_native.__file__)
 
 
@@ -52,12 +52,12 @@ def _run(file: Path, name: str) -> bytes:
     return source
 
 
-def _neighbours(file: Path, imported: set[str]) -> list[bytes]:
-    """The sources of the modules that it imported from its own folder."""
+def _neighbours(file: Path, imported: set[str]) -> list[tuple[str, bytes]]:
+    """The paths and the sources of the modules that it imported from its own folder."""
     folder = file.resolve().parent
     paths = {name: getattr(sys.modules[name], "__file__", None) for name in sorted(imported)}
     return [
-        Path(path).read_bytes()
+        (str(file.parent / Path(path).relative_to(folder)), Path(path).read_bytes())
         for name, path in paths.items()
         if path and any(Path(path).is_relative_to(folder / (name.split(".")[0] + end)) for end in ("", ".py"))
     ]

@@ -41,6 +41,8 @@ class Plugin:
     largest_k: int | None = None
     owner: str = "Python"
     file: str | None = None
+    sources: list[tuple[str, bytes]] = field(default_factory=list)
+    """The path and the code of that file, and of each that it imports from its folder."""
     images: Callable[[int], tuple[Array, Array]] | None = None
     """The training and the test rows times the first k columns, for a basis that is too large to form."""
 

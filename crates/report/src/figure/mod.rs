@@ -134,6 +134,7 @@ fn stack(
     }
     scene.text(&notes, (middle, needed - MARGIN - notes.height()), Align::Middle, NOTE_COLOUR);
 
-    let svg = to_svg(&scene.shapes, (layout.width_mm, height), layout.title.as_ref().unwrap_or(&layout.name))?;
+    let title = crate::math::Typeset::new(layout.title.as_ref().unwrap_or(&layout.name), look.has_math).plain();
+    let svg = to_svg(&scene.shapes, (layout.width_mm, height), &title)?;
     Ok(Picture { name: layout.name.clone(), svg, notices: scene.notices })
 }

@@ -4,20 +4,22 @@ mod html;
 mod numbers;
 
 use subspan_message::Voice;
-use subspan_results::{Other, Results, Verdict};
+use subspan_results::{Input, Other, Results, Verdict};
 
 use crate::answer::{choices, fit_command, sizes, verdict_warnings};
 use crate::figure::Picture;
 use crate::format::{counted, saw_in_words, significant};
+use crate::math::Typeset;
 use crate::verdict::{FOLDS_NOTE, YARDSTICK_NOTE, others_note};
 pub(crate) use html::escape;
-use html::{element, list, note, section, table};
+use html::{element, list, note, prose, section, table, table_of_html, typeset};
 
 /// Of any one table or list.
 const MAX_ROWS: usize = 200;
 const MAX_SETTINGS_CHARS: usize = 100_000;
 
-pub(crate) fn page(results: &Results, pictures: &[Picture]) -> String {
+/// With `has_math`, legends are set as the figures set them.
+pub(crate) fn page(results: &Results, pictures: &[Picture], has_math: bool) -> String {
     let outline = &results.outline;
     let title = if outline.title.is_empty() { "subspan results" } else { &outline.title };
     let size = format!(
@@ -38,17 +40,18 @@ pub(crate) fn page(results: &Results, pictures: &[Picture]) -> String {
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n",
         "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n",
         "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n",
-        &element("title", title),
+        &element("title", &Typeset::new(title, has_math).plain()),
         concat!("\n<style>\n", include_str!("style.css"), "</style>\n</head>\n<body>\n"),
-        &element("h1", title),
+        &format!("<h1>{}</h1>", typeset(title, has_math)),
         &note(&size),
         &results.verdict.as_ref().map_or_else(|| warned.clone(), |verdict| answer(results, verdict, &warned)),
         &section("Figures", &pictures.iter().map(figure).collect::<String>()),
-        &section("What each method saw", &methods(results)),
+        &section("What each method saw", &methods(results, has_math)),
         &section("Crossings", &numbers::crossing_table(results)),
-        &section("Tables", &numbers::metric_tables(results)),
+        &section("Tables", &numbers::metric_tables(results, has_math)),
         &section("Fitted sds", &fits(results)),
-        &section("Input files", &inputs(results)),
+        &section("Input files", &files(&results.inputs)),
+        &section("Plugin files", &files(&results.plugins)),
         &section("Settings", &settings(&results.experiment)),
         "</body>\n</html>\n",
     ]
@@ -58,7 +61,7 @@ pub(crate) fn page(results: &Results, pictures: &[Picture]) -> String {
 /// `warned` is the list of warnings, as HTML.
 fn answer(results: &Results, verdict: &Verdict, warned: &str) -> String {
     let choice = |(lead, sentence): (&str, String)| {
-        format!("<p>{} {}</p>\n", element("b", &format!("{lead}:")), escape(&sentence))
+        format!("<p>{} {}</p>\n", element("b", &format!("{lead}:")), prose(&sentence))
     };
     let choices: String = choices(results, verdict).into_iter().map(choice).collect();
     let command = verdict.fit.as_ref().map(|fit| fit_command(fit, "subspan"));
@@ -84,16 +87,17 @@ fn figure(picture: &Picture) -> String {
     format!("<figure>\n{svg}<figcaption>{caption}</figcaption>\n</figure>\n")
 }
 
-fn methods(results: &Results) -> String {
+fn methods(results: &Results, has_math: bool) -> String {
     let projections = &results.outline.projections;
     let rows = projections.iter().take(MAX_ROWS).map(|projection| {
         let saw = saw_in_words(projection.seen()) + if projection.is_yardstick() { " (a yardstick)" } else { "" };
-        let unless_label = |name: &String| if *name == projection.label { String::new() } else { name.clone() };
-        vec![projection.label.clone(), unless_label(&projection.legend), projection.kind.clone(), saw]
+        let legend = if projection.legend == projection.label { "" } else { &projection.legend };
+        vec![escape(&projection.label), typeset(legend, has_math), escape(&projection.kind), escape(&saw)]
     });
-    let other = |other: &Other| [&*other.label, "", "another method", "unknown"].map(String::from).into();
-    let rows = rows.chain(results.outline.others.iter().map(other));
-    let mut body = table(&["Label", "Legend", "Kind", "Saw"], rows) + &rest_note(projections.len(), "projection");
+    let other = |other: &Other| [&*other.label, "", "another method", "unknown"].map(escape).into();
+    let rows = rows.chain(results.outline.others.iter().map(other)).collect();
+    let header = ["Label", "Legend", "Kind", "Saw"].map(String::from);
+    let mut body = table_of_html(&header, rows) + &rest_note(projections.len(), "projection");
     body.extend(others_note(&results.outline).as_deref().map(note));
     if projections.iter().any(|projection| projection.is_yardstick()) {
         body += &note(YARDSTICK_NOTE);
@@ -116,12 +120,12 @@ fn fits(results: &Results) -> String {
     table(&["Sweep point", "Noise sd σ", "Prior sd λ"], rows) + &rest_note(results.fits.len(), "fit")
 }
 
-fn inputs(results: &Results) -> String {
-    if results.inputs.is_empty() {
+fn files(files: &[Input]) -> String {
+    if files.is_empty() {
         return String::new();
     }
-    let rows = results.inputs.iter().take(MAX_ROWS).map(|input| vec![input.path.clone(), input.blake3.clone()]);
-    table(&["File", "BLAKE3 checksum"], rows) + &rest_note(results.inputs.len(), "file")
+    let rows = files.iter().take(MAX_ROWS).map(|file| vec![file.path.clone(), file.blake3.clone()]);
+    table(&["File", "BLAKE3 checksum"], rows) + &rest_note(files.len(), "file")
 }
 
 fn settings(experiment: &str) -> String {

@@ -3,14 +3,14 @@
 use subspan_results::{Best, Key, Metric, Outline, Results};
 
 use super::MAX_ROWS;
-use super::html::{element, note, table};
+use super::html::{element, escape, note, prose, table, table_of_html, typeset};
 use crate::crossings::{Crossing, MAX_PROJECTIONS, crossings};
 use crate::format::{format_estimate, format_number, format_row};
 use crate::names;
 use crate::rows::{case_cells, case_count, case_keys, metrics_by_interest, row, sources, spread_cases};
 
 /// A table for each metric, with a column for each projection.
-pub(super) fn metric_tables(results: &Results) -> String {
+pub(super) fn metric_tables(results: &Results, has_math: bool) -> String {
     let outline = &results.outline;
     let cases = spread_cases(outline, MAX_ROWS);
     let mut body = note(if outline.trials == 1 {
@@ -28,19 +28,20 @@ pub(super) fn metric_tables(results: &Results) -> String {
     body += &projections_note(outline);
     for (place, metric) in metrics_by_interest(outline).into_iter().enumerate() {
         let sources = sources(outline, metric, MAX_PROJECTIONS);
-        let keys = case_keys(outline).map(|key| key.name(outline).to_owned());
-        let header: Vec<String> = keys.chain(sources.iter().map(|&source| names::source(outline, source))).collect();
+        let keys = case_keys(outline).map(|key| escape(key.name(outline)));
+        let header: Vec<String> =
+            keys.chain(sources.iter().map(|&source| typeset(&names::source(outline, source), has_math))).collect();
         let rows = cases.iter().map(|&case| {
             let rows = sources.iter().map(|&source| row(results, case, source, metric));
             let estimates = rows.map(|row| row.map_or_else(String::new, format_row));
-            case_cells(outline, case).into_iter().chain(estimates).collect()
+            case_cells(outline, case).into_iter().chain(estimates).map(|cell| escape(&cell)).collect()
         });
         body += &format!(
             "<details{}><summary>{}: {}</summary>\n{}</details>\n",
             if place == 0 { " open" } else { "" },
             element("b", metric.name()),
-            element("span", metric.description()),
-            table(&header, rows)
+            prose(metric.description()),
+            table_of_html(&header, rows.collect())
         );
     }
     body

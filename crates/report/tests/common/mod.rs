@@ -75,6 +75,7 @@ pub fn results(outline: Outline, value: impl Fn(&[f64], usize, usize, Metric) ->
         rows,
         experiment: "seed = 1\n".into(),
         program_version: "0.1.0".into(),
+        plugins: Vec::new(),
         inputs: Vec::new(),
         fits: Vec::new(),
         warnings: Vec::new(),
