@@ -30,10 +30,6 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub(crate) fn of_this_process() -> Launch {
-        Launch { arguments: std::env::args_os().collect(), interpreter: None }
-    }
-
     /// Runs the command, and returns its exit status. It takes over the process, as [`main`](crate::main) does.
     pub fn run(self) -> u8 {
         crate::app::main(self)

@@ -74,5 +74,5 @@ mod manual {
 #[cfg(feature = "cli")]
 #[must_use = "return it from `main`, so that failures reach the shell"]
 pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::from(app::main(host::Launch::of_this_process()))
+    std::process::ExitCode::from(host::Launch { arguments: std::env::args_os().collect(), interpreter: None }.run())
 }

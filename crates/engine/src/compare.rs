@@ -62,8 +62,7 @@ pub fn usual_projections(
         }
     }
     let reads_reference = |spec: &ProjectionSpec| {
-        let configured =
-            registry.projections.find(&spec.kind).and_then(|entry| entry.configure(spec.options.clone()).ok());
+        let configured = spec.configured(registry).ok();
         let declaration = configured.and_then(|configured| host::guard(|| configured.plugin.declaration()).ok());
         declaration.is_some_and(|declaration| host::reads(declaration, Read::ReferenceInputs))
     };

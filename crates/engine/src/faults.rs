@@ -17,12 +17,8 @@ pub(crate) fn in_projection(label: &str, error: Error) -> Error {
     in_method(format!("projection \"{label}\": "), error)
 }
 
-/// Names the other method that met `error`.
-pub(crate) fn in_other(label: &str, error: Error) -> Error {
-    in_method(format!("against[{label:?}]: "), error)
-}
-
-fn in_method(name: String, error: Error) -> Error {
+/// Starts `error` with the `name` of the method that met it.
+pub(crate) fn in_method(name: String, error: Error) -> Error {
     // Every method shares the sds and the data, so this one only happened to ask first.
     if matches!(error.kind(), ErrorKind::NoEvidence | ErrorKind::Generator) || error.place().file.is_some() {
         return error;

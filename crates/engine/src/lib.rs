@@ -30,7 +30,7 @@ pub use experiment::{
 };
 pub use faults::{plugin_error, projection_error};
 pub use model::{Effect, Model, Predictions, check_replaces_only, interval_sds};
-pub use options::{OptionInfo, OptionList, explain, join, unknown};
+pub use options::{OptionInfo, OptionList, explain, join, refused, unknown};
 pub use plan::{Fit, FitOptions, Plan, Planner, largest_square, usable_bytes};
 pub use registry::Registry;
 pub use regression::{Comparison, Regression};

@@ -97,6 +97,11 @@ pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a s
     }
 }
 
+/// The error for options that come from a call, where there is no file to point into.
+pub fn refused(error: &OptionsError) -> subspan_message::Error {
+    subspan_message::Error::setting(&error.key, format!("{}: {}", error.key, explain(error)))
+}
+
 /// What is wrong, with the choices where there are any.
 pub fn explain(error: &OptionsError) -> String {
     match &error.misfit {

@@ -1,7 +1,7 @@
 //! The kinds that a call knows: the built-in ones, and a user's functions.
 
 use pyo3::prelude::*;
-use subspan_engine::{ProjectionSpec, Registry, explain};
+use subspan_engine::{ProjectionSpec, Registry, refused};
 use subspan_message::{Error, ErrorKind, Result};
 use subspan_projection::host::{self, Entry, Misfit, OptionsError};
 use toml::Table;
@@ -82,8 +82,8 @@ pub fn resolved(given: ProjectionSpec, registry: &Registry) -> Result<Projection
     Ok(ProjectionSpec { kind: named.kind, label: given.label.or(named.label), options, ..given })
 }
 
-pub fn refused(kind: &str, error: &OptionsError) -> Error {
-    Error::new(ErrorKind::Setting, format!("\"{kind}\": {}: {}", error.key, explain(error)))
+fn in_kind(kind: &str, error: Error) -> Error {
+    error.preceded_by(format!("\"{kind}\": "))
 }
 
 #[pyclass(frozen, module = "subspan._native")]
@@ -97,10 +97,7 @@ impl Kinds {
     pub fn configured(&self, spec: &str) -> Result<(ProjectionSpec, host::Configured)> {
         let unfit = |error: toml::de::Error| Error::new(ErrorKind::Setting, error.message());
         let spec = resolved(table(spec)?.try_into().map_err(unfit)?, &self.registry)?;
-        let entry = self.registry.projections.find(&spec.kind);
-        let entry = entry.ok_or_else(|| Error::data(format!("unknown kind {}", spec.kind)))?;
-        let configured =
-            entry.configure(spec.options_and_style(&entry.schema).0).map_err(|error| refused(&spec.kind, &error))?;
+        let configured = spec.configured(&self.registry).map_err(|error| in_kind(&spec.kind, error))?;
         Ok((spec, configured))
     }
 }
@@ -130,11 +127,11 @@ impl Kinds {
         let unknown = || raise(Error::new(ErrorKind::Setting, format!("unknown kind \"{kind}\"")));
         let outcome = if is_generator {
             let entry = generators.find(kind).ok_or_else(unknown)?;
-            entry.configure(options.clone()).map_err(|error| raise(refused(kind, &error)))?;
+            entry.configure(options.clone()).map_err(|error| raise(in_kind(kind, refused(&error))))?;
             py.detach(|| subspan_generator::conformance::check_kind(entry, options))
         } else {
             let configured = projections.find(kind).ok_or_else(unknown)?.configure(options);
-            let configured = configured.map_err(|error| raise(refused(kind, &error)))?;
+            let configured = configured.map_err(|error| raise(in_kind(kind, refused(&error))))?;
             py.detach(|| subspan_projection::conformance::check(configured.plugin.as_ref()))
         };
         Ok(outcome

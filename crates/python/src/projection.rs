@@ -15,6 +15,7 @@ use crate::errors::Raised;
 use crate::kinds::{Described, configure, json};
 use crate::view;
 
+#[derive(Clone)]
 struct Function {
     plugin: Arc<Py<PyAny>>,
     /// As JSON.
@@ -35,16 +36,10 @@ pub fn entry(about: &Described, plugin: Py<PyAny>, raised: Raised) -> Entry {
         declaration = declaration.made_elsewhere();
     }
     let (plugin, largest_k, is_unformed) = (Arc::new(plugin), about.largest_k, about.is_unformed);
+    let bare = Function { plugin, options: String::new(), declaration, largest_k, is_unformed, raised };
     Entry::new(&about.name, &about.owner, about.schema(), move |given| {
-        let options = configure(&plugin, &given)?;
-        let function = Function {
-            plugin: plugin.clone(),
-            options: json(&options),
-            declaration,
-            largest_k,
-            is_unformed,
-            raised: raised.clone(),
-        };
+        let options = configure(&bare.plugin, &given)?;
+        let function = Function { options: json(&options), ..bare.clone() };
         Ok(Configured { plugin: Box::new(function) as Box<dyn Projection>, options })
     })
 }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use subspan_engine::{explain, unknown};
+use subspan_engine::{refused, unknown};
 use subspan_message::{Error, Voice};
-use subspan_projection::host::{OptionsError, read_options};
+use subspan_projection::host::read_options;
 use subspan_report::{Format, answer_text, summary, verdict_tables, verdict_warnings};
 
 use crate::calls::Call;
@@ -55,8 +55,9 @@ impl Results {
 
     /// The files of the figure with the JSON `keys`, and its notices.
     fn figure(&self, py: Python<'_>, call: &Call, keys: &str) -> PyResult<([Vec<u8>; 3], Vec<String>)> {
-        let malformed = |error: OptionsError| Error::setting(&error.key, format!("{}: {}", error.key, explain(&error)));
-        call.run(py, |_| subspan_report::draw_one(&self.inner, read_options(table(keys)?).map_err(malformed)?))
+        call.run(py, |_| {
+            subspan_report::draw_one(&self.inner, read_options(table(keys)?).map_err(|error| refused(&error))?)
+        })
     }
 
     /// Its text, and its warnings.

@@ -19,29 +19,23 @@ pub fn summary(results: &Results) -> String {
     let Some(&main) = metrics.first() else { return String::new() };
     let fits_by_metric = case_count(outline) * sources_of_all(outline).len() <= MAX_ROWS;
     let by_projection = if fits_by_metric { None } else { by_projection(results, main) };
-    let (subject, table) = match by_projection {
-        Some(table) => (format!("{main}: mean"), table),
-        None => ("Mean".to_owned(), by_metric(results, &metrics)),
-    };
+    let subject = if by_projection.is_some() { format!("{main}: mean") } else { "Mean".to_owned() };
+    let (columns, shown) = by_projection.unwrap_or_else(|| by_metric(results, &metrics));
 
     let mut lines: Vec<String> = [outline.title.clone()].into_iter().filter(|title| !title.is_empty()).collect();
     lines.push(match outline.trials {
         1 => format!("{subject} of 1 trial"),
         trials => format!("{subject} ± standard error over {trials} trials"),
     });
-    let header: Vec<&str> = table.columns.iter().map(|(name, _)| name.as_str()).collect();
-    let count = table.columns.first().map_or(0, |(_, cells)| cells.len());
+    let header: Vec<&str> = columns.iter().map(|(name, _)| name.as_str()).collect();
+    let count = columns.first().map_or(0, |(_, cells)| cells.len());
     let rows: Vec<Vec<String>> =
-        (0..count).map(|index| table.columns.iter().map(|(_, cells)| cells[index].clone()).collect()).collect();
+        (0..count).map(|index| columns.iter().map(|(_, cells)| cells[index].clone()).collect()).collect();
     lines.extend(text_table(&header, &rows).lines().map(str::to_owned));
 
-    let shares = [
-        (table.cases, case_count(outline), "setting"),
-        (table.projections, outline.projections.len(), "projection"),
-        (table.metrics, metrics.len(), "metric"),
-    ];
-    let partial = shares.into_iter().filter(|(shown, all, _)| shown < all);
-    let partial: Vec<String> = partial.map(|(shown, all, noun)| format!("{shown} of {}", counted(all, noun))).collect();
+    let all = [(case_count(outline), "setting"), (outline.projections.len(), "projection"), (metrics.len(), "metric")];
+    let partial = shown.into_iter().zip(all).filter(|(shown, (all, _))| shown < all);
+    let partial = Vec::from_iter(partial.map(|(shown, (all, noun))| format!("{shown} of {}", counted(all, noun))));
     if !partial.is_empty() {
         lines.push(format!("Showing {}; results.csv has them all.", partial.join(", ")));
     }
@@ -49,13 +43,8 @@ pub fn summary(results: &Results) -> String {
     lines.iter().map(|line| shorten(line, WIDTH) + "\n").collect()
 }
 
-/// Columns, and how much of the results they show.
-struct Table {
-    columns: Vec<Column>,
-    cases: usize,
-    projections: usize,
-    metrics: usize,
-}
+/// Columns, and how many settings, projections and metrics they show.
+type Table = (Vec<Column>, [usize; 3]);
 
 fn width(columns: &[Column]) -> usize {
     let widest =
@@ -110,12 +99,7 @@ fn by_projection(results: &Results, metric: Metric) -> Option<Table> {
     let has_floor = metric == Metric::Kl
         && outline.metrics.contains(&Metric::KlFloor)
         && try_push(&mut columns, column(Subject::Floor, Metric::KlFloor));
-    Some(Table {
-        columns,
-        cases: cases.len(),
-        projections: outline.projections.len(),
-        metrics: 1 + usize::from(has_floor),
-    })
+    Some((columns, [cases.len(), outline.projections.len(), 1 + usize::from(has_floor)]))
 }
 
 /// The projections, any other methods, and the full model if it has rows.
@@ -151,7 +135,7 @@ fn by_metric(results: &Results, metrics: &[Metric]) -> Table {
         (metric.to_string(), lines.iter().map(cell).collect())
     };
     let shown = metrics.iter().take_while(|&&metric| try_push(&mut columns, column(metric))).count();
-    Table { columns, cases: cases.len(), projections: outline.projections.len().min(MAX_ROWS - 1), metrics: shown }
+    (columns, [cases.len(), outline.projections.len().min(MAX_ROWS - 1), shown])
 }
 
 /// A line for each set of projections that read the same things.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use subspan_engine::{ProjectionSpec, Registry, explain};
+use subspan_engine::{ProjectionSpec, Registry};
 use subspan_projection::host::{Configured, Entry};
 use subspan_projection::{Projection, schemars};
 
@@ -39,13 +39,7 @@ impl Method {
         let mut spec = ProjectionSpec::named(kind, &registry).map_err(in_kind)?;
         spec.options
             .extend(subspan_results::parse_table(options).map_err(|problem| Error::new(ErrorKind::Setting, problem))?);
-        let entry = registry
-            .projections
-            .find(&spec.kind)
-            .ok_or_else(|| Error::new(ErrorKind::Setting, format!("unknown kind \"{kind}\"")))?;
-        let configured = entry.configure(spec.options.clone()).map_err(|error| {
-            in_kind(subspan_message::Error::setting(&error.key, format!("{}: {}", error.key, explain(&error))))
-        })?;
+        let configured = spec.configured(&registry).map_err(in_kind)?;
         Ok(Method { projection: Shared::new(configured.plugin), spec, is_custom: false, seed: 0 })
     }
 

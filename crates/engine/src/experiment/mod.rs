@@ -262,6 +262,13 @@ impl ProjectionSpec {
         (self.options.clone().into_iter().chain(own).collect(), style)
     }
 
+    /// The projection that it describes, outside any experiment.
+    pub fn configured(&self, registry: &Registry) -> Result<subspan_projection::host::Configured> {
+        let entry =
+            registry.projections.find(&self.kind).ok_or_else(|| Error::new(ErrorKind::Setting, "unknown kind"))?;
+        entry.configure(self.options_and_style(&entry.schema).0).map_err(|error| crate::refused(&error))
+    }
+
     /// Its name in the results.
     pub fn label(&self) -> &str {
         self.label.as_ref().unwrap_or(&self.kind)

@@ -9,7 +9,7 @@ use subspan_projection::{Basis, View};
 use super::graph::Curve;
 use super::problem::Trial;
 use super::values::MetricValues;
-use crate::faults::{in_other, plugin_error};
+use crate::faults::{in_method, plugin_error};
 use crate::{Error, Result};
 
 impl<'a> Trial<'a> {
@@ -73,7 +73,10 @@ impl<'a> Trial<'a> {
         let label = &self.plan.outline().others[other].label;
         let score = || Scorer::score_any(self, self.point.others[other].as_ref(), wanted);
         let values = || Ok(MetricValues::of(&self.during(|| format!("scoring {label:?}"), score)?));
-        self.caches.get(&self.nodes.others[other], values).copied().map_err(|error| in_other(label, error))
+        self.caches
+            .get(&self.nodes.others[other], values)
+            .copied()
+            .map_err(|error| in_method(format!("against[{label:?}]: "), error))
     }
 }
 

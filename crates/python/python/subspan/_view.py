@@ -1,6 +1,7 @@
 """What a projection sees of a problem. These classes have the methods of their Rust namesakes."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -171,18 +172,13 @@ class View:
 
     def for_each_block(self, inputs: Inputs, visit: Callable[[Block], object]) -> None:
         """Visits all the rows in order, a block at a time. Needs those inputs and "rows"."""
-        labels: list[Array] = []
-        done = 0
+        # They take a pass of their own, since only asking for them counts as reading them.
+        labels, done = cache(self.labels), 0
 
         def labels_of(rows: slice) -> Array:
             if inputs != "train":
                 raise PluginError("no projection may read the test labels")
-            # They take a pass of their own, since only asking for them counts as reading them.
-            if not labels:
-                parts: list[Array] = []
-                self._view.for_each_block(inputs, True, lambda _, own: parts.append(own))
-                labels.append(np.concatenate(parts))
-            return labels[0][rows]
+            return labels()[rows]
 
         def visit_rows(block: Array, _: object) -> None:
             nonlocal done

@@ -1,4 +1,5 @@
-//! Cutting lines and polygons to a rectangle, so that the files need no clip paths.
+//! Cutting lines and polygons to a rectangle, so that the files need no clip paths, and a legend can measure how much
+//! data it would cover.
 
 use super::{Point, Rect};
 

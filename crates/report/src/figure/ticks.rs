@@ -1,4 +1,4 @@
-//! Round ticks whose labels do not touch.
+//! Round ticks whose labels do not touch. plotters chooses its ticks by their count alone, without measuring a label.
 
 use super::TICK_SIZE;
 use super::axis::{Axis, Marking, Scale, ZERO_EDGE, ZERO_LEVEL};
