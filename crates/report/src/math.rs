@@ -1,4 +1,6 @@
 //! The little of TeX that labels need: Greek letters, a few symbols, subscripts and superscripts.
+//!
+//! It gives plain letters, so that a label stays text in SVG and PDF, where a TeX renderer would give outlines.
 
 use std::iter::Peekable;
 use std::str::Chars;

@@ -1,4 +1,6 @@
 //! QR factorisations: by Householder reflections, or by Cholesky when the matrix is large and well conditioned.
+//!
+//! faer's own QR is not used: `householder` gives a case that it gets wrong, and `gram` the gain in speed.
 
 use faer::{Mat, MatRef};
 

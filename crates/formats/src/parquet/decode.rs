@@ -1,4 +1,6 @@
 //! One leaf of a row group, as numbers or as a text file would spell it.
+//!
+//! The parquet crate converts whole columns only through Arrow, which would add at least six crates to every build.
 
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveTime};
 use parquet::basic::ConvertedType;
