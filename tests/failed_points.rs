@@ -18,6 +18,15 @@ fn fails(sandbox: &Sandbox, command: &str) -> String {
 }
 
 #[test]
+fn a_projection_is_drawn_though_the_first_value_of_anothers_option_fails() {
+    let sandbox = Sandbox::new();
+    let figure = "figure = [{ name = 'own', kind = 'bars', series = 'projection.sgd-pca.step' }]";
+    sandbox.write("study.toml", format!("{TEXT}{figure}"));
+    let said = fails(&sandbox, "run study.toml --out out --set projection.sgd-pca.step=500,0.1");
+    assert_mentions(&said, &["1 value is missing"]);
+}
+
+#[test]
 fn the_other_points_are_finished_and_saved() {
     let sandbox = Sandbox::new();
     sandbox.write("study.toml", TEXT);

@@ -76,6 +76,15 @@ impl<'a> Sheet<'a> {
         for &(key, index) in curve.at.iter().chain(at) {
             indices[key.slot(self.outline)] = index;
         }
+        // Any value will do of a key that does not change the curve, but for one whose sweep point failed.
+        let is_free = |&slot: &usize| curve.at.iter().chain(at).all(|(key, _)| key.slot(self.outline) != slot);
+        for slot in (0..self.outline.axes.len()).filter(is_free) {
+            for &index in &plot.selection[slot] {
+                if self.results.rows_at(self.outline.point_at(&indices)).is_empty() {
+                    indices[slot] = index;
+                }
+            }
+        }
         (self.outline.point_at(&indices), indices[Key::K.slot(self.outline)])
     }
 
