@@ -4,7 +4,7 @@ use subspan_results::{Curve, Key, Kind, Layout, Outline, Plot, Results, Row, Sca
 
 use super::axis::{Axis, Scale};
 use super::legend::{Entry, Swatch};
-use super::style::{Ramp, Styles, reference_stroke};
+use super::style::{Ramp, Styles, place_in, reference_stroke};
 use crate::canvas::{Point, Rect, Scene};
 use crate::format::{counted, shorten};
 use crate::{names, rows};
@@ -101,16 +101,11 @@ impl<'a> Sheet<'a> {
     }
 
     pub fn legend(&mut self, label: String, swatch: Swatch) {
-        let entry = Entry { label, swatch };
-        if !self.entries.contains(&entry) {
-            self.entries.push(entry);
-        }
+        place_in(&mut self.entries, &Entry { label, swatch });
     }
 
     pub fn note(&mut self, note: String) {
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
+        place_in(&mut self.notes, &note);
     }
 
     /// Says which keys move with those on a panel's axes.
@@ -144,7 +139,7 @@ impl<'a> Sheet<'a> {
     pub fn add_references(&mut self, axis: &mut Axis, scaling: &Scaling) {
         for line in &scaling.lines {
             let label = line.label.as_ref().filter(|label| !label.is_empty());
-            let place = label.map(|label| super::style::place_in(&mut self.reference_labels, label));
+            let place = label.map(|label| place_in(&mut self.reference_labels, label));
             let stroke = reference_stroke(place);
             axis.references.push((line.at, stroke));
             if let Some(label) = label {
