@@ -1,4 +1,4 @@
-//! The pictures in the docs are figures of the committed experiments.
+//! The pictures in `docs/pictures` are figures of the committed experiments.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ fn names_in(folder: &str) -> BTreeSet<String> {
 fn shown_in(page: &str) -> BTreeSet<String> {
     let text = std::fs::read_to_string(repository(page)).unwrap();
     let targets = text.split("![").skip(1).map(|image| image.split_once("](").unwrap().1.split_once(')').unwrap().0);
-    targets.map(|target| target.rsplit('/').next().unwrap().to_owned()).collect()
+    targets.filter_map(|target| target.split_once("pictures/")).map(|(_, name)| name.to_owned()).collect()
 }
 
 fn shown() -> BTreeSet<String> {

@@ -24,6 +24,8 @@ import lenet
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from peer import joint_predictive
+from scores import kl_pointwise
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -58,8 +60,6 @@ def seconds_each(predict: Callable[[Tensor], object], x: Tensor, sizes: tuple[in
 
 
 def digits(file: str) -> None:
-    from study import joint_predictive
-
     from subspan.torch import Network, fit
 
     model, train, x_test, *_ = torch.load(file, weights_only=False)
@@ -105,14 +105,6 @@ def by_peer(folder: str) -> None:
     np.save(Path(folder, "peer.npy"), posterior._glm_predictive_distribution(audited)[1].detach().double().numpy())
     own_nll = nll(torch.cat([posterior(batch) for batch in x_test[:SCORED].split(4)]), y_test)
     print(own_nll, seconds_each(posterior, x_test[:SCORED], (1, 4, 10)), seconds)
-
-
-def kl_pointwise(own: NDArray[np.float64], exact: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Of each example, by the dense formula."""
-    identity = np.eye(own.shape[1])
-    centring = np.sqrt(np.pi / 4) * (identity - 1 / len(identity))
-    ratio = np.linalg.solve(*(identity + centring @ each @ centring for each in (exact, own)))
-    return (np.einsum("iaa->i", ratio) - len(identity) - np.linalg.slogdet(ratio)[1]) / 2
 
 
 def audit(folder: str) -> None:

@@ -1,152 +1,200 @@
-"""The paper's question on two networks, with and without shift. It prints the tables of docs/networks-study.md.
+"""The paper's question on three networks, with and without shift: the tables and figure of docs/networks-study.md.
 
-usage: study.py CONCRETE.csv OUT      the UCI concrete table (I-Cheng Yeh), and a folder for the results and pages
+usage: study.py CONCRETE.csv OUT      the UCI concrete table (I-Cheng Yeh), and a folder for the results
+
+Each finished stage stays in OUT, so a rerun continues. Empty it after changing the study.
 """
 
-import copy
 import sys
-import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import lenet
 import numpy as np
+import peer
+import problems
+import report
+import scores
 import torch
-from torch import Tensor, nn
-from torch.utils.data import DataLoader, TensorDataset
+from methods import DENSE_KS, RANDOM_DRAWS, SUBSPACES, WITH_REMAINDER, Methods, cached
+from problems import CONDITIONS, Problem
+from report import SHOWN_K, USUAL_K
+from scores import Array
+from torch import Tensor
 
-from subspan import SubspanWarning
-from subspan.torch import Network, Prediction, trajectory
+import subspan.torch as st
 
-KS, SHOWN_K, TRIALS = [2, 5, 10, 20, 40], 20, 10
-ITERATES, SGD_BATCH = 50, 32
-PROJECTIONS = ["optimal", "optimal-reference", "pca", "gaussian", "sparse", "countsketch", "last-layer", "subnetwork"]
-LAPLACES = {"diagonal": ("all", "diag"), "Kronecker": ("all", "kron"), "last layer": ("last_layer", "full")}
-CONCRETE_NOISE_SD, CONCRETE_PRIOR_SD = 0.2, 0.3
+Record = dict[str, Any]
 
-Loss = Callable[[nn.Module, Tensor, Tensor], Tensor]
-
-
-@dataclass
-class Problem:
-    name: str
-    model: nn.Module
-    loss: Loss
-    sgd_step: float
-    train: tuple[Tensor, Tensor]
-    noise_sd: float | None
-    prior_sd: float
-    tests: dict[str, tuple[Tensor, Tensor]]
-    """The first half of each is the reference, and the second is scored."""
-
-    @property
-    def likelihood(self) -> str:
-        return "regression" if self.noise_sd else "classification"
+AUDIT_TOLERANCE = 0.02
+PRIOR_FACTORS = 2.0 ** np.arange(-6, 5)
+SAMPLES = 2000
 
 
-def concrete(file: Path) -> Problem:
-    """Strength from the mixture and the logarithm of the age. Concrete of over 28 days is the shift."""
-    table = np.random.default_rng(0).permutation(np.loadtxt(file, delimiter=",", skiprows=1, encoding="utf-8-sig"))
-    is_young = table[:, 7] <= 28
-    table[:, 7] = np.log(table[:, 7])
-    young, old = table[is_young], table[~is_young]
-    train, same = young[: -len(old)], young[-len(old) :]
-
-    def pair(rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        scaled = torch.tensor((rows - train.mean(0)) / train.std(0))
-        return scaled[:, :8], scaled[:, 8:]
-
-    def loss(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
-        penalty = sum((weights**2).sum() for weights in model.parameters()) / CONCRETE_PRIOR_SD**2
-        return (len(train) * (model(x) - y).square().mean() / CONCRETE_NOISE_SD**2 + penalty) / 2
-
-    torch.manual_seed(0)
-    model = nn.Sequential(nn.Linear(8, 50), nn.Tanh(), nn.Linear(50, 50), nn.Tanh(), nn.Linear(50, 1)).double()
-    optimiser, examples = torch.optim.Adam(model.parameters(), 3e-3), pair(train)
-    for _ in range(3000):
-        optimiser.zero_grad()
-        loss(model, *examples).backward()
-        optimiser.step()
-    tests = {"no shift": pair(same), "shift": pair(old)}
-    return Problem("MLP", model, loss, 1e-6, examples, CONCRETE_NOISE_SD, CONCRETE_PRIOR_SD, tests)
+def draws_of(name: str) -> range:
+    return range(RANDOM_DRAWS if name == "gaussian" else 1)
 
 
-def digits() -> Problem:
-    x, y = lenet.digits()
-    train = x[: lenet.TRAINING_DIGITS], y[: lenet.TRAINING_DIGITS]
-    tests = {"no shift": (x[-400:], y[-400:]), "shift": (lenet.turned(x[-400:]), y[-400:])}
-    return Problem("LeNet", lenet.trained(*train), lenet.loss, 2e-4, train, None, lenet.PRIOR_SD, tests)
+def gaussians(methods: Methods, joint: bool) -> Iterator[tuple[Record, Array, Array]]:
+    """Every method's mean and covariance at each condition's compared examples, under the prior of the training."""
+    inputs = {condition: methods.problem.compared_inputs(condition) for condition in CONDITIONS}
+    subspaces = [(name, k, draw) for name in SUBSPACES for k in methods.ks(name) for draw in draws_of(name)]
+    for name, k, draw in subspaces:
+        posterior = methods.posterior(name, k, draw)
+        for condition, x in inputs.items():
+            own, key = posterior.predict(x, joint=joint), {"method": name, "k": k, "condition": condition}
+            yield key, own.mean, own.joint_covariance if joint else own.covariance
+    for name in peer.LAPLACES:
+        laplace = methods.laplace(name)
+        for condition, x in inputs.items():
+            mean, whole = peer.joint_predictive(laplace, x)
+            blocks = np.einsum("iaib->iab", whole.reshape(*mean.shape, *mean.shape))
+            yield {"method": name, "k": 0, "condition": condition}, mean, whole if joint else blocks
 
 
-def iterates(problem: Problem) -> Iterator[nn.Module]:
-    """SGD with a constant step, from the trained weights: one iterate after each epoch."""
-    model = copy.deepcopy(problem.model)
-    optimiser = torch.optim.SGD(model.parameters(), problem.sgd_step)
-    for _ in range(ITERATES):
-        for x, y in DataLoader(TensorDataset(*problem.train), SGD_BATCH, shuffle=True, drop_last=True):
-            optimiser.zero_grad()
-            problem.loss(model, x, y).backward()
-            optimiser.step()
-        yield model
+def network_of(problem: Problem) -> st.Network:
+    return st.Network(problem.model, problem.train, problem.likelihood, **problem.sds)
 
 
-def fitted_laplaces(problem: Problem) -> dict[str, Any]:
-    settings = {"prior_precision": problem.prior_sd**-2, "sigma_noise": problem.noise_sd or 1.0}
-    fitted = {}
-    for name, (weights, structure) in LAPLACES.items():
-        model = copy.deepcopy(problem.model)
-        fitted[name] = lenet.laplace_class()(model, problem.likelihood, weights, structure, **settings)
-        fitted[name].fit(DataLoader(TensorDataset(*problem.train), 50))
-    return fitted
+def against_exact(methods: Methods) -> list[Record]:
+    problem, network, records = methods.problem, network_of(methods.problem), []
+    metrics = ("kl", "kl_pointwise", "variance_kept")
+    exact = {condition: network.at(problem.compared_inputs(condition)) for condition in CONDITIONS}
+    for key, mean, covariance in gaussians(methods, joint=True):
+        own = exact[key["condition"]].score_gaussian(mean, covariance)
+        records.append(key | {metric: getattr(own, metric) for metric in metrics})
+    for condition, reference in problem.references.items():
+        x, name = problem.compared_inputs(condition), "optimal-reference"
+        results = network.compare(x, reference=reference, k=DENSE_KS, projections=name)
+        for k in DENSE_KS:
+            key = {"k": k, "condition": condition}
+            records.append(key | {"method": name} | {metric: results.value(name, metric, k) for metric in metrics})
+            records.append(key | {"method": "floor", "kl": results.value(name, "kl_floor", k)})
+    return records
 
 
-def joint_predictive(laplace: Any, x: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """A few Jacobians at a time, since laplace-torch's memory grows as the square of a batch."""
-    is_last_layer = hasattr(laplace.model, "last_layer")
-    differentiate = laplace.backend.last_layer_jacobians if is_last_layer else laplace.backend.jacobians
-    jacobians, outputs = (torch.cat(parts) for parts in zip(*map(differentiate, x.split(10)), strict=True))
-    return outputs.double().numpy(), laplace.functional_covariance(jacobians).detach().double().numpy()
+def audited(methods: Methods) -> st.Audit:
+    """Of both conditions at once, which then share the passes."""
+    x = torch.cat([methods.problem.compared_inputs(condition) for condition in CONDITIONS])
+    best = methods.posterior(WITH_REMAINDER, methods.ks(WITH_REMAINDER)[-1])
+    return best.audit(methods.problem.loader(), x, AUDIT_TOLERANCE)
 
 
-def held_out(prediction: Prediction, y: Tensor, is_regression: bool) -> float:
-    if is_regression:
-        return float(np.mean(np.abs(y.numpy() - prediction.mean) <= 1.959964 * prediction.sd))
-    return float(-np.log(prediction.probabilities[range(len(y)), y]).mean())
+def against_audit(methods: Methods, audit: st.Audit) -> list[Record]:
+    """The lower bound stands for the exact covariance, as in the audit's own scores."""
+    lower, upper = (dict(zip(CONDITIONS, np.split(own, 2), strict=True)) for own in (audit.lower, audit.upper))
+    predictions = cached(methods.folder / "predictions.pt", lambda: list(gaussians(methods, joint=False)))
+    return [
+        key
+        | {
+            "kl_pointwise": scores.kl_pointwise(covariance, lower[key["condition"]]).mean(),
+            "kl_pointwise_to_upper": scores.kl_pointwise(covariance, upper[key["condition"]]).mean(),
+            "variance_kept": scores.variance_kept(covariance, lower[key["condition"]]),
+        }
+        for key, _, covariance in predictions
+    ]
 
 
-def study(problem: Problem, out: Path) -> None:
-    sds = {"noise_sd": problem.noise_sd, "prior_sd": problem.prior_sd}
-    network = Network(problem.model, problem.train, problem.likelihood, **sds)
-    projections, laplaces = [*PROJECTIONS, trajectory(iterates(problem))], fitted_laplaces(problem)
-    metric, lines = "coverage" if problem.noise_sd else "nll", {}
+def covariances(method: Any, x: Tensor, prior_sds: Sequence[float]) -> Array:
+    if isinstance(method, st.Posterior):
+        return np.array([method.with_sds(prior_sd=prior_sd).predict(x).covariance for prior_sd in prior_sds])
+    return peer.covariances(method, x, prior_sds)
 
-    def add(name: str, kl: float, kept: float, score: float) -> None:
-        lines.setdefault(name, []).extend([f"{kl:.1f}", f"{100 * kept:.{int(kept < 0.1)}f}%", f"{score:.2f}"])
 
-    for name, (x, y) in problem.tests.items():
-        reference, x, y = x[: len(x) // 2], x[len(x) // 2 :], y[len(x) // 2 :]
-        results = network.compare(x, y, reference=reference, k=KS, projections=projections, trials=TRIALS)
-        results.save(out / f"{problem.name}-{name}".lower().replace(" ", "-"))
-        add("The exact posterior", 0, 1, results.value("full", metric))
-        for label in results.projections:
-            add(f"`{label}`", *(results.value(label, own, SHOWN_K) for own in ("kl", "variance_kept", metric)))
-        comparison, count = network.at(x), len(x)
-        for label, laplace in laplaces.items():
-            mean, joint = joint_predictive(laplace, x)
-            blocks = np.einsum("iaib->iab", joint.reshape(count, -1, count, mean.shape[1]))
-            scores, prediction = comparison.score_gaussian(mean, joint), Prediction(mean, blocks, problem.noise_sd, 0)
-            add(f"Laplace, {label}", scores.kl, scores.variance_kept, held_out(prediction, y, bool(problem.noise_sd)))
-    print(f"\n{problem.name}: {network}, {count} test examples, k = {SHOWN_K}\n")
-    print(f"| | `kl` | Variance kept | `{metric}` | Shifted: `kl` | Variance kept | `{metric}` |\n{'|---' * 7}|")
-    for name, cells in lines.items():
-        print("| " + " | ".join([name, *cells]) + " |", flush=True)
+def held_out(methods: Methods, name: str, k: int, is_tuned: bool = True) -> Record:
+    """Each method takes the prior of lowest validation NLL, from the same grid, or else that of the training."""
+    problem = methods.problem
+    prior_sds = [float(problem.prior_sd * factor) for factor in (PRIOR_FACTORS if is_tuned else [1])]
+    method = None
+    if name in peer.LAPLACES:
+        method = methods.laplace(name)
+    elif name in SUBSPACES:
+        method = methods.posterior(name, k)
+
+    def predictives(x: Tensor, prior_sds: Sequence[float]) -> list[tuple[Array, Array]]:
+        mean = problem.model(x).detach().double().numpy()
+        if method is None:
+            return [(mean, np.zeros((*mean.shape, mean.shape[1])))]
+        return [(mean, own) for own in covariances(method, x, prior_sds)]
+
+    x, y = problem.validation
+    tried = [labelled_scores(problem, *own, y) for own in predictives(x, prior_sds)]
+    best = int(np.argmin([own["nlls"].mean() for own in tried]))
+    chosen, scale = prior_sds[best : best + 1], tried[best].get("scale", 1)
+    record: Record = {"method": name, "k": k, "prior_sd": chosen[0] * scale**0.5}
+    for condition, (x, y) in problem.tests.items():
+        record[condition] = labelled_scores(problem, *predictives(x, chosen)[0], y, scale)
+    if problem.unfamiliar is not None:
+        probabilities, information = scores.class_probabilities(*predictives(problem.unfamiliar, chosen)[0])
+        record["unfamiliar"] = {"probabilities": probabilities, "information": information}
+    return record
+
+
+def labelled_scores(problem: Problem, mean: Array, covariance: Array, y: Tensor, scale: float | None = None) -> Record:
+    """A regression's variances are multiplied by `scale`, or else by the best one. That is to scale both σ and λ."""
+    if problem.noise_sd:
+        errors, variances = (y.numpy() - mean).ravel(), covariance.ravel() + problem.noise_sd**2
+        scale = scale or float(np.mean(errors**2 / variances))
+        nlls, coverage = scores.normal_nlls(errors, scale * variances), scores.coverage(errors, scale * variances)
+        return {"nlls": nlls, "coverage": coverage, "scale": scale}
+    probabilities, information = scores.class_probabilities(mean, covariance)
+    nlls, error = scores.class_nlls(probabilities, y.numpy()), scores.calibration_error(probabilities, y.numpy())
+    return {"nlls": nlls, "calibration_error": error, "probabilities": probabilities, "information": information}
+
+
+def sampled(methods: Methods) -> list[Record]:
+    """The real network within each subspace, beside the linearised one."""
+    problem, network, records = methods.problem, network_of(methods.problem), []
+    names = [name for name in SUBSPACES if name != WITH_REMAINDER]
+    runs = [(name, methods.posterior(name, SHOWN_K, draw), CONDITIONS) for name in names for draw in draws_of(name)]
+    for condition, reference in problem.references.items():
+        runs.append(("optimal-reference", network.fit("optimal-reference", SHOWN_K, reference=reference), [condition]))
+    for name, posterior, conditions in runs:
+        samples = st.sample_subspace(posterior, problem.train, SAMPLES)
+        for condition in conditions:
+            x, y = problem.tests[condition]
+            for form, own in (("linearised", posterior.predict(x)), ("sampled", samples.predict(x))):
+                closeness = network.at(x).score_gaussian(own.mean, own.covariance)
+                records.append(
+                    {"method": name, "condition": condition, "form": form, "effective_size": samples.effective_size}
+                    | {"kl_pointwise": closeness.kl_pointwise, "variance_kept": closeness.variance_kept}
+                    | {"nll": labelled_scores(problem, own.mean, own.covariance, y, 1)["nlls"].mean()}
+                )
+    return records
+
+
+def studied(problem: Problem, folder: Path) -> report.Findings:
+    methods, audit = Methods(problem, folder), None
+    if problem.references:
+        closeness = cached(folder / "closeness.pt", partial(against_exact, methods))
+    else:
+        audit = cached(folder / "audit.pt", partial(audited, methods))
+        closeness = cached(folder / "closeness.pt", partial(against_audit, methods, audit))
+    tuned = [("network", 0), *((name, SHOWN_K) for name in SUBSPACES[:3]), *((name, USUAL_K) for name in SUBSPACES[3:])]
+    usefulness = [
+        cached(folder / f"held out, {name}.pt", partial(held_out, methods, name, k))
+        for name, k in [*tuned, *((name, 0) for name in peer.LAPLACES)]
+    ]
+    # A classifier's validation NLL hardly depends on the prior, but its other scores do.
+    untuned = [
+        cached(folder / f"untuned, {name}.pt", partial(held_out, methods, name, k, is_tuned=False))
+        for name, k in ([] if problem.noise_sd else [(WITH_REMAINDER, USUAL_K), ("Laplace, Kronecker", 0)])
+    ]
+    samples = cached(folder / "sampled.pt", partial(sampled, methods)) if problem.noise_sd else []
+    return report.Findings(problem.name, closeness, usefulness, untuned, samples, audit)
+
+
+def main(concrete: Path, out: Path) -> None:
+    makers = {"concrete": partial(problems.concrete, concrete), "digits": problems.digits, "fashion": problems.clothes}
+    findings = [studied(cached(out / name / "problem.pt", make), out / name) for name, make in makers.items()]
+    tables = report.tables(findings)
+    (out / "tables.md").write_text(tables, encoding="utf-8")
+    report.draw(findings, out / "networks-study.svg")
+    print(tables)
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    warnings.simplefilter("ignore", SubspanWarning)
-    study(concrete(Path(sys.argv[1])), Path(sys.argv[2]))
-    study(digits(), Path(sys.argv[2]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
