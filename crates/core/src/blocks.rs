@@ -21,28 +21,29 @@ const SPARE_BYTES: usize = 32 << 20;
 
 pub(crate) struct RowChunk<'a> {
     pub inputs: MatRef<'a, f64>,
-    pub labels: Vec<f64>,
+    /// A column for each target.
+    pub labels: Mat<f64>,
 }
 
 impl<'a> RowChunk<'a> {
     pub fn read(source: &'a dyn RowSource, rows: Range<usize>, buffer: &'a mut Vec<f64>) -> Result<Self> {
         checkpoint();
-        Ok(RowChunk { inputs: source.tile(rows.clone(), 0..source.shape().1, buffer)?, labels: source.labels(rows)? })
+        let labels = source.labels(rows.clone())?;
+        let labels = MatRef::from_row_major_slice(&labels, rows.len(), source.targets()).to_owned();
+        Ok(RowChunk { inputs: source.tile(rows, 0..source.shape().1, buffer)?, labels })
     }
 
     /// Copies [X y] into the rows of `out` from `first` on.
     pub fn copy_into(&self, out: &mut Mat<f64>, first: usize) {
         let (rows, width) = self.inputs.shape();
         out.as_mut().submatrix_mut(first, 0, rows, width).copy_from(self.inputs);
-        if !self.labels.is_empty() {
-            out.col_as_slice_mut(width)[first..first + rows].copy_from_slice(&self.labels);
-        }
+        out.as_mut().submatrix_mut(first, width, rows, self.labels.ncols()).copy_from(&self.labels);
     }
 }
 
 /// The columns of [X y].
 pub(crate) fn joined_width(source: &dyn RowSource) -> usize {
-    source.shape().1 + usize::from(source.has_labels())
+    source.shape().1 + source.targets()
 }
 
 type Reduce<'a> = dyn Fn(&RowChunk<'_>, &mut Mat<f64>) -> Result<()> + Sync + 'a;

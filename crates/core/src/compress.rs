@@ -20,11 +20,11 @@ pub(crate) struct Compressed {
     pub factor: Mat<f64>,
     /// The orthonormal factor, Q, kept for rows in memory, whose labels may change. Empty for a stream.
     rotation: Mat<f64>,
-    /// A stream's own labels, if it has any.
-    pub labels: CompressedLabels,
+    /// A stream's own labels, for each target.
+    pub labels: Vec<CompressedLabels>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct CompressedLabels {
     /// The labels in the factor's coordinates, Qᵀy.
     pub coordinates: Vec<f64>,
@@ -43,7 +43,7 @@ impl Compressed {
 
 pub(crate) fn in_memory(inputs: MatRef<'_, f64>) -> Result<Compressed> {
     let Qr { q, r } = thin_qr(inputs.to_owned())?;
-    Ok(Compressed { factor: r, rotation: q, labels: CompressedLabels::default() })
+    Ok(Compressed { factor: r, rotation: q, labels: Vec::new() })
 }
 
 pub(crate) fn streamed(source: &dyn RowSource) -> Result<Compressed> {
@@ -58,12 +58,12 @@ pub(crate) fn streamed(source: &dyn RowSource) -> Result<Compressed> {
         qr_of_blocks(source)?
     };
     let rows = count.min(width);
-    let labels = source.has_labels().then(|| {
-        let (coordinates, rest) = joined.col_as_slice(width).split_at(rows);
+    let labels = Vec::from_iter((width..joined_width(source)).map(|target| {
+        let (coordinates, rest) = joined.col_as_slice(target).split_at(rows);
         CompressedLabels { coordinates: coordinates.to_vec(), residual: norm(rest) }
-    });
+    }));
     joined.truncate(rows, width);
-    Ok(Compressed { factor: joined, rotation: Mat::new(), labels: labels.unwrap_or_default() })
+    Ok(Compressed { factor: joined, rotation: Mat::new(), labels })
 }
 
 fn all_rows(source: &dyn RowSource) -> Result<Mat<f64>> {
@@ -80,10 +80,11 @@ fn gram_of_blocks(source: &dyn RowSource) -> Result<Mat<f64>> {
     let mut total = Mat::<f64>::zeros(size, size);
     let reduce = |block: &RowChunk<'_>, part: &mut Mat<f64>| {
         gram_into(part.as_mut().submatrix_mut(0, 0, width, width), block.inputs);
-        if size > width {
-            let cross = apply(block.inputs.transpose(), &block.labels);
-            cross.iter().enumerate().for_each(|(j, &value)| part[(width, j)] = value);
-            part[(width, width)] = block.labels.iter().map(|label| label * label).sum();
+        for target in 0..size - width {
+            let labels = block.labels.col_as_slice(target);
+            let squares = |other| labels.iter().zip(block.labels.col_as_slice(other)).map(|(a, b)| a * b).sum();
+            let cross = apply(block.inputs.transpose(), labels).into_iter().chain((0..=target).map(squares));
+            cross.enumerate().for_each(|(j, value)| part[(width + target, j)] = value);
         }
         Ok(())
     };

@@ -1,15 +1,16 @@
 //! Rows of inputs with their labels, in memory or streamed, and all that is worked out from the rows alone.
 
-use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::ops::{ControlFlow, Range};
+use std::sync::{Arc, Mutex};
 
 use faer::{Mat, MatRef};
 
 use crate::compress::{self, Compressed, CompressedLabels};
 use crate::grams::{GramCells, Grams};
+use crate::krylov::Krylov;
 use crate::linalg::{column, into_vector, is_finite, product, zeros};
 use crate::route::{Load, is_large};
-use crate::{Classes, Error, Examples, GramOf, Lazy, PrincipalAxes, Products, Result, RowSource, Sds};
+use crate::{Classes, Error, Examples, GramOf, Lazy, PrincipalAxes, Products, Result, RowSource, Sds, Weights};
 
 /// About how many numbers a block of streamed rows holds.
 const BLOCK_VALUES: usize = 1 << 19;
@@ -27,21 +28,27 @@ struct Inputs {
     compressed: Lazy<Compressed>,
     axes: Lazy<PrincipalAxes>,
     grams: GramCells,
+    squared_lengths: Lazy<Vec<f64>>,
 }
 
 #[derive(Default)]
-struct Labels {
+pub(crate) struct Labels {
     /// A stream's are read only for a large problem.
     values: Lazy<Vec<f64>>,
     compressed: Lazy<CompressedLabels>,
     moment: Lazy<Vec<f64>>,
+    pub krylov: Mutex<Option<Krylov>>,
 }
 
 /// Inputs X and, perhaps, labels y. Clones and relabelled copies share the factorisations of X.
 #[derive(Clone)]
 pub struct Dataset {
     inputs: Arc<Inputs>,
-    labels: Option<Arc<Labels>>,
+    /// For each target.
+    labels: Option<Arc<[Labels]>>,
+    /// The one whose labels are y.
+    target: usize,
+    weights: Option<Arc<[f64]>>,
     most_bytes: f64,
     examples: Option<Arc<Examples>>,
 }
@@ -61,14 +68,17 @@ impl Dataset {
 
     /// Rows that are read when needed.
     pub fn streamed(source: Box<dyn RowSource>) -> Dataset {
-        Dataset { labels: source.has_labels().then(Arc::default), ..Dataset::of(Store::Stream(source)) }
+        let labels = source.has_labels().then(|| (0..source.targets()).map(|_| Labels::default()).collect());
+        Dataset { labels, ..Dataset::of(Store::Stream(source)) }
     }
 
     fn of(store: Store) -> Dataset {
-        let (compressed, axes, grams) = Default::default();
+        let (compressed, axes, grams, squared_lengths) = Default::default();
         Dataset {
-            inputs: Arc::new(Inputs { store, compressed, axes, grams }),
+            inputs: Arc::new(Inputs { store, compressed, axes, grams, squared_lengths }),
             labels: None,
+            target: 0,
+            weights: None,
             most_bytes: f64::INFINITY,
             examples: None,
         }
@@ -78,6 +88,28 @@ impl Dataset {
     #[must_use]
     pub fn holding_at_most(self, most_bytes: f64) -> Dataset {
         Dataset { most_bytes, ..self }
+    }
+
+    /// The same rows, with the labels of one of their source's targets.
+    #[must_use]
+    pub fn with_target(&self, target: usize) -> Dataset {
+        Dataset { target, ..self.clone() }
+    }
+
+    /// The same rows, which have been [scaled](Weights::scale) by these weights, if there are any.
+    #[must_use]
+    pub fn weighted(self, weights: &[f64]) -> Dataset {
+        Dataset { weights: (!weights.is_empty()).then(|| weights.into()), ..self }
+    }
+
+    /// How many times each row counts.
+    pub fn weights(&self) -> Weights<'_> {
+        Weights(self.weights.as_deref().unwrap_or_default())
+    }
+
+    /// How many rows they count as.
+    pub fn total_weight(&self) -> f64 {
+        self.weights().total(self.count())
     }
 
     /// The same rows, as those of a linearised network.
@@ -113,7 +145,7 @@ impl Dataset {
             return Err(Error::data("the labels hold an infinite or NaN value"));
         }
         let labels = Labels { values: Lazy::ready(values), ..Labels::default() };
-        Ok(Dataset { labels: Some(Arc::new(labels)), ..self.clone() })
+        Ok(Dataset { labels: Some(Arc::new([labels])), target: 0, ..self.clone() })
     }
 
     pub(crate) fn products(&self) -> &dyn Products {
@@ -148,6 +180,11 @@ impl Dataset {
         is_large(self.count(), self.width())
     }
 
+    /// Whether they are large and sparse, so that a Gram matrix costs far more than many products do.
+    pub fn is_large_and_sparse(&self) -> bool {
+        self.is_large() && !self.products().is_dense()
+    }
+
     /// Whether the rows are their own factor.
     pub(crate) fn is_wide(&self) -> bool {
         self.count() <= self.width()
@@ -179,7 +216,15 @@ impl Dataset {
     }
 
     pub(crate) fn grams(&self) -> Grams<'_> {
-        Grams { products: self.products(), cells: &self.inputs.grams }
+        Grams { products: self.products(), cells: &self.inputs.grams, most_bytes: self.most_bytes }
+    }
+
+    pub(crate) fn squared_lengths(&self) -> Result<&[f64]> {
+        Ok(self.inputs.squared_lengths.get(|| self.products().squared_lengths())?)
+    }
+
+    fn labels_of(&self, source: &dyn RowSource, rows: Range<usize>) -> Result<Vec<f64>> {
+        Ok(source.labels(rows)?.into_iter().skip(self.target).step_by(source.targets().max(1)).collect())
     }
 
     /// Visits consecutive blocks of rows, each with its labels (empty if there are none), until `visit` breaks.
@@ -193,7 +238,7 @@ impl Dataset {
             let flow = match &self.inputs.store {
                 Store::Memory(_) if self.has_labels() => visit(inputs, &self.labels()?[rows]),
                 Store::Memory(_) => visit(inputs, &[]),
-                Store::Stream(source) => visit(inputs, &source.labels(rows)?),
+                Store::Stream(source) => visit(inputs, &self.labels_of(source.as_ref(), rows)?),
             };
             if flow.is_break() {
                 break;
@@ -226,13 +271,13 @@ impl Dataset {
         }
     }
 
-    fn label_cells(&self) -> Result<&Labels> {
-        self.labels.as_deref().ok_or_else(|| Error::data("the rows have no labels"))
+    pub(crate) fn label_cells(&self) -> Result<&Labels> {
+        self.labels.as_ref().and_then(|all| all.get(self.target)).ok_or_else(|| Error::data("the rows have no labels"))
     }
 
     pub(crate) fn labels(&self) -> Result<&[f64]> {
         let values = self.label_cells()?.values.get(|| match &self.inputs.store {
-            Store::Stream(source) => source.labels(0..self.count()),
+            Store::Stream(source) => self.labels_of(source.as_ref(), 0..self.count()),
             Store::Memory(_) => Ok(Vec::new()),
         })?;
         Ok(values)
@@ -266,7 +311,7 @@ impl Dataset {
         self.label_cells()?.compressed.get(|| match &self.inputs.store {
             _ if self.is_wide() => Ok(CompressedLabels { coordinates: self.labels()?.to_vec(), residual: 0.0 }),
             Store::Memory(_) => Ok(self.compressed()?.rotate(self.labels()?)),
-            Store::Stream(_) => Ok(self.compressed()?.labels.clone()),
+            Store::Stream(_) => Ok(self.compressed()?.labels[self.target].clone()),
         })
     }
 

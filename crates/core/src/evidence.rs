@@ -58,7 +58,7 @@ pub fn maximise_evidence(train: &Dataset, centred: bool, noise: Option<f64>, pri
     let mut peak = likelihood.search(known)?;
     let noise_vanishes = peak == Peak::NoNoise;
     if noise_vanishes {
-        let fallback = 0.01 / (train.count() as f64).sqrt();
+        let fallback = 0.01 / train.total_weight().sqrt();
         peak = match known {
             Known::Prior(prior) => Peak::At((prior / fallback).ln()),
             _ => likelihood.search(Known::Noise(fallback))?,
@@ -72,6 +72,12 @@ pub fn maximise_evidence(train: &Dataset, centred: bool, noise: Option<f64>, pri
         .map_err(|_| beyond_floats("the evidence"))?;
     let is_blurred = likelihood.is_blurred(log_ratio);
     Ok(Evidence { sds, noise_vanishes, prior_vanishes: peak == Peak::NoPrior, is_blurred })
+}
+
+/// The most likely σ when σ²/λ² is this `penalty`.
+pub fn noise_at_penalty(train: &Dataset, centred: bool, penalty: f64) -> Result<f64> {
+    let likelihood = Likelihood::new(train, centred)?;
+    Ok(likelihood.label_norm * likelihood.at(Known::Neither, (likelihood.input_norm / penalty.sqrt()).ln()).noise)
 }
 
 /// Refuses constant labels or inputs, which the evidence cannot use. It stops at the first block that shows variation.
@@ -184,7 +190,7 @@ impl Likelihood {
         Ok(Likelihood {
             residual: if terms.len() == observations || residual < EXACT_FIT { 0.0 } else { residual },
             terms: terms.iter().map(|(s, z)| (s / input_norm, (z / label_norm).powi(2))).collect(),
-            observations: observations as f64,
+            observations: train.total_weight() - f64::from(centred),
             label_norm,
             input_norm,
             rank,
@@ -238,7 +244,8 @@ impl Likelihood {
     /// There can be several peaks, so each one on a grid is refined, and the best is compared with both limits.
     fn search(&self, known: Known) -> Result<Peak> {
         // With an exact fit and observations to spare, the likelihood grows without bound, if only slowly.
-        if self.residual == 0.0 && (self.terms.len() as f64) < self.observations && !matches!(known, Known::Noise(_)) {
+        let has_some_to_spare = self.terms.len() as f64 + 0.5 < self.observations;
+        if self.residual == 0.0 && has_some_to_spare && !matches!(known, Known::Noise(_)) {
             return Ok(Peak::NoNoise);
         }
         let (low, high) = self.range(known);

@@ -9,9 +9,9 @@ use crate::linalg::threaded::transposed_product;
 use crate::linalg::{
     Cholesky, Eigen, TopPairs, Tridiagonal, column, copy_of, into_vector, is_in_range, top_eigenvalue, top_pairs,
 };
-use crate::parallel::lock;
+use crate::parallel::{lock, ranges};
 use crate::products::Operator;
-use crate::{GramOf, Lazy, Products, Result};
+use crate::{Error, GramOf, Lazy, Products, Result};
 
 /// An eigenvalue below this share of the largest has lost half of its digits.
 const LEAST_SOUND: f64 = 1e-8;
@@ -21,6 +21,9 @@ const LEAST_TOP: f64 = 1e-6;
 
 /// An eigenvalue counts for the evidence from this many times its usual rounding error.
 const RESOLVED: f64 = 8.0;
+
+/// A larger Gram matrix of sparse rows takes longer to make than the products that it would save.
+const MOST_SPARSE: usize = 4096;
 
 /// The Cholesky factor of a Gram matrix with a ridge.
 pub(crate) type RootCell = Arc<Lazy<Cholesky>>;
@@ -61,6 +64,7 @@ pub(crate) struct Rank {
 pub(crate) struct Grams<'a> {
     pub products: &'a dyn Products,
     pub cells: &'a GramCells,
+    pub most_bytes: f64,
 }
 
 impl<'a> Grams<'a> {
@@ -71,22 +75,37 @@ impl<'a> Grams<'a> {
     }
 
     pub fn size(self) -> usize {
+        self.size_of(self.smaller())
+    }
+
+    fn size_of(self, of: GramOf) -> usize {
         let (count, width) = self.products.shape();
-        count.min(width)
+        if of == GramOf::Rows { count } else { width }
+    }
+
+    /// A fit of sparse rows is planned without one, so this is where a projection that needs one is refused.
+    fn made(self, of: GramOf) -> Result<Mat<f64>> {
+        /// It, its reduction, its eigenvectors, and two more while those are found.
+        const SQUARES: f64 = 5.0;
+        let (size, gigabytes) = (self.size_of(of), |bytes: f64| bytes / 1e9);
+        let bytes = 8.0 * SQUARES * (size as f64).powi(2);
+        if !self.products.is_dense() && size > MOST_SPARSE && bytes > self.most_bytes {
+            let [needed, limit] = [bytes, self.most_bytes].map(gigabytes);
+            let problem =
+                format!("a {size}×{size} Gram matrix needs about {needed:.1} GB, over the limit of {limit} GB");
+            return Err(Error::setting("data", problem).remedy("use pls or a random projection, or raise `memory_gb`"));
+        }
+        self.products.gram(of)
     }
 
     fn kept(self, of: GramOf) -> Result<&'a Mat<f64>> {
         let cell = if of == GramOf::Rows { &self.cells.of_rows } else { &self.cells.of_columns };
-        cell.get(|| self.products.gram(of))
+        cell.get(|| self.made(of))
     }
 
     /// A copy to work in.
     pub fn matrix(self, of: GramOf) -> Result<Mat<f64>> {
-        if self.products.gram_operator(of).is_some() {
-            self.products.gram(of)
-        } else {
-            Ok(copy_of(self.kept(of)?.as_ref()))
-        }
+        if self.products.gram_operator(of).is_some() { self.made(of) } else { Ok(copy_of(self.kept(of)?.as_ref())) }
     }
 
     /// Where the factor of a Gram matrix with this `ridge` is kept, for the posteriors at all the query rows.
@@ -99,9 +118,32 @@ impl<'a> Grams<'a> {
     pub fn operator(self, of: GramOf) -> Result<Operator<'a>> {
         if let Some(operator) = self.products.gram_operator(of) {
             return Ok(operator);
+        } else if !self.products.is_dense() && self.size_of(of) > MOST_SPARSE {
+            return Ok(Box::new(move |columns| self.by_two_products(of, columns)));
         }
         let matrix = self.kept(of)?;
         Ok(Box::new(move |columns: MatRef<'_, f64>| transposed_product(matrix.as_ref(), columns)))
+    }
+
+    /// For sparse rows, which are in memory, and so cannot fail to be read.
+    fn by_two_products(self, of: GramOf, columns: MatRef<'_, f64>) -> Mat<f64> {
+        let (count, width) = self.products.shape();
+        let times = |columns: MatRef<'_, f64>| self.products.times(0..count, columns);
+        let transpose_times = |columns: MatRef<'_, f64>| {
+            let mut out = Mat::zeros(width, columns.ncols());
+            self.products.add_transpose_times(out.as_mut(), columns).map(|()| out)
+        };
+        let mut out = Mat::zeros(columns.nrows(), columns.ncols());
+        for some in ranges(0..columns.ncols(), 32) {
+            let own = match of {
+                GramOf::Rows => transpose_times(columns.get(.., some.clone())).and_then(|inner| times(inner.as_ref())),
+                GramOf::Columns => {
+                    times(columns.get(.., some.clone())).and_then(|inner| transpose_times(inner.as_ref()))
+                }
+            };
+            out.get_mut(.., some).copy_from(own.expect("sparse rows are in memory"));
+        }
+        out
     }
 
     /// About ‖X‖₂², which sets every rounding error. It is infinite if the squares overflow or underflow.

@@ -8,7 +8,7 @@ use faer::{ColRef, Mat, MatRef};
 
 use crate::linalg::{into_scaled, scaled, scaled_product};
 use crate::parallel::{lock, ranges};
-use crate::{Dataset, Result};
+use crate::{Dataset, Result, Weights};
 
 /// The rows of a long, large dataset that are multiplied at once.
 const BLOCK_ROWS: usize = 1 << 14;
@@ -61,8 +61,19 @@ impl<'a> Images<'a> {
         Ok(image)
     }
 
-    /// Visits scale·X·P a block of rows at a time, with the block's labels.
-    pub fn for_each_block(&self, rows: &Dataset, scale: f64, visit: &mut dyn FnMut(Mat<f64>, &[f64])) -> Result<()> {
+    /// Visits scale·X·P a block of rows at a time, with the block's labels and weights. Each row is of one copy.
+    pub fn for_each_block(
+        &self,
+        rows: &Dataset,
+        scale: f64,
+        mut take: impl FnMut(Mat<f64>, &[f64], Weights<'_>),
+    ) -> Result<()> {
+        let mut end = 0;
+        let mut visit = |image: Mat<f64>, labels: &[f64]| {
+            end += image.nrows();
+            let weights = rows.weights().part(end - image.nrows()..end);
+            take(weights.rows_of_one_copy(image), &weights.of_one_copy(labels), weights);
+        };
         if !rows.is_large() {
             return rows.for_each_block(&mut |inputs, labels| {
                 visit(scaled_product(inputs, self.basis, scale), labels);

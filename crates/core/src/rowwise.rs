@@ -1,4 +1,4 @@
-//! Predictions and scores that go back to the test rows, one block at a time.
+//! Scores that go back to the test rows, one block at a time.
 
 use std::f64::consts::TAU;
 
@@ -6,30 +6,12 @@ use faer::{Mat, MatRef};
 
 use crate::divergence::{half_squares, mean_divergence};
 use crate::images::Images;
-use crate::linalg::{add_product, apply, column, into_vector, product};
+use crate::linalg::add_product;
 use crate::projected::new_columns;
-use crate::{Dataset, Lazy, Posterior, Products, ProjectedPosterior, Result, Scores, beyond_floats};
+use crate::{Batch, Dataset, Error, Lazy, Posterior, ProjectedPosterior, Result, Scores, beyond_floats};
 
 /// The standard normal's 97.5% quantile.
 const Z_95: f64 = 1.959_963_984_540_054;
-
-/// The predictive mean and sd (noise included) of each row, for weights ~ N(`weights`, `spread`·`spread`ᵀ).
-pub fn predict(rows: MatRef<'_, f64>, weights: &[f64], spread: MatRef<'_, f64>, noise_sd: f64) -> (Vec<f64>, Vec<f64>) {
-    let sds = product(spread.transpose(), rows.transpose());
-    (apply(rows, weights), sds.col_iter().map(|sd| sd.norm_l2().hypot(noise_sd)).collect())
-}
-
-/// As [`predict`], for rows that are known by their products.
-pub fn predict_by_products(
-    rows: &dyn Products,
-    weights: &[f64],
-    spread: MatRef<'_, f64>,
-    noise_sd: f64,
-) -> Result<(Vec<f64>, Vec<f64>)> {
-    let all = 0..rows.shape().0;
-    let (means, sds) = (rows.times(all.clone(), column(weights))?, rows.times(all, spread)?);
-    Ok((into_vector(means), sds.row_iter().map(|sd| sd.norm_l2().hypot(noise_sd)).collect()))
-}
 
 /// Scores against the test labels.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,6 +24,8 @@ pub struct HeldOut {
     pub coverage: f64,
     /// The number of rows.
     pub count: usize,
+    /// How many rows they count as.
+    pub weight: f64,
     /// The mean fourth power of the errors, over the square of their mean square.
     pub kurtosis: f64,
     /// The noise sd at which the errors would be as large as the model expects.
@@ -52,9 +36,9 @@ impl HeldOut {
     /// Of the rows of all the `parts` together. There must be one at least.
     pub fn pooled(parts: &[HeldOut]) -> HeldOut {
         let count: usize = parts.iter().map(|part| part.count).sum();
-        let mean = |value: &dyn Fn(&HeldOut) -> f64| {
-            parts.iter().map(|part| part.count as f64 * value(part)).sum::<f64>() / count as f64
-        };
+        let weight: f64 = parts.iter().map(|part| part.weight).sum();
+        let mean =
+            |value: &dyn Fn(&HeldOut) -> f64| parts.iter().map(|part| part.weight * value(part)).sum::<f64>() / weight;
         let root_mean_square = |value: fn(&HeldOut) -> f64| {
             let unit = parts.iter().map(value).fold(f64::MIN_POSITIVE, f64::max);
             unit * mean(&|part| (value(part) / unit).powi(2)).sqrt()
@@ -65,6 +49,7 @@ impl HeldOut {
             nll: mean(&|part| part.nll),
             coverage: mean(&|part| part.coverage),
             count,
+            weight,
             kurtosis: if rmse > 0.0 { mean(&|part| part.kurtosis * (part.rmse / rmse).powi(4)) } else { 1.0 },
             fitting_sd: root_mean_square(|part| part.fitting_sd),
         }
@@ -72,30 +57,29 @@ impl HeldOut {
 
     /// The standard error of the mean squared error, as a share of it: the sd of the squared errors over √n.
     pub fn relative_error(&self) -> f64 {
-        ((self.kurtosis - 1.0).max(0.0) / (self.count.max(2) - 1) as f64).sqrt()
+        ((self.kurtosis - 1.0).max(0.0) / (self.weight.max(2.0) - 1.0)).sqrt()
     }
 }
 
-/// The scores of labelled `rows`, for weights ~ N(`weights`, `spread`·`spread`ᵀ) and every sd times `widening`.
+/// The scores of labelled `rows`, whose means and sds `predict` gives. `noise_sd` is the noise's part of those sds.
 pub fn held_out(
     rows: &Dataset,
-    weights: &[f64],
-    spread: MatRef<'_, f64>,
     noise_sd: f64,
-    widening: f64,
+    predict: impl Fn(&Batch<'_>) -> Result<Vec<(f64, f64)>>,
 ) -> Result<HeldOut> {
-    let (both, mut sums) = (faer::concat![[column(weights), spread]], Sums::default());
-    Images::new(both.as_ref(), None).for_each_block(rows, noise_sd.recip(), &mut |image, labels| {
-        for (row, label) in image.row_iter().zip(labels) {
-            let variance = 1.0 + row.get(1..).squared_norm_l2();
-            sums.log_variance += variance.ln();
-            sums.add_error((label / noise_sd - row[0]) / widening, variance);
+    let mut sums = Sums::default();
+    rows.for_each_batch(&mut |batch, labels| {
+        for (row, ((mean, sd), label)) in predict(batch)?.into_iter().zip(labels).enumerate() {
+            let (variance, weight) = ((sd / noise_sd).powi(2), batch.weights().of(row));
+            sums.log_variance += weight * variance.ln();
+            sums.add_error((label - mean) / noise_sd, variance, weight);
         }
+        Ok(())
     })?;
-    sums.held_out(rows.count(), noise_sd * widening)
+    sums.held_out(rows, noise_sd)
 }
 
-/// Sums over rows, in units of σ.
+/// Sums over rows by their weights, in units of σ.
 #[derive(Clone, Copy, Debug, Default)]
 struct Sums {
     divergence: f64,
@@ -107,12 +91,12 @@ struct Sums {
 }
 
 impl Sums {
-    fn add_error(&mut self, error: f64, variance: f64) {
+    fn add_error(&mut self, error: f64, variance: f64, weight: f64) {
         let standardised = error * error / variance;
-        self.squared_error += error * error;
-        self.fourth_power += (error * error).powi(2);
-        self.standardised_error += standardised;
-        self.covered += f64::from(standardised <= Z_95 * Z_95);
+        self.squared_error += weight * (error * error);
+        self.fourth_power += weight * (error * error).powi(2);
+        self.standardised_error += weight * standardised;
+        self.covered += weight * f64::from(standardised <= Z_95 * Z_95);
     }
 
     /// Of a row of `test`, in its label's own units if it was divided by a noise sd of its own.
@@ -120,14 +104,14 @@ impl Sums {
         match test.examples().and_then(|examples| examples.noise_sds.get(row)) {
             Some(sd) => {
                 self.log_variance += 2.0 * sd.ln();
-                self.add_error(error * sd, variance * sd * sd);
+                self.add_error(error * sd, variance * sd * sd, 1.0);
             }
-            None => self.add_error(error, variance),
+            None => self.add_error(error, variance, test.weights().of(row)),
         }
     }
 
-    fn held_out(&self, rows: usize, noise: f64) -> Result<HeldOut> {
-        let count = rows as f64;
+    fn held_out(&self, rows: &Dataset, noise: f64) -> Result<HeldOut> {
+        let count = rows.total_weight();
         let rmse = noise * (self.squared_error / count).sqrt();
         let nll = noise.ln() + 0.5 * (TAU.ln() + (self.log_variance + self.standardised_error) / count);
         if !(rmse.is_finite() && nll.is_finite()) {
@@ -135,7 +119,15 @@ impl Sums {
         }
         let kurtosis = Some(count * self.fourth_power / self.squared_error.powi(2)).filter(|ratio| ratio.is_finite());
         let (coverage, fitting_sd) = (self.covered / count, noise * (self.standardised_error / count).sqrt());
-        Ok(HeldOut { rmse, nll, coverage, count: rows, kurtosis: kurtosis.unwrap_or(1.0), fitting_sd })
+        Ok(HeldOut {
+            rmse,
+            nll,
+            coverage,
+            count: rows.count(),
+            weight: count,
+            kurtosis: kurtosis.unwrap_or(1.0),
+            fitting_sd,
+        })
     }
 }
 
@@ -157,16 +149,23 @@ impl TestRows {
     /// A network's training rows have no labels: its mean is its own output, which is 0 for its test rows.
     pub fn new(posterior: &Posterior, variances: &[f64], train: &Dataset, test: &Dataset) -> Result<TestRows> {
         let means = if train.has_labels() { posterior.means(train, test)? } else { vec![0.0; test.count()] };
-        let noise = posterior.sds().noise();
-        let mut sums = Sums { log_variance: variances.iter().map(|variance| variance.ln()).sum(), ..Sums::default() };
+        let blocks = test.examples().map(|_| posterior.blocks(test)).transpose()?;
+        Ok(TestRows { blocks, ..TestRows::given(test, posterior.sds().noise(), &means, variances)? })
+    }
+
+    /// From the means, and the variances over σ², of the rows as they are held.
+    pub(crate) fn given(test: &Dataset, noise: f64, means: &[f64], variances: &[f64]) -> Result<TestRows> {
+        let (weights, mut variances) = (test.weights(), variances.to_vec());
+        variances.iter_mut().zip(weights.0).for_each(|(variance, weight)| *variance = 1.0 + (*variance - 1.0) / weight);
+        let log_variance = variances.iter().enumerate().map(|(row, variance)| weights.of(row) * variance.ln()).sum();
+        let (means, mut sums) = (weights.of_one_copy(means), Sums { log_variance, ..Sums::default() });
         if test.has_labels() {
-            for (row, label) in test.labels()?.iter().enumerate() {
+            for (row, label) in weights.of_one_copy(test.labels()?).iter().enumerate() {
                 sums.add_row(test, row, (label - means[row]) / noise, variances[row]);
             }
         }
-        let moments = means.iter().zip(variances).map(|(mean, &variance)| (mean / noise, variance)).collect();
-        let blocks = test.examples().map(|_| posterior.blocks(test)).transpose()?;
-        Ok(TestRows { test: test.clone(), noise, moments, sums, blocks, own: Lazy::default() })
+        let moments = means.iter().zip(variances).map(|(mean, variance)| (mean / noise, variance)).collect();
+        Ok(TestRows { test: test.clone(), noise, moments, sums, blocks: None, own: Lazy::default() })
     }
 
     /// The full model's predictive mean of each row.
@@ -187,6 +186,9 @@ impl TestRows {
     /// The scores by rows of a predictive whose mean is `gap` from the full one, and which has `own` blocks in place of
     /// the `full` ones. All are in units of σ.
     pub(crate) fn score_blocks(&self, gap: &[f64], own: MatRef<'_, f64>, full: MatRef<'_, f64>) -> Result<Scores> {
+        if !self.test.weights().0.is_empty() {
+            return Err(Error::data("it can be scored only on test rows that have no weights"));
+        }
         let (size, mut sums) = (own.ncols(), Sums::default());
         for (i, label) in if self.test.has_labels() { self.test.labels()? } else { &[] }.iter().enumerate() {
             let variance = 1.0 + own[(i, i % size)];
@@ -199,7 +201,7 @@ impl TestRows {
     }
 
     fn finish(&self, sums: &Sums) -> Result<Option<HeldOut>> {
-        self.test.has_labels().then(|| sums.held_out(self.moments.len(), self.noise)).transpose()
+        self.test.has_labels().then(|| sums.held_out(&self.test, self.noise)).transpose()
     }
 
     /// A subspace's scores at each k of the ascending `ks`. `whitened` is its w, or `None` to keep the full mean.
@@ -225,7 +227,7 @@ impl TestRows {
         // Log variances are summed relative to the full model's, which saves a logarithm for each row and k.
         let mut sums = vec![Sums { log_variance: self.sums.log_variance, ..Sums::default() }; ks.len()];
         let mut first = 0;
-        images.for_each_block(&self.test, self.noise.recip(), &mut |image, labels| {
+        images.for_each_block(&self.test, self.noise.recip(), |image, labels, weights| {
             let full = &self.moments[first..first + image.nrows()];
             first += image.nrows();
             let factor = posterior.whiten(image);
@@ -239,20 +241,24 @@ impl TestRows {
                         *variance += z * z;
                     }
                 }
-                for (&(mean, variance), &(full_mean, full_variance)) in own.iter().zip(full) {
+                for (row, (&(mean, variance), &(full_mean, full_variance))) in own.iter().zip(full).enumerate() {
                     let ratio = variance / full_variance;
                     let log_ratio = ratio.ln();
-                    sums.divergence += (ratio - 1.0 - log_ratio) + (mean - full_mean).powi(2) / full_variance;
-                    sums.log_variance += log_ratio;
+                    let divergence = (ratio - 1.0 - log_ratio) + (mean - full_mean).powi(2) / full_variance;
+                    sums.divergence += weights.of(row) * divergence;
+                    sums.log_variance += weights.of(row) * log_ratio;
                 }
-                for (&(mean, variance), label) in own.iter().zip(labels) {
-                    sums.add_error(label / self.noise - mean, variance);
+                for (row, (&(mean, variance), label)) in own.iter().zip(labels).enumerate() {
+                    sums.add_error(label / self.noise - mean, variance, weights.of(row));
                 }
             }
         })?;
-        let size: f64 = self.moments.iter().map(|(mean, variance)| 1.0 + mean * mean / variance).sum();
+        let size = |(row, (mean, variance)): (usize, &(f64, f64))| {
+            self.test.weights().of(row) * (1.0 + mean * mean / variance)
+        };
+        let size: f64 = self.moments.iter().enumerate().map(size).sum();
         let scores = |sums: &Sums| {
-            let kl_pointwise = half_squares("kl_pointwise", sums.divergence, size)? / self.moments.len() as f64;
+            let kl_pointwise = half_squares("kl_pointwise", sums.divergence, size)? / self.test.total_weight();
             Ok(Scores { kl_pointwise, held_out: self.finish(sums)?, ..Scores::default() })
         };
         sums.iter().map(scores).collect()

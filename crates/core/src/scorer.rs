@@ -10,8 +10,8 @@ use crate::images::{Images, KnownImages};
 use crate::lanes::{self, LaneDesign, LanePosteriors, LanePredictives, Lanes};
 use crate::linalg::{column, into_scaled, scaled};
 use crate::{
-    Approximation, ClassScores, FullModel, HeldOut, Lazy, Mean, Predictive, Problem, ProjectedPosterior,
-    ProjectedPredictive, Result, Side,
+    Approximation, ClassScores, FullModel, GivenProblem, HeldOut, Lazy, Mean, Predictive, Problem, ProjectedPosterior,
+    ProjectedPredictive, Result, Side, TestRows,
 };
 
 /// The scores to compute. Each costs work of its own.
@@ -162,7 +162,28 @@ impl Scorer<'_> {
         self.score_basis(problem, &Images::new(basis, images), Steps { posterior, predictive, overlap })
     }
 
-    /// The same, with any `steps` that were taken before.
+    /// Only its scores against the test labels, which need nothing of the full model unless its mean is kept.
+    pub fn held_out(
+        &self,
+        problem: &GivenProblem,
+        basis: MatRef<'_, f64>,
+        known: &KnownImages,
+    ) -> Result<Vec<HeldOut>> {
+        let (train, test, sds) = (problem.train(), problem.test(), problem.sds()?);
+        let images = Images::new(basis, Some(known));
+        let posterior = ProjectedPosterior::of(train, &images, sds)?;
+        let (means, whitened) = match problem.mean() {
+            Mean::Full => (problem.test_rows()?, None),
+            _ => {
+                let [means, variances] = [0.0, 1.0].map(|each| vec![each; test.count()]);
+                (&TestRows::given(test, sds.noise(), &means, &variances)?, Some(posterior.whitened_mean(train)?))
+            }
+        };
+        let scores = means.score(&posterior, &images, whitened.as_deref(), self.ks)?;
+        Ok(scores.into_iter().filter_map(|scores| scores.held_out).collect())
+    }
+
+    /// The same as [`score`](Self::score), with any `steps` that were taken before.
     pub fn score_with(&self, problem: &dyn Problem, basis: MatRef<'_, f64>, steps: Steps<'_>) -> Result<Vec<Scores>> {
         self.score_basis(problem, &Images::new(basis, None), steps)
     }

@@ -127,6 +127,22 @@ impl<'a> Spectrum<'a> {
         }
     }
 
+    /// V.
+    pub(crate) fn right_vectors(&self) -> Result<Mat<f64>> {
+        match self.origin {
+            Origin::Factor(axes) => Ok(axes.columns().to_owned()),
+            Origin::Gram(..) => self.directions(Mat::identity(self.values.len(), self.values.len()).as_ref()),
+        }
+    }
+
+    /// U, for rows that are no more than their features.
+    pub(crate) fn left_vectors(&self) -> Mat<f64> {
+        match self.origin {
+            Origin::Factor(axes) => axes.left.clone(),
+            Origin::Gram(eigen, _) => eigen.times(Mat::identity(self.values.len(), self.values.len()).as_ref()),
+        }
+    }
+
     /// U·S⁻¹ times `weights`.
     fn left_over_values(&self, eigen: &Eigen, weights: MatRef<'_, f64>) -> Mat<f64> {
         eigen.times(with_scaled_rows(weights, |i| self.values[i].recip()).as_ref())

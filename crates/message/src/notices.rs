@@ -39,6 +39,13 @@ impl Notices {
         more.iter().for_each(|notice| self.add(notice.clone()));
     }
 
+    /// The same, each after some words.
+    #[must_use]
+    pub fn preceded_by(mut self, words: &str) -> Notices {
+        self.0.iter_mut().for_each(|notice| notice.text = crate::text!("{words}{}", notice.text.clone()));
+        self
+    }
+
     fn add(&mut self, notice: Notice) {
         if !self.0.contains(&notice) {
             self.0.push(notice);

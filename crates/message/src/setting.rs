@@ -55,6 +55,7 @@ impl Setting<'_> {
             "test" => "X_test",
             "train_labels" => "y",
             "test_labels" => "y_test",
+            "weights" => "sample_weight",
             "projection" => "projections",
             "calibrate" => return "calibrate=True".into(),
             name => name,

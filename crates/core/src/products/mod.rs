@@ -79,7 +79,12 @@ pub trait RowSource: Products {
     /// Whether each row has a label.
     fn has_labels(&self) -> bool;
 
-    /// The labels of some rows, or none if they have none.
+    /// The number of labels that each row has.
+    fn targets(&self) -> usize {
+        usize::from(self.has_labels())
+    }
+
+    /// The labels of some rows, row by row.
     fn labels(&self, rows: Range<usize>) -> Result<Vec<f64>>;
 }
 

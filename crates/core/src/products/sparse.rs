@@ -1,14 +1,17 @@
-//! Sparse rows, centred without being made dense: X = S + 1·fᵀ, where f holds each column's value outside S.
+//! Sparse rows, centred without being made dense: X = S + r·fᵀ.
+//!
+//! f holds each column's value outside S, and r the root of each row's weight.
 
 use std::any::Any;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use faer::{Mat, MatMut, MatRef};
 
 use super::{GramOf, Operator, Products, RowSource};
 use crate::linalg::threaded::column_blocks;
 use crate::linalg::{add_product, apply, column, product, zeros};
-use crate::{Result, parallel};
+use crate::{Result, Weights, parallel};
 
 /// Columns of a dense operand that lie side by side, so that one line of the cache serves them all.
 const LANES: usize = 8;
@@ -56,7 +59,10 @@ impl Lines {
         let is_each_row_used_often = self.starts[lines.end] - self.starts[lines.start] > 2 * columns.nrows();
         parallel::for_each(column_blocks(out, LANES), |(range, mut block), panel: &mut Vec<[f64; LANES]>| {
             let columns = columns.get(.., range);
-            if !is_each_row_used_often {
+            if let Some(only) = columns.col(0).try_as_col_major().filter(|_| columns.ncols() == 1) {
+                let each = block.col_mut(0).iter_mut().zip(lines.clone());
+                return each.for_each(|(out, line)| *out += self.dot(line, only.as_slice()));
+            } else if !is_each_row_used_often {
                 for (column, out) in columns.col_iter().zip(block.col_iter_mut()) {
                     let dot = |line| self.line(line).map(|(index, value)| value * column[index]).sum::<f64>();
                     out.iter_mut().zip(lines.clone()).for_each(|(out, line)| *out += dot(line));
@@ -82,14 +88,16 @@ impl Lines {
 #[derive(Debug)]
 pub struct SparseRows {
     rows: Lines,
-    columns: Lines,
+    /// Only Gram matrices need these.
+    columns: OnceLock<Lines>,
     fill: Vec<f64>,
+    roots: Vec<f64>,
     labels: Vec<f64>,
 }
 
 impl SparseRows {
     /// Row i has the entries from `starts[i]` to `starts[i + 1]`, in ascending `columns`, and `fill` elsewhere.
-    /// `labels` is empty, or has one for each row.
+    /// `labels` has equally many for each row, row by row.
     pub fn new(starts: Vec<usize>, columns: Vec<u32>, values: Vec<f64>, mut fill: Vec<f64>, labels: Vec<f64>) -> Self {
         let mut rows = Lines { starts, indices: columns, values };
         let mut entries = vec![0; fill.len()];
@@ -100,19 +108,34 @@ impl SparseRows {
             .filter(|(_, count)| *count as usize == rows.count())
             .for_each(|(fill, _)| *fill = 0.0);
         rows.values.iter_mut().zip(&rows.indices).for_each(|(value, &column)| *value -= fill[column as usize]);
-        SparseRows { columns: rows.transposed(fill.len()), rows, fill, labels }
+        SparseRows { columns: OnceLock::new(), roots: vec![1.0; rows.count()], rows, fill, labels }
+    }
+
+    /// The same inputs, [scaled](Weights::scale) by these weights. The labels stay as they are.
+    #[must_use]
+    pub fn scaled_by(mut self, weights: Weights<'_>) -> Self {
+        weights.scale(&mut self.roots, 1);
+        for (ends, root) in self.rows.starts.windows(2).zip(&self.roots).take(weights.0.len()) {
+            self.rows.values[ends[0]..ends[1]].iter_mut().for_each(|value| *value *= root);
+        }
+        self
+    }
+
+    fn columns(&self) -> &Lines {
+        self.columns.get_or_init(|| self.rows.transposed(self.fill.len()))
     }
 
     /// The lines whose inner products make a Gram matrix, and the lines across them.
     fn lines(&self, of: GramOf) -> (&Lines, &Lines) {
-        if of == GramOf::Rows { (&self.rows, &self.columns) } else { (&self.columns, &self.rows) }
+        if of == GramOf::Rows { (&self.rows, self.columns()) } else { (self.columns(), &self.rows) }
     }
 
     /// A and B of two columns each, where A·Bᵀ is what the fills add to X·Yᵀ.
     fn fill_between_rows(&self, other: &SparseRows) -> [Mat<f64>; 2] {
         let both = 0.5 * apply(column(&self.fill).transpose(), &other.fill)[0];
         let side = |own: &SparseRows, fill: &[f64], place: usize| {
-            Mat::from_fn(own.rows.count(), 2, |i, j| if j == place { own.rows.dot(i, fill) + both } else { 1.0 })
+            let entry = |i, j| if j == place { own.rows.dot(i, fill) + both * own.roots[i] } else { own.roots[i] };
+            Mat::from_fn(own.rows.count(), 2, entry)
         };
         [side(self, &other.fill, 0), side(other, &self.fill, 1)]
     }
@@ -122,8 +145,8 @@ impl SparseRows {
         if of == GramOf::Rows {
             return self.fill_between_rows(self);
         }
-        let half = 0.5 * self.rows.count() as f64;
-        let sum = |j: usize| self.columns.line(j).map(|(_, value)| value).sum::<f64>() + half * self.fill[j];
+        let half = 0.5 * self.roots.iter().map(|root| root * root).sum::<f64>();
+        let sum = |j: usize| self.columns().dot(j, &self.roots) + half * self.fill[j];
         [0, 1].map(|place| Mat::from_fn(self.fill.len(), 2, |j, own| if own == place { sum(j) } else { self.fill[j] }))
     }
 }
@@ -156,7 +179,7 @@ impl Products for SparseRows {
         buffer.clear();
         for row in rows.clone() {
             let first = buffer.len();
-            buffer.extend_from_slice(&self.fill[columns.clone()]);
+            buffer.extend(self.fill[columns.clone()].iter().map(|fill| fill * self.roots[row]));
             for (column, value) in self.rows.line(row).filter(|(column, _)| columns.contains(column)) {
                 buffer[first + column - columns.start] += value;
             }
@@ -170,19 +193,20 @@ impl Products for SparseRows {
 
     fn times(&self, rows: Range<usize>, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
         let filled = product(columns.transpose(), column(&self.fill));
-        let mut out = Mat::from_fn(rows.len(), columns.ncols(), |_, j| filled[(j, 0)]);
+        let mut out = Mat::from_fn(rows.len(), columns.ncols(), |i, j| self.roots[rows.start + i] * filled[(j, 0)]);
         self.rows.add_times(rows, out.as_mut(), columns);
         Ok(out)
     }
 
     fn add_transpose_times(&self, out: MatMut<'_, f64>, columns: MatRef<'_, f64>) -> Result<()> {
         parallel::for_each(column_blocks(out, 1), |(own, block), ()| {
-            let (weights, mut out) = (columns.col(own.start), block.col_mut(0));
-            let sum = weights.sum();
-            faer::zip!(&mut out, column(&self.fill).col(0)).for_each(|faer::unzip!(out, fill)| *out += sum * fill);
+            let weights = columns.col(own.start);
+            let sum: f64 = weights.iter().zip(&self.roots).map(|(weight, root)| weight * root).sum();
+            let mut sums = Vec::from_iter(self.fill.iter().map(|fill| sum * fill));
             for (row, weight) in weights.iter().enumerate() {
-                self.rows.line(row).for_each(|(j, value)| out[j] += weight * value);
+                self.rows.line(row).for_each(|(j, value)| sums[j] += weight * value);
             }
+            block.col_mut(0).iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
         });
         Ok(())
     }
@@ -194,7 +218,7 @@ impl Products for SparseRows {
 
     fn cross_gram(&self, other: &dyn Products) -> Result<Mat<f64>> {
         if let Some(other) = (other as &dyn Any).downcast_ref::<SparseRows>() {
-            return Ok(outer_sums(&other.rows, &self.columns, self.fill_between_rows(other)));
+            return Ok(outer_sums(&other.rows, self.columns(), self.fill_between_rows(other)));
         }
         let ((count, width), mut buffer) = (self.shape(), Vec::new());
         let mut out = Mat::zeros(count, other.shape().0);
@@ -206,8 +230,11 @@ impl Products for SparseRows {
 
     fn squared_lengths(&self) -> Result<Vec<f64>> {
         let filled = column(&self.fill).squared_norm_l2();
-        let added = |row| self.rows.line(row).map(|(j, value)| value * (value + 2.0 * self.fill[j])).sum::<f64>();
-        Ok((0..self.rows.count()).map(|row| filled + added(row)).collect())
+        let length = |(row, root): (usize, &f64)| {
+            let added = self.rows.line(row).map(|(j, value)| value * (value + 2.0 * root * self.fill[j]));
+            root * root * filled + added.sum::<f64>()
+        };
+        Ok(self.roots.iter().enumerate().map(length).collect())
     }
 
     fn gram_operator(&self, of: GramOf) -> Option<Operator<'_>> {
@@ -245,7 +272,11 @@ impl RowSource for SparseRows {
         !self.labels.is_empty()
     }
 
+    fn targets(&self) -> usize {
+        self.labels.len() / self.rows.count()
+    }
+
     fn labels(&self, rows: Range<usize>) -> Result<Vec<f64>> {
-        Ok(self.labels.get(rows).unwrap_or_default().to_vec())
+        Ok(self.labels[rows.start * self.targets()..rows.end * self.targets()].to_vec())
     }
 }

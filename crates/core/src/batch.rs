@@ -1,0 +1,121 @@
+//! Some rows that a fitted model is applied to, whether they are dense or sparse.
+
+use std::ops::{ControlFlow, Range};
+
+use faer::{Mat, MatRef};
+
+use crate::linalg::{add_product, product};
+use crate::parallel::ranges;
+use crate::{Dataset, Products, Result, Weights};
+
+/// The large rows that are multiplied at once.
+const LARGE_ROWS: usize = 2048;
+
+/// Below these shares of a row's squared length, what lies outside a span is rounding error.
+const BY_RESIDUAL: f64 = 1e-22;
+const BY_DIFFERENCE: f64 = 1e-13;
+
+enum Form<'a> {
+    Dense(MatRef<'a, f64>),
+    /// Some of the rows, and the squared length of each of those.
+    Products(&'a dyn Products, Range<usize>, &'a [f64]),
+}
+
+/// Whatever it gives is of one copy of each row.
+pub struct Batch<'a> {
+    form: Form<'a>,
+    weights: Weights<'a>,
+}
+
+/// Rows, split by a span.
+pub struct Parts {
+    /// Their coordinates within it.
+    pub inside: Mat<f64>,
+    /// The squared length of the rest of each.
+    pub outside: Vec<f64>,
+}
+
+impl<'a> Batch<'a> {
+    /// Rows that are at hand.
+    pub fn dense(rows: MatRef<'a, f64>) -> Self {
+        Batch { form: Form::Dense(rows), weights: Weights::default() }
+    }
+
+    /// All the rows of a matrix, which have these squared `lengths`.
+    pub fn by_products(rows: &'a dyn Products, lengths: &'a [f64]) -> Self {
+        Batch { form: Form::Products(rows, 0..lengths.len(), lengths), weights: Weights::default() }
+    }
+
+    /// How many times each row counts.
+    pub fn weights(&self) -> Weights<'a> {
+        self.weights
+    }
+
+    fn held_times(&self, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        match &self.form {
+            Form::Dense(rows) => Ok(product(*rows, columns)),
+            Form::Products(all, rows, _) => all.times(rows.clone(), columns),
+        }
+    }
+
+    /// The rows times a matrix of d rows.
+    pub fn times(&self, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        Ok(self.weights.rows_of_one_copy(self.held_times(columns)?))
+    }
+
+    /// Splits the rows by the span of orthonormal columns.
+    pub fn split(&self, span: MatRef<'_, f64>) -> Result<Parts> {
+        let inside = self.held_times(span)?;
+        let within = squared_lengths(inside.as_ref());
+        let (outside, rounding) = match &self.form {
+            _ if span.ncols() == span.nrows() => (vec![0.0; within.len()], 0.0),
+            Form::Dense(rows) => {
+                let mut rest = rows.to_owned();
+                add_product(rest.as_mut(), inside.as_ref(), span.transpose(), -1.0);
+                (squared_lengths(rest.as_ref()), BY_RESIDUAL)
+            }
+            Form::Products(_, _, lengths) => {
+                (lengths.iter().zip(&within).map(|(whole, within)| whole - within).collect(), BY_DIFFERENCE)
+            }
+        };
+        let of_one_copy = |(row, outside): (usize, f64)| match outside < rounding * within[row] {
+            true => 0.0,
+            false => outside / self.weights.of(row),
+        };
+        let outside = outside.into_iter().enumerate().map(of_one_copy).collect();
+        Ok(Parts { inside: self.weights.rows_of_one_copy(inside), outside })
+    }
+}
+
+/// Of each row.
+pub(crate) fn squared_lengths(rows: MatRef<'_, f64>) -> Vec<f64> {
+    let mut squares = vec![0.0; rows.nrows()];
+    for column in rows.col_iter() {
+        squares.iter_mut().zip(column.iter()).for_each(|(sum, entry)| *sum += entry * entry);
+    }
+    squares
+}
+
+impl Dataset {
+    /// Visits all the rows in order, each batch with its labels, which are empty if there are none.
+    pub fn for_each_batch(&self, visit: &mut dyn FnMut(&Batch<'_>, &[f64]) -> Result<()>) -> Result<()> {
+        let mut take = |form: Form<'_>, rows: Range<usize>, labels: &[f64]| {
+            let weights = self.weights().part(rows);
+            visit(&Batch { form, weights }, &weights.of_one_copy(labels))
+        };
+        if self.is_large() {
+            let (labels, lengths) = (if self.has_labels() { self.labels()? } else { &[] }, self.squared_lengths()?);
+            return ranges(0..self.count(), LARGE_ROWS).try_for_each(|rows| {
+                let form = Form::Products(self.products(), rows.clone(), &lengths[rows.clone()]);
+                take(form, rows.clone(), labels.get(rows).unwrap_or_default())
+            });
+        }
+        let (mut end, mut outcome) = (0, Ok(()));
+        self.for_each_block(&mut |inputs, labels| {
+            end += inputs.nrows();
+            outcome = take(Form::Dense(inputs), end - inputs.nrows()..end, labels);
+            if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        outcome
+    }
+}

@@ -1,0 +1,54 @@
+//! The full model's predictive variance, in a form that needs no training rows.
+
+use faer::{Mat, MatRef};
+
+use crate::batch::squared_lengths;
+use crate::{Batch, Dataset, Parts, Result, Sds};
+
+/// The principal axes of the training inputs. Along one with singular value s, a weight's posterior variance is
+/// 1/(s²/σ² + 1/λ²), and outside them it is λ². No label changes them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FullVariance {
+    /// V, d×r.
+    pub axes: Mat<f64>,
+    /// Their singular values.
+    pub values: Vec<f64>,
+}
+
+impl FullVariance {
+    /// Of some training rows.
+    pub fn of(train: &Dataset) -> Result<FullVariance> {
+        let spectrum = train.spectrum()?;
+        Ok(FullVariance { axes: spectrum.right_vectors()?, values: spectrum.singular_values().to_vec() })
+    }
+
+    /// What [`sds`](Self::sds) needs of some rows.
+    pub fn split(&self, rows: &Batch<'_>) -> Result<Parts> {
+        rows.split(self.axes.as_ref())
+    }
+
+    /// The sd of each row's predictive mean, without the noise.
+    pub fn sds(&self, rows: &Parts, sds: Sds) -> Vec<f64> {
+        self.sds_of(rows.inside.as_ref(), &rows.outside, sds)
+    }
+
+    /// The posterior sd of each weight.
+    pub fn weight_sds(&self, sds: Sds) -> Vec<f64> {
+        let is_whole = self.axes.ncols() == self.axes.nrows();
+        let outside = |inside: f64| if is_whole { 0.0 } else { (1.0 - inside).max(0.0) };
+        self.sds_of(
+            self.axes.as_ref(),
+            &Vec::from_iter(squared_lengths(self.axes.as_ref()).into_iter().map(outside)),
+            sds,
+        )
+    }
+
+    fn sds_of(&self, inside: MatRef<'_, f64>, outside: &[f64], sds: Sds) -> Vec<f64> {
+        let mut squares = outside.to_vec();
+        for (along, value) in inside.col_iter().zip(&self.values) {
+            let left = 1.0 / (1.0 + (value * sds.prior() / sds.noise()).powi(2));
+            squares.iter_mut().zip(along.iter()).for_each(|(sum, entry)| *sum += left * entry * entry);
+        }
+        squares.into_iter().map(|square| sds.prior() * square.sqrt()).collect()
+    }
+}

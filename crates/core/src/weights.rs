@@ -1,0 +1,48 @@
+//! A row of weight w counts as w copies. It is held times √w, label and all, which gives the same posterior.
+
+use std::ops::Range;
+
+use faer::Mat;
+
+/// The weight of each of some rows. Without any, each row counts once.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Weights<'a>(pub &'a [f64]);
+
+impl Weights<'_> {
+    /// Of one row.
+    pub fn of(self, row: usize) -> f64 {
+        self.0.get(row).copied().unwrap_or(1.0)
+    }
+
+    /// Of all the rows together, which are so many.
+    pub fn total(self, count: usize) -> f64 {
+        if self.0.is_empty() { count as f64 } else { self.0.iter().sum() }
+    }
+
+    /// Of some of the rows.
+    #[must_use]
+    pub fn part(self, rows: Range<usize>) -> Self {
+        Weights(self.0.get(rows).unwrap_or_default())
+    }
+
+    /// Multiplies rows of `width` values, which lie one after the other, by the roots of their weights.
+    pub fn scale(self, values: &mut [f64], width: usize) {
+        for (row, root) in values.chunks_mut(width.max(1)).zip(self.0.iter().map(|weight| weight.sqrt())) {
+            row.iter_mut().for_each(|value| *value *= root);
+        }
+    }
+
+    /// From a value for each row as it is held, that of one copy.
+    pub(crate) fn of_one_copy(self, values: &[f64]) -> Vec<f64> {
+        values.iter().enumerate().map(|(row, value)| value / self.of(row).sqrt()).collect()
+    }
+
+    /// The same, for several values a row.
+    pub(crate) fn rows_of_one_copy(self, mut rows: Mat<f64>) -> Mat<f64> {
+        let roots = Vec::from_iter(self.0.iter().map(|weight| weight.sqrt()));
+        for j in 0..rows.ncols() {
+            rows.col_as_slice_mut(j).iter_mut().zip(&roots).for_each(|(entry, root)| *entry /= root);
+        }
+        rows
+    }
+}
