@@ -131,3 +131,15 @@ pub fn draw(projection: &dyn Projection, view: &View<'_>, k: usize, mut random: 
         Ok(basis)
     }
 }
+
+/// The first k columns of the Krylov space of XᵀX and Xᵀy, or all that it has, if products are the way to them.
+pub fn krylov_by_products(view: &View<'_>, k: usize) -> crate::Result<Option<Mat<f64>>> {
+    /// Up to this size a spectrum takes seconds, and keeps the digits that late columns lose otherwise.
+    const MOST_SPECTRUM: usize = 4096;
+    let train = view.labelled()?;
+    if !train.is_large_and_sparse() {
+        return Ok(None);
+    }
+    let (columns, is_exact) = train.krylov(k).map_err(Error::problem)?;
+    Ok((is_exact || train.count().min(train.width()) > MOST_SPECTRUM).then_some(columns))
+}

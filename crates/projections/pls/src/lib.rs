@@ -1,13 +1,14 @@
 //! The `pls` projection.
 //!
 //! The Krylov space is built in the coordinates of the principal axes, where XᵀX is diagonal. There its dimension is
-//! known beforehand, and rounding error cannot lead it into the null space or split a tie.
+//! known beforehand, and rounding error cannot lead it into the null space or split a tie. Large sparse
+//! rows go by their products instead.
 
 use std::ops::Range;
 
 use subspan_projection::faer::{Mat, MatRef};
 use subspan_projection::linalg::{Orthonormal, product};
-use subspan_projection::{Basis, Declaration, Projection, Random, Result, View, options, register};
+use subspan_projection::{Basis, Declaration, Projection, Random, Result, View, host, options, register};
 
 /// A smaller share of the labels along an axis is rounding error.
 const NEGLIGIBLE: f64 = 1e-14;
@@ -29,10 +30,15 @@ impl Projection for Pls {
     }
 
     fn basis(&self, view: &View<'_>, k: usize, _: &mut Random) -> Result<Basis> {
-        let spectrum = view.spectrum()?;
-        let krylov = Orthonormal::from_matrix(krylov(spectrum.singular_values(), &spectrum.labels()?, k))?;
-        let directions = spectrum.directions(krylov.columns())?;
-        if krylov.count() == k {
+        let directions = match host::krylov_by_products(view, k)? {
+            Some(directions) => directions,
+            None => {
+                let spectrum = view.spectrum()?;
+                let krylov = Orthonormal::from_matrix(krylov(spectrum.singular_values(), &spectrum.labels()?, k))?;
+                spectrum.directions(krylov.columns())?
+            }
+        };
+        if directions.ncols() == k {
             return Ok(directions);
         }
         let (mut span, axes) = (Orthonormal::from_matrix(directions)?, view.principal_axes(k)?);
