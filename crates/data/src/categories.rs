@@ -104,9 +104,9 @@ pub(crate) fn encode(
         let features = encoder.features.iter().zip(lexicons).map(features_of).collect();
         sink.keep_as(Inputs::OneHot(OneHot { coded: coded.store.clone(), places: encoder.places.clone(), features }));
     }
-    coded.store.for_each_row(|row, label| {
+    coded.store.for_each_row(|row, beside| {
         let level = |category: usize| &lexicons[category].levels[row.get(numbers + category) as usize];
-        sink.push(encoder.row(row.first(numbers), level), label)
+        sink.push(encoder.row(row.first(numbers), level), beside)
     })?;
     encoder.note_unseen(columns, &coded.store.file, notices);
     sink.finish(&coded.store.file)

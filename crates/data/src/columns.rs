@@ -22,16 +22,17 @@ pub(crate) fn shown(level: &str) -> &str {
     if level.is_empty() { "(missing)" } else { level }
 }
 
-/// The columns that are features, and the target, as the training file laid them out.
+/// The columns that are features, and the targets, as the training file laid them out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Columns {
     pub(crate) feature_names: Option<Vec<String>>,
-    pub(crate) target_name: Option<String>,
+    /// Empty if they have none.
+    pub(crate) target_names: Vec<String>,
     /// The number of columns in the training file, not counting row names.
     pub(crate) source_width: usize,
     pub(crate) feature_positions: Vec<usize>,
-    /// `None` if the labels had their own file.
-    pub(crate) target_position: Option<usize>,
+    /// Empty if the labels had their own file.
+    pub(crate) target_positions: Vec<usize>,
     /// If the training file was LIBSVM, the index of its first feature. Its first column is then its label.
     pub(crate) first_index: Option<usize>,
     /// In the order of their columns.
@@ -41,7 +42,8 @@ pub struct Columns {
 /// Where a later file holds the columns.
 pub(crate) struct Located {
     pub features: Vec<usize>,
-    pub target: Option<usize>,
+    /// All of them, or none.
+    pub targets: Vec<usize>,
     /// Columns that play no part, if the match was by name.
     pub extra: Vec<usize>,
 }
@@ -107,9 +109,14 @@ impl Columns {
         self.feature_names.as_deref()
     }
 
-    /// The target's name, if it had one.
-    pub fn target_name(&self) -> Option<&str> {
-        self.target_name.as_deref()
+    /// A target's name, if it had one.
+    pub fn target_name(&self, target: usize) -> Option<&str> {
+        self.target_names.get(target).map(String::as_str)
+    }
+
+    /// Its name, or else one such as `y2`.
+    pub fn target_called(&self, target: usize) -> String {
+        self.target_name(target).map_or_else(|| format!("y{}", target + 1), str::to_owned)
     }
 
     pub(crate) fn column_label(&self, column: usize) -> String {
@@ -131,9 +138,19 @@ impl Columns {
         self.column_label(column)
     }
 
-    pub(crate) fn target_label(&self) -> String {
-        let number = || self.target_position.map_or("of labels".to_owned(), |position| (position + 1).to_string());
-        self.target_name().map_or_else(number, quoted)
+    pub(crate) fn target_label(&self, target: usize) -> String {
+        let number = || self.target_positions.get(target).map_or("of labels".to_owned(), |at| (at + 1).to_string());
+        self.target_name(target).map_or_else(number, quoted)
+    }
+
+    /// The columns of the training file that hold labels.
+    fn label_positions(&self) -> &[usize] {
+        if self.first_index.is_some() { &[0] } else { &self.target_positions }
+    }
+
+    /// Where a column of the training file stands without those.
+    fn without_labels(&self, position: usize) -> usize {
+        position - self.label_positions().iter().filter(|&&label| label < position).count()
     }
 
     /// Finds the columns in `table`: by name if both sides have names, else by position.
@@ -177,9 +194,8 @@ impl Columns {
 
     /// A LIBSVM file's features are taken to be the training file's, without its target, in order.
     fn locate_by_index(&self, table: &mut Table, libsvm: Libsvm, notices: &mut Notices) -> Located {
-        let label_position = if self.first_index.is_some() { Some(0) } else { self.target_position };
         let first = self.first_index.unwrap_or(libsvm.first_index);
-        let last = first + self.source_width - usize::from(label_position.is_some()) - 1;
+        let last = first + self.source_width - self.label_positions().len() - 1;
         let (left_out, file) = (table.cover(first..last + 1), &table.layout.file);
         if self.first_index.is_none() {
             let taken =
@@ -195,23 +211,23 @@ impl Columns {
                 false => notices.note(ignored),
             }
         }
-        let column = |&position: &usize| position + usize::from(label_position.is_none_or(|label| position < label));
-        let target = (libsvm.has_labels && self.target_position.is_some()).then_some(0);
-        Located { features: self.feature_positions.iter().map(column).collect(), target, extra: Vec::new() }
+        let features = self.feature_positions.iter().map(|&position| self.without_labels(position) + 1).collect();
+        let targets = Vec::from_iter((libsvm.has_labels && self.target_positions.len() == 1).then_some(0));
+        Located { features, targets, extra: Vec::new() }
     }
 
     fn locate_by_name(&self, names: &[String], layout: &Layout) -> Result<Located> {
         let finder = ColumnFinder::new(layout);
         let mut taken = vec![false; layout.width];
-        let target = self.target_name().filter(|_| self.target_position.is_some());
-        let wanted: Vec<&str> = names.iter().map(String::as_str).chain(target).collect();
+        let targets = self.target_names.iter().take(self.target_positions.len());
+        let wanted: Vec<&str> = names.iter().chain(targets).map(String::as_str).collect();
         let mut found = vec![None; wanted.len()];
         // A repeated name is ignored apart by its place, if the file is laid out as the training file was.
         let is_in_order = |located: &Located| {
             located
                 .features
                 .iter()
-                .chain(&located.target)
+                .chain(&located.targets)
                 .zip(&wanted)
                 .all(|(column, name)| finder.named(name).contains(column))
         };
@@ -231,7 +247,7 @@ impl Columns {
                         let mut located =
                             in_order.ok_or_else(|| finder.repeated(name, several).remedy("rename all but one"))?;
                         let is_used = |column: &usize| {
-                            located.features.binary_search(column).is_ok() || located.target == Some(*column)
+                            located.features.binary_search(column).is_ok() || located.targets.contains(column)
                         };
                         located.extra = (0..layout.width).filter(|column| !is_used(column)).collect();
                         return Ok(located);
@@ -247,7 +263,7 @@ impl Columns {
         }
         Ok(Located {
             features: found[..names.len()].iter().flatten().copied().collect(),
-            target: found.get(names.len()).copied().flatten(),
+            targets: found[names.len()..].iter().copied().collect::<Option<_>>().unwrap_or_default(),
             extra: (0..layout.width).filter(|&column| !taken[column]).collect(),
         })
     }
@@ -255,16 +271,16 @@ impl Columns {
     /// The columns of a file of this `width`, and how it was read if it is narrower than the training file.
     fn by_position(&self, width: usize) -> Option<(Located, Option<Text>)> {
         let positions = self.feature_positions.iter().copied();
-        let (features, target, reading) = match self.first_index.map(|_| 0).or(self.target_position) {
-            target if width == self.source_width => (positions.collect(), target, None),
-            _ if width == self.width() => ((0..width).collect(), None, Some("the features alone".into())),
-            Some(target) if width + 1 == self.source_width => {
-                let shifted = positions.map(|position| position - usize::from(position > target));
-                (shifted.collect(), None, Some(text!("{}'s without the target", training())))
+        let (features, targets, reading) = match self.label_positions() {
+            targets if width == self.source_width => (positions.collect(), targets.to_vec(), None),
+            _ if width == self.width() => ((0..width).collect(), Vec::new(), Some("the features alone".into())),
+            targets if width + targets.len() == self.source_width => {
+                let shifted = positions.map(|position| self.without_labels(position));
+                (shifted.collect(), Vec::new(), Some(text!("{}'s without the target", training())))
             }
             _ => return None,
         };
-        Some((Located { features, target, extra: Vec::new() }, reading))
+        Some((Located { features, targets, extra: Vec::new() }, reading))
     }
 
     fn locate_by_position(&self, layout: &Layout, notices: &mut Notices) -> Result<Located> {

@@ -1,4 +1,4 @@
-//! Which rows are held out: a random share, or each fold of a cross-validation in turn. A group stays together.
+//! Which rows are held out: a share, or each fold of a cross-validation in turn. A group stays together.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
@@ -6,13 +6,14 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use subspan_core::map_in_parallel;
+use subspan_core::{Weights, map_in_parallel};
 use subspan_formats::Row;
 use subspan_message::{Error, Result, counted, key, set, text};
 
 use crate::recipe::{Prepared, Recipe};
+use crate::repeats::number_copies;
 use crate::sink::{Sink, Tallied, Tallies};
-use crate::store::{Dense, Inputs, Store};
+use crate::store::{Dense, Inputs, Marks, Store};
 use crate::tally::Tally;
 
 /// The training rows before anything was fitted to them. Clones share them.
@@ -21,11 +22,52 @@ pub struct Pool {
     store: Arc<Store>,
     units: Arc<Units>,
     recipe: Arc<Recipe>,
+    splits: Option<Arc<Splits>>,
+}
+
+/// Folds that the user made.
+#[derive(Debug)]
+struct Splits {
+    /// As in [`SPLITS_TABLE`](crate::SPLITS_TABLE).
+    roles: Arc<[u8]>,
+    width: usize,
+    /// Those that still have rows on both sides, once some were left out.
+    usable: Vec<usize>,
+}
+
+impl Splits {
+    fn new(roles: Arc<[u8]>, width: usize, places: &[usize]) -> Splits {
+        let mut splits = Splits { roles, width, usable: Vec::new() };
+        let has = |split: usize, is_test| places.iter().any(|&place| splits.is_test(split, place) == Some(is_test));
+        splits.usable = (0..width).filter(|&split| has(split, false) && has(split, true)).collect();
+        splits
+    }
+
+    fn is_test(&self, split: usize, place: usize) -> Option<bool> {
+        self.roles.get(place * self.width + split).filter(|&&role| role > 0).map(|&role| role == 2)
+    }
 }
 
 impl Pool {
-    pub(crate) fn new(store: Arc<Store>, recipe: Recipe) -> Pool {
-        Pool { units: Arc::new(Units::of(&store)), store, recipe: Arc::new(recipe) }
+    pub(crate) fn new(store: Arc<Store>, recipe: Recipe, roles: Option<Arc<[u8]>>) -> Pool {
+        let splits = roles.zip(recipe.options.cv).map(|(roles, width)| Splits::new(roles, width, &store.marks.places));
+        let units = Arc::new(Units::of(&store.marks.groups, store.rows));
+        Pool { units, store, recipe: Arc::new(recipe), splits: splits.map(Arc::new) }
+    }
+
+    /// The same, in which all the copies of a row are held out together, unless groups or an order say otherwise.
+    pub fn with_copies_together(self) -> Result<Pool> {
+        if !self.is_random() || !self.units.of_row.is_empty() {
+            return Ok(self);
+        }
+        let copies = number_copies(&self.store, self.count() - 1)?.map(|(numbers, _)| numbers).unwrap_or_default();
+        Ok(Pool { units: Arc::new(Units::of(&copies, self.count())), ..self })
+    }
+
+    /// For each row, the weight of all the rows that are held out with it, and its own.
+    pub fn weights_together(&self) -> Vec<f64> {
+        let sizes = self.units.sizes(self.store.weights(), self.count());
+        (0..self.count()).map(|row| sizes[self.units.of_row(row)]).collect()
     }
 
     /// The number of rows.
@@ -33,26 +75,49 @@ impl Pool {
         self.store.rows
     }
 
+    /// Whether its folds are drawn, rather than given or in the order of time.
+    pub fn is_random(&self) -> bool {
+        self.splits.is_none() && !self.recipe.options.ordered
+    }
+
+    /// How many folds there are when so many are asked for.
+    pub fn folds_for(&self, asked: usize) -> usize {
+        self.splits.as_ref().map_or(asked, |splits| splits.usable.len())
+    }
+
     /// The most folds: one for each group, or else for each row. That many are always drawn alike.
     pub fn most_folds(&self) -> usize {
-        self.units.count
+        self.units.count - usize::from(self.recipe.options.ordered)
     }
 
     /// Refuses a number of folds that these rows cannot fill.
     pub fn check(&self, folds: usize) -> Result<()> {
-        let (file, most) = (&self.store.file, self.units.count);
-        if (2..=most).contains(&folds) {
-            return Ok(());
+        let (file, most) = (&self.store.file, self.most_folds());
+        match &self.splits {
+            Some(_) if self.recipe.options.ordered => {
+                return Err(Error::setting("cv", text!("{} gives the folds itself", key("cv")))
+                    .remedy(text!("leave out {}", key("ordered"))));
+            }
+            Some(splits) if splits.usable.is_empty() => {
+                return Err(Error::setting("cv", text!("no split of {} has rows of {file} on both sides", key("cv"))));
+            }
+            None if !(2..=most).contains(&folds) => {}
+            _ => return Ok(()),
         }
         let remedy =
             if most < 2 { "cross-validation needs at least 2".to_owned() } else { format!("give 2 to {most} folds") };
         Err(Error::setting("cv", text!("{}: {file} has {}", set("cv", folds), self.units.counted())).remedy(remedy))
     }
 
-    /// Cuts the rows into random folds of nearly equal size. `uniform` yields draws in [0, 1).
+    /// Cuts the rows into folds: the given ones, or ones of nearly equal size. `uniform` yields draws in [0, 1).
     pub fn draw_folds(&self, folds: usize, uniform: &mut dyn FnMut() -> f64) -> Result<Folds<'_>> {
         self.check(folds)?;
-        Ok(Folds { pool: self, count: folds, of_unit: self.units.folds(folds, uniform) })
+        let cut = match &self.splits {
+            Some(splits) => Cut::Given(splits),
+            None if self.recipe.options.ordered => Cut::Ordered(self.units.count / (folds + 1)),
+            None => Cut::Drawn(self.units.folds(folds, self.units.sizes(self.store.weights(), self.count()), uniform)),
+        };
+        Ok(Folds { pool: self, count: self.folds_for(folds), cut })
     }
 }
 
@@ -67,7 +132,16 @@ impl fmt::Debug for Pool {
 pub struct Folds<'a> {
     pool: &'a Pool,
     count: usize,
-    of_unit: Vec<usize>,
+    cut: Cut<'a>,
+}
+
+#[derive(Debug)]
+enum Cut<'a> {
+    /// The fold of each unit.
+    Drawn(Vec<usize>),
+    /// Each fold holds out the next run of so many units, and the last ends at the last unit.
+    Ordered(usize),
+    Given(&'a Splits),
 }
 
 impl Folds<'_> {
@@ -76,14 +150,34 @@ impl Folds<'_> {
         self.count
     }
 
-    /// The fold that holds out a row.
-    pub fn of_row(&self, row: usize) -> usize {
-        self.of_unit[self.pool.units.of_row(row)]
+    /// For each row, whether a fold holds it out. `None` if the fold does not train on it either.
+    pub fn roles(&self, fold: usize) -> Vec<Option<bool>> {
+        let (units, rows) = (&self.pool.units, 0..self.pool.count());
+        match &self.cut {
+            Cut::Drawn(fold_of) => rows.map(|row| Some(fold_of[units.of_row(row)] == fold)).collect(),
+            Cut::Ordered(run) => {
+                let first = units.count - (self.count - fold) * run;
+                units.in_order(first..first + run, rows.len())
+            }
+            Cut::Given(splits) => {
+                self.pool.store.marks.places.iter().map(|&place| splits.is_test(splits.usable[fold], place)).collect()
+            }
+        }
+    }
+
+    /// How many rows each fold's held-out rows count as.
+    pub fn held_weights(&self) -> Vec<f64> {
+        let held = |fold| {
+            let rows = self.roles(fold).into_iter().enumerate().filter(|(_, role)| *role == Some(true));
+            rows.map(|(row, _)| self.pool.store.weights().of(row)).sum()
+        };
+        (0..self.count).map(held).collect()
     }
 
     /// The problem whose test rows are one fold. Its levels and its preprocessing see only the other rows.
     pub fn hold_out(&self, fold: usize) -> Result<Prepared> {
-        let [train, test] = partition(&self.pool.store, |row| self.of_row(row) == fold)?;
+        let roles = self.roles(fold);
+        let [train, test] = partition(&self.pool.store, |row| roles[row])?;
         self.pool.recipe.prepare(train, Some(test), None)
     }
 }
@@ -91,29 +185,32 @@ impl Folds<'_> {
 /// From this width a row is worth a read of its own, and so is not copied when the pool is split.
 const WIDE: usize = 1024;
 
-/// The training rows, and then the test rows. `is_test` is asked about each row in turn.
-fn partition(pool: &Store, mut is_test: impl FnMut(usize) -> bool) -> Result<[Tallied; 2]> {
+/// The training rows, and then the test rows. `is_test` is asked about each row in turn, and may leave it out.
+fn partition(pool: &Store, mut is_test: impl FnMut(usize) -> Option<bool>) -> Result<[Tallied; 2]> {
     if let Inputs::Dense(dense) = &pool.inputs
         && pool.width >= WIDE
     {
-        let (test, train): (Vec<usize>, Vec<usize>) = (0..pool.rows).partition(|&row| is_test(row));
-        return Ok([picked(pool, dense, &train)?, picked(pool, dense, &test)?]);
+        let mut sides = [Vec::new(), Vec::new()];
+        (0..pool.rows)
+            .filter_map(|row| Some((row, is_test(row)?)))
+            .for_each(|(row, side)| sides[usize::from(side)].push(row));
+        return Ok([picked(pool, dense, &sides[0])?, picked(pool, dense, &sides[1])?]);
     }
-    let (mut train, mut test) = (Sink::new(pool.width), Sink::new(pool.width));
-    pool.for_each_row(|row, label| {
-        let index = train.rows + test.rows;
-        let sink = if is_test(index) { &mut test } else { &mut train };
-        sink.groups.extend(pool.groups.get(index));
-        sink.push(row, label)
+    let (mut sides, mut count) = ([Sink::new(pool.width), Sink::new(pool.width)], 0);
+    pool.for_each_row(|row, beside| {
+        count += 1;
+        is_test(count - 1).map_or(Ok(()), |side| sides[usize::from(side)].push(row, beside))
     })?;
+    let [train, test] = sides;
     Ok([train.finish(&pool.file)?, test.finish(&pool.file)?])
 }
 
 /// Some rows of a wide pool, left where they lie.
 fn picked(pool: &Store, dense: &Dense, rows: &[usize]) -> Result<Tallied> {
-    let (all_labels, mut labels) = (pool.labels(0..pool.rows)?, Sink::new(1));
-    for label in rows.iter().filter_map(|&row| all_labels.get(row)) {
-        labels.push(Row::new(&[*label], None), Some(*label))?;
+    let (all_labels, mut labels, mut marks) = (pool.labels(0..pool.rows)?, Sink::new(1), Marks::default());
+    for beside in rows.iter().map(|&row| pool.beside(row, &all_labels, 0)) {
+        labels.push(Row::new(&[0.0], None), beside)?;
+        marks.push(beside);
     }
     let labels = labels.finish(&pool.file)?;
     let in_array = rows.iter().map(|&row| dense.picked.as_ref().map_or(row, |picked| picked[row])).collect();
@@ -123,12 +220,13 @@ fn picked(pool: &Store, dense: &Dense, rows: &[usize]) -> Result<Tallied> {
         width: pool.width,
         inputs: Inputs::Dense(Dense { picked: Some(in_array), ..dense.clone() }),
         labels: labels.store.labels.clone(),
-        groups: rows.iter().filter_map(|&row| pool.groups.get(row).copied()).collect(),
+        marks,
     };
     let tally = |columns: Range<usize>| {
         let mut tally = Tally::new(columns.len());
-        store.for_each_piece(columns.clone(), |piece| {
-            piece.chunks_exact(columns.len()).for_each(|row| tally.add(Row::new(row, None)))
+        store.for_each_piece(columns.clone(), |piece, weights| {
+            let rows = piece.chunks_exact(columns.len()).enumerate();
+            rows.for_each(|(index, row)| tally.add(Row::new(row, None), weights.of(index)));
         })?;
         Ok(tally)
     };
@@ -147,14 +245,14 @@ struct Units {
 }
 
 impl Units {
-    fn of(pool: &Store) -> Units {
+    fn of(groups: &[u32], rows: usize) -> Units {
         let mut numbers = HashMap::new();
         let mut number = |group: &u32| {
             let next = numbers.len();
             *numbers.entry(*group).or_insert(next)
         };
-        let of_row: Vec<usize> = pool.groups.iter().map(&mut number).collect();
-        Units { count: if of_row.is_empty() { pool.rows } else { numbers.len() }, of_row }
+        let of_row: Vec<usize> = groups.iter().map(&mut number).collect();
+        Units { count: if of_row.is_empty() { rows } else { numbers.len() }, of_row }
     }
 
     fn of_row(&self, row: usize) -> usize {
@@ -166,44 +264,64 @@ impl Units {
         counted(self.count, if self.of_row.is_empty() { "usable row" } else { "group" })
     }
 
+    /// How many rows each counts as.
+    fn sizes(&self, weights: Weights<'_>, rows: usize) -> Vec<f64> {
+        let mut sizes = vec![0.0; self.count];
+        (0..rows).for_each(|row| sizes[self.of_row(row)] += weights.of(row));
+        sizes
+    }
+
+    /// The roles of the rows when some units are `held` out, and only the rows above the first of those train.
+    fn in_order(&self, held: Range<usize>, rows: usize) -> Vec<Option<bool>> {
+        let first = (0..rows).position(|row| self.of_row(row) == held.start).unwrap_or(rows);
+        (0..rows)
+            .map(|row| if row < first { Some(false) } else { held.contains(&self.of_row(row)).then_some(true) })
+            .collect()
+    }
+
     /// The fold of each unit: in a random order, each joins the fold that has the fewest rows.
-    fn folds(&self, folds: usize, uniform: &mut dyn FnMut() -> f64) -> Vec<usize> {
+    fn folds(&self, folds: usize, sizes: Vec<f64>, uniform: &mut dyn FnMut() -> f64) -> Vec<usize> {
         let mut order = Vec::from_iter(0..self.count);
         if folds == self.count {
             return order;
         }
         (1..self.count).rev().for_each(|last| order.swap(last, ((uniform() * (last + 1) as f64) as usize).min(last)));
-        let mut sizes = vec![usize::from(self.of_row.is_empty()); self.count];
-        self.of_row.iter().for_each(|&unit| sizes[unit] += 1);
+        // The bits of floats that are not negative are in the order of their values.
         let (mut lightest, mut fold_of) =
-            (BinaryHeap::from_iter((0..folds).map(|fold| Reverse((0, fold)))), vec![0; self.count]);
+            (BinaryHeap::from_iter((0..folds).map(|fold| Reverse((0_u64, fold)))), vec![0; self.count]);
         for unit in order {
             if let Some(mut top) = lightest.peek_mut() {
                 let Reverse((rows, fold)) = &mut *top;
-                (*rows, fold_of[unit]) = (*rows + sizes[unit], *fold);
+                (*rows, fold_of[unit]) = ((f64::from_bits(*rows) + sizes[unit]).to_bits(), *fold);
             }
         }
         fold_of
     }
 }
 
-/// Draws round(`fraction` × units) units for testing, by selection sampling.
-pub(crate) fn hold_out_share(pool: &Store, fraction: f64, uniform: &mut dyn FnMut() -> f64) -> Result<[Tallied; 2]> {
-    let units = Units::of(pool);
+/// Takes round(`fraction` × units) units for testing: the last if they are ordered, or else by selection sampling.
+pub(crate) fn hold_out_share(
+    pool: &Store,
+    fraction: f64,
+    is_ordered: bool,
+    uniform: &mut dyn FnMut() -> f64,
+) -> Result<[Tallied; 2]> {
+    let units = Units::of(&pool.marks.groups, pool.rows);
     if units.count < 2 {
         let problem = format!("{} has {}, too few to split", pool.file, units.counted());
         return Err(Error::setting("split", problem).remedy(text!("give more rows or {}", key("test"))));
     }
     let mut needed = ((fraction * units.count as f64).round() as usize).clamp(1, units.count - 1);
+    if is_ordered {
+        let roles = units.in_order(units.count - needed..units.count, pool.rows);
+        return partition(pool, |row| roles[row]);
+    }
     let mut draw = |unit: usize| {
         let left = units.count - unit;
         let is_test = (uniform() * (left as f64) < needed as f64 || needed == left) && needed > 0;
         needed -= usize::from(is_test);
         is_test
     };
-    if pool.groups.is_empty() {
-        return partition(pool, draw);
-    }
     let is_test: Vec<bool> = (0..units.count).map(&mut draw).collect();
-    partition(pool, |row| is_test[units.of_row(row)])
+    partition(pool, |row| Some(is_test[units.of_row(row)]))
 }

@@ -7,6 +7,7 @@
 //!
 //! This crate is internal to subspan.
 
+mod apart;
 mod categories;
 mod columns;
 mod held_out;
@@ -29,13 +30,13 @@ mod stream;
 mod suspicious;
 mod tally;
 
+pub use apart::{GROUPS_TABLE, SPLITS_TABLE, WEIGHTS_TABLE};
 pub use columns::Columns;
 pub use held_out::{Folds, Pool};
 pub use load::{Loaded, load};
 pub use options::{DataOptions, Preprocess};
 pub use preparation::Preparation;
 pub use recipe::Prepared;
-pub use request::GROUPS_TABLE;
 pub use rows::Rows;
 pub use stream::{FeatureStream, KeptCell};
 pub use subspan_formats::{

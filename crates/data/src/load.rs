@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use subspan_formats::{Checksum, InputRoot};
-use subspan_message::{Notices, Result, counted, listed};
+use subspan_message::{Error, Notices, Result, counted, key, listed, text};
 
 use crate::held_out::{Pool, hold_out_share};
 use crate::options::DataOptions;
@@ -13,6 +13,7 @@ use crate::repeats;
 use crate::request::{Request, Scanned};
 use crate::rows::Rows;
 use crate::split::Split;
+use crate::store::Store;
 
 /// Data that passed every check.
 #[derive(Debug)]
@@ -42,11 +43,12 @@ pub fn load(options: &DataOptions, root: &InputRoot, uniform: &mut dyn FnMut() -
     let (scanned, files) = rayon::join(|| request.scan(&mut notices), || request.checksums());
     let Scanned { columns, lexicons, mut train, test, reference } = scanned.map_err(|error| error.after(&notices))?;
     let features = columns.width() + lexicons.iter().map(|lexicon| lexicon.levels.len()).sum::<usize>();
-    if let Some(store) = Arc::get_mut(&mut train.store) {
+    let (splits, is_ordered) = (request.apart.splits.clone(), options.ordered);
+    if let Some(store) = Arc::get_mut(&mut train.store).filter(|_| splits.is_none() && !is_ordered) {
         repeats::group(store, features, options.cv, &mut notices)?;
     }
     let [train, test] = match request.split {
-        Some(Split::Fraction(fraction)) => hold_out_share(&train.store, fraction, uniform)?,
+        Some(Split::Fraction(fraction)) => hold_out_share(&train.store, fraction, is_ordered, uniform)?,
         _ => [train, test],
     };
     let test = Some(test).filter(|_| options.has_test_rows());
@@ -55,6 +57,8 @@ pub fn load(options: &DataOptions, root: &InputRoot, uniform: &mut dyn FnMut() -
             return Err(request.nothing_left(&empty.store.file, verb));
         }
     }
+
+    check_weights(&train.store, &mut notices)?;
 
     let (store, recipe) = (train.store.clone(), Recipe { options: options.clone(), columns, lexicons, reference });
     let Prepared { train, test, reference, preparation } = recipe.prepare(train, test, Some(&mut notices))?;
@@ -69,7 +73,25 @@ pub fn load(options: &DataOptions, root: &InputRoot, uniform: &mut dyn FnMut() -
             listed(described)
         ));
     }
-    let pool = Pool::new(store, recipe);
+    let pool = Pool::new(store, recipe, splits);
     options.cv.map_or(Ok(()), |folds| pool.check(folds))?;
     Ok(Loaded { train, test, reference, preparation, pool, notices, files: files? })
+}
+
+/// Weights that were scaled to add up to 1 would leave the model next to no rows.
+fn check_weights(train: &Store, notices: &mut Notices) -> Result<()> {
+    let total = train.weights().total(train.rows);
+    let found = text!(
+        "{}: a row counts as that many copies, so by {} the {} count as {total:.3}",
+        &train.file,
+        key("weights"),
+        counted(train.rows, "training row")
+    );
+    let remedy = "scale the weights to a mean of 1";
+    if !train.marks.weights.is_empty() && total < 2.0 && train.rows > 1 || !total.is_finite() {
+        return Err(Error::setting("weights", found).remedy(remedy));
+    } else if total < 0.25 * train.rows as f64 {
+        notices.warn(text!("{}; unless that is meant, {remedy}", found));
+    }
+    Ok(())
 }

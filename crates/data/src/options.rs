@@ -12,8 +12,8 @@ pub struct DataOptions {
     pub train: String,
     /// The test file.
     pub test: Option<String>,
-    /// The column to predict: a name, or else a number from 1.
-    pub target: Option<Scalar>,
+    /// The column to predict: a name, or else a number from 1. Only a fit takes several.
+    pub target: Option<Scalars>,
     /// Columns to leave out: names, or else numbers from 1, or ranges of them such as "3..7".
     pub drop: Option<Scalars>,
     /// Columns to take as categories, named as for drop. Most columns of words are found by themselves.
@@ -24,6 +24,12 @@ pub struct DataOptions {
     pub cv: Option<usize>,
     /// A column whose equal values mark rows that stay together in a fold or a random split. It is no feature.
     pub groups: Option<Scalar>,
+    /// Whether the rows are in the order of time, so that a fold or a fractional split trains only on earlier rows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(extend("default" = false))]
+    pub ordered: bool,
+    /// A column that says how many copies each row counts as. It is no feature.
+    pub weights: Option<Scalar>,
     /// A file of labels, one for each row of the training file.
     pub train_labels: Option<String>,
     /// A file of labels, one for each row of the test file.
@@ -67,6 +73,11 @@ impl DataOptions {
     /// Whether any option names test rows.
     pub fn has_test_rows(&self) -> bool {
         self.test.is_some() || self.split.is_some() || self.test_rows.is_some()
+    }
+
+    /// The words that name the targets.
+    pub(crate) fn targets(&self) -> Vec<String> {
+        self.target.iter().flat_map(Scalars::as_slice).map(ToString::to_string).collect()
     }
 
     pub(crate) fn read_options(&self) -> ReadOptions {

@@ -38,9 +38,19 @@ impl Preparation {
         self.preprocessing.fills_missing
     }
 
-    /// What was subtracted from the labels: their training mean, or 0 without centring.
-    pub fn label_mean(&self) -> f64 {
-        self.preprocessing.label_mean
+    /// What was subtracted from each target's labels: their training mean, or 0 without centring.
+    pub fn label_means(&self) -> &[f64] {
+        &self.preprocessing.label_means
+    }
+
+    /// The same, for a model of one of its targets.
+    #[must_use]
+    pub fn of_target(&self, target: usize) -> Self {
+        let mut own = self.clone();
+        own.columns.target_names = Vec::from_iter(self.columns.target_names.get(target).cloned());
+        own.columns.target_positions = Vec::from_iter(self.columns.target_positions.get(target).copied());
+        own.preprocessing.label_means = vec![self.label_means()[target]];
+        own
     }
 
     /// For each of the d features, what is subtracted from it and what it is then divided by.
@@ -68,10 +78,10 @@ impl Preparation {
                 &Vec::from_iter(columns.categories.iter().flat_map(|category| category.levels.clone())),
             )?;
         }
-        archive.texts("target_names", columns.target_name.as_slice())?;
+        archive.texts("target_names", &columns.target_names)?;
         archive.integer("source_width", columns.source_width)?;
         archive.integers("feature_positions", &columns.sources().1)?;
-        archive.integers("target_positions", columns.target_position.as_slice())?;
+        archive.integers("target_positions", &columns.target_positions)?;
         if let Some(first) = columns.first_index {
             archive.integer("first_index", first)?;
         }
@@ -85,11 +95,11 @@ impl Preparation {
             archive.floats("feature_mean", &[d], mean)?;
             archive.floats("feature_sd", &[d], sd)?;
         }
-        archive.floats("label_mean", &[1], &[preprocessing.label_mean])
+        archive.floats("label_mean", &[preprocessing.label_means.len()], &preprocessing.label_means)
     }
 
-    /// Reads them back from `file`, for `d` features, and checks them.
-    pub fn read(archive: &mut ArchiveReader, d: usize, file: &str) -> Result<Self> {
+    /// Reads them back from `file`, for `d` features and so many `targets`, and checks them.
+    pub fn read(archive: &mut ArchiveReader, d: usize, targets: usize, file: &str) -> Result<Self> {
         let mode = archive.text("preprocess")?;
         let Some(&(mode, _)) = MODES.iter().find(|(_, name)| *name == mode) else {
             return Err(damaged(file, "preprocess is not standardize, center or none"));
@@ -107,10 +117,10 @@ impl Preparation {
             },
             feature_names: Some(archive.texts(if has_categories { "column_names" } else { "feature_names" })?)
                 .filter(|names| !names.is_empty()),
-            target_name: archive.texts("target_names")?.pop(),
+            target_names: archive.texts("target_names")?,
             source_width: archive.integer("source_width")?,
             feature_positions,
-            target_position: archive.integers("target_positions")?.pop(),
+            target_positions: archive.integers("target_positions")?,
             first_index: archive.has("first_index").then(|| archive.integer("first_index")).transpose()?,
         };
         let preprocessing = Preprocessing {
@@ -120,7 +130,7 @@ impl Preparation {
             origin: archive.floats("feature_origin", &[d])?,
             offset: archive.floats("feature_offset", &[d])?,
             scale: archive.floats("feature_scale", &[d])?,
-            label_mean: archive.floats("label_mean", &[1])?[0],
+            label_means: archive.floats("label_mean", &[targets])?,
             extra_spread: match archive.has("feature_sd") {
                 true => Some(Spread {
                     mean: archive.floats("feature_mean", &[d])?,
@@ -134,17 +144,20 @@ impl Preparation {
     }
 
     fn flaw(&self, d: usize) -> Option<&'static str> {
-        let Self { columns, preprocessing: Preprocessing { origin, offset, scale, label_mean, .. } } = self;
-        let mut positions: Vec<_> = columns.feature_positions.iter().chain(&columns.target_position).collect();
+        let Self { columns, preprocessing: Preprocessing { origin, offset, scale, label_means, .. } } = self;
+        let mut positions: Vec<_> = columns.feature_positions.iter().chain(&columns.target_positions).collect();
         positions.sort_unstable();
         let fits = positions.is_sorted_by(|a, b| a < b) && positions.iter().all(|&&at| at < columns.source_width);
-        if !origin.iter().chain(offset).chain([label_mean]).all(|value| value.is_finite()) {
+        if !origin.iter().chain(offset).chain(label_means).all(|value| value.is_finite()) {
             Some("feature_origin, feature_offset and label_mean are not all finite")
         } else if !scale.iter().all(|&scale| scale > 0.0 && scale.is_finite()) {
             Some("feature_scale is not all positive and finite")
         } else if columns.first_index.is_some_and(|first| first > 1 || columns.feature_positions.contains(&0)) {
             Some("first_index does not fit its columns")
         } else if !fits
+            || [columns.target_names.len(), columns.target_positions.len()]
+                .iter()
+                .any(|&count| count > 0 && count != label_means.len())
             || columns.encoded_width() != d
             || columns.feature_names().is_some_and(|names| names.len() != columns.width())
         {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use subspan_core::linalg::with_simd;
-use subspan_core::{SparseRows, map_in_parallel};
+use subspan_core::{SparseRows, Weights, map_in_parallel};
 use subspan_formats::SparseMatrix;
 use subspan_message::{Error, Notices, Result, counted, key, listed, listed_by, text};
 
@@ -25,7 +25,8 @@ pub(crate) struct Preprocessing {
     pub(crate) origin: Vec<f64>,
     pub(crate) offset: Vec<f64>,
     pub(crate) scale: Vec<f64>,
-    pub(crate) label_mean: f64,
+    /// For each target.
+    pub(crate) label_means: Vec<f64>,
     /// Where the training rows lay, if the fields above do not say. Older models lack it.
     pub(crate) extra_spread: Option<Spread>,
 }
@@ -51,7 +52,7 @@ impl Preprocessing {
 
     pub(crate) fn identity(width: usize) -> Self {
         let (origin, offset, scale) = (vec![0.0; width], vec![0.0; width], vec![1.0; width]);
-        Self { mode: Preprocess::None, origin, offset, scale, ..Self::default() }
+        Self { mode: Preprocess::None, origin, offset, scale, label_means: vec![0.0], ..Self::default() }
     }
 
     /// Transforms sparse rows of these labels without making them dense. The `constant` features become zero.
@@ -125,7 +126,8 @@ pub(crate) fn fit(
     notices: &mut Notices,
 ) -> Result<Preprocessing> {
     let (file, width) = (&store.file, store.width);
-    let mut fitted = Preprocessing { mode, fills_missing, ..Preprocessing::identity(width) };
+    let label_means = vec![0.0; labels.width()];
+    let mut fitted = Preprocessing { mode, fills_missing, label_means, ..Preprocessing::identity(width) };
     if mode != Preprocess::Standardize {
         fitted.extra_spread = Spread::of(tally);
     }
@@ -159,8 +161,8 @@ pub(crate) fn fit(
     if mode == Preprocess::Standardize {
         fitted.scale = standard_deviations(&fitted, tally, store)?;
     }
-    fitted.label_mean = labels.origin[0] + labels.offset(0);
-    if !fitted.label_mean.is_finite() {
+    fitted.label_means = (0..labels.width()).map(|target| labels.origin[target] + labels.offset(target)).collect();
+    if !fitted.label_means.iter().all(|mean| mean.is_finite()) {
         return Err(Error::in_file(file, ": the labels are too large to add up").remedy("rescale them"));
     }
     Ok(fitted)
@@ -174,10 +176,11 @@ fn standard_deviations(centring: &Preprocessing, tally: &Tally, store: &Store) -
     let to_units = Preprocessing { scale: units, ..centring.clone() };
     let squares = match &store.inputs {
         Inputs::Dense(_) | Inputs::OneHot(_) => dense_squares(store, &to_units)?,
-        Inputs::Sparse(matrix) => sparse_squares(matrix, &to_units),
+        Inputs::Sparse(matrix) => sparse_squares(matrix, store.weights(), &to_units),
     };
+    let rows = store.weights().total(store.rows);
     let deviation = |column: usize| {
-        let sd = to_units.scale[column] * (squares[column] / store.rows as f64).sqrt();
+        let sd = to_units.scale[column] * (squares[column] / rows).sqrt();
         if sd > 0.0 && !tally.is_constant(column) { sd } else { 1.0 }
     };
     Ok((0..width).map(deviation).collect())
@@ -186,10 +189,11 @@ fn standard_deviations(centring: &Preprocessing, tally: &Tally, store: &Store) -
 fn dense_squares(store: &Store, to_units: &Preprocessing) -> Result<Vec<f64>> {
     let squares_of = |columns: std::ops::Range<usize>| {
         let mut squares = vec![0.0; columns.len()];
-        store.for_each_piece(columns.clone(), |piece| {
+        store.for_each_piece(columns.clone(), |piece, weights| {
             to_units.apply_to_tile(piece, columns.clone(), to_units.fills_missing);
-            for row in piece.chunks_exact(columns.len()) {
-                squares.iter_mut().zip(row).for_each(|(sum, value)| *sum += value * value);
+            for (index, row) in piece.chunks_exact(columns.len()).enumerate() {
+                let weight = weights.of(index);
+                squares.iter_mut().zip(row).for_each(|(sum, value)| *sum += weight * value * value);
             }
         })?;
         Ok(squares)
@@ -197,19 +201,22 @@ fn dense_squares(store: &Store, to_units: &Preprocessing) -> Result<Vec<f64>> {
     Ok(map_in_parallel(store.column_runs(), squares_of)?.concat())
 }
 
-fn sparse_squares(matrix: &SparseMatrix, to_units: &Preprocessing) -> Vec<f64> {
+fn sparse_squares(matrix: &SparseMatrix, weights: Weights<'_>, to_units: &Preprocessing) -> Vec<f64> {
     let mut squares = vec![0.0; to_units.scale.len()];
     let square = |column: usize, mut value: f64| {
         to_units.transform(std::slice::from_mut(&mut value), column..column + 1, to_units.fills_missing);
         value * value
     };
-    let mut zeros = vec![matrix.rows(); squares.len()];
-    for (&column, &value) in matrix.columns.iter().zip(&matrix.values) {
-        squares[column as usize] += square(column as usize, value);
-        zeros[column as usize] -= 1;
+    let mut entries = vec![0.0; squares.len()];
+    for ((columns, values), weight) in (0..matrix.rows()).map(|row| (matrix.row(row), weights.of(row))) {
+        for (&column, &value) in columns.iter().zip(values) {
+            squares[column as usize] += weight * square(column as usize, value);
+            entries[column as usize] += weight;
+        }
     }
-    for (column, count) in zeros.into_iter().enumerate().filter(|(_, count)| *count > 0) {
-        squares[column] += count as f64 * square(column, 0.0);
+    let rows = weights.total(matrix.rows());
+    for (column, entries) in entries.into_iter().enumerate().filter(|(_, entries)| *entries < rows) {
+        squares[column] += (rows - entries) * square(column, 0.0);
     }
     squares
 }

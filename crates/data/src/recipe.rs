@@ -46,28 +46,31 @@ impl Recipe {
         let (width, fills) = (store.width, options.missing == Missing::Mean);
         let mut preprocessing = preprocessing::fit(options.preprocess, fills, &tallies, &store, &columns, notices)?;
         preprocessing.missing_values = options.read_options().missing_spellings();
-        let label = |column: usize| if column < width { columns.feature_label(column) } else { columns.target_label() };
+        let label = |column: usize| {
+            if column < width { columns.feature_label(column) } else { columns.target_label(column - width) }
+        };
         if is_watched {
             look_for_codes(&store, &tallies, &label, notices)?;
         }
 
-        let centres = preprocessing.is_centred();
+        let (centres, labels) = (preprocessing.is_centred(), &tallies.labels);
+        let centre = |target: usize| if centres { (labels.origin[target], labels.offset(target)) } else { (0.0, 0.0) };
         let train = Rows {
             store,
             preprocessing: Arc::new(preprocessing.clone()),
-            label_centre: if centres { (tallies.labels.origin[0], tallies.labels.offset(0)) } else { (0.0, 0.0) },
+            label_centres: (0..labels.width()).map(centre).collect(),
             constant_features: (0..width).filter(|&at| centres && tallies.features.is_constant(at)).collect(),
-            has_constant_labels: centres && tallies.labels.is_constant(0),
+            constant_targets: (0..labels.width()).filter(|&at| centres && labels.is_constant(at)).collect(),
         };
         let mut like_training = |coded: Tallied, called: &str| {
             let Tallied { store, tallies: seen } = categories::encode(&columns, &self.lexicons, coded, notices)?;
             if let Some(spread) = is_watched.then(|| preprocessing.spread()).flatten() {
                 spread.check(&seen.features, &label, &store.file, called, notices);
             }
-            if let Some(spread) = Spread::of(&tallies.labels) {
-                spread.check(&seen.labels, &|_| columns.target_label(), &store.file, called, notices);
+            if let Some(spread) = Spread::of(labels) {
+                spread.check(&seen.labels, &|target| columns.target_label(target), &store.file, called, notices);
             }
-            Ok(Rows { store, constant_features: Arc::default(), has_constant_labels: false, ..train.clone() })
+            Ok(Rows { store, constant_features: Arc::default(), constant_targets: Arc::default(), ..train.clone() })
         };
         let test = test.map(|test| like_training(test, "test rows")).transpose()?;
         let reference =

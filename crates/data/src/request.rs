@@ -1,21 +1,19 @@
 //! Checks the options against each other, opens their files, and plans the pass over each.
 
 use subspan_formats::{
-    Checksum, ColumnFinder, Cursor, InputFile, InputRoot, Missing, NameIndex, Selection, Table, folded, open_labels,
-    open_table, suggest_transposing,
+    Checksum, ColumnFinder, Cursor, InputFile, InputRoot, Layout, Missing, NameIndex, Selection, Table, folded,
+    open_labels, open_table, suggest_transposing,
 };
 use subspan_message::{Error, Notices, Result, counted, key, quoted, text};
 
+use crate::apart::Apart;
 use crate::columns::{Columns, training};
 use crate::lexicon::{Coder, Lexicon};
 use crate::options::DataOptions;
-use crate::roles::{Roles, assign, bind_condition, label_column};
+use crate::roles::{Roles, assign, bind_condition, label_columns};
 use crate::scan::{Labels, Scan, TestRows};
 use crate::sink::{Sink, Tallied};
 use crate::split::{RowSet, Split};
-
-/// A table in memory of this name holds a whole number for each training row: its group. `groups` may then name it.
-pub const GROUPS_TABLE: &str = "groups";
 
 /// Options that agree with each other, and their open files.
 pub(crate) struct Request<'a> {
@@ -28,8 +26,7 @@ pub(crate) struct Request<'a> {
     train_labels: Option<InputFile>,
     test_labels: Option<InputFile>,
     reference: Option<InputFile>,
-    /// Each row's group, if those come apart from the rows.
-    groups: Option<Vec<u32>>,
+    pub apart: Apart,
 }
 
 pub(crate) struct Scanned {
@@ -70,12 +67,9 @@ impl<'a> Request<'a> {
         }
         let open = |key, written: &String| InputFile::open(written, root).map_err(|error| error.blaming(key));
         let optional = |key, written: &Option<String>| written.as_ref().map(|written| open(key, written)).transpose();
-        let are_apart = root.tables.contains_key(GROUPS_TABLE)
-            && options.groups.as_ref().is_some_and(|name| name.to_string() == GROUPS_TABLE);
-        let groups = are_apart.then(|| subspan_formats::read_matrix(GROUPS_TABLE, root)).transpose()?;
         Ok(Self {
             options,
-            groups: groups.map(|groups| groups.values.iter().map(|&group| group as u32).collect()),
+            apart: Apart::read(options, root)?,
             split: options.split.as_ref().map(Split::parse).transpose()?,
             train_rows: options.train_rows.as_ref().map(|rows| RowSet::parse("train_rows", rows)).transpose()?,
             test_rows: options.test_rows.as_ref().map(|rows| RowSet::parse("test_rows", rows)).transpose()?,
@@ -98,43 +92,43 @@ impl<'a> Request<'a> {
         Ok(files)
     }
 
-    /// A labels file's column, and that column's name.
-    fn open_labels(&self, source: &InputFile, notices: &mut Notices) -> Result<(Labels, Option<String>)> {
+    /// A labels file's columns, their number, and their names if they have any.
+    fn open_labels(&self, source: &InputFile, notices: &mut Notices) -> Result<(Labels, usize, Vec<String>)> {
         let table = open_labels(source, &self.options.read_options(), notices)?;
-        let column = label_column(&table.layout, self.options, notices)?;
-        let name = table.layout.names.as_ref().map(|names| names[column].clone());
-        Ok((Labels::File(Box::new(table.select(Selection::of(vec![column])))), name))
+        let columns = label_columns(&table.layout, self.options, notices)?;
+        let names = table.layout.names.iter().flat_map(|names| columns.iter().map(|&column| names[column].clone()));
+        let (count, names) = (columns.len(), names.collect());
+        Ok((Labels::File(Box::new(table.select(Selection::of(columns)))), count, names))
     }
 
     pub fn scan(&self, notices: &mut Notices) -> Result<Scanned> {
         let options = self.options;
         // A row that holds the target's name is a header, whatever else it holds.
-        let target =
-            options.target.as_ref().map(|target| [target.to_string()]).filter(|[name]| name.parse::<f64>().is_err());
-        let expected = target.as_ref().map(|name| &name[..]);
+        let named = Vec::from_iter(options.targets().into_iter().filter(|name| name.parse::<f64>().is_err()));
+        let expected = Some(&named[..]).filter(|named| !named.is_empty());
         let open = |notices: &mut Notices| open_table(&self.train, &options.read_options(), expected, notices);
         let mut table = open(notices)?;
         let test_table = self.open_libsvm_test(&mut table, notices)?;
-        let (labels, label_name) = match &self.train_labels {
+        let (labels, labels_apart, label_names) = match &self.train_labels {
             Some(source) => self.open_labels(source, notices)?,
-            None => (Labels::Inline, None),
+            None => (Labels::Inline, 0, Vec::new()),
         };
         let has_target = |Table { layout, .. }: Table| {
             let finder = ColumnFinder::new(&layout);
-            target.iter().flatten().flat_map(|name| finder.named(name)).any(|&at| layout.holds_text(at).is_none())
+            named.iter().flat_map(|name| finder.named(name)).any(|&at| layout.holds_text(at).is_none())
         };
         let advise = |error: Error| match error.place().key.as_deref() {
             Some("target") => suggest_transposing(error, &self.train, &options.read_options(), expected, has_target),
             _ => error,
         };
-        let Roles { columns, lexicons, groups, unspelt } =
-            assign(&table.layout, options, label_name, self.groups.is_some(), notices).map_err(advise)?;
+        let Roles { columns, lexicons, groups, weights, unspelt } =
+            assign(&table.layout, options, label_names, &self.apart, notices).map_err(advise)?;
         let (numbers, categories) = columns.apart(&columns.feature_positions);
         let mut selection = Selection {
             droppable: numbers.len(),
             copied: categories.iter().copied().chain(groups).collect(),
             is_sparse: table.is_sparse(),
-            ..Selection::of(numbers.iter().copied().chain(columns.target_position).collect())
+            ..Selection::of(numbers.iter().chain(&columns.target_positions).copied().chain(weights).collect())
         };
         let test_rows = match (&self.split, &self.test_rows) {
             (Some(Split::Condition(condition)), _) => {
@@ -146,12 +140,12 @@ impl<'a> Request<'a> {
         };
         let sink = if matches!(self.split, Some(Split::Fraction(_))) { Sink::pool } else { Sink::new };
         let (mut train, mut test) = (sink(columns.width()), sink(columns.width()));
-        if matches!(test_rows, TestRows::None) && categories.is_empty() {
+        let may_lose_rows = weights.is_some() || self.apart.weights.as_ref().is_some_and(|all| all.contains(&0.0));
+        if matches!(test_rows, TestRows::None) && categories.is_empty() && !may_lose_rows {
             self.offer_in_place(&table, &self.train_rows, &numbers, &mut train);
         }
         // The other files' columns are checked before the long read of the training file.
-        let names = table.layout.names.as_deref().unwrap_or_default();
-        let mut plan = |file, is_test| self.plan_matched(file, is_test, &columns, names, notices);
+        let mut plan = |file, is_test| self.plan_matched(file, is_test, &columns, (&table.layout, weights), notices);
         let test_scan = self.test.as_ref().map(|source| plan((source, test_table), true)).transpose()?;
         let reference_scan = self.reference.as_ref().map(|source| plan((source, None), false)).transpose()?;
 
@@ -159,8 +153,10 @@ impl<'a> Request<'a> {
         let (mut cursor, kept_rows, missing) = (table.select(selection), self.train_rows.clone(), options.missing);
         let scan = Scan {
             width: numbers.len(),
-            groups: self.groups.clone(),
+            apart: self.apart.clone(),
             labels,
+            targets: labels_apart + columns.target_positions.len(),
+            weight_slot: weights.map(|_| numbers.len() + columns.target_positions.len()),
             missing,
             kept_rows,
             rows_key: "train_rows",
@@ -177,10 +173,6 @@ impl<'a> Request<'a> {
         coder.refuse(layout, &categories, &unspelt, columns.width() + unspelt.len(), is_whole)?;
         let rows = rows?;
         coder.close();
-        if let Some(count) = self.groups.as_ref().map(Vec::len).filter(|&count| count != rows) {
-            let problem = format!(" has {}, but {} has {}", counted(count, "value"), layout.file, counted(rows, "row"));
-            return Err(Error::in_file(GROUPS_TABLE, problem));
-        }
         if test_scan.as_ref().is_none_or(|matched| !matches!(matched.scan.labels, Labels::None)) {
             self.note_overlap(rows, &layout.file, notices);
         }
@@ -206,13 +198,19 @@ impl<'a> Request<'a> {
         (source, table): (&InputFile, Option<Table>),
         is_test: bool,
         columns: &Columns,
-        train_names: &[String],
+        (train, train_weights): (&Layout, Option<usize>),
         notices: &mut Notices,
     ) -> Result<MatchedScan> {
         let (reading, names) = (self.options.read_options(), columns.feature_names());
         let mut table = table.map_or_else(|| open_table(source, &reading, names, notices), Ok)?;
         let located = columns.locate(&mut table, notices)?;
-        let (layout, known) = (&table.layout, NameIndex::new(train_names));
+        let (layout, known) = (&table.layout, NameIndex::new(train.names.as_deref().unwrap_or_default()));
+        // Test rows have weights if their file has that column too.
+        let weights = train_weights.filter(|_| is_test).and_then(|at| match (&train.names, &layout.names) {
+            (Some(names), Some(_)) => ColumnFinder::new(layout).named(&names[at]).first().copied(),
+            _ => (layout.width == train.width).then_some(at),
+        });
+        layout.require_numbers(weights.as_slice())?;
         let is_new = |&column: &usize| layout.names.as_ref().is_some_and(|names| known.find(&names[column]).is_empty());
         let extra: Vec<usize> = located.extra.into_iter().filter(is_new).collect();
         if !extra.is_empty() {
@@ -221,39 +219,41 @@ impl<'a> Request<'a> {
         }
         let ((mut selected, copied), mut sink) = (columns.apart(&located.features), Sink::new(columns.width()));
         let (width, kept_rows) = (selected.len(), self.test_rows.clone().filter(|_| is_test));
-        if copied.is_empty() {
+        if copied.is_empty() && weights.is_none() {
             self.offer_in_place(&table, &kept_rows, &selected, &mut sink);
         }
-        let labels = if is_test { self.test_labels(&table, located.target, columns, notices)? } else { Labels::None };
-        selected.extend(located.target.filter(|_| matches!(labels, Labels::Inline)));
-        let missing = self.options.missing;
-        let scan = Scan { width, labels, missing, kept_rows, rows_key: "test_rows", ..Scan::default() };
+        let (labels, targets) =
+            if is_test { self.test_labels(&table, &located.targets, columns, notices)? } else { (Labels::None, 0) };
+        selected.extend(located.targets.iter().filter(|_| matches!(labels, Labels::Inline)));
+        let (missing, weight_slot) = (self.options.missing, weights.map(|_| selected.len()));
+        selected.extend(weights);
+        let scan =
+            Scan { width, labels, targets, weight_slot, missing, kept_rows, rows_key: "test_rows", ..Scan::default() };
         let selection = Selection { copied, is_sparse: table.is_sparse(), ..Selection::of(selected) };
         Ok(MatchedScan { scan, cursor: table.select(selection), sink })
     }
 
+    /// Also gives how many a row has.
     fn test_labels(
         &self,
         table: &Table,
-        target: Option<usize>,
+        targets: &[usize],
         columns: &Columns,
         notices: &mut Notices,
-    ) -> Result<Labels> {
+    ) -> Result<(Labels, usize)> {
         if let Some(source) = &self.test_labels {
-            let (labels, name) = self.open_labels(source, notices)?;
-            if let Some((name, target)) =
-                name.zip(columns.target_name()).filter(|(name, target)| folded(name) != folded(target))
-            {
+            let (labels, count, names) = self.open_labels(source, notices)?;
+            for (name, target) in names.iter().zip(&columns.target_names).filter(|(a, b)| folded(a) != folded(b)) {
                 notices.note(format!(
                     "{}: the test labels are called {}, not {}",
                     source.name,
-                    quoted(&name),
+                    quoted(name),
                     quoted(target)
                 ));
             }
-            return Ok(labels);
-        } else if let Some(target) = target {
-            return table.layout.require_numbers(&[target]).map(|()| Labels::Inline);
+            return Ok((labels, count));
+        } else if !targets.is_empty() {
+            return table.layout.require_numbers(targets).map(|()| (Labels::Inline, targets.len()));
         }
         let why =
             if self.train_labels.is_some() { text!("no {}", key("test_labels")) } else { text!("no target column") };
@@ -262,7 +262,7 @@ impl<'a> Request<'a> {
             &table.layout.file,
             why
         ));
-        Ok(Labels::None)
+        Ok((Labels::None, 0))
     }
 
     /// An array needs no copy if it is certain that no row will be left out or changed.

@@ -1,34 +1,47 @@
-//! Decides which of the training file's columns are features, the target, and the split's subject.
+//! Decides which of the training file's columns are features, targets, weights, and the split's subject.
 
 use std::collections::HashSet;
 
-use subspan_formats::{CellTest, ColumnFinder, Layout, Scalars, Selection, folded};
+use subspan_formats::{CellTest, ColumnFinder, Layout, Scalar, Scalars, Selection, folded};
 use subspan_message::{Error, Notices, Result, Text, by_front, counted, key, quoted, set, text};
 
+use crate::apart::Apart;
 use crate::columns::{Category, Columns};
 use crate::lexicon::Lexicon;
 use crate::options::DataOptions;
 use crate::scan::{Operand, TestRows};
 use crate::split::Condition;
 
-/// The column of a labels file that holds the labels.
-pub(crate) fn label_column(layout: &Layout, options: &DataOptions, notices: &mut Notices) -> Result<usize> {
-    let column = match &options.target {
-        _ if layout.libsvm.is_some_and(|libsvm| libsvm.has_labels) => 0,
-        Some(target) if layout.width == 1 => {
-            if ColumnFinder::new(layout).find(&target.to_string(), "target", notices).is_err() && layout.names.is_some()
-            {
+/// The columns that some words name as targets.
+fn find_targets(finder: &ColumnFinder, layout: &Layout, words: &[String], notices: &mut Notices) -> Result<Vec<usize>> {
+    let mut columns = Vec::new();
+    for word in words {
+        let column = finder.find(word, "target", notices)?;
+        if columns.contains(&column) {
+            let problem = text!("{}: {} names column {} twice", &layout.file, key("target"), layout.label(column));
+            return Err(Error::setting("target", problem).remedy("name each once"));
+        }
+        columns.push(column);
+    }
+    Ok(columns)
+}
+
+/// The columns of a labels file that hold the labels.
+pub(crate) fn label_columns(layout: &Layout, options: &DataOptions, notices: &mut Notices) -> Result<Vec<usize>> {
+    let columns = match &options.targets()[..] {
+        [] | [_] if layout.libsvm.is_some_and(|libsvm| libsvm.has_labels) => vec![0],
+        [target] if layout.width == 1 => {
+            if ColumnFinder::new(layout).find(target, "target", notices).is_err() && layout.names.is_some() {
                 let (file, only) = (&layout.file, layout.label(0));
                 notices.note(text!(
                     "{file}: the labels are its only column, {only}, though {} is {target}",
                     key("target")
                 ));
             }
-            0
+            vec![0]
         }
-        None if layout.width == 1 => 0,
-        Some(target) => ColumnFinder::new(layout).find(&target.to_string(), "target", notices)?,
-        None => {
+        [] if layout.width == 1 => vec![0],
+        [] => {
             let (file, has) = (&layout.file, counted(layout.width, "column"));
             let may_be_one = layout.width == 2 && layout.names.is_none();
             let mut remedy = text!("pick the labels with {}: {}", key("target"), layout.choices());
@@ -37,9 +50,10 @@ pub(crate) fn label_column(layout: &Layout, options: &DataOptions, notices: &mut
             }
             return Err(Error::setting("target", format!("{file} has {has}")).remedy(remedy));
         }
+        words => find_targets(&ColumnFinder::new(layout), layout, words, notices)?,
     };
-    layout.require_numbers(&[column]).map_err(|error| error.blaming("target"))?;
-    Ok(column)
+    layout.require_numbers(&columns).map_err(|error| error.blaming("target"))?;
+    Ok(columns)
 }
 
 /// What each of the training file's columns is for.
@@ -48,49 +62,52 @@ pub(crate) struct Roles {
     /// One for each category, which may yet prove to be none.
     pub lexicons: Vec<Lexicon>,
     pub groups: Option<usize>,
+    pub weights: Option<usize>,
     /// The features that hold neither numbers nor words. They are refused together with those.
     pub unspelt: Vec<usize>,
 }
 
-/// The training file's features and target. `label_name` is from the labels file, if there is one.
+/// The training file's features and targets. `label_names` are from the labels file, if there is one.
 pub(crate) fn assign(
     layout: &Layout,
     options: &DataOptions,
-    label_name: Option<String>,
-    has_groups_apart: bool,
+    label_names: Vec<String>,
+    apart: &Apart,
     notices: &mut Notices,
 ) -> Result<Roles> {
     let (finder, file) = (ColumnFinder::new(layout), &layout.file);
-    let target = match (&options.train_labels, &options.target) {
-        (Some(_), _) => None,
-        (None, target) if let Some(libsvm) = layout.libsvm => {
+    let targets = match (&options.train_labels, &options.targets()[..]) {
+        (Some(_), _) => Vec::new(),
+        (None, words) if let Some(libsvm) = layout.libsvm => {
             if !libsvm.has_labels {
                 return Err(Error::in_file(file, " has no labels")
                     .remedy(text!("start each line with one, or give {}", key("train_labels"))));
-            } else if target.is_some() {
+            } else if !words.is_empty() {
                 notices
                     .note(text!("{file}: a LIBSVM file's label is its first field, so {} is not used", key("target")));
             }
-            Some(0)
+            vec![0]
         }
-        (None, Some(target)) => Some(finder.find(&target.to_string(), "target", notices)?),
-        (None, None) => {
+        (None, []) => {
             let ask =
                 text!("{file}: name the column to predict with {}, or give {}", key("target"), key("train_labels"));
             return Err(Error::setting("target", ask).remedy(layout.choices()));
         }
+        (None, words) => find_targets(&finder, layout, words, notices)?,
     };
     let mut dropped = named_columns(&finder, layout.width, ("drop", &options.drop), notices)?;
     let named = named_columns(&finder, layout.width, ("categorical", &options.categorical), notices)?;
-    let groups = options
-        .groups
-        .as_ref()
-        .filter(|_| !has_groups_apart)
-        .map(|groups| finder.find(&groups.to_string(), "groups", notices))
-        .transpose()?;
-    for (setting, is_target) in
-        [("categorical", target.is_some_and(|target| named[target])), ("groups", groups.is_some() && groups == target)]
-    {
+    let mut find = |setting, word: &Option<Scalar>, is_apart: bool| {
+        word.as_ref().filter(|_| !is_apart).map(|word| finder.find(&word.to_string(), setting, notices)).transpose()
+    };
+    let groups = find("groups", &options.groups, apart.groups.is_some())?;
+    let weights = find("weights", &options.weights, apart.weights.is_some())?;
+    let is_target = |column: Option<usize>| column.is_some_and(|column| targets.contains(&column));
+    for (setting, is_target) in [
+        ("categorical", targets.iter().any(|&target| named[target])),
+        ("groups", is_target(groups)),
+        ("weights", is_target(weights)),
+    ] {
         if is_target {
             return Err(Error::setting(setting, text!("{file}: {} names the target", key(setting)))
                 .remedy("name another column"));
@@ -102,7 +119,11 @@ pub(crate) fn assign(
             .require_numbers(&Vec::from_iter(Some(groups).filter(|&groups| !layout.is_spelt(groups))))
             .map_err(|error| error.blaming("groups"))?;
     }
-    if let Some(target) = target {
+    if let Some(weights) = weights {
+        dropped[weights] = true;
+        layout.require_numbers(&[weights]).map_err(|error| error.blaming("weights"))?;
+    }
+    for &target in &targets {
         if dropped[target] && layout.libsvm.is_none() {
             let problem = format!("{file}: column {} is the target", layout.label(target));
             return Err(Error::setting("drop", problem).remedy(text!("take it out of {}", key("drop"))));
@@ -111,7 +132,7 @@ pub(crate) fn assign(
     }
     let first = usize::from(layout.libsvm.is_some());
     let mut features: Vec<usize> =
-        (first..layout.width).filter(|&column| !dropped[column] && Some(column) != target).collect();
+        (first..layout.width).filter(|&column| !dropped[column] && !targets.contains(&column)).collect();
     if features.is_empty() {
         let problem = format!(": of its {}, none is left as a feature", counted(layout.width, "column"));
         return Err(Error::in_file(file, problem).remedy(text!("check {} and {}", key("drop"), key("delimiter"))));
@@ -128,9 +149,13 @@ pub(crate) fn assign(
     refuse_repeated_names(layout, &finder, &features)?;
 
     let names = layout.names.as_ref();
-    let target_name = label_name.or_else(|| Some(names?[target?].clone())).or(layout.libsvm.map(|_| "label".into()));
+    let target_names = match names {
+        _ if !label_names.is_empty() => label_names,
+        Some(names) if !targets.is_empty() => targets.iter().map(|&target| names[target].clone()).collect(),
+        _ => Vec::from_iter(layout.libsvm.filter(|_| options.targets().len() <= 1).map(|_| "label".into())),
+    };
     // Numbers are what pandas calls unnamed columns, so such a name in both files means nothing.
-    let twins = target_name.iter().filter(|name| name.parse::<f64>().is_err()).flat_map(|name| finder.named(name));
+    let twins = target_names.iter().filter(|name| name.parse::<f64>().is_err()).flat_map(|name| finder.named(name));
     for &twin in twins.filter(|twin| features.binary_search(twin).is_ok()) {
         let (label, dropping) = (layout.label(twin), layout.dropping(&[twin]));
         notices.note(text!(
@@ -154,14 +179,14 @@ pub(crate) fn assign(
     }
     let columns = Columns {
         feature_names: names.map(|names| features.iter().map(|&column| names[column].clone()).collect()),
-        target_name,
+        target_names,
         source_width: layout.width,
         feature_positions: features,
-        target_position: target,
+        target_positions: targets,
         first_index: layout.libsvm.map(|libsvm| libsvm.first_index),
         categories,
     };
-    Ok(Roles { columns, lexicons, groups, unspelt })
+    Ok(Roles { columns, lexicons, groups, weights, unspelt })
 }
 
 /// For each column, whether a setting's `words` name it.
@@ -215,8 +240,9 @@ pub(crate) fn bind_condition(
         })
     };
     let finder = ColumnFinder::new(layout);
-    if finder.named(word).is_empty() && columns.target_name().is_some_and(|name| folded(name) == folded(word)) {
-        return Ok(TestRows::Where(Operand::Label, *relation, number()?));
+    let target = columns.target_names.iter().position(|name| folded(name) == folded(word));
+    if let Some(target) = target.filter(|_| finder.named(word).is_empty()) {
+        return Ok(TestRows::Where(Operand::Label(target), *relation, number()?));
     }
     let column = finder.find(word, "split", notices)?;
     let slot = selection.columns.iter().position(|&selected| selected == column).unwrap_or_else(|| {

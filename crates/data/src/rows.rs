@@ -12,21 +12,29 @@ use crate::preprocessing::Preprocessing;
 use crate::store::{Inputs, Store};
 
 /// Preprocessed rows, which can be read any number of times, from several threads at once. Clones share them.
+///
+/// Each comes [scaled](subspan_core::Weights::scale) by its weight.
 #[derive(Clone)]
 pub struct Rows {
     pub(crate) store: Arc<Store>,
     pub(crate) preprocessing: Arc<Preprocessing>,
-    /// The origin and the offset that centre the labels.
-    pub(crate) label_centre: (f64, f64),
+    /// For each target, the origin and the offset that centre its labels.
+    pub(crate) label_centres: Arc<[(f64, f64)]>,
     /// The features that are 0 once centred, but for rounding, in order. Only training rows have any.
     pub(crate) constant_features: Arc<[usize]>,
-    pub(crate) has_constant_labels: bool,
+    /// Likewise the targets.
+    pub(crate) constant_targets: Arc<[usize]>,
 }
 
 impl Rows {
     /// The number of rows.
     pub fn count(&self) -> usize {
         self.store.rows
+    }
+
+    /// How many rows they count as.
+    pub fn total_weight(&self) -> f64 {
+        self.store.weights().total(self.count())
     }
 
     /// The number of features, d.
@@ -41,10 +49,16 @@ impl Rows {
 
     /// The rows as the mathematics takes them.
     pub fn dataset(&self) -> Result<Dataset> {
-        let Inputs::Sparse(matrix) = &self.store.inputs else { return Ok(Dataset::streamed(Box::new(self.clone()))) };
-        let (labels, fill) = (self.labels(0..self.count())?, self.preprocessing.fills_missing);
-        let rows = self.preprocessing.sparse_rows(matrix.clone(), fill, &self.constant_features, labels);
-        Ok(Dataset::streamed(Box::new(rows)))
+        let weights = self.store.weights();
+        let source: Box<dyn RowSource> = match &self.store.inputs {
+            Inputs::Sparse(matrix) => {
+                let (labels, fill) = (self.labels(0..self.count())?, self.preprocessing.fills_missing);
+                let rows = self.preprocessing.sparse_rows(matrix.clone(), fill, &self.constant_features, labels);
+                Box::new(rows.scaled_by(weights))
+            }
+            _ => Box::new(self.clone()),
+        };
+        Ok(Dataset::streamed(source).weighted(weights.0))
     }
 }
 
@@ -76,6 +90,7 @@ impl Products for Rows {
             for row in piece.chunks_exact_mut(width) {
                 constant.iter().for_each(|&feature| row[feature - columns.start] = 0.0);
             }
+            self.store.weights().part(first..first + piece.len() / width).scale(piece, width);
         }
         Ok(MatRef::from_row_major_slice(&buffer[..size], rows.len(), width))
     }
@@ -86,9 +101,17 @@ impl RowSource for Rows {
         self.store.labels.is_some()
     }
 
+    fn targets(&self) -> usize {
+        self.store.targets()
+    }
+
     fn labels(&self, rows: Range<usize>) -> Result<Vec<f64>> {
-        let (origin, offset) = self.label_centre;
-        let centred = |label: f64| if self.has_constant_labels { 0.0 } else { (label - origin) - offset };
-        Ok(self.store.labels(rows)?.into_iter().map(centred).collect())
+        let mut labels = self.store.labels(rows.clone())?;
+        for (label, (target, (origin, offset))) in labels.iter_mut().zip(self.label_centres.iter().enumerate().cycle())
+        {
+            *label = if self.constant_targets.contains(&target) { 0.0 } else { (*label - origin) - offset };
+        }
+        self.store.weights().part(rows).scale(&mut labels, self.targets());
+        Ok(labels)
     }
 }

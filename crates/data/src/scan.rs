@@ -3,9 +3,11 @@
 use subspan_formats::{Cursor, Missing, Position, Relation};
 use subspan_message::{Code, Error, Notices, Result, Text, by_front, counted, key, set, text};
 
+use crate::apart::Apart;
 use crate::lexicon::Coder;
 use crate::sink::Sink;
 use crate::split::RowSet;
+use crate::store::Beside;
 
 fn is_missing(what: &str) -> Text {
     text!("the {what} is missing{}", by_front("", " (NaN)"))
@@ -23,11 +25,21 @@ fn unfillable(at: &Position, slot: usize, problem: impl Into<Text>) -> Error {
     at.error_in_slot(slot, problem).remedy(remedy).coded(Code::MissingValue)
 }
 
+/// The current row's weight, which is in this slot.
+pub(crate) fn weight_at(at: &Position, slot: usize) -> Result<f64> {
+    let problem = match at.row()?.get(slot) {
+        weight if weight >= 0.0 => return Ok(weight),
+        weight if weight.is_nan() => is_missing("weight"),
+        weight => text!("the weight {weight} is negative"),
+    };
+    Err(at.error_in_slot(slot, problem).remedy("give each row a weight of 0 or more").blaming("weights"))
+}
+
 #[derive(Default)]
 pub(crate) enum Labels {
     #[default]
     None,
-    /// In the slot after the features.
+    /// In the slots after the features.
     Inline,
     File(Box<Cursor>),
 }
@@ -35,7 +47,8 @@ pub(crate) enum Labels {
 /// What a split's condition looks at.
 pub(crate) enum Operand {
     Slot(usize),
-    Label,
+    /// A target's label, in a file of labels.
+    Label(usize),
 }
 
 /// The rows that a file gives up for testing.
@@ -49,15 +62,17 @@ pub(crate) enum TestRows {
     Flagged(usize),
 }
 
-/// How to sort a file's rows. Its cursor selects the features that are numbers, then the label if it is inline, then the condition's
-/// column if that is neither.
+/// How to sort a file's rows. Its cursor selects the features that are numbers, then the labels if they are inline,
+/// then the weight, then the condition's column if that is none of those.
 #[derive(Default)]
 pub(crate) struct Scan {
     /// The number of features that are numbers.
     pub width: usize,
-    /// Each row's group, if those are not among its cells.
-    pub groups: Option<Vec<u32>>,
+    pub apart: Apart,
     pub labels: Labels,
+    /// The number of labels that a row has.
+    pub targets: usize,
+    pub weight_slot: Option<usize>,
     pub missing: Missing,
     /// The rows to keep, other than for testing; all by default.
     pub kept_rows: Option<RowSet>,
@@ -68,11 +83,12 @@ pub(crate) struct Scan {
     pub may_overlap: bool,
 }
 
-/// What became of rows with missing values.
+/// What became of rows with missing values, or a weight of 0.
 #[derive(Default)]
 struct Gaps {
     dropped: usize,
     filled: usize,
+    weightless: usize,
 }
 
 /// Whether rows and labels that are paired in order would also be paired line by line.
@@ -111,11 +127,13 @@ impl Scan {
         notices: &mut Notices,
     ) -> Result<usize> {
         let (mut gaps, mut used, mut pairing) = (Gaps::default(), false, Pairing::default());
-        let mut uses_first_row = false;
+        let (mut uses_first_row, mut own_labels) = (false, Vec::new());
         // A 32-bit 0.2 is above the 64-bit one, yet it was written as 0.2.
         match (&mut self.test_rows, &self.labels) {
             (TestRows::Where(Operand::Slot(slot), _, value), _) => *value = cursor.as_stored(*slot, *value),
-            (TestRows::Where(Operand::Label, _, value), Labels::File(labels)) => *value = labels.as_stored(0, *value),
+            (TestRows::Where(Operand::Label(slot), _, value), Labels::File(labels)) => {
+                *value = labels.as_stored(*slot, *value)
+            }
             _ => {}
         }
         cursor.for_each(|at| {
@@ -127,7 +145,7 @@ impl Scan {
                 }
                 pairing.add(at, &labels.at);
             }
-            used = self.take_row(at, coder, kept, test, &mut gaps)?;
+            used = self.take_row(at, coder, [kept, test], &mut own_labels, &mut gaps)?;
             uses_first_row |= used && at.row_number() == 1;
             coder.check_hope()
         })?;
@@ -165,6 +183,12 @@ impl Scan {
         if let TestRows::Numbered(set) = &self.test_rows {
             set.check_within(rows, file)?;
         }
+        self.apart.check_lengths(rows, file)?;
+        if gaps.weightless > 0 && kept.rows + test.rows == 0 {
+            return Err(Error::setting("weights", format!("{file}: every row has a weight of zero")));
+        } else if gaps.weightless > 0 {
+            notices.note(format!("{file}: left out {} with a weight of 0", counted(gaps.weightless, "row")));
+        }
         if gaps.dropped > 0 {
             let lacking =
                 if self.missing == Missing::Mean { "no label or nothing to split by" } else { "missing values" };
@@ -181,8 +205,8 @@ impl Scan {
         &self,
         at: &Position,
         coder: &mut Coder,
-        kept: &mut Sink,
-        test: &mut Sink,
+        [kept, test]: [&mut Sink; 2],
+        labels: &mut Vec<f64>,
         gaps: &mut Gaps,
     ) -> Result<bool> {
         let number = at.row_number();
@@ -197,13 +221,22 @@ impl Scan {
         }
         let row = at.row()?;
         let features = row.first(self.width);
-        let (label, label_place) = match &self.labels {
-            Labels::None => (None, (at, 0)),
-            Labels::Inline => (Some(row.get(self.width)), (at, self.width)),
-            Labels::File(labels) => (Some(labels.at.row()?.get(0)), (&labels.at, 0)),
+        let weight = match self.weight_slot {
+            Some(slot) => Some(weight_at(at, slot)?),
+            None => self.apart.weights.as_ref().map(|weights| weights.get(number - 1).copied().unwrap_or(1.0)),
         };
+        if weight == Some(0.0) {
+            gaps.weightless += 1;
+            return Ok(false);
+        }
+        let (labels_at, labels_row, first_label) = match &self.labels {
+            Labels::File(labels) => (&labels.at, labels.at.row()?, 0),
+            _ => (at, row, self.width),
+        };
+        labels.clear();
+        labels.extend((first_label..first_label + self.targets).map(|slot| labels_row.get(slot)));
         let complete = features.first_missing.is_none();
-        let lacks_label = label.is_some_and(f64::is_nan);
+        let lacking = labels.iter().position(|label| label.is_nan());
         let operand_slot = match self.test_rows {
             TestRows::Where(Operand::Slot(slot), ..) | TestRows::Flagged(slot) => Some(slot),
             _ => None,
@@ -212,27 +245,31 @@ impl Scan {
         if self.missing == Missing::Error {
             match row.first_missing {
                 Some(slot) if !complete => return Err(missing_feature(at, slot)),
-                _ if lacks_label => return Err(unfillable(label_place.0, label_place.1, is_missing("label"))),
+                _ if let Some(target) = lacking => {
+                    return Err(unfillable(labels_at, first_label + target, is_missing("label")));
+                }
                 Some(slot) => return Err(unfillable(at, slot, "there is no value for the split to compare")),
                 None => {}
             }
         }
-        if lacks_label || operand.is_some_and(f64::is_nan) || (!complete && self.missing == Missing::DropRows) {
+        if lacking.is_some() || operand.is_some_and(f64::is_nan) || (!complete && self.missing == Missing::DropRows) {
             gaps.dropped += 1;
             return Ok(false);
         }
         let is_test = match self.test_rows {
-            TestRows::Where(_, relation, value) => operand.or(label).is_some_and(|cell| relation.holds(cell, value)),
+            TestRows::Where(Operand::Label(target), relation, value) => relation.holds(labels[target], value),
+            TestRows::Where(_, relation, value) => operand.is_some_and(|cell| relation.holds(cell, value)),
             TestRows::Flagged(_) => operand == Some(1.0),
             _ => may_be_test,
         };
         let (coded, group) = coder.row(features, self.width, at);
         if is_test {
-            test.push(coded, label)?;
+            test.push(coded, Beside { labels, weight, ..Beside::default() })?;
         }
         if is_kept && (!is_test || self.may_overlap) {
-            kept.push(coded, label)?;
-            kept.groups.extend(group.or_else(|| self.groups.as_ref()?.get(number - 1).copied()));
+            let group = group.or_else(|| self.apart.groups.as_ref()?.get(number - 1).copied());
+            let place = self.apart.splits.as_ref().map(|_| number - 1);
+            kept.push(coded, Beside { labels, group, weight, place })?;
         }
         if !complete && (is_kept || is_test) {
             gaps.filled += features.values.iter().filter(|value| value.is_nan()).count();

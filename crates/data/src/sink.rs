@@ -5,7 +5,7 @@ use std::sync::Arc;
 use subspan_formats::{Array, Row, SPOOL_MEMORY, SparseMatrix, Spool};
 use subspan_message::Result;
 
-use crate::store::{Dense, Inputs, Store};
+use crate::store::{Beside, Dense, Inputs, Marks, Store};
 use crate::tally::Tally;
 
 enum Collected {
@@ -30,8 +30,9 @@ pub(crate) struct Tallied {
 
 pub(crate) struct Sink {
     pub rows: usize,
-    pub groups: Vec<u32>,
+    marks: Marks,
     width: usize,
+    targets: usize,
     inputs: Collected,
     labels: Option<Spool>,
     tallies: Option<Tallies>,
@@ -42,8 +43,9 @@ impl Sink {
     pub fn pool(width: usize) -> Self {
         Self {
             rows: 0,
-            groups: Vec::new(),
+            marks: Marks::default(),
             width,
+            targets: 0,
             inputs: Collected::Spooled(Spool::new(SPOOL_MEMORY)),
             labels: None,
             tallies: None,
@@ -51,7 +53,7 @@ impl Sink {
     }
 
     pub fn new(width: usize) -> Self {
-        Self { tallies: Some(Tallies { features: Tally::new(width), labels: Tally::new(1) }), ..Self::pool(width) }
+        Self { tallies: Some(Tallies { features: Tally::new(width), labels: Tally::new(0) }), ..Self::pool(width) }
     }
 
     /// Promises that every row of `array` will be pushed, with these `features`.
@@ -65,12 +67,13 @@ impl Sink {
         self.inputs = Collected::InPlace(inputs);
     }
 
-    /// Adds a row. Every row is like the first: sparse or not, and with a label or not.
-    pub fn push(&mut self, features: Row<'_>, label: Option<f64>) -> Result<()> {
+    /// Adds a row. Every row is like the first: sparse or not, and with the same parts beside it.
+    pub fn push(&mut self, features: Row<'_>, beside: Beside<'_>) -> Result<()> {
         if self.rows == 0 && features.slots.is_some() {
             self.inputs = Collected::Sparse(SparseMatrix::default());
         }
-        self.rows += 1;
+        (self.rows, self.targets) = (self.rows + 1, beside.labels.len());
+        self.marks.push(beside);
         match &mut self.inputs {
             Collected::Spooled(spool) => spool.write_values(features.values)?,
             Collected::InPlace(_) => {}
@@ -79,21 +82,23 @@ impl Sink {
                     .push_row(features.slots.unwrap_or_default().iter().copied().zip(features.values.iter().copied()));
             }
         }
-        if let Some(label) = label {
-            self.labels.get_or_insert_with(|| Spool::new(SPOOL_MEMORY / 8)).write_values(&[label])?;
+        if self.targets > 0 {
+            self.labels.get_or_insert_with(|| Spool::new(SPOOL_MEMORY / 8)).write_values(beside.labels)?;
         }
         if let Some(tallies) = &mut self.tallies {
-            tallies.features.add(features);
-            if let Some(label) = label {
-                tallies.labels.add(Row::new(&[label], None));
+            if self.rows == 1 {
+                tallies.labels = Tally::new(self.targets);
             }
+            let weight = beside.weight.unwrap_or(1.0);
+            tallies.features.add(features, weight);
+            tallies.labels.add(Row::new(beside.labels, None), weight);
         }
         Ok(())
     }
 
     /// A pool's tallies are empty.
     pub fn finish(self, file: &str) -> Result<Tallied> {
-        let Self { rows, width, .. } = self;
+        let Self { rows, width, targets, .. } = self;
         let inputs = match self.inputs {
             Collected::Spooled(spool) => Inputs::Dense(Dense {
                 array: Array::spooled(spool.finish()?, rows, width),
@@ -103,10 +108,10 @@ impl Sink {
             Collected::InPlace(inputs) => inputs,
             Collected::Sparse(matrix) => Inputs::Sparse(matrix),
         };
-        let labels = self.labels.map(Spool::finish).transpose()?.map(|blob| Array::spooled(blob, rows, 1));
+        let labels = self.labels.map(Spool::finish).transpose()?.map(|blob| Array::spooled(blob, rows, targets));
         let mut tallies = self.tallies.unwrap_or(Tallies { features: Tally::new(0), labels: Tally::new(0) });
         tallies.features.settle();
-        let store = Store { file: file.to_owned(), rows, width, inputs, labels, groups: self.groups };
+        let store = Store { file: file.to_owned(), rows, width, inputs, labels, marks: self.marks };
         Ok(Tallied { store: Arc::new(store), tallies: Arc::new(tallies) })
     }
 }

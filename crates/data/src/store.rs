@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use subspan_core::Weights;
 use subspan_formats::{Array, Row, SparseMatrix, piece_rows, reading};
 use subspan_message::Result;
 
@@ -67,20 +68,67 @@ pub(crate) enum Inputs {
     Sparse(SparseMatrix),
 }
 
+/// What a row has beside its features. Rows that are kept together have the same parts.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Beside<'a> {
+    /// One for each target.
+    pub labels: &'a [f64],
+    /// The code of its group.
+    pub group: Option<u32>,
+    pub weight: Option<f64>,
+    /// Its place among the data rows, from 0, where given splits need that.
+    pub place: Option<usize>,
+}
+
+/// Those parts but for the labels, of all the rows. Each is empty if the rows lack it.
+#[derive(Default)]
+pub(crate) struct Marks {
+    pub groups: Vec<u32>,
+    pub weights: Vec<f64>,
+    pub places: Vec<usize>,
+}
+
+impl Marks {
+    pub fn push(&mut self, beside: Beside<'_>) {
+        self.groups.extend(beside.group);
+        self.weights.extend(beside.weight);
+        self.places.extend(beside.place);
+    }
+}
+
 /// Checked rows, before preprocessing.
 pub(crate) struct Store {
     pub file: String,
     pub rows: usize,
     pub width: usize,
     pub inputs: Inputs,
+    /// A column for each target.
     pub labels: Option<Array>,
-    /// The code of each row's group, if the rows have groups.
-    pub groups: Vec<u32>,
+    pub marks: Marks,
 }
 
 impl Store {
-    /// Hands over each row with its label.
-    pub fn for_each_row(&self, mut visit: impl FnMut(Row<'_>, Option<f64>) -> Result<()>) -> Result<()> {
+    pub fn targets(&self) -> usize {
+        self.labels.as_ref().map_or(0, |labels| labels.width)
+    }
+
+    pub fn weights(&self) -> Weights<'_> {
+        Weights(&self.marks.weights)
+    }
+
+    /// `labels` are those of the rows from `first` on.
+    pub fn beside<'a>(&self, row: usize, labels: &'a [f64], first: usize) -> Beside<'a> {
+        let Marks { groups, weights, places } = &self.marks;
+        Beside {
+            labels: &labels[(row - first) * self.targets()..][..self.targets()],
+            group: groups.get(row).copied(),
+            weight: weights.get(row).copied(),
+            place: places.get(row).copied(),
+        }
+    }
+
+    /// Hands over each row, with what it has beside its features.
+    pub fn for_each_row(&self, mut visit: impl FnMut(Row<'_>, Beside<'_>) -> Result<()>) -> Result<()> {
         let mut inputs = Vec::new();
         for first in (0..self.rows).step_by(self.piece_rows(self.width)) {
             let rows = first..self.rows.min(first + self.piece_rows(self.width));
@@ -94,7 +142,7 @@ impl Store {
                     Inputs::Sparse(matrix) => Row::new(matrix.row(first + index).1, Some(matrix.row(first + index).0)),
                     _ => Row::new(&inputs[index * self.width..][..self.width], None),
                 };
-                visit(row, labels.get(index).copied())?;
+                visit(row, self.beside(first + index, &labels, first))?;
             }
         }
         Ok(())
@@ -106,13 +154,13 @@ impl Store {
         (0..self.width).step_by(COLUMNS).map(|first| first..self.width.min(first + COLUMNS)).collect()
     }
 
-    /// Hands over some `columns` of all the rows, row-major, a piece at a time.
-    pub fn for_each_piece(&self, columns: Range<usize>, mut visit: impl FnMut(&mut [f64])) -> Result<()> {
+    /// Hands over some `columns` of all the rows, row-major, a piece at a time, with the piece's weights.
+    pub fn for_each_piece(&self, columns: Range<usize>, mut visit: impl FnMut(&mut [f64], Weights<'_>)) -> Result<()> {
         let (piece_rows, mut piece) = (self.piece_rows(columns.len()), Vec::new());
         for rows in (0..self.rows).step_by(piece_rows).map(|first| first..self.rows.min(first + piece_rows)) {
             piece.resize(rows.len() * columns.len(), 0.0);
-            self.read_inputs(rows, columns.clone(), &mut piece)?;
-            visit(&mut piece);
+            self.read_inputs(rows.clone(), columns.clone(), &mut piece)?;
+            visit(&mut piece, self.weights().part(rows));
         }
         Ok(())
     }
@@ -143,10 +191,10 @@ impl Store {
         Ok(())
     }
 
-    /// Empty if there are none.
+    /// Row by row.
     pub fn labels(&self, rows: Range<usize>) -> Result<Vec<f64>> {
         let Some(labels) = &self.labels else { return Ok(Vec::new()) };
-        let mut out = vec![0.0; rows.len()];
+        let mut out = vec![0.0; rows.len() * labels.width];
         labels.read_rows(rows.start, None, &mut out).map_err(|cause| reading(&self.file, cause))?;
         Ok(out)
     }

@@ -223,7 +223,7 @@ impl<'a> FeatureStream<'a> {
                     .encoder
                     .as_mut()
                     .map_or(row, |encoder| encoder.row(row, |category| level_of(at.cell(category))));
-                self.seen.add(row);
+                self.seen.add(row, 1.0);
                 Ok(Some(row))
             }
         }

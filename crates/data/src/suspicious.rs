@@ -4,7 +4,7 @@
 use subspan_message::{Notices, Result, counted, listed, set, text};
 
 use crate::sink::Tallies;
-use crate::store::{Inputs, Store};
+use crate::store::{Beside, Inputs, Store};
 use crate::tally::Tally;
 
 /// Whether instruments and surveys are known to write `value` for "missing".
@@ -63,7 +63,7 @@ impl Sightings {
 
 /// A column's least or greatest value, and what the rest of the column looks like.
 struct Suspect {
-    /// The labels count as the column after the features.
+    /// The labels count as the columns after the features.
     column: usize,
     code: f64,
     cells: usize,
@@ -139,15 +139,14 @@ pub(crate) fn look_for_codes(
         return Ok(());
     }
     let mut entries = vec![0; suspects.len()];
-    store.for_each_row(|row, label| {
+    store.for_each_row(|row, Beside { labels, .. }| {
         let Some(slots) = row.slots else {
-            suspects
-                .iter_mut()
-                .for_each(|suspect| suspect.add(row.values.get(suspect.column).copied().or(label).unwrap_or(f64::NAN)));
+            let cell = |column: usize| row.values.get(column).copied().unwrap_or_else(|| labels[column - store.width]);
+            suspects.iter_mut().for_each(|suspect| suspect.add(cell(suspect.column)));
             return Ok(());
         };
         let cells = slots.iter().map(|&slot| slot as usize).zip(row.values.iter().copied());
-        for (column, value) in cells.chain(label.map(|label| (store.width, label))) {
+        for (column, value) in cells.chain((store.width..).zip(labels.iter().copied())) {
             let first = suspects.partition_point(|suspect| suspect.column < column);
             let own = suspects[first..].iter_mut().zip(&mut entries[first..]);
             for (suspect, entries) in own.take_while(|(suspect, _)| suspect.column == column) {

@@ -1,4 +1,4 @@
-//! Running sums and extremes of columns.
+//! Running sums and extremes of columns. A row counts as often as its weight says.
 //!
 //! A mean is kept as an origin (the column's first value) plus an offset (the mean of the differences from it).
 //! So a large common offset costs no digits, and a constant column centres to exactly 0. Sums run down each column
@@ -12,7 +12,7 @@ const CONSTANT_RANGE: f64 = 16.0 * f64::EPSILON;
 
 #[derive(Clone)]
 pub(crate) struct Tally {
-    rows: usize,
+    rows: f64,
     /// Each column's first value; NaN until it has one.
     pub origin: Vec<f64>,
     has_every_origin: bool,
@@ -20,22 +20,22 @@ pub(crate) struct Tally {
     squares: Vec<f64>,
     pub least: Vec<f64>,
     pub greatest: Vec<f64>,
-    gaps: Vec<usize>,
+    gaps: Vec<f64>,
     /// Until it is settled, how many sparse rows had an entry in each column.
-    entries: Vec<u32>,
+    entries: Vec<f64>,
 }
 
 impl Tally {
     pub fn new(width: usize) -> Self {
         Self {
-            rows: 0,
+            rows: 0.0,
             origin: vec![f64::NAN; width],
             has_every_origin: false,
             sum: vec![0.0; width],
             squares: vec![0.0; width],
             least: vec![f64::INFINITY; width],
             greatest: vec![f64::NEG_INFINITY; width],
-            gaps: vec![0; width],
+            gaps: vec![0.0; width],
             entries: Vec::new(),
         }
     }
@@ -60,31 +60,31 @@ impl Tally {
     }
 
     /// Adds a row. Either all rows are sparse or none is.
-    pub fn add(&mut self, row: Row<'_>) {
-        self.rows += 1;
+    pub fn add(&mut self, row: Row<'_>, weight: f64) {
+        self.rows += weight;
         let Some(slots) = row.slots else {
             return with_simd(
                 #[inline(always)]
-                || self.add_dense(row.values, row.first_missing.is_none()),
+                || self.add_dense(row.values, row.first_missing.is_none(), weight),
             );
         };
-        self.entries.resize(self.width(), 0);
+        self.entries.resize(self.width(), 0.0);
         for (&slot, &value) in slots.iter().zip(row.values) {
-            self.entries[slot as usize] += 1;
-            self.add_cells(slot as usize, value, 1);
+            self.entries[slot as usize] += weight;
+            self.add_cells(slot as usize, value, weight);
         }
     }
 
     /// Adds the zeros that sparse rows left out. It comes after the last row.
     pub fn settle(&mut self) {
         for (column, entries) in std::mem::take(&mut self.entries).into_iter().enumerate() {
-            if (entries as usize) < self.rows {
-                self.add_cells(column, 0.0, self.rows - entries as usize);
+            if entries < self.rows {
+                self.add_cells(column, 0.0, self.rows - entries);
             }
         }
     }
 
-    fn add_cells(&mut self, column: usize, value: f64, count: usize) {
+    fn add_cells(&mut self, column: usize, value: f64, count: f64) {
         if value.is_nan() {
             self.gaps[column] += count;
             return;
@@ -92,13 +92,13 @@ impl Tally {
             self.origin[column] = value;
         }
         let difference = value - self.origin[column];
-        self.sum[column] += count as f64 * difference;
-        self.squares[column] += count as f64 * difference * difference;
+        self.sum[column] += count * difference;
+        self.squares[column] += count * difference * difference;
         (self.least[column], self.greatest[column]) = (self.least[column].min(value), self.greatest[column].max(value));
     }
 
     #[inline(always)]
-    fn add_dense(&mut self, row: &[f64], complete: bool) {
+    fn add_dense(&mut self, row: &[f64], complete: bool, weight: f64) {
         if !self.has_every_origin {
             for (origin, value) in self.origin.iter_mut().zip(row).filter(|(origin, _)| origin.is_nan()) {
                 *origin = *value;
@@ -106,13 +106,13 @@ impl Tally {
             self.has_every_origin = complete;
         }
         if !complete {
-            self.gaps.iter_mut().zip(row).for_each(|(gaps, value)| *gaps += usize::from(value.is_nan()));
+            self.gaps.iter_mut().zip(row).for_each(|(gaps, value)| *gaps += weight * f64::from(value.is_nan()));
         }
         for (((value, origin), sum), squares) in row.iter().zip(&self.origin).zip(&mut self.sum).zip(&mut self.squares)
         {
             let difference = if value.is_nan() { 0.0 } else { value - origin };
-            *sum += difference;
-            *squares += difference * difference;
+            *sum += weight * difference;
+            *squares += weight * difference * difference;
         }
         for ((&value, least), greatest) in row.iter().zip(&mut self.least).zip(&mut self.greatest) {
             // Unlike `min` and `max`, these are one instruction each. They pass over NaN too.
@@ -122,7 +122,7 @@ impl Tally {
     }
 
     fn count(&self, column: usize) -> f64 {
-        (self.rows - self.gaps[column]) as f64
+        self.rows - self.gaps[column]
     }
 
     /// The column's mean, less its origin.

@@ -53,11 +53,13 @@ impl Given {
 impl Supplier for Given {
     fn sizes(&self) -> Sizes {
         let (n, m, d) = (self.train.count(), self.test.count(), self.train.width());
-        self.folds().map_or(Sizes { n, m, d }, |(_, folds)| Sizes { n: n - n / folds, m: n.div_ceil(folds), d })
+        let folds = self.folds().map(|(_, folds)| folds.max(2));
+        folds.map_or(Sizes { n, m, d }, |folds| Sizes { n: n - n / folds, m: n.div_ceil(folds), d })
     }
 
     fn inputs_origin(&self, _: Side) -> Origin {
-        Origin { key: self.key.clone(), varies: self.folds().is_some_and(|(pool, folds)| folds < pool.most_folds()) }
+        let varies = self.folds().is_some_and(|(pool, folds)| pool.is_random() && folds < pool.most_folds());
+        Origin { key: self.key.clone(), varies }
     }
 
     fn labels_origin(&self, side: Side) -> Option<Origin> {
@@ -115,7 +117,7 @@ fn given(
 ) -> subspan_core::Result<Given> {
     let holding = holding([Some(train), Some(test), reference]);
     let reference = reference.map(Rows::dataset).transpose()?;
-    let centre = preparation.is_centred().then(|| preparation.label_mean());
+    let centre = preparation.is_centred().then(|| preparation.label_means()[0]);
     let (train, test) = (train.dataset()?, test.dataset()?);
     Ok(Given { train, test, reference, key, centre, holding, likelihood: None, folds: None })
 }
@@ -128,12 +130,17 @@ pub fn fold(folds: &Folds<'_>, fold: usize) -> subspan_core::Result<Arc<dyn Supp
 }
 
 pub(crate) fn supplier(loaded: &Loaded, options: &DataOptions) -> subspan_core::Result<Box<dyn Supplier>> {
+    if loaded.preparation.label_means().len() > 1 {
+        let problem = text!("{} names several columns, and projections are compared for one", key("target"));
+        return Err(Error::setting("target", problem).remedy("name one; only a fit takes several"));
+    }
     let with_test =
         |test| given(&loaded.train, test, loaded.reference.as_ref(), &loaded.preparation, format!("{options:?}"));
     match (&loaded.test, options.cv) {
         (Some(test), None) => Ok(Box::new(with_test(test)?)),
         (None, Some(folds)) => {
-            Ok(Box::new(Given { centre: None, folds: Some((loaded.pool.clone(), folds)), ..with_test(&loaded.train)? }))
+            let folds = Some((loaded.pool.clone(), loaded.pool.folds_for(folds)));
+            Ok(Box::new(Given { centre: None, folds, ..with_test(&loaded.train)? }))
         }
         (Some(_), Some(_)) => {
             let problem = text!("{} takes the place of test rows", key("cv"));

@@ -19,7 +19,7 @@ fn offsets_and_units_do_not_change_the_standardised_values() {
         let loaded = loaded(&format!("a,y\n{rows}"), "");
         assert_close(&contents(&loaded.train).0, &[-1.5, -0.5, -0.5, -0.5, 0.0, 0.0, 1.0, 2.0]);
         assert_eq!(contents(&loaded.train).1, SAMPLE.map(|value| value - 5.0));
-        assert_eq!(loaded.preparation.label_mean(), 5.0);
+        assert_eq!(loaded.preparation.label_means()[0], 5.0);
     }
 }
 
@@ -41,7 +41,7 @@ fn test_rows_use_the_training_statistics_and_do_not_change_them() {
         assert_eq!(contents(&loaded.test.unwrap()), (vec![test], vec![100.0]));
     }
     let plain = loaded(text, "preprocess = 'none'").preparation;
-    assert_eq!((plain.is_centred(), plain.label_mean()), (false, 0.0));
+    assert_eq!((plain.is_centred(), plain.label_means()[0]), (false, 0.0));
 }
 
 #[test]

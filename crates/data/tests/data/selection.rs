@@ -143,7 +143,7 @@ proptest! {
         prop_assert_eq!(test.len(), ((fraction * rows as f64).round() as usize).clamp(1, rows - 1));
         prop_assert!(train.iter().sum::<f64>().abs() < 1e-9);
         prop_assert_eq!(&contents(&loaded.train).0, &train);
-        let mut all: Vec<_> = [train, test].concat().iter().map(|y| (y + loaded.preparation.label_mean()).round() as usize).collect();
+        let mut all: Vec<_> = [train, test].concat().iter().map(|y| (y + loaded.preparation.label_means()[0]).round() as usize).collect();
         all.sort_unstable();
         prop_assert!(all.into_iter().eq(0..rows));
     }

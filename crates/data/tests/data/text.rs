@@ -92,7 +92,10 @@ fn encodings_and_gzip_are_detected() {
         assert_eq!(contents(&raw(bytes, "target = 'é'").unwrap().train), clean_contents());
     }
     assert_noticed(&raw(&files[3], "target = 'é'").unwrap().notices, "Latin-1");
-    assert_eq!(raw(&files[3], "target = 3, encoding = 'cp1251'").unwrap().preparation.columns.target_name(), Some("й"));
+    assert_eq!(
+        raw(&files[3], "target = 3, encoding = 'cp1251'").unwrap().preparation.columns.target_name(0),
+        Some("й")
+    );
     assert_refused(raw(&files[4][..files[4].len() - 9], "target = 3"), &["cut off"]);
 }
 
