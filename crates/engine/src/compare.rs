@@ -105,8 +105,9 @@ impl Planner<'_> {
         note_assumptions(&experiment, notices);
         if holds_out {
             let (test, split) = (key("test"), key("split"));
+            let which = if experiment.is_ordered() { "the last" } else { "a random" };
             notices.note(text!(
-                "a random fifth of the rows is held out; choose the test rows with {} or {}",
+                "{which} fifth of the rows is held out; choose the test rows with {} or {}",
                 test,
                 split
             ));

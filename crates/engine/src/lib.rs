@@ -29,13 +29,15 @@ pub use experiment::{
     DataSpec, Experiment, MeanOption, ModelSettings, ProjectionSpec, Range, Values, ZIP, read_style, scalar,
 };
 pub use faults::{plugin_error, projection_error};
-pub use model::{Effect, Model, Predictions, check_replaces_only, interval_sds};
+pub use model::{Curve, Distances, Effect, Model, Outcome, Predictions, Target, check_replaces_only, interval_sds};
 pub use options::{OptionInfo, OptionList, explain, join, refused, unknown};
-pub use plan::{Fit, FitOptions, Plan, Planner, largest_square, usable_bytes};
+pub use plan::{Fit, FitOptions, Plan, Planner, Report, Size, Tuned, Variance, largest_square, usable_bytes};
 pub use registry::Registry;
 pub use regression::{Comparison, Regression};
 pub use subspan_core::HeldOut;
-pub use subspan_data::{GROUPS_TABLE, InputFile, InputRoot, KeptCell, MemoryTable, Preparation, ReadOptions};
+pub use subspan_data::{
+    GROUPS_TABLE, InputFile, InputRoot, KeptCell, MemoryTable, Preparation, ReadOptions, SPLITS_TABLE, WEIGHTS_TABLE,
+};
 pub use subspan_generators::Sizes;
 use subspan_message::{Error, ErrorKind, Result};
 pub use trial::metrics_of;

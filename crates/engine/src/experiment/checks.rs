@@ -38,7 +38,11 @@ impl Experiment {
     /// Whether its test rows are a random share of its rows.
     pub(crate) fn is_split_at_random(&self) -> bool {
         let is_fraction = |split: &Value| split.as_str().is_none_or(|text| text.trim().parse::<f64>().is_ok());
-        self.data.options.get("split").is_some_and(is_fraction)
+        self.data.options.get("split").is_some_and(is_fraction) && !self.is_ordered()
+    }
+
+    pub(crate) fn is_ordered(&self) -> bool {
+        self.data.options.get("ordered").and_then(Value::as_bool) == Some(true)
     }
 
     /// Refuses other methods whose labels are taken, or whose authors cannot know the test rows.

@@ -2,20 +2,22 @@
 
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use faer::{Mat, MatRef};
-use subspan_core::Sds;
 use subspan_core::linalg::{column, is_finite, product};
+use subspan_core::{Cloud, FullVariance, Sds};
 use subspan_data::Preparation;
 use subspan_formats::{ArchiveReader, ArchiveWriter, damaged};
 
-use super::Model;
+use super::{Curve, Model, Range, Target};
 use crate::{Error, ErrorKind, Result};
 
 const FORMAT: &str = "subspan-model";
 
-/// The newest. A model without categories or calibration is still written as version 1.
-const FORMAT_VERSION: usize = 2;
+/// The newest. A model is written in the oldest that can hold it. Its limits and its curves change no prediction, so
+/// any version may have them.
+const FORMAT_VERSION: usize = 3;
 
 /// The rule of every save: it replaces only an empty file, or an earlier `kind` of file that this version `opens`.
 pub fn check_replaces_only(path: &Path, kind: &str, opens: impl FnOnce() -> bool) -> Result<()> {
@@ -64,22 +66,17 @@ impl Model {
     }
 
     fn write<W: Write + io::Seek>(&self, archive: &mut ArchiveWriter<W>) -> io::Result<()> {
-        let (d, k) = self.basis.shape();
+        let is_plain = self.targets[0].calibration.is_none() && !self.preparation.columns.has_categories();
         archive.text("format", FORMAT)?;
-        let is_plain = self.calibration.is_none() && !self.preparation.columns.has_categories();
-        archive.integer("format_version", if is_plain { 1 } else { FORMAT_VERSION })?;
+        archive.integer("format_version", if self.needs_format_3 { 3 } else { 2 - usize::from(is_plain) })?;
         archive.text("program_version", env!("CARGO_PKG_VERSION"))?;
         archive.text("projection", &self.projection)?;
         self.preparation.write(archive)?;
-        archive.floats("basis", &[d, k], &row_major(&self.basis))?;
-        archive.floats("posterior_mean", &[k, 1], &self.coordinates)?;
-        archive.floats("posterior_covariance_root", &[1, k, k], &row_major(&self.root))?;
-        archive.floats("weights", &[d, 1], &self.weights)?;
-        if let Some(calibrated) = self.calibration {
-            archive.floats("calibrated_noise_sd", &[1], &[calibrated])?;
+        if let Some(full) = &self.full {
+            write_matrix(archive, "axes", &full.axes)?;
+            archive.floats("singular_values", &[full.values.len()], &full.values)?;
         }
-        archive.floats("noise_sd", &[1], &[self.sds.noise()])?;
-        archive.floats("prior_sd", &[1], &[self.sds.prior()])
+        self.targets.iter().enumerate().try_for_each(|(index, target)| target.write(archive, index))
     }
 
     /// Reads a model, and checks its version, its shapes and its values.
@@ -99,7 +96,8 @@ impl Model {
         if !archive.has("format") || archive.text("format")? != FORMAT {
             return Err(not_a_model());
         }
-        match archive.integer("format_version")? {
+        let version = archive.integer("format_version")?;
+        match version {
             1..=FORMAT_VERSION => {}
             0 => return Err(damaged(&file, "its format version is 0")),
             newer => {
@@ -110,53 +108,143 @@ impl Model {
                 return Err(Error::in_file(&file, problem).remedy("upgrade subspan, or fit the model again"));
             }
         }
-        let model = Self::read(&mut archive, &file)?;
+        let model = Self::read(&mut archive, version, &file)?;
         model.flaw().map_or(Ok(model), |flaw| Err(damaged(&file, flaw)))
     }
 
-    fn read(archive: &mut ArchiveReader, file: &str) -> Result<Self> {
-        let shape = archive.shape("basis")?;
-        let Some(&[d, k]) = Some(&shape[..]).filter(|shape| !shape.contains(&0)) else {
-            return Err(damaged(file, "basis is not a matrix"));
-        };
-        let (basis, root) =
-            (archive.floats("basis", &[d, k])?, archive.floats("posterior_covariance_root", &[1, k, k])?);
-        let (basis, root) = (MatRef::from_row_major_slice(&basis, d, k), MatRef::from_row_major_slice(&root, k, k));
-        let sds = Sds::new(archive.floats("noise_sd", &[1])?[0], archive.floats("prior_sd", &[1])?[0]);
+    fn read(archive: &mut ArchiveReader, version: usize, file: &str) -> Result<Self> {
+        let mut targets = vec![Target::read(archive, 0, file)?];
+        while version >= 3 && archive.has(&array_name("basis", targets.len())) {
+            targets.push(Target::read(archive, targets.len(), file)?);
+        }
+        let mut full = None;
+        if version >= 3 && archive.has("axes") {
+            let axes = read_matrix(archive, "axes", file)?;
+            full = Some(Arc::new(FullVariance { values: archive.floats("singular_values", &[axes.ncols()])?, axes }));
+        }
         Ok(Model {
             projection: archive.text("projection")?,
-            preparation: Preparation::read(archive, d, file)?,
-            coordinates: archive.floats("posterior_mean", &[k, 1])?,
-            weights: archive.floats("weights", &[d, 1])?,
-            spread: product(basis, root),
-            basis: basis.to_owned(),
-            root: root.to_owned(),
-            calibration: archive
-                .has("calibrated_noise_sd")
-                .then(|| archive.floats("calibrated_noise_sd", &[1]))
-                .transpose()?
-                .map(|sd| sd[0]),
-            sds: sds.map_err(|error| damaged(file, error))?,
+            preparation: Preparation::read(archive, targets[0].weights.len(), targets.len(), file)?,
+            targets,
+            full,
+            needs_format_3: version >= 3,
             input_paths: Vec::new(),
         })
     }
 
     /// What makes the model unusable, if anything does.
     fn flaw(&self) -> Option<String> {
-        if !(self.widening().is_normal() && self.widening() > 0.0) {
-            return Some("calibrated_noise_sd is not positive and finite".into());
+        let mut arrays = Vec::new();
+        if let Some(full) = &self.full {
+            arrays.extend([("axes", full.axes.as_ref()), ("singular_values", column(&full.values))]);
         }
-        let arrays = [
-            ("basis", self.basis.as_ref()),
-            ("posterior_covariance_root", self.root.as_ref()),
-            ("posterior_mean", column(&self.coordinates)),
-            ("weights", column(&self.weights)),
-        ];
+        let (bases, d) = (self.targets.iter().map(|target| &target.basis), self.targets[0].weights.len());
+        if bases.chain(self.full.as_ref().map(|full| &full.axes)).any(|columns| columns.nrows() != d) {
+            return Some("its bases and its axes differ in their numbers of features".into());
+        }
+        for target in &self.targets {
+            if !(target.widening().is_normal() && target.widening() > 0.0) {
+                return Some("calibrated_noise_sd is not positive and finite".into());
+            }
+            arrays.extend([
+                ("basis", target.basis.as_ref()),
+                ("posterior_covariance_root", target.root.as_ref()),
+                ("posterior_mean", column(&target.coordinates)),
+                ("weights", column(&target.weights)),
+            ]);
+            if let Some(Range { cloud, limits }) = &target.range {
+                arrays.extend([("t2_centre", column(&cloud.centre)), ("t2_whitening", cloud.whitening.as_ref())]);
+                arrays.push(("limits", column(limits)));
+            }
+        }
         arrays
             .iter()
             .find(|(_, values)| !is_finite(*values))
             .map(|(name, _)| format!("{name} holds an infinite or NaN value"))
     }
+}
+
+/// The arrays of the second target end in `_2`, and so on.
+fn array_name(name: &str, target: usize) -> String {
+    if target == 0 { name.to_owned() } else { format!("{name}_{}", target + 1) }
+}
+
+impl Target {
+    fn write<W: Write + io::Seek>(&self, archive: &mut ArchiveWriter<W>, index: usize) -> io::Result<()> {
+        let ((d, k), own) = (self.basis.shape(), |name: &str| array_name(name, index));
+        write_matrix(archive, &own("basis"), &self.basis)?;
+        archive.floats(&own("posterior_mean"), &[k, 1], &self.coordinates)?;
+        archive.floats(&own("posterior_covariance_root"), &[1, k, k], &row_major(&self.root))?;
+        archive.floats(&own("weights"), &[d, 1], &self.weights)?;
+        if let Some(calibrated) = self.calibration {
+            archive.floats(&own("calibrated_noise_sd"), &[1], &[calibrated])?;
+        }
+        archive.floats(&own("noise_sd"), &[1], &[self.sds.noise()])?;
+        archive.floats(&own("prior_sd"), &[1], &[self.sds.prior()])?;
+        if let Some(Range { cloud, limits }) = &self.range {
+            archive.floats(&own("t2_centre"), &[k], &cloud.centre)?;
+            write_matrix(archive, &own("t2_whitening"), &cloud.whitening)?;
+            archive.floats(&own("limits"), &[2], limits)?;
+        }
+        for (name, curve) in [("k_curve", &self.k_curve), ("penalty_curve", &self.penalty_curve)] {
+            if let Some(Curve { names, values }) = curve {
+                write_matrix(archive, &own(name), values)?;
+                archive.texts(&own(&format!("{name}_columns")), names)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read(archive: &mut ArchiveReader, index: usize, file: &str) -> Result<Target> {
+        let own = |name: &str| array_name(name, index);
+        let basis = read_matrix(archive, &own("basis"), file)?;
+        let (d, k) = basis.shape();
+        let square = |values: Vec<f64>| MatRef::from_row_major_slice(&values, k, k).to_owned();
+        let root = square(archive.floats(&own("posterior_covariance_root"), &[1, k, k])?);
+        let sds = Sds::new(archive.floats(&own("noise_sd"), &[1])?[0], archive.floats(&own("prior_sd"), &[1])?[0]);
+        let (mut calibration, mut range) = (None, None);
+        if archive.has(&own("calibrated_noise_sd")) {
+            calibration = Some(archive.floats(&own("calibrated_noise_sd"), &[1])?[0]);
+        }
+        if archive.has(&own("limits")) {
+            let (centre, limits) = (archive.floats(&own("t2_centre"), &[k])?, archive.floats(&own("limits"), &[2])?);
+            let whitening = square(archive.floats(&own("t2_whitening"), &[k, k])?);
+            range = Some(Range { cloud: Cloud { centre, whitening }, limits: [limits[0], limits[1]] });
+        }
+        let mut curve = |name: &str| {
+            if !archive.has(&own(name)) {
+                return Ok(None);
+            }
+            let (values, names) =
+                (read_matrix(archive, &own(name), file)?, archive.texts(&own(&format!("{name}_columns")))?);
+            let unnamed = || damaged(file, format!("{name}_columns does not name each column"));
+            (names.len() == values.ncols()).then_some(Some(Curve { names, values })).ok_or_else(unnamed)
+        };
+        Ok(Target {
+            k_curve: curve("k_curve")?,
+            penalty_curve: curve("penalty_curve")?,
+            coordinates: archive.floats(&own("posterior_mean"), &[k, 1])?,
+            weights: archive.floats(&own("weights"), &[d, 1])?,
+            spread: product(basis.as_ref(), root.as_ref()),
+            sds: sds.map_err(|error| damaged(file, error))?,
+            basis,
+            root,
+            calibration,
+            range,
+        })
+    }
+}
+
+fn write_matrix<W: Write + io::Seek>(archive: &mut ArchiveWriter<W>, name: &str, matrix: &Mat<f64>) -> io::Result<()> {
+    archive.floats(name, &[matrix.nrows(), matrix.ncols()], &row_major(matrix))
+}
+
+fn read_matrix(archive: &mut ArchiveReader, name: &str, file: &str) -> Result<Mat<f64>> {
+    let shape = archive.shape(name)?;
+    let Some(&[rows, columns]) = Some(&shape[..]).filter(|shape| !shape.contains(&0)) else {
+        return Err(damaged(file, format!("{name} is not a matrix")));
+    };
+    Ok(MatRef::from_row_major_slice(&archive.floats(name, &shape)?, rows, columns).to_owned())
 }
 
 fn row_major(matrix: &Mat<f64>) -> Vec<f64> {

@@ -2,77 +2,61 @@
 
 mod file;
 mod predictions;
+mod target;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 pub use file::check_replaces_only;
-pub use predictions::{Predictions, interval_sds};
-use subspan_core::linalg::{apply, column, norm, product};
-use subspan_core::{Dataset, GivenProblem, HeldOut, Mean, Posterior, Problem, ProjectedPosterior, Sds, held_out};
+pub use predictions::{Distances, Outcome, Predictions, interval_sds};
+use subspan_core::linalg::{apply, column, is_finite};
+use subspan_core::{Batch, FullVariance, GivenProblem, Span, beyond_floats};
 use subspan_data::Preparation;
+pub(crate) use target::Range;
+pub use target::{Curve, Target};
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// A weight's posterior.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Effect {
     /// Its mean.
     pub weight: f64,
-    /// Its sd, within the subspace.
+    /// Its sd: within the subspace, unless the model has the full variance.
     pub sd: f64,
 }
 
-/// A regression in a subspace, with all that is needed to apply it to new rows. It holds no training data.
-///
-/// For a preprocessed row x, the predictive mean is x·w plus the label mean, and the variance is σ² + ‖xᵀPS‖².
+/// A regression in a subspace for each target, with all that is needed to apply them to new rows.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
-    projection: String,
-    preparation: Preparation,
-    /// The basis, P, d×k.
-    basis: Mat<f64>,
-    /// The posterior mean in the basis's coordinates.
-    coordinates: Vec<f64>,
-    /// The root of their covariance, S, k×k: that covariance is S·Sᵀ.
-    root: Mat<f64>,
-    /// The mean over the features, w: the basis times `coordinates`, unless the full mean is kept.
-    weights: Vec<f64>,
-    /// The product PS.
-    spread: Mat<f64>,
-    sds: Sds,
-    /// The noise sd that cross-validation found, σ̂. Every predictive sd is multiplied by σ̂/σ.
-    calibration: Option<f64>,
+    pub(crate) projection: String,
+    pub(crate) preparation: Preparation,
+    /// At least one.
+    pub(crate) targets: Vec<Target>,
+    /// If the sds are the full model's.
+    pub(crate) full: Option<Arc<FullVariance>>,
+    /// Whether it was fitted in a way that came with format 3 of its file.
+    pub(crate) needs_format_3: bool,
     /// The files and folders that it was fitted on, which saving must not change.
-    input_paths: Vec<PathBuf>,
+    pub(crate) input_paths: Vec<PathBuf>,
 }
 
 impl Model {
     /// The regression of `problem` in the span of a d×k basis. `preparation` made the problem's rows.
     pub fn new(problem: &GivenProblem, basis: Mat<f64>, projection: &str, preparation: Preparation) -> Result<Model> {
-        let (train, sds) = (problem.labelled()?, problem.sds()?);
-        let posterior = ProjectedPosterior::new(train, basis.as_ref(), sds)?;
-        let (root, coordinates) = (posterior.covariance_root(), posterior.mean(train)?);
-        let weights = match problem.mean() {
-            Mean::Full => Posterior::new(train, None, sds)?.mean(train)?,
-            _ => apply(basis.as_ref(), &coordinates),
-        };
-        let spread = product(basis.as_ref(), root.as_ref());
+        let (targets, input_paths) = (vec![Target::new(problem, basis)?], Vec::new());
         Ok(Model {
             projection: projection.into(),
             preparation,
-            basis,
-            coordinates,
-            root,
-            weights,
-            spread,
-            sds,
-            calibration: None,
-            input_paths: Vec::new(),
+            targets,
+            full: None,
+            needs_format_3: false,
+            input_paths,
         })
     }
 
-    /// The name of the projection that gave its basis.
+    /// The name of the projection that gave its bases.
     pub fn projection(&self) -> &str {
         &self.projection
     }
@@ -82,61 +66,74 @@ impl Model {
         &self.preparation
     }
 
-    /// Its d×k basis.
-    pub fn basis(&self) -> MatRef<'_, f64> {
-        self.basis.as_ref()
+    /// At least one.
+    pub fn targets(&self) -> &[Target] {
+        &self.targets
     }
 
-    /// The posterior mean of the d weights on the preprocessed features.
-    pub fn weights(&self) -> &[f64] {
-        &self.weights
+    /// What to call each target. One without a name goes by its number, as `y2`.
+    pub fn target_names(&self) -> Vec<String> {
+        (0..self.targets.len()).map(|target| self.preparation.columns.target_called(target)).collect()
     }
 
-    /// The sds of the noise and the prior.
-    pub fn sds(&self) -> Sds {
-        self.sds
-    }
-
-    /// The same model, with its intervals widened or narrowed to this noise sd.
-    pub(crate) fn calibrated(self, noise_sd: f64) -> Result<Model> {
-        if !(noise_sd / self.sds.noise()).is_normal() {
-            return Err(Error::new(
-                ErrorKind::Numerical,
-                "the cross-validated errors are all 0, so they cannot calibrate the intervals",
-            )
-            .remedy("check that no feature gives the label away"));
+    /// The model of one target alone.
+    #[must_use]
+    pub fn of_target(&self, target: usize) -> Model {
+        Model {
+            projection: self.projection.clone(),
+            preparation: self.preparation.of_target(target),
+            targets: vec![self.targets[target].clone()],
+            full: self.full.clone(),
+            needs_format_3: self.needs_format_3,
+            input_paths: self.input_paths.clone(),
         }
-        Ok(Model { calibration: Some(noise_sd), ..self })
     }
 
-    /// The noise sd that cross-validation found, if the model is calibrated.
-    pub fn calibrated_noise_sd(&self) -> Option<f64> {
-        self.calibration
+    /// Whether its sds are the full model's, rather than the subspace's.
+    pub fn has_full_variance(&self) -> bool {
+        self.full.is_some()
     }
 
-    fn widening(&self) -> f64 {
-        self.calibration.map_or(1.0, |calibrated| calibrated / self.sds.noise())
+    /// The targets' bases, side by side.
+    pub fn bases(&self) -> Mat<f64> {
+        let columns = Vec::from_iter(self.targets.iter().flat_map(|target| target.basis.col_iter()));
+        Mat::from_fn(self.targets[0].weights.len(), columns.len(), |i, j| columns[j][i])
     }
 
-    /// Its scores on labelled rows that are preprocessed already.
-    pub(crate) fn score(&self, rows: &Dataset) -> Result<HeldOut> {
-        held_out(rows, &self.weights, self.spread.as_ref(), self.sds.noise(), self.widening())
+    /// The rows that have these coordinates and nothing outside the subspace, as the d features in their own units.
+    pub fn rows_at(&self, coordinates: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        let bases = self.bases();
+        if coordinates.ncols() != bases.ncols() {
+            let (given, own) = (coordinates.ncols(), bases.ncols());
+            return Err(Error::data(format!("the coordinates have {given} columns, but the model has {own}")));
+        } else if !is_finite(coordinates) {
+            return Err(Error::data("the coordinates hold an infinite or NaN value"));
+        }
+        let mut rows = Span::of(bases.as_ref())?.rows_at(coordinates);
+        for (feature, (centre, scale)) in self.preparation.centres_and_scales().enumerate() {
+            rows.col_as_slice_mut(feature).iter_mut().for_each(|value| *value = centre + scale * *value);
+        }
+        if is_finite(rows.as_ref()) { Ok(rows) } else { Err(beyond_floats("the rows")) }
     }
 
-    /// The weight of each feature in the data's own units, and then the intercept.
+    /// For a target, the weight of each feature in the data's own units, and then the intercept.
     ///
     /// The intercept's sd leaves out the error of the labels' mean, as the predictions do.
-    pub fn effects(&self) -> (Vec<Effect>, Effect) {
+    pub fn effects(&self, target: usize) -> Result<(Vec<Effect>, Effect)> {
+        let (own, full) = (&self.targets[target], self.full.as_deref());
         let (centres, scales): (Vec<f64>, Vec<f64>) = self.preparation.centres_and_scales().unzip();
-        let effect = |(j, scale): (usize, &f64)| Effect {
-            weight: self.weights[j] / scale,
-            sd: self.widening() * self.spread.row(j).norm_l2() / scale,
+        let sds = match full {
+            Some(variance) => variance.weight_sds(own.sds),
+            None => own.spread.row_iter().map(|row| row.norm_l2()).collect(),
         };
+        let effect =
+            |(j, scale): (usize, &f64)| Effect { weight: own.weights[j] / scale, sd: own.widening() * sds[j] / scale };
         let origin: Vec<f64> = centres.iter().zip(&scales).map(|(centre, scale)| -centre / scale).collect();
+        let row = Batch::dense(column(&origin).transpose());
         let intercept = Effect {
-            weight: self.preparation.label_mean() + apply(column(&origin).transpose(), &self.weights)[0],
-            sd: self.widening() * norm(&apply(self.spread.transpose(), &origin)),
+            weight: self.preparation.label_means()[target] + apply(column(&origin).transpose(), &own.weights)[0],
+            sd: own.widening() * own.sds_of_means(&row, target::split(full, &row)?.as_ref())?[0],
         };
-        (scales.iter().enumerate().map(effect).collect(), intercept)
+        Ok((scales.iter().enumerate().map(effect).collect(), intercept))
     }
 }

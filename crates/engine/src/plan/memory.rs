@@ -70,10 +70,13 @@ impl Footprint {
         }
     }
 
-    /// Of fitting one model, which holds its basis three times over while it is saved.
-    pub fn of_fit(sizes: Sizes, holding: Holding, projection: &Configured, k: usize) -> Footprint {
+    /// Of fitting one model, which holds its basis three times over while it is saved. Large sparse rows may need no
+    /// factorisation at all.
+    pub fn of_fit(sizes: Sizes, holding: Holding, projection: &Configured, k: usize, is_factorised: bool) -> Footprint {
         let each_thread = basis_bytes(sizes, Some(&*projection.projection), k) + kept_bytes(sizes, k);
-        Footprint { shared: design_bytes(sizes, holding), each_thread, is_large: is_by_products(sizes) }
+        let by_products = rows_bytes(sizes, holding) + 8.0 * 4.0 * sizes.n as f64 * k as f64;
+        let shared = if is_factorised { design_bytes(sizes, holding) } else { by_products };
+        Footprint { shared, each_thread, is_large: is_by_products(sizes) }
     }
 
     /// Of factorising the full model of rows that are at hand.
@@ -115,14 +118,18 @@ fn is_by_products(Sizes { n, m, d }: Sizes) -> bool {
     is_large(n, d) || is_large(m, d)
 }
 
-/// For the rows and their factorisations.
-fn design_bytes(sizes: Sizes, holding: Holding) -> f64 {
+fn rows_bytes(sizes: Sizes, holding: Holding) -> f64 {
     let [n, m, d] = [sizes.n, sizes.m, sizes.d].map(|size| size as f64);
-    let rows = match holding {
+    match holding {
         Holding::Memory => 8.0 * (n + m) * d * if n.max(m) > d { 3.0 } else { 1.0 },
         Holding::Files { sparse_entries } => FEATURE_BYTES * d + ENTRY_BYTES * sparse_entries as f64 + 40.0 * m,
         Holding::Elsewhere => 40.0 * m,
-    };
+    }
+}
+
+/// For the rows and their factorisations.
+fn design_bytes(sizes: Sizes, holding: Holding) -> f64 {
+    let ([n, m, d], rows) = ([sizes.n, sizes.m, sizes.d].map(|size| size as f64), rows_bytes(sizes, holding));
     if !is_by_products(sizes) {
         return rows + 8.0 * (n + m).min(8.0 * 2048.0) * d + qr_bytes(sizes.n, sizes.m, sizes.d);
     }

@@ -12,12 +12,11 @@ mod schedule;
 mod sds;
 mod sweep;
 mod tables;
-mod validation;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use fit::{Fit, FitOptions};
+pub use fit::{Fit, FitOptions, Report, Size, Tuned, Variance};
 pub(crate) use memory::Footprint;
 pub use memory::{largest_square, usable_bytes};
 pub use planner::Planner;

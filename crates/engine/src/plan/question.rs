@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use subspan_core::Mean;
-use subspan_data::DataOptions;
+use subspan_data::{DataOptions, SPLITS_TABLE};
 use subspan_results::Outline;
 use toml::{Table, Value};
 
@@ -67,7 +67,7 @@ fn shared_settings(filled: &Experiment, folder: &Path) -> Option<Settings> {
         // A random split served only the comparison, and the model may as well learn from those rows.
         if key == "split" && plain(value).trim().parse::<f64>().is_ok() {
             continue;
-        } else if filled.root.tables.contains_key(&plain(value)) {
+        } else if filled.root.tables.contains_key(&plain(value)) || filled.root.tables.contains_key(SPLITS_TABLE) {
             return None;
         }
         let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);

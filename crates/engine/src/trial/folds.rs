@@ -34,6 +34,8 @@ impl BlockRun<'_> {
     ) -> Result<()> {
         let folds = files::draw_folds(pool, count, &Draws::new(trial.seed, trial.number))?;
         let (outline, mut fitted) = (Outline { trials: 1, ..self.plan.outline().clone() }, Fitted::default());
+        let held = folds.held_weights();
+        let all_held: f64 = held.iter().sum();
         sheet.fill(MetricValues::default());
         for fold in (0..count).take_while(|_| !stop.load(Ordering::Relaxed)) {
             let in_fold = |error: Error| error.preceded_by(format!("fold {} of {count}: ", fold + 1));
@@ -49,7 +51,7 @@ impl BlockRun<'_> {
             let own = self.score_fold(trial, &point, &outline, &mut fitted).map_err(in_fold)?;
             for (cells, own) in sheet.chunks_mut(trial.ks.len()).zip(own.chunks(point.ks.len())) {
                 for (k, cell) in cells.iter_mut().enumerate() {
-                    cell.add_fold(&own[k.min(own.len() - 1)], sizes.m as f64 / pool.count() as f64);
+                    cell.add_fold(&own[k.min(own.len() - 1)], held[fold] / all_held);
                 }
             }
         }

@@ -14,7 +14,8 @@ fn version_1() -> PathBuf {
 
 fn predict(model: &Model, row: [f64; 2]) -> (f64, f64) {
     let input = InputFile::in_memory("row", MemoryTable::new(1, 2, |_, column| row[column]));
-    model.predict(&input, &ReadOptions::default(), &[]).unwrap().next_batch().unwrap()[0].unwrap()
+    let outcome = model.predict(&input, &ReadOptions::default(), &[]).unwrap().next_batch().unwrap()[0].unwrap();
+    (outcome.mean, outcome.sd)
 }
 
 #[track_caller]
@@ -34,7 +35,12 @@ fn npy(shape: &str, values: &[f64]) -> Vec<u8> {
 fn a_model_of_format_version_1_still_opens() {
     let model = Model::open(&version_1()).unwrap();
     assert_eq!(
-        (model.projection(), model.weights(), model.sds().noise(), model.sds().prior()),
+        (
+            model.projection(),
+            model.targets()[0].weights(),
+            model.targets()[0].sds().noise(),
+            model.targets()[0].sds().prior()
+        ),
         ("pca", &[1.2, 1.6][..], 0.5, 3.0)
     );
     assert_eq!(model.preparation().columns.feature_names().unwrap(), ["a", "b"]);
@@ -115,7 +121,7 @@ fn no_flipped_bit_of_the_directory_changes_a_model() {
         "k = 1\nprojection = [{ kind = 'signs' }]\ndata = { kind = 'files', train = 't', target = '3', preprocess = 'none' }",
     );
     job.root.tables.insert("t".into(), MemoryTable::new(12, 3, |i, j| ((i * i + 1) as f64 * (j + 2) as f64).sin()));
-    let options = FitOptions { calibrates: true, chooses_k: false };
+    let options = FitOptions { calibrates: true, ..FitOptions::default() };
     let model = Planner::new(&registry()).fit(&job, options).unwrap().model;
     let good = model.to_bytes().unwrap();
     // Each array has a CRC, and the directory has none.

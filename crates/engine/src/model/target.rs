@@ -1,0 +1,155 @@
+//! What a model knows of one target.
+
+use faer::{Mat, MatRef};
+use subspan_core::linalg::{apply, column, product};
+use subspan_core::{
+    Batch, Cloud, Dataset, FullVariance, GivenProblem, HeldOut, Mean, Parts, Posterior, Problem, ProjectedPosterior,
+    Sds, held_out,
+};
+
+use crate::{Error, ErrorKind, Result};
+
+/// A regression in a subspace.
+///
+/// For a preprocessed row x, the predictive mean is x·w, and the subspace's variance is σ² + ‖xᵀPS‖².
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    /// The basis, P, d×k.
+    pub(super) basis: Mat<f64>,
+    /// The posterior mean in the basis's coordinates.
+    pub(super) coordinates: Vec<f64>,
+    /// The root of their covariance, S, k×k: that covariance is S·Sᵀ.
+    pub(super) root: Mat<f64>,
+    /// The mean over the features, w: the basis times `coordinates`, unless the full mean is kept.
+    pub(super) weights: Vec<f64>,
+    /// The product PS.
+    pub(super) spread: Mat<f64>,
+    pub(super) sds: Sds,
+    /// The noise sd that cross-validation found, σ̂. Every predictive sd is multiplied by σ̂/σ.
+    pub(super) calibration: Option<f64>,
+    pub(crate) range: Option<Range>,
+    pub(crate) k_curve: Option<Curve>,
+    pub(crate) penalty_curve: Option<Curve>,
+}
+
+/// Where the rows lie that a model can be trusted on.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Range {
+    pub cloud: Cloud,
+    /// Of T² and Q.
+    pub limits: [f64; 2],
+}
+
+/// The figures behind a choice. The first column holds what was tried.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Curve {
+    /// The columns' names.
+    pub names: Vec<String>,
+    /// A row for each trial.
+    pub values: Mat<f64>,
+}
+
+impl Curve {
+    pub(crate) fn new<const N: usize>(names: [&str; N], rows: impl IntoIterator<Item = [f64; N]>) -> Curve {
+        let rows = Vec::from_iter(rows);
+        Curve { names: names.map(String::from).into(), values: Mat::from_fn(rows.len(), N, |i, j| rows[i][j]) }
+    }
+
+    /// Each column, with its name.
+    pub fn columns(&self) -> Vec<(&str, &[f64])> {
+        self.names.iter().enumerate().map(|(j, name)| (name.as_str(), self.values.col_as_slice(j))).collect()
+    }
+}
+
+impl Target {
+    /// The regression of `problem` in the span of a d×k basis.
+    pub(crate) fn new(problem: &GivenProblem, basis: Mat<f64>) -> Result<Target> {
+        let (train, sds) = (problem.labelled()?, problem.sds()?);
+        let posterior = ProjectedPosterior::new(train, basis.as_ref(), sds)?;
+        let (root, coordinates) = (posterior.covariance_root(), posterior.mean(train)?);
+        let weights = match problem.mean() {
+            Mean::Full => Posterior::new(train, None, sds)?.mean(train)?,
+            _ => apply(basis.as_ref(), &coordinates),
+        };
+        let spread = product(basis.as_ref(), root.as_ref());
+        let (calibration, range, k_curve, penalty_curve) = Default::default();
+        Ok(Target { basis, coordinates, root, weights, spread, sds, calibration, range, k_curve, penalty_curve })
+    }
+
+    /// Its d×k basis.
+    pub fn basis(&self) -> MatRef<'_, f64> {
+        self.basis.as_ref()
+    }
+
+    /// The posterior mean of the d weights on the preprocessed features.
+    pub fn weights(&self) -> &[f64] {
+        &self.weights
+    }
+
+    /// The sds of the noise and the prior.
+    pub fn sds(&self) -> Sds {
+        self.sds
+    }
+
+    /// The curve behind its k, if that was chosen.
+    pub fn k_curve(&self) -> Option<&Curve> {
+        self.k_curve.as_ref()
+    }
+
+    /// The curve behind its penalty σ²/λ², if that was tuned.
+    pub fn penalty_curve(&self) -> Option<&Curve> {
+        self.penalty_curve.as_ref()
+    }
+
+    /// The T² and the Q beyond which a row is outside, if it has those.
+    pub fn limits(&self) -> Option<[f64; 2]> {
+        self.range.as_ref().map(|range| range.limits)
+    }
+
+    /// Widens or narrows its intervals to this noise sd.
+    pub(crate) fn calibrate(&mut self, noise_sd: f64) -> Result<()> {
+        if !(noise_sd / self.sds.noise()).is_normal() {
+            return Err(Error::new(
+                ErrorKind::Numerical,
+                "the cross-validated errors are all 0, so they cannot calibrate the intervals",
+            )
+            .remedy("check that no feature gives the label away"));
+        }
+        self.calibration = Some(noise_sd);
+        Ok(())
+    }
+
+    /// The noise sd that cross-validation found, if the model is calibrated.
+    pub fn calibrated_noise_sd(&self) -> Option<f64> {
+        self.calibration
+    }
+
+    pub(super) fn widening(&self) -> f64 {
+        self.calibration.map_or(1.0, |calibrated| calibrated / self.sds.noise())
+    }
+
+    /// The sd of each row's predictive mean, before calibration: the subspace's, unless the rows come split for the `full` one.
+    pub(super) fn sds_of_means(&self, rows: &Batch<'_>, full: Option<&(&FullVariance, Parts)>) -> Result<Vec<f64>> {
+        Ok(match full {
+            Some((variance, parts)) => variance.sds(parts, self.sds),
+            None => rows.times(self.spread.as_ref())?.row_iter().map(|row| row.norm_l2()).collect(),
+        })
+    }
+
+    /// Each row's centred mean, and its sd with the noise.
+    pub(super) fn predict(&self, rows: &Batch<'_>, full: Option<&(&FullVariance, Parts)>) -> Result<Vec<(f64, f64)>> {
+        let (means, sds) = (rows.times(column(&self.weights))?, self.sds_of_means(rows, full)?);
+        let with_noise = sds.into_iter().map(|sd| sd.hypot(self.sds.noise()) * self.widening());
+        Ok(means.col_as_slice(0).iter().copied().zip(with_noise).collect())
+    }
+
+    /// Its scores on labelled rows that are preprocessed already.
+    pub(crate) fn score(&self, rows: &Dataset, full: Option<&FullVariance>) -> Result<HeldOut> {
+        held_out(rows, self.sds.noise() * self.widening(), |rows| self.predict(rows, split(full, rows)?.as_ref()))
+    }
+}
+
+/// What the `full` variance needs of some rows, which every target shares.
+pub(super) fn split<'a>(full: Option<&'a FullVariance>, rows: &Batch<'_>) -> Result<Option<(&'a FullVariance, Parts)>> {
+    full.map(|variance| Ok((variance, variance.split(rows)?))).transpose()
+}
