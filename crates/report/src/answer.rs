@@ -1,6 +1,6 @@
 //! A comparison's answer in sentences, which the terminal and the page both start with.
 
-use subspan_message::{Voice, inert, shell_word};
+use subspan_message::{Voice, inert, set, shell_word};
 use subspan_results::{Choice, FULL_LABEL, FitRequest, Metric, NO_K, Results, Rival, Row, Verdict};
 
 use crate::format::{counted, format_number, format_row};
@@ -61,6 +61,15 @@ pub(crate) fn choices(results: &Results, verdict: &Verdict) -> Vec<(&'static str
             named(accurate)
         );
         lines.push(("Most accurate", sentence));
+    }
+    let is_faithful = score(Metric::KlPointwise).is_none_or(|row| row.mean <= tolerance);
+    if !verdict.is_network && (!is_faithful || verdict.rival.is_some() || verdict.narrow.is_some()) {
+        let best = set("k", "best").worded(if verdict.fit.is_some() { Voice::Flags } else { Voice::Arguments });
+        let sentence = format!(
+            "no subspace here is worth fitting as it is. A fit of pls with {best} tunes the prior and k for accuracy, \
+             and calibrates the intervals."
+        );
+        lines.push(("To predict", sentence));
     }
     lines.extend(others(results));
     lines
@@ -127,7 +136,7 @@ pub(crate) fn fit_command(
         words.push(match key.split_once('.').unwrap_or(("", key)) {
             ("data", "train") if value.starts_with('-') => shell_word(&format!("./{value}")),
             ("data", "train") => shell_word(value),
-            ("data", "transpose") => "--transpose".to_owned(),
+            ("data", name @ ("transpose" | "ordered")) => format!("--{name}"),
             ("data", name) | ("model", name @ ("noise_sd" | "prior_sd")) | ("", name @ ("seed" | "plugin")) => {
                 flag(name, value)
             }

@@ -6,6 +6,7 @@ mod answer;
 mod canvas;
 mod crossings;
 mod figure;
+mod file;
 mod format;
 mod math;
 mod names;
@@ -24,7 +25,8 @@ use subspan_results::{Figure, PAGE_FILE, Results, check_folder, lay_out, write_f
 
 pub use answer::verdict_warnings;
 pub use crossings::{Crossing, crossings};
-pub use figure::Weight;
+pub use figure::{Scatter, Weight};
+pub use file::FigureFile;
 pub use format::{counted, format_estimate, format_number, saw_in_words, significant, text_table};
 pub use summary::summary;
 pub use table::{Format, Table, table};
@@ -88,9 +90,12 @@ fn compose(results: &Results, figures: &[Figure]) -> Result<Vec<figure::Picture>
     layouts.par_iter().map(|layout| figure::compose(results, layout).map_err(failure(&layout.name))).collect()
 }
 
-/// A figure of a model's weights, as its SVG, its PNG and its PDF.
-pub fn draw_weights(title: &str, weights: &[Weight]) -> Result<[Vec<u8>; 3], Error> {
-    let svg = figure::compose_weights(title, weights).map_err(failure("weights"))?;
-    let (png, pdf) = canvas::export(&svg).map_err(failure("weights"))?;
-    Ok([svg.into_bytes(), png, pdf])
+/// The SVG of a model's weights.
+pub fn draw_weights(title: &str, weights: &[Weight]) -> Result<String, Error> {
+    figure::compose_weights(title, weights).map_err(failure("weights"))
+}
+
+/// The SVG of some rows' Q against their T², with a panel for each target.
+pub fn draw_distances(panels: &[Scatter]) -> Result<String, Error> {
+    figure::compose_distances(panels).map_err(failure("distances"))
 }

@@ -3,6 +3,7 @@
 mod axis;
 mod bars;
 mod chart;
+mod distances;
 mod frame;
 mod grid;
 mod heatmap;
@@ -21,6 +22,7 @@ use subspan_results::{Kind, Layout, LegendPlace, Look, Results};
 
 use crate::canvas::{Align, BLACK, Colour, Pen, Scene, to_svg};
 use chart::{Chart, Sheet};
+pub use distances::Scatter;
 use grid::{Grid, share_labels};
 use inset::Inset;
 use legend::{Entry, Legend};
@@ -65,17 +67,26 @@ pub(crate) fn compose(results: &Results, layout: &Layout) -> Result<Picture, Str
 
 pub(crate) fn compose_weights(title: &str, weights: &[Weight]) -> Result<String, String> {
     let (chart, note) = weights::chart(weights);
-    let (name, title) = ("weights".to_owned(), Some(title.to_owned()));
+    of_model(title, vec![chart], Vec::new(), &[note.to_owned()])
+}
+
+pub(crate) fn compose_distances(panels: &[Scatter]) -> Result<String, String> {
+    let (entries, notes) = distances::key(panels);
+    of_model("Distances from the training rows", panels.iter().map(Scatter::chart).collect(), entries, &notes)
+}
+
+/// The SVG of a figure that no experiment declared.
+fn of_model(title: &str, charts: Vec<Chart>, entries: Vec<Entry>, notes: &[String]) -> Result<String, String> {
     let layout = Layout {
-        name,
-        title,
+        name: "model".to_owned(),
+        title: Some(title.to_owned()),
         plots: Vec::new(),
-        columns: 1,
+        columns: charts.len().min(2),
         width_mm: 160.0,
-        height_mm: Some(95.0),
+        height_mm: (charts.len() <= 2).then_some(95.0),
         look: Look::default(),
     };
-    Ok(stack(&layout, vec![chart], Scene::default(), Vec::new(), &[note.to_owned()])?.svg)
+    Ok(stack(&layout, charts, Scene::default(), entries, notes)?.svg)
 }
 
 /// Stacks the title, the panels, the legend and the notes.
