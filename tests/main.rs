@@ -37,4 +37,5 @@ mod stored;
 mod streams;
 mod studies;
 mod support;
+mod tuned;
 mod zipped;

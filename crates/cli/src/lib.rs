@@ -43,8 +43,8 @@ mod library;
 
 pub use faer;
 pub use library::{
-    Compare, Comparison, Control, Data, Error, ErrorKind, Estimate, Experiment, GaussianScores, Method, Model,
-    Prediction, Regression, Result, Results, Scores, Settings, Verdict,
+    Compare, Comparison, Control, Data, Diagnosis, Error, ErrorKind, Estimate, Experiment, GaussianScores, Method,
+    Model, Prediction, Regression, Result, Results, Scores, Settings, Verdict,
 };
 pub use subspan_generator as generator;
 pub use subspan_projection as projection;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
-use subspan_projection::Auto;
+use subspan_engine::Size;
 use subspan_runner::Shard;
 
 use super::data_flags::{ProblemFlags, ReadFlags};
@@ -177,11 +177,14 @@ pub struct Compare {
 #[derive(Args)]
 pub struct Fit {
     /// The projection: any in `subspan list`, optimal-train or optimal-reference
-    #[arg(long, value_name = "KIND")]
+    #[arg(long, value_name = "KIND", default_value = "pls")]
     pub projection: String,
-    /// The size of the subspace, or auto to choose it by cross-validation and calibrate
+    /// The size of the subspace. best tunes it and the prior for accuracy, and auto takes a small one by cross-validation; both calibrate
     #[arg(long, value_name = "K", value_parser = parse_k)]
-    pub k: Auto<u32>,
+    pub k: (Size, u32),
+    /// Whether the sds are the subspace's or the full model's [default: full with --k best, or else subspace]
+    #[arg(long, value_parser = ["subspace", "full"])]
+    pub variance: Option<String>,
     /// Scale the predictive sds to the cross-validated errors, by the folds of --cv [default: 10]
     #[arg(long)]
     pub calibrate: bool,
@@ -205,6 +208,12 @@ pub struct Predict {
     /// Columns to copy to the front, such as an id; repeat it, or separate them with commas
     #[arg(long, value_name = "COLS")]
     pub keep: Vec<String>,
+    /// Add the columns t2, q and outside: how far each row lies from the training rows, and whether that is too far
+    #[arg(long)]
+    pub diagnose: bool,
+    /// With --diagnose, also draw q against t2, as .svg, .png or .pdf
+    #[arg(long, value_name = "FILE", requires = "diagnose")]
+    pub figure: Option<PathBuf>,
     #[command(flatten)]
     pub reading: ReadFlags,
 }
@@ -214,6 +223,12 @@ pub struct Inspect {
     /// A model from `subspan fit`
     #[arg(value_name = "MODEL.npz")]
     pub model: PathBuf,
+    /// Of a model's several targets, the one to show
+    #[arg(long, value_name = "NAME")]
+    pub target: Option<String>,
+    /// In place of the weights, print the curve that chose k, or the penalty σ²/λ²
+    #[arg(long, value_parser = ["k", "penalty"], num_args = 0..=1, default_missing_value = "k", conflicts_with_all = ["basis", "figure"])]
+    pub curve: Option<String>,
     /// Add the basis's columns, which act on the preprocessed features
     #[arg(long)]
     pub basis: bool,
@@ -222,10 +237,10 @@ pub struct Inspect {
     pub figure: Option<PathBuf>,
 }
 
-fn parse_k(text: &str) -> Result<Auto<u32>, &'static str> {
-    if text == "auto" {
-        Ok(Auto::default())
-    } else {
-        text.parse::<u32>().map(Auto::from).or(Err("give a whole number, or auto"))
+fn parse_k(text: &str) -> Result<(Size, u32), &'static str> {
+    match text {
+        "auto" => Ok((Size::Auto, 1)),
+        "best" => Ok((Size::Best, 1)),
+        _ => text.parse().map(|k| (Size::Given, k)).or(Err("give a whole number, best or auto")),
     }
 }

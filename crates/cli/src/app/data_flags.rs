@@ -53,9 +53,10 @@ struct DataFlags {
     /// The training table: delimited or LIBSVM text (also .gz), .xlsx, Parquet (a file or a folder), .npy or .npz. FILE:PART picks a sheet or array
     #[arg(help_heading = None)]
     train: String,
-    /// The column to predict: its name, or its number from 1
+    /// The column to predict: its name, or its number from 1. For fit, repeat it for several
     #[arg(long, value_name = "COL")]
-    target: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "one_or_several")]
+    target: Vec<String>,
     /// Columns to leave out: names, numbers or ranges such as 3..7; repeat it, or separate them with commas
     #[arg(long, value_name = "COL")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -70,6 +71,13 @@ struct DataFlags {
     /// A column whose equal values keep rows together in a fold or a random split. It is no feature
     #[arg(long, value_name = "COL")]
     groups: Option<String>,
+    /// The rows are in the order of time, so a fold or a fractional split trains only on earlier rows
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    ordered: bool,
+    /// A column that says how many copies each row counts as. It is no feature
+    #[arg(long, value_name = "COL")]
+    weights: Option<String>,
     /// A table of unlabelled rows like those to come, for optimal-reference to be built on
     #[arg(long, value_name = "FILE")]
     reference: Option<String>,
@@ -134,6 +142,10 @@ impl ProblemFlags {
             ..Experiment::new(DataSpec::files(options), projections)
         })
     }
+}
+
+fn one_or_several<S: serde::Serializer>(words: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+    if let [word] = words { word.serialize(serializer) } else { words.serialize(serializer) }
 }
 
 fn parse_sd(text: &str) -> Result<Auto<f64>, &'static str> {

@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 use subspan_engine::Registry;
-use subspan_engine::{FitOptions, HeldOut, Model, Planner, Values, check_replaces_only};
-use subspan_message::Voice;
+use subspan_engine::{
+    FitOptions, HeldOut, Model, Planner, Report, Size, Target, Values, Variance, check_replaces_only,
+};
+use subspan_message::{Voice, inert};
 use subspan_report::{counted, format_number, significant};
 
 use super::args::Fit;
@@ -16,9 +18,11 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
         .map_err(|error| error.preceded_by("--out "))?;
     Model::check_destination(&args.out)?;
     let mut experiment = args.problem.experiment(vec![data_flags::projection(&args.projection, registry)?])?;
-    experiment.k = Some(Values::of_sizes([args.k.given().unwrap_or(1) as usize]));
-    let chooses_k = args.k.given().is_none();
-    let options = FitOptions { calibrates: args.calibrate || chooses_k, chooses_k };
+    let (size, k) = args.k;
+    experiment.k = Some(Values::of_sizes([k as usize]));
+    let variance =
+        args.variance.as_deref().map(|word| if word == "full" { Variance::Full } else { Variance::Subspace });
+    let options = FitOptions { calibrates: args.calibrate || size != Size::Given, size, variance };
     let mut document = data_flags::document(&experiment)?;
     args.problem.overrides.assignments()?.iter().try_for_each(|assignment| document.set(assignment, registry))?;
     let (planner, experiment) = (Planner::new(registry), document.experiment()?);
@@ -27,38 +31,58 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
     pass_on(&fit.notices, Voice::Flags);
     let model = fit.model;
     model.save(&args.out)?;
-    let mut lines = vec![format!(
-        "{}: {} with k = {} of {}, fitted on {}; noise_sd = {}, prior_sd = {}",
-        args.out.display(),
-        model.projection(),
-        model.basis().ncols(),
-        counted(model.basis().nrows(), "feature"),
-        counted(fit.train_rows, "row"),
-        format_number(model.sds().noise()),
-        format_number(model.sds().prior()),
-    )];
+    let mut paragraphs = Vec::new();
+    for ((target, report), name) in model.targets().iter().zip(&fit.reports).zip(model.target_names()) {
+        let heading = format!(
+            "{}{}: {} with k = {} of {}{}, fitted on {}; noise_sd = {}, prior_sd = {}",
+            args.out.display(),
+            if fit.reports.len() > 1 { format!(", {}", inert(&name)) } else { String::new() },
+            model.projection(),
+            target.basis().ncols(),
+            counted(target.basis().nrows(), "feature"),
+            if model.has_full_variance() { " and the full variance" } else { "" },
+            counted(fit.train_rows, "row"),
+            format_number(target.sds().noise()),
+            format_number(target.sds().prior()),
+        );
+        paragraphs.push([vec![heading], findings(target, report)].concat().join("\n"));
+    }
+    say(&paragraphs.join("\n\n"))
+}
+
+/// How k was chosen, and how the model did on rows that it had not seen.
+fn findings(target: &Target, report: &Report) -> Vec<String> {
     let described = |scores: HeldOut| {
         let [rmse, nll] = [scores.rmse, scores.nll].map(format_number);
         format!("rmse = {rmse}, nll = {nll}, coverage = {:.2}", scores.coverage)
     };
-    if let Some((folds, scores)) = fit.cross_validated {
-        if let Some(largest) = fit.largest_tried {
-            lines.push(format!(
-                "Of k = 1 to {largest}, that is the smallest within one standard error of the lowest squared error."
-            ));
-        }
-        lines.push(match model.calibrated_noise_sd() {
-            Some(sd) => format!(
-                "In {folds} folds: rmse = {}, calibrated noise_sd = {}, so every sd is multiplied by {}",
-                significant(scores.rmse, 7),
-                significant(sd, 7),
-                format_number(sd / model.sds().noise())
-            ),
-            None => format!("In {folds} folds: {}", described(scores)),
-        });
+    let calibrated = |rmse: f64| {
+        let sd = target.calibrated_noise_sd()?;
+        let ([rmse, digits], factor) = ([rmse, sd].map(|value| significant(value, 7)), sd / target.sds().noise());
+        Some(format!(
+            "rmse = {rmse}, calibrated noise_sd = {digits}, so every sd is multiplied by {}",
+            format_number(factor)
+        ))
+    };
+    let mut lines = Vec::from_iter(report.largest_tried.map(|largest| {
+        format!("Of k = 1 to {largest}, that is the smallest within one standard error of the lowest squared error.")
+    }));
+    if report.tuned.is_some_and(|tuned| tuned.is_alike) {
+        lines.push(
+            "The prior is tuned for accuracy, and that k is the smallest that predicts as the full model does.".into(),
+        );
+    }
+    if let Some((folds, scores)) = report.cross_validated {
+        lines.push(format!(
+            "In {}: {}",
+            counted(folds, "fold"),
+            calibrated(scores.rmse).unwrap_or_else(|| described(scores))
+        ));
+    } else if let Some(line) = report.tuned.and_then(|tuned| calibrated(tuned.rmse)) {
+        lines.push(format!("With each row left out: {line}"));
     }
     lines.extend(
-        fit.held_out.map(|scores| format!("On {}: {}", counted(scores.count, "held-out row"), described(scores))),
+        report.held_out.map(|scores| format!("On {}: {}", counted(scores.count, "held-out row"), described(scores))),
     );
-    say(&lines.join("\n"))
+    lines
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use faer::MatRef;
-use subspan_engine::{DataSpec, MemoryTable, ProjectionSpec};
+use subspan_engine::{DataSpec, MemoryTable, ProjectionSpec, SPLITS_TABLE, WEIGHTS_TABLE};
 use toml::Table;
 
 use super::{Error, ErrorKind, Result, Settings};
@@ -58,6 +58,30 @@ impl Data {
         )
     }
 
+    /// The same for several targets, whose labels are the columns of a matrix.
+    pub fn with_targets(inputs: MatRef<'_, f64>, labels: MatRef<'_, f64>) -> Data {
+        let mut data = Data::empty().with_matrix("train", X, inputs).with_matrix("train_labels", "y_train", labels);
+        data.options.insert("target".into(), Vec::from_iter(1..=labels.ncols() as i64).into());
+        data
+    }
+
+    /// Gives each training row a weight: the number of copies that it counts as.
+    pub fn weights(self, weights: &[f64]) -> Data {
+        self.with_matrix("weights", WEIGHTS_TABLE, subspan_core::linalg::column(weights))
+    }
+
+    /// Gives the folds of a cross-validation. Each has an entry for every row: `Some(true)` if it holds the row out,
+    /// `Some(false)` if it trains on it, and else `None`.
+    pub fn folds(mut self, folds: &[Vec<Option<bool>>]) -> Result<Data> {
+        let Some(rows) = folds.first().map(Vec::len).filter(|&rows| folds.iter().all(|fold| fold.len() == rows)) else {
+            return Err(Error::new(ErrorKind::Setting, "give one fold at least, each with an entry for every row"));
+        };
+        let role = |row: usize, fold: usize| folds[fold][row].map_or(0.0, |is_held| 1.0 + f64::from(is_held));
+        self.matrices.insert(SPLITS_TABLE, MemoryTable::new(rows, folds.len(), role));
+        self.options.insert("cv".into(), (folds.len() as i64).into());
+        Ok(self)
+    }
+
     /// From a table in any format that the command line reads. `target` names or numbers the column to predict.
     pub fn file(path: impl AsRef<Path>, target: &str) -> Data {
         Data::empty().with_text("train", &path.as_ref().to_string_lossy()).with_text("target", target)
@@ -92,7 +116,7 @@ impl Data {
         Data { feature_names: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// Sets any keys of an experiment's `[data]` of kind `files`, such as `split`, `cv`, `drop` or `categorical`.
+    /// Sets any keys of an experiment's `[data]` of kind `files`, such as `split`, `cv`, `ordered`, `weights`, `drop` or several `target`s.
     pub fn options(mut self, keys: &str) -> Result<Data> {
         self.options
             .extend(subspan_results::parse_table(keys).map_err(|problem| Error::new(ErrorKind::Setting, problem))?);

@@ -2,16 +2,19 @@
 
 use std::path::Path;
 
-use faer::MatRef;
-use subspan_engine::{FitOptions, InputFile, InputRoot, MemoryTable, Planner, ReadOptions, Values};
+use faer::{Mat, MatRef};
+use subspan_engine::{
+    FitOptions, InputFile, InputRoot, MemoryTable, Outcome, Planner, Predictions, ReadOptions, Size, Target, Values,
+};
 
 use super::error::worded;
 use super::prediction::check_width;
-use super::{Data, Error, ErrorKind, Method, Prediction, Result, Settings};
+use super::{Data, Diagnosis, Error, ErrorKind, Method, Prediction, Result, Settings};
 
 /// A regression in a subspace. It preprocesses new rows as its training rows were, and no longer holds those.
 ///
 /// It comes from [`Model::fit`], [`Regression::fit`](crate::Regression::fit) or a file that `subspan fit` wrote.
+/// With several targets it describes the first, and predicts through its [`targets`](Self::targets).
 #[derive(Clone, Debug)]
 pub struct Model {
     inner: subspan_engine::Model,
@@ -26,19 +29,25 @@ impl Model {
 
     /// Fits a subspace of k dimensions, as `subspan fit` does. The method's seed also draws a fractional split.
     pub fn fit(data: &Data, method: &Method, k: usize, settings: &Settings) -> Result<Model> {
-        Model::fit_with(data, method, Some(k), settings)
+        Model::fit_with(data, method, (Size::Given, k), settings)
     }
 
     /// Chooses k by cross-validation, and calibrates the intervals, as `subspan fit --k auto` does.
     pub fn fit_auto(data: &Data, method: &Method, settings: &Settings) -> Result<Model> {
-        Model::fit_with(data, method, None, settings)
+        Model::fit_with(data, method, (Size::Auto, 1), settings)
     }
 
-    fn fit_with(data: &Data, method: &Method, k: Option<usize>, settings: &Settings) -> Result<Model> {
+    /// Tunes the prior and k for accuracy, takes the full model's sds and calibrates them, as `subspan fit --k best` does.
+    pub fn fit_best(data: &Data, method: &Method, settings: &Settings) -> Result<Model> {
+        Model::fit_with(data, method, (Size::Best, 1), settings)
+    }
+
+    fn fit_with(data: &Data, method: &Method, (size, k): (Size, usize), settings: &Settings) -> Result<Model> {
         let mut registry = crate::built_in::registry().map_err(Error::of)?;
         let mut experiment = data.experiment(vec![method.enlist(&mut registry)?], settings)?;
-        (experiment.k, experiment.seed) = (Some(Values::of_sizes(k)), method.seed);
-        let options = FitOptions { calibrates: settings.calibrates || k.is_none(), chooses_k: k.is_none() };
+        (experiment.k, experiment.seed) = (Some(Values::of_sizes([k])), method.seed);
+        let options =
+            FitOptions { calibrates: settings.calibrates || size != Size::Given, size, variance: settings.variance };
         let fit = Planner::new(&registry).fit(&experiment, options).map_err(Error::located)?;
         Ok(Model::new(fit.model, worded(&fit.notices, false), worded(&fit.notices, true)))
     }
@@ -55,29 +64,54 @@ impl Model {
         self.inner.save(path.as_ref()).map_err(Error::of)
     }
 
+    fn first(&self) -> &Target {
+        &self.inner.targets()[0]
+    }
+
+    /// Each target's name, and a model of that target alone.
+    pub fn targets(&self) -> Vec<(String, Model)> {
+        let alone = |target| Model::new(self.inner.of_target(target), self.notes.clone(), self.warnings.clone());
+        self.inner.target_names().into_iter().enumerate().map(|(target, name)| (name, alone(target))).collect()
+    }
+
+    /// Whether its sds are the full model's, rather than the subspace's.
+    pub fn has_full_variance(&self) -> bool {
+        self.inner.has_full_variance()
+    }
+
+    /// The curve that chose k, as named columns. It is empty if k was given.
+    pub fn k_curve(&self) -> Vec<(&str, &[f64])> {
+        self.first().k_curve().map(subspan_engine::Curve::columns).unwrap_or_default()
+    }
+
+    /// The curve that tuned the penalty σ²/λ², as named columns. It is empty unless [`fit_best`](Self::fit_best) made it.
+    pub fn penalty_curve(&self) -> Vec<(&str, &[f64])> {
+        self.first().penalty_curve().map(subspan_engine::Curve::columns).unwrap_or_default()
+    }
+
     /// The posterior mean of the d weights, on the features as they are after preprocessing.
     pub fn weights(&self) -> &[f64] {
-        self.inner.weights()
+        self.first().weights()
     }
 
     /// Its d×k basis.
     pub fn basis(&self) -> MatRef<'_, f64> {
-        self.inner.basis()
+        self.first().basis()
     }
 
     /// The sd of the labels' noise, σ.
     pub fn noise_sd(&self) -> f64 {
-        self.inner.sds().noise()
+        self.first().sds().noise()
     }
 
     /// The noise sd that cross-validation found, if the model is calibrated. Every predictive sd is scaled to it.
     pub fn calibrated_noise_sd(&self) -> Option<f64> {
-        self.inner.calibrated_noise_sd()
+        self.first().calibrated_noise_sd()
     }
 
     /// The sd of the prior on each weight, λ.
     pub fn prior_sd(&self) -> f64 {
-        self.inner.sds().prior()
+        self.first().sds().prior()
     }
 
     /// The name of each of the [`weights`](Self::weights). A category has one for each level, such as `site=north`.
@@ -102,6 +136,47 @@ impl Model {
 
     /// Its prediction of each row. The rows hold the features in their own units, with one column for a category.
     pub fn predict(&self, inputs: MatRef<'_, f64>) -> Result<Prediction> {
+        self.prediction(self.table(inputs)?.as_ref())
+    }
+
+    /// Its prediction of each row of a file, whose columns are matched by name.
+    pub fn predict_file(&self, path: impl AsRef<Path>) -> Result<Prediction> {
+        self.prediction(Some(&open(path.as_ref())?))
+    }
+
+    /// How far each row lies from the training rows. The rows are as for [`predict`](Self::predict).
+    pub fn diagnose(&self, inputs: MatRef<'_, f64>) -> Result<Diagnosis> {
+        self.diagnosis(self.table(inputs)?.as_ref())
+    }
+
+    /// The same for each row of a file.
+    pub fn diagnose_file(&self, path: impl AsRef<Path>) -> Result<Diagnosis> {
+        self.diagnosis(Some(&open(path.as_ref())?))
+    }
+
+    /// The rows' coordinates in the subspace. Those of several targets stand side by side.
+    pub fn transform(&self, inputs: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        let (bases, mut values) = (self.inner.bases(), Vec::new());
+        if let Some(input) = self.table(inputs)? {
+            let mut rows = self.start(&input)?;
+            while values.len() < inputs.nrows() * bases.ncols() {
+                let batch = rows.next_coordinates(bases.as_ref()).map_err(Error::of)?;
+                values.extend(batch.row_iter().flat_map(|row| row.iter().copied()));
+                if batch.nrows() == 0 {
+                    return Err(Error::new(ErrorKind::Data, "the inputs end in an empty row"));
+                }
+            }
+        }
+        Ok(MatRef::from_row_major_slice(&values, inputs.nrows(), bases.ncols()).to_owned())
+    }
+
+    /// The rows that have these coordinates and nothing outside the subspace, with a column for each weight.
+    pub fn inverse_transform(&self, coordinates: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        self.inner.rows_at(coordinates).map_err(Error::of)
+    }
+
+    /// `None` if there are no rows.
+    fn table(&self, inputs: MatRef<'_, f64>) -> Result<Option<InputFile>> {
         let preparation = self.inner.preparation();
         check_width(inputs, preparation.columns.width())?;
         if !preparation.fills_missing()
@@ -109,27 +184,41 @@ impl Model {
             && !subspan_core::linalg::is_finite(inputs)
         {
             return Err(Error::new(ErrorKind::Data, "the inputs hold an infinite or NaN value"));
-        } else if inputs.nrows() == 0 {
-            return Prediction::new(Default::default(), Vec::new());
         }
         let table = MemoryTable::new(inputs.nrows(), inputs.ncols(), |row, column| inputs[(row, column)]);
-        self.predict_table(&InputFile::in_memory("the inputs", table))
+        Ok((inputs.nrows() > 0).then(|| InputFile::in_memory("the inputs", table)))
     }
 
-    /// Its prediction of each row of a file, whose columns are matched by name.
-    pub fn predict_file(&self, path: impl AsRef<Path>) -> Result<Prediction> {
-        self.predict_table(
-            &InputFile::open(&path.as_ref().to_string_lossy(), &InputRoot::default()).map_err(Error::of)?,
-        )
+    fn start(&self, input: &InputFile) -> Result<Predictions<'_>> {
+        self.inner.predict(input, &ReadOptions::default(), &[]).map_err(Error::of)
     }
 
-    fn predict_table(&self, input: &InputFile) -> Result<Prediction> {
-        let (mut predictions, mut rows) =
-            (self.inner.predict(input, &ReadOptions::default(), &[]).map_err(Error::of)?, Vec::new());
+    fn prediction(&self, input: Option<&InputFile>) -> Result<Prediction> {
+        let (rows, warnings) = self.outcomes(input, false)?;
+        Prediction::new(rows.into_iter().map(|row| (row.mean, row.sd)).unzip(), warnings)
+    }
+
+    fn diagnosis(&self, input: Option<&InputFile>) -> Result<Diagnosis> {
+        let rows = self.outcomes(input, true)?.0.into_iter().filter_map(|row| row.distances);
+        let (t2, q, outside) = rows.map(|row| (row.t2, row.q, row.is_outside)).collect();
+        let (target, limits) = (self.inner.target_names().remove(0), self.first().limits().unwrap_or_default());
+        Ok(Diagnosis { target, limits, t2, q, outside })
+    }
+
+    /// Also gives the warnings.
+    fn outcomes(&self, input: Option<&InputFile>, diagnoses: bool) -> Result<(Vec<Outcome>, Vec<String>)> {
+        if self.inner.targets().len() > 1 {
+            return Err(Error::new(ErrorKind::Setting, "the model has several targets; use each of its `targets()`"));
+        }
+        let Some(input) = input else { return Ok(Default::default()) };
+        let (mut predictions, mut rows) = (self.start(input)?, Vec::new());
+        if diagnoses {
+            predictions = predictions.diagnosing().map_err(Error::of)?;
+        }
         loop {
             let batch = predictions.next_batch().map_err(Error::of)?;
             if batch.is_empty() {
-                return Prediction::new(rows.into_iter().unzip(), worded(predictions.notices(), true));
+                return Ok((rows, worded(predictions.notices(), true)));
             }
             for row in batch {
                 let empty = || {
@@ -142,4 +231,8 @@ impl Model {
             }
         }
     }
+}
+
+fn open(path: &Path) -> Result<InputFile> {
+    InputFile::open(&path.to_string_lossy(), &InputRoot::default()).map_err(Error::of)
 }

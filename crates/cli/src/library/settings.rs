@@ -1,7 +1,7 @@
 //! The settings of the regression model.
 
 use subspan_core::Mean;
-use subspan_engine::{MeanOption, ModelSettings};
+use subspan_engine::{MeanOption, ModelSettings, Variance};
 
 use super::{Error, ErrorKind, Result};
 
@@ -14,6 +14,7 @@ pub struct Settings {
     pub(super) is_centred: bool,
     pub(super) mean: Mean,
     pub(super) calibrates: bool,
+    pub(super) variance: Option<Variance>,
 }
 
 impl Settings {
@@ -45,6 +46,16 @@ impl Settings {
     /// Has [`Model::fit`](crate::Model::fit) scale the predictive sds to the cross-validated errors. Scores ignore it.
     pub fn calibrate(self) -> Settings {
         Settings { calibrates: true, ..self }
+    }
+
+    /// Has a [`Model`](crate::Model) that is fitted on [`Data`](crate::Data) take its sds from the full model, where that fits.
+    pub fn full_variance(self) -> Settings {
+        Settings { variance: Some(Variance::Full), ..self }
+    }
+
+    /// Has it take them from the subspace, as all but [`Model::fit_best`](crate::Model::fit_best) do anyway.
+    pub fn subspace_variance(self) -> Settings {
+        Settings { variance: Some(Variance::Subspace), ..self }
     }
 
     /// For data that the engine preprocesses.
