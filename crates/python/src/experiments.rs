@@ -8,7 +8,7 @@ use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use subspan_core::Predictive;
 use subspan_engine::{
-    Execution, Experiment, FitOptions, Plan, Planner, Registry, comparison_threads, usual_projections,
+    Execution, Experiment, FitOptions, Plan, Planner, Registry, Size, Variance, comparison_threads, usual_projections,
 };
 use subspan_message::interrupt::inheriting;
 use subspan_message::{Error, Notices, Result, Voice};
@@ -136,11 +136,14 @@ pub fn fit(
     kinds: &Kinds,
     keys: &str,
     tables: Tables<'_>,
-    calibrates: bool,
+    options: (bool, bool, Option<bool>),
 ) -> PyResult<(Model, WordedNotices)> {
+    let (calibrates, is_best, is_full) = options;
     let experiment = on_tables(keys, &tables, &kinds.registry).map_err(raise)?;
     call.run_in(py, Voice::Arguments, &kinds.raised, move |work| {
-        let options = FitOptions { calibrates, chooses_k: experiment.k.is_none() };
+        let size = if is_best { Size::Best } else { experiment.k.as_ref().map_or(Size::Auto, |_| Size::Given) };
+        let variance = is_full.map(|is_full| if is_full { Variance::Full } else { Variance::Subspace });
+        let options = FitOptions { calibrates, size, variance };
         let fit = Planner::new(&kinds.registry).watched_by(work.activity.clone()).fit(&experiment, options)?;
         Ok((Model::new(fit.model), worded(&fit.notices, Voice::Arguments)))
     })

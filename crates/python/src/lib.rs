@@ -29,7 +29,7 @@ mod _native {
         experiments::{compare, fit, run},
         grams::{covariance_root, eigenvalues, eigenvectors, score_by_blocks},
         kinds::Kinds,
-        model::Model,
+        model::{Model, draw_diagnosis},
         network::{Evidence, Likelihood, Rows, largest_square, save_posterior, usable_bytes},
         regression::{Comparison, Regression},
         results::Results,

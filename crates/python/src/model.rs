@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use faer::Mat;
-use numpy::PyArray1;
+use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use subspan_engine::{Effect, InputFile, Predictions, ReadOptions};
+use subspan_engine::{Curve, Effect, InputFile, Outcome, Predictions, ReadOptions};
 use subspan_message::{Code, Error, Notice, Notices, Result, Voice};
+use subspan_report::{FigureFile, Scatter, draw_distances};
 
-use crate::arrays::{Array, array};
+use crate::arrays::{Array, array, matrix};
 use crate::calls::{Call, Work};
 use crate::errors::{WordedNotices, raise};
 use crate::kinds::table;
@@ -28,7 +29,8 @@ impl Model {
         &self,
         (py, call): (Python<'py>, &Call),
         (source, tables, options): (String, Tables<'_>, &str),
-        next: fn(&mut Predictions<'_>) -> Result<Mat<f64>>,
+        diagnoses: bool,
+        next: impl Fn(&mut Predictions<'_>) -> Result<Mat<f64>> + Send + 'static,
     ) -> PyResult<(Array<'py>, WordedNotices)> {
         let options: ReadOptions = table(options)
             .and_then(|options| {
@@ -39,6 +41,9 @@ impl Model {
         let (rows, notices) = call.run(py, move |work: &Work| {
             let (mut predictions, mut values) =
                 (model.predict(&InputFile::open(&source, &root)?, &options, &[])?, Vec::new());
+            if diagnoses {
+                predictions = predictions.diagnosing()?;
+            }
             loop {
                 work.activity.check()?;
                 let batch = next(&mut predictions)?;
@@ -83,7 +88,8 @@ impl Model {
         py.detach(|| self.0.save(&path)).map_err(raise)
     }
 
-    /// Each row's mean and sd. Those of a row that is left out are NaN.
+    /// For each row and target, the mean and the sd, and if it `diagnoses` T², Q and the flag. Those of a row that is
+    /// left out are NaN.
     fn predict<'py>(
         &self,
         py: Python<'py>,
@@ -91,12 +97,18 @@ impl Model {
         source: String,
         tables: Tables<'_>,
         options: &str,
+        diagnoses: bool,
     ) -> PyResult<(Array<'py>, WordedNotices)> {
-        self.apply((py, call), (source, tables, options), |predictions| {
+        let (targets, each) = (self.0.targets().len(), if diagnoses { 5 } else { 2 });
+        let numbers = |Outcome { mean, sd, distances }| {
+            let [t2, q, flag] = distances.map_or([0.0; 3], |own| [own.t2, own.q, own.is_outside.into()]);
+            [mean, sd, t2, q, flag]
+        };
+        self.apply((py, call), (source, tables, options), diagnoses, move |predictions| {
             let batch = predictions.next_batch()?;
-            Ok(Mat::from_fn(batch.len(), 2, |i, j| {
-                batch[i].map_or(f64::NAN, |(mean, sd)| if j == 0 { mean } else { sd })
-            }))
+            let entry =
+                |i: usize, j: usize| batch[i * targets + j / each].map_or(f64::NAN, |own| numbers(own)[j % each]);
+            Ok(Mat::from_fn(batch.len() / targets, targets * each, entry))
         })
     }
 
@@ -108,18 +120,46 @@ impl Model {
         tables: Tables<'_>,
         options: &str,
     ) -> PyResult<(Array<'py>, WordedNotices)> {
-        self.apply((py, call), (source, tables, options), |predictions| predictions.next_coordinates())
+        let bases = self.0.bases();
+        self.apply((py, call), (source, tables, options), false, move |rows| rows.next_coordinates(bases.as_ref()))
+    }
+
+    fn inverse_transform<'py>(&self, py: Python<'py>, coordinates: PyReadonlyArray2<'_, f64>) -> PyResult<Array<'py>> {
+        let coordinates = matrix(&coordinates);
+        Ok(array(py, py.detach(|| self.0.rows_at(coordinates.as_ref())).map_err(raise)?.as_ref()))
     }
 
     fn basis<'py>(&self, py: Python<'py>) -> Array<'py> {
-        array(py, self.0.basis())
+        array(py, self.0.bases().as_ref())
     }
 
-    /// The weights in the data's own units, and their sds. The last of each is the intercept's.
-    fn effects<'py>(&self, py: Python<'py>) -> [Bound<'py, PyArray1<f64>>; 2] {
-        let (effects, intercept) = self.0.effects();
+    /// A target's weights in the data's own units, and their sds. The last of each is the intercept's.
+    fn effects<'py>(&self, py: Python<'py>, target: usize) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
+        let (effects, intercept) = self.0.effects(target).map_err(raise)?;
         let parts: [fn(&Effect) -> f64; 2] = [|effect| effect.weight, |effect| effect.sd];
-        parts.map(|part| PyArray1::from_iter(py, effects.iter().chain([&intercept]).map(part)))
+        Ok(parts.map(|part| PyArray1::from_iter(py, effects.iter().chain([&intercept]).map(part))))
+    }
+
+    fn target_names(&self) -> Vec<String> {
+        self.0.target_names()
+    }
+
+    fn of_target(&self, target: usize) -> Model {
+        Model::new(self.0.of_target(target))
+    }
+
+    fn has_full_variance(&self) -> bool {
+        self.0.has_full_variance()
+    }
+
+    /// The columns of the curves behind a target's k and its penalty.
+    fn curves(&self, target: usize) -> [Option<Vec<(&str, &[f64])>>; 2] {
+        let own = &self.0.targets()[target];
+        [own.k_curve(), own.penalty_curve()].map(|curve| curve.map(Curve::columns))
+    }
+
+    fn limits(&self, target: usize) -> Option<[f64; 2]> {
+        self.0.targets()[target].limits()
     }
 
     fn weight_names(&self) -> Vec<String> {
@@ -142,12 +182,30 @@ impl Model {
         self.0.projection()
     }
 
-    fn k(&self) -> usize {
-        self.0.basis().ncols()
+    fn k(&self, target: usize) -> usize {
+        self.0.targets()[target].basis().ncols()
     }
 
     /// σ, λ, and the calibrated noise sd.
-    fn sds(&self) -> (f64, f64, Option<f64>) {
-        (self.0.sds().noise(), self.0.sds().prior(), self.0.calibrated_noise_sd())
+    fn sds(&self, target: usize) -> (f64, f64, Option<f64>) {
+        let own = &self.0.targets()[target];
+        (own.sds().noise(), own.sds().prior(), own.calibrated_noise_sd())
     }
+}
+
+/// The SVG of each target's rows, which are T², Q and the flag. It is saved too if there is a `file`.
+#[pyfunction]
+pub fn draw_diagnosis(
+    targets: Vec<(String, [f64; 2], PyReadonlyArray2<'_, f64>)>,
+    file: Option<PathBuf>,
+) -> PyResult<String> {
+    let mut panels = Vec::new();
+    for (name, limits, rows) in targets {
+        let mut panel = Scatter::new(&name, limits);
+        rows.as_array().rows().into_iter().for_each(|row| panel.add([row[0], row[1]], row[2] > 0.0));
+        panels.push(panel);
+    }
+    let svg = draw_distances(&panels).map_err(raise)?;
+    file.map_or(Ok(()), |path| FigureFile::new(&path)?.write(&svg)).map_err(raise)?;
+    Ok(svg)
 }

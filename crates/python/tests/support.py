@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse
 
 ROOT = Path(__file__).resolve().parents[3]
 COMMAND = Path(sys.executable).parent / "subspan"
@@ -19,6 +20,15 @@ def table(n=80, d=12, seed=0):
     amounts = rng.gamma(2, size=(n, 4))
     X = (amounts @ bands + 0.05 * rng.standard_normal((n, d))) * np.geomspace(0.1, 100, d) + 50
     return X, amounts @ [1, -2, 0.5, 0] + 0.3 * rng.standard_normal(n)
+
+
+def documents(n, d, seed=0):
+    """Sparse rows of unit length, with a few common words and many rare ones, as TF-IDF gives."""
+    rng = np.random.default_rng(seed)
+    words, rows = (d ** rng.random(40 * n)).astype(int), np.repeat(np.arange(n), 40)
+    X = scipy.sparse.csr_array((np.log(2.0 + words), (rows, words)), shape=(n, d))
+    X = scipy.sparse.csr_array(X / np.sqrt(X.power(2).sum(1))[:, None])
+    return X, X @ rng.standard_normal(d) + 0.7 * rng.standard_normal(n)
 
 
 def subspan_command(*arguments, status=0, **how):

@@ -14,13 +14,14 @@ from sklearn.utils.estimator_checks import check_estimator
 from support import table
 
 import subspan
-from subspan.sklearn import SubspaceRegressor
+from subspan.sklearn import SubspaceRegressor, SubspaceRegressorCV
 
 pytestmark = pytest.mark.filterwarnings("ignore::subspan.SubspanWarning")
 
 
-def test_it_passes_scikit_learns_checks():
-    outcomes = check_estimator(SubspaceRegressor(), on_fail=None, on_skip=None)
+@pytest.mark.parametrize("estimator", [SubspaceRegressor, SubspaceRegressorCV])
+def test_it_passes_scikit_learns_checks(estimator):
+    outcomes = check_estimator(estimator(), on_fail=None, on_skip=None)
     assert len(outcomes) > 40
     assert not [(own["check_name"], own["exception"]) for own in outcomes if own["status"] not in ("passed", "skipped")]
 

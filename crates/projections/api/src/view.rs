@@ -117,7 +117,7 @@ impl<'a> View<'a> {
         self.problem.inputs(inputs.side()).map_err(Error::problem)
     }
 
-    fn labelled(&self) -> Result<&'a Dataset> {
+    pub(crate) fn labelled(&self) -> Result<&'a Dataset> {
         self.read(&[Read::TrainInputs, Read::Labels])?;
         self.problem.labelled().map_err(Error::problem)
     }

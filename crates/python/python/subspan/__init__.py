@@ -6,6 +6,7 @@ and `subspan.torch` takes neural networks.
 """
 
 from . import _native
+from ._diagnosis import Diagnosis
 from ._errors import ConformanceError, InputError, PluginError, SubspanWarning
 from ._experiments import compare, fit, run
 from ._model import Model, load_model
@@ -20,6 +21,7 @@ __all__ = [
     "Block",
     "Comparison",
     "ConformanceError",
+    "Diagnosis",
     "Figure",
     "InputError",
     "Model",

@@ -35,8 +35,10 @@ def compare(
     projections: Projection | Iterable[Projection] | None = None,
     against: Mapping[str, tuple[Any, Any]] | None = None,
     reference: Any = None,
-    cv: int | None = None,
+    cv: Any = None,
+    ordered: bool = False,
     groups: Any = None,
+    sample_weight: Any = None,
     split: float | str | None = None,
     trials: int | None = None,
     seed: int = 0,
@@ -66,8 +68,11 @@ def compare(
         against: Other methods to rank, by name. Each is its mean and covariance of the test rows, in the labels' units
             and without the noise. The covariance is m×m, or m variances, which give no `kl`.
         reference: Unlabelled rows like those to come, for `optimal-reference`.
-        cv: The number of folds of a cross-validation, in place of test rows.
+        cv: The folds of a cross-validation, in place of test rows: their number, a scikit-learn splitter, or a list
+            of pairs of training rows and test rows.
+        ordered: Whether the rows are in the order of time, so that a fold or a split trains only on earlier rows.
         groups: A value for each row, or a column's name. Rows with equal values are held out together.
+        sample_weight: For each row, the number of copies that it counts as; or the name of a column that holds those.
         split: The test rows among `X`: a fraction, or a condition such as `"age > 28"`.
         trials: The draws of each random projection, and the repeats of `cv`.
         seed: The seed of every draw.
@@ -86,6 +91,8 @@ def compare(
     """
     data, kinds = Data(), Kinds()
     data.add_training(X, y, categorical, drop, groups)
+    data.add_weights(sample_weight)
+    data.add_folds(cv, ordered, X, y, groups)
     data.add_test(X_test, y_test, reference)
     named = [] if projections is None else kinds.tables(projections)
     if projections is not None and not named:
@@ -100,7 +107,7 @@ def compare(
         "memory_gb": memory_gb,
         "projection": named,
         "model": {"noise_sd": noise_sd, "prior_sd": prior_sd, "mean": mean},
-        "data": data.keys | {"cv": cv, "split": split, "preprocess": preprocess, "missing": missing, "na": na},
+        "data": data.keys | {"split": split, "preprocess": preprocess, "missing": missing, "na": na},
     }
     with call(threads) as how:
         outcome = _native.compare(how, kinds.native(), as_json(keys), data.natives(), None, labelled(against, of_table))
@@ -111,13 +118,16 @@ def fit(
     X: Any,
     y: Any = None,
     projection: Projection = "pls",
-    k: int | Literal["auto"] = "auto",
+    k: int | Literal["auto", "best"] = "auto",
     *,
+    variance: Literal["subspace", "full"] | None = None,
     calibrate: bool = True,
     X_test: Any = None,
     reference: Any = None,
-    cv: int | None = None,
+    cv: Any = None,
+    ordered: bool = False,
     groups: Any = None,
+    sample_weight: Any = None,
     seed: int = 0,
     preprocess: Literal["standardize", "center", "none"] = "standardize",
     noise_sd: Sd | None = "auto",
@@ -132,29 +142,37 @@ def fit(
 ) -> Model:
     """Fits one subspace model. Most arguments are those of `compare`.
 
-    It calibrates by default, which the command `subspan fit` does only with `--calibrate` or `--k auto`.
+    It calibrates by default, which the command `subspan fit` does only with `--calibrate`, or when it chooses k.
 
     Args:
-        k: The size of the subspace. "auto" chooses it by cross-validation.
+        y: The labels, with a column for each target; or the name of a column of `X`, or a list of those.
+        k: The size of the subspace. "best" tunes it and the prior for accuracy. "auto" takes the smallest within one
+            standard error of the lowest cross-validated error.
+        variance: Whether the sds are the subspace's or the full model's. By default "full" only with "best".
         calibrate: Whether to scale the predictive sds to the cross-validated errors.
         X_test: Inputs for a projection that reads the test inputs, such as `optimal`.
-        cv: The folds for those two. By default 10.
+        cv: The folds that choose k and calibrate. By default 10, and "best" leaves out each row in turn.
     """
     data, kinds = Data(), Kinds()
-    data.add_training(X, y, categorical, drop, groups)
+    data.add_training(X, y, categorical, drop, groups, several=True)
+    data.add_weights(sample_weight)
+    data.add_folds(cv, ordered, X, y, groups)
     data.add_test(X_test, None, reference)
-    if not (isinstance(k, str) and k == "auto"):
-        k = whole_number(k, 'k, unless it is "auto",', 1)
+    if not (isinstance(k, str) and k in ("auto", "best")):
+        k = whole_number(k, 'k, unless it is "auto" or "best",', 1)
+    if not (variance is None or (isinstance(variance, str) and variance in ("subspace", "full"))):
+        raise InputError(f'variance is {variance!r:.60}; give "subspace" or "full"')
+    options = bool(calibrate), k == "best", None if variance is None else variance == "full"
     keys = {
-        "k": None if k == "auto" else k,
+        "k": None if isinstance(k, str) else k,
         "seed": whole_number(seed, "seed", 0),
         "memory_gb": memory_gb,
         "projection": [kinds.table(projection)],
         "model": {"noise_sd": noise_sd, "prior_sd": prior_sd, "mean": mean},
-        "data": data.keys | {"cv": cv, "preprocess": preprocess, "missing": missing, "na": na},
+        "data": data.keys | {"preprocess": preprocess, "missing": missing, "na": na},
     }
     with call(threads) as how:
-        native, notices = _native.fit(how, kinds.native(), as_json(keys), data.natives(), bool(calibrate))
+        native, notices = _native.fit(how, kinds.native(), as_json(keys), data.natives(), options)
     return Model(native, pass_on(notices))
 
 

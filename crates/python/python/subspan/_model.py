@@ -6,14 +6,19 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from . import _native
-from ._arguments import Array, FilePath, as_json, file_path
+from ._arguments import Array, FilePath, as_json, file_path, floats
 from ._calls import call
+from ._diagnosis import Diagnosis
 from ._errors import InputError, pass_on, taking_data_as_given
 from ._tables import Data
 
 
 class Model:
-    """A regression in a subspace. It preprocesses new rows as its training rows were, and no longer holds those."""
+    """A regression in a subspace. It preprocesses new rows as its training rows were, and no longer holds those.
+
+    With several targets, a number becomes an array with one for each, `coef` has a row for each, and predictions have
+    a column for each.
+    """
 
     notes: list[str]
     """What was detected or left out while it was fitted. The file does not keep these."""
@@ -26,30 +31,73 @@ class Model:
         """The name of the projection that gave its basis."""
         return self._native.projection()
 
+    def _each(self, value: Callable[[int], Any], gather: Callable[[list[Any]], Any] = np.array) -> Any:
+        """The one target's value, or those of several."""
+        values = [value(target) for target in range(len(self.target_names))]
+        return values[0] if len(values) == 1 or values[0] is None else gather(values)
+
     @property
-    def k(self) -> int:
+    def target_names(self) -> list[str]:
+        """The name of each target. One without a name goes by its number, as `y2`."""
+        return self._native.target_names()
+
+    @property
+    def targets(self) -> list["Model"]:
+        """A model of each target alone."""
+        return [Model(self._native.of_target(target), self.notes) for target in range(len(self.target_names))]
+
+    @property
+    def k(self) -> Any:
         """The size of its subspace."""
-        return self._native.k()
+        return self._each(self._native.k)
+
+    @property
+    def variance(self) -> Literal["subspace", "full"]:
+        """Whether its sds are the subspace's or the full model's."""
+        return "full" if self._native.has_full_variance() else "subspace"
+
+    def _curve(self, which: int) -> Any:
+        def columns(target: int) -> dict[str, Array] | None:
+            curve = self._native.curves(target)[which]
+            return (
+                None if curve is None else {name: np.array(own, int if name == "k" else float) for name, own in curve}
+            )
+
+        return self._each(columns, list)
+
+    @property
+    def cv_results(self) -> Any:
+        """The curve that chose k, as a dict of columns, or a list of those for several targets. None if k was given.
+
+        With "auto" it has `k`, `rmse` and `rmse_se`. With "best" it has `k` and `gap`: the mean squared gap to the
+        full model's fitted values, as a share of that model's held-out squared error.
+        """
+        return self._curve(0)
+
+    @property
+    def penalty_results(self) -> Any:
+        """Likewise the curve by which "best" tuned the prior: each `penalty` σ²/λ², and the held-out `rmse` there."""
+        return self._curve(1)
 
     @property
     def basis(self) -> Array:
-        """Its d×k basis, which applies to the preprocessed features."""
+        """Its d×k basis, which applies to the preprocessed features. Those of several targets stand side by side."""
         return self._native.basis()
 
     @property
     def coef(self) -> Array:
         """The weight of each of the d features, in the data's own units."""
-        return self._native.effects()[0][:-1]
+        return np.asarray(self._each(lambda target: self._native.effects(target)[0][:-1]))
 
     @property
     def coef_sd(self) -> Array:
-        """Their posterior sds, within the subspace."""
-        return self._native.effects()[1][:-1]
+        """Their posterior sds: within the subspace, unless it has the full variance."""
+        return np.asarray(self._each(lambda target: self._native.effects(target)[1][:-1]))
 
     @property
-    def intercept(self) -> float:
+    def intercept(self) -> Any:
         """The prediction where every feature is 0."""
-        return float(self._native.effects()[0][-1])
+        return self._each(lambda target: float(self._native.effects(target)[0][-1]))
 
     @property
     def coef_names(self) -> list[str]:
@@ -62,27 +110,37 @@ class Model:
         return self._native.feature_names()
 
     @property
-    def noise_sd(self) -> float:
+    def noise_sd(self) -> Any:
         """The sd of the labels' noise, σ."""
-        return self._native.sds()[0]
+        return self._each(lambda target: self._native.sds(target)[0])
 
     @property
-    def prior_sd(self) -> float:
+    def prior_sd(self) -> Any:
         """The sd of the prior on each weight, λ."""
-        return self._native.sds()[1]
+        return self._each(lambda target: self._native.sds(target)[1])
 
     @property
-    def calibrated_noise_sd(self) -> float | None:
+    def calibrated_noise_sd(self) -> Any:
         """The noise sd that cross-validation found, if it is calibrated. Every predictive sd is scaled to it."""
-        return self._native.sds()[2]
+        return self._each(lambda target: self._native.sds(target)[2])
 
-    def _apply(self, method: Callable[..., tuple[Array, list[tuple[bool, str]]]], X: Any, missing: str | None) -> Array:
+    def _apply(
+        self, method: Callable[..., tuple[Array, list[tuple[bool, str]]]], X: Any, missing: str | None, *more: bool
+    ) -> Array:
         data = Data()
         data.add_inputs("train", "X", X)
         with call(1 if data.tables else None) as how:
-            rows, notices = method(how, data.keys["train"], data.natives(), as_json({"missing": missing}))
+            rows, notices = method(how, data.keys["train"], data.natives(), as_json({"missing": missing}), *more)
         pass_on(notices)
         return rows
+
+    def _outcomes(self, X: Any, missing: str | None, diagnoses: bool) -> list[Array]:
+        """The means and the sds, and then T², Q and the flags."""
+        rows, targets = self._apply(self._native.predict, X, missing, diagnoses), len(self.target_names)
+        if missing != "drop-rows" and np.isnan(rows).any():
+            raise InputError(f"X, row {np.isnan(rows[:, 0]).argmax() + 1}: the row is empty; delete it")
+        parts = rows.reshape(len(rows), targets, rows.shape[1] // targets).transpose(2, 0, 1)
+        return [(part if targets > 1 else part[:, 0]).copy() for part in parts]
 
     @overload
     def predict(self, X: Any, return_std: Literal[False] = False, *, missing: str | None = None) -> Array: ...
@@ -96,15 +154,30 @@ class Model:
         A frame's columns are matched by name, and an array's by position. `missing="mean"` fills gaps, as a model
         that was fitted so does anyway. With `missing="drop-rows"`, a row with a gap is predicted as NaN.
         """
-        rows = self._apply(self._native.predict, X, missing)
-        if missing != "drop-rows" and np.isnan(rows).any():
-            raise InputError(f"X, row {np.isnan(rows[:, 0]).argmax() + 1}: the row is empty; delete it")
-        return (rows[:, 0].copy(), rows[:, 1].copy()) if return_std else rows[:, 0].copy()
+        mean, sd = self._outcomes(X, missing, False)
+        return (mean, sd) if return_std else mean
+
+    def diagnose(self, X: Any) -> Diagnosis:
+        """How far each row lies from the training rows, and whether it is too far for its prediction to be trusted."""
+        with taking_data_as_given():
+            _, _, t2, q, flags = self._outcomes(X, None, True)
+        limits = np.asarray(self._each(self._native.limits))
+        return Diagnosis(t2, q, flags > 0, limits.T[0], limits.T[1], self.target_names)
 
     def transform(self, X: Any) -> Array:
         """The rows' k coordinates in the subspace."""
         with taking_data_as_given():
             return np.ascontiguousarray(self._apply(self._native.transform, X, None))
+
+    def inverse_transform(self, Z: Any) -> Array:
+        """The rows that have these coordinates and nothing outside the subspace, in the data's own units.
+
+        They have a column for each of `coef_names`.
+        """
+        coordinates = floats(Z, "Z")
+        if coordinates.ndim != 2:
+            raise InputError(f"Z has the shape {coordinates.shape}; give rows × coordinates")
+        return np.ascontiguousarray(self._native.inverse_transform(coordinates))
 
     def save(self, file: FilePath) -> None:
         """Writes the `.npz` file that `subspan predict` and NumPy open, whole or not at all.

@@ -15,6 +15,7 @@ from . import _native
 from ._arguments import floats
 from ._errors import InputError
 from ._frames import Column, Field, coded, collected, fields, is_of, of_objects
+from ._splits import gives_splits, roles
 
 Columns = str | int | Iterable[str | int] | None
 """Columns by their names, or by their positions from 0."""
@@ -123,13 +124,17 @@ def of_inputs(value: Any, name: str, copy_below: int = 0) -> Table:
     return _dense(array, None, copy_below)
 
 
-def _of_labels(value: Any, name: str) -> Table:
-    called = getattr(value, "name", None)
-    array = _with_nan(collected(value), name)
-    if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
+def _of_labels(value: Any, name: str, may_be_several: bool = False) -> Table:
+    value = collected(value)
+    called, is_frame = getattr(value, "name", None), hasattr(value, "columns")
+    if may_be_several and is_frame and value.shape[1] > 1:
+        return of_inputs(value, name)
+    array = _with_nan(value, name)
+    if array.ndim not in (1, 2) or (array.shape[1:] not in ((), (1,)) and not may_be_several):
         raise InputError(f"{name} has the shape {array.shape}; give one label for each row")
-    _check_shape((len(array), 1), name)
-    return _dense(array.reshape(-1, 1).copy(), [called] if isinstance(called, str) and called else None)
+    array = array.reshape(-1, 1) if array.ndim == 1 else array
+    _check_shape(array.shape, name)
+    return _dense(array.copy(), [called] if isinstance(called, str) and called and array.shape[1] == 1 else None)
 
 
 def _named(columns: Columns, name: str) -> list[str]:
@@ -145,6 +150,17 @@ def _named(columns: Columns, name: str) -> list[str]:
         else:
             raise InputError(f"{name} holds {column!r}; give columns' names, or their positions from 0")
     return words
+
+
+def are_names(y: Any) -> bool:
+    """Whether `y` lists columns rather than labels, which may be numbers written as text."""
+    if not (isinstance(y, list | tuple) and y and all(isinstance(name, str) for name in y)):
+        return False
+    try:
+        np.asarray(y, float)
+    except ValueError:
+        return len(set(y)) == len(y)
+    return False
 
 
 @dataclass
@@ -174,13 +190,21 @@ class Data:
         self.keys[key], self.tables[name] = name, table
 
     def add_training(
-        self, X: Any, y: Any, categorical: Columns = None, drop: Columns = None, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        categorical: Columns = None,
+        drop: Columns = None,
+        groups: Any = None,
+        several: bool = False,
     ) -> None:
         self.add_inputs("train", "X", X)
-        if isinstance(y, str):
+        if isinstance(y, str) or (several and are_names(y)):
             self.keys["target"] = y
         elif y is not None or "X" in self.tables:
-            self.add_rows("train_labels", "y", _of_labels(y, "y"), "X")
+            self.add_rows("train_labels", "y", _of_labels(y, "y", several), "X")
+            if (count := self.tables["y"].shape[1]) > 1:
+                self.keys["target"] = _named(range(count), "y")
         if isinstance(groups, str):
             self.keys["groups"] = groups
         elif groups is not None:
@@ -194,6 +218,23 @@ class Data:
         ranges = [f"{position + 1}..{position + 1}" for position in by_dtype]
         self.keys["categorical"] = _named(categorical, "categorical") + ranges or None
         self.keys["drop"] = _named(drop, "drop") or None
+
+    def add_weights(self, weights: Any) -> None:
+        if isinstance(weights, str):
+            self.keys["weights"] = weights
+        elif weights is not None:
+            array = _with_nan(collected(weights), "sample_weight")
+            if array.ndim != 1 or not len(array):
+                raise InputError(f"sample_weight has the shape {array.shape}; give one weight for each row")
+            self.add_rows("weights", "sample_weight", _dense(array.reshape(-1, 1).copy()), "X")
+
+    def add_folds(self, cv: Any, ordered: bool, X: Any, y: Any, groups: Any) -> None:
+        self.keys |= {"cv": cv, "ordered": ordered or None}
+        if gives_splits(cv):
+            if "X" not in self.tables:
+                raise InputError("cv can give its own splits only if X is in memory; give a number, or read the file")
+            table = roles(cv, self.tables["X"].shape[0], collected(X), None if are_names(y) else y, groups)
+            self.keys["cv"], self.tables["cv"] = table.shape[1], _dense(table)
 
     def add_test(self, X_test: Any, y_test: Any, reference: Any) -> None:
         self.add_inputs("test", "X_test", X_test)

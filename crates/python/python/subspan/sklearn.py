@@ -1,4 +1,4 @@
-"""A scikit-learn estimator. It needs the extra `sklearn`."""
+"""Estimators for scikit-learn. They need the extra `sklearn`."""
 
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ except ImportError as error:
     raise ImportError("subspan.sklearn needs scikit-learn 1.6 or later: pip install 'subspan[sklearn]'") from error
 
 from ._arguments import Array, FilePath
+from ._diagnosis import Diagnosis
 from ._errors import InputError, taking_data_as_given
 from ._experiments import Sd, fit
 from ._frames import collected
@@ -18,7 +19,7 @@ from ._model import Model
 from ._plugins import Projection
 from ._tables import Columns
 
-__all__ = ["SubspaceRegressor"]
+__all__ = ["SubspaceRegressor", "SubspaceRegressorCV"]
 
 ON_A_GAP = 'fill it in, or leave out its row; an estimator with missing="mean" fills in features'
 
@@ -30,13 +31,17 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
     ----------
     projection : str, function or dict, default="pls"
         What chooses the subspace. Pass your own as its decorated function, so that parallel workers get it too.
-    k : int or "auto", default="auto"
+    k : int, "auto" or "best", default="auto"
         The size of the subspace. "auto" takes the smallest within one standard error of the lowest cross-validated
-        squared error.
+        squared error. "best" tunes it and the prior for accuracy, as `SubspaceRegressorCV` does.
     calibrate : bool, default=True
         Whether to scale the predictive sds to the cross-validated errors.
-    cv : int or None, default=None
-        The number of folds for those two. None is 10, or the number of rows if that is less.
+    variance : {"subspace", "full"} or None, default=None
+        Whether the sds are the subspace's or the full model's. None is "full" only with k="best".
+    cv : int, splitter, list of splits or None, default=None
+        The folds that choose k and calibrate. None is 10, and with k="best" each row is left out in turn.
+    ordered : bool, default=False
+        Whether the rows are in the order of time, so that a fold trains only on earlier rows.
     preprocess : {"standardize", "center", "none"}, default="standardize"
         What is done to the features. "none" fits no intercept.
     noise_sd, prior_sd : float or "auto", default="auto"
@@ -56,8 +61,11 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
     ----------
     coef_ : ndarray
         The weights, in the data's own units. A category has one for each level, and a dropped column has 0.
+        Several targets have a row each, and make `intercept_` and `k_` arrays.
     intercept_ : float
     k_ : int
+    cv_results_, penalty_results_ : dict or None
+        The curves behind k and the prior, as in `subspan.Model`.
     model_ : subspan.Model
     n_features_in_ : int
     feature_names_in_ : ndarray
@@ -67,10 +75,12 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
     def __init__(
         self,
         projection: Projection = "pls",
-        k: int | Literal["auto"] = "auto",
+        k: int | Literal["auto", "best"] = "auto",
         calibrate: bool = True,
         *,
-        cv: int | None = None,
+        variance: Literal["subspace", "full"] | None = None,
+        cv: Any = None,
+        ordered: bool = False,
         preprocess: Literal["standardize", "center", "none"] = "standardize",
         noise_sd: Sd = "auto",
         prior_sd: Sd = "auto",
@@ -84,7 +94,9 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         self.projection = projection
         self.k = k
         self.calibrate = calibrate
+        self.variance = variance
         self.cv = cv
+        self.ordered = ordered
         self.preprocess = preprocess
         self.noise_sd = noise_sd
         self.prior_sd = prior_sd
@@ -95,12 +107,16 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         self.na = na
         self.seed = seed
 
+    # Estimators that an earlier release pickled lack the last two.
     _has_categories = False
+    variance: Literal["subspace", "full"] | None = None
+    ordered = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.missing == "mean"
+        tags.target_tags.multi_output = True
         return tags
 
     def _checked(self, X: Any, is_fit: bool) -> Any:
@@ -114,26 +130,37 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         except ValueError as error:
             raise InputError(str(error)) from None
 
-    def fit(self, X: Any, y: Any, groups: Any = None, reference: Any = None) -> "SubspaceRegressor":
-        """Fits the model. Rows with equal `groups` share a fold, and `reference` is for `optimal-reference`."""
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, reference: Any = None, sample_weight: Any = None
+    ) -> "SubspaceRegressor":
+        """Fits a model for each column of `y`.
+
+        Rows with equal `groups` share a fold, `reference` is for `optimal-reference`, and a row counts as
+        `sample_weight` copies.
+        """
         if y is None:
-            raise InputError("SubspaceRegressor requires y to be passed, but the target y is None")
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         if str(self.missing) == "drop-rows":
             raise InputError('an estimator must predict every row; give missing="mean", or drop the rows first')
         X = self._checked(X, is_fit=True)
         try:
-            labels = y if hasattr(y, "name") and np.ndim(y) == 1 else column_or_1d(y, warn=True)
+            shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+            is_as_given = (hasattr(y, "name") and len(shape) == 1) or (len(shape) == 2 and shape[1] > 1)
+            labels = y if is_as_given else column_or_1d(y, warn=True)
         except ValueError as error:
             raise InputError(str(error)) from None
         settings = {name: getattr(self, name) for name in SubspaceRegressor._get_param_names()}
         with taking_data_as_given(ON_A_GAP):
-            self.model_: Model = fit(X, labels, groups=groups, reference=reference, **settings)
+            self.model_: Model = fit(
+                X, labels, groups=groups, reference=reference, sample_weight=sample_weight, **settings
+            )
         # Feature selectors take the place of a weight for that of its column.
         width, sources = self.model_._native.weight_sources()
         dropped = np.setdiff1d(np.arange(width), sources)
-        self.coef_ = np.insert(self.model_.coef, np.searchsorted(sources, dropped), 0)
+        self.coef_ = np.insert(self.model_.coef, np.searchsorted(sources, dropped), 0, axis=-1)
         self.intercept_, self.k_ = self.model_.intercept, self.model_.k
-        self._n_features_out, self._has_categories = self.k_, self.model_._native.has_categories()
+        self.cv_results_, self.penalty_results_ = self.model_.cv_results, self.model_.penalty_results
+        self._n_features_out, self._has_categories = int(np.sum(self.k_)), self.model_._native.has_categories()
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
@@ -148,7 +175,63 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         check_is_fitted(self, "model_")
         return self.model_.transform(self._checked(X, is_fit=False))
 
+    def inverse_transform(self, X: Any) -> Array:
+        """The rows that have these coordinates and nothing outside the subspace, in the data's own units."""
+        check_is_fitted(self, "model_")
+        return self.model_.inverse_transform(X)
+
+    def diagnose(self, X: Any) -> Diagnosis:
+        """How far each row lies from the training rows, and whether it is too far for its prediction to be trusted."""
+        check_is_fitted(self, "model_")
+        return self.model_.diagnose(self._checked(X, is_fit=False))
+
     def save(self, file: FilePath) -> None:
         """Writes the model file that `subspan.load_model` and the command line open."""
         check_is_fitted(self, "model_")
         self.model_.save(file)
+
+
+class SubspaceRegressorCV(SubspaceRegressor):
+    """`SubspaceRegressor` with k="best" and variance="full", which is the one to use for predictions.
+
+    It tunes the prior for accuracy, takes the smallest subspace that predicts as the full model does, and gives the
+    full model's sds, calibrated on rows that were left out. Its parameters and attributes are those of
+    `SubspaceRegressor`.
+    """
+
+    def __init__(
+        self,
+        projection: Projection = "pls",
+        k: int | Literal["auto", "best"] = "best",
+        calibrate: bool = True,
+        *,
+        variance: Literal["subspace", "full"] | None = "full",
+        cv: Any = None,
+        ordered: bool = False,
+        preprocess: Literal["standardize", "center", "none"] = "standardize",
+        noise_sd: Sd = "auto",
+        prior_sd: Sd = "auto",
+        mean: Literal["projected", "full"] = "projected",
+        categorical: Columns = None,
+        drop: Columns = None,
+        missing: Literal["error", "mean"] = "error",
+        na: Any = None,
+        seed: int = 0,
+    ) -> None:
+        super().__init__(
+            projection,
+            k,
+            calibrate,
+            variance=variance,
+            cv=cv,
+            ordered=ordered,
+            preprocess=preprocess,
+            noise_sd=noise_sd,
+            prior_sd=prior_sd,
+            mean=mean,
+            categorical=categorical,
+            drop=drop,
+            missing=missing,
+            na=na,
+            seed=seed,
+        )

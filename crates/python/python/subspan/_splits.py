@@ -1,0 +1,43 @@
+"""Folds that the user makes, with a scikit-learn splitter or as a list."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InputError
+
+TRAINS, IS_HELD_OUT = 1, 2
+
+
+def gives_splits(cv: Any) -> bool:
+    return not isinstance(cv, str | bytes) and (hasattr(cv, "split") or isinstance(cv, Iterable))
+
+
+def _rows(given: Any, count: int, place: str) -> NDArray[np.intp]:
+    rows = np.asarray(given)
+    if rows.dtype == bool and rows.shape == (count,):
+        return np.flatnonzero(rows)
+    if rows.ndim != 1 or (rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= count)):
+        raise InputError(f"{place} must list positions from 0 to {count - 1}, or be a mask of the {count} rows")
+    return rows.astype(np.intp)
+
+
+def roles(cv: Any, count: int, X: Any, y: Any, groups: Any) -> NDArray[np.uint8]:
+    """What each split, in a column, does with each row."""
+    values = [None if isinstance(value, str) else value for value in (y, groups)]
+    try:
+        splits = [(train, test) for train, test in (cv.split(X, *values) if hasattr(cv, "split") else cv)]
+    except (TypeError, ValueError) as error:
+        raise InputError(f"cv gives no pairs of training rows and test rows: {error}") from None
+    if not splits:
+        raise InputError("cv gives no splits; an iterator can be used only once, so give a list or a splitter")
+    table = np.zeros((count, len(splits)), np.uint8)
+    for column, split in enumerate(splits):
+        place = f"split {column + 1} of cv"
+        train, test = (_rows(side, count, place) for side in split)
+        table[train, column], table[test, column] = TRAINS, IS_HELD_OUT
+        if np.count_nonzero(table[:, column]) < len(train) + len(test):
+            raise InputError(f"{place} has a row twice; a row may train or be held out, once")
+    return table
