@@ -59,12 +59,9 @@ fn the_guide_shows_what_the_commands_print() {
     let guide = std::fs::read_to_string(repository("docs/your-data.md")).unwrap();
     let data = "examples/grain.csv --target protein --drop sample --groups lot";
     let compared = sandbox.does(&format!("compare {data} --cv 10")).stdout;
-    let fitted = sandbox
-        .does(&format!("fit {data} --projection pls --k auto --test examples/grain-new.csv --out grain.npz"))
-        .stdout;
+    let fitted = sandbox.does(&format!("fit {data} --k best --test examples/grain-new.csv --out grain.npz")).stdout;
     assert_mentions(&guide, &[compared.split_once("\n\nAt k").unwrap().0, &fitted]);
-    let ungrouped =
-        sandbox.does("fit examples/grain.csv --target protein --drop sample,lot --projection pls --k auto --out m.npz");
-    let [with, without] = [&fitted, &ungrouped.stdout].map(|text| number_after(text, "folds: rmse = "));
+    let ungrouped = sandbox.does("fit examples/grain.csv --target protein --drop sample,lot --k best --out m.npz");
+    let [with, without] = [&fitted, &ungrouped.stdout].map(|text| number_after(text, ": rmse = "));
     assert_mentions(&guide, &[&format!("from {with:.3} to {without:.3}")]);
 }
