@@ -85,9 +85,9 @@ def agree(what, got, expected, allowed):
 class Benchmarks:
     """Each method yields rows of (work, subspan's figures, the peer's, the result, the target, whether it is met)."""
 
-    def __init__(self, subspan, folder, repeats, data, first_release):
+    def __init__(self, subspan, folder, repeats, data, first_release, reviews_file):
         self.subspan, self.folder, self.repeats, self.data = subspan, folder, repeats, data
-        self.first_release = first_release
+        self.first_release, self.reviews_file = first_release, reviews_file
 
     def check_estimate(self, out: str, measured: Measured) -> None:
         """Holds a run's peak memory to what `check` says of the experiment that it left in the folder `out`."""
@@ -241,6 +241,28 @@ class Benchmarks:
         result = f"{search / own:.1f}× as fast"
         yield "`SubspaceRegressor().fit` on corn", f"{own:.2f} s", f"{search:.2f} s", result, "5×", search >= 5 * own
 
+    def tuned(self) -> Iterator[tuple]:
+        if not self.data.is_dir():
+            print(f"skipped `tuned`: the public data sets are not in {self.data} (see --data)", file=sys.stderr)
+            return
+        mean, worst, gap, coverage = numbers(once(peer("tuned.py", "accuracy", self.data)))
+        result = f"RMSE {mean:.3f}×, at worst {worst:.3f}×; NLL {gap:+.3f}; coverage from {coverage:.3f}"
+        met = mean <= 1.02 and worst <= 1.12 and gap <= 0.02 and coverage >= 0.88
+        yield "`SubspaceRegressorCV` on 16 targets", "", "", result, "1.02×, 1.12×; 0.02; 0.88", met
+        own, its = numbers(once(peer("tuned.py", "fits", self.data, self.repeats)))
+        yield "Its 16 fits", f"{own:.2f} s", f"{its:.2f} s", f"{own / its:.2f}× the time", "1×", own <= its
+
+    def reviews(self) -> Iterator[tuple]:
+        if not self.reviews_file:
+            print("skipped `reviews`: it needs --reviews", file=sys.stderr)
+            return
+        given, ridge, best, search, n, d, _, *errors = numbers(once(peer("tuned.py", "reviews", self.reviews_file, self.repeats)))
+        agree("the RMSE of PLS at k = 20", errors[0], errors[1], 0.01 * errors[1])
+        work, result = f"PLS at k = 20, TF-IDF of {n:,.0f} × {d:,.0f}", f"{given / ridge:.2f}× the time"
+        yield work, f"{given:.2f} s", f"{ridge:.2f} s", result, "3×", given <= 3 * ridge
+        result, met = f"{best / search:.2f}× the time; RMSE {errors[2]:.4f} and {errors[3]:.4f}", errors[2] <= 1.02 * errors[3]
+        yield '`k="best"` on that', f"{best:.2f} s", f"{search:.2f} s", result, "1×; 1.02×", met and best <= search
+
     def lenet(self) -> Iterator[tuple]:
         file = self.folder / "lenet.pt"
         once(peer(NETWORKS, "make", file))
@@ -315,12 +337,13 @@ class Benchmarks:
 
 def main():
     names = ["sweep", "curve", "rows", "compare", "wide", "shapes", "sparse", "widest", "csv"]
-    names += ["estimator", "lenet", "resnet", "digits"]
+    names += ["estimator", "tuned", "reviews", "lenet", "resnet", "digits"]
     long = ["fashion", "audit", "heads", "whole_resnet"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=names + long, help=f"run only this; {long} run only so")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each command")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data", help="the public data sets")
+    parser.add_argument("--reviews", type=Path, help="a CSV of 25,000 reviews, with the columns text and label")
     parser.add_argument("--subspan", type=Path, help="the binary to time, in place of a fresh release build")
     parser.add_argument("--folder", type=Path, help="keeps the files, so that `audit` can use those of `fashion`")
     parser.add_argument("--first-release", type=Path, help="a binary of commit 037f1cb, as the peer of `widest`")
@@ -332,7 +355,7 @@ def main():
     missed = False
     for name in options.only or names:
         with tempfile.TemporaryDirectory() as folder:
-            benchmarks = Benchmarks(options.subspan, options.folder or Path(folder), options.repeats, options.data, options.first_release)
+            benchmarks = Benchmarks(options.subspan, options.folder or Path(folder), options.repeats, options.data, options.first_release, options.reviews)
             for *cells, met in getattr(benchmarks, name)():
                 verdict = {True: "met", False: "**missed**", None: ""}[met]
                 print("| " + " | ".join(map(str, [*cells, verdict])) + " |", flush=True)
