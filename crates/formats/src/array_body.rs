@@ -11,11 +11,13 @@ pub(crate) struct ArrayBody {
     file: String,
     array: Array,
     next: usize,
+    /// Whether the selection is every column, which is slow to find out again for each row of a wide array.
+    is_whole: Option<bool>,
 }
 
 impl ArrayBody {
     pub fn new(file: &str, array: Array) -> Self {
-        Self { file: file.to_owned(), array, next: 0 }
+        Self { file: file.to_owned(), array, next: 0, is_whole: None }
     }
 }
 
@@ -27,15 +29,17 @@ impl Body for ArrayBody {
             return Ok(false);
         }
         batch.resize(self.next, count, width);
-        let read = |columns: &[usize], out: &mut [f64]| match columns {
+        let is_whole = *self.is_whole.get_or_insert_with(|| self.array.proper_selection(&selection.columns).is_none());
+        let read = |columns: &[usize], is_whole: bool, out: &mut [f64]| match columns {
             [] => Ok(()),
             _ => self
                 .array
-                .read_rows(self.next, self.array.proper_selection(columns), out)
+                .read_rows(self.next, (!is_whole).then_some(columns), out)
                 .map_err(|cause| reading(&self.file, cause)),
         };
         let mut copied = vec![0.0; count * selection.copied.len()];
-        read(&selection.columns, &mut batch.values).and_then(|()| read(&selection.copied, &mut copied))?;
+        read(&selection.columns, is_whole, &mut batch.values)
+            .and_then(|()| read(&selection.copied, false, &mut copied))?;
         let places = (self.next..).flat_map(|row| selection.copied.iter().map(move |&column| (row, column)));
         for (number, place) in copied.into_iter().zip(places) {
             self.array.spell(place, number, &mut batch.cells).map_err(|cause| reading(&self.file, cause))?;
