@@ -6,10 +6,10 @@ use faer::{Mat, MatRef};
 
 use crate::linalg::{add_product, product};
 use crate::parallel::ranges;
-use crate::{Dataset, Products, Result, Weights};
+use crate::{Dataset, Lazy, Products, Result, Weights};
 
 /// The large rows that are multiplied at once.
-const LARGE_ROWS: usize = 2048;
+const LARGE_ROWS: usize = 8192;
 
 /// Below these shares of a row's squared length, what lies outside a span is rounding error.
 const BY_RESIDUAL: f64 = 1e-22;
@@ -17,8 +17,8 @@ const BY_DIFFERENCE: f64 = 1e-13;
 
 enum Form<'a> {
     Dense(MatRef<'a, f64>),
-    /// Some of the rows, and the squared length of each of those.
-    Products(&'a dyn Products, Range<usize>, &'a [f64]),
+    /// Some of the rows, and a cell for the squared lengths of all.
+    Products(&'a dyn Products, Range<usize>, &'a Lazy<Vec<f64>>),
 }
 
 /// Whatever it gives is of one copy of each row.
@@ -41,9 +41,9 @@ impl<'a> Batch<'a> {
         Batch { form: Form::Dense(rows), weights: Weights::default() }
     }
 
-    /// All the rows of a matrix, which have these squared `lengths`.
-    pub fn by_products(rows: &'a dyn Products, lengths: &'a [f64]) -> Self {
-        Batch { form: Form::Products(rows, 0..lengths.len(), lengths), weights: Weights::default() }
+    /// All the rows of a matrix, whose squared `lengths` go into the cell if they are needed.
+    pub fn by_products(rows: &'a dyn Products, lengths: &'a Lazy<Vec<f64>>) -> Self {
+        Batch { form: Form::Products(rows, 0..rows.shape().0, lengths), weights: Weights::default() }
     }
 
     /// How many times each row counts.
@@ -74,7 +74,8 @@ impl<'a> Batch<'a> {
                 add_product(rest.as_mut(), inside.as_ref(), span.transpose(), -1.0);
                 (squared_lengths(rest.as_ref()), BY_RESIDUAL)
             }
-            Form::Products(_, _, lengths) => {
+            Form::Products(all, rows, lengths) => {
+                let lengths = &lengths.get(|| all.squared_lengths())?[rows.clone()];
                 (lengths.iter().zip(&within).map(|(whole, within)| whole - within).collect(), BY_DIFFERENCE)
             }
         };
@@ -104,9 +105,9 @@ impl Dataset {
             visit(&Batch { form, weights }, &weights.of_one_copy(labels))
         };
         if self.is_large() {
-            let (labels, lengths) = (if self.has_labels() { self.labels()? } else { &[] }, self.squared_lengths()?);
+            let (labels, lengths) = (if self.has_labels() { self.labels()? } else { &[] }, Lazy::default());
             return ranges(0..self.count(), LARGE_ROWS).try_for_each(|rows| {
-                let form = Form::Products(self.products(), rows.clone(), &lengths[rows.clone()]);
+                let form = Form::Products(self.products(), rows.clone(), &lengths);
                 take(form, rows.clone(), labels.get(rows).unwrap_or_default())
             });
         }

@@ -28,7 +28,6 @@ struct Inputs {
     compressed: Lazy<Compressed>,
     axes: Lazy<PrincipalAxes>,
     grams: GramCells,
-    squared_lengths: Lazy<Vec<f64>>,
 }
 
 #[derive(Default)]
@@ -73,9 +72,9 @@ impl Dataset {
     }
 
     fn of(store: Store) -> Dataset {
-        let (compressed, axes, grams, squared_lengths) = Default::default();
+        let (compressed, axes, grams) = Default::default();
         Dataset {
-            inputs: Arc::new(Inputs { store, compressed, axes, grams, squared_lengths }),
+            inputs: Arc::new(Inputs { store, compressed, axes, grams }),
             labels: None,
             target: 0,
             weights: None,
@@ -217,10 +216,6 @@ impl Dataset {
 
     pub(crate) fn grams(&self) -> Grams<'_> {
         Grams { products: self.products(), cells: &self.inputs.grams, most_bytes: self.most_bytes }
-    }
-
-    pub(crate) fn squared_lengths(&self) -> Result<&[f64]> {
-        Ok(self.inputs.squared_lengths.get(|| self.products().squared_lengths())?)
     }
 
     fn labels_of(&self, source: &dyn RowSource, rows: Range<usize>) -> Result<Vec<f64>> {

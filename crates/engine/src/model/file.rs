@@ -124,7 +124,7 @@ impl Model {
         }
         Ok(Model {
             projection: archive.text("projection")?,
-            preparation: Preparation::read(archive, targets[0].weights.len(), targets.len(), file)?,
+            preparation: Preparation::read(archive, targets[0].weights().len(), targets.len(), file)?,
             targets,
             full,
             needs_format_3: version >= 3,
@@ -138,7 +138,7 @@ impl Model {
         if let Some(full) = &self.full {
             arrays.extend([("axes", full.axes.as_ref()), ("singular_values", column(&full.values))]);
         }
-        let (bases, d) = (self.targets.iter().map(|target| &target.basis), self.targets[0].weights.len());
+        let (bases, d) = (self.targets.iter().map(|target| &target.basis), self.targets[0].weights().len());
         if bases.chain(self.full.as_ref().map(|full| &full.axes)).any(|columns| columns.nrows() != d) {
             return Some("its bases and its axes differ in their numbers of features".into());
         }
@@ -150,7 +150,7 @@ impl Model {
                 ("basis", target.basis.as_ref()),
                 ("posterior_covariance_root", target.root.as_ref()),
                 ("posterior_mean", column(&target.coordinates)),
-                ("weights", column(&target.weights)),
+                ("weights", column(target.weights())),
             ]);
             if let Some(Range { cloud, limits }) = &target.range {
                 arrays.extend([("t2_centre", column(&cloud.centre)), ("t2_whitening", cloud.whitening.as_ref())]);
@@ -175,12 +175,10 @@ impl Target {
         write_matrix(archive, &own("basis"), &self.basis)?;
         archive.floats(&own("posterior_mean"), &[k, 1], &self.coordinates)?;
         archive.floats(&own("posterior_covariance_root"), &[1, k, k], &row_major(&self.root))?;
-        archive.floats(&own("weights"), &[d, 1], &self.weights)?;
+        archive.floats(&own("weights"), &[d, 1], self.weights())?;
         if let Some(calibrated) = self.calibration {
             archive.floats(&own("calibrated_noise_sd"), &[1], &[calibrated])?;
         }
-        archive.floats(&own("noise_sd"), &[1], &[self.sds.noise()])?;
-        archive.floats(&own("prior_sd"), &[1], &[self.sds.prior()])?;
         if let Some(Range { cloud, limits }) = &self.range {
             archive.floats(&own("t2_centre"), &[k], &cloud.centre)?;
             write_matrix(archive, &own("t2_whitening"), &cloud.whitening)?;
@@ -192,7 +190,9 @@ impl Target {
                 archive.texts(&own(&format!("{name}_columns")), names)?;
             }
         }
-        Ok(())
+        // Damage to the directory can hide the last arrays, so those are ones that would be missed.
+        archive.floats(&own("noise_sd"), &[1], &[self.sds.noise()])?;
+        archive.floats(&own("prior_sd"), &[1], &[self.sds.prior()])
     }
 
     fn read(archive: &mut ArchiveReader, index: usize, file: &str) -> Result<Target> {
@@ -202,7 +202,7 @@ impl Target {
         let square = |values: Vec<f64>| MatRef::from_row_major_slice(&values, k, k).to_owned();
         let root = square(archive.floats(&own("posterior_covariance_root"), &[1, k, k])?);
         let sds = Sds::new(archive.floats(&own("noise_sd"), &[1])?[0], archive.floats(&own("prior_sd"), &[1])?[0]);
-        let (mut calibration, mut range) = (None, None);
+        let (weights, mut calibration, mut range) = (archive.floats(&own("weights"), &[d, 1])?, None, None);
         if archive.has(&own("calibrated_noise_sd")) {
             calibration = Some(archive.floats(&own("calibrated_noise_sd"), &[1])?[0]);
         }
@@ -224,8 +224,7 @@ impl Target {
             k_curve: curve("k_curve")?,
             penalty_curve: curve("penalty_curve")?,
             coordinates: archive.floats(&own("posterior_mean"), &[k, 1])?,
-            weights: archive.floats(&own("weights"), &[d, 1])?,
-            spread: product(basis.as_ref(), root.as_ref()),
+            map: faer::concat![[column(&weights), product(basis.as_ref(), root.as_ref())]],
             sds: sds.map_err(|error| damaged(file, error))?,
             basis,
             root,

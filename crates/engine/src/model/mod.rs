@@ -10,7 +10,7 @@ use std::sync::Arc;
 use faer::{Mat, MatRef};
 pub use file::check_replaces_only;
 pub use predictions::{Distances, Outcome, Predictions, interval_sds};
-use subspan_core::linalg::{apply, column, is_finite};
+use subspan_core::linalg::{column, is_finite};
 use subspan_core::{Batch, FullVariance, GivenProblem, Span, beyond_floats};
 use subspan_data::Preparation;
 pub(crate) use target::Range;
@@ -97,7 +97,7 @@ impl Model {
     /// The targets' bases, side by side.
     pub fn bases(&self) -> Mat<f64> {
         let columns = Vec::from_iter(self.targets.iter().flat_map(|target| target.basis.col_iter()));
-        Mat::from_fn(self.targets[0].weights.len(), columns.len(), |i, j| columns[j][i])
+        Mat::from_fn(self.targets[0].weights().len(), columns.len(), |i, j| columns[j][i])
     }
 
     /// The rows that have these coordinates and nothing outside the subspace, as the d features in their own units.
@@ -124,16 +124,16 @@ impl Model {
         let (centres, scales): (Vec<f64>, Vec<f64>) = self.preparation.centres_and_scales().unzip();
         let sds = match full {
             Some(variance) => variance.weight_sds(own.sds),
-            None => own.spread.row_iter().map(|row| row.norm_l2()).collect(),
+            None => own.map.get(.., 1..).row_iter().map(|row| row.norm_l2()).collect(),
         };
-        let effect =
-            |(j, scale): (usize, &f64)| Effect { weight: own.weights[j] / scale, sd: own.widening() * sds[j] / scale };
+        let effect = |(j, scale): (usize, &f64)| Effect {
+            weight: own.weights()[j] / scale,
+            sd: own.widening() * sds[j] / scale,
+        };
         let origin: Vec<f64> = centres.iter().zip(&scales).map(|(centre, scale)| -centre / scale).collect();
         let row = Batch::dense(column(&origin).transpose());
-        let intercept = Effect {
-            weight: self.preparation.label_means()[target] + apply(column(&origin).transpose(), &own.weights)[0],
-            sd: own.widening() * own.sds_of_means(&row, target::split(full, &row)?.as_ref())?[0],
-        };
+        let (mean, sd) = own.means(&row, target::split(full, &row)?.as_ref())?[0];
+        let intercept = Effect { weight: self.preparation.label_means()[target] + mean, sd: own.widening() * sd };
         Ok((scales.iter().enumerate().map(effect).collect(), intercept))
     }
 }

@@ -2,7 +2,7 @@
 
 use faer::{Mat, MatRef};
 use subspan_core::linalg::is_finite;
-use subspan_core::{Batch, Products, Span};
+use subspan_core::{Batch, Lazy, Span};
 use subspan_data::{FeatureStream, InputFile, KeptCell, ReadOptions};
 use subspan_message::{Notices, key, set, text};
 
@@ -105,11 +105,11 @@ impl Predictions<'_> {
     /// Gives `work` the next rows, and says which of them are left out for their missing values. `None` at the end.
     fn with_next<T>(&mut self, work: impl FnOnce(&Batch<'_>, &[Span]) -> Result<T>) -> Result<Option<(T, Vec<bool>)>> {
         let (width, axes) =
-            (self.model.targets[0].weights.len(), self.model.full.as_ref().map(|full| full.values.len()));
+            (self.model.targets[0].weights().len(), self.model.full.as_ref().map(|full| full.values.len()));
         if self.rows.is_sparse() {
             let most = SPARSE_BATCH_ROWS.min(16 * BATCH_VALUES / axes.unwrap_or(1)).max(1);
             let Some((rows, left_out)) = self.rows.read_sparse(most)? else { return Ok(None) };
-            return Ok(Some((work(&Batch::by_products(&rows, &rows.squared_lengths()?), &self.spans)?, left_out)));
+            return Ok(Some((work(&Batch::by_products(&rows, &Lazy::default()), &self.spans)?, left_out)));
         }
         let least = axes.map_or(1, |axes| axes.min(FULL_BATCH_ROWS));
         let count = self.rows.read((BATCH_VALUES / width).clamp(least, 4096), &mut self.inputs)?;

@@ -20,10 +20,8 @@ pub struct Target {
     pub(super) coordinates: Vec<f64>,
     /// The root of their covariance, S, k×k: that covariance is S·Sᵀ.
     pub(super) root: Mat<f64>,
-    /// The mean over the features, w: the basis times `coordinates`, unless the full mean is kept.
-    pub(super) weights: Vec<f64>,
-    /// The product PS.
-    pub(super) spread: Mat<f64>,
+    /// The mean over the features, w, and then the product PS. w is the basis times `coordinates`, unless the full mean is kept.
+    pub(super) map: Mat<f64>,
     pub(super) sds: Sds,
     /// The noise sd that cross-validation found, σ̂. Every predictive sd is multiplied by σ̂/σ.
     pub(super) calibration: Option<f64>,
@@ -71,9 +69,9 @@ impl Target {
             Mean::Full => Posterior::new(train, None, sds)?.mean(train)?,
             _ => apply(basis.as_ref(), &coordinates),
         };
-        let spread = product(basis.as_ref(), root.as_ref());
+        let map = faer::concat![[column(&weights), product(basis.as_ref(), root.as_ref())]];
         let (calibration, range, k_curve, penalty_curve) = Default::default();
-        Ok(Target { basis, coordinates, root, weights, spread, sds, calibration, range, k_curve, penalty_curve })
+        Ok(Target { basis, coordinates, root, map, sds, calibration, range, k_curve, penalty_curve })
     }
 
     /// Its d×k basis.
@@ -83,7 +81,7 @@ impl Target {
 
     /// The posterior mean of the d weights on the preprocessed features.
     pub fn weights(&self) -> &[f64] {
-        &self.weights
+        self.map.col_as_slice(0)
     }
 
     /// The sds of the noise and the prior.
@@ -128,19 +126,21 @@ impl Target {
         self.calibration.map_or(1.0, |calibrated| calibrated / self.sds.noise())
     }
 
-    /// The sd of each row's predictive mean, before calibration: the subspace's, unless the rows come split for the `full` one.
-    pub(super) fn sds_of_means(&self, rows: &Batch<'_>, full: Option<&(&FullVariance, Parts)>) -> Result<Vec<f64>> {
-        Ok(match full {
+    /// Each row's centred mean, and the sd of that mean before calibration: the subspace's, unless the rows come split
+    /// for the `full` one.
+    pub(super) fn means(&self, rows: &Batch<'_>, full: Option<&(&FullVariance, Parts)>) -> Result<Vec<(f64, f64)>> {
+        let image = rows.times(if full.is_some() { self.map.subcols(0, 1) } else { self.map.as_ref() })?;
+        let sds = match full {
             Some((variance, parts)) => variance.sds(parts, self.sds),
-            None => rows.times(self.spread.as_ref())?.row_iter().map(|row| row.norm_l2()).collect(),
-        })
+            None => image.get(.., 1..).row_iter().map(|row| row.norm_l2()).collect(),
+        };
+        Ok(image.col_as_slice(0).iter().copied().zip(sds).collect())
     }
 
     /// Each row's centred mean, and its sd with the noise.
     pub(super) fn predict(&self, rows: &Batch<'_>, full: Option<&(&FullVariance, Parts)>) -> Result<Vec<(f64, f64)>> {
-        let (means, sds) = (rows.times(column(&self.weights))?, self.sds_of_means(rows, full)?);
-        let with_noise = sds.into_iter().map(|sd| sd.hypot(self.sds.noise()) * self.widening());
-        Ok(means.col_as_slice(0).iter().copied().zip(with_noise).collect())
+        let with_noise = |(mean, sd): (f64, f64)| (mean, sd.hypot(self.sds.noise()) * self.widening());
+        Ok(self.means(rows, full)?.into_iter().map(with_noise).collect())
     }
 
     /// Its scores on labelled rows that are preprocessed already.

@@ -97,7 +97,7 @@ fn unusable_model_files_are_explained() {
         writer.write_all(&array).unwrap();
         open(&writer.finish().unwrap().into_inner())
     };
-    assert_refused(with("format_version", npy("", &[3.0])), &["version 3", "upgrade"]);
+    assert_refused(with("format_version", npy("", &[4.0])), &["version 4", "upgrade"]);
     assert_refused(with("weights", npy("3, 1", &[1.0; 3])), &["weights", "shape"]);
     assert_refused(with("weights", npy("2, 1", &[1.0, f64::NAN])), &["weights", "NaN"]);
     assert_refused(with("basis", npy("2, 1000000000000", &[1.0])), &["basis", "does not fit"]);
