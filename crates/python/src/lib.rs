@@ -32,7 +32,7 @@ mod _native {
         model::{Model, draw_diagnosis},
         network::{Evidence, Likelihood, Rows, largest_square, save_posterior, usable_bytes},
         regression::{Comparison, Regression},
-        results::Results,
+        results::{Results, save_figure},
         table::Table,
         view::View,
     };

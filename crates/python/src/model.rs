@@ -8,7 +8,7 @@ use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use subspan_engine::{Curve, Effect, InputFile, Outcome, Predictions, ReadOptions};
 use subspan_message::{Code, Error, Notice, Notices, Result, Voice};
-use subspan_report::{FigureFile, Scatter, draw_distances};
+use subspan_report::{Scatter, draw_distances};
 
 use crate::arrays::{Array, array, matrix};
 use crate::calls::{Call, Work};
@@ -193,19 +193,14 @@ impl Model {
     }
 }
 
-/// The SVG of each target's rows, which are T², Q and the flag. It is saved too if there is a `file`.
+/// The SVG of each target's rows, which are T², Q and the flag.
 #[pyfunction]
-pub fn draw_diagnosis(
-    targets: Vec<(String, [f64; 2], PyReadonlyArray2<'_, f64>)>,
-    file: Option<PathBuf>,
-) -> PyResult<String> {
+pub fn draw_diagnosis(targets: Vec<(String, [f64; 2], PyReadonlyArray2<'_, f64>)>) -> PyResult<String> {
     let mut panels = Vec::new();
     for (name, limits, rows) in targets {
         let mut panel = Scatter::new(&name, limits);
         rows.as_array().rows().into_iter().for_each(|row| panel.add([row[0], row[1]], row[2] > 0.0));
         panels.push(panel);
     }
-    let svg = draw_distances(&panels).map_err(raise)?;
-    file.map_or(Ok(()), |path| FigureFile::new(&path)?.write(&svg)).map_err(raise)?;
-    Ok(svg)
+    draw_distances(&panels).map_err(raise)
 }

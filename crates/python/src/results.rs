@@ -53,8 +53,8 @@ impl Results {
         call.run(py, |_| subspan_report::draw_svg(&self.inner, &self.inner.figures()?))
     }
 
-    /// The files of the figure with the JSON `keys`, and its notices.
-    fn figure(&self, py: Python<'_>, call: &Call, keys: &str) -> PyResult<([Vec<u8>; 3], Vec<String>)> {
+    /// The SVG of the figure with the JSON `keys`, and its notices.
+    fn figure(&self, py: Python<'_>, call: &Call, keys: &str) -> PyResult<(String, Vec<String>)> {
         call.run(py, |_| {
             subspan_report::draw_one(&self.inner, read_options(table(keys)?).map_err(|error| refused(&error))?)
         })
@@ -121,4 +121,10 @@ impl Results {
         let answer = answer_text(&self.inner, verdict, &self.warnings(), "subspan");
         subspan_message::inert(&format!("{answer}\n\n{}", verdict_tables(&self.inner, verdict, Voice::Arguments)))
     }
+}
+
+/// Writes a figure's SVG in the format that the file's name ends in.
+#[pyfunction]
+pub fn save_figure(py: Python<'_>, svg: &str, file: PathBuf) -> PyResult<()> {
+    py.detach(|| subspan_report::FigureFile::new(&file)?.write(svg)).map_err(raise)
 }

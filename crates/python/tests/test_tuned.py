@@ -208,10 +208,10 @@ def test_a_subspace_of_every_feature_leaves_no_q():
     X, y = table(300, 4)
     diagnosis = subspan.fit(X[:100], y[:100], "pca", 4).diagnose(X[100:])
     assert not diagnosis.q.any() and diagnosis.outside.mean() < 0.1
-    diagnosis.save_figure("flat.svg")
+    diagnosis.figure().save("flat.svg")
     assert f"y1: {diagnosis.outside.sum()} of 200 rows outside" in Path("flat.svg").read_text()
     with pytest.raises(subspan.InputError, match="end its name in .svg"):
-        diagnosis.save_figure("flat.txt")
+        diagnosis.figure().save("flat.txt")
 
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="the public data sets are absent")

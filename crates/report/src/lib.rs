@@ -69,11 +69,10 @@ pub fn save(dir: &Path, results: &Results, inputs: &[PathBuf]) -> Result<Vec<Str
     write_folder(dir, results, &files).map(|()| notices)
 }
 
-/// One figure as its SVG, its PNG and its PDF, and what it leaves out or shortens.
-pub fn draw_one(results: &Results, figure: Figure) -> Result<([Vec<u8>; 3], Vec<String>), Error> {
-    let figure::Picture { name, svg, notices } = compose(results, &[figure])?.remove(0);
-    let (png, pdf) = canvas::export(&svg).map_err(failure(&name))?;
-    Ok(([svg.into_bytes(), png, pdf], notices))
+/// One figure's SVG, and what it leaves out or shortens.
+pub fn draw_one(results: &Results, figure: Figure) -> Result<(String, Vec<String>), Error> {
+    let figure::Picture { svg, notices, .. } = compose(results, &[figure])?.remove(0);
+    Ok((svg, notices))
 }
 
 /// Each figure's name and SVG, without its other formats.

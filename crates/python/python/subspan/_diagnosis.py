@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arguments import Array, FilePath, file_path
+from ._arguments import Array
+from ._results import Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,15 +27,9 @@ class Diagnosis:
     """The limit of Q."""
     _targets: list[str] = field(repr=False)
 
-    def _draw(self, file: str | None) -> str:
+    def figure(self) -> Figure:
+        """Draws Q against T², with their limits."""
         rows = np.stack([self.t2, self.q, self.outside], -1).reshape(len(self.t2), -1, 3)
         limits = np.column_stack([self.t2_limit, self.q_limit])
         panels = [(name, tuple(limits[at]), rows[:, at]) for at, name in enumerate(self._targets)]
-        return _native.draw_diagnosis(panels, file)
-
-    def save_figure(self, file: FilePath) -> None:
-        """Draws Q against T², in a file whose name ends in `.svg`, `.png` or `.pdf`. A notebook shows it by itself."""
-        self._draw(file_path(file, "file"))
-
-    def _repr_svg_(self) -> str:
-        return self._draw(None)
+        return Figure(_native.draw_diagnosis(panels))

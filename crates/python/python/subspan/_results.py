@@ -7,7 +7,6 @@ import math
 import numbers
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -42,14 +41,9 @@ def _several(value: object, name: str) -> list[str]:
 class Figure(str):
     """A figure's SVG. A notebook shows it as a picture."""
 
-    _files: dict[str, bytes]
-
     def save(self, file: FilePath) -> None:
         """Writes it at its true size, as the SVG, PNG or PDF that the name's ending asks for."""
-        path = Path(file_path(file, "file"))
-        if path.suffix.lower() not in self._files:
-            raise InputError(f"file is {str(path)!r}; end it with .svg, .png or .pdf")
-        path.write_bytes(self._files[path.suffix.lower()])
+        _native.save_figure(self, file_path(file, "file"))
 
     def _repr_html_(self) -> str:
         return _image("figure", self)
@@ -201,11 +195,9 @@ class Results:
     def figure(self, **keys: Any) -> Figure:
         """Draws a figure from the keys of a `[[figure]]`, as in `figure(x="k", y="rmse", y_log=True)`."""
         with call() as how:
-            files, notices = self._native.figure(how, as_json({"name": "figure", **keys}))
+            svg, notices = self._native.figure(how, as_json({"name": "figure", **keys}))
         warn(notices)
-        figure = Figure(files[0].decode())
-        figure._files = dict(zip((".svg", ".png", ".pdf"), files, strict=True))
-        return figure
+        return Figure(svg)
 
     def table(
         self,
