@@ -63,11 +63,15 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         The weights, in the data's own units. A category has one for each level, and a dropped column has 0.
         Several targets have a row each, and make `intercept_` and `k_` arrays.
     intercept_ : float
+        The prediction where every feature is 0.
     k_ : int
+        The size of the subspace.
     cv_results_, penalty_results_ : dict or None
         The curves behind k and the prior, as in `subspan.Model`.
     model_ : subspan.Model
+        The fitted model.
     n_features_in_ : int
+        The number of columns of `X`.
     feature_names_in_ : ndarray
         Only after fitting on a frame.
     """
