@@ -11,7 +11,7 @@ use subspan_formats::Row;
 use subspan_message::{Error, Result, counted, key, set, text};
 
 use crate::recipe::{Prepared, Recipe};
-use crate::repeats::number_copies;
+use crate::repeats::find_copies;
 use crate::sink::{Sink, Tallied, Tallies};
 use crate::store::{Dense, Inputs, Marks, Store};
 use crate::tally::Tally;
@@ -23,6 +23,8 @@ pub struct Pool {
     units: Arc<Units>,
     recipe: Arc<Recipe>,
     splits: Option<Arc<Splits>>,
+    /// Whether equal rows are separate samples, as in a table of counts.
+    are_copies_by_chance: bool,
 }
 
 /// Folds that the user made.
@@ -52,7 +54,7 @@ impl Pool {
     pub(crate) fn new(store: Arc<Store>, recipe: Recipe, roles: Option<Arc<[u8]>>) -> Pool {
         let splits = roles.zip(recipe.options.cv).map(|(roles, width)| Splits::new(roles, width, &store.marks.places));
         let units = Arc::new(Units::of(&store.marks.groups, store.rows));
-        Pool { units, store, recipe: Arc::new(recipe), splits: splits.map(Arc::new) }
+        Pool { units, store, recipe: Arc::new(recipe), splits: splits.map(Arc::new), are_copies_by_chance: false }
     }
 
     /// The same, in which all the copies of a row are held out together, unless groups or an order say otherwise.
@@ -60,14 +62,22 @@ impl Pool {
         if !self.is_random() || !self.units.of_row.is_empty() {
             return Ok(self);
         }
-        let copies = number_copies(&self.store, self.count() - 1)?.map(|(numbers, _)| numbers).unwrap_or_default();
-        Ok(Pool { units: Arc::new(Units::of(&copies, self.count())), ..self })
+        /// Among more rows than this, a few copies teach a model nothing of each other.
+        const MOST_ROWS: usize = 1 << 20;
+        Ok(match find_copies(&self.store, MOST_ROWS)? {
+            Some(copies) if copies.are_by_chance => Pool { are_copies_by_chance: true, ..self },
+            Some(copies) if copies.different < self.count() => {
+                Pool { units: Arc::new(Units::of(&copies.numbers, self.count())), ..self }
+            }
+            _ => self,
+        })
     }
 
-    /// For each row, the weight of all the rows that are held out with it, and its own.
+    /// For each row, the weight that goes when it is left out: that of all its copies, unless those are by chance.
     pub fn weights_together(&self) -> Vec<f64> {
         let sizes = self.units.sizes(self.store.weights(), self.count());
-        (0..self.count()).map(|row| sizes[self.units.of_row(row)]).collect()
+        let most = if self.are_copies_by_chance { 1.0 } else { f64::INFINITY };
+        (0..self.count()).map(|row| sizes[self.units.of_row(row)].min(most)).collect()
     }
 
     /// The number of rows.

@@ -241,3 +241,15 @@ def test_an_estimator_keeps_its_curves_and_limits_when_pickled():
     assert own.k_ == curve["k"][curve["rmse"] <= most][0] and own.penalty_results_ is None
     assert_array_equal(copy.model_.cv_results["rmse"], curve["rmse"])
     assert_array_equal(copy.diagnose(X).t2, own.diagnose(X).t2)
+
+
+@pytest.mark.parametrize(("levels", "labels"), [(2, 2), (3, 5)])
+def test_rows_that_are_equal_by_chance_are_left_out_one_at_a_time(levels, labels):
+    rng = np.random.default_rng(0)
+    x = rng.integers(levels, size=2000)
+    X, y = x[:, None] * 1.0, rng.binomial(labels - 1, 0.15 + 0.7 * x / (levels - 1)) * 1.0
+    cells, counts = np.unique(np.column_stack([X, y]), axis=0, return_counts=True)
+    peer = BayesianRidge().fit(X, y).predict(X, return_std=True)
+    for rows, cv, weights in ((np.c_[X, y], None, None), (np.c_[X, y], 5, None), (cells, None, counts)):
+        own = SubspaceRegressorCV(cv=cv).fit(rows[:, :1], rows[:, 1], sample_weight=weights)
+        assert_allclose(own.predict(X, return_std=True), peer, atol=0.01)
