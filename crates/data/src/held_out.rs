@@ -175,13 +175,16 @@ impl Folds<'_> {
         }
     }
 
-    /// How many rows each fold's held-out rows count as.
-    pub fn held_weights(&self) -> Vec<f64> {
-        let held = |fold| {
-            let rows = self.roles(fold).into_iter().enumerate().filter(|(_, role)| *role == Some(true));
-            rows.map(|(row, _)| self.pool.store.weights().of(row)).sum()
+    /// How many rows each fold trains on, and how many it holds out, by their weights.
+    pub fn sizes(&self) -> Vec<[f64; 2]> {
+        let of_fold = |fold| {
+            let (mut sizes, roles) = ([0.0; 2], self.roles(fold).into_iter().enumerate());
+            for (row, is_held) in roles.filter_map(|(row, role)| Some((row, role?))) {
+                sizes[usize::from(is_held)] += self.pool.store.weights().of(row);
+            }
+            sizes
         };
-        (0..self.count).map(held).collect()
+        (0..self.count).map(of_fold).collect()
     }
 
     /// The problem whose test rows are one fold. Its levels and its preprocessing see only the other rows.

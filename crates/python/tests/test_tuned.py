@@ -88,8 +88,9 @@ def test_a_splitters_folds_tune_and_calibrate(splitter):
     (X, y), groups = table(70, 9), np.arange(70) // 6 if isinstance(splitter, GroupKFold) else None
     splits = list(splitter.split(X, y, groups))
     own = SubspaceRegressorCV(cv=splitter, preprocess="center").fit(X, y, groups=groups)
+    telling = [split for split in splits if 2 * len(split[0]) >= max(len(train) for train, _ in splits)]
     for penalty, rmse in list(zip(*own.penalty_results_.values(), strict=True))[::15]:
-        assert_allclose(rmse, rms(held_out(X, y, splits, penalty)[0]), rtol=1e-7)
+        assert_allclose(rmse, rms(held_out(X, y, telling, penalty)[0]), rtol=1e-7)
     whole = subspan.fit(X, y, "pca", 9, variance="full", cv=splits, noise_sd=2, prior_sd=1, preprocess="center")
     errors, variances = held_out(X, y, splits, 4)
     assert_allclose(whole.calibrated_noise_sd, rms(errors / np.sqrt(variances)), rtol=1e-8)
@@ -253,3 +254,27 @@ def test_rows_that_are_equal_by_chance_are_left_out_one_at_a_time(levels, labels
     for rows, cv, weights in ((np.c_[X, y], None, None), (np.c_[X, y], 5, None), (cells, None, counts)):
         own = SubspaceRegressorCV(cv=cv).fit(rows[:, :1], rows[:, 1], sample_weight=weights)
         assert_allclose(own.predict(X, return_std=True), peer, atol=0.01)
+
+
+def test_folds_in_order_do_not_spoil_a_model_of_nearly_as_many_features_as_rows():
+    ratios, covered = [], []
+    for rng in map(np.random.default_rng, range(12)):
+        X = rng.standard_normal((300, 90))
+        y = X @ rng.standard_normal(90) + 0.5 * rng.standard_normal(300)
+        ordered, plain = (subspan.fit(X[:100], y[:100], k="best", ordered=is_ordered) for is_ordered in (True, False))
+        mean, sd = ordered.predict(X[100:], return_std=True)
+        ratios.append(rms(mean - y[100:]) / rms(plain.predict(X[100:]) - y[100:]))
+        covered.append(np.mean(abs(mean - y[100:]) < 1.96 * sd))
+    assert np.mean(ratios) < 1.1 and np.mean(covered) > 0.88
+
+
+def test_an_early_fold_of_few_rows_does_not_set_the_limits():
+    X, y = table(60, 30)
+    ordered, plain = (subspan.fit(X, y, k=12, ordered=is_ordered).diagnose(X) for is_ordered in (True, False))
+    assert ordered.t2_limit < 5 * plain.t2_limit
+
+
+def test_very_wide_training_rows_are_not_outside():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60, 2000))
+    assert subspan.fit(X, X @ rng.standard_normal(2000), k="best").diagnose(X).outside.mean() <= 0.05

@@ -60,10 +60,9 @@ impl Fitter<'_> {
         let (train, mut report) = (problem.train(), choice.report);
         // So many rows stand for new ones, and folds would add nothing.
         let is_tall = self.folds.pool.is_random() && self.folds.pool.most_folds() >= MANY_ROWS * train.width();
-        let needs_scores = choice.fitting_sd.is_none() && (self.asked.calibrates || self.asked.size != Size::Best);
-        let (by_folds, sample) = if self.is_validated && needs_scores {
+        let (by_folds, sample) = if self.is_validated && choice.fitting_sd.is_none() {
             let (scores, sample) = self.hold_out(target, &choice, true)?;
-            report.cross_validated = scores.map(|scores| (self.folds.count, scores));
+            report.cross_validated = Some(self.scored_folds()?.len()).zip(scores);
             (scores, sample)
         } else if !is_tall && (self.is_validated || self.route.is_quick) {
             // Nobody asked for this check, so a fold that cannot be fitted is no error.
@@ -88,8 +87,9 @@ impl Fitter<'_> {
         if is_tall || !sample.is_empty() {
             // Rows that are all alike in the subspace give no distances, and yet a model.
             let range = |cloud: Cloud| {
-                let sample = if sample.is_empty() { cloud.sample(train, model.basis())? } else { sample };
-                Ok(Range { cloud, limits: limits(sample) })
+                // On very wide rows, PLS gives held-out rows a smaller T² than the training rows.
+                let [own, held] = [cloud.sample(train, model.basis())?, sample].map(limits);
+                Ok(Range { cloud, limits: [own[0].max(held[0]), own[1].max(held[1])] })
             };
             let range = Cloud::of(train, model.basis()).and_then(range).ok();
             model.range = range.filter(|range| range.limits.iter().all(|limit| limit.is_finite()));
@@ -117,10 +117,14 @@ impl Fitter<'_> {
         fold.with_test_rows(if is_blind { fold.train() } else { fold.test() }.clone())
     }
 
+    pub fn scored_folds(&self) -> Result<Vec<usize>> {
+        if self.asked.size == Size::Best { self.folds.telling(f64::INFINITY) } else { Ok(self.folds.all()) }
+    }
+
     /// Fits the chosen model to folds. It gives their pooled scores if it `scores`, and some held-out rows' distances.
     fn hold_out(&self, target: usize, choice: &Choice, scores: bool) -> Result<(Option<HeldOut>, Sample)> {
-        let sampled = self.folds.holding_out(if scores || self.route.is_quick { AMPLE_ROWS } else { FEWEST_ROWS })?;
-        let each = self.folds.each(if scores { 0..sampled.end } else { sampled.clone() }, |fold, rows| {
+        let sampled = self.folds.telling(if scores || self.route.is_quick { AMPLE_ROWS } else { FEWEST_ROWS })?;
+        let each = self.folds.each(if scores { self.scored_folds()? } else { sampled.clone() }, |fold, rows| {
             let sds =
                 if scores && self.asked.size != Size::Best { self.evidence(rows, target)?.sds } else { choice.sds };
             let problem = rows.problem(target, sds, self.settings.mean);
@@ -166,7 +170,7 @@ impl Fitter<'_> {
 
     /// The held-out scores at each k, pooled over the folds.
     fn cross_validate(&self, target: usize) -> Result<Vec<HeldOut>> {
-        let each = self.folds.each(0..self.folds.count, |_, rows| {
+        let each = self.folds.each(self.folds.all(), |_, rows| {
             let problem = rows.problem(target, self.evidence(rows, target)?.sds, self.settings.mean);
             let ks = crate::trial::within(&self.ks, problem.train().width());
             self.curve(&self.as_seen(&problem), &ks, |scorer, basis, view| {

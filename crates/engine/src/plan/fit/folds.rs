@@ -1,6 +1,5 @@
 //! The rows of a fit, and of each of its folds, which the targets and the steps of the fit share.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use subspan_core::{Dataset, FullVariance, GivenProblem, Lazy, Mean, Sds, map_in_parallel};
@@ -65,22 +64,27 @@ impl Validation<'_> {
         self.folds.get(|| files::draw_folds(self.pool, self.count, &self.draws))
     }
 
-    /// The fewest of the last folds that hold out so many `rows`. The last have the most training rows, if any do.
-    pub fn holding_out(&self, rows: f64) -> Result<Range<usize>> {
-        let (held, mut total) = (self.folds()?.held_weights(), 0.0);
-        let is_enough = |weight: &f64| {
-            total += weight;
-            total >= rows
-        };
-        Ok(held.iter().rposition(is_enough).unwrap_or(0)..self.count)
+    pub fn all(&self) -> Vec<usize> {
+        (0..self.count).collect()
+    }
+
+    /// The last folds, until they hold out so many `rows`. One that trains on under half as many rows as another is
+    /// passed over, since its model is too unlike the final one.
+    pub fn telling(&self, mut rows: f64) -> Result<Vec<usize>> {
+        let (sizes, mut folds) = (self.folds()?.sizes(), Vec::new());
+        let most = sizes.iter().map(|[train, _]| *train).fold(0.0, f64::max);
+        for (fold, [train, held]) in sizes.into_iter().enumerate().rev() {
+            if rows > 0.0 && 2.0 * train >= most {
+                rows -= held;
+                folds.push(fold);
+            }
+        }
+        folds.reverse();
+        Ok(folds)
     }
 
     /// What `work` gives for each of some folds, which it gets with their numbers.
-    pub fn each<T: Send>(
-        &self,
-        some: Range<usize>,
-        work: impl Fn(usize, &Tables) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
+    pub fn each<T: Send>(&self, some: Vec<usize>, work: impl Fn(usize, &Tables) -> Result<T> + Sync) -> Result<Vec<T>> {
         let folds = self.folds()?;
         let one = |fold: usize| {
             self.activity.check()?;
@@ -89,8 +93,8 @@ impl Validation<'_> {
             outcome.map_err(|error| error.preceded_by(format!("fold {} of {}: ", fold + 1, self.count)))
         };
         self.activity.during("cross-validating", || match self.in_parallel {
-            true => map_in_parallel(some.collect(), one),
-            false => some.map(one).collect(),
+            true => map_in_parallel(some, one),
+            false => some.into_iter().map(one).collect(),
         })
     }
 }

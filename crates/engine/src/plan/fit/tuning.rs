@@ -118,14 +118,19 @@ impl Fitter<'_> {
             Some((noise, prior)) => vec![(noise / prior).powi(2).clamp(f64::MIN_POSITIVE, f64::MAX)],
             None => path.penalties()?,
         };
+        // Folds that are much smaller than the final model must differ by a standard error to overrule the evidence.
+        let mut leeway = TIE;
         let errors = if self.route.leaves_out {
             path.left_out(&penalties, self.all.is_centred, &self.folds.pool.weights_together())?
         } else {
-            let each = self.folds.each(0..self.folds.count, |_, rows| {
+            let each = self.folds.each(self.scored_folds()?, |_, rows| {
                 let test = rows.test(target);
                 Ok((path_of(&rows.train(target))?.errors(&test, &penalties)?, test.total_weight()))
             })?;
             let rows: f64 = each.iter().map(|(_, rows)| rows).sum();
+            if each.len() < self.folds.count {
+                leeway += (2.0 * rows).sqrt().recip();
+            }
             let rmse = |at: usize| norm(&Vec::from_iter(each.iter().map(|(errors, _)| errors[at]))) / rows.sqrt();
             (0..penalties.len()).map(|at| LeftOut { rmse: rmse(at), ..LeftOut::default() }).collect()
         };
@@ -137,9 +142,14 @@ impl Fitter<'_> {
             let doubts = evidence_warnings(&Evidence { noise_vanishes: false, prior_vanishes: false, ..evidence });
             doubts.into_iter().for_each(|warning| notices.warn(warning));
             if !evidence.noise_vanishes {
-                let between = TIE * penalties[at].sqrt() * evidence.sds.noise() / evidence.sds.prior();
-                let distance = |at: usize| (penalties[at] / between).ln().abs();
-                at = (0..penalties.len()).min_by(|&a, &b| distance(a).total_cmp(&distance(b))).unwrap_or(at);
+                let nearest = |wanted: f64, most_rmse: f64| {
+                    let distance = |at: &usize| (penalties[*at] / wanted).ln().abs();
+                    let allowed = (0..penalties.len()).filter(|&at| errors[at].rmse <= most_rmse);
+                    allowed.min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or(at)
+                };
+                let root = evidence.sds.noise() / evidence.sds.prior();
+                let by_errors = penalties[nearest(root * root, leeway * lowest)];
+                at = nearest(TIE * by_errors.sqrt() * root, f64::INFINITY);
             }
         }
         let penalty = penalties[at];
