@@ -13,8 +13,8 @@ const STEPS: f64 = 10.0;
 const ABOVE: f64 = 1e2;
 const BELOW: f64 = 1e-3;
 
-/// The least, as a share of the largest squared singular value. Below it, rounding error acts as a penalty.
-const LEAST: f64 = 1e-14;
+/// The least, as a share of the largest squared singular value. Features in very unequal units need so wide a range.
+const LEAST: f64 = 1e-28;
 
 /// The penalties whose weights are held at once.
 const AT_ONCE: usize = 32;

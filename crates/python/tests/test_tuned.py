@@ -278,3 +278,11 @@ def test_very_wide_training_rows_are_not_outside():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((60, 2000))
     assert subspan.fit(X, X @ rng.standard_normal(2000), k="best").diagnose(X).outside.mean() <= 0.05
+
+
+def test_a_feature_in_huge_units_does_not_hide_the_others():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 4))
+    y = X.sum(1) + 0.1 * rng.standard_normal(200)
+    X[:, 0] *= 1e8
+    assert rms(subspan.fit(X, y, k="best", preprocess="center").predict(X) - y) < 0.11
