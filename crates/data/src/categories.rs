@@ -53,6 +53,11 @@ impl Encoder {
         self.buffer.fill(numbers, self.width, |slot| self.places[slot], ones)
     }
 
+    /// Whether training saw this level of a category.
+    pub fn knows(&self, category: usize, level: &str) -> bool {
+        self.features[category].1.find(level).is_some()
+    }
+
     pub fn note_unseen(&self, columns: &Columns, file: &str, notices: &mut Notices) {
         for (category, (count, examples)) in
             columns.categories.iter().zip(&self.unseen).filter(|(_, (count, _))| *count > 0)

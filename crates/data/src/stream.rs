@@ -32,6 +32,8 @@ pub struct FeatureStream<'a> {
     kept_names: Vec<String>,
     /// The kept cells of the rows that were read, and are not yet taken.
     kept: Vec<KeptCell>,
+    /// Likewise whether each of those rows is unfamiliar.
+    unfamiliar: Vec<bool>,
     preparation: &'a Preparation,
     missing: Missing,
     notices: Notices,
@@ -111,6 +113,7 @@ impl<'a> FeatureStream<'a> {
             encoder: Encoder::new(columns),
             kept_names,
             kept: Vec::new(),
+            unfamiliar: Vec::new(),
             preparation,
             missing,
             notices,
@@ -136,6 +139,12 @@ impl<'a> FeatureStream<'a> {
     /// The kept cells of the rows that were read since the last call, row by row.
     pub fn take_kept(&mut self) -> Vec<KeptCell> {
         std::mem::take(&mut self.kept)
+    }
+
+    /// For each row that was read since the last call, whether it has a level that training never saw, or no value at
+    /// all. Such a row comes out near the average one.
+    pub fn take_unfamiliar(&mut self) -> Vec<bool> {
+        std::mem::take(&mut self.unfamiliar)
     }
 
     /// Whether the rows come by [`read_sparse`](Self::read_sparse), rather than by [`read`](Self::read).
@@ -173,6 +182,7 @@ impl<'a> FeatureStream<'a> {
                 _ if self.gaps_given < self.gaps_due => {
                     inputs.resize(inputs.len() + width, f64::NAN);
                     self.kept.resize(self.kept.len() + self.kept_names.len(), KeptCell::default());
+                    self.unfamiliar.push(true);
                     (self.gaps_given, self.incomplete_rows) = (self.gaps_given + 1, self.incomplete_rows + 1);
                 }
                 State::BetweenRows => self.advance()?,
@@ -215,6 +225,9 @@ impl<'a> FeatureStream<'a> {
             && (0..categories).all(|category| at.cell(category).meaning == Meaning::Missing);
         self.blank_rows += usize::from(is_blank);
         self.state = State::BetweenRows;
+        let is_unseen =
+            |encoder: &Encoder| (0..categories).any(|category| !encoder.knows(category, &level_of(at.cell(category))));
+        self.unfamiliar.push(is_blank || self.encoder.as_ref().is_some_and(is_unseen));
         match (row.first_missing, self.missing) {
             (Some(slot), Missing::Error) => Err(missing_feature(&self.cursor.at, slot)),
             (Some(_), Missing::DropRows) => Ok(None),

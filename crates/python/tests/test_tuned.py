@@ -286,3 +286,11 @@ def test_a_feature_in_huge_units_does_not_hide_the_others():
     y = X.sum(1) + 0.1 * rng.standard_normal(200)
     X[:, 0] *= 1e8
     assert rms(subspan.fit(X, y, k="best", preprocess="center").predict(X) - y) < 0.11
+
+
+def test_a_new_level_and_a_row_with_no_value_are_outside():
+    X, y = table(200, 3)
+    rows = np.column_stack([X, np.arange(200) % 20])
+    model, new = subspan.fit(rows, y, k="best", categorical=3, missing="mean"), np.tile([*X.mean(0), 7], (3, 1))
+    new[1, 3], new[2] = 99, np.nan
+    assert list(model.diagnose(new).outside) == [False, True, True]

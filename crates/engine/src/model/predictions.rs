@@ -74,7 +74,7 @@ pub struct Distances {
     pub t2: f64,
     /// The squared length of what those leave of it.
     pub q: f64,
-    /// Whether either is beyond its limit.
+    /// Whether either is beyond its limit, or the row has a level that training never saw, or no value at all.
     pub is_outside: bool,
 }
 
@@ -126,10 +126,11 @@ impl Predictions<'_> {
         let Some((outcomes, left_out)) = self.with_next(|rows, spans| model.outcomes(rows, spans))? else {
             return Ok(Vec::new());
         };
-        let mut batch = Vec::new();
+        let (unfamiliar, mut batch) = (self.rows.take_unfamiliar(), Vec::new());
         for (row, is_left_out) in left_out.into_iter().enumerate() {
             self.done += 1;
-            for outcome in outcomes.iter().map(|of_target| of_target[row]) {
+            for mut outcome in outcomes.iter().map(|of_target| of_target[row]) {
+                outcome.distances.iter_mut().for_each(|own| own.is_outside |= unfamiliar[row]);
                 let distances = outcome.distances.map_or(0.0, |own| own.t2 + own.q);
                 if !is_left_out && ![outcome.mean, outcome.sd, distances].iter().all(|value| value.is_finite()) {
                     let problem = format!(", data row {}: its values are too large to predict from", self.done);
@@ -147,6 +148,7 @@ impl Predictions<'_> {
     pub fn next_coordinates(&mut self, bases: MatRef<'_, f64>) -> Result<Mat<f64>> {
         let coordinates =
             self.with_next(|rows, _| rows.times(bases))?.map_or(Mat::zeros(0, bases.ncols()), |next| next.0);
+        self.rows.take_unfamiliar();
         if !is_finite(coordinates.as_ref()) {
             return Err(Error::in_file(&self.file, " has a row that is empty, or whose values are too large"));
         }
