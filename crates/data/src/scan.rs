@@ -89,6 +89,8 @@ struct Gaps {
     dropped: usize,
     filled: usize,
     weightless: usize,
+    /// Those dropped that have some of several labels.
+    partly_labelled: usize,
 }
 
 /// Whether rows and labels that are paired in order would also be paired line by line.
@@ -194,6 +196,12 @@ impl Scan {
                 if self.missing == Missing::Mean { "no label or nothing to split by" } else { "missing values" };
             notices.note(format!("{file}: left out {} with {lacking}", counted(gaps.dropped, "row")));
         }
+        if gaps.partly_labelled > 0 {
+            notices.warn(format!(
+                "{file}: left out {} with only some of the labels, for every target; fit a target alone to keep all its rows",
+                counted(gaps.partly_labelled, "row")
+            ));
+        }
         if gaps.filled > 0 {
             notices.note(format!("{file}: filled {} with the training mean", counted(gaps.filled, "missing value")));
         }
@@ -254,6 +262,7 @@ impl Scan {
         }
         if lacking.is_some() || operand.is_some_and(f64::is_nan) || (!complete && self.missing == Missing::DropRows) {
             gaps.dropped += 1;
+            gaps.partly_labelled += usize::from(lacking.is_some() && labels.iter().any(|label| !label.is_nan()));
             return Ok(false);
         }
         let is_test = match self.test_rows {

@@ -143,3 +143,11 @@ def test_targets_may_be_named_columns_but_a_comparison_takes_one():
         subspan.compare(X, Y)
     with pytest.raises(subspan.InputError, match="rest: .*constant"):
         subspan.fit(X, Y.assign(rest=1.0), k="best")
+
+
+def test_rows_that_lack_one_of_several_labels_are_warned_of():
+    X, Y = three_targets(60, 8)
+    Y.loc[:9, "water"] = np.nan
+    with pytest.warns(subspan.SubspanWarning, match="left out 10 rows with only some of the labels"):
+        model = subspan.fit(X, Y, k=2, missing="mean")
+    assert_allclose(model.predict(X), subspan.fit(X[10:], Y[10:], k=2).predict(X))
