@@ -131,6 +131,8 @@ def test_an_estimator_of_several_targets_has_scikit_learns_shapes():
     own = SubspaceRegressorCV(drop=3).fit(X, Y.to_numpy())
     assert_allclose(own.predict(X), X @ own.coef_.T + own.intercept_, rtol=1e-9)
     assert own.transform(X).shape == (60, own.k_.sum()) == (60, len(own.get_feature_names_out()))
+    back = own.inverse_transform(own.transform(X))
+    assert back.shape == X.shape and not back[:, 3].any()
     assert len(own.cv_results_) == 3 and own.model_.target_names == ["y1", "y2", "y3"]
 
 

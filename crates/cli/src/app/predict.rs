@@ -10,7 +10,7 @@ use subspan_results::csv_cell;
 
 use super::args::Predict;
 use super::bad_input;
-use super::console::{emit, pass_on};
+use super::console::{ClosedPipe, emit, pass_on};
 
 pub fn predict(args: &Predict) -> Result<()> {
     let reach = args.interval.map(interval_sds).transpose()?;
@@ -65,6 +65,8 @@ pub fn predict(args: &Predict) -> Result<()> {
             }
             text.replace_range(text.len() - 1.., "\n");
         }
-        emit(&std::mem::take(&mut text))?;
+        // The figure needs every row, even if nobody reads on.
+        emit(&std::mem::take(&mut text))
+            .or_else(|error| if figure.is_some() && error.is::<ClosedPipe>() { Ok(()) } else { Err(error) })?;
     }
 }

@@ -134,6 +134,11 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         except ValueError as error:
             raise InputError(str(error)) from None
 
+    def _with_dropped(self, values: Array) -> Array:
+        """With 0 for each dropped column, since pipelines and feature selectors go by a column's place."""
+        width, sources = self.model_._native.weight_sources()
+        return np.insert(values, np.searchsorted(sources, np.setdiff1d(np.arange(width), sources)), 0, axis=-1)
+
     def fit(
         self, X: Any, y: Any, groups: Any = None, reference: Any = None, sample_weight: Any = None
     ) -> "SubspaceRegressor":
@@ -158,10 +163,7 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
             self.model_: Model = fit(
                 X, labels, groups=groups, reference=reference, sample_weight=sample_weight, **settings
             )
-        # Feature selectors take the place of a weight for that of its column.
-        width, sources = self.model_._native.weight_sources()
-        dropped = np.setdiff1d(np.arange(width), sources)
-        self.coef_ = np.insert(self.model_.coef, np.searchsorted(sources, dropped), 0, axis=-1)
+        self.coef_ = self._with_dropped(self.model_.coef)
         self.intercept_, self.k_ = self.model_.intercept, self.model_.k
         self.cv_results_, self.penalty_results_ = self.model_.cv_results, self.model_.penalty_results
         self._n_features_out, self._has_categories = int(np.sum(self.k_)), self.model_._native.has_categories()
@@ -180,9 +182,9 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         return self.model_.transform(self._checked(X, is_fit=False))
 
     def inverse_transform(self, X: Any) -> Array:
-        """The rows that have these coordinates and nothing outside the subspace, in the data's own units."""
+        """The rows that have these coordinates and nothing outside the subspace, with the columns of `coef_`."""
         check_is_fitted(self, "model_")
-        return self.model_.inverse_transform(X)
+        return self._with_dropped(self.model_.inverse_transform(X))
 
     def diagnose(self, X: Any) -> Diagnosis:
         """How far each row lies from the training rows, and whether it is too far for its prediction to be trusted."""
