@@ -70,7 +70,7 @@ class Model:
         """The curve that chose k, as a dict of columns, or a list of those for several targets. None if k was given.
 
         With "auto" it has `k`, `rmse` and `rmse_se`. With "best" it has `k` and `gap`: the mean squared gap to the
-        full model's fitted values, as a share of that model's held-out squared error.
+        full model's fitted values, as a share of the noise's variance.
         """
         return self._curve(0)
 

@@ -17,7 +17,7 @@ use crate::plan::PointModel;
 use crate::{Result, evidence_warnings};
 
 /// A subspace predicts as the full model does if the mean squared gap between their fitted values is at most this
-/// share of the full model's held-out squared error.
+/// share of the noise's variance. New rows have a larger gap, by about as much as their error is larger than the noise.
 const GAP: f64 = 0.002;
 
 /// The columns that are tried at first, of a nested basis or of the Krylov space. They double up to the most.
@@ -37,16 +37,18 @@ pub struct Tuned {
 struct Full {
     sds: Sds,
     penalty: f64,
+    /// The most likely noise sd at that penalty, whatever was given.
+    likely_noise: f64,
     weights: Mat<f64>,
     errors: LeftOut,
     curve: Curve,
 }
 
 impl Full {
-    /// For each k, the gap of the basis's first k columns, as a share of the squared error.
+    /// For each k, the gap of the basis's first k columns, as a share of the noise's variance.
     fn gaps(&self, train: &Dataset, basis: &Mat<f64>) -> Result<Vec<f64>> {
         let gaps = fitted_gaps(train, basis.as_ref(), self.penalty, self.weights.as_ref())?;
-        Ok(gaps.into_iter().map(|gap| (gap / self.errors.rmse.max(f64::MIN_POSITIVE)).powi(2).min(f64::MAX)).collect())
+        Ok(gaps.into_iter().map(|gap| (gap / self.likely_noise.max(f64::MIN_POSITIVE)).powi(2).min(f64::MAX)).collect())
     }
 }
 
@@ -60,8 +62,8 @@ impl Fitter<'_> {
         let &(k, gap) = alike.or(gaps.iter().min_by(|a, b| a.1.total_cmp(&b.1))).expect("one k at least is tried");
         if alike.is_none() {
             notices.warn(text!(
-                "up to k = {}, no subspace of {} predicts as the full model does: the nearest adds about {:.1}% to the \
-                 squared error; give a larger {}, or use pls",
+                "up to k = {}, no subspace of {} predicts as the full model does: the nearest has a mean squared gap \
+                 of {:.1}% of the noise's variance; give a larger {}, or use pls",
                 gaps[gaps.len() - 1].0,
                 self.label,
                 100.0 * gap,
@@ -153,14 +155,16 @@ impl Fitter<'_> {
             }
         }
         let penalty = penalties[at];
-        let noise = match noise.or(prior.map(|prior| prior * penalty.sqrt())) {
-            Some(noise) => noise,
-            None => noise_at_penalty(path.rows(), self.all.is_centred, penalty)?,
+        let likely_noise = match errors[at].rmse > 0.0 {
+            true => noise_at_penalty(path.rows(), self.all.is_centred, penalty)?,
+            false => 0.0,
         };
+        let noise = noise.or(prior.map(|prior| prior * penalty.sqrt())).unwrap_or(likely_noise);
         let curve = penalties.iter().zip(&errors).rev().map(|(&penalty, own)| [penalty, own.rmse]);
         Ok(Full {
             sds: Sds::new(noise, prior.unwrap_or(noise / penalty.sqrt()))?,
             penalty,
+            likely_noise,
             weights: path.weights(&[penalty])?,
             errors: errors[at],
             curve: Curve::new(["penalty", "rmse"], curve),
