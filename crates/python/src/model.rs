@@ -16,6 +16,9 @@ use crate::errors::{WordedNotices, raise};
 use crate::kinds::table;
 use crate::table::{Tables, root};
 
+/// Each with its name.
+type Columns<'a> = Vec<(&'a str, &'a [f64])>;
+
 #[pyclass(frozen, module = "subspan._native")]
 pub struct Model(Arc<subspan_engine::Model>);
 
@@ -153,7 +156,7 @@ impl Model {
     }
 
     /// The columns of the curves behind a target's k and its penalty.
-    fn curves(&self, target: usize) -> [Option<Vec<(&str, &[f64])>>; 2] {
+    fn curves(&self, target: usize) -> [Option<Columns<'_>>; 2] {
         let own = &self.0.targets()[target];
         [own.k_curve(), own.penalty_curve()].map(|curve| curve.map(Curve::columns))
     }
