@@ -36,7 +36,7 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         squared error. "best" tunes it and the prior for accuracy, as `SubspaceRegressorCV` does.
     calibrate : bool, default=True
         Whether to scale the predictive sds to the cross-validated errors.
-    variance : {"subspace", "full"} or None, default=None
+    variance : "subspace", "full" or None, default=None
         Whether the sds are the subspace's or the full model's. None is "full" only with k="best".
     cv : int, splitter, list of splits or None, default=None
         The folds that choose k and calibrate. None is 10, and with k="best" each row is left out in turn.
