@@ -5,15 +5,14 @@ usage: estimator.py DATA REPEATS      prints the median seconds of each, then a 
 Both choose k from 1 to 50 by ten folds, and then fit on all the rows.
 """
 
-import statistics
 import sys
-import time
 import warnings
 from pathlib import Path
 
 import pandas as pd
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.model_selection import GridSearchCV, KFold
+from tuned import median_seconds
 
 from subspan import SubspanWarning
 from subspan.sklearn import SubspaceRegressor
@@ -26,15 +25,7 @@ def main(data: Path, repeats: int) -> None:
     X, y = pd.read_csv(data / "corn_m5spec.csv").to_numpy(), pd.read_csv(data / "corn_propvals.csv")["Protein"]
     grid, folds = {"n_components": range(1, LARGEST_K + 1)}, KFold(FOLDS, shuffle=True, random_state=0)
     search = GridSearchCV(PLSRegression(), grid, cv=folds, scoring="neg_mean_squared_error")
-    estimators = SubspaceRegressor(cv=FOLDS), search
-
-    def seconds(estimator: SubspaceRegressor | GridSearchCV) -> float:
-        start = time.perf_counter()
-        estimator.fit(X, y)
-        return time.perf_counter() - start
-
-    rounds = [[seconds(estimator) for estimator in estimators] for _ in range(repeats + 1)][1:]
-    print(*(statistics.median(times) for times in zip(*rounds, strict=True)))
+    print(*median_seconds([lambda: SubspaceRegressor(cv=FOLDS).fit(X, y), lambda: search.fit(X, y)], repeats))
     # The two choose k by different rules. At the same k, and under a wide prior, they are the same model.
     own = SubspaceRegressor(k=search.best_params_["n_components"], calibrate=False, noise_sd=1, prior_sd=1e7)
     print(own.fit(X, y).predict(X)[0], search.predict(X)[0])
