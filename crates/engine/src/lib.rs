@@ -11,6 +11,7 @@ mod compare;
 mod execute;
 mod experiment;
 mod faults;
+mod fit;
 mod model;
 mod narrow;
 mod options;
@@ -29,9 +30,10 @@ pub use experiment::{
     DataSpec, Experiment, MeanOption, ModelSettings, ProjectionSpec, Range, Values, ZIP, read_style, scalar,
 };
 pub use faults::{plugin_error, projection_error};
+pub use fit::{Fit, FitOptions, Report, Size, Tuned, Variance};
 pub use model::{Curve, Distances, Effect, Model, Outcome, Predictions, Target, check_replaces_only, interval_sds};
 pub use options::{OptionInfo, OptionList, explain, join, refused, unknown};
-pub use plan::{Fit, FitOptions, Plan, Planner, Report, Size, Tuned, Variance, largest_square, usable_bytes};
+pub use plan::{Plan, Planner, largest_square, usable_bytes};
 pub use registry::Registry;
 pub use regression::{Comparison, Regression};
 pub use subspan_core::HeldOut;

@@ -13,11 +13,11 @@ use crate::options::{OptionList, unknown};
 use crate::{Error, ErrorKind, Registry, Result};
 
 /// Where the sections stand in a sweep. The projections follow in order.
-pub(super) const DATA: usize = 0;
-pub(super) const MODEL: usize = 1;
-pub(super) const FIRST_PROJECTION: usize = 2;
+pub(crate) const DATA: usize = 0;
+pub(crate) const MODEL: usize = 1;
+pub(crate) const FIRST_PROJECTION: usize = 2;
 
-pub(super) struct Draft<'a> {
+pub(crate) struct Draft<'a> {
     /// A copy, into which the defaults are filled as they become known.
     pub filled: Experiment,
     pub trials: u64,

@@ -27,7 +27,7 @@ fn group_limit() -> Option<f64> {
 }
 
 /// In bytes. It is infinite where the system does not say, as on any but Linux.
-pub(super) fn memory() -> f64 {
+pub(crate) fn memory() -> f64 {
     let (totals, limits) = (Path::new("/proc/meminfo"), Path::new("/proc/self/limits"));
     let swap = number_after(totals, "SwapTotal:").unwrap_or(0.0);
     let installed = number_after(totals, "MemTotal:").map(|kilobytes| 1024.0 * (kilobytes + swap));
@@ -37,7 +37,7 @@ pub(super) fn memory() -> f64 {
 }
 
 /// Refuses a job that needs more bytes than this process may have.
-pub(super) fn check(bytes: f64) -> Result<()> {
+pub(crate) fn check(bytes: f64) -> Result<()> {
     let available = memory();
     if bytes > available {
         let (needed, available) = (bytes / 1e9, available / 1e9);

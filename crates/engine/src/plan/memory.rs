@@ -181,7 +181,7 @@ pub fn usable_bytes(limit_gb: f64) -> f64 {
 }
 
 /// Refuses a job that needs more than its experiment allows.
-pub(super) fn check_limit(bytes: f64, limit_gb: f64) -> Result<()> {
+pub(crate) fn check_limit(bytes: f64, limit_gb: f64) -> Result<()> {
     if bytes > limit_gb * 1e9 {
         let problem = format!("the job needs about {:.2} GB of memory, over the limit of {limit_gb} GB", bytes / 1e9);
         return Err(

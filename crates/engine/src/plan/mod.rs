@@ -1,22 +1,20 @@
 //! The checked form of an experiment. A plan that exists is valid at every sweep point.
 
-mod draft;
-mod findings;
-mod fit;
-mod machine;
-mod memory;
-mod planner;
-mod projections;
-mod question;
+pub(crate) mod draft;
+pub(crate) mod findings;
+pub(crate) mod machine;
+pub(crate) mod memory;
+pub(crate) mod planner;
+pub(crate) mod projections;
+pub(crate) mod question;
 mod schedule;
 mod sds;
 mod sweep;
-mod tables;
+pub(crate) mod tables;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use fit::{Fit, FitOptions, Report, Size, Tuned, Variance};
 pub(crate) use memory::Footprint;
 pub use memory::{largest_square, usable_bytes};
 pub use planner::Planner;

@@ -29,8 +29,8 @@ const MOST_KEPT: u64 = 10_000_000;
 /// Makes plans. It reads each set of data files once, however many plans use it, so the files must not change while
 /// it lives. A name of a table in memory must keep its meaning too.
 pub struct Planner<'a> {
-    pub(super) registry: &'a Registry,
-    pub(super) activity: Activity,
+    pub(crate) registry: &'a Registry,
+    pub(crate) activity: Activity,
     loaded: HashMap<String, Arc<Built>>,
 }
 
@@ -239,7 +239,7 @@ impl<'a> Planner<'a> {
     }
 }
 
-pub(super) fn check_k(k: usize, d: usize) -> Result<()> {
+pub(crate) fn check_k(k: usize, d: usize) -> Result<()> {
     if k > d {
         return Err(Error::setting("k", format!("{k} is more than the d = {d} features"))
             .remedy(format!("give k from 1 to {d}")));

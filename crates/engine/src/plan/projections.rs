@@ -158,7 +158,7 @@ impl Named<'_> {
 }
 
 /// For data that have reference rows.
-pub(super) fn warn_of_unread_reference(named: &[Named<'_>], notices: &mut Notices) {
+pub(crate) fn warn_of_unread_reference(named: &[Named<'_>], notices: &mut Notices) {
     if !named.iter().any(|named| named.info.saw.reference_inputs) {
         let labels = listed(named.iter().map(|named| named.info.label.clone()));
         notices.warn(text!(

@@ -13,11 +13,11 @@ use crate::verdict::{Candidate, Question, Settings};
 use crate::{Registry, USUAL_TOLERANCE};
 
 /// Whether a projection is the built-in `optimal` on the training inputs with the full mean kept, which is PCA.
-pub(super) fn repeats_pca(kind: &str, options: &Table, mean: Mean) -> bool {
+pub(crate) fn repeats_pca(kind: &str, options: &Table, mean: Mean) -> bool {
     kind == "optimal" && options.get("inputs").and_then(Value::as_str) == Some("train") && mean == Mean::Full
 }
 
-pub(super) fn repeat_notice(label: &str) -> String {
+pub(crate) fn repeat_notice(label: &str) -> String {
     format!("with mean = \"full\", {label} is exactly PCA; build `optimal` on reference inputs to do better")
 }
 

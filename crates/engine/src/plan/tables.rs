@@ -9,7 +9,7 @@ use super::{PointModel, machine};
 use crate::{Activity, Comparison, Experiment, OptionList, Regression, Result, activity, evidence_warnings};
 
 /// Reads the files that a variant of `[data]` names.
-pub(super) fn load(
+pub(crate) fn load(
     data: &Variant<'_>,
     root: &InputRoot,
     seed: u64,

@@ -15,13 +15,13 @@ use subspan_message::Notices;
 use subspan_projection::host::{self, Fault, Read};
 pub use tuning::Tuned;
 
-use super::draft::{DATA, Draft, FIRST_PROJECTION, MODEL};
-use super::findings::Findings;
-use super::projections::{blame, warn_of_unread_reference};
-use super::question::{repeat_notice, repeats_pca};
-use super::{Planner, PointModel, usable_bytes};
 use crate::compare::note_assumptions;
 use crate::experiment::{Experiment, Values};
+use crate::plan::draft::{DATA, Draft, FIRST_PROJECTION, MODEL};
+use crate::plan::findings::Findings;
+use crate::plan::projections::{blame, warn_of_unread_reference};
+use crate::plan::question::{repeat_notice, repeats_pca};
+use crate::plan::{Planner, PointModel, usable_bytes};
 use crate::{Error, ErrorKind, Model, Result, projection_error};
 
 /// The folds that choose k or calibrate; and those in the order of time, of large sparse rows, or of a mere check.
@@ -112,7 +112,7 @@ impl Planner<'_> {
         };
 
         let (options, Loaded { train, test, reference, preparation, pool, notices, files }) =
-            super::tables::load(&data, &root, experiment.seed, &self.activity)?;
+            crate::plan::tables::load(&data, &root, experiment.seed, &self.activity)?;
         findings.add(&notices, &files)?;
         let (Findings { mut notices, locations: input_paths, .. }, rows) =
             (findings, Prepared { train, test, reference, preparation });
