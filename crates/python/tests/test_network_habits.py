@@ -79,7 +79,7 @@ def test_the_last_layer_is_the_whole_of_the_one_that_gives_the_outputs():
 
 
 def test_a_shuffling_and_augmenting_loader_is_read_once(monkeypatch):
-    monkeypatch.setattr("subspan.torch._linearised.KEPT_SHARE", 0)
+    monkeypatch.setattr("subspan.torch._jacobian.linearised.KEPT_SHARE", 0)
     model, given = mlp().double(), []
 
     def augment(items):

@@ -14,7 +14,8 @@ from torch.nn import functional
 from torch.utils.data import DataLoader, TensorDataset
 
 import subspan
-from subspan.torch import Network, _identity, load
+from subspan.torch import Network, load
+from subspan.torch._model import identity as _identity
 
 torch.manual_seed(0)
 X, Y, TEST = vectors(20), torch.randn(20, 3), vectors(6)

@@ -12,7 +12,9 @@ from support import ROOT, gaussian_kl
 from torch import nn
 
 import subspan
-from subspan.torch import Network, _blocks, _gradients, trajectory
+from subspan.torch import Network, trajectory
+from subspan.torch._jacobian import blocks as _blocks
+from subspan.torch._jacobian import gradients as _gradients
 
 CASES = json.loads((ROOT / "tests/reference/networks.json").read_text())
 
@@ -95,7 +97,7 @@ def test_small_networks_match_laplace_torch(kind, likelihood, monkeypatch):
 @pytest.mark.parametrize(("n", "width", "memory_gb"), [(900, 350, 16), (1800, 160, 16), (900, 350, 1)])
 def test_large_networks_go_by_products_to_the_same_numbers(n, width, memory_gb, monkeypatch):
     if memory_gb == 1:
-        monkeypatch.setattr("subspan.torch._linearised.KEPT_SHARE", 1e-6)
+        monkeypatch.setattr("subspan.torch._jacobian.linearised.KEPT_SHARE", 1e-6)
     model, x, test, reference = mlp(width=width).double(), vectors(n), 1 + 2 * vectors(30), 1 + 2 * vectors(20)
     network = Network(model, (x, torch.randint(3, (n,))), "classification", prior_sd=0.2, memory_gb=memory_gb)
     hidden, p = model[1](model[0](x.double())).detach(), softmax(model.eval()(x.double()).detach())

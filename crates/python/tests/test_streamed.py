@@ -18,7 +18,9 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import subspan
 import subspan.torch as st
-from subspan.torch import _fit, _gradients, _sample
+from subspan.torch import _fit
+from subspan.torch._data import sample as _sample
+from subspan.torch._jacobian import gradients as _gradients
 
 pytestmark = pytest.mark.filterwarnings("ignore:no gradient reaches b.weight, b.bias")
 

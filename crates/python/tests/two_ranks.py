@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 
 import subspan
 import subspan.torch as st
-from subspan.torch import _sample
+from subspan.torch._data import sample as _sample
 
 distributed.init_process_group("gloo")
 warnings.filterwarnings("ignore", "no gradient reaches b.weight, b.bias")

@@ -9,14 +9,14 @@ import importlib.util
 if importlib.util.find_spec("torch") is None:
     raise ImportError("subspan.torch needs PyTorch: pip install 'subspan[torch]'")
 
-from ._audit import Audit
-from ._comparison import NetworkComparison
+from ._analysis.audit import Audit
+from ._analysis.sampling import SubspaceSamples, sample_subspace
+from ._exact.comparison import NetworkComparison
+from ._exact.network import Network
+from ._exact.projections import trajectory
 from ._fit import fit
-from ._inference import SubspaceSamples, sample_subspace
-from ._network import Network
 from ._posterior import Posterior, load
 from ._prediction import Prediction
-from ._projections import trajectory
 
 __all__ = [
     "Audit",

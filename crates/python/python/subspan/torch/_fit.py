@@ -11,21 +11,21 @@ from .._calls import call
 from .._errors import InputError, warn
 from .._experiments import Sd
 from .._plugins import Kinds
-from ._axes import layers_of
-from ._covariance import Covariance
-from ._examples import Batch, evenly, read
-from ._identity import Identity, Probe
-from ._linearised import Linearised, peeked
-from ._module import Module, Parameters
-from ._passes import Passes
+from ._curvature.axes import layers_of
+from ._curvature.covariance import Covariance
+from ._curvature.passes import Passes
+from ._curvature.principal import COPIES, SPARE, principal_axes
+from ._curvature.subspaces import Dense, Subspace
+from ._curvature.sums import Evidence, Sums, kronecker_sums
+from ._data.batches import Batch, evenly, read
+from ._data.ranks import Ranks
+from ._exact.projections import Projection, Trajectory, checked_basis
+from ._jacobian.linearised import Linearised, peeked
+from ._model.identity import Identity, Probe
+from ._model.model import Module, Parameters
 from ._posterior import Posterior
 from ._prediction import CHECKED_EXAMPLES, warn_if_blurred
-from ._principal import COPIES, SPARE, principal_axes
-from ._projections import Projection, Trajectory, checked_basis
-from ._ranks import Ranks
 from ._settings import USUAL_MEMORY_GB, Likelihood, Settings, chosen_sds, usable_bytes
-from ._subspaces import Dense, Subspace
-from ._sums import Evidence, Sums, kronecker_sums
 
 # With more rows an example, and more multiplications in a pass than this, random combinations stand in for the rows.
 MOST_EXACT_ROWS = 16

@@ -11,20 +11,20 @@ from .._arguments import Array, FilePath, whole_number
 from .._errors import InputError, warn
 from .._experiments import Sd
 from . import _file
-from ._audit import Audit, Search, room_for
-from ._blocks import ALL
-from ._covariance import Covariance
-from ._examples import Batch, read
-from ._gradients import Rows
-from ._identity import Identity, Probe, has_first_checksum
-from ._linearised import Linearised, peeked
-from ._module import Module
-from ._passes import Curvature, Passes
+from ._analysis.audit import Audit, Search, room_for
+from ._curvature.covariance import Covariance
+from ._curvature.passes import Curvature, Passes
+from ._curvature.subspaces import Dense, Kronecker, Subspace
+from ._curvature.sums import Evidence, Sds, Sums, kronecker_sums
+from ._data.batches import Batch, read
+from ._data.ranks import Ranks
+from ._jacobian.blocks import ALL
+from ._jacobian.gradients import Rows
+from ._jacobian.linearised import Linearised, peeked
+from ._model.identity import Identity, Probe, has_first_checksum
+from ._model.model import Module
 from ._prediction import Link, Prediction, checked_link
-from ._ranks import Ranks
 from ._settings import LIKELIHOODS, USUAL_MEMORY_GB, changed_sds, check_memory, chosen_sds, positive, usable_bytes
-from ._subspaces import Dense, Kronecker, Subspace
-from ._sums import Evidence, Sds, Sums, kronecker_sums
 from ._tuning import Tuner
 
 # The size of the Kronecker subspace that steers the audit of a dense basis.

@@ -9,7 +9,7 @@ from .. import _native
 from .._arguments import Array
 from .._calls import call
 from .._errors import InputError, warn
-from ._examples import Batch
+from ._data.batches import Batch
 
 Link = Literal["mc", "probit"]
 

@@ -7,12 +7,12 @@ import numpy as np
 from .._arguments import Array
 from .._calls import Progress
 from .._errors import InputError
-from ._covariance import Covariance
-from ._examples import Batch
-from ._linearised import Linearised
+from ._curvature.covariance import Covariance
+from ._curvature.sums import Sds
+from ._data.batches import Batch
+from ._data.ranks import Ranks
+from ._jacobian.linearised import Linearised
 from ._prediction import Prediction
-from ._ranks import Ranks
-from ._sums import Sds
 
 # The search for λ/σ covers a factor of 1,000 either way, and then the best step of that. Each grid is one pass.
 STEPS = np.arange(-4, 5)

@@ -13,7 +13,7 @@ from torch.nn.modules import module as global_tables
 from torch.overrides import TorchFunctionMode
 from torch.utils.hooks import RemovableHandle
 
-from .._calls import TURN
+from ..._calls import TURN
 
 
 class WithoutHooks(TorchFunctionMode):

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ._blocks import Block, Explicit, Lookup, Outer
+from .blocks import Block, Explicit, Lookup, Outer
 
 Rule = Callable[[Any, Tensor, Tensor], dict[str, Block]]
 

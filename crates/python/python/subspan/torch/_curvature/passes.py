@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 from torch.utils.data import DistributedSampler
 
-from .._arguments import Array
-from .._calls import Progress
-from .._errors import InputError, warn
-from ._examples import Batch, count_of, read
-from ._gradients import Rows
-from ._linearised import Linearised
-from ._ranks import Ranks
-from ._sample import Sample, keys_of
+from ..._arguments import Array
+from ..._calls import Progress
+from ..._errors import InputError, warn
+from .._data.batches import Batch, count_of, read
+from .._data.ranks import Ranks
+from .._data.sample import Sample, keys_of
+from .._jacobian.gradients import Rows
+from .._jacobian.linearised import Linearised
 
 # Of `memory_gb`, for the sample's inputs.
 SAMPLE_SHARE = 1 / 16

@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .._errors import InputError
-from ._borrowing import Loan, WithoutHooks, copied_buffers
-from ._examples import Batch
+from ..._errors import InputError
+from .._data.batches import Batch
+from .borrowing import Loan, WithoutHooks, copied_buffers
 
 Parameters = str | nn.Module | Iterable[str | nn.Module | nn.Parameter] | None
 

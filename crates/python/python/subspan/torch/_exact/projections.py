@@ -10,21 +10,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .. import _native
-from .._arguments import Array, columns, finite
-from .._calls import call
-from .._errors import InputError
-from .._options import Options
-from .._plugins import Plugin
-from .._view import View
-from ._axes import Axes
-from ._examples import Batch
-from ._gradients import Rows
-from ._jacobian import Jacobian
-from ._kronecker import axis_squares, largest, layer_axes
-from ._module import Module, plain_name
-from ._passes import Passes
-from ._subspaces import Kronecker
+from ... import _native
+from ..._arguments import Array, columns, finite
+from ..._calls import call
+from ..._errors import InputError
+from ..._options import Options
+from ..._plugins import Plugin
+from ..._view import View
+from .._curvature.axes import Axes
+from .._curvature.kronecker import axis_squares, largest, layer_axes
+from .._curvature.passes import Passes
+from .._curvature.subspaces import Kronecker
+from .._data.batches import Batch
+from .._jacobian.gradients import Rows
+from .._model.model import Module, plain_name
+from .jacobian import Jacobian
 
 Checkpoint = Mapping[str, Tensor] | nn.Module | Tensor | Array | str | os.PathLike[str]
 

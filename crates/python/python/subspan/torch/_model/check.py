@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .._errors import InputError, warn
-from ._examples import Batch
-from ._module import MODEL_ERRORS, Module
+from ..._errors import InputError, warn
+from .._data.batches import Batch
+from .model import MODEL_ERRORS, Module
 
 # A rare dropout may spare a few examples several times over.
 REPEATS = 32

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .._errors import InputError
+from ..._errors import InputError
 
 LABEL_KEYS = ("labels", "label")
 PIECE = 256

@@ -11,15 +11,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .. import _native
-from .._arguments import Array
-from .._calls import Progress
-from .._errors import InputError, warn
-from ._examples import Batch, count_of, joined, read, regrouped
-from ._gradients import Differentiator, Rows
-from ._jacobian import Jacobian, Part
-from ._module import MODEL_ERRORS, Module
-from ._trial import Trial, check_finite
+from ... import _native
+from ..._arguments import Array
+from ..._calls import Progress
+from ..._errors import InputError, warn
+from .._data.batches import Batch, count_of, joined, read, regrouped
+from .._exact.jacobian import Jacobian, Part
+from .._model.check import Trial, check_finite
+from .._model.model import MODEL_ERRORS, Module
+from .gradients import Differentiator, Rows
 
 Role = Literal["train", "test", "outputs"]
 """Training rows, test rows, or one row for each output."""

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._arguments import Array
-from ._axes import Axes, Layer, layers_of
-from ._blocks import Block, Outer, chunks
-from ._gradients import Rows
-from ._module import Module
+from ..._arguments import Array
+from .._jacobian.blocks import Block, Outer, chunks
+from .._jacobian.gradients import Rows
+from .._model.model import Module
+from .axes import Axes, Layer, layers_of
 
 Rotated = list[Block | None]
 """A batch's rows along each layer's axes."""

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._arguments import Array
-from .._calls import TURN
-from .._errors import InputError
-from ._borrowing import is_stock
-from ._examples import Batch
-from ._module import MODEL_ERRORS, Module, plain_name
+from ..._arguments import Array
+from ..._calls import TURN
+from ..._errors import InputError
+from .._data.batches import Batch
+from .borrowing import is_stock
+from .model import MODEL_ERRORS, Module, plain_name
 
 # A model of up to this many numbers is compared in full at every call, and probed if it has code of its own.
 SMALL_MODEL = 1 << 21

@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import _native
-from .._arguments import Array
-from .._calls import call
-from .._errors import warn
-from ._blocks import ALL, chunks
-from ._gradients import Rows
-from ._kronecker import eigenvectors
-from ._subspaces import Dense, Kronecker, Rotated, Subspace
-from ._sums import Sds, Sums
+from ... import _native
+from ..._arguments import Array
+from ..._calls import call
+from ..._errors import warn
+from .._jacobian.blocks import ALL, chunks
+from .._jacobian.gradients import Rows
+from .kronecker import eigenvectors
+from .subspaces import Dense, Kronecker, Rotated, Subspace
+from .sums import Sds, Sums
 
 TRIANGLE_BLOCK = 256
 DOUBTFUL_ERROR = 0.01

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from torch import Tensor
 from torch import distributed as group
 
-from .._errors import InputError
+from ..._errors import InputError
 
 T = TypeVar("T")
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from .. import _native
-from .._against import Gaussian
-from .._arguments import Array, finite
-from .._errors import InputError
-from .._plugins import Kinds
-from .._regression import Comparison, Scores
+from ... import _native
+from ..._against import Gaussian
+from ..._arguments import Array, finite
+from ..._errors import InputError
+from ..._plugins import Kinds
+from ..._regression import Comparison, Scores
 
 
 def _plain(value: Any) -> Any:

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from .._errors import InputError
-from .._native import check_interrupted
-from ._blocks import ALL, Block, Explicit, Outer
-from ._examples import Batch
-from ._module import MODEL_ERRORS
-from ._rules import Rule, is_batched, rule_for, summed
-from ._trial import Trial
+from ..._errors import InputError
+from ..._native import check_interrupted
+from .._data.batches import Batch
+from .._model.check import Trial
+from .._model.model import MODEL_ERRORS
+from .blocks import ALL, Block, Explicit, Outer
+from .rules import Rule, is_batched, rule_for, summed
 
 Blocks = dict[str, Block]
 """By the weights' names. One on which the outputs do not depend is left out."""

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from .. import _native
-from .._arguments import Array
-from .._calls import call
-from ._axes import Axes, factors, layers_of
-from ._examples import Batch
-from ._gradients import Rows
-from ._passes import Passes
+from ... import _native
+from ..._arguments import Array
+from ..._calls import call
+from .._data.batches import Batch
+from .._jacobian.gradients import Rows
+from .axes import Axes, factors, layers_of
+from .passes import Passes
 
 
 def eigenvectors(gram: Array) -> Tensor:

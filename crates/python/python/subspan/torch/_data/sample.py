@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ._examples import Batch
+from .batches import Batch
 
 Keys = NDArray[np.uint64]
 

@@ -9,29 +9,29 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .. import _native
-from .._against import Gaussian, labelled, pair
-from .._arguments import as_json, whole_number
-from .._calls import call
-from .._errors import InputError, warn
-from .._experiments import Sd, conclude
-from .._plugins import REGISTERED, Kinds
-from .._results import Results
-from ._comparison import NetworkComparison
-from ._covariance import Covariance
-from ._examples import Batch, count_of, evenly, read
-from ._fit import check_room, fitted
-from ._identity import Identity, Probe
-from ._jacobian import Jacobian, Part
-from ._linearised import Linearised, peeked
-from ._module import Module, Parameters
-from ._passes import Passes
-from ._posterior import Posterior
-from ._prediction import CHECKED_EXAMPLES, Link, Prediction, checked_link, warn_if_blurred
-from ._projections import Projection, Trajectory, given_basis, kronecker, last_layer, subnetwork
-from ._ranks import Ranks
-from ._settings import USUAL_MEMORY_GB, Likelihood, Settings, changed_sds, chosen_sds
-from ._subspaces import Dense
+from ... import _native
+from ..._against import Gaussian, labelled, pair
+from ..._arguments import as_json, whole_number
+from ..._calls import call
+from ..._errors import InputError, warn
+from ..._experiments import Sd, conclude
+from ..._plugins import REGISTERED, Kinds
+from ..._results import Results
+from .._curvature.covariance import Covariance
+from .._curvature.passes import Passes
+from .._curvature.subspaces import Dense
+from .._data.batches import Batch, count_of, evenly, read
+from .._data.ranks import Ranks
+from .._fit import check_room, fitted
+from .._jacobian.linearised import Linearised, peeked
+from .._model.identity import Identity, Probe
+from .._model.model import Module, Parameters
+from .._posterior import Posterior
+from .._prediction import CHECKED_EXAMPLES, Link, Prediction, checked_link, warn_if_blurred
+from .._settings import USUAL_MEMORY_GB, Likelihood, Settings, changed_sds, chosen_sds
+from .comparison import NetworkComparison
+from .jacobian import Jacobian, Part
+from .projections import Projection, Trajectory, given_basis, kronecker, last_layer, subnetwork
 
 USUAL = ("pca", "gaussian", "sparse", "countsketch", "last-layer", "subnetwork", "optimal")
 # The exact model predicts about this many rows at once.

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from ._blocks import ALL, Block, Explicit, Lookup, Outer
-from ._gradients import Blocks
-from ._module import Module
-from ._rules import rule_for
+from .._jacobian.blocks import ALL, Block, Explicit, Lookup, Outer
+from .._jacobian.gradients import Blocks
+from .._jacobian.rules import rule_for
+from .._model.model import Module
 
 # A longer side keeps its own axes. The widest of a ResNet has 4,608.
 LONGEST_SIDE = 5000

@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._arguments import Array
-from .._errors import warn
-from ._gradients import normals
-from ._passes import Curvature, Passes
+from ..._arguments import Array
+from ..._errors import warn
+from .._jacobian.gradients import normals
+from .passes import Curvature, Passes
 
 # More columns than are wanted make the last of those converge as quickly as the first.
 SPARE = 10

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._arguments import Array, whole_number
-from .._calls import Progress
-from .._errors import InputError, warn
-from ._covariance import Covariance
-from ._examples import Batch
-from ._posterior import Posterior
-from ._prediction import Prediction, entropy, softmax
-from ._settings import positive
+from ..._arguments import Array, whole_number
+from ..._calls import Progress
+from ..._errors import InputError, warn
+from .._curvature.covariance import Covariance
+from .._data.batches import Batch
+from .._posterior import Posterior
+from .._prediction import Prediction, entropy, softmax
+from .._settings import positive
 
 NEWTON_STEPS = 30
 FREEDOM = 4

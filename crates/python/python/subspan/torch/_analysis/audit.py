@@ -11,15 +11,15 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from .. import _native
-from .._arguments import Array
-from .._errors import InputError, warn
-from .._regression import Scores
-from ._comparison import in_rows
-from ._gradients import normals
-from ._passes import Curvature
-from ._principal import beyond
-from ._sums import Sds
+from ... import _native
+from ..._arguments import Array
+from ..._errors import InputError, warn
+from ..._regression import Scores
+from .._curvature.passes import Curvature
+from .._curvature.principal import beyond
+from .._curvature.sums import Sds
+from .._exact.comparison import in_rows
+from .._jacobian.gradients import normals
 
 # Matrices of T's size that are held beside the search space, and the fewest blocks with which that can restart.
 WORKING_COPIES = 10

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from .._arguments import Array
-from .._native import check_interrupted
-from ._examples import Batch
-from ._gradients import Blocks, Differentiator, Weigh
+from ..._arguments import Array
+from ..._native import check_interrupted
+from .._data.batches import Batch
+from .._jacobian.gradients import Blocks, Differentiator, Weigh
 
 
 class Part:

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import _native
-from .._arguments import Array
-from .._calls import call
-from ._examples import Batch
-from ._gradients import Rows
-from ._kronecker import add_lower_gram, axis_squares, largest, layer_axes
-from ._passes import Passes, Tally
-from ._subspaces import Dense, Kronecker, Subspace
+from ... import _native
+from ..._arguments import Array
+from ..._calls import call
+from .._data.batches import Batch
+from .._jacobian.gradients import Rows
+from .kronecker import add_lower_gram, axis_squares, largest, layer_axes
+from .passes import Passes, Tally
+from .subspaces import Dense, Kronecker, Subspace
 
 Sds = tuple[float, float]
 """σ and λ. σ is 1 unless the likelihood is a regression's."""

@@ -1,0 +1,1 @@
+"""The examples: how they are read into batches, sampled, and shared between processes."""

@@ -1,0 +1,1 @@
+"""`Network`: the exact posterior of a small problem, and subspaces scored against it."""

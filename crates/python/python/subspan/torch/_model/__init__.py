@@ -1,0 +1,1 @@
+"""The user's model: its private copy, the checks that it must pass, and its identity."""
