@@ -51,8 +51,7 @@ pub use lanes::{LaneDesign, LanePosteriors, LanePredictives, Lanes};
 pub use lazy::Lazy;
 pub use model::{Mean, Sds};
 pub use network::{
-    ClassScores, Classes, Examples, Likelihood, NetworkEvidence, SoftmaxDraws, covariance_root, gram_eigenvalues,
-    gram_eigenvectors,
+    ClassScores, Classes, Examples, NetworkSpectrum, SoftmaxDraws, covariance_root, gram_eigenpairs, logit_contrasts,
 };
 pub use parallel::{MOST_HELPERS, limit_threads, map_in_parallel};
 pub use posterior::Posterior;

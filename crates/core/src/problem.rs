@@ -4,7 +4,7 @@ use std::ops::Index;
 
 use subspan_message::{key, text};
 
-use crate::{Dataset, Error, FullMean, FullPredictive, Lazy, Likelihood, Mean, Result, Sds, TestRows};
+use crate::{Dataset, Error, FullMean, FullPredictive, Lazy, Mean, Result, Sds, TestRows};
 
 /// One of the sets of rows of a problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +86,6 @@ pub struct GivenProblem {
     reference: Option<Dataset>,
     sds: Sds,
     mean: Mean,
-    likelihood: Option<Likelihood>,
     predictives: Sides<Lazy<FullPredictive>>,
     means: Sides<Lazy<FullMean>>,
     test_rows: Lazy<TestRows>,
@@ -96,17 +95,12 @@ impl GivenProblem {
     /// `train` has labels. `test` may be a clone of it.
     pub fn new(train: Dataset, test: Dataset, sds: Sds, mean: Mean) -> GivenProblem {
         let (predictives, means, test_rows) = Default::default();
-        GivenProblem { train, test, reference: None, sds, mean, likelihood: None, predictives, means, test_rows }
+        GivenProblem { train, test, reference: None, sds, mean, predictives, means, test_rows }
     }
 
-    /// Of a linearised network. Its mean stays its own output, so `train` needs no labels.
-    pub fn of_network(likelihood: Likelihood, train: Dataset, test: Dataset, sds: Sds) -> GivenProblem {
-        GivenProblem { likelihood: Some(likelihood), ..GivenProblem::new(train, test, sds, Mean::Full) }
-    }
-
-    /// How a network's outputs give its labels. `None` for a table.
-    pub fn likelihood(&self) -> Option<Likelihood> {
-        self.likelihood
+    /// Whether the rows are a linearised network's. Its mean stays its own output, so they have no training labels.
+    pub fn is_network(&self) -> bool {
+        self.train.examples().is_some()
     }
 
     /// The same, with reference rows.
@@ -118,7 +112,7 @@ impl GivenProblem {
     /// The same model, at other test rows.
     pub fn with_test_rows(&self, test: Dataset) -> GivenProblem {
         let other = GivenProblem::new(self.train.clone(), test, self.sds, self.mean);
-        GivenProblem { reference: self.reference.clone(), likelihood: self.likelihood, ..other }
+        GivenProblem { reference: self.reference.clone(), ..other }
     }
 
     /// The training rows.

@@ -1,6 +1,6 @@
 //! A comparison on a user's data: an experiment whose unset keys get values that suit those data.
 
-use subspan_core::{Likelihood, Side};
+use subspan_core::Side;
 use subspan_data::Preprocess;
 use subspan_message::{Notices, counted, key, set, text};
 use subspan_projection::host::{self, Read};
@@ -73,7 +73,7 @@ pub fn usual_projections(
 /// How many of `threads` a comparison should use.
 pub fn comparison_threads(plan: &Plan, threads: usize) -> usize {
     // PyTorch has threads of its own, and each trial holds several bases.
-    if plan.points[0].supplier.likelihood().is_some() {
+    if plan.points[0].supplier.is_network() {
         return 1;
     }
     let is_large = plan.outline().ks.iter().any(|k| k * plan.sizes().d >= LARGE_BASIS);
@@ -122,8 +122,8 @@ impl Planner<'_> {
                 set("cv", 10.min(sizes.n + sizes.m))
             ));
         }
-        let likelihood = first.points[0].supplier.likelihood();
-        let listed = if likelihood.is_some() { &NETWORK_KS[..] } else { &USUAL_KS };
+        let supplier = &first.points[0].supplier;
+        let listed = if supplier.is_network() { &NETWORK_KS[..] } else { &USUAL_KS };
         let is_usual = |k: &usize| sizes.d <= EVERY_K || listed.contains(k) || *k == sizes.d;
         let usual_ks = || Values::of_sizes((1..=sizes.d.min(USUAL_KS[USUAL_KS.len() - 1])).filter(is_usual));
         let ks = if first.outline().zipped_k().is_some() {
@@ -137,19 +137,19 @@ impl Planner<'_> {
         let usual_trials = if has_folds { USUAL_REPEATS } else { draws };
         experiment.trials.get_or_insert(if is_random || (has_folds && is_dealt_anew) { usual_trials } else { 1 });
         let mut metrics = [&USUAL_METRICS[..], &[Metric::KlPointwise]].concat();
-        metrics.extend(likelihood.map(|_| Metric::VarianceKept));
-        metrics.extend_from_slice(match likelihood {
+        metrics.extend(supplier.is_network().then_some(Metric::VarianceKept));
+        metrics.extend_from_slice(match supplier.has_test_classes() {
             _ if !first.has_test_labels() => &[],
-            Some(Likelihood::Classification) => &[Metric::Accuracy, Metric::Nll, Metric::CalibrationError],
-            _ => &[Metric::Rmse, Metric::Nll, Metric::Coverage],
+            true => &[Metric::Accuracy, Metric::Nll, Metric::CalibrationError],
+            false => &[Metric::Rmse, Metric::Nll, Metric::Coverage],
         });
         // These figures may not suit other metrics or a sweep, which then get any experiment's default ones.
         if experiment.figure.is_none() && experiment.metrics.is_none() && experiment.sweep.is_empty() {
             let tolerance = experiment.tolerance.unwrap_or(USUAL_TOLERANCE);
             // Every subspace of a network has the same mean, and so the same RMSE.
-            let telling = match likelihood {
-                Some(_) => &[Metric::VarianceKept, Metric::Nll, Metric::CalibrationError][..],
-                None => &[Metric::Rmse],
+            let telling = match supplier.is_network() {
+                true => &[Metric::VarianceKept, Metric::Nll, Metric::CalibrationError][..],
+                false => &[Metric::Rmse],
             };
             experiment.figure = Some(figures(&ks, sizes.d, &metrics, telling, tolerance)?);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use subspan_core::{Dataset, GivenProblem, Likelihood, Problem};
+use subspan_core::{Dataset, GivenProblem, Problem};
 use subspan_data::{DataOptions, Folds, InputRoot, Loaded, Pool, Preparation, Prepared, Rows};
 use subspan_message::{Error, key, text};
 
@@ -17,7 +17,6 @@ struct Given {
     /// The labels' mean, if the rows were centred.
     centre: Option<f64>,
     holding: Holding,
-    likelihood: Option<Likelihood>,
     /// The rows and the number of folds to cross-validate. `train` and `test` then serve only to check the problem.
     folds: Option<(Pool, usize)>,
 }
@@ -27,16 +26,7 @@ pub fn at_hand(problem: &GivenProblem) -> Built {
     let (train, test, reference) =
         (problem.train().clone(), problem.test().clone(), problem.inputs(Side::Reference).ok().cloned());
     let (key, centre, folds, options, notices, idle, files) = Default::default();
-    let given = Given {
-        train,
-        test,
-        reference,
-        key,
-        centre,
-        holding: Holding::Elsewhere,
-        likelihood: problem.likelihood(),
-        folds,
-    };
+    let given = Given { train, test, reference, key, centre, holding: Holding::Elsewhere, folds };
     Built { supplier: Arc::new(given), options, notices, idle, files }
 }
 
@@ -74,8 +64,12 @@ impl Supplier for Given {
         self.centre
     }
 
-    fn likelihood(&self) -> Option<Likelihood> {
-        self.likelihood
+    fn is_network(&self) -> bool {
+        self.train.examples().is_some()
+    }
+
+    fn has_test_classes(&self) -> bool {
+        self.test.classes().is_some()
     }
 
     fn reference_rows(&self) -> usize {
@@ -119,7 +113,7 @@ fn given(
     let reference = reference.map(Rows::dataset).transpose()?;
     let centre = preparation.is_centred().then(|| preparation.label_means()[0]);
     let (train, test) = (train.dataset()?, test.dataset()?);
-    Ok(Given { train, test, reference, key, centre, holding, likelihood: None, folds: None })
+    Ok(Given { train, test, reference, key, centre, holding, folds: None })
 }
 
 /// The problem that holds out one of the `folds`.

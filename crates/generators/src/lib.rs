@@ -12,8 +12,8 @@ mod shifted;
 mod weights;
 
 pub use catalogue::{Built, FILES, build, built_in, load_matrices};
+use subspan_core::Dataset;
 pub use subspan_core::Side;
-use subspan_core::{Dataset, Likelihood};
 pub use subspan_generator::Draws;
 
 /// The sizes of a problem.
@@ -84,9 +84,14 @@ pub trait Supplier: Send + Sync {
         0
     }
 
-    /// If the rows are a network's.
-    fn likelihood(&self) -> Option<Likelihood> {
-        None
+    /// Whether the rows are a linearised network's.
+    fn is_network(&self) -> bool {
+        false
+    }
+
+    /// Whether the test labels are classes, not numbers.
+    fn has_test_classes(&self) -> bool {
+        false
     }
 
     /// The rows to cross-validate and the number of folds, if those take the place of test rows.

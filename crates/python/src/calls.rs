@@ -138,8 +138,7 @@ pub fn in_function<T>(work: impl FnOnce(Python<'_>) -> T) -> T {
 fn stop_functions(py: Python<'_>) {
     let running = lock(&IN_FUNCTIONS).clone();
     for (thread, _) in running.into_iter().filter(|(_, interrupt)| interrupt.is_requested()) {
-        let stop = || py.import("subspan._calls")?.call_method1("interrupt", (thread,))?.is_truthy();
-        if stop().unwrap_or(false) {
+        if py.import("subspan._calls").and_then(|calls| calls.call_method1("interrupt", (thread,))).is_ok() {
             lock(&IN_FUNCTIONS).remove(&thread);
         }
     }

@@ -2,22 +2,53 @@
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use subspan_core::{Predictive, Scorer, Sds};
+use subspan_core::{NetworkSpectrum, Predictive, Scorer, Sds};
+use subspan_engine::network_evidence_warning;
 
-use crate::arrays::{Array, Given, array, matrix, vector};
+use crate::arrays::{Array, Given, Vector, array, matrix, vector};
 use crate::calls::Call;
 use crate::errors::raise;
 
-#[pyfunction]
-pub fn eigenvalues<'py>(py: Python<'py>, call: &Call, gram: Given<'_>) -> PyResult<Bound<'py, PyArray1<f64>>> {
-    let gram = matrix(&gram);
-    Ok(PyArray1::from_vec(py, call.run(py, move |_| subspan_core::gram_eigenvalues(gram))?))
+#[pyclass(frozen, module = "subspan._native")]
+pub struct Spectrum(pub NetworkSpectrum);
+
+#[pymethods]
+impl Spectrum {
+    #[new]
+    fn new(py: Python<'_>, call: &Call, gram: Given<'_>, weights: PyReadonlyArray1<'_, f64>) -> PyResult<Spectrum> {
+        let (gram, weights) = (matrix(&gram), vector(&weights));
+        call.run(py, move |_| NetworkSpectrum::of_gram(gram, &weights).map(Spectrum))
+    }
+
+    #[getter]
+    fn eigenvalues<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        PyArray1::from_slice(py, &self.0.eigenvalues)
+    }
+
+    #[getter]
+    fn squared_weights<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        PyArray1::from_slice(py, &self.0.squared_weights)
+    }
+
+    /// What to say of an evidence that follows from it, where σ²/λ² is `ridge`.
+    fn warnings(&self, ridge: f64) -> Vec<String> {
+        Vec::from_iter(network_evidence_warning(self.0.rounding_error(ridge)))
+    }
 }
 
+/// The eigenvalues and eigenvectors of each symmetric matrix.
 #[pyfunction]
-pub fn eigenvectors<'py>(py: Python<'py>, call: &Call, gram: Given<'_>) -> PyResult<Array<'py>> {
-    let gram = matrix(&gram);
-    Ok(array(py, call.run(py, move |_| subspan_core::gram_eigenvectors(gram))?.as_ref()))
+pub fn eigenpairs<'py>(
+    py: Python<'py>,
+    call: &Call,
+    grams: Vec<Given<'_>>,
+) -> PyResult<Vec<(Vector<'py>, Array<'py>)>> {
+    let grams: Vec<_> = grams.iter().map(matrix).collect();
+    let pairs = call.run(py, move |_| subspan_core::map_in_parallel(grams, subspan_core::gram_eigenpairs))?;
+    Ok(pairs
+        .into_iter()
+        .map(|(values, vectors)| (PyArray1::from_vec(py, values), array(py, vectors.as_ref())))
+        .collect())
 }
 
 #[pyfunction]

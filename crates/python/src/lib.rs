@@ -15,6 +15,7 @@ mod network;
 mod projection;
 mod regression;
 mod results;
+mod softmax;
 mod table;
 mod view;
 
@@ -27,12 +28,13 @@ mod _native {
         calls::{Call, check_interrupted},
         command::main,
         experiments::{compare, fit, run},
-        grams::{covariance_root, eigenvalues, eigenvectors, score_by_blocks},
+        grams::{Spectrum, covariance_root, eigenpairs, score_by_blocks},
         kinds::Kinds,
         model::{Model, draw_diagnosis},
-        network::{Evidence, Likelihood, Rows, largest_square, save_posterior, usable_bytes},
+        network::{Rows, largest_square, save_posterior, usable_bytes},
         regression::{Comparison, Regression},
         results::{Results, save_figure},
+        softmax::{average_softmax, logit_contrasts},
         table::Table,
         view::View,
     };

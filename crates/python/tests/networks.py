@@ -204,3 +204,17 @@ def covariances(J, precision, basis=None):
 
 def close(got, expected, tolerance=1e-8):
     assert_allclose(got, expected, rtol=0, atol=tolerance * np.abs(expected).max())
+
+
+def snapshot(model):
+    """All that a fit could change in a model: each layer's attributes, hooks and mode, and each tensor."""
+
+    def described(value):
+        if isinstance(value, torch.Tensor):
+            has_hooks = bool(value._backward_hooks), bool(value._post_accumulate_grad_hooks)
+            return id(value), value.requires_grad, value._version, value.grad is None, has_hooks, value.tolist()
+        if isinstance(value, dict):
+            return {key: described(item) for key, item in value.items()}
+        return list(map(described, value)) if isinstance(value, list) else id(value)
+
+    return [described(vars(layer)) for layer in model.modules()]

@@ -109,7 +109,7 @@ class Merging(nn.Linear):
         return super().forward(x) + (0 if self.is_merged else x @ self.adapter.T)
 
 
-def test_eval_is_called_and_undone():
+def test_eval_is_called_on_the_copy_alone():
     model = nn.Sequential(Merging(), Halving())
     weight, outputs = model[0].weight.clone(), model(TEST).detach()
     prediction = regression(model).predict(TEST)
@@ -140,7 +140,7 @@ HOOKS = {
 
 @pytest.mark.filterwarnings("ignore:Full backward hook is firing")
 @pytest.mark.parametrize("hook", HOOKS)
-def test_every_kind_of_gradient_hook_is_suspended_and_then_works_again(hook):
+def test_every_kind_of_gradient_hook_is_left_out_and_still_works_for_its_user(hook):
     model = mlp().eval()
     expected, plain = regression(model).predict(TEST), jacobians(copy.deepcopy(model).double(), TEST)[1]
     with HOOKS[hook](model):
@@ -209,13 +209,6 @@ def test_labels_must_have_the_outputs_axes_and_a_second_output_is_mentioned():
         regression(Custom(lambda m, x: (m.f(x), m.f(x).exp()), f=mlp()))
 
 
-def test_a_prior_that_blurs_the_classes_is_warned_of():
-    x, model = 3 * vectors(30), nn.Linear(4, 3)
-    model.weight.data = 20 * torch.eye(4)[:3]
-    with pytest.warns(subspan.SubspanWarning, match="blurs the class probabilities"):
-        Network(model, (x, model(x).argmax(1)), "classification")
-
-
 def test_a_new_sd_takes_effect_or_is_refused():
     model = mlp().double()
     network = regression(model)
@@ -271,8 +264,8 @@ def test_an_unchanged_large_model_is_neither_hashed_nor_probed_again(monkeypatch
     monkeypatch.setattr(_identity, "SMALL_MODEL", 0)
     small = regression(adapted(), parameters="adapters.a").fit("pca", 3)
     expected = small.predict(TEST)
-    monkeypatch.delattr(_identity, "checksum")
-    monkeypatch.delattr(_identity.Probe, "of")
+    monkeypatch.delattr(_identity, "digests_of")
+    monkeypatch.delattr(_identity.Probe, "at")
     same(small.predict(TEST), expected)
 
 

@@ -13,8 +13,10 @@ from torch import nn
 
 import subspan
 from subspan.torch import Network, trajectory
+from subspan.torch._exact.jacobian import Jacobian
 from subspan.torch._jacobian import blocks as _blocks
-from subspan.torch._jacobian import gradients as _gradients
+from subspan.torch._jacobian import memory as _memory
+from subspan.torch._jacobian.linearised import each_output
 
 CASES = json.loads((ROOT / "tests/reference/networks.json").read_text())
 
@@ -40,7 +42,7 @@ def test_a_reference_case(case):
 @pytest.mark.filterwarnings("ignore:no gradient reaches b.weight, b.bias")
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_module_matches_dense_jacobians(kind, monkeypatch):
-    monkeypatch.setattr(_gradients, "MOST_EXAMPLES", 5)
+    monkeypatch.setattr(_memory, "MOST_EXAMPLES", 5)
     monkeypatch.setattr(_blocks, "CHUNK", 500)
     build, draw = KINDS[kind]
     model, x, test = build().double(), draw(11), draw(4)
@@ -54,8 +56,8 @@ def test_each_kind_of_module_matches_dense_jacobians(kind, monkeypatch):
     close(prediction.covariance, covariances(J, rows.T @ rows / 0.25 + np.eye(J.shape[2]) / 0.64))
 
     # A problem so small goes by its entries, so each product is held to those as well.
-    own = network._train
-    other = network._linearised.jacobian(network._linearised.examples(test, None, "x"), "outputs", "x")
+    own = network._training.jacobian
+    other = Jacobian.of(network._linearised, network._examples(test, "x"), each_output, "x")
     for k in (1, 40):
         columns, weights = np.random.default_rng(0).random((J.shape[2], k)), np.random.default_rng(1).random((33, k))
         close(own.times(4, 29, columns), rows[4:29] @ columns)
@@ -64,17 +66,6 @@ def test_each_kind_of_module_matches_dense_jacobians(kind, monkeypatch):
     close(own.cross_gram(other), rows @ J.reshape(12, -1).T)
     close(own.squares(), (rows**2).sum(0))
     close(own.tile(7, 20, 3, 14), rows[7:20, 3:14])
-
-
-@pytest.mark.parametrize("kind", ["mlp", "in-place", "tied", "positions", "conv2d", "normalisation", "embedding"])
-def test_the_usual_layers_go_by_their_fast_rules(kind, monkeypatch):
-    build, draw = KINDS[kind]
-    network = Network(build(), (draw(6), torch.randn(6, 3)), "regression", noise_sd=1, prior_sd=1)
-    assert not network._linearised.differentiator.general
-    asked = []
-    monkeypatch.setattr(_gradients.Differentiator, "_one_by_one", lambda *own: asked.extend(own[3]) or {})
-    network.predict(draw(6))
-    assert not asked
 
 
 @pytest.mark.parametrize("likelihood", ["regression", "classification"])
@@ -97,7 +88,7 @@ def test_small_networks_match_laplace_torch(kind, likelihood, monkeypatch):
 @pytest.mark.parametrize(("n", "width", "memory_gb"), [(900, 350, 16), (1800, 160, 16), (900, 350, 1)])
 def test_large_networks_go_by_products_to_the_same_numbers(n, width, memory_gb, monkeypatch):
     if memory_gb == 1:
-        monkeypatch.setattr("subspan.torch._jacobian.linearised.KEPT_SHARE", 1e-6)
+        monkeypatch.setattr("subspan.torch._exact.jacobian.KEPT_SHARE", 1e-6)
     model, x, test, reference = mlp(width=width).double(), vectors(n), 1 + 2 * vectors(30), 1 + 2 * vectors(20)
     network = Network(model, (x, torch.randint(3, (n,))), "classification", prior_sd=0.2, memory_gb=memory_gb)
     hidden, p = model[1](model[0](x.double())).detach(), softmax(model.eval()(x.double()).detach())
@@ -123,7 +114,7 @@ def test_float32_variances_are_those_of_the_float64_copy(kind):
 
 
 @pytest.mark.parametrize("n", [5, 60])
-def test_auto_sds_maximise_the_dense_evidence(n):
+def test_the_evidences_sds_maximise_the_dense_evidence(n):
     model, x = mlp().double().eval(), vectors(n)
     y = model(x.double()).detach() + 0.2 * torch.randn(n, 3)
     gram, misfit = curvature(model, x, 1), float((y - model(x.double()).detach()).square().sum())
@@ -134,7 +125,7 @@ def test_auto_sds_maximise_the_dense_evidence(n):
         return -(misfit / noise**2 + 3 * n * np.log(2 * np.pi * noise**2) + squares / prior**2 + log_det) / 2
 
     for given in ({}, {"noise_sd": 0.4}, {"prior_sd": 0.1}):
-        network = Network(model, (x, y), "regression", **given)
+        network = Network(model, (x, y), "regression", **{"noise_sd": "evidence", "prior_sd": "evidence"} | given)
         best = {"noise_sd": network.noise_sd, "prior_sd": network.prior_sd}
         assert network.log_evidence == pytest.approx(evidence(*best.values()), 1e-10)
         for name in set(best) - set(given):
@@ -178,7 +169,8 @@ def test_regression_scores_and_the_networks_own_projections():
 def test_class_probabilities_and_their_scores(outputs):
     model, x, test, classes = mlp(outputs).double(), vectors(10), 2 * vectors(40), max(outputs, 2)
     network = Network(model, (x, torch.randint(classes, (10,))), "classification", prior_sd=1)
-    y, exact, small = torch.randint(classes, (40,)).numpy(), network.predict(test), network.fit("pca", 3)
+    y, exact = torch.randint(classes, (40,)).numpy(), network.predict(test, link="mc")
+    small = network.fit("pca", 3, calibrate=False)
     J = jacobians(model, test)[1]
     close(exact.covariance, covariances(J, curvature(model, x) + np.eye(J.shape[2])))
     normals = np.random.default_rng(0).standard_normal((40, outputs, 20_000))

@@ -133,40 +133,6 @@ def test_a_network_and_its_posteriors_take_new_sds():
     assert first.noise_sd == 1
 
 
-def nll(posterior, x, y):
-    prediction = posterior.predict(x)
-    if posterior.noise_sd is None:
-        return -np.log(prediction.probabilities[range(len(y)), y]).mean()
-    return np.mean(np.log(prediction.sd) + ((y.numpy() - prediction.mean) / prediction.sd) ** 2 / 2)
-
-
-def test_tuning_finds_the_lowest_nll_of_a_regression():
-    model, x = mlp().double().eval(), vectors(130) * torch.linspace(0.2, 3, 130)[:, None]
-    changes = torch.from_numpy(jacobians(model, x)[1]) @ (0.1 * torch.randn(51).double())
-    y = model(x.double()).detach() + changes + 0.05 * torch.randn(130, 3)
-    train, validation = (x[:10], y[:10]), (x[10:], y[10:])
-    tuned = st.fit(model, train, "regression", k=9, **SDS).tuned(validation)
-    for noise, prior in ((0.9, 1), (1.1, 1), (1, 0.85), (1, 1.15)):
-        other = tuned.with_sds(noise_sd=noise * tuned.noise_sd, prior_sd=prior * tuned.prior_sd)
-        assert nll(other, *validation) > nll(tuned, *validation)
-    at_once = st.fit(model, train, "regression", k=9, validation=validation)
-    assert nll(at_once, *validation) == pytest.approx(nll(tuned, *validation), abs=1e-3)
-    assert st.fit(model, train, "regression", k=9, noise_sd=0.3, validation=validation).noise_sd == 0.3
-
-
-def test_blurred_probabilities_get_a_warning_and_validation_cures_them():
-    model, x = mlp(width=30).eval(), 2 * vectors(240)
-    model[3].weight.data *= 30
-    y = torch.distributions.Categorical(logits=model(x) / 2).sample()
-    train, validation = (x[:40], model(x[:40]).argmax(1)), (x[40:], y[40:])
-    with pytest.warns(subspan.SubspanWarning, match="blurs.*validation="):
-        st.fit(model, train, "classification", prior_sd=30)
-    tuned = st.fit(model, train, "classification", validation=validation)
-    assert nll(tuned, *validation) < nn.functional.cross_entropy(model(x[40:]), y[40:])
-    for factor in (0.8, 1.25):
-        assert nll(tuned.with_sds(prior_sd=factor * tuned.prior_sd), *validation) > nll(tuned, *validation)
-
-
 def test_in_32_bits_a_wide_prior_leaves_the_differences_between_logits_right():
     model, x, test = nn.Linear(4, 3), vectors(500), vectors(3)
     posterior = st.fit(model, (x, torch.arange(500) % 3), "classification", k=10, prior_sd=1).with_sds(prior_sd=1000)
@@ -176,10 +142,10 @@ def test_in_32_bits_a_wide_prior_leaves_the_differences_between_logits_right():
 
 
 @pytest.mark.parametrize("outputs", [1, 3])
-def test_entropy_mutual_information_and_probit_match_their_definitions(outputs):
+def test_by_draws_the_entropy_and_the_mutual_information_match_their_definitions(outputs):
     model, test = mlp(outputs).double(), 3 * vectors(4)
     posterior = st.fit(model, (vectors(20), torch.arange(20) % 2), "classification", prior_sd=1)
-    prediction, rng = posterior.predict(test), np.random.default_rng(0)
+    prediction, rng = posterior.predict(test, link="mc"), np.random.default_rng(0)
 
     def shares(logits):
         return softmax(logits if outputs > 1 else np.concatenate([0 * logits, logits], -1))
@@ -192,8 +158,6 @@ def test_entropy_mutual_information_and_probit_match_their_definitions(outputs):
     assert_allclose(prediction.entropy, entropy(drawn.mean(1)), atol=0.02)
     assert_allclose(prediction.mutual_information, entropy(drawn.mean(1)) - entropy(drawn).mean(1), atol=0.02)
     assert prediction.mutual_information.max() > 0.08
-    scaled = prediction.mean / np.sqrt(1 + np.pi / 8 * np.einsum("iaa->ia", prediction.covariance))
-    close(posterior.predict(test, link="probit").probabilities, shares(scaled))
 
 
 def heteroscedastic():

@@ -21,6 +21,7 @@ import subspan.torch as st
 from subspan.torch import _fit
 from subspan.torch._data import sample as _sample
 from subspan.torch._jacobian import gradients as _gradients
+from subspan.torch._jacobian import memory as _memory
 
 pytestmark = pytest.mark.filterwarnings("ignore:no gradient reaches b.weight, b.bias")
 
@@ -47,7 +48,7 @@ def exact(model, x, y, test, noise_sd, prior_sd):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_module_is_exact_at_full_size_and_else_within_its_bounds(kind, monkeypatch):
-    monkeypatch.setattr(_gradients, "MOST_EXAMPLES", 7)
+    monkeypatch.setattr(_memory, "MOST_EXAMPLES", 7)
     monkeypatch.setattr(_sample, "MOST_SAMPLED", 9)
     build, draw = KINDS[kind]
     model, x, test = build().double(), draw(13), draw(2)
@@ -133,15 +134,22 @@ def test_other_subspaces_are_those_of_a_network():
     close(audit.lower, network.predict(test).covariance, 1e-6)
 
 
-def test_at_full_size_the_evidence_chooses_a_networks_sds():
-    model, x = mlp().double().eval(), vectors(60)
+@pytest.mark.parametrize("rule", ["auto", "evidence"])
+def test_at_full_size_each_rule_chooses_a_networks_sds(rule):
+    model, x, sds = mlp().double().eval(), vectors(60), {"noise_sd": rule, "prior_sd": rule}
     train = x, (model(x.double()) + 0.1 * torch.randn(60, 3)).detach()
-    network, posterior = st.Network(model, train, "regression"), st.fit(model, train, "regression")
-    assert_allclose([posterior.noise_sd, posterior.prior_sd], [network.noise_sd, network.prior_sd], rtol=1e-6)
-    few = st.fit(model, (train[0][:3], train[1][:3]), "regression", k=2)
+    network = st.Network(model, train, "regression", **sds)
+    for projection in ("kronecker", "gaussian"):
+        posterior = st.fit(model, train, "regression", projection=projection, **sds)
+        assert_allclose(np.r_[posterior.noise_sd, posterior.prior_sd], np.r_[network.noise_sd, network.prior_sd], 1e-6)
+
+
+def test_the_evidences_sds_are_its_maximum_even_where_the_remainder_counts_more_than_the_rows():
+    model, train = mlp().double().eval(), (vectors(3), torch.randn(3, 3))
+    few = st.fit(model, train, "regression", k=2, noise_sd="evidence", prior_sd="evidence")
     for factor in (0.9, 1.1):
-        sds = {"noise_sd": few.noise_sd * factor, "prior_sd": few.prior_sd}
-        assert st.fit(model, (train[0][:3], train[1][:3]), "regression", k=2, **sds).log_evidence < few.log_evidence
+        assert few.with_sds(noise_sd=few.noise_sd * factor).log_evidence < few.log_evidence
+        assert few.with_sds(prior_sd=few.prior_sd * factor).log_evidence < few.log_evidence
 
 
 def test_kronecker_is_ranked_beside_the_floor():
@@ -185,9 +193,10 @@ def test_the_audit_notices_other_examples():
         inputs, labels = torch.utils.data.default_collate(items)
         return inputs + 0.01 * torch.randn_like(inputs), labels
 
-    for how in ({"collate_fn": augment}, {"shuffle": True, "drop_last": True}):
-        with pytest.raises(subspan.InputError, match="other examples in pass 2"):
-            posterior.audit(DataLoader(TensorDataset(x, y), 7, **how), x[:2])
+    with pytest.raises(subspan.InputError, match="other examples in pass 2"):
+        posterior.audit(DataLoader(TensorDataset(x, y), 7, collate_fn=augment), x[:2])
+    with pytest.raises(subspan.InputError, match="drops 1 of its examples"):
+        posterior.audit(DataLoader(TensorDataset(x, y), 7, drop_last=True), x[:2])
     with pytest.warns(subspan.SubspanWarning, match="not those of the fit"):
         posterior.audit((x[1:], y[1:]), x[:2])
 
@@ -201,14 +210,14 @@ def test_the_order_of_the_examples_changes_nothing_and_the_sample_stays_small(mo
         for order in (y.argsort(), torch.randperm(900))
     )
     close(by_class.predict(test).covariance, shuffled.predict(test).covariance)
-    sample = _sample.Sample(0, 1e9)
-    for _ in range(50):
-        sample.add(_sample.Batch({0: x[:1].expand(100, 4)}))
-    assert len(sample.keys) <= 80 + 100
+    sample = _sample.Sample(1e9)
+    for batch in (_sample.Batch({0: part}) for part in x.split(30)):
+        sample.add(batch, _sample.hashes(batch.inputs.values(), 0))
+        assert 30 <= sum(map(len, sample.batches)) <= 80
 
 
 def test_vmap_stands_in_for_the_loop_where_the_model_allows_it(monkeypatch):
-    build, draw = KINDS["odd convolutions"]
+    build, draw = KINDS["parametrised"]
     model, x = build(), draw(8)
     posterior = st.fit(model, (x, torch.randn(8, 3)), "regression", k=3, **SDS)
     expected = posterior.predict(x).covariance
@@ -255,7 +264,7 @@ def test_a_saved_posterior_is_the_same_posterior(projection):
     model, x, y = mlp(), vectors(30), torch.randn(30, 3)
     posterior = st.fit(model, (x, y), "regression", projection=projection, k=7, **SDS)
     posterior.save("posterior.npz")
-    assert np.load("posterior.npz", allow_pickle=False)["format_version"] == 2
+    assert np.load("posterior.npz", allow_pickle=False)["format_version"] == 3
     for twin in (st.load("posterior.npz", copy.deepcopy(model)), copy.deepcopy(posterior)):
         assert_array_equal(twin.predict(x).covariance, posterior.predict(x).covariance)
         assert (twin.log_evidence_bounds, repr(twin)) == (posterior.log_evidence_bounds, repr(posterior))

@@ -4,7 +4,6 @@ use std::f64::consts::FRAC_PI_4;
 
 use faer::{Mat, MatRef, RowRef};
 
-use super::likelihood::{contrasts, logits, softmax};
 use crate::divergence::trace;
 use crate::linalg::{Cholesky, apply, column, product, scaled_product};
 use crate::{Result, beyond_floats};
@@ -13,6 +12,36 @@ const DRAWS: usize = 1024;
 
 /// The calibration error's bins of confidence, which are equally wide.
 const BINS: usize = 15;
+
+/// What multiplies a test example's logits to give its rows: √(π/4) times orthonormal differences between them.
+///
+/// One output f stands for the two logits (0, f).
+pub fn logit_contrasts(outputs: usize) -> Mat<f64> {
+    let all = contrasts(outputs.max(2));
+    Mat::from_fn(all.nrows(), outputs, |i, j| FRAC_PI_4.sqrt() * all[(i, j + usize::from(outputs == 1))])
+}
+
+/// Helmert's matrix H: orthonormal rows, one fewer than the classes, that each sum to 0.
+fn contrasts(classes: usize) -> Mat<f64> {
+    Mat::from_fn(classes - 1, classes, |i, j| {
+        let count = (i + 1) as f64;
+        (f64::from(j <= i) - count * f64::from(j == i + 1)) / (count * (count + 1.0)).sqrt()
+    })
+}
+
+/// At least two, of which the largest is 0.
+fn logits(outputs: RowRef<'_, f64>) -> Vec<f64> {
+    let all: Vec<f64> = (outputs.ncols() == 1).then_some(0.0).into_iter().chain(outputs.iter().copied()).collect();
+    let largest = all.iter().copied().fold(f64::MIN, f64::max);
+    all.iter().map(|logit| logit - largest).collect()
+}
+
+fn softmax(logits: &mut [f64]) {
+    let largest = logits.iter().copied().fold(f64::MIN, f64::max);
+    logits.iter_mut().for_each(|logit| *logit = (*logit - largest).exp());
+    let sum: f64 = logits.iter().sum();
+    logits.iter_mut().for_each(|share| *share /= sum);
+}
 
 /// Standard normal draws of the differences between logits. Every example and every method gets the same.
 #[derive(Debug)]

@@ -2,18 +2,14 @@
 
 use faer::Mat;
 
-use crate::linalg::{Cholesky, Eigen, Tridiagonal, into_scaled};
+use crate::linalg::{Cholesky, Eigen, into_scaled};
 use crate::{Result, Sds, beyond_floats};
 
-/// Descending. One that rounding has made negative is 0.
-pub fn gram_eigenvalues(gram: Mat<f64>) -> Result<Vec<f64>> {
-    Ok(Tridiagonal::new(gram)?.values()?.into_iter().map(|value| value.max(0.0)).collect())
-}
-
-/// As columns, by descending eigenvalue.
-pub fn gram_eigenvectors(gram: Mat<f64>) -> Result<Mat<f64>> {
-    let identity = Mat::identity(gram.nrows(), gram.nrows());
-    Ok(Eigen::of(gram)?.times(identity.as_ref()))
+/// The eigenvalues, descending, and their eigenvectors as columns.
+pub fn gram_eigenpairs(gram: Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
+    let (size, eigen) = (gram.nrows(), Eigen::of(gram)?);
+    let vectors = eigen.times(Mat::identity(size, size).as_ref());
+    Ok((eigen.values, vectors))
 }
 
 /// The upper triangular S for which SSᵀ is the inverse of `gram`/σ² + I/λ².

@@ -1,14 +1,12 @@
 //! A linearised network. Each example gives a block of rows, and the mean stays the network's own output.
 
 mod classes;
-mod evidence;
 mod gram;
-mod likelihood;
+mod spectrum;
 
-pub use classes::{ClassScores, Classes, SoftmaxDraws};
-pub use evidence::NetworkEvidence;
-pub use gram::{covariance_root, gram_eigenvalues, gram_eigenvectors};
-pub use likelihood::Likelihood;
+pub use classes::{ClassScores, Classes, SoftmaxDraws, logit_contrasts};
+pub use gram::{covariance_root, gram_eigenpairs};
+pub use spectrum::NetworkSpectrum;
 
 /// What a network's rows have beyond a table's.
 #[derive(Debug)]

@@ -273,16 +273,18 @@ fn the_evidence_uses_eigenvalues_far_below_the_largest_or_says_that_it_is_blurre
 }
 
 #[test]
-fn a_networks_evidence_is_within_its_stated_rounding_error() {
-    let evidence = |train| NetworkEvidence::new(train, Likelihood::Regression, 0.0, 1.0);
+fn a_networks_log_determinant_is_within_its_stated_rounding_error() {
+    let spectrum = |train: &Dataset| NetworkSpectrum::of_rows(train, &vec![1.0; train.width()]);
     let forms = [1e3, 1e6, 1e9]
         .map(with_offset)
         .map(|small| (small.in_memory().0, large_forms(&small, WIDE)[1].0.clone().holding_at_most(1e6), small.sds));
     let errors = forms.each_ref().map(|(small, large, sds)| {
-        let (exact, rounded) = (evidence(small).unwrap(), evidence(large).unwrap());
-        assert_eq!(exact.rounding_error(*sds), 0.0);
-        assert!((rounded.log_evidence(*sds) - exact.log_evidence(*sds)).abs() <= rounded.rounding_error(*sds));
-        rounded.rounding_error(*sds)
+        let (exact, rounded, ridge) =
+            (spectrum(small).unwrap(), spectrum(large).unwrap(), (sds.noise() / sds.prior()).powi(2));
+        let half_log_det = |of: &NetworkSpectrum| of.eigenvalues.iter().map(|s| 0.5 * (s / ridge).ln_1p()).sum::<f64>();
+        assert_eq!(exact.rounding_error(ridge), 0.0);
+        assert!((half_log_det(&rounded) - half_log_det(&exact)).abs() <= rounded.rounding_error(ridge));
+        rounded.rounding_error(ridge)
     });
     assert!(errors[1] < 0.05 && errors[2] > 1.0, "{errors:?}");
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
-use subspan_core::Likelihood;
 use subspan_data::InputRoot;
 use subspan_generators::{self as generators, Built, Draws, Side, Sizes};
 use subspan_projection::host::{self};
@@ -219,7 +218,7 @@ impl<'a> Planner<'a> {
             {
                 let (shape, label) =
                     (host::shape(n, m, d, named.last_k(&point.ks).unwrap_or(ks[0])), &named.info.label);
-                if point.supplier.likelihood().is_some() {
+                if point.supplier.is_network() {
                     host::check_for_network(configured.declaration).map_err(|fault| projection_error(label, fault))?;
                 }
                 configured
@@ -254,9 +253,9 @@ fn check_point(point: &Point, metrics: &[Metric]) -> Result<()> {
             Error::setting("metrics", format!("{metric} does not apply to a cross-validation")).remedy("leave it out")
         );
     }
-    let (unfit, problems) = match point.supplier.likelihood() {
-        Some(Likelihood::Classification) => ([Metric::Rmse, Metric::Coverage], "a regression"),
-        _ => ([Metric::Accuracy, Metric::CalibrationError], "a classifying network"),
+    let (unfit, problems) = match point.supplier.has_test_classes() {
+        true => ([Metric::Rmse, Metric::Coverage], "a regression"),
+        false => ([Metric::Accuracy, Metric::CalibrationError], "a classifying network with test labels"),
     };
     if let Some(metric) = metrics.iter().find(|metric| unfit.contains(metric)) {
         return Err(Error::setting("metrics", format!("{metric} applies only to {problems}")).remedy("leave it out"));

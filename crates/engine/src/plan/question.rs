@@ -51,7 +51,7 @@ pub(super) fn question(
     Some(Question {
         train_rows: rows.unwrap_or(sizes.n / block),
         test_rows: rows.unwrap_or(sizes.m / block),
-        is_network: point.supplier.likelihood().is_some(),
+        is_network: point.supplier.is_network(),
         features: sizes.d,
         folds: folds.map(|(_, folds)| folds),
         tolerance: filled.tolerance.unwrap_or(USUAL_TOLERANCE),

@@ -25,7 +25,7 @@ pub fn shape_of(problem: &GivenProblem, k: usize) -> Shape {
 pub fn basis(problem: &GivenProblem, projection: &dyn Projection, k: usize, random: Random) -> Result<Basis, Fault> {
     let shape = shape_of(problem, k);
     let declaration = guard(|| projection.declaration())?;
-    if problem.likelihood().is_some() {
+    if problem.is_network() {
         check_for_network(declaration)?;
     }
     guard(|| projection.check(&shape))??;

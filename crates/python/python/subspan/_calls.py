@@ -5,7 +5,6 @@ import html
 import os
 import shutil
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,9 +17,6 @@ from ._arguments import whole_number
 DELAY = 1.0
 INTERVAL = 0.25
 MOST_THREADS = 1024
-
-TURN = threading.RLock()
-"""Held by the thread that has borrowed a user's model, until its flags and hooks are as they were."""
 
 
 class Progress:
@@ -65,15 +61,9 @@ def _is_notebook() -> bool:
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
-def interrupt(thread: int) -> bool:
-    """Raises KeyboardInterrupt in another thread, unless that could keep it from giving a borrowed model back."""
-    if not TURN.acquire(blocking=False):
-        return False
-    try:
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt))
-    finally:
-        TURN.release()
-    return True
+def interrupt(thread: int) -> None:
+    """Raises KeyboardInterrupt in another thread."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt))
 
 
 @contextmanager

@@ -15,11 +15,17 @@ from ._exact.comparison import NetworkComparison
 from ._exact.network import Network
 from ._exact.projections import trajectory
 from ._fit import fit
-from ._posterior import Posterior, load
+from ._likelihoods import Classification, GaussianNoise, Heteroscedastic, Likelihood
+from ._loading import load
+from ._posterior import Posterior
 from ._prediction import Prediction
 
 __all__ = [
     "Audit",
+    "Classification",
+    "GaussianNoise",
+    "Heteroscedastic",
+    "Likelihood",
     "Network",
     "NetworkComparison",
     "Posterior",

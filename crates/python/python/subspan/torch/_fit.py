@@ -1,31 +1,54 @@
 """`fit`: a posterior from a stream of examples."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from .. import _native
 from .._arguments import Array, as_json, whole_number
 from .._calls import call
 from .._errors import InputError, warn
-from .._experiments import Sd
 from .._plugins import Kinds
-from ._curvature.axes import layers_of
+from ._calibration import default_calibration
 from ._curvature.covariance import Covariance
-from ._curvature.passes import Passes
+from ._curvature.evidence import Fit
+from ._curvature.kronecker import entries_of_axes, warn_of_weights_without_rule
+from ._curvature.passes import Passes, Samples, misfit_over
 from ._curvature.principal import COPIES, SPARE, principal_axes
+from ._curvature.sds import noise_ratios, resolved_misfit, sds_of_sums
 from ._curvature.subspaces import Dense, Subspace
-from ._curvature.sums import Evidence, Sums, kronecker_sums
-from ._data.batches import Batch, evenly, read
+from ._curvature.sums import Sums, has_room_apart, kronecker_sums
+from ._data.batches import Batch, distinct
+from ._data.loaders import each_once
 from ._data.ranks import Ranks
+from ._data.reading import CHECKED_EXAMPLES, Expected, peeked, read
 from ._exact.projections import Projection, Trajectory, checked_basis
-from ._jacobian.linearised import Linearised, peeked
-from ._model.identity import Identity, Probe
-from ._model.model import Module, Parameters
+from ._jacobian.linearised import Linearised
+from ._likelihoods import Likelihood, LikelihoodName, likelihood_of
+from ._model.check import ModelCheck
+from ._model.choice import Parameters, listed, plain_name
+from ._model.errors import blaming
+from ._model.identity import Identity, digest
+from ._model.model import Model
+from ._model.precision import full_precision
+from ._model.probe import Probe
 from ._posterior import Posterior
-from ._prediction import CHECKED_EXAMPLES, warn_if_blurred
-from ._settings import USUAL_MEMORY_GB, Likelihood, Settings, chosen_sds, usable_bytes
+from ._prediction import Calibration
+from ._settings import (
+    USUAL_MEMORY_GB,
+    NoiseSd,
+    PriorSd,
+    WantedSds,
+    checked_batch_size,
+    flag,
+    positive,
+    usable_bytes,
+    wanted_prior,
+)
+from ._subject import Subject
 
 # With more rows an example, and more multiplications in a pass than this, random combinations stand in for the rows.
 MOST_EXACT_ROWS = 16
@@ -33,105 +56,132 @@ MOST_WORK = 2e12
 FEWEST_COMBINATIONS = 8
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """Which posterior is wanted."""
+
+    projection: str
+    basis: Array | None
+    """None for the two that are found in passes over the data, "kronecker" and "pca"."""
+    k: int
+    has_remainder: bool
+    sds: WantedSds
+    calibrates: bool
+
+
+@full_precision()
 def fit(
     model: nn.Module,
     train: Any,
-    likelihood: Likelihood,
+    likelihood: LikelihoodName | Likelihood,
     *,
     projection: Projection = "kronecker",
     k: int = 2000,
     remainder: bool | None = None,
-    noise_sd: Sd | None = "auto",
-    prior_sd: Sd | None = "auto",
+    noise_sd: NoiseSd = "auto",
+    prior_sd: PriorSd = "auto",
     parameters: Parameters = None,
+    calibrate: bool = True,
     validation: Any = None,
     seed: int = 0,
     memory_gb: float = USUAL_MEMORY_GB,
+    batch_size: int | None = None,
     distributed: bool = True,
 ) -> Posterior:
-    """The posterior of a linearised network, from any number of examples. The model is left as it was.
+    """The posterior of a linearised network, from any number of examples. The model is never touched.
 
     Args:
         model: Any module that autograd can differentiate. It returns a tensor, or something with `.logits`.
         train: A `DataLoader`, or a pair of inputs and labels. It is read twice, and more often for "pca".
-        likelihood: "regression", "classification", or "heteroscedastic" for a model that returns (mean, variance).
+        likelihood: "regression", "classification", "heteroscedastic" for a model that returns (mean, variance), or a
+            `Likelihood`.
         projection: "kronecker", "pca", a random family such as "gaussian", a `trajectory(...)` or a d×k array.
         k: The size of the subspace. A k above the number of weights, or of a given basis's columns, means all of them.
         remainder: Whether each axis outside the subspace keeps a variance of its own. Only "kronecker" can, and does.
-        noise_sd: σ, for a regression. "auto" chooses it by the evidence.
-        prior_sd: λ, the sd of the prior on each weight, likewise.
+        noise_sd: σ, for a regression: one number, or one for each output. "auto" chooses one for each output, so that
+            the intervals are about right. "evidence" chooses one for all, of greatest evidence.
+        prior_sd: λ, the sd of the prior on each weight: a number, "auto" or "evidence".
         parameters: The weights: names of parameters or submodules. By default all that require a gradient.
-        validation: Labelled examples. The "auto" sds are then those that give them their lowest NLL.
-        seed: The seed of a random basis, of the sample that gives the Kronecker axes, and of class probabilities.
-        memory_gb: The most memory that the work may need, which limits k.
+        calibrate: Whether a classifier gets a `temperature`, from some of its training examples.
+        validation: Held-out, labelled examples to calibrate on instead, as `Posterior.tuned` does.
+        seed: The seed of a random basis, of the sample that gives the Kronecker axes, and of the draws of `link="mc"`.
+            Among ranks, the first one's counts.
+        memory_gb: The most memory that the work may need. It limits k, and the batches of the fit and of predictions.
+        batch_size: The most examples that the model gets at once. By default `memory_gb` decides. It halves when a
+            device is full.
         distributed: Whether, under `torch.distributed`, every rank makes this call with its own share of `train`.
     """
-    settings, ranks = Settings.of(likelihood, noise_sd, prior_sd, memory_gb), Ranks(distributed)
-    k, seed = whole_number(k, "k", 1), whole_number(seed, "seed", 0)
+    kind, ranks = likelihood_of(likelihood), Ranks(distributed, model)
+    wanted, memory_gb = (
+        WantedSds(kind._wanted_noise(noise_sd), wanted_prior(prior_sd)),
+        positive(memory_gb, "memory_gb"),
+    )
+    k, seed, calibrate = whole_number(k, "k", 1), whole_number(seed, "seed", 0), flag(calibrate, "calibrate")
     if remainder and not _is(projection, "kronecker"):
         raise InputError('only the projection "kronecker" has a remainder; leave remainder out')
-    if validation is not None and settings.noise and settings.prior:
-        raise InputError('validation has no sd to choose; leave prior_sd as "auto"')
-    with ranks.together():
-        module = Module(model, parameters)
-        name, chosen = _resolved(projection, module, min(k, module.size), seed, settings.memory_gb)
-        first, batches = peeked(train, "train")
-        linearised = Linearised(module, settings.likelihood, first, "train", settings.memory_gb)
-        linearised.check_assumptions()
-        if validation is not None:
-            validation = list(read(validation, None, "validation", linearised.arity))
-            linearised.required_labels(validation, "validation")
-    identity = Identity(module, ranks.gathered(Probe.like(module, first))[0])
-    if len(set(ranks.gathered(identity.checksum))) > 1:
-        raise InputError("the ranks' models have different weights or buffers; load the same state into each")
+    if validation is not None and not calibrate:
+        raise InputError("validation serves only to calibrate; leave it out, or leave out calibrate=False")
+    seed = ranks.gathered(seed)[0]
     has_remainder = _is(projection, "kronecker") if remainder is None else bool(remainder)
+    with ranks.together():
+        private = Model(model, parameters, checked_batch_size(batch_size))
+        name, basis, k = _resolved(projection, private, min(k, private.size), seed, memory_gb)
+    recipe = Recipe(name, basis, k, has_remainder, wanted, calibrate and validation is None)
+    _agree(ranks, private, recipe, repr(kind), validation is None)
+    with ranks.together():
+        train = each_once(train, "train")
+        few, batches = peeked(read(train, "train", Expected(is_labelled=True)))
+        linearised = Linearised(private, kind, few, "train", memory_gb)
+        linearised.check_assumptions()
+        wanted.check_count(linearised.outputs)
+        if validation is not None:
+            validation = list(linearised.read(each_once(validation, "validation"), "validation", is_labelled=True))
+            for batch in validation:
+                linearised.required_labels(batch, "validation")
     passes = Passes(linearised, train, batches, ranks, seed)
-    posterior, sample = fitted(passes, identity, name, chosen, has_remainder, settings)
-    if validation is not None:
-        return posterior._tuned(validation, settings.noise, settings.prior, ranks)
-    if linearised.is_classification and sample:
-        some = evenly(sample, max(1, min(CHECKED_EXAMPLES, 2000 // linearised.outputs)))
-        warn_if_blurred(posterior.predict(some), some, posterior.prior_sd)
-    return posterior
+    samples = passes.sample()
+    subject = Subject.of(identity_of(linearised, samples.inputs, ranks), linearised)
+    _use_fewer_rows(passes, samples.count, k)
+    posterior = fitted(subject, passes, samples, recipe)
+    return posterior if validation is None else posterior._tuned(validation, ranks)
 
 
 def _is(projection: object, name: str) -> bool:
     return isinstance(projection, str) and projection == name
 
 
-def check_room(module: Module, name: str, k: int, memory_gb: float) -> None:
+def check_room(model: Model, name: str, k: int, memory_gb: float) -> None:
     """Refuses a k that cannot fit."""
-    layers, rotates = layers_of(module, name == "kronecker")
-    sides = sum(own.height**2 * left + own.width**2 * right for own, (left, right) in zip(layers, rotates, strict=True))
+    of_axes = entries_of_axes(model) if name == "kronecker" else 0
 
     def needed(size: int) -> float:
-        vectors = {"kronecker": 0, "pca": COPIES * min(size + SPARE, module.size)}.get(name, 3 * size)
-        return 8.0 * (6 * size**2 + (6 + vectors) * module.size) + 12.0 * sides
+        vectors = {"kronecker": 0, "pca": COPIES * min(size + SPARE, model.size)}.get(name, 3 * size)
+        return 8.0 * (6 * size**2 + (6 + vectors) * model.size) + 12.0 * of_axes
 
     if needed(k) > (usable := usable_bytes(memory_gb)):
         most = next((size for size in range(min(k, int(usable**0.5)), 0, -1) if needed(size) <= usable), 0)
         advice = f"k may be at most {most:,}" if most else "choose fewer weights with parameters="
         raise InputError(
-            f"{name} at k = {k:,} on {module.size:,} weights needs about {needed(k) / 1e9:.3g} GB, but "
+            f"{name} at k = {k:,} on {model.size:,} weights needs about {needed(k) / 1e9:.3g} GB, but "
             f"memory_gb={memory_gb:g} and this machine allow {usable / 1e9:.3g}; {advice}"
         )
 
 
-def _resolved(projection: Any, module: Module, k: int, seed: int, memory_gb: float) -> tuple[str, Array | int]:
-    """Its name, and its basis or else, if that needs the examples, its k."""
+def _resolved(projection: Any, model: Model, k: int, seed: int, memory_gb: float) -> tuple[str, Array | None, int]:
+    """Its name, its basis unless that needs the examples, and its k."""
     if isinstance(projection, np.ndarray | Tensor):
-        basis = checked_basis(projection, module)[:, :k]
-        check_room(module, "custom", basis.shape[1], memory_gb)
-        return "custom", basis.copy("F")
+        basis = checked_basis(projection, model)[:, :k]
+        check_room(model, "custom", basis.shape[1], memory_gb)
+        return "custom", basis.copy("F"), basis.shape[1]
     kinds = Kinds()
     if isinstance(projection, Trajectory):
-        plugin = projection.plugin(module, "trajectory")
+        plugin = projection.plugin(model, "trajectory")
         projection, k = kinds.add(plugin), min(k, plugin.largest_k or k)
     keys = kinds.table(projection)
     name = str(keys.get("label", keys.get("kind")))
-    check_room(module, name, k, memory_gb)
+    check_room(model, name, k, memory_gb)
     if _is(projection, "kronecker") or _is(projection, "pca"):
-        return name, k
+        return name, None, k
     if keys.get("kind") in ("last-layer", "subnetwork"):
         raise InputError(f'{name} needs a Network; here, choose weights with parameters=, or use "kronecker"')
     known, spec = kinds.native(), as_json(keys)
@@ -140,13 +190,53 @@ def _resolved(projection: Any, module: Module, k: int, seed: int, memory_gb: flo
             f'{name} needs the examples all at once, as a Network has them; here, use "kronecker" or "pca"'
         )
     # It reads nothing, so one row of zeros gives it all that it needs, which is d.
-    rows = _native.Rows.held(np.zeros((1, module.size)))
+    rows = _native.Rows.held(np.zeros((1, model.size)))
     with call() as how:
-        return name, rows.at(rows, None, _native.Likelihood("regression", 1), (1, 1)).basis(how, known, spec, k, seed)
+        return name, rows.at(rows, None, (1, 1)).basis(how, known, spec, k, seed), k
+
+
+def _agree(ranks: Ranks, model: Model, recipe: Recipe, *settings: object) -> None:
+    """The ranks must want one posterior. As under `DistributedDataParallel`, the first rank's buffers count."""
+    if ranks.count == 1:
+        return
+    basis = None if recipe.basis is None else digest(torch.from_numpy(recipe.basis))
+    wanted = (
+        recipe.projection,
+        basis,
+        recipe.k,
+        recipe.has_remainder,
+        recipe.calibrates,
+        list(map(plain_name, model.weights)),
+    )
+    if not ranks.agree((*wanted, np.asarray(recipe.sds.noise).tolist(), recipe.sds.prior, *settings)):
+        raise InputError("the ranks gave fit different arguments, such as k or a basis; only train may differ")
+    buffers = {plain_name(name): (name, buffer) for name, buffer in model.original.named_buffers()}
+    digests = ranks.gathered({key: digest(buffer) for key, (_, buffer) in buffers.items()})
+    differing = [key for key in digests[0] if any(each.get(key) != digests[0][key] for each in digests)]
+    values = ranks.gathered({key: buffers[key][1].cpu() for key in differing if ranks.index == 0})[0]
+    model.buffers = {
+        buffers[key][0]: value.to(buffers[key][1].device) for key, value in values.items() if key in buffers
+    }
+    model.follow_original()
+
+
+def identity_of(linearised: Linearised, sample: list[Batch], ranks: Ranks) -> Identity:
+    """Also tries the model on the sample, in case its first examples were too alike to show a fault."""
+    model = linearised.model
+    with ranks.together():
+        if sample and len(linearised.check.few) < min(CHECKED_EXAMPLES, model.batch_size or CHECKED_EXAMPLES):
+            with blaming(few := distinct(sample, CHECKED_EXAMPLES), "train"):
+                ModelCheck(model, few, "train")
+        probe = Probe.amid(model, sample) if sample else None
+    identity = Identity.of(model, next(filter(None, ranks.gathered(probe)), None))
+    digests, used = zip(*ranks.gathered((identity.digests, identity.used)), strict=True)
+    if differing := [name for name in sorted(set().union(*used)) if len({each.get(name) for each in digests}) > 1]:
+        raise InputError(f"the ranks' models have different weights, at {listed(differing)}; load the same into each")
+    return identity
 
 
 def _use_fewer_rows(passes: Passes, count: int, k: int) -> None:
-    rows = int(MOST_WORK / (count * (4 * passes.module.size + k * k / 2)))
+    rows = int(MOST_WORK / (count * (4 * passes.model.size + k * k / 2)))
     if passes.r > max(rows, MOST_EXACT_ROWS):
         whole, passes.r = passes.r, max(rows, FEWEST_COMBINATIONS)
         warn(
@@ -157,24 +247,33 @@ def _use_fewer_rows(passes: Passes, count: int, k: int) -> None:
         )
 
 
-def fitted(
-    passes: Passes, identity: Identity, name: str, chosen: Array | int, has_remainder: bool, settings: Settings
-) -> tuple[Posterior, list[Batch]]:
-    """`chosen` is a basis, or else the k of the projection with this `name`. It also gives a sample of the examples."""
-    sample, count = passes.sample()
-    _use_fewer_rows(passes, count, chosen if isinstance(chosen, int) else chosen.shape[1])
+def fitted(subject: Subject, passes: Passes, samples: Samples, recipe: Recipe) -> Posterior:
+    """The one way to a posterior: its subspace, the sums of a pass, the sds, and the calibration."""
+    linearised, model, likelihood = passes.linearised, passes.model, subject.likelihood
+
+    def misfit_of_sample() -> Array:
+        misfit, tally = misfit_over(linearised, samples.labelled.batches, passes.ranks)
+        return resolved_misfit(misfit, tally, model.eps)
+
+    # The noises' ratios weigh the rows, and so must be known before the pass.
+    passes.noise_ratios = noise_ratios(recipe.sds, misfit_of_sample) if linearised.outputs > 1 else np.ones(1)
+    keeps_apart = likelihood._has_noise_for_each_output and has_room_apart(passes, recipe.k)
     subspace: Subspace
-    if isinstance(chosen, int) and name == "kronecker":
-        subspace, sums = kronecker_sums(passes, sample, count, chosen)
+    if recipe.basis is None and recipe.projection == "kronecker":
+        subspace, sums = kronecker_sums(passes, samples.inputs, samples.count, recipe.k, keeps_apart)
+        if recipe.k < model.size:
+            warn_of_weights_without_rule(passes)
     else:
-        subspace = Dense(passes.module, principal_axes(passes, chosen) if isinstance(chosen, int) else chosen)
-        sums = Sums.over(passes, subspace, count)
-    passes.linearised.check_used({own for names in passes.ranks.gathered(passes.used) for own in names})
-    sds = chosen_sds(
-        settings.noise, settings.prior, lambda: Evidence(sums, subspace, settings.likelihood).own(has_remainder)
+        subspace = Dense(model, principal_axes(passes, recipe.k) if recipe.basis is None else recipe.basis)
+        sums = Sums.over(passes, subspace, samples.count, keeps_apart)
+    linearised.check_reached(set().union(*passes.ranks.gathered(passes.reached)))
+    rows_each = linearised.row_count
+    sds = sds_of_sums(
+        recipe.sds, subspace, sums, recipe.has_remainder, lambda: Fit.of(sums, model, likelihood, rows_each)
     )
-    covariance = Covariance(subspace, sums, sds, has_remainder)
+    covariance = Covariance(subspace, sums, passes.ranks.gathered(sds)[0], recipe.has_remainder)
     covariance.warn_of_rounding()
-    posterior = Posterior(identity, settings.likelihood, name, covariance, passes.seed)
-    posterior._linearised = passes.linearised
-    return posterior, sample
+    calibration = default_calibration(passes, samples, covariance) if recipe.calibrates else Calibration()
+    return Posterior(
+        subject, recipe.projection, covariance, passes.ranks.gathered(calibration)[0], passes.seed, rows_each
+    )

@@ -1,34 +1,32 @@
 """A posterior to deploy, and to build on."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from .._arguments import Array, FilePath, whole_number
-from .._errors import InputError, warn
-from .._experiments import Sd
+from .._errors import InputError
 from . import _file
-from ._analysis.audit import Audit, Search, room_for
+from ._analysis.audit import Audit, audited
+from ._calibration import gaussians_of, labelled_predictions
 from ._curvature.covariance import Covariance
-from ._curvature.passes import Curvature, Passes
-from ._curvature.subspaces import Dense, Kronecker, Subspace
-from ._curvature.sums import Evidence, Sds, Sums, kronecker_sums
-from ._data.batches import Batch, read
+from ._curvature.evidence import Fit, log_evidence, log_evidence_bounds
+from ._curvature.passes import Passes
+from ._curvature.sds import sds_of_sums
+from ._curvature.sums import Sums
+from ._data.batches import Batch
+from ._data.loaders import each_once
 from ._data.ranks import Ranks
-from ._jacobian.blocks import ALL
-from ._jacobian.gradients import Rows
-from ._jacobian.linearised import Linearised, peeked
-from ._model.identity import Identity, Probe, has_first_checksum
-from ._model.model import Module
-from ._prediction import Link, Prediction, checked_link
-from ._settings import LIKELIHOODS, USUAL_MEMORY_GB, changed_sds, check_memory, chosen_sds, positive, usable_bytes
-from ._tuning import Tuner
-
-# The size of the Kronecker subspace that steers the audit of a dense basis.
-STEERING_K = 2000
+from ._jacobian.rows import Rows
+from ._likelihoods import name_of
+from ._model.precision import full_precision
+from ._prediction import Calibration, Gaussians, Link, Prediction, Readout, checked_link
+from ._settings import USUAL_MEMORY_GB, NoiseSd, PriorSd, Sds, WantedSds, check_memory, positive, wanted_prior
+from ._subject import Subject
 
 
 class Posterior:
@@ -37,20 +35,33 @@ class Posterior:
     projection: str
     """The name of the projection that gave its subspace."""
 
-    def __init__(self, identity: Identity, likelihood: str, projection: str, covariance: Covariance, seed: int) -> None:
-        self._identity, self._module, self._likelihood = identity, identity.module, likelihood
-        self.projection, self._covariance, self._seed = projection, covariance, seed
-        self._linearised: Linearised | None = None
+    def __init__(
+        self, subject: Subject, projection: str, covariance: Covariance, calibration: Calibration, seed: int, r: int
+    ) -> None:
+        """`r` is the number of rows that the likelihood gives an example."""
+        self._subject, self._model, self._likelihood = subject, subject.model, subject.likelihood
+        self.projection, self._covariance, self._calibration = projection, covariance, calibration
+        self._seed, self._r, self._generation = seed, r, subject.identity.generation
 
     @property
-    def noise_sd(self) -> float | None:
-        """σ, the sd of the labels' noise. None unless the likelihood is "regression"."""
-        return self._covariance.sds[0] if self._likelihood == "regression" else None
+    def noise_sd(self) -> float | Array | None:
+        """σ, the sd of a regression's noise: an array with one for each output, or a number that stands for all."""
+        return self._likelihood._reported_noise(self._covariance.sds.noise)
 
     @property
     def prior_sd(self) -> float:
         """λ, the sd of the prior on each weight."""
-        return self._covariance.sds[1]
+        return self._covariance.sds.prior
+
+    @property
+    def temperature(self) -> float | None:
+        """What calibrates a classifier's probabilities. None after `calibrate=False`, or from an older file."""
+        return self._calibration.temperature
+
+    @property
+    def sd_scales(self) -> Array | None:
+        """What each output's predicted `sd` is multiplied by, once a regression is `tuned`."""
+        return None if self._calibration.sd_scales is None else self._calibration.sd_scales.copy()
 
     @property
     def k(self) -> int:
@@ -60,68 +71,66 @@ class Posterior:
     @property
     def basis(self) -> Array:
         """d×k. Its rows are the chosen weights, flattened in the model's order. Kronecker's is formed only for this."""
-        check_memory(self.k * self._module.size, "the basis")
-        return self._covariance.subspace.basis()
+        check_memory(self.k * self._model.size, "the basis")
+        return self._current().subspace.basis()
 
     @property
     def remainder(self) -> bool:
         """Whether each axis outside the subspace has a variance of its own."""
         return self._covariance.has_remainder
 
-    def _evidence(self) -> Evidence:
-        self._identity.check()
-        return Evidence(self._covariance.sums, self._covariance.subspace, self._likelihood)
+    def _current(self) -> Covariance:
+        """On the model's device, which may have changed."""
+        if self._generation != (generation := self._subject.identity.generation):
+            self._covariance.follow_model()
+            self._generation = generation
+        return self._covariance
+
+    def _checked(self) -> Covariance:
+        """For a call that reads the model's weights, but no examples."""
+        self._subject.identity.check()
+        return self._current()
+
+    def _fit(self) -> Fit:
+        return Fit.of(self._checked().sums, self._model, self._likelihood, self._r)
 
     @property
     def log_evidence(self) -> float:
         """The Laplace approximation of the log marginal likelihood, with this posterior's curvature."""
-        return self._evidence().own(self.remainder).at(self._covariance.sds)
+        return log_evidence(self._covariance, self._fit())
 
     @property
     def log_evidence_bounds(self) -> tuple[float, float]:
         """The exact posterior's log evidence lies between these."""
-        lower, upper = self._evidence().bounds()
-        return lower.at(self._covariance.sds), upper.at(self._covariance.sds)
+        return log_evidence_bounds(self._covariance, self._fit())
 
-    def _read(self, x: Any, name: str) -> tuple[Linearised, Iterable[Batch]]:
-        self._identity.check()
-        self._covariance.follow_model()
-        if self._linearised is not None:
-            return self._linearised, read(x, None, name, self._linearised.arity)
-        probe = self._identity.probe
-        first, batches = peeked(x, name, probe.inputs.arity if probe else self._module.required_inputs)
-        self._linearised = Linearised(self._module, self._likelihood, first, name, USUAL_MEMORY_GB)
-        self._linearised.arity = probe.inputs.arity if probe else first.arity
-        self._identity.probe = probe or Probe.like(self._module, first)
-        return self._linearised, batches
+    def _each_batch(self, x: Any, kept: list[Rows] | None, visit: Callable[[Gaussians], None]) -> None:
+        with self._subject.reading(x, "x") as (linearised, batches):
+            covariance = self._current()
+            for rows in linearised.jacobians(batches, "x", self.k):
+                visit(gaussians_of(rows, covariance))
+                if kept is not None:
+                    kept.append(rows)
+                    size = linearised.outputs * sum(len(each.batch) for each in kept)
+                    check_memory(4 * size**2, "the joint covariance", self._subject.memory_gb)
+                del rows
 
-    def _rows(self, x: Any) -> Iterator[Rows]:
-        linearised, batches = self._read(x, "x")
-        return linearised.stream_as("outputs", batches, "x")
-
-    def _noise_sds(self, variances: Iterable[Tensor | None]) -> float | Array | None:
-        own = [part for part in variances if part is not None]
-        return torch.cat(own).sqrt().numpy() if own else self.noise_sd
-
-    def predict(self, x: Any, *, joint: bool = False, link: Link = "mc") -> Prediction:
+    def predict(self, x: Any, *, joint: bool = False, link: Link | None = None) -> Prediction:
         """At any number of examples: a tensor, a dict of tensors or a loader.
 
         Args:
             joint: Whether to give `joint_covariance` too.
-            link: How a classifier's probabilities are found: "mc" by draws, or "probit" by a formula.
+            link: How a classifier's probabilities are found. "probit" is a formula that takes the `temperature`, and
+                is the default where there is one. "mc" is the plain mean of the softmax over 1,024 seeded draws.
         """
-        link, kept, parts = checked_link(link), [], []
-        for rows in self._rows(x):
-            parts.append((rows.outputs, self._covariance.of_examples(rows).cpu().double(), rows.noises))
-            if joint:
-                kept.append(rows)
-                check_memory(
-                    4 * (len(rows.outputs[0]) * sum(len(own.batch) for own in kept)) ** 2, "the joint covariance"
-                )
-        means, covariances, noises = zip(*parts, strict=True)
-        whole = self._covariance.joint(kept).cpu().numpy() if joint else None
-        mean, covariance = torch.cat(means).numpy(), torch.cat(covariances).numpy()
-        return Prediction(mean, covariance, self._noise_sds(noises), self._seed, link, whole)
+        readout = Readout(self._covariance.sds.noise, self._calibration, checked_link(link), self._seed)
+        kind, kept = self._likelihood._prediction_type, [] if joint else None  # type: ignore[var-annotated]
+        again = None if isinstance(x, Iterator) else partial(self._each_batch, x, None)
+        moments = kind._moments_of(partial(self._each_batch, x, kept), self._subject.memory_gb, again)
+        if kept is None:
+            return kind(moments, readout)
+        with full_precision():
+            return kind(moments, readout, self._covariance.joint(kept).cpu().numpy())
 
     def module(self) -> nn.Module:
         """A module that takes the model's inputs, and gives the tensors `(mean, covariance)` of `predict`.
@@ -130,67 +139,79 @@ class Posterior:
         """
         return _Predictor(self)
 
+    @full_precision()
     def sample_weights(self, n: int, seed: int = 0) -> Array:
         """n×d draws of the chosen weights, flattened in the model's order, around the trained ones."""
         n, seed = whole_number(n, "n", 1), whole_number(seed, "seed", 0)
-        check_memory(2 * n * self._module.size, f"{n:,} draws of the weights")
-        self._identity.check()
-        self._covariance.follow_model()
-        trained = self._module.flat_weights()
-        return torch.cat([(trained + own).cpu() for own in self._covariance.draws(n, seed)]).numpy()
+        check_memory(2 * n * self._model.size, f"{n:,} draws of the weights")
+        covariance, trained = self._checked(), self._model.flat_weights()
+        return torch.cat([(trained + changes).cpu() for changes in covariance.draws(n, seed)]).numpy()
 
     def sample(self, x: Any, n: int, seed: int = 0) -> Array:
         """n×m×C outputs of the linearised network, without noise, at the weights of `sample_weights(n, seed)`."""
         n, seed = whole_number(n, "n", 1), whole_number(seed, "seed", 0)
-        linearised, batches = self._read(x, "x")
-        examples = list(batches)
-        check_memory(2 * n * sum(map(len, examples)) * linearised.outputs, f"{n:,} draws of the outputs")
 
         def outputs(changes: Tensor, rows: Rows) -> Tensor:
-            moved = rows.times(changes, self._module.columns).T.cpu()
-            return rows.outputs + moved.reshape(-1, *rows.outputs.shape)
+            moved = rows.times(changes, self._model.columns).T.cpu()
+            return rows.outputs.values + moved.reshape(-1, *rows.outputs.values.shape)
 
-        draws = self._covariance.draws(n, seed)
-        parts = ([outputs(own, rows) for rows in linearised.stream_as("outputs", examples, "x")] for own in draws)
-        return torch.cat([torch.cat(own, 1) for own in parts]).numpy()
+        with self._subject.reading(x, "x") as (linearised, batches):
+            examples = list(batches)
+            check_memory(2 * n * sum(map(len, examples)) * linearised.outputs, f"{n:,} draws of the outputs")
+            parts = (
+                torch.cat([outputs(changes, rows) for rows in linearised.jacobians(examples, "x", len(changes))], 1)
+                for changes in self._current().draws(n, seed)
+            )
+            return torch.cat(list(parts)).numpy()
 
     def _with(self, sums: Sums, sds: Sds) -> "Posterior":
-        covariance = Covariance(self._covariance.subspace, sums, sds, self.remainder)
-        covariance.warn_of_rounding()
-        other = Posterior(self._identity, self._likelihood, self.projection, covariance, self._seed)
-        other._linearised = self._linearised
+        other, subspace = copy.copy(self), self._current().subspace
+        other._covariance = Covariance(subspace, sums, sds, self.remainder)
+        other._covariance.warn_of_rounding()
         return other
 
-    def with_sds(self, *, prior_sd: Sd | None = None, noise_sd: Sd | None = None) -> "Posterior":
-        """Another posterior, with no pass over the data. An sd left out stays, and "auto" is by the evidence."""
-        noise, prior = changed_sds(self._likelihood, self._covariance.sds, noise_sd, prior_sd)
+    def with_sds(self, *, prior_sd: PriorSd = None, noise_sd: NoiseSd = None) -> "Posterior":
+        """Another posterior, with no pass over the data. An sd that is left out stays, and so does the calibration.
+
+        Each may be a number, "auto" or "evidence", as in `fit`.
+        """
+        covariance = self._covariance
+        wanted = WantedSds(
+            covariance.sds.noise if noise_sd is None else self._likelihood._wanted_noise(noise_sd),
+            covariance.sds.prior if prior_sd is None else wanted_prior(prior_sd),
+        )
+        wanted.check_count(self._r)
         try:
-            sds = chosen_sds(noise, prior, lambda: self._evidence().own(self.remainder))
+            sds = sds_of_sums(wanted, covariance.subspace, covariance.sums, self.remainder, self._fit)
         except AttributeError as error:
             raise InputError(f"{error}; give numbers, or use tuned") from None
-        return self._with(self._covariance.sums, sds)
+        return self._with(covariance.sums, sds)
 
     def tuned(self, validation: Any) -> "Posterior":
-        """Another posterior, with the sds that give these labelled examples their lowest NLL."""
-        return self._tuned(validation, None if self._likelihood == "regression" else 1.0, None, Ranks(False))
+        """Another posterior, calibrated on these held-out, labelled examples. Its sds and its covariance stay.
 
-    def _tuned(self, validation: Any, noise: float | None, prior: float | None, ranks: Ranks) -> "Posterior":
-        with ranks.together():
-            linearised, batches = self._read(validation, "validation")
-            examples = list(batches)
-            linearised.required_labels(examples, "validation")
-        tuner = Tuner(self._covariance, linearised, examples, ranks, self._seed)
-        return self._with(self._covariance.sums, tuner.best(noise, prior))
+        A classifier gets the `temperature` that gives them their lowest NLL, and a regression such `sd_scales`.
+        """
+        return self._tuned(each_once(validation, "validation"), Ranks())
+
+    def _tuned(self, validation: Any, ranks: Ranks) -> "Posterior":
+        other = copy.copy(self)
+        with self._subject.reading(validation, "validation", is_labelled=True) as (linearised, batches):
+            predictions = labelled_predictions(linearised, self._current(), batches, "validation")
+            other._calibration = self._likelihood._tuned(predictions, self._covariance.sds.noise, ranks)
+        return other
 
     def conditioned(self, x: Any) -> "Posterior":
         """Another posterior that has also seen these inputs, in the same subspace. The mean stays the network's own.
 
-        It keeps its evidence if their labels come with them.
+        It keeps its calibration, and its evidence if their labels come with them.
         """
-        linearised, batches = self._read(x, "x")
-        passes = Passes(linearised, x, iter(batches), Ranks(False), self._seed, "x")
-        own = self._covariance
-        return self._with(own.sums + Sums.over(passes, own.subspace, passes.count or 0), own.sds)
+        x = each_once(x, "x")
+        with self._subject.reading(x, "x") as (linearised, batches):
+            covariance, passes = self._current(), Passes(linearised, x, batches, Ranks(), self._seed, "x")
+            passes.noise_ratios = covariance.sums.noise_ratios
+            more = Sums.over(passes, covariance.subspace, passes.count or 0, covariance.sums.by_output is not None)
+        return self._with(covariance.sums + more, covariance.sds)
 
     def audit(
         self,
@@ -212,59 +233,31 @@ class Posterior:
             memory_gb: The most memory that it may use. With less, it may take more passes.
             distributed: Whether, under `torch.distributed`, every rank makes this call with its own share of `train`.
         """
-        tolerance, most = positive(tolerance, "tolerance"), whole_number(max_passes, "max_passes", 1)
-        ranks, usable = Ranks(distributed), usable_bytes(positive(memory_gb, "memory_gb"))
-        with ranks.together():
-            linearised, batches = self._read(x, "x")
-            examples = list(batches)
-            room = room_for(sum(map(len, examples)) * linearised.outputs, self._module.size, usable)
-            own, audited = self.predict(examples), list(self._rows(examples))
-        if any(mean.shape != own.mean.shape or not np.allclose(mean, own.mean) for mean in ranks.gathered(own.mean)):
-            raise InputError("the ranks audit different examples; give every rank the same x")
-        passes = Passes(linearised, train, read(train, None, "train", linearised.arity), ranks, self._seed)
-        sds, steering, curvature = self._covariance.sds, self._steering(passes), Curvature(passes, "the audit")
-        weights = torch.cat([linearised.weights(rows.outputs, rows.noises, "test") for rows in audited]).numpy()
-        search = Search(curvature, torch.cat(list(map(self._dense, audited))), sds, weights)
-        bounds, tally = search.run(steering.times, tolerance, most, room), self._covariance.sums.tally
-        if tally and curvature.tally and not curvature.tally.matches(tally, self._module.precision):
-            warn(["train's examples are not those of the fit, so the bounds are on the exact posterior of other data"])
-        return Audit(bounds, passes.done, (own.mean, own.covariance), sds[0], weights)
-
-    def _dense(self, rows: Rows) -> Tensor:
-        """n × C × d."""
-        out = torch.zeros(len(rows.batch) * rows.r, self._module.size, dtype=torch.float64, device=self._module.store)
-        for name, block in rows.blocks.items():
-            out[:, self._module.columns[name]] = block.dense(ALL, ALL)
-        return out.view(len(rows.batch), rows.r, -1)
-
-    def _steering(self, passes: Passes) -> Covariance:
-        """A Kronecker posterior to precondition the audit: this one, or else a new one."""
-        if isinstance(self._covariance.subspace, Kronecker):
-            return self._covariance
-        subspace, sums = kronecker_sums(passes, *passes.sample(), min(STEERING_K, self._module.size))
-        passes.held = None
-        return Covariance(subspace, sums, self._covariance.sds, has_remainder=True)
+        limits = positive(tolerance, "tolerance"), whole_number(max_passes, "max_passes", 1)
+        ranks, memory_gb = Ranks(distributed, self._model.original), positive(memory_gb, "memory_gb")
+        with self._subject.reading(x, "x") as (linearised, batches):
+            linearised = linearised.within(min(memory_gb, linearised.memory_gb))
+            return audited(self._current(), linearised, batches, train, ranks, self._seed, *limits, memory_gb)
 
     def save(self, file: FilePath) -> None:
         """Writes an `.npz` file without pickles, whole or not at all. It replaces no file but an earlier posterior."""
-        probe, own = self._identity.probe, self._covariance
-        is_first = not own.is_from_sums and self._likelihood != "heteroscedastic"
+        covariance, calibration = self._covariance, self._calibration
         arrays = {
-            **(probe.arrays() if probe else {}),
-            "likelihood": self._likelihood,
-            "noise_sd": own.sds[0],
-            "prior_sd": own.sds[1],
+            **self._subject.identity.arrays(),
+            "likelihood": name_of(self._likelihood),
+            "input_count": self._subject.arity,
+            "rows_each": self._r,
+            "noise_sd": covariance.sds.noise,
+            "prior_sd": covariance.sds.prior,
+            "temperature": [] if calibration.temperature is None else [calibration.temperature],
+            "sd_scales": [] if calibration.sd_scales is None else calibration.sd_scales,
             "projection": self.projection,
             "seed": self._seed,
-            "parameters": list(self._module.weights),
-            "checksum": self._identity.checksum,
-            **own.subspace.arrays(),
-            **({"covariance_root": own.root} if is_first else own.sums.arrays() | {"remainder": own.has_remainder}),
+            "remainder": covariance.has_remainder,
+            **covariance.subspace.arrays(),
+            **covariance.sums.arrays(),
         }
-        _file.write(file, 1 if is_first else 2, arrays)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_linearised": None}
+        _file.write(file, arrays)
 
     def __repr__(self) -> str:
         remainder = ", with its remainder" if self.remainder else ""
@@ -280,67 +273,18 @@ class _Predictor(nn.Module):
 
     def forward(self, *inputs: Any, **named: Tensor) -> tuple[Tensor, Tensor]:
         given = dict(inputs[0]) if len(inputs) == 1 and isinstance(inputs[0], Mapping) else dict(enumerate(inputs))
-        if (inputs and named) or not all(isinstance(own, Tensor) for own in (given | named).values()):
+        tensors, posterior = given | named, self.posterior
+        if (inputs and named) or not all(isinstance(value, Tensor) for value in tensors.values()):
             raise InputError("give the model's inputs as tensors, either all by position or all by name")
-        # Reading checks them, but cuts them off from their gradients.
-        linearised, batches = self.posterior._read((named or (given if 0 not in given else inputs),), "x")
-        examples = list(batches)
-        if torch.is_grad_enabled() and any(own.requires_grad for own in (given | named).values()):
-            examples = [Batch({key: (given | named)[key] for key in examples[0].inputs})]
-        covariance = self.posterior._covariance
-        parts = [(rows.mean, covariance.of_examples(rows)) for rows in linearised.stream_as("outputs", examples, "x")]
+        with posterior._subject.reading((inputs if 0 in given else tensors,), "x") as (linearised, batches):
+            # Reading checks them, but cuts them off from their gradients.
+            examples, covariance = list(batches), posterior._current()
+            if torch.is_grad_enabled() and any(value.requires_grad for value in tensors.values()):
+                examples = [Batch({key: tensors[key] for key in examples[0].inputs})]
+            parts = [
+                (rows.mean, covariance.of_examples(rows)) for rows in linearised.jacobians(examples, "x", posterior.k)
+            ]
         mean, covariances = map(torch.cat, zip(*parts, strict=True))
-        dtype = covariance.module.working_dtype
-        return mean.to(dtype), covariances.to(mean.device, dtype)
-
-
-def _identity_for(model: nn.Module, arrays: Mapping[str, Any], file: FilePath) -> Identity:
-    names, checksum, probe = list(map(str, arrays["parameters"])), str(arrays["checksum"]), Probe.stored(arrays)
-    try:
-        module = Module(model, names)
-    except InputError as error:
-        raise InputError(f"{file} was fitted for another model: {error}") from None
-    identity = Identity(module, probe)
-    if identity.checksum != checksum and not (probe is None and has_first_checksum(model, checksum)):
-        raise InputError(f"{file} was fitted for a model with other weights; load those into it first")
-    if probe and not probe.fits(module, with_slopes=True):
-        raise InputError(
-            f"{file} was fitted for a model with these weights that computed another function; "
-            "give this one the same adapter, scale and other settings"
-        )
-    return identity
-
-
-def _stored(arrays: Mapping[str, Any], identity: Identity) -> Posterior:
-    module, (noise_sd, prior_sd) = identity.module, (float(arrays[name]) for name in ("noise_sd", "prior_sd"))
-    is_finite = all(
-        np.isfinite(own).all() for name, own in arrays.items() if own.dtype.kind == "f" and "probe" not in name
-    )
-    if not (is_finite and min(noise_sd, prior_sd) > 0 <= int(arrays["seed"])):
-        raise ValueError("a number is out of range")
-    subspace: Subspace
-    if "basis" in arrays:
-        subspace = Dense(module, arrays["basis"].reshape(module.size, -1).astype(np.float64, copy=False))
-    else:
-        subspace = Kronecker.stored(module, arrays)
-    likelihood, sds = LIKELIHOODS[LIKELIHOODS.index(str(arrays["likelihood"]))], (noise_sd, prior_sd)
-    if arrays["format_version"] == 1:
-        root = arrays["covariance_root"].reshape(subspace.k, subspace.k).astype(np.float64, copy=False)
-        if np.tril(root, -1).any():
-            raise ValueError("covariance_root is not triangular")
-        covariance = Covariance(subspace, root, sds)
-    else:
-        has_remainder = bool(arrays["remainder"]) and isinstance(subspace, Kronecker)
-        covariance = Covariance(subspace, Sums.stored(arrays, subspace), sds, has_remainder)
-    return Posterior(identity, likelihood, str(arrays["projection"]), covariance, int(arrays["seed"]))
-
-
-def load(file: FilePath, model: nn.Module) -> Posterior:
-    """Opens a saved posterior. `model` must be the very function that it was fitted for, on any device."""
-    arrays = _file.read(file)
-    try:
-        return _stored(arrays, _identity_for(model, arrays, file))
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
-        raise InputError(f"{file} is damaged: {error!r}") from None
+        dtype = covariance.model.working_dtype
+        # In two steps, or the gradient would go from Apple's GPU to a 64-bit tensor in one copy, which gives zeros.
+        return mean.to(dtype), covariances.to(dtype).to(mean.device)

@@ -1,60 +1,165 @@
 """What a posterior says of new examples."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from .. import _native
 from .._arguments import Array
-from .._calls import call
-from .._errors import InputError, warn
-from ._data.batches import Batch
+from .._errors import InputError
+from ._settings import check_memory
 
 Link = Literal["mc", "probit"]
 
-CHECKED_EXAMPLES = 100
-# A posterior is clearly worse than its network if it loses this much accuracy, or this many nats an example.
-LOST_ACCURACY = 0.05
-LOST_NATS = 0.3
+# A prediction holds the covariances of this many bytes, and at most this share of `memory_gb`.
+MOST_HELD_BYTES = 1 << 27
+HELD_SHARE = 1 / 8
 
 
-def checked_link(link: object) -> Link:
-    if not isinstance(link, str) or link not in ("mc", "probit"):
+def checked_link(link: object) -> Link | None:
+    if link is not None and (not isinstance(link, str) or link not in ("mc", "probit")):
         raise InputError(f'link is {link!r}; give "mc" or "probit"')
-    return "mc" if link == "mc" else "probit"
+    return None if link is None else "mc" if link == "mc" else "probit"
 
 
-def softmax(outputs: Array) -> Array:
-    """Along the last axis. One logit f stands for (0, f)."""
-    logits = outputs if outputs.shape[-1] > 1 else np.concatenate([0 * outputs, outputs], -1)
-    shares = np.exp(logits - logits.max(-1, keepdims=True))
-    return np.asarray(shares / shares.sum(-1, keepdims=True))
+@dataclass(frozen=True)
+class Outputs:
+    """What a model gives for n examples, as n×C in 64 bits on the CPU."""
+
+    values: Tensor
+    noise_variances: Tensor | None = None
+    """If the model gives those too."""
+
+    @staticmethod
+    def joined(parts: Sequence["Outputs"]) -> "Outputs":
+        variances = [part.noise_variances for part in parts if part.noise_variances is not None]
+        return Outputs(torch.cat([part.values for part in parts]), torch.cat(variances) if variances else None)
 
 
-def entropy(probabilities: Array) -> Array:
-    return np.asarray(-(probabilities * np.log(probabilities.clip(1e-300))).sum(-1))
+@dataclass(frozen=True)
+class Gaussians:
+    """A batch's outputs, with each example's covariance of them."""
+
+    outputs: Outputs
+    covariance: Array
+    copies: Tensor | None = None
+    """How many times each example counts, if that is not once."""
+
+    @property
+    def weights(self) -> Array:
+        return np.ones(len(self.covariance)) if self.copies is None else self.copies.numpy()
+
+
+Source = Callable[[Callable[[Gaussians], None]], None]
+"""Predicts some examples, and hands each batch to a function."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What turns a posterior's variances into well-calibrated predictions."""
+
+    temperature: float | None = None
+    sd_scales: Array | None = None
+
+
+@dataclass(frozen=True)
+class Readout:
+    """How the Gaussians over the outputs become predictions of the labels."""
+
+    noise: Array
+    calibration: Calibration = field(default_factory=Calibration)
+    link: Link | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The Gaussians of m examples. Their covariances are held if they are few, and else worked out again."""
+
+    outputs: Outputs
+    variances: Array
+    """Those that the likelihood's own predictions need, m×C."""
+    covariances: Array | Source
+    memory_gb: float = float("inf")
+    draws: Array | None = None
+    """n×m×C outputs, if these are their moments."""
+
+    def mapped(self, function: Callable[[Array, Array], Array]) -> Array:
+        """Joins what the `function` gives for some examples' means and covariances."""
+        mean = self.outputs.values.numpy()
+        if not callable(self.covariances):
+            return function(mean, self.covariances)
+        out, done = np.empty(0), 0
+
+        def add(gaussians: Gaussians) -> None:
+            nonlocal out, done
+            part = gaussians.outputs.values.numpy()
+            earlier = mean[done : done + len(part)]
+            if earlier.shape != part.shape or np.abs(earlier - part).max() > 1e-2 * np.abs(earlier).max():
+                raise InputError(_CHANGED)
+            result = function(earlier, gaussians.covariance)
+            out = out if done else np.empty((len(mean), *result.shape[1:]))
+            out[done : done + len(part)] = result
+            done += len(part)
+
+        self.covariances(add)
+        if done < len(mean):
+            raise InputError(_CHANGED)
+        return out
+
+
+_CHANGED = (
+    "this prediction's covariances were too many to keep, and x no longer gives the same examples in the same "
+    "order; turn off its shuffling, or predict fewer examples at once"
+)
 
 
 class Prediction:
-    """The Gaussian over each of m examples' C outputs."""
+    """The Gaussian over each of m examples' C outputs, and what the likelihood makes of that."""
 
     mean: Array
     """The network's own outputs, m×C."""
-    covariance: Array
-    """Each example's covariance, m×C×C, without the noise."""
 
-    def __init__(
-        self,
-        mean: Array,
-        covariance: Array,
-        noise_sd: float | Array | None,
-        seed: int,
-        link: Link = "mc",
-        joint: Array | None = None,
-    ) -> None:
-        self.mean, self.covariance, self._noise_sd = mean, covariance, noise_sd
-        self._seed, self._link, self._joint = seed, link, joint
+    def __init__(self, moments: Moments, readout: Readout, joint: Array | None = None) -> None:
+        self.mean, self._moments, self._readout, self._joint = moments.outputs.values.numpy(), moments, readout, joint
+
+    @staticmethod
+    def _variances_of(mean: Array, covariance: Array) -> Array:
+        return np.asarray(covariance.diagonal(0, 1, 2).clip(0))
+
+    @classmethod
+    def _moments_of(cls, source: Source, memory_gb: float, again: Source | None) -> Moments:
+        """`again` predicts the same examples once more, if they can be read twice."""
+        outputs, variances, held, size = [], [], [], 0
+        room = min(MOST_HELD_BYTES, HELD_SHARE * memory_gb * 1e9)
+
+        def add(gaussians: Gaussians) -> None:
+            nonlocal size
+            outputs.append(gaussians.outputs)
+            variances.append(cls._variances_of(gaussians.outputs.values.numpy(), gaussians.covariance))
+            held.append(gaussians.covariance)
+            size += gaussians.covariance.nbytes
+            if again is None:
+                check_memory(size / 4, "the covariances of x, which can be read only once,", memory_gb)
+            elif size > room:
+                held.clear()
+
+        source(add)
+        covariances = again if again and size > room else np.concatenate(held)
+        return Moments(Outputs.joined(outputs), np.concatenate(variances), covariances, memory_gb)
+
+    @cached_property
+    def covariance(self) -> Array:
+        """Each example's covariance of its outputs, m×C×C, without the noise.
+
+        Past 128 MB it is worked out only when it is asked for, and `x` is then read again.
+        """
+        check_memory(self.mean.size * self.mean.shape[1], "the covariances", self._moments.memory_gb)
+        return self._moments.mapped(lambda _, covariance: covariance)
 
     @property
     def joint_covariance(self) -> Array:
@@ -63,75 +168,28 @@ class Prediction:
             raise AttributeError("the joint covariance needs predict(x, joint=True)")
         return self._joint
 
-    @property
-    def _variances(self) -> Array:
-        return np.asarray(self.covariance.diagonal(axis1=1, axis2=2).clip(0))
-
-    @property
-    def sd(self) -> Array:
-        """For a regression: the sd of each label, m×C, with the noise."""
-        if self._noise_sd is None:
-            raise AttributeError("a classification has no sd; use probabilities, or the logits' covariance")
-        return np.asarray(np.sqrt(self._variances + self._noise_sd**2))
-
-    def _check_classes(self, name: str) -> None:
-        if self._noise_sd is not None:
-            raise AttributeError(f"a regression has no {name}; use mean and sd")
-
-    def _average(self, is_entropy: bool) -> Array:
-        outputs = self.mean.shape[1]
-        gaussians, likelihood = (
-            (self.mean, self.covariance.reshape(-1, outputs)),
-            _native.Likelihood("classification", outputs),
-        )
-        with call() as how:
-            return np.ascontiguousarray(likelihood.average(how, gaussians, self._seed, is_entropy))
-
     @cached_property
-    def _mean_softmax(self) -> Array:
-        return self._average(is_entropy=False)
+    def sd(self) -> Array:
+        """For a regression: the sd of each label, m×C, with the noise and any `sd_scales` of the posterior."""
+        raise AttributeError("only a regression has an sd; use probabilities, or the outputs' covariance")
 
     @cached_property
     def probabilities(self) -> Array:
-        """For a classification: the mean of the softmax over 1,024 seeded draws. One logit gives two columns.
+        """For a classification: each class's probability, m×C, by `predict`'s `link`. One logit gives two columns."""
+        raise AttributeError("only a classification has probabilities; use mean, and sd or covariance")
 
-        With the probit link it is the softmax of each logit over √(1 + πv/8), for its variance v.
-        """
-        self._check_classes("probabilities")
-        return (
-            self._mean_softmax if self._link == "mc" else softmax(self.mean / np.sqrt(1 + np.pi / 8 * self._variances))
-        )
-
-    @property
+    @cached_property
     def entropy(self) -> Array:
         """For a classification: that of each example's `probabilities`, in nats."""
-        self._check_classes("entropy")
-        return entropy(self.probabilities)
+        raise AttributeError("only a classification has an entropy; use mean, and sd or covariance")
 
     @cached_property
     def mutual_information(self) -> Array:
-        """For a classification: the part of the entropy that is doubt about the weights. It always takes the draws."""
-        self._check_classes("mutual_information")
-        return np.asarray((entropy(self._mean_softmax) - self._average(is_entropy=True)[:, 0]).clip(0))
+        """For a classification: how much an example's label would say about the weights, in nats.
+
+        It always takes the draws of `link="mc"`, so no temperature changes it.
+        """
+        raise AttributeError("only a classification has a mutual_information; use mean, and sd or covariance")
 
     def __repr__(self) -> str:
         return "<subspan.torch.Prediction: {} examples, {} outputs>".format(*self.mean.shape)
-
-
-def warn_if_blurred(prediction: Prediction, examples: list[Batch], prior_sd: float) -> None:
-    """If a classifier's probabilities of these examples are clearly worse than the network's own."""
-    labels = np.array([int(own) for batch in examples if batch.labels is not None for own in batch.labels])
-    (hits, nll), (own_hits, own_nll) = (
-        (shares.argmax(1) == labels, -np.log(shares[np.arange(len(labels)), labels].clip(1e-300)).mean())
-        for shares in (prediction.probabilities, softmax(prediction.mean))
-    )
-    lost, changed = own_hits.sum() - hits.sum(), (own_hits != hits).sum()
-    if lost > max(LOST_ACCURACY * len(labels), 2 * changed**0.5) or nll - own_nll > LOST_NATS:
-        warn(
-            [
-                f"prior_sd = {prior_sd:.3g} blurs the class probabilities: on {len(labels)} training examples the "
-                f"accuracy is {hits.mean():.2f} and the NLL {nll:.2f}, where the network's own are "
-                f"{own_hits.mean():.2f} and {own_nll:.2f}. Use a smaller prior_sd, or let subspan.torch.fit choose "
-                "it with validation="
-            ]
-        )

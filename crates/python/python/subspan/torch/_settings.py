@@ -1,30 +1,95 @@
-"""The arguments that `Network` and `fit` share."""
+"""The arguments that `fit`, `Network` and a posterior's methods share."""
 
 import numbers
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
+import numpy as np
 from torch import Tensor
 
 from .. import _native
-from .._errors import InputError, warn
+from .._arguments import Array, whole_number
+from .._errors import InputError
 
-Likelihood = Literal["regression", "classification", "heteroscedastic"]
-LIKELIHOODS = get_args(Likelihood)
 USUAL_MEMORY_GB = 16.0
 
+SdRule = Literal["auto", "evidence"]
+PriorSd = float | SdRule | None
+NoiseSd = float | Sequence[float] | Array | Tensor | SdRule | None
 
-def positive(value: object, name: str) -> float:
+
+@dataclass(frozen=True)
+class Sds:
+    """σ and λ."""
+
+    noise: Array
+    """One for each output, or one for all. It is 1 for a likelihood that has no noise to choose."""
+    prior: float
+
+    @property
+    def noise_scale(self) -> float:
+        """The σ of the formulas. Each output's rows are divided by its ratio to that."""
+        return float(self.noise.max())
+
+    @property
+    def noise_ratios(self) -> Array:
+        return self.noise / self.noise_scale
+
+    @property
+    def pair(self) -> tuple[float, float]:
+        """As the engine takes them."""
+        return self.noise_scale, self.prior
+
+
+@dataclass(frozen=True)
+class WantedSds:
+    """Each is given, or names the rule that is to choose it."""
+
+    noise: Array | SdRule
+    prior: float | SdRule
+
+    def check_count(self, outputs: int) -> None:
+        if not isinstance(self.noise, str) and len(self.noise) not in (1, outputs):
+            raise InputError(
+                f"noise_sd has {len(self.noise)} numbers; give one, or one for each of the {outputs} outputs"
+            )
+
+
+def positive(value: object, name: str, others: str = "") -> float:
     if isinstance(value, Tensor) and value.numel() == 1:
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 1e-150 <= float(value) <= 1e150:
-        raise InputError(f"{name} is {value!r}; give a positive number")
+        raise InputError(f"{name} is {value!r}; give a positive number{others}")
     return float(value)
 
 
-def _given_sd(value: object, name: str) -> float | None:
-    return None if value is None or (isinstance(value, str) and value == "auto") else positive(value, name)
+def sd_rule(value: object) -> SdRule | None:
+    """The rule that an argument names, if it does."""
+    if value is None or (isinstance(value, str) and value == "auto"):
+        return "auto"
+    return "evidence" if isinstance(value, str) and value == "evidence" else None
+
+
+def wanted_prior(prior_sd: object) -> float | SdRule:
+    return sd_rule(prior_sd) or positive(prior_sd, "prior_sd", ', "auto" or "evidence"')
+
+
+def wanted_noise(noise_sd: object) -> Array | SdRule:
+    if rule := sd_rule(noise_sd):
+        return rule
+    values = np.array(noise_sd.tolist() if isinstance(noise_sd, Tensor) else noise_sd, object).ravel()
+    return np.array([positive(value, "noise_sd", ', a list of them, "auto" or "evidence"') for value in values])
+
+
+def flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} is {value!r:.60}; give True or False")
+    return bool(value)
+
+
+def checked_batch_size(batch_size: object) -> int | None:
+    return None if batch_size is None else whole_number(batch_size, "batch_size", 1)
 
 
 def usable_bytes(memory_gb: float) -> float:
@@ -32,51 +97,8 @@ def usable_bytes(memory_gb: float) -> float:
     return _native.usable_bytes(memory_gb)
 
 
-def check_memory(entries: float, what: str) -> None:
-    """Refuses more 64-bit numbers than this machine can hold. Few are not worth asking about."""
-    if entries > 1e7 and 8 * entries > (usable := usable_bytes(float("inf"))):
-        raise InputError(f"{what} would take {8 * entries / 1e9:.3g} GB, and this machine has {usable / 1e9:.3g}")
-
-
-def _given_noise(likelihood: str, noise_sd: object) -> float | None:
-    noise = _given_sd(noise_sd, "noise_sd")
-    if likelihood != "regression" and noise is not None:
-        raise InputError(f'the likelihood "{likelihood}" has no noise_sd; leave it out')
-    return noise if likelihood == "regression" else 1.0
-
-
-def changed_sds(
-    likelihood: str, sds: tuple[float, float], noise_sd: object, prior_sd: object
-) -> tuple[float | None, float | None]:
-    """An argument that is None keeps its sd, and "auto" gives None."""
-    noise = sds[0] if noise_sd is None else _given_noise(likelihood, noise_sd)
-    return noise, sds[1] if prior_sd is None else _given_sd(prior_sd, "prior_sd")
-
-
-def chosen_sds(
-    noise: float | None, prior: float | None, evidence: Callable[[], _native.Evidence]
-) -> tuple[float, float]:
-    """The evidence chooses those that are None."""
-    if noise and prior:
-        return noise, prior
-    own = evidence()
-    sds = own.maximise(noise, prior)
-    warn(own.warnings(sds))
-    return sds
-
-
-@dataclass(frozen=True)
-class Settings:
-    """An sd that is None is still to be chosen. The noise's is 1 unless the likelihood is a regression's."""
-
-    likelihood: str
-    noise: float | None
-    prior: float | None
-    memory_gb: float
-
-    @staticmethod
-    def of(likelihood: object, noise_sd: object, prior_sd: object, memory_gb: object) -> "Settings":
-        if not isinstance(likelihood, str) or likelihood not in LIKELIHOODS:
-            raise InputError(f'likelihood is {likelihood!r}; give "regression", "classification" or "heteroscedastic"')
-        noise, prior = _given_noise(likelihood, noise_sd), _given_sd(prior_sd, "prior_sd")
-        return Settings(likelihood, noise, prior, positive(memory_gb, "memory_gb"))
+def check_memory(entries: float, what: str, memory_gb: float = float("inf")) -> None:
+    """Refuses more 64-bit numbers than there is room for. Few are not worth asking about."""
+    if entries > 1e7 and 8 * entries > (usable := usable_bytes(memory_gb)):
+        limit = "this machine has" if memory_gb == float("inf") else f"memory_gb={memory_gb:g} and this machine allow"
+        raise InputError(f"{what} would take {8 * entries / 1e9:.3g} GB, and {limit} {usable / 1e9:.3g}")

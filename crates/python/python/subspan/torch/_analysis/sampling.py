@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,37 +13,19 @@ from torch import Tensor
 from ..._arguments import Array, whole_number
 from ..._calls import Progress
 from ..._errors import InputError, warn
-from .._curvature.covariance import Covariance
+from .._curvature.covariance import covariance_root
 from .._data.batches import Batch
+from .._data.loaders import each_once
+from .._jacobian.linearised import Linearised
+from .._model.model import MovedModel
 from .._posterior import Posterior
-from .._prediction import Prediction, entropy, softmax
-from .._settings import positive
+from .._prediction import Moments, Outputs, Prediction, Readout
+from .._settings import Sds, positive
 
 NEWTON_STEPS = 30
 FREEDOM = 4
 LEAST_BURN_IN = 20
 FEWEST_EFFECTIVE = 10
-
-
-def _outputs(posterior: Posterior, weights: Tensor, batches: list[Batch]) -> Iterator[Tensor]:
-    module = posterior._module
-    for batch in batches:
-        parts = {name: weights[module.columns[name]].view(own.shape).to(own) for name, own in module.weights.items()}
-        with module.borrowed(), module.standing_in(parts):
-            outputs = module.outputs(batch)
-        yield outputs.cpu().double()
-
-
-class SampledPrediction(Prediction):
-    """Its `mean` and `covariance` are those of the sampled networks' outputs."""
-
-    def __init__(self, outputs: Array, noise_sd: float | Array | None) -> None:
-        centred, self._outputs = outputs - outputs.mean(0), outputs
-        super().__init__(outputs.mean(0), np.einsum("nia,nib->iab", centred, centred) / len(outputs), noise_sd, 0)
-
-    def _average(self, is_entropy: bool) -> Array:
-        shares = softmax(self._outputs)
-        return np.asarray((entropy(shares)[..., None] if is_entropy else shares).mean(0))
 
 
 class SubspaceSamples:
@@ -55,22 +38,30 @@ class SubspaceSamples:
         self._posterior, self._coordinates, self.effective_size = posterior, coordinates, effective_size
 
     def _weights(self, coordinates: Array) -> Tensor:
-        trained = self._posterior._module.flat_weights()
-        return trained + self._posterior._covariance.subspace.weights(torch.from_numpy(coordinates).to(trained))
+        trained = self._posterior._model.flat_weights()
+        return trained + self._posterior._current().subspace.weights(torch.from_numpy(coordinates).to(trained))
 
     @cached_property
     def weights(self) -> Array:
         """n×d: the chosen weights of each draw, flattened in the model's order."""
-        self._posterior._identity.check()
+        self._posterior._checked()
         return self._weights(self._coordinates).cpu().numpy()
 
     def predict(self, x: Any) -> Prediction:
-        """Runs each sampled network. A classifier's probabilities are the mean of theirs."""
-        linearised, batches = self._posterior._read(x, "x")
-        parts = list(linearised.parts(batches, "outputs", "x"))
-        examples, draws = [part.batch for part in parts], (self._weights(own[None])[0] for own in self._coordinates)
-        outputs = torch.stack([torch.cat(list(_outputs(self._posterior, own, examples))).detach() for own in draws])
-        return SampledPrediction(outputs.numpy(), self._posterior._noise_sds([part.noises for part in parts]))
+        """Runs each sampled network. The `mean`, the `covariance` and any probabilities are over their outputs."""
+        posterior, drawn = self._posterior, []
+        with posterior._subject.reading(x, "x") as (linearised, batches):
+            examples, outputs = zip(*linearised.forwards(batches, "x"), strict=True)
+            moved = MovedModel(posterior._model)
+            for coordinates in self._coordinates:
+                with moved.at(self._weights(coordinates[None])[0]):
+                    drawn.append(torch.cat([moved.outputs(batch).detach() for batch in examples]).numpy())
+        draws, kind = np.array(drawn), posterior._likelihood._prediction_type
+        mean = draws.mean(0)
+        covariance = np.einsum("nia,nib->iab", draws - mean, draws - mean) / len(draws)
+        at_mean = replace(Outputs.joined(outputs), values=torch.from_numpy(mean))
+        moments = Moments(at_mean, kind._variances_of(mean, covariance), covariance, draws=draws)
+        return kind(moments, Readout(posterior._covariance.sds.noise))
 
     def __repr__(self) -> str:
         return f"<subspan.torch.SubspaceSamples: {len(self._coordinates)} draws, worth {self.effective_size:.0f}>"
@@ -79,43 +70,47 @@ class SubspaceSamples:
 class _Target:
     """The log posterior of the coordinates z, at the weights θ̂ + Pz."""
 
-    def __init__(self, posterior: Posterior, train: Any, temperature: float) -> None:
-        self.posterior, (self.linearised, batches) = posterior, posterior._read(train, "train")
-        parts = list(self.linearised.parts(batches, "outputs", "train"))
-        self.batches, self.noises = [part.batch for part in parts], [part.noises for part in parts]
-        self.labels = [self.linearised.required_labels([batch], "train") for batch in self.batches]
-        self.trained, self.subspace = posterior._module.flat_weights(), posterior._covariance.subspace
-        self.scale = 1 / temperature / (2 * posterior.noise_sd**2 if posterior.noise_sd else 1)
+    def __init__(
+        self, posterior: Posterior, linearised: Linearised, batches: Iterator[Batch], temperature: float
+    ) -> None:
+        self._linearised, self._moved, self._temperature = linearised, MovedModel(linearised.model), temperature
+        self._examples = [
+            (batch, outputs, linearised.required_labels(batch, "train"))
+            for batch, outputs in linearised.forwards(batches, "train")
+        ]
+        covariance, self._trained = posterior._current(), linearised.model.flat_weights()
+        self._subspace, self._sds = covariance.subspace, covariance.sds
+        # The prior on z is centred where the weights are nearest to 0.
+        self._centre = -self._subspace.nearest(self._trained[None])[0].cpu().numpy()
 
     def __call__(self, coordinates: Array, with_gradient: bool = False) -> tuple[float, Array]:
-        change = self.subspace.weights(torch.from_numpy(coordinates).to(self.trained)[None])[0]
-        weights, precision = (self.trained + change).requires_grad_(with_gradient), self.posterior.prior_sd**-2
-        # For an orthonormal basis this is the prior on the weights, but for a constant.
-        value = -precision * (float(coordinates @ coordinates) / 2 + float(self.trained @ change))
-        slope = -precision * self.trained
-        each = zip(_outputs(self.posterior, weights, self.batches), self.noises, self.labels, strict=True)
-        for outputs, noises, labels in each:
-            misfit = self.scale * self.linearised.misfit(outputs, noises, labels)
-            value -= float(misfit.detach())
-            if misfit.requires_grad:
-                slope -= torch.autograd.grad(misfit, weights)[0]
-        along = self.subspace.coordinates(slope[None])[0].cpu().numpy() if with_gradient else 0
-        return value if np.isfinite(value) else -np.inf, along - precision * coordinates
+        linearised, moved, precision = self._linearised, self._moved, self._sds.prior**-2
+        change = self._subspace.weights(torch.from_numpy(coordinates).to(self._trained)[None])[0]
+        value, slope = -precision * float(coordinates @ (coordinates / 2 - self._centre)), torch.zeros_like(change)
+        with moved.at(self._trained + change):
+            for batch, outputs, labels in self._examples:
+                misfit = linearised.misfit(batch, replace(outputs, values=moved.outputs(batch)), labels)
+                loss = linearised.likelihood._total_loss(misfit, len(batch), linearised.outputs, self._sds.noise)
+                value -= float(loss.detach()) / self._temperature
+                if with_gradient and loss.requires_grad:
+                    gradients = torch.autograd.grad(loss / self._temperature, moved.weights, materialize_grads=True)
+                    slope -= torch.cat([linearised.model.widened(part.to_dense()).flatten() for part in gradients])
+        along = self._subspace.coordinates(slope[None])[0].cpu().numpy() if with_gradient else 0
+        return value if np.isfinite(value) else -np.inf, along - precision * (coordinates - self._centre)
 
 
 def _mode(target: _Target, root: Array) -> Array:
     """By Gauss-Newton steps. The trained weights may lie many sds from it."""
     place = np.zeros(len(root))
-    with torch.inference_mode(False), torch.enable_grad():
+    value, slope = target(place, with_gradient=True)
+    for _ in range(NEWTON_STEPS):
+        whitened = root.T @ slope
+        while np.linalg.norm(whitened) > 0.05 and not target(place + root @ whitened)[0] > value:
+            whitened /= 2
+        if not np.linalg.norm(whitened) > 0.05:
+            break
+        place += root @ whitened
         value, slope = target(place, with_gradient=True)
-        for _ in range(NEWTON_STEPS):
-            whitened = root.T @ slope
-            while np.linalg.norm(whitened) > 0.05 and not target(place + root @ whitened)[0] > value:
-                whitened /= 2
-            if not np.linalg.norm(whitened) > 0.05:
-                break
-            place += root @ whitened
-            value, slope = target(place, with_gradient=True)
     return place
 
 
@@ -134,8 +129,8 @@ def _slices(log_density: Callable[[Array], float], size: int, rng: np.random.Gen
         low, high = angle - 2 * np.pi, angle
         while high - low > 1e-12:
             proposal = place * np.cos(angle) + other * np.sin(angle)
-            if (own := excess(proposal)) > level:
-                place, value = proposal, own
+            if (proposed := excess(proposal)) > level:
+                place, value = proposal, proposed
                 break
             low, high = (angle, high) if angle < 0 else (low, angle)
             angle = rng.uniform(low, high)
@@ -168,11 +163,15 @@ def sample_subspace(
     if not isinstance(posterior, Posterior):
         raise InputError(f"posterior is {posterior!r:.60}; give one from fit or load")
     n, seed, temperature = whole_number(n, "n", 1), whole_number(seed, "seed", 0), positive(temperature, "temperature")
-    target, own = _Target(posterior, train, temperature), posterior._covariance
-    root = Covariance(own.subspace, own.sums, (own.sds[0] * temperature**0.5, own.sds[1])).root
-    mode, burn_in, chain = _mode(target, root), max(LEAST_BURN_IN, n // 5), []
-    steps = _slices(lambda place: target(mode + root @ place)[0], posterior.k, np.random.default_rng(seed))
-    with closing(Progress()) as progress:
+    burn_in, chain, train = max(LEAST_BURN_IN, n // 5), [], each_once(train, "train")
+    with (
+        posterior._subject.reading(train, "train", is_labelled=True) as (linearised, batches),
+        closing(Progress()) as progress,
+    ):
+        target, covariance = _Target(posterior, linearised, batches, temperature), posterior._current()
+        tempered = Sds(covariance.sds.noise * temperature**0.5, covariance.sds.prior)
+        mode = _mode(target, root := covariance_root(covariance.sums.gram.within, tempered))
+        steps = _slices(lambda place: target(mode + root @ place)[0], posterior.k, np.random.default_rng(seed))
         for step in range(burn_in + n):
             chain.append(next(steps))
             progress(step, burn_in + n, "sampling the subspace")

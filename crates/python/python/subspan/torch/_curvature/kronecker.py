@@ -1,53 +1,124 @@
 """Finds the Kronecker subspace on a sample: first each layer's axes, then the k that the data constrain most."""
 
+from collections import Counter
+
 import torch
 from torch import Tensor
 
-from ... import _native
-from ..._arguments import Array
-from ..._calls import call
+from ..._errors import warn
 from .._data.batches import Batch
-from .._jacobian.gradients import Rows
-from .axes import Axes, factors, layers_of
+from .._eigen import eigenpairs
+from .._jacobian.blocks import Lookup, Outer, Transposed
+from .._jacobian.rows import Rows
+from .._model.choice import listed
+from .._model.model import Model
+from .axes import Axes, Layer
 from .passes import Passes
 
+# A longer side keeps its own axes. The widest of a ResNet has 4,608.
+LONGEST_SIDE = 5000
+# If the squares of a side's columns differ by more than this, 32 bits would lose the small ones beside the large.
+WIDEST_SCALES = 1e6
+# `fit` says so if more than this share of the weights, and more than so many, have no fast rule.
+NOTABLE_SHARE = 0.25
+NOTABLE_COUNT = 256
+SIDES = ("left", "right")
 
-def eigenvectors(gram: Array) -> Tensor:
-    with call() as how:
-        return torch.from_numpy(_native.eigenvectors(how, gram))
+
+def entries_of_axes(model: Model) -> int:
+    """At most, before any example has shown which weights are matrices."""
+    layers = [Layer.of(model, name) for name, weight in model.weights.items() if weight.ndim > 1]
+    return sum(side**2 for layer in layers for side in (layer.height, layer.width + 1) if side <= LONGEST_SIDE)
+
+
+def _spans_many_scales(squares: Tensor) -> bool:
+    """As inputs in raw units do, such as a year beside a latitude."""
+    return bool(squares.max() > WIDEST_SCALES * squares.where(squares > 0, torch.inf).min())
+
+
+class _Factors:
+    """For each weight that multiplies an input, the Gram matrices of its inputs and of its outputs' gradients."""
+
+    def __init__(self, passes: Passes) -> None:
+        self._passes, self._model = passes, passes.model
+        names = Counter(id(weight) for _, weight in self._model.original.named_parameters(remove_duplicate=False))
+        # A tied weight serves layers that need not have anything in common.
+        self._untied = {name for name, weight in self._model.weights.items() if names[id(weight)] == 1}
+        self.layers: dict[str, Layer] = {}
+        self.grams: dict[tuple[str, str], Tensor] = {}
+
+    def _layer(self, name: str, bias: str | None, is_transposed: bool) -> Layer:
+        if name not in self.layers:
+            is_free = bias in self._untied and all(layer.bias != bias for layer in self.layers.values())
+            self.layers[name] = Layer.of(self._model, name, bias if is_free else None, is_transposed)
+        return self.layers[name]
+
+    def _gram(self, layer: Layer, side: str) -> Tensor:
+        if (layer.weight, side) not in self.grams:
+            size = layer.height if side == "left" else layer.width
+            self.grams[layer.weight, side] = self._passes.zeros(size, size)
+        return self.grams[layer.weight, side]
+
+    def add(self, rows: Rows) -> None:
+        for name, block in rows.blocks.items():
+            if name in self._untied and isinstance(block, Outer | Transposed | Lookup):
+                layer = self._layer(name, rows.biases.get(name), isinstance(block, Transposed))
+                joined = layer.joined(rows.blocks)
+                if isinstance(joined, Lookup):
+                    self._add(layer, "right", joined.gradients)
+                elif isinstance(joined, Outer):
+                    # The gradients have the examples' weights already.
+                    copies = rows.batch.weights
+                    roots = None if copies is None else copies.sqrt().to(joined.inputs.dtype).to(joined.inputs.device)
+                    self._add(layer, "left", joined.gradients)
+                    self._add(layer, "right", joined.inputs if roots is None else joined.inputs * roots[:, None, None])
+
+    def _add(self, layer: Layer, side: str, vectors: Tensor) -> None:
+        if vectors.shape[-1] <= LONGEST_SIDE:
+            factor = vectors.flatten(0, -2)
+            is_wide = factor.dtype != torch.float64 and _spans_many_scales(torch.linalg.vecdot(factor, factor, dim=0))
+            add_lower_gram(self._gram(layer, side), (factor.double() if is_wide else factor).T)
+
+    def with_axes(self) -> list[Layer]:
+        """The layers, from the sums of all the ranks."""
+        ranks, model = self._passes.ranks, self._model
+        seen = ranks.gathered((self.layers, list(self.grams), self._passes.linearised.differentiator.without_rule))
+        # Which batches a rule held for is chance, and must not decide the axes.
+        without_rule = set().union(*(names for _, _, names in seen))
+        layers = {name: layer for found, _, _ in seen for name, layer in found.items() if name not in without_rule}
+        for name, side in sorted({key for _, keys, _ in seen for key in keys if key[0] in layers}):
+            ranks.add_up(self._gram(layers[name], side))
+            gram = self.grams.pop((name, side))
+            dtype = torch.float64 if _spans_many_scales(gram.diagonal()) else model.working_dtype
+            setattr(layers[name], side, eigenpairs(gram)[1].to(dtype).contiguous())
+        return list(layers.values())
 
 
 def layer_axes(passes: Passes, sample: list[Batch]) -> Axes:
-    module = passes.module
-    layers, rotates = layers_of(module, is_kronecker=True)
-    grams = {
-        (at, side): passes.zeros(size, size)
-        for at, layer in enumerate(layers)
-        for side, size in enumerate((layer.height, layer.width))
-        if rotates[at][side]
-    }
-
-    def add(rows: Rows) -> None:
-        for at, layer in enumerate(layers):
-            for side, own in enumerate(factors(layer.joined(rows.blocks)) if any(rotates[at]) else ()):
-                if own is not None and (at, side) in grams:
-                    add_lower_gram(grams[at, side], own.T.to(module.working_dtype))
-
-    if grams:
-        passes.over(sample, "the layers' axes, from a sample", add, keeps_factors=True)
-    passes.ranks.add_up(*grams.values())
-    for at, side in list(grams):
-        axes = eigenvectors(grams.pop((at, side)).cpu().numpy()).to(module.store, module.working_dtype).contiguous()
-        setattr(layers[at], ("left", "right")[side], axes)
-    return Axes(module, layers)
+    factors = _Factors(passes)
+    passes.over(sample, "the layers' axes, from a sample", factors.add, keeps_factors=True)
+    return Axes(passes.model, factors.with_axes())
 
 
 def axis_squares(passes: Passes, sample: list[Batch], axes: Axes) -> Tensor:
     """The sum of squares of the sample's rows along each axis."""
-    squares = passes.zeros(passes.module.size)
+    squares = passes.zeros(passes.model.size)
     passes.over(sample, "choosing the axes", lambda rows: axes.add_squares(squares, axes.rotated(rows.blocks)))
     passes.ranks.add_up(squares)
     return squares
+
+
+def warn_of_weights_without_rule(passes: Passes) -> None:
+    model, without_rule = passes.model, passes.linearised.differentiator.without_rule
+    names = [name for name in model.weights if name in without_rule]
+    count = sum(model.weights[name].numel() for name in names)
+    if count > max(NOTABLE_COUNT, NOTABLE_SHARE * model.size):
+        warn(
+            [
+                f"{count / model.size:.0%} of the weights ({listed(names)}) have no fast rule, and so no Kronecker "
+                "axes. The fit is slower for it, and needs a larger k to be as close to exact"
+            ]
+        )
 
 
 def largest(squares: Tensor, k: int) -> Tensor:

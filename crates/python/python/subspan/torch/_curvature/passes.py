@@ -8,19 +8,24 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DistributedSampler
 
 from ..._arguments import Array
 from ..._calls import Progress
-from ..._errors import InputError, warn
-from .._data.batches import Batch, count_of, read
-from .._data.ranks import Ranks
-from .._data.sample import Sample, keys_of
-from .._jacobian.gradients import Rows
-from .._jacobian.linearised import Linearised
+from ..._errors import InputError
+from .._data.batches import Batch
+from .._data.loaders import warn_if_miscounted
+from .._data.ranks import SAME_EXAMPLES, Ranks
+from .._data.reading import count_of
+from .._data.sample import Sample, hashes
+from .._jacobian.linearised import Linearised, over_noise
+from .._jacobian.rows import Rows
+from .._prediction import Outputs
 
-# Of `memory_gb`, for the sample's inputs.
+# Of `memory_gb`, for the inputs of the sample that gives the axes, and of the one whose labels count too.
 SAMPLE_SHARE = 1 / 16
+LABELLED_SHARE = 1 / 32
+# Copies of an example are counted in a table of this size. Two examples that share a place only get other signs.
+COUNTED_KEYS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,17 @@ class Tally:
     scale: float
     """The root of all the outputs' sum of squares."""
 
+    @staticmethod
+    def terms(outputs: Tensor) -> Tensor:
+        """What some examples add to `sums`, and then to the square of `scale`."""
+        parts = outputs.new_tensor([len(outputs)]), outputs.sum(0), outputs.abs().sum(0), outputs.square().sum()[None]
+        return torch.cat(parts)
+
+    @staticmethod
+    def of(terms: Array) -> "Tally":
+        """From the sum of all the `terms`."""
+        return Tally(terms[:-1], float(np.sqrt(terms[-1])))
+
     @property
     def count(self) -> int:
         return int(self.sums[0])
@@ -40,6 +56,11 @@ class Tally:
     def outputs(self) -> int:
         return len(self.sums) // 2
 
+    @property
+    def mean_sizes(self) -> Array:
+        """Of each output."""
+        return self.sums[1 + self.outputs :] / self.count
+
     def __add__(self, more: "Tally") -> "Tally":
         return Tally(self.sums + more.sums, float(np.hypot(self.scale, more.scale)))
 
@@ -47,93 +68,145 @@ class Tally:
         return self.count == other.count and np.abs(self.sums - other.sums).max() <= precision * self.scale
 
 
+@dataclass(frozen=True)
+class Samples:
+    """This process's shares of two samples, and the number of all the ranks' examples."""
+
+    inputs: list[Batch]
+    """Of the distinct inputs, whatever their labels."""
+    labelled: Sample
+    """Of the distinct pairs of inputs and labels."""
+    count: int
+
+
 class Passes:
+    """Reads one set of examples as often as is needed."""
+
     def __init__(
-        self, linearised: Linearised, train: Any, begun: Iterator[Batch], ranks: Ranks, seed: int, name: str = "train"
+        self, linearised: Linearised, given: Any, begun: Iterator[Batch], ranks: Ranks, seed: int, name: str = "train"
     ) -> None:
-        """`begun` is the first reading of `train`."""
-        self.linearised, self.module, self.ranks, self.seed = linearised, linearised.module, ranks, seed
-        self._train, self._begun, self.count = train, [begun], count_of(train)
-        self.name = name
-        self.r = linearised.block("train")
+        """`begun` is the first reading of the examples that were `given`."""
+        self.linearised, self.model, self.ranks, self.seed, self.name = linearised, linearised.model, ranks, seed, name
+        self._given, self._begun, self.count = given, [begun], count_of(given)
+        self.r = self._all_rows = linearised.row_count
         """The rows of an example. With fewer than the likelihood has, they are random combinations of those."""
+        self.noise_ratios: Array = np.ones(1)
+        """What each output's rows are divided by."""
         self.held: list[Batch] | None = None
-        """All the examples, if the sample took them all."""
+        """All the examples, if they were no more than a sample."""
         self.done = 0
-        self.used: set[str] = set()
+        self.reached: set[str] = set()
         """The weights that a gradient has reached."""
-        sampler = getattr(train, "sampler", None)
-        if isinstance(sampler, DistributedSampler) and (extra := sampler.total_size - len(train.dataset)):
-            effect = f"repeats {extra}" if extra > 0 else f"leaves out {-extra}"
-            advice = "give each rank Subset(data, range(rank, len(data), world_size))"
-            warn([f"train's DistributedSampler {effect} of the examples, to make the shares equal; {advice}"])
+        self._copies_met = np.zeros(0, np.uint32)
+
+    @property
+    def has_all_rows(self) -> bool:
+        return self.r == self._all_rows
 
     def zeros(self, *shape: int) -> Tensor:
-        return torch.zeros(shape, dtype=torch.float64, device=self.module.store)
+        return torch.zeros(shape, dtype=torch.float64, device=self.model.accumulation_device)
 
     def _read(self) -> Iterable[Batch]:
         if self._begun:
             return self._begun.pop()
-        if self.held is None and isinstance(self._train, Iterator):
+        if self.held is None and isinstance(self._given, Iterator):
             raise InputError("train can be read only once, and more passes are needed; give a DataLoader or tensors")
-        return self.held or read(self._train, None, "train", self.linearised.arity)
+        return self.held or self.linearised.read(self._given, self.name, is_labelled=True)
 
-    def sample(self) -> tuple[list[Batch], int]:
-        """Reads the examples, and checks their labels. Gives this process's share of the sample, and their number."""
-        sample = Sample(self.seed, SAMPLE_SHARE * self.linearised.memory_gb * 1e9)
+    def sample(self) -> Samples:
+        """Reads the examples, and checks their labels."""
+        room, seen, held = self.linearised.memory_gb * 1e9, 0, list[Batch]()
+        inputs, labelled = Sample(SAMPLE_SHARE * room), Sample(LABELLED_SHARE * room)
         with self.ranks.together(), closing(Progress()) as progress:
             for batch in self._read():
-                self.linearised.required_labels([batch], "train", sample.seen)
-                sample.add(batch)
-                progress(sample.seen, self.count or 0, "reading train for a sample")
-        keys, mosts, counts = zip(*self.ranks.gathered((sample.keys, sample.most, sample.seen)), strict=True)
-        if self.ranks.count > 1 and all(np.array_equal(np.sort(own), np.sort(keys[0])) for own in keys):
-            raise InputError("every rank has the same examples; give each its own share, or pass distributed=False")
-        sample.thin(np.concatenate(keys), min(mosts))
-        self.count, self.held = sample.seen, sample.batches if sum(counts) <= min(mosts) else None
-        return sample.batches, sum(counts)
+                labels, keys = (
+                    self.linearised.required_labels(batch, self.name),
+                    hashes(batch.inputs.values(), self.seed),
+                )
+                inputs.add(batch, keys)
+                labelled.add(
+                    batch, hashes([torch.from_numpy(np.array(keys, np.uint64).view(np.int64)), labels], self.seed)
+                )
+                seen += len(batch)
+                held = [*held, batch] if seen <= inputs.most else []
+                progress(seen, self.count or 0, "reading train for a sample")
+        if self.ranks.count > 1 and self.ranks.agree(labelled.copies):
+            raise InputError(SAME_EXAMPLES)
+        counts, mosts = zip(*self.ranks.gathered((seen, inputs.most)), strict=True)
+        warn_if_miscounted(self._given, self.name, seen, sum(counts))
+        for sample in (inputs, labelled):
+            sample.thin(sample.most, self.ranks)
+        self.count, self.held = seen, held if sum(counts) <= min(mosts) else None
+        return Samples(inputs.batches, labelled, sum(counts))
 
-    def _weights(self, batch: Batch, outputs: Tensor, noises: Tensor | None) -> Tensor:
-        if self.r == self.linearised.block("train"):
-            return self.linearised.weights(outputs, noises, "train")
-        # Each output joins a random row with a random sign, so that the products of different ones cancel on average.
-        count, mixes = outputs.shape[1], np.zeros((len(outputs), self.r, outputs.shape[1]))
-        for own, rng in zip(mixes, map(np.random.default_rng, keys_of(batch, self.seed)), strict=True):
-            own[rng.permutation(count) % self.r, range(count)] = rng.choice([-1.0, 1.0], count)
-        if not self.linearised.is_classification:
-            return torch.from_numpy(mixes) * (1 if noises is None else noises.rsqrt()[:, None])
-        shares = outputs.softmax(1)[:, None]
-        scaled = torch.from_numpy(mixes) * shares.sqrt()
-        return scaled - scaled.sum(2, keepdim=True) * shares
+    def _signs(self, batch: Batch) -> Tensor:
+        """Each output joins a random row with a random sign, so that their cross products cancel on average."""
+        width = max(self.linearised.outputs, self._all_rows)
+        signs = np.zeros((len(batch), self.r, width))
+        for of_example, key in zip(signs, hashes(batch.inputs.values(), self.seed), strict=True):
+            # Copies with the same signs would never average out.
+            earlier = int(self._copies_met[key % COUNTED_KEYS])
+            self._copies_met[key % COUNTED_KEYS] += 1
+            rng = np.random.default_rng([key, earlier, self.ranks.index] if earlier else key)
+            of_example[rng.permutation(width) % self.r, range(width)] = rng.choice([-1.0, 1.0], width)
+        return torch.from_numpy(signs)
+
+    def _combine(self, batch: Batch, outputs: Outputs) -> Tensor:
+        likelihood = self.linearised.likelihood
+        if self.has_all_rows:
+            combinations = likelihood._training_rows(outputs)
+        else:
+            combinations = likelihood._mixed_rows(outputs, self._signs(batch))
+        combinations = over_noise(combinations, self.noise_ratios)
+        return combinations if batch.weights is None else combinations * batch.weights.sqrt()[:, None, None]
 
     def over(
-        self, batches: Iterable[Batch], step: str, add: Callable[[Rows], None], keeps_factors: bool = False
+        self,
+        batches: Iterable[Batch],
+        step: str,
+        add: Callable[[Rows], None],
+        row_width: int = 0,
+        keeps_factors: bool = False,
     ) -> None:
-        """Hands `add` the rows of some examples."""
+        """Hands `add` the rows of some examples. It makes `row_width` numbers of each."""
         done, total = 0, sum(map(len, batches)) if isinstance(batches, list) else self.count
+        self._copies_met = np.zeros(0 if self.has_all_rows else COUNTED_KEYS, np.uint32)
         with self.ranks.together(), closing(Progress()) as progress:
-            for rows in self.linearised.stream(batches, self.name, self.r, self._weights, keeps_factors):
+            for rows in self.linearised.stream(batches, self.name, self.r, self._combine, row_width, keeps_factors):
                 add(rows)
                 done += len(rows.batch)
                 progress(done, total or 0, step)
+                del rows
 
-    def over_all(self, step: str, add: Callable[[Rows], None]) -> Tally:
+    def over_all(self, step: str, add: Callable[[Rows], None], row_width: int = 0) -> Tally:
         """One pass. The caller adds its sums up over the ranks."""
-        sums = self.zeros(2 + 2 * self.linearised.outputs)
+        terms, label_sum = torch.zeros(2 + 2 * self.linearised.outputs, dtype=torch.float64, device="cpu"), 0.0
 
         def count(rows: Rows) -> None:
-            own = rows.outputs
-            parts = own.new_tensor([len(own)]), own.sum(0), own.abs().sum(0), own.square().sum()[None]
-            sums.add_(torch.cat(parts).to(sums.device))
-            self.used.update(rows.blocks)
+            nonlocal label_sum
+            terms.add_(Tally.terms(rows.outputs.values))
+            if rows.batch.labels is not None and self.ranks.count > 1:
+                labels = rows.batch.labels.cpu().double().reshape(len(rows.batch), -1)
+                label_sum += float(labels.sum(1) @ rows.outputs.values.sum(1))
+            self.reached.update(rows.blocks)
             add(rows)
 
         self.done += 1
-        self.over(self._read(), f"pass {self.done}, {step}", count)
-        if self.ranks.count > 1 and all(own == sums.tolist() for own in self.ranks.gathered(sums.tolist())):
-            raise InputError("every rank has the same examples; give each its own share, or pass distributed=False")
-        self.ranks.add_up(sums)
-        return Tally(sums[:-1].cpu().numpy(), float(sums[-1].sqrt()))
+        self.over(self._read(), f"pass {self.done}, {step}", count, row_width)
+        if self.ranks.count > 1 and self.ranks.agree((terms.tolist(), label_sum)):
+            raise InputError(SAME_EXAMPLES)
+        return Tally.of(np.sum(self.ranks.gathered(terms.numpy()), 0))
+
+
+def misfit_over(linearised: Linearised, batches: list[Batch], ranks: Ranks) -> tuple[Array, Tally]:
+    """The likelihood's misfit of some training examples, and their tally, without any gradient."""
+    terms = []
+    with ranks.together():
+        for batch, outputs in linearised.forwards(batches, "train"):
+            misfit = linearised.misfit(batch, outputs, linearised.required_labels(batch, "train"))
+            terms.append((misfit.numpy(), Tally.terms(outputs.values).numpy()))
+    misfits, tallies = zip(*(pair for of_rank in ranks.gathered(terms) for pair in of_rank), strict=True)
+    return np.sum(misfits, 0), Tally.of(np.sum(tallies, 0))
 
 
 class Curvature:
@@ -145,23 +218,23 @@ class Curvature:
 
     def times(self, vectors: Tensor) -> Tensor:
         """From c × d to c × d."""
-        module = self.passes.module
-        rounded, out = vectors.to(module.working_dtype), torch.zeros_like(vectors)
-        parts = {name: rounded[:, own].contiguous() for name, own in module.columns.items()}
+        model = self.passes.model
+        rounded, out = vectors.to(model.working_dtype), torch.zeros_like(vectors)
+        parts = {name: rounded[:, columns].contiguous() for name, columns in model.columns.items()}
 
         def add(rows: Rows) -> None:
             images = rounded.new_zeros(len(rows.batch) * rows.r, len(vectors))
-            for name, own in rows.blocks.items():
-                images += own.times(parts[name].view(-1, own.height, own.width))
-            for name, own in rows.blocks.items():
-                own.add_transposed(out[:, module.columns[name]].view(-1, own.height, own.width), images)
+            for name, block in rows.blocks.items():
+                images += block.times(parts[name].view(-1, block.height, block.width))
+            for name, block in rows.blocks.items():
+                block.add_transposed(out[:, model.columns[name]].view(-1, block.height, block.width), images)
 
-        tally = self.passes.over_all(self.step, add)
+        tally = self.passes.over_all(self.step, add, len(vectors))
         self.passes.ranks.add_up(out)
         self.tally = self.tally or tally
-        if not tally.matches(self.tally, module.precision):
+        if not tally.matches(self.tally, model.precision):
             raise InputError(
                 f"train gave other examples in pass {self.passes.done} than before ({tally.count:,} and "
-                f"{self.tally.count:,} of them); turn off its augmentation, its drop_last and any sampling"
+                f"{self.tally.count:,} of them); turn off its augmentation and any sampling"
             )
         return out

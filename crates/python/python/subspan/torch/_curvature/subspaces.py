@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ import torch
 from torch import Tensor
 
 from ..._arguments import Array
+from .._eigen import eigenpairs_of_each
 from .._jacobian.blocks import Block, Outer, chunks
-from .._jacobian.gradients import Rows
-from .._model.model import Module
-from .axes import Axes, Layer, layers_of
+from .._model.model import Model
+from .axes import Axes, Layer
+from .kronecker import SIDES
 
 Rotated = list[Block | None]
 """A batch's rows along each layer's axes."""
@@ -27,24 +29,33 @@ def _lone_layer(rotated: Rotated) -> Outer | None:
 class Dense:
     """The span of a d×k matrix."""
 
-    def __init__(self, module: Module, basis: Array) -> None:
-        self.axes, self.k = Axes(module, layers_of(module, is_kronecker=False)[0]), basis.shape[1]
-        self._basis = np.asfortranarray(basis)
+    def __init__(self, model: Model, basis: Array) -> None:
+        self.axes, self.k, self._basis = Axes(model), basis.shape[1], np.asfortranarray(basis)
 
     def basis(self) -> Array:
         return self._basis
 
-    def images(self, rows: Rows, rotated: Rotated, dtype: torch.dtype) -> Tensor:
+    @cached_property
+    def orthonormalising(self) -> Array:
+        """The matrix by which the basis is multiplied to give an orthonormal one of the same span."""
+        [(lengths, axes)] = eigenpairs_of_each([self._basis.T @ self._basis])
+        is_kept = lengths > 1e-12 * lengths[0]
+        return np.asarray(axes[:, is_kept] / np.sqrt(lengths[is_kept]))
+
+    def images(self, rotated: Rotated, r: int, n: int, dtype: torch.dtype) -> Tensor:
         """k × r × n."""
-        columns = torch.from_numpy(self._basis.T).to(self.axes.module.store, dtype)
-        out = columns.new_zeros(len(rows.batch) * rows.r, self.k)
-        for own, block in zip(self.axes.split(columns), rotated, strict=True):
+        columns = torch.from_numpy(self._basis.T).to(self.axes.model.accumulation_device, dtype)
+        out = columns.new_zeros(n * r, self.k)
+        for of_layer, block in zip(self.axes.split(columns), rotated, strict=True):
             if block is not None:
-                out = out + block.times(own)
-        return out.view(-1, rows.r, self.k).permute(2, 1, 0).contiguous()
+                out = out + block.times(of_layer)
+        return out.view(n, r, self.k).permute(2, 1, 0).contiguous()
 
     def gram_of_head(self, rotated: Rotated, dtype: torch.dtype) -> None:
         """It has no quicker way to a Gram matrix than by its images."""
+
+    def head_times(self, rotated: Rotated, root: Tensor) -> None:
+        """Nor to their product with a root."""
 
     def weights(self, coordinates: Tensor) -> Tensor:
         """From c × k to c × d."""
@@ -54,11 +65,16 @@ class Dense:
         """The transpose of that."""
         return weights @ torch.from_numpy(self._basis).to(weights)
 
+    def nearest(self, weights: Tensor) -> Tensor:
+        """The coordinates of the points in it that are nearest to these c × d weights."""
+        mix = torch.from_numpy(self.orthonormalising).to(weights)
+        return self.coordinates(weights) @ mix @ mix.T
+
     def arrays(self) -> dict[str, Any]:
         return {"basis": self._basis}
 
-    def move(self) -> None:
-        """It follows the model's device by itself."""
+    def follow_model(self) -> None:
+        """It is on the model's device only while it is used."""
 
 
 class Kronecker:
@@ -72,33 +88,33 @@ class Kronecker:
         """Finds the two indices of each chosen axis within its layer."""
         self._indices, start = [], 0
         for layer in self.axes.layers:
-            own = self.chosen[(self.chosen >= start) & (self.chosen < start + layer.size)] - start
-            self._indices.append((own // layer.width, own % layer.width))
+            within = self.chosen[(self.chosen >= start) & (self.chosen < start + layer.size)] - start
+            self._indices.append((within // layer.width, within % layer.width))
             start += layer.size
 
     def basis(self) -> Array:
-        size, store = self.axes.module.size, self.axes.module.store
+        size, device = self.axes.model.size, self.axes.model.accumulation_device
         out = np.empty((size, self.k), order="F")
         for some in chunks(self.k, size):
-            units = torch.from_numpy(np.eye(some.stop - some.start, self.k, some.start)).to(store)
+            units = torch.from_numpy(np.eye(some.stop - some.start, self.k, some.start)).to(device)
             out[:, some] = self.weights(units).cpu().numpy().T
         return out
 
     def weights(self, coordinates: Tensor) -> Tensor:
         """From c × k to c × d."""
-        along = coordinates.new_zeros(len(coordinates), self.axes.module.size)
+        along = coordinates.new_zeros(len(coordinates), self.axes.model.size)
         return self.axes.weights(along.index_copy_(1, self.chosen, coordinates))
 
     def coordinates(self, weights: Tensor) -> Tensor:
         """The transpose of that."""
         return self.axes.coordinates(weights)[:, self.chosen]
 
-    def images(self, rows: Rows, rotated: Rotated, dtype: torch.dtype) -> Tensor:
+    nearest = coordinates
+
+    def images(self, rotated: Rotated, r: int, n: int, dtype: torch.dtype) -> Tensor:
         """k × r × n."""
         parts = [
-            units.new_zeros(len(units), rows.r, len(rows.batch), dtype=dtype)
-            if block is None
-            else block.at(units, places, dtype)
+            units.new_zeros(len(units), r, n, dtype=dtype) if block is None else block.at(units, places, dtype)
             for (units, places), block in zip(self._indices, rotated, strict=True)
             if len(units)
         ]
@@ -109,56 +125,56 @@ class Kronecker:
         if (block := _lone_layer(rotated)) is None:
             return None
         height, width = block.height, block.width
-        if 2 * (height * width) ** 2 > block.r * self.k**2:
+        if 2 * (height * width) ** 2 > block.r * self.k**2 or height * width > 2 * self.k:
             return None
         gradients, inputs = block.gradients[:, :, 0].to(dtype), block.inputs.to(dtype)
-        products = (gradients.mT @ gradients).flatten(1).T @ (inputs.mT * inputs).flatten(1)
-        whole = products.view(height, height, width, width).transpose(1, 2).reshape(height * width, -1)
+        whole = gradients.new_zeros(height * height, width * width)
+        for some in chunks(block.n, max(height, width) ** 2):
+            of_gradients, of_inputs = gradients[some].mT @ gradients[some], inputs[some].mT * inputs[some]
+            whole.addmm_(of_gradients.flatten(1).T, of_inputs.flatten(1))
+        whole = whole.view(height, height, width, width).transpose(1, 2).reshape(height * width, -1)
         return whole if self.k == len(whole) else whole[self.chosen][:, self.chosen]
 
     def head_times(self, rotated: Rotated, root: Tensor) -> Tensor | None:
         """The images times `root`, n × r × k, if they are all of one layer, whose input then meets it only once."""
-        if (block := _lone_layer(rotated)) is None or self.k < self.axes.module.size:
+        if (block := _lone_layer(rotated)) is None or self.k < self.axes.model.size:
             return None
         by_unit = block.inputs[:, 0].to(root.dtype) @ root.view(block.height, block.width, self.k)
         return block.gradients[:, :, 0].double() @ by_unit.transpose(0, 1).double()
 
     def arrays(self) -> dict[str, Any]:
-        layers, names = self.axes.layers, list(self.axes.module.weights)
-        sides = ((f"{side}_{at}", getattr(own, side)) for at, own in enumerate(layers) for side in ("left", "right"))
+        layers, names = self.axes.layers, list(self.axes.model.weights)
+        sides = ((f"{side}_{at}", getattr(layer, side)) for at, layer in enumerate(layers) for side in SIDES)
         return {
             **{name: axes.cpu().numpy() for name, axes in sides if axes is not None},
-            "layers": [(names.index(own.weight), names.index(own.bias) if own.bias else -1) for own in layers],
-            "rotated": [(own.left is not None, own.right is not None) for own in layers],
+            "layers": [(names.index(each.weight), names.index(each.bias) if each.bias else -1) for each in layers],
+            "rotated": [(layer.left is not None, layer.right is not None) for layer in layers],
+            "transposed": [layer.is_transposed for layer in layers],
             "chosen": self.chosen.cpu().numpy(),
         }
 
-    def move(self) -> None:
-        """To the model's device."""
-        store = self.axes.module.store
-        if self.chosen.device != store:
-            self.chosen = self.chosen.to(store)
-            self._place()
-            for layer in self.axes.layers:
-                layer.left, layer.right = (None if own is None else own.to(store) for own in (layer.left, layer.right))
+    def follow_model(self) -> None:
+        """To its device."""
+        device = self.axes.model.accumulation_device
+        self.chosen = self.chosen.to(device)
+        self._place()
+        for layer in self.axes.layers:
+            layer.left, layer.right = (None if axes is None else axes.to(device) for axes in (layer.left, layer.right))
 
     @staticmethod
-    def stored(module: Module, arrays: Mapping[str, Any]) -> "Kronecker":
-        names, layers = list(module.weights), []
-        for at, ((weight, bias), sides) in enumerate(zip(arrays["layers"], arrays["rotated"], strict=True)):
-            own = module.weights[names[weight]]
-            height = len(own) if own.ndim else 1
-            layer = Layer(
-                names[weight], names[bias] if bias >= 0 else None, height, own.numel() // height + int(bias >= 0)
-            )
-            for side, size in itertools.compress((("left", height), ("right", layer.width)), sides):
+    def stored(model: Model, arrays: Mapping[str, Any]) -> "Kronecker":
+        names, layers = list(model.weights), []
+        described = zip(arrays["layers"], arrays["rotated"], arrays["transposed"], strict=True)
+        for at, ((weight, bias), is_rotated, is_transposed) in enumerate(described):
+            layer = Layer.of(model, names[weight], names[bias] if bias >= 0 else None, bool(is_transposed))
+            for side, size in itertools.compress(zip(SIDES, (layer.height, layer.width), strict=True), is_rotated):
                 axes = torch.from_numpy(arrays[f"{side}_{at}"].reshape(size, size))
-                setattr(layer, side, axes.to(module.store, module.working_dtype))
+                setattr(layer, side, axes.to(model.accumulation_device))
             layers.append(layer)
         chosen = arrays["chosen"].astype(np.int64, casting="same_kind")
-        if sum(own.size for own in layers) != module.size or (np.diff([-1, *chosen, module.size]) <= 0).any():
+        if sum(layer.size for layer in layers) != model.size or (np.diff([-1, *chosen, model.size]) <= 0).any():
             raise ValueError("its layers do not fit its weights")
-        return Kronecker(Axes(module, layers), torch.from_numpy(chosen).to(module.store))
+        return Kronecker(Axes(model, layers), torch.from_numpy(chosen).to(model.accumulation_device))
 
 
 Subspace = Dense | Kronecker

@@ -1,32 +1,44 @@
 """The processes of a `torch.distributed` job, each of which reads its own share of the examples."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 from torch import distributed as group
 
 from ..._errors import InputError
 
 T = TypeVar("T")
 
+SAME_EXAMPLES = "every rank has the same examples; give each its own share, or pass distributed=False"
+
 
 class Ranks:
     """Without such a job there is one, and nothing is sent."""
 
-    def __init__(self, is_wanted: bool) -> None:
-        self.count = group.get_world_size() if is_wanted and group.is_available() and group.is_initialized() else 1
+    def __init__(self, is_wanted: bool = False, model: object = None) -> None:
+        is_shared = is_wanted and group.is_available() and group.is_initialized()
+        self.count, self.index = (group.get_world_size(), group.get_rank()) if is_shared else (1, 0)
+        weights = model.parameters() if is_shared and isinstance(model, nn.Module) else ()
+        self._gpu = next((weight.device for weight in weights if weight.device.type == "cuda"), None)
 
     def gathered(self, value: T) -> list[T]:
+        """Each rank's value, in their order."""
         values: list[Any] = [value] * self.count
         if self.count > 1:
-            group.all_gather_object(values, value)
+            # NCCL sends from the current GPU, which is the first one in every process that never chose another.
+            with nullcontext() if self._gpu is None else torch.cuda.device(self._gpu):
+                group.all_gather_object(values, value)
         return values
 
+    def agree(self, value: object) -> bool:
+        return all(other == value for other in self.gathered(value))
+
     def add_up(self, *sums: Tensor) -> None:
-        for own in sums if self.count > 1 else ():
-            group.all_reduce(own)
+        for total in sums if self.count > 1 else ():
+            group.all_reduce(total)
 
     @contextmanager
     def together(self) -> Iterator[None]:

@@ -2,69 +2,73 @@
 
 import hashlib
 from collections.abc import Iterable
+from dataclasses import replace
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
+from torch import Tensor
 
 from .batches import Batch
-
-Keys = NDArray[np.uint64]
+from .ranks import Ranks
 
 MOST_SAMPLED = 4096
 
 
-def _key(seed: int, parts: Iterable[bytes | memoryview]) -> int:
-    digest = hashlib.blake2b(digest_size=8, key=seed.to_bytes(8, "little"))
-    for part in parts:
-        digest.update(part)
-    return int.from_bytes(digest.digest(), "little")
-
-
-def keys_of(batch: Batch, seed: int) -> list[int]:
-    """A hash of each example's inputs."""
-    inputs = [own.cpu().reshape(len(batch), -1).contiguous().view(torch.uint8).numpy() for own in batch.inputs.values()]
-    return [_key(seed, (own[example].data for own in inputs)) for example in range(len(batch))]
+def hashes(tensors: Iterable[Tensor], seed: int) -> list[int]:
+    """Of each example's entries in these tensors."""
+    parts = [part.cpu().reshape(len(part), -1).contiguous().view(torch.uint8).numpy() for part in tensors]
+    keys = []
+    for example in zip(*parts, strict=True):
+        digest = hashlib.blake2b(digest_size=8, key=seed.to_bytes(8, "little"))
+        for entries in example:
+            digest.update(entries.data)
+        keys.append(int.from_bytes(digest.digest(), "little"))
+    return keys
 
 
 class Sample:
-    """The examples with the lowest keys. They take at most about twice `most_bytes`."""
+    """The examples with the lowest keys. Those of one key are copies: the first is kept, and weighs as much as all.
 
-    def __init__(self, seed: int, most_bytes: float) -> None:
-        self.seed, self.most_bytes, self.most, self.seen = seed, most_bytes, MOST_SAMPLED, 0
-        self._kept: list[tuple[Batch, Keys]] = []
-        self._known: set[int] = set()
-        self._limit = np.uint64(2**64 - 1)
+    They take at most about twice `most_bytes`.
+    """
 
-    @property
-    def keys(self) -> Keys:
-        return np.concatenate([keys for _, keys in self._kept] or [np.zeros(0, np.uint64)])
+    def __init__(self, most_bytes: float) -> None:
+        self._most_bytes, self.most = most_bytes, MOST_SAMPLED
+        self._kept: list[tuple[Batch, list[int]]] = []
+        self.copies: dict[int, int] = {}
+        """How many examples have had each of its keys."""
+        self._limit = 2**64
 
     @property
     def batches(self) -> list[Batch]:
-        return [batch for batch, _ in self._kept]
+        def weights(keys: list[int]) -> Tensor:
+            return torch.tensor([self.copies[key] for key in keys], dtype=torch.float64, device="cpu")
 
-    def add(self, batch: Batch) -> None:
-        keys, fresh = keys_of(batch, self.seed), set()
+        has_copies = any(count > 1 for count in self.copies.values())
+        return [replace(batch, weights=weights(keys)) if has_copies else batch for batch, keys in self._kept]
+
+    def add(self, batch: Batch, keys: list[int]) -> None:
+        self.most = max(1, min(self.most, int(self._most_bytes * len(batch) / max(batch.nbytes, 1))))
+        fresh = []
         for example, key in enumerate(keys):
-            # Copies of one example would otherwise all be kept together, however many they are.
-            if key in fresh or key in self._known:
-                keys[example] = _key(self.seed, [str(self.seen + example).encode()])
-            fresh.add(key)
-        self.seen += len(batch)
-        self.most = max(1, min(self.most, int(self.most_bytes * len(batch) / max(batch.nbytes, 1))))
-        self._keep(batch, np.array(keys, np.uint64))
-        if len(self._known) > 2 * self.most:
-            self.thin(self.keys, self.most)
+            if key <= self._limit:
+                fresh += [] if key in self.copies else [example]
+                self.copies[key] = self.copies.get(key, 0) + 1
+        self._keep(batch, keys, fresh)
+        if len(self.copies) > 2 * self.most:
+            self.thin(self.most, Ranks())
 
-    def _keep(self, batch: Batch, keys: Keys) -> None:
-        if kept := np.flatnonzero(keys <= self._limit).tolist():
-            self._kept.append((batch[kept], keys[kept]))
-            self._known.update(keys[kept].tolist())
+    def _keep(self, batch: Batch, keys: list[int], examples: list[int]) -> None:
+        if examples:
+            self._kept.append(
+                (batch if len(examples) == len(batch) else batch[examples], [keys[at] for at in examples])
+            )
 
-    def thin(self, rivals: Keys, most: int) -> None:
-        """Keeps those that are among the `most` lowest of `rivals`."""
-        self._limit = np.sort(rivals)[:most][-1]
-        earlier, self._kept, self._known = self._kept, [], set()
-        for batch, keys in earlier:
-            self._keep(batch, keys)
+    def thin(self, most: int, ranks: Ranks) -> None:
+        """Keeps the examples whose keys are among the `most` lowest of all the ranks."""
+        keys, mosts = zip(*ranks.gathered((list(self.copies), min(most, self.most))), strict=True)
+        lowest = sorted(set().union(*keys))
+        self._limit = lowest[min(mosts) - 1] if len(lowest) > min(mosts) else self._limit
+        self.copies = {key: count for key, count in self.copies.items() if key <= self._limit}
+        earlier, self._kept = self._kept, []
+        for batch, batch_keys in earlier:
+            self._keep(batch, batch_keys, [at for at, key in enumerate(batch_keys) if key <= self._limit])

@@ -19,9 +19,9 @@ def _plain(value: Any) -> Any:
     return value.detach().cpu().double().numpy() if isinstance(value, Tensor) else value
 
 
-def in_rows(mean: ArrayLike, covariance: ArrayLike, own_outputs: Array, weights: Array) -> Gaussian:
+def in_rows(mean: ArrayLike, covariance: ArrayLike, network_outputs: Array, weights: Array) -> Gaussian:
     """A Gaussian over the outputs, as one over the engine's test rows. `weights`, m × r × C, give those rows."""
-    count, outputs = own_outputs.shape
+    count, outputs = network_outputs.shape
     means, given = finite(_plain(mean), "mean", 1, 2), finite(_plain(covariance), "covariance", 1, 2, 3)
     if means.shape not in ((count, outputs), (count * outputs,)):
         raise InputError(f"mean has the shape {means.shape}; give {count}×{outputs}")
@@ -33,12 +33,12 @@ def in_rows(mean: ArrayLike, covariance: ArrayLike, own_outputs: Array, weights:
         wanted = f"{count * outputs}×{count * outputs}, or {count}×{outputs}×{outputs}"
         raise InputError(f"covariance has the shape {given.shape}; give {wanted}")
     # The engine's rows have the network's own output taken off.
-    gaps = weights @ (means.reshape(count, outputs) - own_outputs)[..., None]
+    gaps = weights @ (means.reshape(count, outputs) - network_outputs)[..., None]
     return gaps.ravel(), of_rows.reshape(gaps.size, -1)
 
 
 def _mixed(weights: Array, joint: Array) -> Array:
-    """A joint covariance, once each example's own `weights` have multiplied its values."""
+    """A joint covariance, once each example's `weights` have multiplied its values."""
     for _ in range(2):
         joint = (weights @ joint.reshape(len(weights), weights.shape[2], -1)).reshape(-1, joint.shape[1]).T
     return joint

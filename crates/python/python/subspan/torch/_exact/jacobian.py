@@ -2,54 +2,85 @@
 
 import bisect
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from ..._arguments import Array
+from ..._calls import Progress
 from ..._native import check_interrupted
 from .._data.batches import Batch
-from .._jacobian.gradients import Blocks, Differentiator, Weigh
+from .._jacobian.linearised import Combine, Linearised
+from .._jacobian.rows import Blocks
+from .._prediction import Outputs
+
+# Of `memory_gb`, for the blocks that are kept of each set of examples.
+KEPT_SHARE = 1 / 8
+# Smaller batches waste less of a Gram matrix, of which only a triangle is needed.
+MOST_ROWS = 768
 
 
+@dataclass
 class Part:
     """One batch. Its blocks are kept if there is room, and else worked out again for each product."""
 
-    def __init__(self, differentiator: Differentiator, batch: Batch, weigh: Weigh) -> None:
-        self.differentiator, self.batch, self.weigh = differentiator, batch, weigh
-        self.outputs, self.noises = differentiator.forward(batch)
-        self.kept: Blocks | None = None
+    linearised: Linearised
+    batch: Batch
+    combine: Combine
+    name: str
+    outputs: Outputs
+    kept: Blocks | None
 
     def blocks(self) -> Blocks:
-        return (
-            self.differentiator.blocks(self.batch, self.weigh(self.outputs, self.noises))
-            if self.kept is None
-            else self.kept
-        )
+        return self.linearised.rows(self.batch, self.combine, self.name).blocks if self.kept is None else self.kept
+
+
+def parts_of(
+    linearised: Linearised, batches: Iterable[Batch], r: int, combine: Combine, name: str, room: float, most_rows: int
+) -> Iterator[Part]:
+    """Their blocks are kept until they fill so many bytes of `room`."""
+
+    def part(batch: Batch) -> Part:
+        nonlocal room
+        if not room > 0:
+            return Part(linearised, batch, combine, name, linearised.forward(batch, name), None)
+        rows = linearised.rows(batch, combine, name)
+        room -= sum(block.nbytes for block in rows.blocks.values())
+        return Part(linearised, batch, combine, name, rows.outputs, rows.blocks)
+
+    return linearised.in_batches(batches, part, r, linearised.outputs, min(most_rows, MOST_ROWS))
 
 
 class Jacobian:
-    """The columns are the `names` of the model's chosen weights, flattened in turn."""
+    """The columns are the `names` of the model's chosen weights, flattened in turn. An example has `block` rows."""
 
     def __init__(self, parts: Sequence[Part], block: int, names: Sequence[str] | None = None) -> None:
-        module = parts[0].differentiator.module
-        self.parts, self.block, self.store = parts, block, module.store
-        sizes = {name: module.weights[name].numel() for name in names or module.weights}
+        model = parts[0].linearised.model
+        self.parts, self.block, self.device = parts, block, model.accumulation_device
+        sizes = {name: model.weights[name].numel() for name in names or model.weights}
         ends = list(itertools.accumulate(sizes.values()))
         self.columns = dict(zip(sizes, map(slice, [0, *ends], ends), strict=False))
         self.starts = [0, *itertools.accumulate(len(part.batch) * block for part in parts)]
         self.shape = self.starts[-1], ends[-1]
         self._latest: tuple[int, Blocks] = -1, {}
 
-    @property
-    def outputs(self) -> Array:
-        return torch.cat([part.outputs for part in self.parts]).numpy()
+    @staticmethod
+    def of(linearised: Linearised, batches: list[Batch], combine: Combine, name: str) -> "Jacobian":
+        """Of training rows or test rows."""
+        room, r, parts, done = KEPT_SHARE * linearised.memory_gb * 1e9, linearised.row_count, [], 0
+        with closing(Progress()) as progress:
+            for part in parts_of(linearised, batches, r, combine, name, room, MOST_ROWS):
+                parts.append(part)
+                done += len(part.batch)
+                progress(done, sum(map(len, batches)), f"differentiating {name}")
+        return Jacobian(parts, r)
 
     @property
-    def noises(self) -> Tensor | None:
-        own = [part.noises for part in self.parts if part.noises is not None]
-        return torch.cat(own) if own else None
+    def outputs(self) -> Outputs:
+        return Outputs.joined([part.outputs for part in self.parts])
 
     def _each(self, first: int, end: int) -> Iterator[tuple[slice, Blocks]]:
         """The parts that hold any of these rows, with all the rows of each."""
@@ -57,12 +88,12 @@ class Jacobian:
             check_interrupted()
             latest = self._latest
             if latest[0] != index:
-                own = {name: block for name, block in self.parts[index].blocks().items() if name in self.columns}
-                latest = self._latest = index, own
+                wanted = {name: block for name, block in self.parts[index].blocks().items() if name in self.columns}
+                latest = self._latest = index, wanted
             yield slice(self.starts[index], self.starts[index + 1]), latest[1]
 
     def _zeros(self, *shape: int) -> Tensor:
-        return torch.zeros(shape, dtype=torch.float64, device=self.store)
+        return torch.zeros(shape, dtype=torch.float64, device=self.device)
 
     def tile(self, first: int, end: int, left: int, right: int) -> Array:
         out = self._zeros(end - first, right - left)
@@ -74,12 +105,12 @@ class Jacobian:
                 start, stop = max(left, offset) - offset, min(right, self.columns[name].stop) - offset
                 if start < stop:
                     whole = block.dense(_covering(top, bottom, self.block), _covering(start, stop, block.width))
-                    own = whole[top % self.block :, start % block.width :][: bottom - top, : stop - start]
-                    place[:, offset + start - left : offset + stop - left] = own
+                    piece = whole[top % self.block :, start % block.width :][: bottom - top, : stop - start]
+                    place[:, offset + start - left : offset + stop - left] = piece
         return out.cpu().numpy()
 
     def times(self, first: int, end: int, columns: Array) -> Array:
-        given, images = torch.from_numpy(columns.T).to(self.store), []
+        given, images = torch.from_numpy(columns.T).to(self.device), []
         for rows, blocks in self._each(first, end):
             image = self._zeros(rows.stop - rows.start, len(given))
             for name, block in blocks.items():
@@ -88,7 +119,7 @@ class Jacobian:
         return torch.cat(images).cpu().numpy()
 
     def transpose_times(self, weights: Array) -> Array:
-        given, out = torch.from_numpy(weights).to(self.store), self._zeros(weights.shape[1], self.shape[1])
+        given, out = torch.from_numpy(weights).to(self.device), self._zeros(weights.shape[1], self.shape[1])
         for rows, blocks in self._each(0, self.shape[0]):
             for name, block in blocks.items():
                 block.add_transposed(out[:, self.columns[name]].view(-1, block.height, block.width), given[rows])
@@ -98,12 +129,12 @@ class Jacobian:
         out = self._zeros(self.shape[0], other.shape[0])
         for rows, blocks in self._each(0, self.shape[0]):
             for columns, others in other._each(0, rows.stop if other is self else other.shape[0]):
-                own = self._zeros(rows.stop - rows.start, columns.stop - columns.start)
+                tile = self._zeros(rows.stop - rows.start, columns.stop - columns.start)
                 for name in (name for name in blocks if name in others):
-                    blocks[name].add_gram(own, others[name])
-                out[rows, columns] = own
+                    blocks[name].add_gram(tile, others[name])
+                out[rows, columns] = tile
                 if other is self:
-                    out[columns, rows] = own.T if rows != columns else (own + own.T) / 2
+                    out[columns, rows] = tile.T if rows != columns else (tile + tile.T) / 2
         return out.cpu().numpy()
 
     def squares(self) -> Array:

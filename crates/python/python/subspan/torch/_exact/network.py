@@ -1,8 +1,8 @@
 """A trained network, linearised around its weights."""
 
 import copy
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,31 +11,75 @@ from torch import Tensor, nn
 
 from ... import _native
 from ..._against import Gaussian, labelled, pair
-from ..._arguments import as_json, whole_number
+from ..._arguments import Array, as_json, whole_number
 from ..._calls import call
 from ..._errors import InputError, warn
-from ..._experiments import Sd, conclude
-from ..._plugins import REGISTERED, Kinds
+from ..._experiments import conclude
+from ..._plugins import REGISTERED, Kinds, Plugin
 from ..._results import Results
-from .._curvature.covariance import Covariance
-from .._curvature.passes import Passes
-from .._curvature.subspaces import Dense
-from .._data.batches import Batch, count_of, evenly, read
+from .._calibration import example_count
+from .._curvature.evidence import Fit, log_determinant_of_spectrum
+from .._curvature.passes import Passes, misfit_over
+from .._curvature.sds import Directions, Spectrum, chosen_sds, noise_ratios, resolved_misfit
+from .._data.batches import Batch
+from .._data.loaders import each_once, warn_if_miscounted
 from .._data.ranks import Ranks
-from .._fit import check_room, fitted
-from .._jacobian.linearised import Linearised, peeked
-from .._model.identity import Identity, Probe
-from .._model.model import Module, Parameters
+from .._data.reading import Expected, count_of, peeked, read
+from .._fit import Recipe, check_room, fitted, identity_of
+from .._jacobian.linearised import Linearised, each_output
+from .._likelihoods import Likelihood, LikelihoodName, likelihood_of
+from .._model.choice import Parameters
+from .._model.model import Model
+from .._model.precision import full_precision
+from .._model.probe import Probe
 from .._posterior import Posterior
-from .._prediction import CHECKED_EXAMPLES, Link, Prediction, checked_link, warn_if_blurred
-from .._settings import USUAL_MEMORY_GB, Likelihood, Settings, changed_sds, chosen_sds
+from .._prediction import Calibration, Gaussians, Link, Prediction, Readout, checked_link
+from .._settings import (
+    USUAL_MEMORY_GB,
+    NoiseSd,
+    PriorSd,
+    WantedSds,
+    checked_batch_size,
+    flag,
+    positive,
+    wanted_prior,
+)
+from .._subject import Subject
 from .comparison import NetworkComparison
-from .jacobian import Jacobian, Part
+from .jacobian import Jacobian, Part, parts_of
+from .limits import collected
 from .projections import Projection, Trajectory, given_basis, kronecker, last_layer, subnetwork
 
 USUAL = ("pca", "gaussian", "sparse", "countsketch", "last-layer", "subnetwork", "optimal")
-# The exact model predicts about this many rows at once.
+# The exact model predicts about this many rows at once, from at most so many batches.
 QUERY_ROWS = 2048
+QUERY_BATCHES = 4
+
+
+class _Training:
+    """The training rows, with each output's divided by its noise's ratio, and what is worked out from them once."""
+
+    def __init__(self, linearised: Linearised, examples: list[Batch], ratios: Array) -> None:
+        self._linearised, self.noise_ratios = linearised, ratios
+        self.jacobian = Jacobian.of(linearised, examples, linearised.training_combine(ratios), "train")
+        self.rows = _native.Rows(self.jacobian, linearised.memory_gb)
+
+    @cached_property
+    def spectrum(self) -> _native.Spectrum:
+        with call() as how:
+            return self.rows.spectrum(how, self._linearised.model.flat_weights().cpu().numpy())
+
+    @cached_property
+    def plugins(self) -> list[Plugin]:
+        return [
+            last_layer(self._linearised.model, self.jacobian, self._linearised.memory_gb),
+            subnetwork(self.jacobian),
+        ]
+
+    def reached(self) -> set[str]:
+        """The weights that a gradient reaches."""
+        kept = [part.kept for part in self.jacobian.parts if part.kept is not None]
+        return {name for blocks in kept or [self.jacobian.parts[0].blocks()] for name in blocks}
 
 
 class _NetworkKinds(Kinds):
@@ -43,8 +87,8 @@ class _NetworkKinds(Kinds):
 
     def __init__(self, network: "Network", seed: int = 0, test: Iterable[Batch] = ()) -> None:
         super().__init__()
-        self.module = network._module
-        for plugin in (*network._own_plugins, kronecker(lambda: network._passes(seed), list(test))):
+        self.model = network._model
+        for plugin in (*network._training.plugins, kronecker(lambda: network._passes(seed), list(test))):
             self.plugins.setdefault((False, plugin.name), plugin)
         self.trajectories = 0
 
@@ -53,9 +97,9 @@ class _NetworkKinds(Kinds):
         if isinstance(keys.get("kind"), Trajectory):
             self.trajectories += 1
             name = "trajectory" if self.trajectories == 1 else f"trajectory-{self.trajectories}"
-            keys["kind"] = self.add(keys["kind"].plugin(self.module, name))
+            keys["kind"] = self.add(keys["kind"].plugin(self.model, name))
         elif isinstance(keys.get("kind"), np.ndarray | Tensor):
-            keys["kind"] = self.add(given_basis(keys["kind"], self.module))
+            keys["kind"] = self.add(given_basis(keys["kind"], self.model))
         elif keys.get("kind") == "trajectory" and (False, "trajectory") not in self.plugins:
             raise InputError("the trajectory needs its iterates; give subspan.torch.trajectory(checkpoints)")
         return super().table(keys)
@@ -68,135 +112,182 @@ class _NetworkKinds(Kinds):
 class Network:
     """The exact posterior of a linearised network, and any subspace of its weights against that.
 
-    The mean is always the network's own output. The model is left as it was, and must not be trained further.
+    The mean is always the network's own output. The model is never touched, and must not be trained further.
 
     Args:
         model: Any module that autograd can differentiate. It returns a tensor, or something with `.logits`.
         train: A `DataLoader`, or a pair of inputs and labels. Inputs may be a dict of tensors. It is read once.
-        likelihood: "regression", "classification", or "heteroscedastic" for a model that returns (mean, variance).
-        noise_sd: σ, for a regression. "auto" chooses it by the evidence.
-        prior_sd: λ, the sd of the prior on each weight, likewise.
+        likelihood: "regression", "classification", "heteroscedastic" or a `Likelihood`, as for `fit`.
+        noise_sd: σ, for a regression: one number, one for each output, "auto" or "evidence", as for `fit`.
+        prior_sd: λ, the sd of the prior on each weight: a number, "auto" or "evidence".
         parameters: The weights: names of parameters or submodules. By default all that require a gradient.
+        calibrate: Whether the probabilities of `predict` get a `temperature`. Those of `compare` never do.
         memory_gb: The most memory that the work may need, which limits the smaller of the rows and the weights.
+        batch_size: The most examples that the model gets at once. By default `memory_gb` decides.
     """
 
+    @full_precision()
     def __init__(
         self,
         model: nn.Module,
         train: Any,
-        likelihood: Likelihood,
+        likelihood: LikelihoodName | Likelihood,
         *,
-        noise_sd: Sd | None = "auto",
-        prior_sd: Sd | None = "auto",
+        noise_sd: NoiseSd = "auto",
+        prior_sd: PriorSd = "auto",
         parameters: Parameters = None,
+        calibrate: bool = True,
         memory_gb: float = USUAL_MEMORY_GB,
+        batch_size: int | None = None,
     ) -> None:
-        settings = Settings.of(likelihood, noise_sd, prior_sd, memory_gb)
-        self._module, self._memory_gb = Module(model, parameters), settings.memory_gb
-        first, batches = peeked(train, "train")
-        self._linearised = Linearised(self._module, settings.likelihood, first, "train", self._memory_gb)
+        self._likelihood, self._calibrates = likelihood_of(likelihood), flag(calibrate, "calibrate")
+        wanted = WantedSds(self._likelihood._wanted_noise(noise_sd), wanted_prior(prior_sd))
+        self._memory_gb = positive(memory_gb, "memory_gb")
+        self._model, train = Model(model, parameters, checked_batch_size(batch_size)), each_once(train, "train")
+        few, batches = peeked(read(train, "train", Expected(is_labelled=True)))
+        self._linearised = Linearised(self._model, self._likelihood, few, "train", self._memory_gb)
         self._linearised.check_assumptions()
-        self._identity = Identity(self._module, Probe.like(self._module, first))
-        examples = self._linearised.collect(batches, "train", count_of(train))
-        self._labels = self._linearised.required_labels(examples, "train")
-        self._train = self._linearised.jacobian(examples, "train", "train")
-        self._check_used()
-        self._rows = _native.Rows(self._train, self._memory_gb)
-        self._sds = chosen_sds(settings.noise, settings.prior, lambda: self._evidence)
-        if self._linearised.is_classification and settings.prior is None:
-            # With few examples, the evidence may choose a prior so wide that it blurs the classes.
-            some = evenly(examples, CHECKED_EXAMPLES)
-            warn_if_blurred(self._predict(some, 0), some, self.prior_sd)
+        self._train = collected(self._linearised, batches, "train", count_of(train))
+        self._count = sum(map(len, self._train))
+        warn_if_miscounted(train, "train", self._count, self._count)
+        for batch in self._train:
+            self._linearised.required_labels(batch, "train")
+        self._subject = Subject.of(identity_of(self._linearised, self._train, Ranks()), self._linearised)
+        self._probe = self._subject.identity.probe or Probe.at(self._model, self._linearised.check.few)
+        self._choose_sds(wanted, None)
 
-    def _changed_sds(self, noise_sd: Sd | None, prior_sd: Sd | None) -> tuple[float, float]:
-        noise, prior = changed_sds(self._linearised.likelihood_name, self._sds, noise_sd, prior_sd)
-        return chosen_sds(noise, prior, lambda: self._evidence)
+    def _choose_sds(self, wanted: WantedSds, training: _Training | None) -> None:
+        """The `training` rows serve again unless the noises' ratios change."""
+        wanted.check_count(self._linearised.outputs)
+        ratios = noise_ratios(wanted, lambda: resolved_misfit(self._fit.misfit, self._fit.tally, self._model.eps))
+        if training is None or not np.allclose(ratios, training.noise_ratios, rtol=1e-9, atol=0):
+            is_first, training = training is None, _Training(self._linearised, self._train, ratios)
+            if is_first:
+                self._linearised.check_reached(training.reached())
+
+        def spectrum(_: bool) -> Spectrum:
+            return Spectrum(Directions.each(training.spectrum.eigenvalues, training.spectrum.squared_weights))
+
+        self._sds, self._training = chosen_sds(wanted, ratios, lambda: self._fit, spectrum), training
+        vars(self).pop("_calibration", None)
+        if isinstance(wanted.noise, str) or isinstance(wanted.prior, str):
+            self._warn_of_rounding()
+
+    def _warn_of_rounding(self) -> None:
+        warn(self._training.spectrum.warnings((self._sds.noise_scale / self._sds.prior) ** 2))
+
+    def _check(self) -> None:
+        """The engine runs the model at times of its own, so the probe is always due."""
+        self._subject.identity.check()
+        self._subject.identity.check_runs(self._probe)
+
+    @full_precision()
+    def _change_sds(self, noise_sd: NoiseSd, prior_sd: PriorSd) -> None:
+        self._check()
+        noise = self._sds.noise if noise_sd is None else self._likelihood._wanted_noise(noise_sd)
+        self._choose_sds(
+            WantedSds(noise, self._sds.prior if prior_sd is None else wanted_prior(prior_sd)), self._training
+        )
 
     @property
-    def noise_sd(self) -> float | None:
-        """σ. None unless the likelihood is "regression". A new value holds for the calls that follow."""
-        return self._sds[0] if self._linearised.likelihood_name == "regression" else None
+    def noise_sd(self) -> float | Array | None:
+        """σ, for a regression, as `Posterior.noise_sd` has it. A new value holds for the calls that follow."""
+        return self._likelihood._reported_noise(self._sds.noise)
 
     @noise_sd.setter
-    def noise_sd(self, value: float) -> None:
-        self._sds = self._changed_sds(value, None)
+    def noise_sd(self, value: NoiseSd) -> None:
+        self._change_sds(value, None)
 
     @property
     def prior_sd(self) -> float:
         """λ. A new value holds for the calls that follow."""
-        return self._sds[1]
+        return self._sds.prior
 
     @prior_sd.setter
-    def prior_sd(self, value: float) -> None:
-        self._sds = self._changed_sds(None, value)
+    def prior_sd(self, value: PriorSd) -> None:
+        self._change_sds(None, value)
 
-    def with_sds(self, *, prior_sd: Sd | None = None, noise_sd: Sd | None = None) -> "Network":
-        """Another network on the same gradients. An sd that is left out stays, and "auto" is by the evidence."""
-        sds, other = self._changed_sds(noise_sd, prior_sd), copy.copy(self)
-        other._sds = sds
+    def with_sds(self, *, prior_sd: PriorSd = None, noise_sd: NoiseSd = None) -> "Network":
+        """Another network on the same examples. An sd that is left out stays."""
+        other = copy.copy(self)
+        other._change_sds(noise_sd, prior_sd)
         return other
 
     def _passes(self, seed: int) -> Passes:
-        examples = [part.batch for part in self._train.parts]
-        return Passes(self._linearised, examples, iter(examples), Ranks(False), seed)
-
-    def _check_used(self) -> None:
-        kept = [part.kept for part in self._train.parts if part.kept is not None]
-        self._linearised.check_used({name for blocks in kept or [self._train.parts[0].blocks()] for name in blocks})
+        passes = Passes(self._linearised, self._train, iter(self._train), Ranks(), seed)
+        passes.noise_ratios = self._sds.noise_ratios
+        return passes
 
     @property
     def parameter_names(self) -> list[str]:
         """The chosen parameters. A basis has a row for each of their entries, flattened in this order."""
-        return list(self._module.weights)
+        return list(self._model.weights)
 
     @property
     def weight_count(self) -> int:
         """d, the number of those entries."""
-        return self._module.size
+        return self._model.size
 
     @cached_property
-    def _evidence(self) -> _native.Evidence:
-        self._identity.check()
-        misfit = float(self._linearised.misfit(torch.from_numpy(self._train.outputs), self._train.noises, self._labels))
-        with call() as how:
-            return self._rows.evidence(how, self._linearised.likelihood, misfit, self._module.squared_weights())
+    def _fit(self) -> Fit:
+        misfit, tally = misfit_over(self._linearised, self._train, Ranks())
+        return Fit(self._model, self._likelihood, tally, misfit, self._count * self._linearised.row_count)
 
     @property
     def log_evidence(self) -> float:
         """The Laplace approximation of the log marginal likelihood, with the weights held where they are."""
-        warn(self._evidence.warnings(self._sds))
-        return self._evidence.at(self._sds)
+        self._check()
+        self._warn_of_rounding()
+        log_determinant = log_determinant_of_spectrum(self._training.spectrum.eigenvalues, self._sds)
+        return self._fit.log_evidence(self._sds, log_determinant)
 
     @cached_property
-    def _own_plugins(self) -> list[Any]:
-        return [last_layer(self._module, self._train, self._memory_gb), subnetwork(self._train)]
+    def _calibration(self) -> Calibration:
+        def predictions() -> Iterator[tuple[Gaussians, Tensor]]:
+            sample, rows = self._passes(0).sample().labelled, self._training.jacobian.shape[0]
+            sample.thin(example_count(self._linearised, rows, min(rows, self._model.size)), Ranks())
+            for gaussians, batches in self._gaussians(sample.batches):
+                yield gaussians, torch.cat([self._linearised.required_labels(batch, "train") for batch in batches])
 
-    def _test_rows(self, inputs: Any, given: Any, name: str, seed: int | None) -> tuple[_native.Rows, Jacobian]:
+        return self._likelihood._calibrated(predictions(), Ranks()) if self._calibrates else Calibration()
+
+    @property
+    def temperature(self) -> float | None:
+        """What calibrates the probabilities of `predict`. It is found for the present sds when it is first needed."""
+        self._check()
+        return self._calibration.temperature
+
+    def _examples(self, inputs: Any, name: str, labels: Any = None) -> list[Batch]:
+        return collected(self._linearised, self._linearised.read(inputs, name, labels), name, count_of(inputs))
+
+    def _test_rows(self, examples: list[Batch], name: str, seed: int | None) -> tuple[_native.Rows, Jacobian]:
         """Without a `seed`, any labels are ignored."""
-        examples = self._linearised.examples(inputs, given, name)
-        labels = None if seed is None else self._linearised.labels(examples, name)
-        rows = self._linearised.jacobian(examples, "test", name)
-        sds, residuals, classes = None if rows.noises is None else rows.noises.sqrt().numpy().ravel(), None, None
-        if labels is not None and seed is not None and self._linearised.is_classification:
-            classes = rows.outputs, labels[:, 0].astype(int).tolist(), seed
-        elif labels is not None:
-            residuals = (labels - rows.outputs).ravel() / (1 if sds is None else sds)
-        return _native.Rows(rows, self._memory_gb, residuals, classes, [] if sds is None else sds.tolist()), rows
+        linearised, ratios = self._linearised, self._sds.noise_ratios
+        is_labelled = seed is not None and all(batch.labels is not None for batch in examples)
+        labels = [linearised.required_labels(batch, name) for batch in examples if is_labelled]
+        jacobian = Jacobian.of(linearised, examples, linearised.test_combine(ratios), name)
+        held_out = self._likelihood._held_out(jacobian.outputs, torch.cat(labels), ratios, seed or 0) if labels else {}
+        return _native.Rows(jacobian, self._memory_gb, **held_out), jacobian
 
     def _problem(self, test: _native.Rows, reference: Any) -> _native.Comparison:
-        rows = None if reference is None else self._test_rows(reference, None, "reference", None)[0]
-        return self._rows.at(test, rows, self._linearised.likelihood, self._sds)
+        rows = (
+            None if reference is None else self._test_rows(self._examples(reference, "reference"), "reference", None)[0]
+        )
+        return self._training.rows.at(test, rows, self._sds.pair)
 
-    def _comparison(self, test: _native.Rows, rows: Jacobian, reference: Any) -> NetworkComparison:
-        native, outputs = self._problem(test, reference), rows.outputs
-        weights = self._linearised.weights(torch.from_numpy(outputs), rows.noises, "test").numpy()
-        return NetworkComparison(native, self._identity.check, lambda: _NetworkKinds(self), outputs, weights)
-
+    @full_precision()
     def at(self, x_test: Any, y_test: Any = None, *, reference: Any = None, seed: int = 0) -> NetworkComparison:
         """Prepares to score bases, or other methods, at some test examples. Labels add the held-out scores."""
-        self._identity.check()
-        return self._comparison(*self._test_rows(x_test, y_test, "x_test", whole_number(seed, "seed", 0)), reference)
+        self._check()
+        test, jacobian = self._test_rows(
+            self._examples(x_test, "x_test", y_test), "x_test", whole_number(seed, "seed", 0)
+        )
+        outputs, frozen = jacobian.outputs, copy.copy(self)
+        test_rows = self._linearised.test_rows(outputs, self._sds.noise_ratios).numpy()
+        problem = self._problem(test, reference)
+        return NetworkComparison(problem, self._check, lambda: _NetworkKinds(frozen), outputs.values.numpy(), test_rows)
 
+    @full_precision()
     def compare(
         self,
         x_test: Any,
@@ -222,9 +313,8 @@ class Network:
             against: Other methods to rank, by name. Each is a `Posterior`, or a pair as `score_gaussian` takes it.
         """
         usual = [*USUAL, *([] if reference is None else ["optimal-reference"])]
-        self._identity.check()
         # A loader is read only once, since it may shuffle.
-        seed, examples = whole_number(seed, "seed", 0), self._linearised.examples(x_test, y_test, "x_test")
+        seed, examples = whole_number(seed, "seed", 0), self._examples(x_test, "x_test", y_test)
         kinds = _NetworkKinds(self, seed, examples)
         named: Any = usual if projections is None else projections
         keys = {
@@ -255,67 +345,85 @@ class Network:
             outcome = _native.compare(how, kinds.native(), settings, {}, comparison._native, others)
         return conclude(*outcome)
 
-    def predict(self, x: Any, *, seed: int = 0, link: Link = "mc") -> Prediction:
-        """The exact posterior's prediction of any number of examples. The rest is for class probabilities."""
-        self._identity.check()
-        return self._predict(
-            read(x, None, "x", self._linearised.arity), whole_number(seed, "seed", 0), checked_link(link)
-        )
+    def predict(self, x: Any, *, seed: int = 0, link: Link | None = None) -> Prediction:
+        """The exact posterior's prediction of any number of examples. `link` is that of `Posterior.predict`."""
+        link, seed, kind = checked_link(link), whole_number(seed, "seed", 0), self._likelihood._prediction_type
+        source = partial(copy.copy(self)._each_batch, x)
+        moments = kind._moments_of(source, self._memory_gb, None if isinstance(x, Iterator) else source)
+        with full_precision():
+            return kind(
+                moments, Readout(self._sds.noise, Calibration() if link == "mc" else self._calibration, link, seed)
+            )
 
-    def _predict(self, batches: Iterable[Batch], seed: int, link: Link = "mc") -> Prediction:
-        outputs = self._linearised.outputs
+    @full_precision()
+    def _each_batch(self, x: Any, visit: Callable[[Gaussians], None]) -> None:
+        self._check()
+        for gaussians, _ in self._gaussians(self._linearised.read(x, "x")):
+            visit(gaussians)
+        self._subject.identity.check_runs()
+
+    def _gaussians(self, batches: Iterable[Batch]) -> Iterator[tuple[Gaussians, list[Batch]]]:
+        outputs, warnings = self._linearised.outputs, list[str]()
         # With more rows than weights, the engine would factorise the larger of the two Gram matrices.
-        most = max(1, min(QUERY_ROWS, max(self._module.size, QUERY_ROWS // 8)) // outputs)
-        means, blocks, warnings, noises = [], [], [], []
+        most_rows = min(QUERY_ROWS, max(self._model.size, QUERY_ROWS // 8))
 
-        def predict_all(parts: list[Part]) -> None:
-            rows = Jacobian(parts, outputs)
+        def predicted(parts: list[Part]) -> tuple[Gaussians, list[Batch]]:
+            jacobian, copies = Jacobian(parts, outputs), [part.batch.weights for part in parts]
             with call() as how:
-                own, warning = self._rows.blocks(how, _native.Rows(rows, self._memory_gb), self._sds)
-            means.append(rows.outputs)
-            noises.extend([] if rows.noises is None else [rows.noises.sqrt().numpy()])
-            blocks.append(own.reshape(-1, outputs, outputs))
+                blocks, warning = self._training.rows.blocks(
+                    how, _native.Rows(jacobian, self._memory_gb), self._sds.pair
+                )
             warnings.extend([warning] if warning else [])
+            weights = None if copies[0] is None else torch.cat(copies)  # type: ignore[arg-type]
+            return Gaussians(jacobian.outputs, blocks.reshape(-1, outputs, outputs), weights), [
+                part.batch for part in parts
+            ]
 
         waiting: list[Part] = []
-        for part in self._linearised.parts(batches, "outputs", "x", most):
-            if waiting and (len(waiting) == 4 or sum(len(own.batch) for own in [*waiting, part]) > most):
-                predict_all(waiting)
+        for part in parts_of(self._linearised, batches, outputs, each_output, "x", np.inf, most_rows):
+            rows = outputs * sum(len(each.batch) for each in [*waiting, part])
+            if waiting and (len(waiting) == QUERY_BATCHES or rows > most_rows):
+                yield predicted(waiting)
                 waiting = []
-            part.kept = part.blocks()
             waiting.append(part)
-        predict_all(waiting)
+        yield predicted(waiting)
         warn(warnings[:1])
-        noise_sd = np.concatenate(noises) if noises else self.noise_sd
-        return Prediction(np.concatenate(means), np.concatenate(blocks), noise_sd, seed, link)
 
-    def fit(self, projection: Projection, k: int, *, reference: Any = None, seed: int = 0, **options: Any) -> Posterior:
-        """The posterior in one subspace, to deploy. `options` are the projection's, and `seed` that of its draw."""
-        self._identity.check()
-        kinds, sizes = _NetworkKinds(self), (whole_number(k, "k", 1), whole_number(seed, "seed", 0))
+    @full_precision()
+    def fit(
+        self,
+        projection: Projection,
+        k: int,
+        *,
+        reference: Any = None,
+        calibrate: bool = True,
+        seed: int = 0,
+        **options: Any,
+    ) -> Posterior:
+        """The posterior in one subspace, to deploy, with this network's sds.
+
+        `calibrate` is as in `subspan.torch.fit`. `options` are the projection's, and `seed` that of its draw.
+        """
+        self._check()
+        k, seed, calibrate = whole_number(k, "k", 1), whole_number(seed, "seed", 0), flag(calibrate, "calibrate")
+        kinds = _NetworkKinds(self)
         keys, known = kinds.table(projection) | options, kinds.native()
-        reads, likelihood = known.reads(as_json(keys)), self._linearised.likelihood_name
+        reads, basis = known.reads(as_json(keys)), None
         if reference is not None and "reference_inputs" not in reads:
             warn([f'{keys["kind"]} does not read reference, so that is not used; "optimal-reference" does'])
-        if keys == {"kind": "kronecker"} and (False, "kronecker") not in REGISTERED:
-            size, settings = min(sizes[0], self._module.size), Settings(likelihood, *self._sds, self._memory_gb)
-            check_room(self._module, "kronecker", size, self._memory_gb)
-            return fitted(self._passes(sizes[1]), self._identity, "kronecker", size, False, settings)[0]
         if "test_inputs" in reads:
             raise InputError(
                 f"{keys['kind']} is built on test inputs, so it cannot be deployed; "
                 'use "optimal-reference", with inputs like those to come as reference='
             )
-        problem = self._problem(self._rows, reference)
-        with call() as how:
-            basis = problem.basis(how, known, as_json(keys), *sizes)
-            del problem
-            root, warning = self._rows.covariance_root(how, basis, self._sds)
-        warn([warning] if warning else [])
-        name = str(keys.get("label", keys["kind"]))
-        return Posterior(
-            self._identity, likelihood, name, Covariance(Dense(self._module, basis), root, self._sds), seed
-        )
+        if keys == {"kind": "kronecker"} and (False, "kronecker") not in REGISTERED:
+            check_room(self._model, "kronecker", k := min(k, self._model.size), self._memory_gb)
+        else:
+            with call() as how:
+                basis = self._problem(self._training.rows, reference).basis(how, known, as_json(keys), k, seed)
+        sds, passes = WantedSds(self._sds.noise, self._sds.prior), self._passes(seed)
+        recipe = Recipe(str(keys.get("label", keys["kind"])), basis, k, False, sds, calibrate)
+        return fitted(self._subject, passes, passes.sample(), recipe)
 
     def __repr__(self) -> str:
-        return f"<subspan.torch.Network: {len(self._labels):,} training examples, {self.weight_count:,} weights>"
+        return f"<subspan.torch.Network: {self._count:,} training examples, {self.weight_count:,} weights>"

@@ -22,8 +22,9 @@ from .._curvature.kronecker import axis_squares, largest, layer_axes
 from .._curvature.passes import Passes
 from .._curvature.subspaces import Kronecker
 from .._data.batches import Batch
-from .._jacobian.gradients import Rows
-from .._model.model import Module, plain_name
+from .._jacobian.rows import Rows
+from .._model.choice import plain_name
+from .._model.model import Model
 from .jacobian import Jacobian
 
 Checkpoint = Mapping[str, Tensor] | nn.Module | Tensor | Array | str | os.PathLike[str]
@@ -34,23 +35,23 @@ def _plugin(name: str, basis: Callable[[int], Array], largest_k: int | None, is_
         return basis(k)
 
     reads = [] if is_elsewhere else ["train_inputs"]
-    own = {"reads": reads, "nested": True, "made_elsewhere": is_elsewhere, "largest_k": largest_k}
-    return Plugin(function, name, False, Options({}, []), False, **own)  # type: ignore[arg-type]
+    declared = {"reads": reads, "nested": True, "made_elsewhere": is_elsewhere, "largest_k": largest_k}
+    return Plugin(function, name, False, Options({}, []), False, **declared)  # type: ignore[arg-type]
 
 
-def last_layer(module: Module, train: Jacobian, memory_gb: float) -> Plugin:
+def last_layer(model: Model, train: Jacobian, memory_gb: float) -> Plugin:
     """PCA within the last layer. With all of that layer's weights it is the usual last-layer posterior."""
-    own = Jacobian(train.parts, train.block, module.last_layer(train.parts[0].batch, train.parts[0].blocks()))
-    rows = _native.Rows(own, memory_gb)
+    head = Jacobian(train.parts, train.block, model.last_layer(train.parts[0].batch, set(train.parts[0].blocks())))
+    rows = _native.Rows(head, memory_gb)
 
     def basis(k: int) -> Array:
         with call() as how:
-            axes, out = rows.principal_axes(how, k), np.zeros((module.size, k), order="F")
-        for name, place in own.columns.items():
-            out[module.columns[name]] = axes[place]
+            axes, out = rows.principal_axes(how, k), np.zeros((model.size, k), order="F")
+        for name, place in head.columns.items():
+            out[model.columns[name]] = axes[place]
         return out
 
-    return _plugin("last-layer", basis, own.shape[1])
+    return _plugin("last-layer", basis, head.shape[1])
 
 
 def subnetwork(train: Jacobian) -> Plugin:
@@ -65,15 +66,15 @@ def subnetwork(train: Jacobian) -> Plugin:
     return _plugin("subnetwork", basis, None)
 
 
-def kronecker(passes: Callable[[], Passes], test: list[Batch]) -> Plugin:
+def kronecker(new_passes: Callable[[], Passes], test: list[Batch]) -> Plugin:
     """The Kronecker subspace alone, with its axes in order. It is scored by its images, at the `test` examples."""
 
     @cache
     def ranked() -> tuple[Passes, Axes, Tensor]:
-        own = passes()
-        sample = own.sample()[0]
-        axes = layer_axes(own, sample)
-        return own, axes, axis_squares(own, sample, axes)
+        passes = new_passes()
+        sample = passes.sample().inputs
+        axes = layer_axes(passes, sample)
+        return passes, axes, axis_squares(passes, sample, axes)
 
     def first(k: int) -> tuple[Kronecker, Tensor]:
         """Also gives each axis's place in it."""
@@ -85,16 +86,12 @@ def kronecker(passes: Callable[[], Passes], test: list[Batch]) -> Plugin:
         return subspace.basis()[:, places.cpu().numpy()]
 
     def images(k: int) -> tuple[Array, Array]:
-        (subspace, places), own = first(k), ranked()[0]
+        (subspace, places), passes = first(k), ranked()[0]
+        linearised, train = passes.linearised, list[Tensor]()
 
         def of(rows: Rows) -> Tensor:
-            return (
-                subspace.images(rows, subspace.axes.rotated(rows.blocks), torch.float64)[places]
-                .transpose(0, 2)
-                .flatten(0, 1)
-            )
-
-        train: list[Tensor] = []
+            unordered = subspace.images(subspace.axes.rotated(rows.blocks), rows.r, len(rows.batch), torch.float64)
+            return unordered[places].transpose(0, 2).flatten(0, 1)
 
         def add(rows: Rows) -> None:
             train.append(of(rows))
@@ -102,23 +99,23 @@ def kronecker(passes: Callable[[], Passes], test: list[Batch]) -> Plugin:
             if sum(map(len, train)) > 3 * k:
                 train[:] = [torch.linalg.qr(torch.cat(train), "r")[1]]
 
-        own.over_all("the Kronecker subspace", add)
-        tested = torch.cat([of(rows) for rows in own.linearised.stream_as("test", test, "x_test")])
-        return torch.cat(train).cpu().numpy(), tested.cpu().numpy()
+        passes.over_all("the Kronecker subspace", add, k)
+        test_rows = linearised.stream(test, "x_test", passes.r, linearised.test_combine(passes.noise_ratios), k)
+        return torch.cat(train).cpu().numpy(), torch.cat(list(map(of, test_rows))).cpu().numpy()
 
     return replace(_plugin("kronecker", basis, None), images=images if test else None)
 
 
-def checked_basis(given: Array | Tensor, module: Module) -> Array:
+def checked_basis(given: Array | Tensor, model: Model) -> Array:
     basis = columns(given.detach().cpu().double() if isinstance(given, Tensor) else given, "the basis")
-    if len(basis) != module.size:
-        raise InputError(f"the basis has {len(basis)} rows, but the network has {module.size} weights")
+    if len(basis) != model.size:
+        raise InputError(f"the basis has {len(basis)} rows, but the network has {model.size} weights")
     return basis
 
 
-def given_basis(given: Array | Tensor, module: Module) -> Plugin:
+def given_basis(given: Array | Tensor, model: Model) -> Plugin:
     """Its first k columns, as they are."""
-    basis = checked_basis(given, module)
+    basis = checked_basis(given, model)
     return _plugin("custom", lambda k: basis[:, :k], basis.shape[1], is_elsewhere=True)
 
 
@@ -126,10 +123,10 @@ def given_basis(given: Array | Tensor, module: Module) -> Plugin:
 class Trajectory:
     iterates: list[Mapping[str, Tensor] | Array]
 
-    def plugin(self, module: Module, name: str) -> Plugin:
-        iterates = np.empty((len(self.iterates), module.size))
-        for index, (out, own) in enumerate(zip(iterates, self.iterates, strict=True)):
-            out[:] = _flat(own, module, f"checkpoints[{index}]")
+    def plugin(self, model: Model, name: str) -> Plugin:
+        iterates = np.empty((len(self.iterates), model.size))
+        for index, (out, iterate) in enumerate(zip(iterates, self.iterates, strict=True)):
+            out[:] = _flat(iterate, model, f"checkpoints[{index}]")
         # From the first, so that weights that never moved give exactly 0.
         iterates -= iterates[0].copy()
         iterates -= iterates.mean(0)
@@ -146,15 +143,15 @@ class Trajectory:
         return _plugin(name, basis, rank, is_elsewhere=True)
 
 
-def _flat(iterate: Mapping[str, Tensor] | Array, module: Module, name: str) -> Array:
+def _flat(iterate: Mapping[str, Tensor] | Array, model: Model, name: str) -> Array:
     if isinstance(iterate, Mapping):
-        iterate = {plain_name(own): value for own, value in iterate.items()}
-        for own, weight in module.weights.items():
-            if getattr(iterate.get(plain_name(own)), "shape", None) != weight.shape:
-                raise InputError(f"{name} has no {own} of the shape {tuple(weight.shape)}")
-        iterate = np.concatenate([iterate[plain_name(own)].double().numpy().ravel() for own in module.weights])
-    if iterate.shape != (module.size,):
-        raise InputError(f"{name} has the shape {iterate.shape}, but the network has {module.size} weights")
+        iterate = {plain_name(key): value for key, value in iterate.items()}
+        for key, weight in model.weights.items():
+            if getattr(iterate.get(plain_name(key)), "shape", None) != weight.shape:
+                raise InputError(f"{name} has no {key} of the shape {tuple(weight.shape)}")
+        iterate = np.concatenate([iterate[plain_name(key)].double().numpy().ravel() for key in model.weights])
+    if iterate.shape != (model.size,):
+        raise InputError(f"{name} has the shape {iterate.shape}, but the network has {model.size} weights")
     return finite(iterate, name, 1)
 
 
@@ -167,7 +164,7 @@ def _iterate(checkpoint: Any, name: str) -> Mapping[str, Tensor] | Array:
     if isinstance(checkpoint, nn.Module):
         checkpoint = checkpoint.state_dict()
     if isinstance(checkpoint, Mapping):
-        return {key: own.detach().to("cpu", copy=True) for key, own in checkpoint.items() if isinstance(own, Tensor)}
+        return {key: value.detach().to("cpu", copy=True) for key, value in checkpoint.items() if torch.is_tensor(value)}
     return finite(checkpoint.detach().cpu().double() if isinstance(checkpoint, Tensor) else checkpoint, name, 1).copy()
 
 
@@ -178,7 +175,7 @@ def trajectory(checkpoints: Iterable[Checkpoint]) -> Trajectory:
     """
     if isinstance(checkpoints, str | Mapping) or not isinstance(checkpoints, Iterable):
         raise InputError("checkpoints must be a list, with an item for each iterate")
-    iterates = [_iterate(own, f"checkpoints[{index}]") for index, own in enumerate(checkpoints)]
+    iterates = [_iterate(each, f"checkpoints[{index}]") for index, each in enumerate(checkpoints)]
     if len(iterates) < 2:
         raise InputError(f"checkpoints has {len(iterates)} iterates; give at least 2")
     return Trajectory(iterates)

@@ -36,6 +36,14 @@ class Block:
         """k of its columns, by their two indices, as k × r × n."""
         raise NotImplementedError
 
+    def of_row(self, row: int) -> "Block":
+        """With that one of each example's rows alone."""
+        raise NotImplementedError
+
+    def transposed(self) -> "Block":
+        """The block of the weight's transpose."""
+        return Explicit(self.dense(ALL, ALL, self.parts[0].dtype).view(self.n, self.r, self.height, self.width).mT)
+
     def _pieces(self, dtype: torch.dtype) -> Iterator[tuple[slice, Tensor]]:
         return ((units, self.dense(ALL, units, dtype)) for units in chunks(self.height, self.n * self.r * self.width))
 
@@ -59,8 +67,8 @@ class Block:
         """Of each example's rows, n × r × r, if the columns are independent with these height × width variances."""
         out = variances.new_zeros(self.n, self.r, self.r)
         for units, rows in self._pieces(variances.dtype):
-            own = rows.unflatten(0, (self.n, self.r))
-            out += (own * variances[units].flatten()) @ own.mT
+            by_example = rows.unflatten(0, (self.n, self.r))
+            out += (by_example * variances[units].flatten()) @ by_example.mT
         return out
 
     def add_gram(self, out: Tensor, other: "Block") -> None:
@@ -84,6 +92,9 @@ class Explicit(Block):
         chosen = self.values.view(self.n * self.r, -1).index_select(1, units * self.width + places)
         return chosen.view(self.n, self.r, -1).permute(2, 1, 0).to(dtype)
 
+    def of_row(self, row: int) -> Block:
+        return Explicit(self.values[:, row, None])
+
 
 class Outer(Block):
     """Rows Σₜ gₜ ⊗ aₜ over T positions: `gradients` is n × r × T × height, and `inputs` n × T × width."""
@@ -91,6 +102,12 @@ class Outer(Block):
     def __init__(self, gradients: Tensor, inputs: Tensor) -> None:
         super().__init__((gradients, inputs), gradients.shape[3], inputs.shape[2])
         self.gradients, self.inputs, self.positions = gradients, inputs, inputs.shape[1]
+
+    def of_row(self, row: int) -> Block:
+        return Outer(self.gradients[:, row, None], self.inputs)
+
+    def transposed(self) -> Block:
+        return Transposed(self)
 
     def smallest(self) -> Block:
         """The explicit form is quicker, so it may be somewhat larger."""
@@ -155,12 +172,53 @@ class Outer(Block):
         super().add_gram(out, other)
 
 
+class Transposed(Block):
+    """The rows of a weight whose first axis is that of the layer's inputs. `outer` has those of its transpose."""
+
+    def __init__(self, outer: Outer) -> None:
+        super().__init__(outer.parts, outer.width, outer.height)
+        self.outer = outer
+
+    def of_row(self, row: int) -> Block:
+        return self.outer.of_row(row).transposed()
+
+    def transposed(self) -> Block:
+        return self.outer
+
+    def dense(self, examples: slice, units: slice, dtype: torch.dtype = torch.float64) -> Tensor:
+        gradients, inputs = self.outer.gradients[examples].to(dtype), self.outer.inputs[examples, :, units].to(dtype)
+        return (inputs.mT[:, None] @ gradients).flatten(2).flatten(0, 1)
+
+    def at(self, units: Tensor, places: Tensor, dtype: torch.dtype) -> Tensor:
+        return self.outer.at(places, units, dtype)
+
+    def times(self, columns: Tensor) -> Tensor:
+        return self.outer.times(columns.mT)
+
+    def add_transposed(self, out: Tensor, weights: Tensor) -> None:
+        self.outer.add_transposed(out.mT, weights)
+
+    def squares(self, dtype: torch.dtype = torch.float64) -> Tensor:
+        return self.outer.squares(dtype).view(self.width, self.height).T.flatten()
+
+    def covariances(self, variances: Tensor) -> Tensor:
+        return self.outer.covariances(variances.T)
+
+    def add_gram(self, out: Tensor, other: Block) -> None:
+        if isinstance(other, Transposed):
+            return self.outer.add_gram(out, other.outer)
+        super().add_gram(out, other)
+
+
 class Lookup(Block):
     """An embedding's rows: `gradients`, n × r × T × width, lie at the `indices`, n × T."""
 
     def __init__(self, gradients: Tensor, indices: Tensor, height: int) -> None:
         super().__init__((gradients, indices), height, gradients.shape[3])
         self.gradients, self.indices = gradients, indices
+
+    def of_row(self, row: int) -> Block:
+        return Lookup(self.gradients[:, row, None], self.indices, self.height)
 
     def dense(self, examples: slice, units: slice, dtype: torch.dtype = torch.float64) -> Tensor:
         gradients, (first, end, _) = self.gradients[examples].to(dtype), units.indices(self.height)
@@ -193,14 +251,28 @@ class Lookup(Block):
 
     def add_transposed(self, out: Tensor, weights: Tensor) -> None:
         gradients = self.gradients.to(weights.dtype).flatten(2)
-        for own, column in zip(out, weights.T, strict=True):
+        for total, column in zip(out, weights.T, strict=True):
             terms = (column.reshape(self.n, 1, -1) @ gradients).view(-1, self.width)
-            own.index_add_(0, self.indices.flatten(), terms.to(out.dtype))
+            total.index_add_(0, self.indices.flatten(), terms.to(out.dtype))
 
     def add_gram(self, out: Tensor, other: Block) -> None:
         if not isinstance(other, Lookup):
             return super().add_gram(out, other)
         _add_by_factors(out, self.gradients, other.gradients, self.indices.reshape(-1, 1) == other.indices.flatten())
+
+
+def summed(uses: list[Block]) -> Block:
+    """The block of a weight that is used several times."""
+    first = uses[0]
+    if not uses[1:]:
+        return first
+    if isinstance(first, Explicit) or any(type(use) is not type(first) for use in uses):
+        total = torch.stack([use.dense(ALL, ALL, first.parts[0].dtype) for use in uses]).sum(0)
+        return Explicit(total.view(first.n, first.r, first.height, first.width))
+    gradients, inputs = (torch.cat([use.parts[part] for use in uses], 2 - part) for part in (0, 1))
+    if isinstance(first, Lookup):
+        return Lookup(gradients, inputs, first.height)
+    return Transposed(Outer(gradients, inputs)) if isinstance(first, Transposed) else Outer(gradients, inputs)
 
 
 def _summed_over_positions(

@@ -1,284 +1,205 @@
-"""Differentiates a batch, by the fast rules where they prove right and else one example at a time."""
+"""Differentiates a batch: by the fast rules, or else by `vmap`, or else one example at a time.
+
+One check serves every way. A random combination of all the rows must be autograd's gradient of the whole batch.
+"""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch import Tensor
 
 from ..._errors import InputError
 from ..._native import check_interrupted
 from .._data.batches import Batch
-from .._model.check import Trial
-from .._model.model import MODEL_ERRORS
-from .blocks import ALL, Block, Explicit, Outer
-from .rules import Rule, is_batched, rule_for, summed
+from .._model.check import DEPENDS_ON_BATCH, normals
+from .._model.errors import unless_refused
+from .._model.model import Model, Returned
+from .._model.private import PrivateCopy
+from .._prediction import Outputs
+from .blocks import Block, Explicit, Outer, summed
+from .recording import Recorder, Use
+from .rows import Blocks, Rows
+from .rules import Call
 
-Blocks = dict[str, Block]
-"""By the weights' names. One on which the outputs do not depend is left out."""
-
-Weigh = Callable[[Tensor, Tensor | None], Tensor]
-"""Takes the outputs and any noises to the n × r × C weights of the rows."""
-
-# About the most numbers that differentiating one batch holds.
-BATCH_ENTRIES = 1 << 27
-MOST_EXAMPLES = 256
-# Smaller batches waste less of a Gram matrix, of which only a triangle is needed.
-MOST_ROWS = 768
+Weigh = Callable[[Returned], tuple[Outputs, Tensor]]
+"""Reads what the model returned, and gives the n × r × C combinations of its outputs whose gradients are the rows."""
 
 
-@dataclass
-class _Use:
-    """One call of a layer that has a rule."""
-
-    layer: nn.Module
-    rule: Rule
-    inputs: Tensor
-    output: Tensor
-    result: Tensor
-    """The copy of its output that the model went on with."""
-    is_first: bool
-    """Whether nothing that is differentiated comes before it."""
+def _like(values: Tensor, other: Tensor) -> Tensor:
+    """The dtype changes first, since Apple's GPUs take no 64-bit float."""
+    return values.to(other.dtype).to(other.device)
 
 
-@dataclass
-class Rows:
-    """A batch that has been differentiated, with `r` rows for each example."""
-
-    batch: Batch
-    mean: Tensor
-    """The outputs on the model's device. They carry the inputs' gradients, if those have any, as the blocks then do."""
-    outputs: Tensor
-    noises: Tensor | None
-    """The variance that a heteroscedastic model gives for each output."""
-    r: int
-    blocks: Blocks
-
-    def times(self, vectors: Tensor, columns: dict[str, slice]) -> Tensor:
-        """From c × d to nr × c."""
-        out = vectors.new_zeros(len(self.batch) * self.r, len(vectors))
-        for name, block in self.blocks.items():
-            out += block.times(vectors[:, columns[name]].view(-1, block.height, block.width))
-        return out
+def _gradients(outputs: Tensor, of: Sequence[Any], mix: Tensor, is_traced: bool = False) -> Sequence[Tensor | None]:
+    if not (outputs.requires_grad and of):
+        return [None] * len(of)
+    return torch.autograd.grad(outputs, of, _like(mix, outputs), True, is_traced, allow_unused=True)
 
 
-def _gradients(
-    outputs: Tensor, of: Iterable[Tensor], weights: Tensor, is_traced: bool = False
-) -> tuple[Tensor | None, ...]:
-    if not outputs.requires_grad:
-        return tuple(None for _ in of)
-    how = {"retain_graph": True, "create_graph": is_traced, "allow_unused": True}
-    return torch.autograd.grad(outputs, list(of), weights.to(outputs), **how)
+class _Reference:
+    """Autograd's gradient of a random combination of a batch's rows, which every way to those rows must reproduce."""
 
+    def __init__(self, model: Model, copy: PrivateCopy, outputs: Tensor, combinations: Tensor) -> None:
+        self._model, self._mix = model, normals(1, *combinations.shape[:2])
+        gradients = _gradients(outputs, list(copy.weights.values()), (self._mix[:, None] @ combinations)[:, 0])
+        self.gradients = {
+            name: gradient.to_dense().to(model.accumulation_device).to(model.working_dtype).flatten()
+            for name, gradient in zip(copy.weights, gradients, strict=True)
+            if gradient is not None
+        }
+        self._norms = {name: float(gradient.norm()) for name, gradient in self.gradients.items()}
+        # A gradient that is 0 in theory is rounding error either way.
+        self._floor = 0.03 * sum(self._norms.values()) / max(len(self._norms), 1)
 
-def normals(seed: int, *shape: int) -> Tensor:
-    return torch.randn(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64, device="cpu")
+    def confirmed(self, blocks: Blocks, tolerance: float) -> Blocks:
+        return {name: block for name, block in blocks.items() if self._confirms(name, block, tolerance)}
 
-
-def _dense(blocks: Blocks) -> dict[str, Tensor]:
-    return {name: block.dense(ALL, ALL) for name, block in blocks.items()}
+    @torch.no_grad()
+    def _confirms(self, name: str, block: Block, tolerance: float) -> bool:
+        expected = self.gradients.get(name)
+        if expected is None or (block.n, block.r, block.height * block.width) != (*self._mix.shape, len(expected)):
+            return False
+        found = expected.new_zeros(1, block.height, block.width)
+        block.add_transposed(found, _like(self._mix.view(-1, 1), expected))
+        return float((found.flatten() - expected).norm()) <= tolerance * (self._norms[name] + self._floor)
 
 
 class Differentiator:
-    """The `weights` that its methods take are n × r × C: each row is the gradient of a combination of outputs."""
+    """It remembers which ways have failed for which weights, and does not try those again."""
 
-    def __init__(self, trial: Trial, has_noises: bool) -> None:
-        """Tries the fast rules on the `trial`'s examples."""
-        module, few = trial.module, trial.few
-        self.module, self.has_noises = module, has_noises
-        self.outputs = trial.outputs.shape[1]
-        self.general: set[str] = set()
-        """The weights for which a fast rule failed at the start."""
-        self._may_map = False
-        weights = normals(0, len(few), 1, self.outputs)
-        with module.borrowed():
-            fast, slow = self.blocks(few, weights), self._by_loop(few, weights, list(module.weights))
-            expected = _dense(slow)
-            self.general = set(self._wrong(_dense(fast), expected))
-            mapped = self._by_vmap(few, weights, [name for name in slow if name in self.general])
-        self._may_map = mapped is not None and not self._wrong(
-            _dense(mapped), {name: expected[name] for name in mapped}
-        )
-        kept = sum((slow if name in self.general else fast)[name].nbytes for name in {*fast, *self.general}) / 4
-        self._entries = (trial.activations + kept + 1) / (len(few) * few.example_size)
-
-    def batch_size(self, like: Batch, block: int, most_rows: int = MOST_ROWS) -> int:
-        fitting = int(BATCH_ENTRIES / (self._entries * like.example_size * block))
-        return max(1, min(fitting, MOST_EXAMPLES, most_rows // block))
-
-    def _read(self, returned: Sequence[Any], count: int) -> tuple[Tensor, Tensor | None]:
-        """The outputs and the noises, n×C each."""
-        outputs = returned[0].detach().reshape(len(returned[0]), -1)
-        if outputs.shape[1] != self.outputs:
-            raise InputError(f"the model gave {self.outputs} outputs an example, and now {outputs.shape[1]}")
-        if not self.has_noises:
-            return outputs[:count].cpu().double(), None
-        noises = returned[1] if len(returned) == 2 and isinstance(returned[1], Tensor) else outputs[:0]
-        if noises.ndim and len(noises) == len(outputs) and noises.numel() in (len(outputs), outputs.numel()):
-            noises = noises.reshape(len(outputs), -1)
-        elif noises.numel() not in (1, self.outputs):
-            raise InputError("a heteroscedastic model must return (mean, variance), with a variance for each output")
-        noises = noises.detach().cpu().double().reshape(-1, noises.shape[-1] if noises.ndim else 1)
-        if not (noises.isfinite() & (noises > 0)).all():
-            raise InputError("the model's variances must be positive and finite; it must not return their logarithms")
-        return outputs[:count].cpu().double(), noises.expand(outputs.shape)[:count]
-
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
-        with self.module.borrowed():
-            return self._read(self.module.returned(batch), len(batch))
-
-    def blocks(self, batch: Batch, weights: Tensor) -> Blocks:
-        return self.rows(batch, lambda *_: weights).blocks
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.without_rule: set[str] = set()
+        """The weights for which no fast rule has held."""
+        self._may_map = True
+        self._confirmed_forms: set[str] = set()
 
     def rows(self, batch: Batch, weigh: Weigh, keeps_factors: bool = False) -> Rows:
         """With `keeps_factors`, no `Outer` block is multiplied out."""
-        with self.module.borrowed(), ExitStack() as stack:
-            if batch.is_traced:
-                # Gradients that flow back to the inputs must not pile up in the model's own weights.
-                copies = {name: own.detach().requires_grad_() for name, own in self.module.weights.items()}
-                stack.enter_context(self.module.standing_in(copies))
-                # The fused kernels have no second derivative.
-                stack.enter_context(sdpa_kernel(SDPBackend.MATH))
-            returned, uses = self._record(batch)
-            outputs, noises = self._read(returned, len(batch))
-            weights, mean = weigh(outputs, noises), returned[0].reshape(-1, self.outputs)[: len(batch)]
-            blocks, wrong = self._by_rules(returned[0], uses, weights, batch.is_traced, keeps_factors)
-            mean = mean if batch.is_traced else mean.detach()
-            del returned, uses
-            blocks |= self._one_by_one(batch, weights, wrong)
-        for name, block in blocks.items():
+        model = self.model
+        with model.private_copy(needs_second_derivatives=batch.is_traced) as copy:
+            ruled = {name: weight for name, weight in copy.weights.items() if name not in self.without_rule}
+            recorder = Recorder(ruled, max(len(batch), model.smallest_batch))
+            returned = recorder.during(lambda: model.run(copy, batch))
+            outputs, combinations = weigh(returned)
+            mean = returned.outputs if batch.is_traced else returned.outputs.detach()
+            rows = Rows(batch, mean, outputs, combinations.shape[1], {})
+            self._add_by_rules(rows, returned, recorder, combinations, keeps_factors)
+            # PyTorch's plain layers do the same to every batch of one shape.
+            form = str((batch.form, len(batch)))
+            is_known = (copy.is_stock and form in self._confirmed_forms) or _is_head_alone(recorder, returned)
+            if not (is_known and len(rows.blocks) == len(copy.weights)):
+                reference = _Reference(model, copy, returned.outputs, combinations)
+                del returned, recorder
+                rows.blocks = reference.confirmed(rows.blocks, model.precision)
+                if missing := [name for name in reference.gradients if name not in rows.blocks]:
+                    self.without_rule.update(missing)
+                    rows.blocks |= self._without_rules(copy, rows, combinations, missing, reference)
+                elif copy.is_stock:
+                    self._confirmed_forms.add(form)
+        for name, block in rows.blocks.items():
             if not all(part.sum().isfinite() or part.isfinite().all() for part in block.parts):
                 raise InputError(f"the gradient of the model's {name} holds NaN or an infinite value")
-        return Rows(batch, mean, outputs, noises, weights.shape[1], blocks)
+        return rows
 
-    def _record(self, batch: Batch) -> tuple[Sequence[Any], list[_Use]]:
-        uses: list[_Use] = []
-        count = max(len(batch), self.module.fewest)
+    def _by_example(self, tensor: Tensor, batch: Batch) -> Tensor:
+        tensor = (tensor if batch.is_traced else tensor.detach()).to(self.model.accumulation_device)
+        tensor = tensor.to(self.model.working_dtype) if tensor.is_floating_point() else tensor
+        return torch.unflatten(tensor, 0, (max(len(batch), self.model.smallest_batch), -1))[: len(batch)]
 
-        def record(layer: nn.Module, arguments: tuple[Any, ...], output: Tensor) -> Tensor | None:
-            if not (arguments and output.requires_grad and is_batched(layer, arguments[0], count)):
-                return None
-            inputs = arguments[0] if batch.is_traced else arguments[0].detach()
-            # The next layer may work in place.
-            uses.append(_Use(layer, rules[layer], inputs, output, output.clone(), not arguments[0].requires_grad))
-            return uses[-1].result
+    def _at_outputs(self, uses: list[Use], returned: Returned, batch: Batch, combinations: Tensor) -> list[Tensor]:
+        """For each use, the rows' gradients at its output, as `Call` holds them."""
+        n, r, _ = combinations.shape
+        where: dict[str, Any] = {"dtype": self.model.working_dtype, "device": self.model.accumulation_device}
+        if len(uses) == 1 and uses[0].output is returned.tensor and not returned.tensor._version:
+            # A head needs no backward pass, however many outputs it has.
+            return [combinations.to(**where).reshape(n, r, 1, *returned.tensor.shape[1:])]
+        run_count, outputs = max(n, self.model.smallest_batch), returned.outputs
+        stacks = [torch.empty(n, r, len(use.output) // run_count, *use.output.shape[1:], **where) for use in uses]
+        for row in range(r):
+            gradients = _gradients(outputs, [use.edge for use in uses], combinations[:, row], batch.is_traced)
+            for stack, gradient in zip(stacks, gradients, strict=True):
+                stack[:, row] = 0 if gradient is None else self._by_example(gradient.to_dense(), batch)
+        return stacks
 
-        rules = {layer: rule for layer in self.module.holders if self._own(layer) and (rule := rule_for(layer))}
-        with ExitStack() as hooks:
-            for layer in rules:
-                hooks.enter_context(layer.register_forward_hook(record, prepend=True))
-            return self.module.returned(batch), uses
-
-    def _own(self, layer: nn.Module) -> dict[str, str]:
-        """A layer's weights that may go by its rule: its own name for each, and the model's."""
-        return {own: name for own, name in self.module.holders[layer].items() if name not in self.general}
-
-    def _at_uses(self, outputs: Tensor, uses: list[_Use], weights: Tensor, is_traced: bool) -> Iterator[Tensor]:
-        """For each use, the rows' gradients at its output: n × r × the runs of an example × the rest."""
-        n, r, _ = weights.shape
-        by_row = [
-            _gradients(outputs, (use.output for use in uses), weights[:, row], is_traced) for row in range(r) if uses
-        ]
-        for use, parts in zip(uses, zip(*by_row, strict=True), strict=True):
-            own = (torch.zeros_like(use.output) if part is None else part.to_dense() for part in parts)
-            yield torch.stack([torch.unflatten(part, 0, (max(n, self.module.fewest), -1))[:n] for part in own], 1)
-
-    def _by_rules(
-        self, returned: Tensor, uses: list[_Use], weights: Tensor, is_traced: bool, keeps_factors: bool
-    ) -> tuple[Blocks, list[str]]:
-        """Also names the weights that the rules miss."""
-        (n, r, _), store, outputs = (
-            weights.shape,
-            self.module.store,
-            returned.reshape(len(returned), -1)[: len(weights)],
-        )
-        # A head alone needs no backward pass, however many outputs it has.
-        is_head = len(uses) == 1 and uses[0].result is returned and not returned._version
-        at_head = [weights.to(returned).reshape(n, r, 1, *returned.shape[1:])] if is_head else None
+    def _add_by_rules(
+        self, rows: Rows, returned: Returned, recorder: Recorder, combinations: Tensor, keeps_factors: bool
+    ) -> None:
         found: dict[str, list[Block]] = {}
-        for use, gradients in zip(uses, at_head or self._at_uses(outputs, uses, weights, is_traced), strict=True):
-            inputs = torch.unflatten(use.inputs, 0, (max(n, self.module.fewest), -1))[:n]
-            for own, block in use.rule(use.layer, inputs.to(store), gradients.to(store)).items():
-                if name := self._own(use.layer).get(own):
-                    found.setdefault(name, []).append(block)
-        blocks = {}
+        stacks = self._at_outputs(recorder.uses, returned, rows.batch, combinations)
+        for use in recorder.uses:
+            call = Call(stacks.pop(0), lambda tensor: self._by_example(tensor, rows.batch), recorder.is_chosen)
+            with torch.set_grad_enabled(rows.batch.is_traced):
+                for tensor, block in use.rule(call, *use.args, **use.kwargs):
+                    view = recorder.views[id(tensor)]
+                    found.setdefault(view.name, []).append(block.transposed() if view.is_transposed else block)
+            for matrix, bias in call.biases:
+                if recorder.is_chosen(matrix):
+                    rows.biases[recorder.views[id(matrix)].name] = recorder.views[id(bias)].name
         for name in list(found):
-            if joined := summed(found.pop(name)):
-                blocks[name] = joined.smallest() if isinstance(joined, Outer) and not keeps_factors else joined
-        if is_head and uses[0].is_first and len(blocks) == len(self.module.weights):
-            return blocks, []
-        return self._checked(blocks, outputs, weights)
+            block = summed(found.pop(name))
+            rows.blocks[name] = block.smallest() if isinstance(block, Outer) and not keeps_factors else block
 
-    def _checked(self, blocks: Blocks, outputs: Tensor, weights: Tensor) -> tuple[Blocks, list[str]]:
-        """Those that give autograd's gradient of a random combination of the rows, and the names of the rest."""
-        store, dtype, mix = self.module.store, self.module.working_dtype, normals(1, *weights.shape[:2])
-        whole = _gradients(outputs, self.module.weights.values(), (mix[:, None] @ weights)[:, 0])
-        pairs = zip(self.module.weights, whole, strict=True)
-        expected = {name: own.to_dense().to(store) for name, own in pairs if own is not None}
-        got = {name: torch.zeros(1, own.height, own.width, dtype=dtype, device=store) for name, own in blocks.items()}
-        with torch.no_grad():
-            for name, block in blocks.items():
-                block.add_transposed(got[name], mix.view(-1, 1).to(store, dtype))
-        wrong = self._wrong(got, expected)
-        return {name: block for name, block in blocks.items() if name in expected and name not in wrong}, wrong
+    def _without_rules(
+        self, copy: PrivateCopy, rows: Rows, combinations: Tensor, names: list[str], reference: _Reference
+    ) -> Blocks:
+        # These ways run the model again, and may then take the other side of a kink.
+        tolerance = self.model.precision**0.5
+        mapped = self._by_vmap(copy, rows.batch, combinations, names) if self._may_map else {}
+        blocks = reference.confirmed(mapped, tolerance)
+        if rest := [name for name in names if name not in blocks]:
+            looped = self._by_loop(copy, rows, combinations, rest)
+            # If the loop agrees with the whole batch, no kink was to blame.
+            if not mapped or len(reference.confirmed(looped, tolerance)) == len(looped):
+                self._may_map = False
+            blocks |= looped
+        return blocks
 
-    def _wrong(self, got: dict[str, Tensor], expected: dict[str, Tensor]) -> list[str]:
-        norms = {name: float(own.to(self.module.working_dtype).norm()) for name, own in expected.items()}
-        # A gradient that is 0 in theory is rounding error either way.
-        floor = 0.03 * sum(norms.values()) / max(len(norms), 1)
+    def _by_vmap(self, copy: PrivateCopy, batch: Batch, combinations: Tensor, names: list[str]) -> Blocks:
+        """Nothing if the model does not allow it, as when it branches on its inputs' values."""
+        model, weights = self.model, {name: copy.weights[name].detach() for name in names}
 
-        def is_right(name: str) -> bool:
-            gap = float((got[name].flatten() - expected[name].flatten()).norm())
-            return gap <= self.module.precision * (norms[name] + floor)
-
-        return [name for name in expected if name not in got or not is_right(name)]
-
-    def _one_by_one(self, batch: Batch, weights: Tensor, names: list[str]) -> Blocks:
-        """The general way."""
-        if not names:
-            return {}
-        mapped = self._by_vmap(batch, weights, names) if self._may_map else None
-        self._may_map = mapped is not None
-        return self._by_loop(batch, weights, names) if mapped is None else mapped
-
-    def _by_vmap(self, batch: Batch, weights: Tensor, names: list[str]) -> Blocks | None:
-        """None if the model does not allow it, as when it branches on its inputs' values."""
-
-        def of_example(inputs: dict[Any, Tensor], combinations: Tensor) -> Any:
+        def of_example(inputs: dict[Any, Tensor], mixes: Tensor) -> Any:
             def run(others: dict[str, Tensor]) -> Tensor:
-                with self.module.standing_in(others):
-                    return self.module.outputs(Batch({key: value[None] for key, value in inputs.items()}))[0]
+                with copy.standing_in(others):
+                    example = Batch({key: value[None] for key, value in inputs.items()})
+                    return model.run(copy, example, is_repeat=True).outputs[0]
 
-            outputs, back = torch.func.vjp(run, {name: self.module.weights[name].detach() for name in names})[:2]
-            return torch.vmap(back)(combinations.to(outputs))[0]
+            outputs, back = torch.func.vjp(run, weights)[:2]
+            return torch.vmap(back)(_like(mixes, outputs))[0]
 
-        if not names:
-            return {}
-        try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "There is a performance drop")
-                gradients = torch.vmap(of_example)(batch.inputs, weights)
-        except MODEL_ERRORS:
-            return None
-        kept = {name: own if batch.is_traced else own.detach() for name, own in gradients.items()}
-        return {name: Explicit(own.to(self.module.store)) for name, own in kept.items()}
+        with unless_refused(), warnings.catch_warnings(), torch.set_grad_enabled(batch.is_traced):
+            warnings.filterwarnings("ignore", "There is a performance drop")
+            gradients = torch.vmap(of_example)(batch.inputs, combinations)
+            device, dtype = model.accumulation_device, model.working_dtype
+            return {name: Explicit(gradient.to(device).to(dtype)) for name, gradient in gradients.items()}
+        return {}
 
-    def _by_loop(self, batch: Batch, weights: Tensor, names: list[str]) -> Blocks:
-        tensors, store = [self.module.weights[name] for name in names], self.module.store
-        values = [own.new_zeros(*weights.shape[:2], *own.shape, device=store) for own in tensors]
-        used = set()
+    def _by_loop(self, copy: PrivateCopy, rows: Rows, combinations: Tensor, names: list[str]) -> Blocks:
+        model, batch, weights = self.model, rows.batch, [copy.weights[name] for name in names]
+        where: dict[str, Any] = {"dtype": model.working_dtype, "device": model.accumulation_device}
+        stacks = {name: torch.zeros(len(batch), rows.r, *model.weights[name].shape, **where) for name in names}
+        alone = []
         for example in range(len(batch)):
             check_interrupted()
-            outputs = self.module.outputs(batch[[example]])
-            for row, own in enumerate(weights[example]):
-                for name, out, gradient in zip(
-                    names, values, _gradients(outputs, tensors, own[None], batch.is_traced), strict=True
-                ):
+            outputs = model.run(copy, batch[[example]], is_repeat=True).outputs
+            alone.append(outputs.detach().cpu().double())
+            for row, mix in enumerate(combinations[example]):
+                for name, gradient in zip(names, _gradients(outputs, weights, mix[None], batch.is_traced), strict=True):
                     if gradient is not None:
-                        out[example, row] = gradient.to_dense().to(store)
-                        used.add(name)
-        return {name: Explicit(own) for name, own in zip(names, values, strict=True) if name in used}
+                        stacks[name][example, row] = gradient.to_dense().to(model.accumulation_device)
+        together = rows.outputs.values
+        gaps, size = (torch.cat(alone) - together).norm(dim=1), together.norm(dim=1).max()
+        if gaps.median() > model.precision**0.5 * size:
+            raise InputError(DEPENDS_ON_BATCH)
+        return {name: Explicit(stack) for name, stack in stacks.items()}
+
+
+def _is_head_alone(recorder: Recorder, returned: Returned) -> bool:
+    """Whether one call gave the outputs, and took no gradient but through its weights. No rule can be wrong there."""
+    if len(recorder.uses) != 1 or (use := recorder.uses[0]).output is not returned.tensor or returned.tensor._version:
+        return False
+    arguments = [value for value in (*use.args, *use.kwargs.values()) if isinstance(value, Tensor)]
+    return all(value.is_leaf if recorder.is_chosen(value) else not value.requires_grad for value in arguments)

@@ -1,231 +1,200 @@
-"""A model with its likelihood: from a user's examples to rows and labels."""
+"""A model with its likelihood: from a user's examples to outputs, labels and rows."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from ... import _native
 from ..._arguments import Array
-from ..._calls import Progress
 from ..._errors import InputError, warn
-from .._data.batches import Batch, count_of, joined, read, regrouped
-from .._exact.jacobian import Jacobian, Part
-from .._model.check import Trial, check_finite
-from .._model.model import MODEL_ERRORS, Module
-from .gradients import Differentiator, Rows
+from .._data.batches import Batch, regrouped
+from .._data.reading import Expected, read
+from .._likelihoods import Likelihood
+from .._model.check import ModelCheck, check_finite, normals
+from .._model.choice import listed
+from .._model.errors import blaming, is_out_of_memory
+from .._model.model import Model, Returned
+from .._prediction import Outputs
+from .gradients import Differentiator
+from .memory import BatchMemory
+from .rows import Rows
 
-Role = Literal["train", "test", "outputs"]
-"""Training rows, test rows, or one row for each output."""
+T = TypeVar("T")
 
-# Of `memory_gb`, for each set of examples: its inputs, and the blocks that are kept.
-INPUTS_SHARE = 1 / 2
-KEPT_SHARE = 1 / 8
+Combine = Callable[[Batch, Outputs], Tensor]
+"""Gives the n × r × C combinations of a batch's outputs whose gradients are its rows."""
+
+# More rows than this in a batch are no quicker.
 STREAMED_ROWS = 1440
 MOST_OUTPUTS = 4096
-PROBED_EXAMPLES = 3
-MOST_PEEKED = 64
 
 
-@contextmanager
-def _blaming(batch: Batch, name: str) -> Iterator[None]:
-    """The model's own exception stays as the cause."""
-    try:
-        yield
-    except InputError:
-        raise
-    except MODEL_ERRORS as error:
-        shapes = ", ".join(str(tuple(value.shape)) for value in batch.inputs.values())
-        raise InputError(f"the model cannot take {name}, in a batch of the shape {shapes}: {error}") from error
+def each_output(batch: Batch, outputs: Outputs) -> Tensor:
+    """The `Combine` whose rows are the Jacobian's own."""
+    count, width = outputs.values.shape
+    return torch.eye(width, dtype=torch.float64, device="cpu").expand(count, -1, -1)
+
+
+def over_noise(combinations: Tensor, noise_ratios: Array) -> Tensor:
+    """With each output in units of its own noise."""
+    return combinations if (noise_ratios == 1).all() else combinations / torch.from_numpy(noise_ratios)
 
 
 class Linearised:
-    def __init__(self, module: Module, likelihood: str, first: Batch, name: str, memory_gb: float) -> None:
-        self.module, self.likelihood_name, self.memory_gb = module, likelihood, memory_gb
-        self.is_classification = likelihood == "classification"
-        with _blaming(first, name):
-            self.trial = Trial(module, first[:PROBED_EXAMPLES], name)
-            self.differentiator = Differentiator(self.trial, likelihood == "heteroscedastic")
-        self.outputs, shape, self.arity = self.differentiator.outputs, self.trial.output_shape, first.arity
-        if self.outputs > MOST_OUTPUTS:
-            raise InputError(f"the model has {self.outputs} outputs an example, and the limit is {MOST_OUTPUTS}")
-        if self.is_classification and self.outputs not in (1, *shape):
-            raise InputError(f"the model returns {shape} for an example; a classifier must return one vector of logits")
-        self.likelihood = _native.Likelihood(likelihood, self.outputs)
+    """The meaning of the model's inputs and outputs is settled here, once, on a few examples."""
+
+    def __init__(self, model: Model, likelihood: Likelihood, few: Batch, name: str, memory_gb: float) -> None:
+        self.model, self.likelihood, self.memory_gb, self.arity = model, likelihood, memory_gb, few.arity
+        self.differentiator = Differentiator(model)
+        with blaming(few, name):
+            self.check = ModelCheck(model, few, name)
+            self.outputs = self.check.outputs.shape[1]
+            """C, the number of outputs of an example."""
+            if self.outputs > MOST_OUTPUTS:
+                raise InputError(f"the model has {self.outputs} outputs an example, and the limit is {MOST_OUTPUTS}")
+            few, mixes = self.check.few, normals(0, len(self.check.few), 1, self.outputs)
+            tried = self.differentiator.rows(few, lambda returned: (self._read(returned), mixes), keeps_factors=True)
+            self.memory = BatchMemory(model, tried, memory_gb)
+        self._has_named_unreached = False
+        self.row_count = likelihood._training_rows(tried.outputs).shape[1]
+        """r, the number of rows of a training or a test example."""
+
+    def within(self, memory_gb: float) -> "Linearised":
+        """The same, with batches that fit another limit."""
+        other = copy.copy(self)
+        other.memory_gb, other.memory = memory_gb, self.memory.within(memory_gb)
+        return other
 
     def check_assumptions(self) -> None:
-        """Before a fit: that the outputs are what the likelihood takes them for."""
-        if self.is_classification:
-            self.trial.check_logits()
-        elif self.likelihood_name == "regression" and self.trial.has_second_output:
-            warn(['the model returns a second tensor like its first. If that is a variance, use "heteroscedastic"'])
-        self.trial.warn_of_rounding()
+        """Before a fit: that the outputs are what the likelihood takes them for, and have their gradients."""
+        self.likelihood._check_model(self.check)
+        with blaming(self.check.few, "train"):
+            self.check.check_gradients_reach_outputs()
+        self.check.warn_of_rounding()
 
-    def check_used(self, used: set[str]) -> None:
+    def check_reached(self, reached: set[str]) -> None:
         """Of the weights that a gradient has reached."""
-        unused = [name for name in self.module.weights if name not in used]
-        if not used:
+        if not reached:
             raise InputError("the model's outputs do not depend on the chosen weights")
-        if unused:
-            named = ", ".join(unused[:3]) + (f" and {len(unused) - 3} more" if unused[3:] else "")
-            warn([f"no gradient reaches {named}, as when a layer is unused or runs under a reentrant checkpoint"])
+        others = [name for name in self.model.weights if name not in reached]
+        if others and not self._has_named_unreached:
+            self._has_named_unreached = True
+            warn([f"no gradient reaches {listed(others)}, as in an unused layer or a reentrant checkpoint"])
 
-    def weights(self, outputs: Tensor, noises: Tensor | None, role: Role) -> Tensor:
-        if noises is not None and role != "outputs":
-            return noises.rsqrt().diag_embed()
-        if role == "train":
-            stacked = torch.from_numpy(self.likelihood.training_weights(outputs.numpy()))
-            return stacked.reshape(len(outputs), -1, self.outputs)
-        own = self.likelihood.test_weights() if role == "test" else np.eye(self.outputs)
-        return torch.from_numpy(own).expand(len(outputs), -1, -1)
+    def _fits_labels(self, shape: Sequence[int]) -> bool:
+        return self.likelihood._fits_labels(shape, self.check.output_shape)
 
-    def misfit(self, outputs: Tensor, noises: Tensor | None, labels: Array) -> Tensor:
-        """A regression's sum of squared errors, or else the labels' negative log probability."""
-        given = torch.from_numpy(labels)
-        if self.is_classification:
-            logits = outputs if self.outputs > 1 else functional.pad(outputs, (1, 0))
-            return functional.cross_entropy(logits, given[:, 0].long(), reduction="sum")
-        squares = (given - outputs).square()
-        return squares.sum() if noises is None else (squares / noises + (2 * np.pi * noises).log()).sum() / 2
+    def read(self, given: Any, name: str, labels: Any = None, is_labelled: bool = False) -> Iterator[Batch]:
+        return read(given, name, Expected(self.arity, is_labelled, self._fits_labels), labels)
 
-    def block(self, role: Role) -> int:
-        return self.outputs if role == "outputs" else self.likelihood.block()
+    def labels(self, batch: Batch, name: str) -> Tensor | None:
+        """As the likelihood's loss takes them."""
+        if batch.labels is None:
+            return None
+        if not self._fits_labels(batch.labels.shape[1:]):
+            shape, wanted = tuple(batch.labels.shape), self.likelihood._wanted_labels(self.check.output_shape)
+            raise InputError(f"the labels of {name} have the shape {shape}; give {wanted} for each example")
+        labels = batch.labels.cpu().double().reshape(len(batch), -1)
+        if invalid := self.likelihood._invalid_label(labels, self.outputs):
+            example, wanted = invalid
+            raise InputError(f"{name}: {batch.name_of(example)} has the label {labels[example, 0]:g}; give {wanted}")
+        return labels
 
-    def check_batch(self, batch: Batch, outputs: Tensor, name: str, before: int) -> None:
-        check_finite(outputs, batch, name, before)
-        if not before and batch.labels is not None and not self._has_shape_of_labels(batch.labels):
+    def required_labels(self, batch: Batch, name: str) -> Tensor:
+        if (labels := self.labels(batch, name)) is None:
+            raise InputError(f"{name} has no labels; give a pair of inputs and labels, or a loader of such pairs")
+        return labels
+
+    def misfit(self, batch: Batch, outputs: Outputs, labels: Tensor) -> Tensor:
+        """The likelihood's, summed over the batch."""
+        each = self.likelihood._misfit(outputs, labels)
+        return each.sum(0) if batch.weights is None else batch.weights @ each
+
+    def _read(self, returned: Returned) -> Outputs:
+        values = returned.outputs.detach().cpu().double()
+        if values.shape[1] != self.outputs:
+            raise InputError(f"the model gave {self.outputs} outputs an example, and now {values.shape[1]}")
+        return self.likelihood._read(values, self.check.second_by_example(returned))
+
+    def _checked_outputs(self, returned: Returned, batch: Batch, name: str) -> Outputs:
+        _native.check_interrupted()
+        outputs = self._read(returned)
+        check_finite(outputs.values, batch, name)
+        is_first = batch.positions is not None and batch.positions[0] == 0
+        if is_first and batch.labels is not None and not self._fits_labels(batch.labels.shape[1:]):
             shape, advice = tuple(batch.labels.shape[1:]), "give several inputs as ((a, b),), or in a dict"
             warn([f"{name} is taken for inputs and labels, though no labels have the shape {shape}; {advice}"])
+        return outputs
+
+    def forward(self, batch: Batch, name: str) -> Outputs:
+        with blaming(batch, name), self.model.private_copy() as copy:
+            return self._checked_outputs(self.model.run(copy, batch), batch, name)
+
+    def rows(self, batch: Batch, combine: Combine, name: str, keeps_factors: bool = False) -> Rows:
+        def weigh(returned: Returned) -> tuple[Outputs, Tensor]:
+            outputs = self._checked_outputs(returned, batch, name)
+            return outputs, combine(batch, outputs)
+
+        with blaming(batch, name):
+            return self.differentiator.rows(batch, weigh, keeps_factors)
+
+    def in_batches(
+        self, batches: Iterable[Batch], work: Callable[[Batch], T], r: int, row_width: int, most_rows: int
+    ) -> Iterator[T]:
+        """Does some `work` on as many examples at once as fit.
+
+        Each example has `r` rows, of which the caller makes `row_width` numbers each.
+        """
+
+        def size_for(batch: Batch) -> int:
+            size = self.memory.examples_at_once(batch, r, row_width, self.differentiator.without_rule)
+            return size if self.model.batch_size else max(1, min(size, most_rows // r))
+
+        for whole in regrouped(batches, size_for):
+            while len(whole):
+                batch = whole[: self.memory.most_examples]
+                try:
+                    result = work(batch)
+                except RuntimeError as error:
+                    if not is_out_of_memory(error) or len(batch) == 1:
+                        raise
+                    self.memory.most_examples = len(batch) // 2
+                    continue
+                whole = whole[len(batch) :]
+                yield result
+                # A batch's rows must be gone before the next one's are made.
+                del result
 
     def stream(
         self,
         batches: Iterable[Batch],
         name: str,
         r: int,
-        weigh: Callable[[Batch, Tensor, Tensor | None], Tensor],
+        combine: Combine,
+        row_width: int = 0,
         keeps_factors: bool = False,
     ) -> Iterator[Rows]:
-        """Differentiates one batch at a time. `weigh` takes a batch and its outputs to the weights of its `r` rows."""
-        done = 0
+        """Differentiates one batch at a time."""
+        rows = partial(self.rows, combine=combine, name=name, keeps_factors=keeps_factors)
+        return self.in_batches(batches, rows, r, row_width + self.outputs, STREAMED_ROWS)
 
-        def checked(batch: Batch, outputs: Tensor, noises: Tensor | None) -> Tensor:
-            _native.check_interrupted()
-            self.check_batch(batch, outputs, name, done)
-            return weigh(batch, outputs, noises)
+    def jacobians(self, batches: Iterable[Batch], name: str, row_width: int = 0) -> Iterator[Rows]:
+        """With a row for each output."""
+        return self.stream(batches, name, self.outputs, each_output, row_width)
 
-        for batch in regrouped(batches, lambda batch: self.differentiator.batch_size(batch, r, STREAMED_ROWS)):
-            with _blaming(batch, name):
-                rows = self.differentiator.rows(batch, partial(checked, batch), keeps_factors)
-            done += len(batch)
-            yield rows
+    def forwards(self, batches: Iterable[Batch], name: str) -> Iterator[tuple[Batch, Outputs]]:
+        """The outputs alone, a batch at a time."""
+        return self.in_batches(batches, lambda batch: (batch, self.forward(batch, name)), 1, 0, STREAMED_ROWS)
 
-    def stream_as(self, role: Role, batches: Iterable[Batch], name: str) -> Iterator[Rows]:
-        return self.stream(
-            batches, name, self.block(role), lambda _, outputs, noises: self.weights(outputs, noises, role)
-        )
+    def test_rows(self, outputs: Outputs, noise_ratios: Array) -> Tensor:
+        return over_noise(self.likelihood._test_rows(outputs), noise_ratios)
 
-    def parts(self, batches: Iterable[Batch], role: Role, name: str, most: int | None = None) -> Iterator[Part]:
-        """None of them has more than `most` examples."""
-        done = 0
+    def test_combine(self, noise_ratios: Array) -> Combine:
+        return lambda _, outputs: self.test_rows(outputs, noise_ratios)
 
-        def size_for(batch: Batch) -> int:
-            size = self.differentiator.batch_size(batch, self.block(role))
-            return min(size, most or size)
-
-        for batch in regrouped(batches, size_for):
-            with _blaming(batch, name):
-                part = Part(self.differentiator, batch, partial(self.weights, role=role))
-            self.check_batch(batch, part.outputs, name, done)
-            done += len(batch)
-            yield part
-
-    def collect(self, batches: Iterable[Batch], name: str, total: int | None) -> list[Batch]:
-        """Reads all the examples, unless they prove too many. `total` is their number, if that is known."""
-        kept, count, size = [], 0, 0
-        for batch in batches:
-            kept.append(batch)
-            count, size = count + len(batch), size + batch.nbytes
-            self._check_square(max(count, total or 0), name, is_all=total is not None)
-            if size > INPUTS_SHARE * self.memory_gb * 1e9:
-                raise InputError(f"the inputs of {name} take over half of memory_gb; raise it, or use fewer examples")
-        return kept
-
-    def _check_square(self, examples: int, name: str, is_all: bool) -> None:
-        largest, block, weights = _native.largest_square(self.memory_gb), self.block("train"), self.module.size
-        if min(examples * block, weights) <= largest:
-            return
-        fitting = [own for own, columns in self.module.columns.items() if weights - columns.start <= largest]
-        named = f"{fitting}" if len(fitting) <= 4 else f"[{fitting[0]!r}, …, {fitting[-1]!r}]"
-        example = f", such as parameters={named}" if fitting else ", by parameters="
-        bias = "raises the variances, and may blur the probabilities" if name == "train" else "changes no variance"
-        raise InputError(
-            f"{name} has {'' if is_all else 'at least '}{examples:,} examples, which give {examples * block:,} rows, "
-            f"and the model has {weights:,} weights. The smaller of the two may be at most {largest:,}, within "
-            f"memory_gb={self.memory_gb:g} and this machine's memory. Use at most {largest // block:,} examples, which "
-            f"{bias}. Or use at most {largest:,} weights{example}, which can only lower the variances. "
-            "subspan.torch.fit has no such limit"
-        )
-
-    def jacobian(self, batches: list[Batch], role: Role, name: str) -> Jacobian:
-        room, parts = KEPT_SHARE * self.memory_gb * 1e9, []
-        total, done = sum(map(len, batches)), 0
-        with closing(Progress()) as progress:
-            for part in self.parts(batches, role, name):
-                if room > 0:
-                    part.kept = part.blocks()
-                    room -= sum(block.nbytes for block in part.kept.values())
-                parts.append(part)
-                done += len(part.batch)
-                progress(done, total, f"differentiating {name}")
-        return Jacobian(parts, self.block(role))
-
-    def examples(self, given: Any, labels: Any, name: str) -> list[Batch]:
-        return self.collect(read(given, labels, name, self.arity), name, count_of(given))
-
-    def _has_shape_of_labels(self, labels: Tensor) -> bool:
-        """Labels with axes of their own must have the outputs' axes, since they are paired as they are flattened."""
-        own, wanted = ([size for size in shape if size != 1] for shape in (labels.shape[1:], self.trial.output_shape))
-        if self.is_classification:
-            return not own
-        return own == wanted or (labels[0].numel() == self.outputs and min(len(own), len(wanted)) == 1)
-
-    def required_labels(self, batches: list[Batch], name: str, before: int = 0) -> Array:
-        labels = self.labels(batches, name, before)
-        if labels is None:
-            raise InputError(f"{name} has no labels; give a pair of inputs and labels, or a loader of such pairs")
-        return labels
-
-    def labels(self, batches: list[Batch], name: str, before: int = 0) -> Array | None:
-        """n×C for a regression, and else one column of classes."""
-        given = [batch.labels for batch in batches if batch.labels is not None]
-        if len(given) < len(batches):
-            return None
-        width, classes = 1 if self.is_classification else self.outputs, max(self.outputs, 2)
-        for own in given:
-            if not self._has_shape_of_labels(own):
-                shape = "×".join(map(str, self.trial.output_shape or (1,)))
-                wanted = "one class, from 0," if self.is_classification else f"{shape}, as the model does,"
-                raise InputError(f"the labels of {name} have the shape {tuple(own.shape)}; give {wanted} an example")
-        labels = torch.cat([own.cpu().double().reshape(-1, width) for own in given]).numpy()
-        if self.is_classification and not (is_class := np.isin(labels[:, 0], range(classes))).all():
-            example = int(is_class.argmin())
-            found = f"example {before + example} has the label {labels[example, 0]:g}"
-            raise InputError(f"{name}: {found}; give a class from 0 to {classes - 1}")
-        return labels
-
-
-def peeked(given: Any, name: str, arity: int = 1) -> tuple[Batch, Iterator[Batch]]:
-    """A few examples to try the model on, and all the batches."""
-    batches = read(given, None, name, arity)
-    seen = [next(batches)]
-    while len(few := joined([own for own in seen if own.form == seen[0].form])) < PROBED_EXAMPLES:
-        if len(seen) == MOST_PEEKED or (later := next(batches, None)) is None:
-            break
-        seen.append(later)
-    return few, itertools.chain(seen, batches)
+    def training_combine(self, noise_ratios: Array) -> Combine:
+        return lambda _, outputs: over_noise(self.likelihood._training_rows(outputs), noise_ratios)

@@ -1,10 +1,10 @@
-"""A user's model and its chosen weights, called as its user calls it."""
+"""A user's model and its chosen weights, run on private copies as its user would run it."""
 
 import inspect
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from difflib import get_close_matches
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -12,85 +12,99 @@ from torch import Tensor, nn
 
 from ..._errors import InputError
 from .._data.batches import Batch
-from .borrowing import Loan, WithoutHooks, copied_buffers
-
-Parameters = str | nn.Module | Iterable[str | nn.Module | nn.Parameter] | None
-
-MODEL_ERRORS = (RuntimeError, TypeError, IndexError, ValueError, AssertionError)
-"""What a model raises for inputs that it cannot take."""
-
-
-def plain_name(name: str) -> str:
-    """Without what `torch.compile` and the parallel wrappers put into a parameter's name."""
-    return name.replace("_orig_mod.", "").removeprefix("module.")
+from .choice import Parameters, chosen_weights, plain_name
+from .copying import unwrapped
+from .errors import is_refusal
+from .placement import Placement
+from .precision import plain_autograd
+from .private import PrivateCopy
+from .watch import EVERY_TENSOR
 
 
-def _chosen(model: nn.Module, wanted: Parameters) -> dict[str, nn.Parameter]:
-    """In the model's own order. A tied weight counts once, and any of its names finds it."""
-    names = dict(model.named_parameters(remove_duplicate=False))
-    if wanted is None:
-        found = [weight for weight in names.values() if weight.requires_grad]
-    else:
-        found = []
-        is_one = isinstance(wanted, str | Tensor | nn.Module) or not isinstance(wanted, Iterable)
-        items: Iterable[Any] = [wanted] if is_one else wanted  # type: ignore[assignment]
-        for item in items:
-            held = set(map(id, item.parameters() if isinstance(item, nn.Module) else [item]))
-            own = [weight for name, weight in names.items() if id(weight) in held or _is_within(name, item)]
-            own = own or [weight for name, weight in names.items() if _is_within(plain_name(name), item, plain_name)]
-            if not own:
-                nearest = "".join(f"; did you mean {near!r}?" for near in get_close_matches(str(item), names, 1))
-                raise InputError(f"parameters: the model has no parameter or submodule {item!r:.60}{nearest}")
-            found += own
-    identities = set(map(id, found))
-    chosen = {name: weight for name, weight in model.named_parameters() if id(weight) in identities and weight.numel()}
-    if not chosen:
-        raise InputError("the model has no weights that require a gradient; name some with parameters=")
-    for name, weight in chosen.items():
-        if not weight.is_floating_point() or not weight.isfinite().all():
-            raise InputError(f"the model's {name} must hold finite real numbers")
-    return chosen
+@dataclass(frozen=True)
+class Returned:
+    """What the model gave for a batch."""
+
+    tensor: Tensor
+    """Its outputs as they came. A lone example may be there twice."""
+    second: Tensor | None
+    """The second item of a pair, such as a variance."""
+    count: int
+    """The number of examples."""
+
+    @property
+    def outputs(self) -> Tensor:
+        """n×C."""
+        return self.tensor.reshape(len(self.tensor), -1)[: self.count]
 
 
-def _is_within(name: str, owner: object, rename: Callable[[str], str] = str) -> bool:
-    return isinstance(owner, str) and (name + ".").startswith(rename(owner) + ".")
+def _check_supported(model: object) -> None:
+    if not isinstance(model, nn.Module):
+        raise InputError(f"model is {model!r:.60}; give a torch.nn.Module")
+    for name, layer in model.named_modules():
+        place = f"the model's {name}" if name else "the model"
+        if isinstance(layer, torch.jit.ScriptModule):
+            raise InputError(f"{place} is TorchScript, whose steps are hidden; give the module that it was made from")
+        if getattr(layer, "max_norm", None) is not None and isinstance(layer, nn.Embedding | nn.EmbeddingBag):
+            raise InputError(f"{place} changes its weights as it runs; set its max_norm to None")
+        if any(kind.__name__ in ("FSDPModule", "FullyShardedDataParallel") for kind in type(layer).__mro__):
+            raise InputError(f"{place} is sharded by FSDP; load its full state into a model that is not")
+    for name, weight in model.named_parameters():
+        if nn.parameter.is_lazy(weight) or weight.is_meta:
+            raise InputError(f"the model's {name} holds no numbers; load its weights, and offload none of them")
+        if type(weight).__name__ == "DTensor":
+            raise InputError(f"the model's {name} is sharded; load its full state into a model that is not")
 
 
-def _unwrapped(model: nn.Module) -> nn.Module:
-    """The wrappers only spread the work, and would hide the model's own signature."""
-    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
-        return _unwrapped(model.module)
-    inner = model._modules.get("_orig_mod")
-    return model if inner is None else _unwrapped(inner)
+def has_float64(device: torch.device) -> bool:
+    return device.type != "mps"
 
 
-class Module:
-    """A model and its chosen weights, which are flattened in this order."""
+class Model:
+    """A user's model and its chosen weights, which are flattened in the model's order."""
 
-    def __init__(self, model: nn.Module, parameters: Parameters) -> None:
-        if not isinstance(model, nn.Module):
-            raise InputError(f"model is {model!r:.60}; give a torch.nn.Module")
-        if any(getattr(layer, "max_norm", None) is not None for layer in model.modules()):
-            raise InputError("an embedding with max_norm changes its weights as it runs; set its max_norm to None")
-        self.model, self.weights = model, _chosen(model, parameters)
+    def __init__(self, original: nn.Module, parameters: Parameters, batch_size: int | None = None) -> None:
+        _check_supported(original)
+        self.original, self.batch_size = original, batch_size
+        self.weights = chosen_weights(original, parameters)
+        """The user's own tensors, which are only read."""
         ends = list(itertools.accumulate(weight.numel() for weight in self.weights.values()))
         self.columns = dict(zip(self.weights, map(slice, [0, *ends], ends), strict=False))
-        self.size, self.borrowed = ends[-1], Loan(model, self.weights.values())
+        self.size = ends[-1]
+        self.smallest_batch = 1 if batch_size == 1 else 2
+        """A lone example is run twice over, unless the model proves not to squeeze its axis away."""
+        self.buffers: dict[str, Tensor] = {}
+        """Stand-ins for some of its buffers, by name."""
+        self.run_summaries: set[int] = set()
+        """Those of the runs that `Identity` has not yet looked at."""
+        self.follow_original()
+
+    def follow_original(self) -> None:
+        """Takes the user's model as it is now, which may be on another device or in another dtype."""
+        self.weights = chosen_weights(self.original, list(self.weights))
+        state = self.original.state_dict(keep_vars=True)
+        self.state: dict[str, Tensor] = {
+            plain_name(name): value
+            for name, value in state.items()
+            if isinstance(value, Tensor) and not name.endswith("num_batches_tracked")
+        }
+        self.device = next(iter(self.weights.values())).device
+        self.accumulation_device = self.device if has_float64(self.device) else torch.device("cpu")
+        """Where products are summed in 64 bits."""
+        is_double = any(weight.dtype == torch.float64 for weight in self.weights.values())
+        self.working_dtype = torch.float64 if is_double else torch.float32
+        """That of a batch's products."""
         self.eps = 0.0
         """The rounding error of its coarsest dtype."""
-        for dtype in {weight.dtype for weight in model.parameters() if weight.is_floating_point()}:
+        for dtype in {weight.dtype for weight in self.original.parameters() if weight.is_floating_point()}:
             self.note_dtype(dtype)
-        names = {id(weight): name for name, weight in self.weights.items()}
-        held = {
-            layer: {own: names[id(at)] for own, at in layer._parameters.items() if id(at) in names}
-            for layer in model.modules()
-        }
-        self.holders = {layer: own for layer, own in held.items() if own}
-        """The layers that hold chosen weights, with their own name for each, and the model's."""
-        self.fewest = 2
-        """The smallest batch. A lone example is run twice over, unless the model proves not to squeeze its axis."""
-        self._written: list[tuple[nn.Module, str]] = []
-        self._cast: set[tuple[str | int, torch.dtype]] = set()
+        self._used, self._placement = 0, Placement(self.original)
+        first = self.new_copy()
+        self._idle, self.sources, self.is_stock = [first], first.sources, first.is_stock
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A private copy does not survive pickling, so whoever unpickles it must call `follow_original`."""
+        return vars(self) | {"_idle": [], "sources": None}
 
     def note_dtype(self, dtype: torch.dtype) -> None:
         # Narrower floats only store weights.
@@ -102,125 +116,103 @@ class Module:
         return float(self.eps**0.55)
 
     @property
-    def device(self) -> torch.device:
-        return next(iter(self.weights.values())).device
-
-    @property
-    def store(self) -> torch.device:
-        """Where products are summed in 64 bits, which Apple's GPUs lack."""
-        return torch.device("cpu") if self.device.type == "mps" else self.device
-
-    @property
     def required_inputs(self) -> int:
         """The number of inputs without which the model cannot be called."""
-        if isinstance(_unwrapped(self.model), torch.jit.ScriptModule):
-            return 1
-        parameters = inspect.signature(_unwrapped(self.model).forward).parameters.values()
-        return sum(own.default is own.empty and own.kind <= own.POSITIONAL_OR_KEYWORD for own in parameters)
+        parameters = inspect.signature(unwrapped(self.original).forward).parameters.values()
+        return sum(each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters)
 
     @property
-    def working_dtype(self) -> torch.dtype:
-        """That of a batch's products, where those are summed in 64 bits."""
-        return torch.float64 if any(own.dtype == torch.float64 for own in self.weights.values()) else torch.float32
+    def used_tensors(self) -> set[str]:
+        """The chosen weights, and those of `state` that any run's outputs have used."""
+        used = {name for place, name in enumerate(self.state) if self._used >> place & 1}
+        return used | set(map(plain_name, self.weights))
 
     def widened(self, tensor: Tensor) -> Tensor:
-        return tensor.to(self.store).double()
+        return tensor.to(self.accumulation_device).double()
 
     def flat_weights(self) -> Tensor:
-        return torch.cat([self.widened(own.detach()).flatten() for own in self.weights.values()])
+        return torch.cat([self.widened(weight.detach()).flatten() for weight in self.weights.values()])
 
     def squared_weights(self) -> float:
-        return sum(float(self.widened(own.detach()).square().sum()) for own in self.weights.values())
+        return sum(float(self.widened(weight.detach()).square().sum()) for weight in self.weights.values())
+
+    def new_copy(self, owns_weights: bool = False) -> PrivateCopy:
+        try:
+            with torch.inference_mode(False):
+                return PrivateCopy(self.original, self.weights, self.state, self.buffers, owns_weights)
+        except Exception as error:
+            if isinstance(error, InputError) or not is_refusal(error):
+                raise
+            raise InputError(f"the model cannot be copied: {error}") from error
 
     @contextmanager
-    def standing_in(self, others: Mapping[str, Any]) -> Iterator[None]:
-        """While it is borrowed, puts other tensors in the places of some chosen weights."""
-
-        def put(weights: dict[str, Any]) -> None:
-            self.weights = weights
-            for layer, names in self.holders.items():
-                layer._parameters.update({own: weights[name] for own, name in names.items()})
-
-        trained = self.weights
+    def private_copy(self, needs_second_derivatives: bool = False) -> Iterator[PrivateCopy]:
+        """One that no other thread is using. After an exception it is dropped, in whatever state it was left."""
+        idle = self._idle
         try:
-            put({**trained, **others})
-            yield
-        finally:
-            put(trained)
+            copy = idle.pop()
+        except IndexError:
+            copy = self.new_copy()
+        with plain_autograd(self.device, copy.is_stock, needs_second_derivatives):
+            yield copy
+        idle.append(copy)
 
-    def find_written_buffers(self, batch: Batch) -> None:
-        """From now on the model gets copies of the buffers that it writes to, such as a counter or an observer's."""
-        with copied_buffers((layer, name) for layer in self.model.modules() for name in layer._buffers) as written:
-            self.returned(batch)
-        self._written = written
-
-    def outputs(self, batch: Batch) -> Tensor:
-        """n×C, while it is borrowed."""
-        outputs: Tensor = self.returned(batch)[0]
-        return outputs.reshape(len(outputs), -1)[: len(batch)]
-
-    def returned(self, batch: Batch) -> Sequence[Any]:
-        """The outputs come first."""
-        given = batch[[0, 0]] if len(batch) < self.fewest else batch
-        returned = self._call_with_any_floats(given)
+    def run(self, copy: PrivateCopy, batch: Batch, is_repeat: bool = False, smallest_batch: int = 0) -> Returned:
+        """A run that `is_repeat` of an earlier one's examples has nothing new to tell `Identity`."""
+        given = batch[[0, 0]] if len(batch) < (smallest_batch or self.smallest_batch) else batch
+        returned, trace = self._placement.call(lambda inputs: copy.call(inputs, not is_repeat), given.inputs)
         if isinstance(returned, Mapping):
             returned = returned.get("logits", returned)
         returned = getattr(returned, "logits", returned)
-        returned = returned if isinstance(returned, tuple | list) and returned else [returned]
-        if not isinstance(returned[0], Tensor) or not returned[0].is_floating_point():
-            raise InputError(f"the model returned a {type(returned[0]).__name__}; return a real tensor, or .logits")
-        if returned[0].shape[:1] != (len(given),):
-            raise InputError(f"the model returned the shape {tuple(returned[0].shape)} for {len(given)} examples")
-        return returned
+        tensor, *more = returned if isinstance(returned, tuple | list) and returned else [returned]
+        if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
+            raise InputError(f"the model returned a {type(tensor).__name__}; return a real tensor, or .logits")
+        second = more[0] if len(more) == 1 and isinstance(more[0], Tensor) else None
+        if trace:
+            self._used |= trace.used_by([tensor] if second is None else [tensor, second])
+            self.run_summaries.add(trace.summary)
+        elif copy.is_stock:
+            self._used = EVERY_TENSOR
+        if tensor.shape[:1] != (len(given),):
+            if self.batch_size != 1:
+                raise InputError(f"the model returned the shape {tuple(tensor.shape)} for {len(given)} examples")
+            tensor = tensor[None]
+        return Returned(tensor, second, len(batch))
 
-    def _call_with_any_floats(self, batch: Batch) -> Any:
-        """Inputs keep their dtype. Only one that the model refuses so, such as NumPy's float64, gets the weights'."""
-        try:
-            return self._call(batch, self._cast)
-        except MODEL_ERRORS:
-            floats = [(key, value.dtype) for key, value in batch.inputs.items() if value.is_floating_point()]
-            others = [own for own in floats if own[1] != self._input_dtype and own not in self._cast]
-            if not others:
-                raise
-        cast = self._cast | set(others)
-        returned = self._call(batch, cast)
-        for own in others if others[1:] else []:
-            with suppress(*MODEL_ERRORS):
-                returned, cast = self._call(batch, cast - {own}), cast - {own}
-        self._cast = cast
-        return returned
+    def outputs(self, batch: Batch) -> Tensor:
+        """n×C, on the CPU and in 64 bits."""
+        with self.private_copy() as copy:
+            return self.run(copy, batch).outputs.detach().cpu().double()
 
-    @property
-    def _input_dtype(self) -> torch.dtype:
-        return next(weight.dtype for weight in self.model.parameters() if weight.is_floating_point())
-
-    def _call(self, batch: Batch, cast: set[tuple[str | int, torch.dtype]]) -> Any:
-        # A copy, since the model may work in place.
-        inputs: dict[Any, Tensor] = {
-            key: value.to(self.device, self._input_dtype if (key, value.dtype) in cast else value.dtype, copy=True)
-            for key, value in batch.inputs.items()
-        }
-        model = _unwrapped(self.model)
-        with copied_buffers(self._written), nullcontext() if self.borrowed.is_plain else WithoutHooks():
-            if 0 in inputs:
-                return model(*inputs.values())
-            return model(**inputs) if self._takes_keywords(inputs) else model(inputs)
-
-    def _takes_keywords(self, inputs: Mapping[str, Tensor]) -> bool:
-        taken = inspect.signature(_unwrapped(self.model).forward).parameters
-        return (
-            len(taken) != 1 or set(taken) == set(inputs) or any(own.kind is own.VAR_KEYWORD for own in taken.values())
-        )
-
-    def last_layer(self, batch: Batch, used: Iterable[str]) -> list[str]:
-        """Those of the `used` weights that belong to the last submodule to run that has any."""
-        names, order = {id(self.weights[name]): name for name in used}, []
-        with self.borrowed(), ExitStack() as hooks:
-            for layer in self.model.modules():
-                weights = [*layer.parameters(False), *getattr(layer, "parametrizations", nn.Module()).parameters()]
-                own = [names[id(weight)] for weight in weights if id(weight) in names]
-                if own and not isinstance(layer, nn.utils.parametrize.ParametrizationList):
-                    hook = layer.register_forward_pre_hook(lambda *_, own=own: order.append(own))
-                    hooks.enter_context(hook)
-            self.outputs(batch)
+    def last_layer(self, batch: Batch, reached: set[str]) -> list[str]:
+        """Those of the `reached` weights that belong to the last submodule to run that has any."""
+        copy, order = self.new_copy(), []
+        names = {id(weight): name for name, weight in copy.weights.items() if name in reached}
+        for layer in copy.root.modules():
+            weights = [*layer.parameters(False), *getattr(layer, "parametrizations", nn.Module()).parameters()]
+            held = [names[id(weight)] for weight in weights if id(weight) in names]
+            if held and not isinstance(layer, nn.utils.parametrize.ParametrizationList):
+                layer.register_forward_pre_hook(lambda *_, held=held: order.append(held))
+        with plain_autograd(self.device, copy.is_stock):
+            self.run(copy, batch, is_repeat=True)
         return order[-1] if order else list(self.weights)[-1:]
+
+
+class MovedModel:
+    """The model with other values for its chosen weights, which have storage of their own."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._copy = model, model.new_copy(owns_weights=True)
+        self.weights = list(self._copy.weights.values())
+
+    @contextmanager
+    def at(self, values: Tensor) -> Iterator[None]:
+        """With these d values in place. Gradients must be taken within it, since a checkpoint runs the model again."""
+        with plain_autograd(self._model.device, self._copy.is_stock):
+            for weight, columns in zip(self.weights, self._model.columns.values(), strict=True):
+                weight.data.copy_(values[columns].view(weight.shape).to(weight.dtype))
+            yield
+
+    def outputs(self, batch: Batch) -> Tensor:
+        """n×C, on the CPU and in 64 bits."""
+        return self._model.run(self._copy, batch, is_repeat=True).outputs.cpu().double()

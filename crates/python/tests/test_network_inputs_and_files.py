@@ -79,7 +79,7 @@ def test_the_last_layer_is_the_whole_of_the_one_that_gives_the_outputs():
 
 
 def test_a_shuffling_and_augmenting_loader_is_read_once(monkeypatch):
-    monkeypatch.setattr("subspan.torch._jacobian.linearised.KEPT_SHARE", 0)
+    monkeypatch.setattr("subspan.torch._exact.jacobian.KEPT_SHARE", 0)
     model, given = mlp().double(), []
 
     def augment(items):
@@ -117,7 +117,7 @@ def test_a_users_plugin_is_ranked_and_the_verdict_speaks_of_examples():
 def test_a_posterior_keeps_no_training_data_and_its_file_needs_the_same_weights():
     model = mlp()
     network = classifier(model, parameters=model[3])
-    small, rows = network.fit("optimal-reference", 4, reference=TEST), weakref.ref(network._train)
+    small, rows = network.fit("optimal-reference", 4, reference=TEST), weakref.ref(network._training.jacobian)
     del network
     gc.collect()
     assert rows() is None
@@ -132,11 +132,11 @@ def test_a_posterior_keeps_no_training_data_and_its_file_needs_the_same_weights(
         load("posterior.npz", nn.Linear(4, 3))
 
     arrays = dict(np.load("posterior.npz"))
-    np.savez("newer.npz", **arrays | {"format_version": 3})
+    np.savez("newer.npz", **arrays | {"format_version": 4})
     np.savez("odd.npz", **arrays | {"basis": arrays["basis"][:, 1:]})
     Path("cut.npz").write_bytes(Path("posterior.npz").read_bytes()[:900])
     table = ROOT / "tests/fixtures/v1/model/model.npz"
-    for file, words in {"newer.npz": "format 3", "odd.npz": "damaged", "cut.npz": "damaged", table: "table's"}.items():
+    for file, words in {"newer.npz": "format 4", "odd.npz": "damaged", "cut.npz": "damaged", table: "table's"}.items():
         with pytest.raises(subspan.InputError, match=words):
             load(file, model)
     model[0].bias.data[0] += 1
@@ -219,13 +219,13 @@ def test_bad_input_names_its_cause(words):
         BAD[words]()
 
 
-def test_ctrl_c_gives_the_model_back_and_leaves_the_network_usable():
+def test_ctrl_c_within_the_engine_leaves_the_network_usable():
     class Interrupting(nn.Sequential):
         is_armed = False
 
         def forward(self, x):
             if self.is_armed and threading.current_thread() is not threading.main_thread():
-                self.is_armed = False
+                Interrupting.is_armed = False
                 os.kill(os.getpid(), signal.SIGINT)
                 while not is_interrupted():
                     time.sleep(0.01)
@@ -239,9 +239,9 @@ def test_ctrl_c_gives_the_model_back_and_leaves_the_network_usable():
 
     model = Interrupting(nn.Linear(4, 5), nn.PReLU(5), nn.Dropout(), nn.Linear(5, 3))
     expected, network = classifier(model).log_evidence, classifier(model)
-    for part in network._train.parts:
+    for part in network._training.jacobian.parts:
         part.kept = None
-    model.is_armed, earlier = True, signal.signal(signal.SIGINT, signal.default_int_handler)
+    Interrupting.is_armed, earlier = True, signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         _ = network.log_evidence
     signal.signal(signal.SIGINT, earlier)
@@ -253,6 +253,6 @@ def test_an_evidence_that_a_gram_matrix_blurs_is_warned_of():
     x = torch.randn(200, 2, dtype=torch.float64)
     train = x, model(x).detach() + 1e-6 * torch.randn(200, 1, dtype=torch.float64)
     with pytest.warns(subspan.SubspanWarning, match="log evidence may be off"):
-        network = Network(model, train, "regression", memory_gb=0.03)
+        network = Network(model, train, "regression", noise_sd="evidence", prior_sd="evidence", memory_gb=0.03)
     with pytest.warns(subspan.SubspanWarning, match="log evidence may be off"):
         _ = network.log_evidence

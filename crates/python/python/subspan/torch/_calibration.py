@@ -1,0 +1,50 @@
+"""Hands a likelihood the predictions of labelled examples, from which it finds its calibration."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+
+from torch import Tensor
+
+from .._calls import Progress
+from ._curvature.covariance import Covariance
+from ._curvature.passes import Passes, Samples
+from ._data.batches import Batch
+from ._jacobian.linearised import Linearised
+from ._jacobian.rows import Rows
+from ._prediction import Calibration, Gaussians
+
+# The default calibration takes as many training examples as these multiplications, or this share of the fit's own
+# rows, allow.
+QUICK_WORK = 2e11
+SHARE_OF_ROWS = 1 / 8
+FEWEST_EXAMPLES = 32
+MOST_EXAMPLES = 1000
+
+
+def example_count(linearised: Linearised, training_rows: int, k: int) -> int:
+    """How many training examples the default calibration takes."""
+    work_each = linearised.outputs * (k * k + 8 * linearised.model.size + linearised.outputs * k)
+    affordable = max(QUICK_WORK / work_each, SHARE_OF_ROWS * training_rows / linearised.outputs)
+    return int(min(max(affordable, FEWEST_EXAMPLES), MOST_EXAMPLES))
+
+
+def gaussians_of(rows: Rows, covariance: Covariance) -> Gaussians:
+    return Gaussians(rows.outputs, covariance.of_examples(rows).cpu().double().numpy(), rows.batch.weights)
+
+
+def labelled_predictions(
+    linearised: Linearised, covariance: Covariance, batches: Iterable[Batch], name: str
+) -> Iterator[tuple[Gaussians, Tensor]]:
+    with closing(Progress()) as progress:
+        for rows in linearised.jacobians(batches, name, covariance.subspace.k):
+            progress(0, 0, f"calibrating on {name}")
+            yield gaussians_of(rows, covariance), linearised.required_labels(rows.batch, name)
+            del rows
+
+
+def default_calibration(passes: Passes, samples: Samples, covariance: Covariance) -> Calibration:
+    """From some of the training examples."""
+    linearised = passes.linearised
+    samples.labelled.thin(example_count(linearised, samples.count * passes.r, covariance.subspace.k), passes.ranks)
+    predictions = labelled_predictions(linearised, covariance, samples.labelled.batches, "train")
+    return linearised.likelihood._calibrated(predictions, passes.ranks)

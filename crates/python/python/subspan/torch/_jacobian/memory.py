@@ -1,0 +1,89 @@
+"""How many examples can be differentiated at once within `memory_gb`."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+
+from ..._errors import InputError
+from .._data.batches import Batch
+from .._model.model import Model
+from .._model.modes import Interceptor
+from .._settings import usable_bytes
+from .blocks import Explicit
+from .rows import Rows
+
+# The share of `memory_gb` for a batch, but within these bytes: less is not worth counting, and more is no quicker.
+BATCH_SHARE = 1 / 3
+FEWEST_BYTES = 1 << 24
+MOST_BYTES = 3 << 29
+MOST_EXAMPLES = 256
+# A block is also held with its bias, along the layer's axes, and rearranged for a product.
+BLOCK_COPIES = 4
+
+
+class _Activations(Interceptor):
+    """Counts the bytes of the tensors that a run makes from its inputs."""
+
+    def __init__(self, constants: list[Tensor]) -> None:
+        super().__init__()
+        self._constants = {id(tensor): tensor for tensor in constants}
+        self.kept = 0
+        """Those that have a gradient, and so may stay until the backward pass."""
+        self.largest = 0
+
+    def intercept(self, func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        result = func(*args, **kwargs)
+        tensors = [id(value) for value in args if isinstance(value, Tensor)]
+        for part in result if isinstance(result, tuple | list) else [result]:
+            if isinstance(part, Tensor) and tensors and all(key in self._constants for key in tensors):
+                self._constants[id(part)] = part
+            elif isinstance(part, Tensor) and not part._is_view():
+                size = part.numel() * part.element_size()
+                self.kept, self.largest = self.kept + size * part.requires_grad, max(self.largest, size)
+        return result
+
+
+class BatchMemory:
+    """The bytes that an example takes, as measured on a few. They are taken to grow with the size of its inputs."""
+
+    def __init__(self, model: Model, few: Rows, memory_gb: float) -> None:
+        """`few` has one row for each example, and keeps its factors."""
+        self._model, self._memory_gb, self._usable = model, memory_gb, usable_bytes(memory_gb)
+        self.most_examples = model.batch_size or MOST_EXAMPLES
+        """It halves when the device is full."""
+        with model.private_copy() as private:
+            seen = _Activations([*private.root.parameters(), *private.root.buffers()])
+            seen.during(lambda: model.run(private, few.batch, is_repeat=True))
+        factored = [block for block in few.blocks.values() if not isinstance(block, Explicit)]
+        runs, count = max(len(few.batch), model.smallest_batch), len(few.batch)
+        self._input_size, self._kept = few.batch.example_size, seen.kept / runs
+        self._shared = (seen.kept + 4 * seen.largest) / runs
+        self._shared += BLOCK_COPIES * sum(block.parts[1].nbytes for block in factored) / count
+        self._each_row = self._kept + (BLOCK_COPIES - 1) * sum(block.parts[0].nbytes for block in factored) / count
+        self._explicit = {name for name, block in few.blocks.items() if isinstance(block, Explicit)}
+
+    def within(self, memory_gb: float) -> "BatchMemory":
+        other = copy.copy(self)
+        other._memory_gb, other._usable = memory_gb, usable_bytes(memory_gb)
+        return other
+
+    def examples_at_once(self, like: Batch, r: int, row_width: int, without_rule: set[str]) -> int:
+        """With `r` rows each. The caller makes `row_width` 64-bit numbers of every row."""
+        model = self._model
+        if model.batch_size:
+            return self.most_examples
+        whole = (
+            sum(model.weights[name].numel() for name in self._explicit | without_rule) * model.working_dtype.itemsize
+        )
+        each_row = self._each_row + (self._kept if without_rule else 0)
+        needed = like.example_size / self._input_size * (self._shared + r * each_row)
+        needed += r * ((BLOCK_COPIES - 1) * whole + 8 * BLOCK_COPIES * row_width)
+        if needed > max(2 * self._usable, FEWEST_BYTES):
+            raise InputError(
+                f"the {r:,} rows of one example need about {needed / 1e9:.3g} GB, but memory_gb={self._memory_gb:g} "
+                f"and this machine allow {self._usable / 1e9:.3g}; raise it, or choose fewer weights with parameters="
+            )
+        room = min(max(BATCH_SHARE * self._usable, FEWEST_BYTES), MOST_BYTES)
+        return max(1, min(int(room / needed), self.most_examples))
