@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,9 +66,11 @@ class Spectrum:
 
     within: Directions
     outside: Directions = NO_DIRECTIONS
+    has_remainder: bool = True
+    """Whether the posterior keeps a variance along the directions outside."""
 
     @staticmethod
-    def of(subspace: Subspace, sums: Sums) -> "Spectrum":
+    def of(subspace: Subspace, sums: Sums, has_remainder: bool) -> "Spectrum":
         weights = subspace.axes.model.flat_weights()[None]
         gram, along = orthonormal_gram(subspace, sums), subspace.axes.coordinates(weights)[0].cpu().numpy()
         if isinstance(subspace, Kronecker):
@@ -82,7 +85,7 @@ class Spectrum:
             outside = Directions.each(left * diagonal, along**2)
         with call() as how:
             found = _native.Spectrum(how, gram, coordinates)
-        return Spectrum(Directions.each(found.eigenvalues, found.squared_weights), outside)
+        return Spectrum(Directions.each(found.eigenvalues, found.squared_weights), outside, has_remainder)
 
 
 def resolved_misfit(misfit: Array, tally: Tally, eps: float) -> Array:
@@ -112,6 +115,15 @@ def _solved(sds_at: Callable[[float], tuple[float, float]]) -> float | None:
 def _unexplained(directions: Directions, ratio: float, rows: int) -> float:
     """N − γ. Each share's rest is summed by itself, since it may be lost beside 1."""
     return rows - float(directions.counts.sum()) + float(directions.counts @ (1 / (1 + ratio * directions.values)))
+
+
+class _Solution(NamedTuple):
+    noise_variance: float
+    prior_variance: float
+    determined_share: float
+    """γ/N."""
+    outside_gain: float
+    """How many times the directions outside the subspace multiply the variance of a left-out example."""
 
 
 @dataclass(frozen=True)
@@ -151,14 +163,14 @@ class _Problem:
         return self.noise_variance or prior / ratio, prior
 
     def default(self) -> tuple[float, float]:
-        """The geometric mean of two solutions: with all of ‖θ̂‖² as signal, and with only what the data see of it."""
+        """Between two solutions: a wide one with all of ‖θ̂‖² as signal, and a narrow one with what the data see of it."""
         outside, rows = self.spectrum.outside.grouped(), self.fit.rows
         # Any eigenvalue past the N-th is rounding error.
         within = Directions.each(self.spectrum.within.values[:rows], self.spectrum.within.squared_weights[:rows])
         squared_weights = self.fit.model.squared_weights() or float(self.fit.model.size)
         mean_square = squared_weights / self.fit.model.size
 
-        def at(ratio: float, counts_all: bool) -> tuple[float, float]:
+        def at(ratio: float, counts_all: bool) -> _Solution:
             left = max(_unexplained(within, ratio, rows), 1e-300)
             overlap = _overlap(outside, ratio, left, rows)
             shares, others = within.shares(ratio), outside.shares(overlap * ratio)
@@ -166,16 +178,23 @@ class _Problem:
             seen = float(shares @ within.squared_weights + others @ outside.squared_weights)
             signal = squared_weights if counts_all else max(seen, LEAST_PRIOR * mean_square * determined)
             prior = self.prior_variance or (signal / determined if determined else mean_square)
-            return self.noise_variance or self.squared_error / (overlap * rows), prior
+            noise = self.noise_variance or self.squared_error / (overlap * rows)
+            return _Solution(noise, prior, determined / rows, left / (overlap * rows))
 
-        def solution(counts_all: bool) -> tuple[float, float]:
-            ratio = _solved(lambda ratio: at(ratio, counts_all))
-            if ratio is None:
-                return self.noise_variance or self.squared_error / rows, self.prior_variance or mean_square
-            return at(ratio, counts_all)
+        def solution(counts_all: bool) -> _Solution:
+            if (ratio := _solved(lambda ratio: at(ratio, counts_all)[:2])) is not None:
+                return at(ratio, counts_all)
+            return _Solution(self.noise_variance or self.squared_error / rows, self.prior_variance or mean_square, 0, 1)
 
-        noise, prior = np.sqrt(solution(True)) * np.sqrt(solution(False))
-        return float(noise), float(prior)
+        wide, narrow = solution(True), solution(False)
+        share = self.fit.likelihood._share_of_wide_sds(narrow.determined_share)
+        noise, prior = (
+            first**share * second ** (1 - share) for first, second in zip(wide[:2], narrow[:2], strict=True)
+        )
+        if self.noise_variance is None and not self.spectrum.has_remainder:
+            # The posterior will have no variance outside its subspace, so what lies there must count as noise.
+            noise *= max(narrow.outside_gain, 1)
+        return noise, prior
 
 
 def _overlap(outside: Directions, ratio: float, left: float, rows: int) -> float:
@@ -231,7 +250,7 @@ def sds_of_sums(wanted: WantedSds, subspace: Subspace, sums: Sums, has_remainder
 
     def spectrum(is_for_default: bool) -> Spectrum:
         if is_for_default or has_remainder:
-            return Spectrum.of(subspace, weighed)
+            return Spectrum.of(subspace, weighed, has_remainder)
         # The evidence is that of the posterior's own curvature, in the basis as it was given.
         with call() as how:
             values = _native.Spectrum(how, weighed.gram.within, np.zeros(subspace.k)).eigenvalues

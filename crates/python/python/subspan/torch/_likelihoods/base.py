@@ -103,6 +103,10 @@ class Likelihood(ABC):
         """As a posterior's `noise_sd`."""
         return None
 
+    def _share_of_wide_sds(self, determined_share: float) -> float:
+        """Where the default sds lie, from the rule's narrow solution at 0 to its wide one at 1, given γ/N."""
+        return 0.5
+
     def _misfit(self, outputs: Outputs, labels: Tensor) -> Tensor:
         """A row for each example. Their sum is all that `_total_loss` needs of the labels."""
         losses = self.loss(outputs.values, labels)

@@ -19,6 +19,9 @@ from .._prediction import Calibration, Gaussians, Outputs, Prediction
 from .base import Labelled, Likelihood
 from .probit import as_classes, best_temperature, gap_variances, left_out, shrunk_gaps, smoothed, softmax
 
+# Left out, the examples of a network that has learnt them by heart look like guesses, at no finite temperature.
+MOST_CAUTION = 9.0
+
 
 def _entropy(probabilities: Array) -> Array:
     return np.asarray(-(probabilities * np.log(probabilities.clip(1e-300))).sum(-1))
@@ -141,7 +144,8 @@ class Classification(Likelihood):
         faithful = best_temperature(gaps, softmax(logits), weights)
         # Without the smoothing, a network that makes no errors would drive the temperature to 0.
         labels = smoothed(classes, logits - logits.max(1, keepdims=True), 1 / len(classes))
-        return Calibration(float(np.sqrt(faithful * best_temperature(left_out_gaps, labels, weights))))
+        cautious = min(best_temperature(left_out_gaps, labels, weights), MOST_CAUTION * faithful)
+        return Calibration(float(np.sqrt(faithful * cautious)))
 
     def _tuned(self, validation: Labelled, noise: Array, ranks: Ranks) -> Calibration:
         def describe(gaussians: Gaussians, classes: Array) -> list[Array]:

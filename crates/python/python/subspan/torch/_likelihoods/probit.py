@@ -5,8 +5,8 @@ import numpy as np
 from ..._arguments import Array
 from .._eigen import eigenpairs_of_each
 
-# Leaving an example out multiplies a variance by 1/(1 − h), for a leverage h that the remainder can push past 1.
-LARGEST_LEVERAGE = 0.9
+# Leaving an example out multiplies a variance by 1/(1 − h). The remainder overstates the leverage h, even past 1.
+LARGEST_LEVERAGE = 0.5
 # The loss's curvature is taken from so many of an example's likeliest classes.
 LEADING_CLASSES = 32
 # The search for a temperature stays within this many powers of e of the typical gap between logits.
