@@ -72,7 +72,10 @@ class Layer:
         """Matrices of its shape, from its weights to its axes or back."""
         left, right = (axes.T if axes is not None and is_back else axes for axes in (self.left, self.right))
         turned = _turned(matrices, right)
-        return turned if left is None else _turned(turned.mT, left).mT
+        if left is None:
+            return turned
+        dtype = torch.promote_types(turned.dtype, left.dtype)
+        return (left.T.to(dtype) @ turned.to(dtype)).to(turned.dtype)
 
 
 def _turned(values: Tensor, axes: Tensor | None) -> Tensor:

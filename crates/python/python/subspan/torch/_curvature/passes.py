@@ -16,7 +16,7 @@ from .._data.batches import Batch
 from .._data.loaders import warn_if_miscounted
 from .._data.ranks import SAME_EXAMPLES, Ranks
 from .._data.reading import count_of
-from .._data.sample import Sample, hashes
+from .._data.sample import Sample, hashes, with_labels
 from .._jacobian.linearised import Linearised, over_noise
 from .._jacobian.rows import Rows
 from .._prediction import Outputs
@@ -119,14 +119,9 @@ class Passes:
         inputs, labelled = Sample(SAMPLE_SHARE * room), Sample(LABELLED_SHARE * room)
         with self.ranks.together(), closing(Progress()) as progress:
             for batch in self._read():
-                labels, keys = (
-                    self.linearised.required_labels(batch, self.name),
-                    hashes(batch.inputs.values(), self.seed),
-                )
+                keys = hashes(batch.inputs.values(), self.seed)
                 inputs.add(batch, keys)
-                labelled.add(
-                    batch, hashes([torch.from_numpy(np.array(keys, np.uint64).view(np.int64)), labels], self.seed)
-                )
+                labelled.add(batch, with_labels(keys, self.linearised.required_labels(batch, self.name)))
                 seen += len(batch)
                 held = [*held, batch] if seen <= inputs.most else []
                 progress(seen, self.count or 0, "reading train for a sample")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -19,7 +20,11 @@ class Batch:
     """Where each example stands in the user's data, for messages."""
 
     def __len__(self) -> int:
-        return len(next(iter(self.inputs.values())))
+        return self._count
+
+    @cached_property
+    def _count(self) -> int:
+        return next(iter(self.inputs.values())).shape[0]
 
     def __getitem__(self, examples: slice | list[int]) -> "Batch":
         if isinstance(examples, slice) and examples.indices(len(self)) == (0, len(self), 1):
@@ -49,7 +54,7 @@ class Batch:
 
     @property
     def example_size(self) -> int:
-        return max(1, sum(value[0].numel() for value in self.inputs.values()))
+        return max(1, sum(value.shape[1:].numel() for value in self.inputs.values()))
 
     @property
     def nbytes(self) -> int:
@@ -73,10 +78,11 @@ def regrouped(batches: Iterable[Batch], size_for: Callable[[Batch], int]) -> Ite
         if waiting and waiting[0].form != batch.form:
             yield joined(waiting)
             waiting, count = [], 0
-        while len(batch):
+        first = 0
+        while first < len(batch):
             room = max(size_for(batch) - count, 0)
-            waiting.append(batch[:room])
-            batch, count = batch[room:], count + len(waiting[-1])
+            waiting.append(batch[first : first + room])
+            first, count = first + room, count + len(waiting[-1])
             if len(waiting[-1]) == room:
                 yield joined(waiting)
                 waiting, count = [], 0

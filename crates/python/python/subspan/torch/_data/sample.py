@@ -4,7 +4,9 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from .batches import Batch
@@ -23,6 +25,21 @@ def hashes(tensors: Iterable[Tensor], seed: int) -> list[int]:
             digest.update(entries.data)
         keys.append(int.from_bytes(digest.digest(), "little"))
     return keys
+
+
+def with_labels(keys: list[int], labels: Tensor) -> list[int]:
+    """Keys that also tell copies of an input apart by their `labels`, n rows of 64-bit floats."""
+
+    def mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+        """SplitMix64's finaliser. A second hash of each example would take as long as the first."""
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+            bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+        return bits
+
+    columns = mixed(np.arange(1, labels.shape[1] + 1, dtype=np.uint64))
+    terms = mixed(mixed(labels.contiguous().numpy().view(np.uint64) ^ columns) ^ np.array(keys, np.uint64)[:, None])
+    mixed_keys: list[int] = terms.sum(1, dtype=np.uint64).tolist()
+    return mixed_keys
 
 
 class Sample:

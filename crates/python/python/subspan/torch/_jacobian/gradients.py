@@ -74,7 +74,7 @@ class Differentiator:
         self.without_rule: set[str] = set()
         """The weights for which no fast rule has held."""
         self._may_map = True
-        self._confirmed_forms: set[str] = set()
+        self._confirmed_forms: set[object] = set()
 
     def rows(self, batch: Batch, weigh: Weigh, keeps_factors: bool = False) -> Rows:
         """With `keeps_factors`, no `Outer` block is multiplied out."""
@@ -82,13 +82,13 @@ class Differentiator:
         with model.private_copy(needs_second_derivatives=batch.is_traced) as copy:
             ruled = {name: weight for name, weight in copy.weights.items() if name not in self.without_rule}
             recorder = Recorder(ruled, max(len(batch), model.smallest_batch))
-            returned = recorder.during(lambda: model.run(copy, batch))
+            returned = model.run(copy, batch, observer=recorder)
             outputs, combinations = weigh(returned)
             mean = returned.outputs if batch.is_traced else returned.outputs.detach()
             rows = Rows(batch, mean, outputs, combinations.shape[1], {})
             self._add_by_rules(rows, returned, recorder, combinations, keeps_factors)
             # PyTorch's plain layers do the same to every batch of one shape.
-            form = str((batch.form, len(batch)))
+            form = *batch.form, len(batch)
             is_known = (copy.is_stock and form in self._confirmed_forms) or _is_head_alone(recorder, returned)
             if not (is_known and len(rows.blocks) == len(copy.weights)):
                 reference = _Reference(model, copy, returned.outputs, combinations)

@@ -155,8 +155,9 @@ class Linearised:
             return size if self.model.batch_size else max(1, min(size, most_rows // r))
 
         for whole in regrouped(batches, size_for):
-            while len(whole):
-                batch = whole[: self.memory.most_examples]
+            first = 0
+            while first < len(whole):
+                batch = whole[first : first + self.memory.most_examples]
                 try:
                     result = work(batch)
                 except RuntimeError as error:
@@ -164,7 +165,7 @@ class Linearised:
                         raise
                     self.memory.most_examples = len(batch) // 2
                     continue
-                whole = whole[len(batch) :]
+                first += len(batch)
                 yield result
                 # A batch's rows must be gone before the next one's are made.
                 del result

@@ -55,7 +55,7 @@ class BatchMemory:
         """It halves when the device is full."""
         with model.private_copy() as private:
             seen = _Activations([*private.root.parameters(), *private.root.buffers()])
-            seen.during(lambda: model.run(private, few.batch, is_repeat=True))
+            model.run(private, few.batch, is_repeat=True, observer=seen)
         factored = [block for block in few.blocks.values() if not isinstance(block, Explicit)]
         runs, count = max(len(few.batch), model.smallest_batch), len(few.batch)
         self._input_size, self._kept = few.batch.example_size, seen.kept / runs

@@ -46,12 +46,14 @@ class _Glance:
     def __init__(self, model: Model) -> None:
         self._tensors = [*model.original.parameters(), *model.original.buffers()]
         self._is_small = sum(tensor.numel() for tensor in self._tensors) <= SMALL_MODEL
-        self._stamps, self._entries = self._stamps_now(), [part.clone() for part in self._entries_now()]
+        self._stamps, self._entries = self._stamps_now(), [part.detach().clone() for part in self._entries_now()]
 
     def _stamps_now(self) -> list[object]:
         return [(each.device, each.dtype, 0 if each.is_inference() else each._version) for each in self._tensors]
 
     def _entries_now(self) -> list[Tensor]:
+        if self._is_small and all(tensor.layout == torch.strided for tensor in self._tensors):
+            return self._tensors
         parts = [part for tensor in self._tensors for part in flat_numbers(tensor)]
         return parts if self._is_small else list(map(some_entries, parts))
 

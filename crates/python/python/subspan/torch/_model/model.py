@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from .._data.batches import Batch
 from .choice import Parameters, chosen_weights, plain_name
 from .copying import unwrapped
 from .errors import is_refusal
+from .modes import Interceptor
 from .placement import Placement
 from .precision import plain_autograd
 from .private import PrivateCopy
@@ -32,7 +34,7 @@ class Returned:
     count: int
     """The number of examples."""
 
-    @property
+    @cached_property
     def outputs(self) -> Tensor:
         """n×C."""
         return self.tensor.reshape(len(self.tensor), -1)[: self.count]
@@ -157,10 +159,17 @@ class Model:
             yield copy
         idle.append(copy)
 
-    def run(self, copy: PrivateCopy, batch: Batch, is_repeat: bool = False, smallest_batch: int = 0) -> Returned:
+    def run(
+        self,
+        copy: PrivateCopy,
+        batch: Batch,
+        is_repeat: bool = False,
+        smallest_batch: int = 0,
+        observer: Interceptor | None = None,
+    ) -> Returned:
         """A run that `is_repeat` of an earlier one's examples has nothing new to tell `Identity`."""
         given = batch[[0, 0]] if len(batch) < (smallest_batch or self.smallest_batch) else batch
-        returned, trace = self._placement.call(lambda inputs: copy.call(inputs, not is_repeat), given.inputs)
+        returned, trace = self._placement.call(lambda inputs: copy.call(inputs, not is_repeat, observer), given.inputs)
         if isinstance(returned, Mapping):
             returned = returned.get("logits", returned)
         returned = getattr(returned, "logits", returned)

@@ -72,6 +72,9 @@ def plain_autograd(device: torch.device, is_stock: bool, needs_second_derivative
     """Gradients are on, and nothing alters them or limits how often they are taken."""
 
     def change() -> None:
+        # The engine calls from threads of its own, where autocast is off, and perhaps with no call of ours around it.
+        if len(_CLAIMS) == 1:
+            _keep_every_digit()
         for hooks in filter(None, (global_hooks._global_backward_hooks, global_hooks._global_backward_pre_hooks)):
             _UNDO.callback(hooks.update, dict(hooks))
             hooks.clear()
@@ -85,5 +88,5 @@ def plain_autograd(device: torch.device, is_stock: bool, needs_second_derivative
             # The fused attention kernels have none.
             _UNDO.enter_context(sdpa_kernel(SDPBackend.MATH))
 
-    with full_precision(), _changed(change), torch.inference_mode(False), torch.enable_grad():
+    with _changed(change), torch.inference_mode(False), torch.enable_grad():
         yield

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from .copying import Copier, unwrapped
+from .modes import Interceptor
 from .watch import Trace, Watch, WritesToModel, storage_address
 
 Inputs = dict[Any, Tensor]
@@ -126,21 +127,24 @@ class PrivateCopy:
             for table, key, weight in places:
                 table[key] = weight
 
-    def call(self, inputs: Inputs, is_traced: bool) -> tuple[Any, Trace | None]:
+    def call(self, inputs: Inputs, is_traced: bool, observer: Interceptor | None) -> tuple[Any, Trace | None]:
         """What the model returns. It gets copies of the inputs, since it may work in place."""
+        copies = {key: value.clone() for key, value in inputs.items()}
+        forward = partial(self._forward, copies)
+        forward = partial(observer.during, forward) if observer else forward
         if self.is_stock:
-            return self._forward({key: value.clone() for key, value in inputs.items()}), None
+            return forward(), None
         self._reset_buffers()
-        copies, guarded = {key: value.clone() for key, value in inputs.items()}, (self._originals, self._shared_storage)
+        guarded = self._originals, self._shared_storage
         trace = Trace(*guarded, [*self._known, *((value, 0) for value in copies.values())]) if is_traced else None
         try:
-            return (trace or Watch(*guarded)).during(partial(self._forward, copies)), trace
+            return (trace or Watch(*guarded)).during(forward), trace
         except WritesToModel:
             # As a layer does that masks or clips its weights at each call.
             for alias in self._shared:
                 alias.data = alias.data.clone()
             self._shared_storage.clear()
-            return self.call(inputs, is_traced)
+            return self.call(inputs, is_traced, observer)
 
     def _reset_buffers(self) -> None:
         """A counter or a running maximum must not carry anything from one batch to the next."""
