@@ -5,6 +5,7 @@ disagree or a target is missed.
 """
 import argparse
 import csv
+import json
 import os
 import re
 import subprocess
@@ -19,6 +20,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 NETWORKS = ROOT / "scripts/networks/benchmark.py"
 STREAMED = ROOT / "scripts/networks/streamed.py"
+CALIBRATION = ROOT / "scripts/networks/calibration.py"
 
 SWEEP = """trials = 10000
 k = 5
@@ -329,6 +331,45 @@ class Benchmarks:
             cells = (f"{each:.2f} s" if each > 1 else f"{1000 * each:.2f} ms" for each in times)
             yield work, *cells, f"{times[0] / times[1]:.2f}× the time", "2×", times[0] <= 2 * times[1]
 
+    def calibration(self) -> Iterator[tuple]:
+        if not self.data.is_dir():
+            print(f"skipped `calibration`: the public data sets are not in {self.data} (see --data)", file=sys.stderr)
+            return
+        found = json.loads(once(peer(CALIBRATION, "habits", self.data, self.folder / "habits")).output)
+        classes, regressions = found["classification"], found["regression"]
+        alone, scaled, constant = classes["alone"], classes["peer"], regressions["peer"]
+        # Each is the scores of one kind of network, the way to the posterior, the score, and its least and its most.
+        targets = [
+            (classes, "default", "nll", None, alone["nll"] - 0.02),
+            (classes, "default", "worst loss", None, 0.05),
+            (classes, "tuned", "nll", None, scaled["nll"] + 0.01),
+            (classes, "default", "shifted nll", None, 0.82 * alone["shifted nll"]),
+            (classes, "tuned", "shifted nll", None, 0.97 * scaled["shifted nll"]),
+            *((classes, way, "auroc", scaled["auroc"] + 0.025, None) for way in ("default", "tuned")),
+            *((classes, way, "changed classes", None, 0) for way in ("default", "tuned")),
+            (regressions, "default", "nll", None, constant["nll"] + 0.07),
+            (regressions, "tuned", "nll", None, constant["nll"] - 0.03),
+            (regressions, "default", "least coverage", 0.9, None),
+            (regressions, "tuned", "shifted coverage", 0.92, None),
+        ]
+        for scores, way, score, least, most in targets:
+            work, value = f"30 {'classifiers' if scores is classes else 'regressions'}, {way}: {score}", scores[way][score]
+            target, met = (f"from {least:.3f}", value >= least) if most is None else (f"to {most:.3f}", value <= most)
+            own = f"{alone[score]:.3f} alone" if scores is classes else ""
+            yield work, f"{value:.3f}", f"{scores['peer'][score]:.3f}", own, target, met
+        print(json.dumps(found), file=sys.stderr)
+
+    def large_calibration(self) -> Iterator[tuple]:
+        if not (self.folder / "fashion.pt").exists():
+            once(peer(STREAMED, "make", self.folder))
+        if not self.reviews_file:
+            print("skipped MiniLM: it needs --reviews", file=sys.stderr)
+        works = [("Fashion-MNIST", "fashion", self.folder), ("MiniLM with LoRA", "reviews", self.reviews_file)]
+        for work, verb, argument in (each for each in works if each[2]):
+            nll = json.loads(once(peer(CALIBRATION, verb, argument)).output)
+            result, most = f"{nll['alone']:.3f} alone, {nll['tuned']:.3f} tuned", nll["alone"] + 0.005
+            yield f"{work}, default: nll", f"{nll['default']:.3f}", f"{nll['peer']:.3f}", result, f"to {most:.3f}", nll["default"] <= most
+
     def whole_resnet(self) -> Iterator[tuple]:
         own = timed_within(once(peer(STREAMED, "resnet")))
         agree("the NLL of ResNet-18, beside the network's own", *numbers(own)[:2], 0.5 * numbers(own)[1])
@@ -338,7 +379,7 @@ class Benchmarks:
 def main():
     names = ["sweep", "curve", "rows", "compare", "wide", "shapes", "sparse", "widest", "csv"]
     names += ["estimator", "tuned", "reviews", "lenet", "resnet", "digits"]
-    long = ["fashion", "audit", "heads", "whole_resnet"]
+    long = ["fashion", "audit", "heads", "whole_resnet", "calibration", "large_calibration"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=names + long, help=f"run only this; {long} run only so")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each command")

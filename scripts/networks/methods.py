@@ -49,11 +49,12 @@ class Methods:
             print(f"computing {file}", file=sys.stderr, flush=True)
             k = self.ks(projection)[-1] * (RANDOM_DRAWS if projection == "gaussian" else 1)
             given = st.trajectory(problem.iterates()) if projection == "trajectory" else projection
-            st.fit(problem.model, problem.loader(), problem.likelihood, projection=given, k=k, **problem.sds).save(file)
+            how = {"projection": given, "k": k, "calibrate": False, **problem.sds}
+            st.fit(problem.model, problem.loader(), problem.likelihood, **how).save(file)
         return file
 
     def posterior(self, name: str, k: int, draw: int = 0) -> st.Posterior:
-        """Cuts the largest fit's file down to k directions. docs/networks.md lists its arrays."""
+        """Cuts the largest fit's file down to k directions. docs/network-reference.md lists its arrays."""
         arrays = dict(np.load(self._largest("kronecker" if name == WITH_REMAINDER else name)))
         if "basis" in arrays:
             kept = np.arange(k) + draw * DENSE_KS[-1]
@@ -61,7 +62,8 @@ class Methods:
         else:
             kept = np.sort(np.argsort(-arrays["squares"][arrays["chosen"]])[:k])
             arrays |= {"chosen": arrays["chosen"][kept], "remainder": name == WITH_REMAINDER}
-        arrays["gram"] = arrays["gram"][np.ix_(kept, kept)]
+        rows, columns = (kept[indices] for indices in np.tril_indices(k))
+        arrays["gram_triangle"] = arrays["gram_triangle"][rows * (rows + 1) // 2 + columns]
         with tempfile.TemporaryDirectory() as scratch:
             np.savez(file := Path(scratch, "cut.npz"), **arrays)
             return st.load(file, self.problem.model)
