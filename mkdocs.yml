@@ -76,6 +76,7 @@ nav:
   - Look it up:
       - compare.md
       - data-files.md
+      - network-reference.md
       - results.md
       - maths.md
       - library.md
