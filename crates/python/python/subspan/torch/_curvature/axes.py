@@ -58,15 +58,22 @@ class Layer:
 
     def rotated(self, blocks: Blocks) -> Block | None:
         """Its rows along its axes."""
+        if isinstance(weight := blocks.get(self.weight), Outer) and not self._turns_factors_first(weight):
+            blocks = blocks | {self.weight: weight.smallest()}
         block = self.joined(blocks)
         if block is None or (self.left is None and self.right is None):
             return block
         if isinstance(block, Outer):
-            return Outer(_turned(block.gradients, self.left), _turned(block.inputs, self.right))
+            return Outer(_turned(block.gradients, self.left), _turned(block.inputs, self.right)).smallest()
         if isinstance(block, Lookup) and self.left is None:
             return Lookup(_turned(block.gradients, self.right), block.indices, block.height)
         values = block.dense(ALL, ALL, block.parts[0].dtype)
         return Explicit(self.turn(values.view(block.n, block.r, self.height, self.width)))
+
+    def _turns_factors_first(self, block: Outer) -> bool:
+        """Whether that is less work than turning their product."""
+        left, right = (0 if axes is None else len(axes) for axes in (self.left, self.right))
+        return block.positions * (block.r * left**2 + right**2) < block.r * self.size * (left + right)
 
     def turn(self, matrices: Tensor, is_back: bool = False) -> Tensor:
         """Matrices of its shape, from its weights to its axes or back."""

@@ -96,7 +96,7 @@ class _Factors:
 
 def layer_axes(passes: Passes, sample: list[Batch]) -> Axes:
     factors = _Factors(passes)
-    passes.over(sample, "the layers' axes, from a sample", factors.add, keeps_factors=True)
+    passes.over(sample, "the layers' axes, from a sample", factors.add)
     return Axes(passes.model, factors.with_axes())
 
 

@@ -155,19 +155,12 @@ class Passes:
         combinations = over_noise(combinations, self.noise_ratios)
         return combinations if batch.weights is None else combinations * batch.weights.sqrt()[:, None, None]
 
-    def over(
-        self,
-        batches: Iterable[Batch],
-        step: str,
-        add: Callable[[Rows], None],
-        row_width: int = 0,
-        keeps_factors: bool = False,
-    ) -> None:
+    def over(self, batches: Iterable[Batch], step: str, add: Callable[[Rows], None], row_width: int = 0) -> None:
         """Hands `add` the rows of some examples. It makes `row_width` numbers of each."""
         done, total = 0, sum(map(len, batches)) if isinstance(batches, list) else self.count
         self._copies_met = np.zeros(0 if self.has_all_rows else COUNTED_KEYS, np.uint32)
         with self.ranks.together(), closing(Progress()) as progress:
-            for rows in self.linearised.stream(batches, self.name, self.r, self._combine, row_width, keeps_factors):
+            for rows in self.linearised.stream(batches, self.name, self.r, self._combine, row_width):
                 add(rows)
                 done += len(rows.batch)
                 progress(done, total or 0, step)
@@ -218,10 +211,10 @@ class Curvature:
         parts = {name: rounded[:, columns].contiguous() for name, columns in model.columns.items()}
 
         def add(rows: Rows) -> None:
-            images = rounded.new_zeros(len(rows.batch) * rows.r, len(vectors))
-            for name, block in rows.blocks.items():
+            images, blocks = rounded.new_zeros(len(rows.batch) * rows.r, len(vectors)), rows.smallest_blocks()
+            for name, block in blocks.items():
                 images += block.times(parts[name].view(-1, block.height, block.width))
-            for name, block in rows.blocks.items():
+            for name, block in blocks.items():
                 block.add_transposed(out[:, model.columns[name]].view(-1, block.height, block.width), images)
 
         tally = self.passes.over_all(self.step, add, len(vectors))

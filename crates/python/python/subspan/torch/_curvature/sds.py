@@ -163,7 +163,7 @@ class _Problem:
         return self.noise_variance or prior / ratio, prior
 
     def default(self) -> tuple[float, float]:
-        """Between two solutions: a wide one with all of ‖θ̂‖² as signal, and a narrow one with what the data see of it."""
+        """Between two solutions: a wide one with all of ‖θ̂‖² as signal, and a narrow one with what the data see."""
         outside, rows = self.spectrum.outside.grouped(), self.fit.rows
         # Any eigenvalue past the N-th is rounding error.
         within = Directions.each(self.spectrum.within.values[:rows], self.spectrum.within.squared_weights[:rows])

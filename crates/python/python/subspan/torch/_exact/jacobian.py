@@ -35,7 +35,9 @@ class Part:
     kept: Blocks | None
 
     def blocks(self) -> Blocks:
-        return self.linearised.rows(self.batch, self.combine, self.name).blocks if self.kept is None else self.kept
+        if self.kept is not None:
+            return self.kept
+        return self.linearised.rows(self.batch, self.combine, self.name).smallest_blocks()
 
 
 def parts_of(
@@ -48,8 +50,9 @@ def parts_of(
         if not room > 0:
             return Part(linearised, batch, combine, name, linearised.forward(batch, name), None)
         rows = linearised.rows(batch, combine, name)
-        room -= sum(block.nbytes for block in rows.blocks.values())
-        return Part(linearised, batch, combine, name, rows.outputs, rows.blocks)
+        blocks = rows.smallest_blocks()
+        room -= sum(block.nbytes for block in blocks.values())
+        return Part(linearised, batch, combine, name, rows.outputs, blocks)
 
     return linearised.in_batches(batches, part, r, linearised.outputs, min(most_rows, MOST_ROWS))
 

@@ -44,6 +44,10 @@ class Block:
         """The block of the weight's transpose."""
         return Explicit(self.dense(ALL, ALL, self.parts[0].dtype).view(self.n, self.r, self.height, self.width).mT)
 
+    def smallest(self) -> "Block":
+        """The same rows, in the form that takes least memory and time."""
+        return self
+
     def _pieces(self, dtype: torch.dtype) -> Iterator[tuple[slice, Tensor]]:
         return ((units, self.dense(ALL, units, dtype)) for units in chunks(self.height, self.n * self.r * self.width))
 

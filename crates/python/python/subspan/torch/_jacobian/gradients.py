@@ -18,7 +18,7 @@ from .._model.errors import unless_refused
 from .._model.model import Model, Returned
 from .._model.private import PrivateCopy
 from .._prediction import Outputs
-from .blocks import Block, Explicit, Outer, summed
+from .blocks import Block, Explicit, summed
 from .recording import Recorder, Use
 from .rows import Blocks, Rows
 from .rules import Call
@@ -36,6 +36,13 @@ def _gradients(outputs: Tensor, of: Sequence[Any], mix: Tensor, is_traced: bool 
     if not (outputs.requires_grad and of):
         return [None] * len(of)
     return torch.autograd.grad(outputs, of, _like(mix, outputs), True, is_traced, allow_unused=True)
+
+
+def _stack_like(output: Tensor, n: int, r: int, runs: int, where: dict[str, Any]) -> Tensor:
+    """Room for n × r × `runs` of an output's gradients, laid out as it is, so that filling it is a plain copy."""
+    if output.ndim == 4 and not output.is_contiguous() and output.is_contiguous(memory_format=torch.channels_last):
+        return torch.empty(n, r, runs, *output.shape[2:], output.shape[1], **where).movedim(5, 3)
+    return torch.empty(n, r, runs, *output.shape[1:], **where)
 
 
 class _Reference:
@@ -76,8 +83,7 @@ class Differentiator:
         self._may_map = True
         self._confirmed_forms: set[object] = set()
 
-    def rows(self, batch: Batch, weigh: Weigh, keeps_factors: bool = False) -> Rows:
-        """With `keeps_factors`, no `Outer` block is multiplied out."""
+    def rows(self, batch: Batch, weigh: Weigh) -> Rows:
         model = self.model
         with model.private_copy(needs_second_derivatives=batch.is_traced) as copy:
             ruled = {name: weight for name, weight in copy.weights.items() if name not in self.without_rule}
@@ -86,7 +92,7 @@ class Differentiator:
             outputs, combinations = weigh(returned)
             mean = returned.outputs if batch.is_traced else returned.outputs.detach()
             rows = Rows(batch, mean, outputs, combinations.shape[1], {})
-            self._add_by_rules(rows, returned, recorder, combinations, keeps_factors)
+            self._add_by_rules(rows, returned, recorder, combinations)
             # PyTorch's plain layers do the same to every batch of one shape.
             form = *batch.form, len(batch)
             is_known = (copy.is_stock and form in self._confirmed_forms) or _is_head_alone(recorder, returned)
@@ -117,16 +123,14 @@ class Differentiator:
             # A head needs no backward pass, however many outputs it has.
             return [combinations.to(**where).reshape(n, r, 1, *returned.tensor.shape[1:])]
         run_count, outputs = max(n, self.model.smallest_batch), returned.outputs
-        stacks = [torch.empty(n, r, len(use.output) // run_count, *use.output.shape[1:], **where) for use in uses]
+        stacks = [_stack_like(use.output, n, r, len(use.output) // run_count, where) for use in uses]
         for row in range(r):
             gradients = _gradients(outputs, [use.edge for use in uses], combinations[:, row], batch.is_traced)
             for stack, gradient in zip(stacks, gradients, strict=True):
                 stack[:, row] = 0 if gradient is None else self._by_example(gradient.to_dense(), batch)
         return stacks
 
-    def _add_by_rules(
-        self, rows: Rows, returned: Returned, recorder: Recorder, combinations: Tensor, keeps_factors: bool
-    ) -> None:
+    def _add_by_rules(self, rows: Rows, returned: Returned, recorder: Recorder, combinations: Tensor) -> None:
         found: dict[str, list[Block]] = {}
         stacks = self._at_outputs(recorder.uses, returned, rows.batch, combinations)
         for use in recorder.uses:
@@ -139,8 +143,7 @@ class Differentiator:
                 if recorder.is_chosen(matrix):
                     rows.biases[recorder.views[id(matrix)].name] = recorder.views[id(bias)].name
         for name in list(found):
-            block = summed(found.pop(name))
-            rows.blocks[name] = block.smallest() if isinstance(block, Outer) and not keeps_factors else block
+            rows.blocks[name] = summed(found.pop(name))
 
     def _without_rules(
         self, copy: PrivateCopy, rows: Rows, combinations: Tensor, names: list[str], reference: _Reference

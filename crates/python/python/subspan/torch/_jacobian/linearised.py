@@ -57,7 +57,7 @@ class Linearised:
             if self.outputs > MOST_OUTPUTS:
                 raise InputError(f"the model has {self.outputs} outputs an example, and the limit is {MOST_OUTPUTS}")
             few, mixes = self.check.few, normals(0, len(self.check.few), 1, self.outputs)
-            tried = self.differentiator.rows(few, lambda returned: (self._read(returned), mixes), keeps_factors=True)
+            tried = self.differentiator.rows(few, lambda returned: (self._read(returned), mixes))
             self.memory = BatchMemory(model, tried, memory_gb)
         self._has_named_unreached = False
         self.row_count = likelihood._training_rows(tried.outputs).shape[1]
@@ -134,13 +134,13 @@ class Linearised:
         with blaming(batch, name), self.model.private_copy() as copy:
             return self._checked_outputs(self.model.run(copy, batch), batch, name)
 
-    def rows(self, batch: Batch, combine: Combine, name: str, keeps_factors: bool = False) -> Rows:
+    def rows(self, batch: Batch, combine: Combine, name: str) -> Rows:
         def weigh(returned: Returned) -> tuple[Outputs, Tensor]:
             outputs = self._checked_outputs(returned, batch, name)
             return outputs, combine(batch, outputs)
 
         with blaming(batch, name):
-            return self.differentiator.rows(batch, weigh, keeps_factors)
+            return self.differentiator.rows(batch, weigh)
 
     def in_batches(
         self, batches: Iterable[Batch], work: Callable[[Batch], T], r: int, row_width: int, most_rows: int
@@ -171,16 +171,10 @@ class Linearised:
                 del result
 
     def stream(
-        self,
-        batches: Iterable[Batch],
-        name: str,
-        r: int,
-        combine: Combine,
-        row_width: int = 0,
-        keeps_factors: bool = False,
+        self, batches: Iterable[Batch], name: str, r: int, combine: Combine, row_width: int = 0
     ) -> Iterator[Rows]:
         """Differentiates one batch at a time."""
-        rows = partial(self.rows, combine=combine, name=name, keeps_factors=keeps_factors)
+        rows = partial(self.rows, combine=combine, name=name)
         return self.in_batches(batches, rows, r, row_width + self.outputs, STREAMED_ROWS)
 
     def jacobians(self, batches: Iterable[Batch], name: str, row_width: int = 0) -> Iterator[Rows]:

@@ -49,7 +49,7 @@ class BatchMemory:
     """The bytes that an example takes, as measured on a few. They are taken to grow with the size of its inputs."""
 
     def __init__(self, model: Model, few: Rows, memory_gb: float) -> None:
-        """`few` has one row for each example, and keeps its factors."""
+        """`few` has one row for each example."""
         self._model, self._memory_gb, self._usable = model, memory_gb, usable_bytes(memory_gb)
         self.most_examples = model.batch_size or MOST_EXAMPLES
         """It halves when the device is full."""

@@ -25,6 +25,10 @@ class Rows:
     biases: dict[str, str] = field(default_factory=dict)
     """For a matrix, the bias that was added to its product."""
 
+    def smallest_blocks(self) -> Blocks:
+        """For several products, or to keep."""
+        return {name: block.smallest() for name, block in self.blocks.items()}
+
     def times(self, vectors: Tensor, columns: dict[str, slice]) -> Tensor:
         """From c × d to nr × c."""
         out = vectors.new_zeros(len(self.batch) * self.r, len(vectors))

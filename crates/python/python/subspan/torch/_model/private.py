@@ -91,6 +91,11 @@ class PrivateCopy:
             # A gradient that flows back to the inputs, through `Posterior.module`, passes here too.
             weight.register_post_accumulate_grad_hook(_drop_gradient)
         self._evaluate()
+        if self.is_stock:
+            # Convolutions and pooling are quicker so. Only its user's own code could tell, as by a call of `view`.
+            for layer in self.root.modules():
+                if type(layer) is nn.Conv2d and layer.weight.device.type == "cpu":
+                    layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
         self._versions = {key: value._version for key, value in self._buffers.items()}
         self._buffer_values |= {key: value.clone() for key, value in self._buffers.items() if value._version}
 
