@@ -84,7 +84,7 @@ def test_any_label_stays_text_in_a_stored_folder():
     assert r"Exact\dag{}" in subspan_command("table", "out").stdout
     compared({}).save("plain")
     versions = [json.loads(Path(folder, "run.json").read_text())["format_version"] for folder in ("plain", "out")]
-    assert versions == [1, 3]
+    assert versions == [3, 3]
 
 
 def test_what_cannot_be_ranked_is_refused_by_name():

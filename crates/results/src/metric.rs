@@ -91,10 +91,6 @@ impl Metric {
         matches!(self, Metric::KlGain | Metric::KlWin)
     }
 
-    pub(crate) fn is_in_first_format(self) -> bool {
-        !matches!(self, Metric::KlWin | Metric::VarianceKept | Metric::Accuracy | Metric::CalibrationError)
-    }
-
     /// How far a value is from the best possible, up to a constant, and the slope of that in the value.
     pub fn loss(self, value: f64) -> (f64, f64) {
         match self.best() {

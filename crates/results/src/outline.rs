@@ -204,14 +204,6 @@ impl Outline {
             && !(self.ks.is_empty() || self.projections.is_empty() || self.metrics.is_empty())
     }
 
-    /// Whether a reader of the first stored formats would misread it.
-    pub fn needs_second_format(&self) -> bool {
-        self.keeps_trials
-            || self.axes.iter().any(|axis| !axis.zipped.is_empty())
-            || self.projections.iter().any(|projection| projection.largest_k.is_some())
-            || self.metrics.iter().any(|metric| !metric.is_in_first_format())
-    }
-
     /// Whether a projection has rows of `metric` at this k. One that is paired needs the baseline's too.
     pub fn has_rows(&self, projection: usize, k: usize, metric: Metric) -> bool {
         let is_baseline = |info: &&ProjectionInfo| Some(&info.label) == self.baseline.as_ref();

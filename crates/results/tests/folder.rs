@@ -164,7 +164,7 @@ fn open_takes_unknown_keys_and_refuses_mixtures_and_newer_formats() {
 
     edit(&dir.join("results.csv"), "1.5", "2.5");
     assert_refused(Results::open(dir), "is damaged");
-    edit(&dir.join("run.json"), "\"format_version\": 1", "\"format_version\": 4");
+    edit(&dir.join("run.json"), "\"format_version\": 3", "\"format_version\": 4");
     assert_refused(Results::open(dir), "has format version 4");
     assert_refused(check_folder(dir, &small().outline, &[], &[]), "has format version 4");
 }

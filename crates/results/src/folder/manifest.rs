@@ -12,7 +12,7 @@ use super::MANIFEST_FILE;
 use crate::error::{damaged, failed};
 use crate::{Fit, Results};
 
-/// A folder that an earlier version describes still gets that one.
+/// The one that is written. Every earlier one must stay readable.
 const FORMAT_VERSION: u64 = 3;
 const PROGRAM: &str = "subspan";
 
@@ -24,20 +24,16 @@ pub(super) struct Manifest(Map<String, Json>);
 
 impl Manifest {
     /// With nothing about a run. Unless it `is_complete`, it marks one that is replacing files.
-    pub fn new(version: u64, is_complete: bool) -> Manifest {
-        let keys = [("program", json!(PROGRAM)), ("format_version", json!(version)), ("complete", json!(is_complete))];
+    pub fn new(is_complete: bool) -> Manifest {
+        let keys =
+            [("program", json!(PROGRAM)), ("format_version", json!(FORMAT_VERSION)), ("complete", json!(is_complete))];
         Manifest(keys.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
     }
 
     /// A finished run's. It holds all of the results but their rows.
     pub fn of(results: &Results, crc32: Checksums) -> Manifest {
-        let Results { outline, fits, failures, warnings, .. } = results;
-        let version = match outline.others[..] {
-            [] if outline.needs_second_format() || !failures.is_empty() => 2,
-            [] => 1,
-            _ => 3,
-        };
-        let Manifest(mut keys) = Manifest::new(version, true);
+        let Results { outline, fits, warnings, .. } = results;
+        let Manifest(mut keys) = Manifest::new(true);
         let is_like_first = |fit: &Fit| (fit.noise_sd, fit.prior_sd) == (fits[0].noise_sd, fits[0].prior_sd);
         if fits.len() == outline.points() && fits.iter().all(is_like_first) {
             keys.extend([("noise_sd".into(), json!(fits[0].noise_sd)), ("prior_sd".into(), json!(fits[0].prior_sd))]);

@@ -41,7 +41,7 @@ pub fn write_folder(dir: &Path, results: &Results, drawn: &[(String, Vec<u8>)]) 
     for (name, bytes) in stored.iter().chain(drawn) {
         stage.put(name, bytes)?;
     }
-    stage.put(UNFINISHED_MANIFEST, &Manifest::new(1, false).into_bytes(&(&earlier | &written)))?;
+    stage.put(UNFINISHED_MANIFEST, &Manifest::new(false).into_bytes(&(&earlier | &written)))?;
     stage.put(MANIFEST_FILE, &manifest.into_bytes(&written))?;
 
     stage.publish(UNFINISHED_MANIFEST, MANIFEST_FILE)?;
