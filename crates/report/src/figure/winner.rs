@@ -1,6 +1,6 @@
 //! Which projection is best, over two keys.
 
-use subspan_results::{Best, Plot, Row, Subject};
+use subspan_results::{Best, Curve, Plot, Row, Subject};
 
 use super::chart::{Area, Chart, Sheet};
 use super::legend::Swatch;
@@ -33,9 +33,11 @@ fn winners(rows: &[Option<&Row>], group_trials: &[u64]) -> Vec<usize> {
 pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
     let outline = sheet.outline;
     let (cells, x, y) = Cells::new(sheet, plot);
+    let is_yardstick = |curve: &&Curve| matches!(curve.source, Subject::Projection(index) if outline.projections[index].is_yardstick());
+    let (yardsticks, rivals): (Vec<&Curve>, Vec<&Curve>) = plot.curves.iter().partition(is_yardstick);
     let (mut lacks_errors, mut incomplete) = (false, 0);
     let verdict = |at: [_; 2]| {
-        let rows: Vec<Option<&Row>> = plot.curves.iter().map(|curve| sheet.row(plot, curve, &at)).collect();
+        let rows: Vec<Option<&Row>> = rivals.iter().map(|curve| sheet.row(plot, curve, &at)).collect();
         lacks_errors |= rows.iter().flatten().any(|row| row.se.is_none());
         incomplete += usize::from(rows.iter().any(|row| row.is_none_or(|row| !row.mean.is_finite())));
         winners(&rows, &outline.group_trials)
@@ -44,7 +46,7 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
     sheet.tally(plot, incomplete, "cell", "decided without a projection whose value is missing or not finite");
 
     let mut markers = Vec::new();
-    for curve in &plot.curves {
+    for curve in rivals {
         let marker = match curve.source {
             Subject::Projection(index) => sheet.styles.marker(index),
             _ => Marker::nth(15, Colour(0x444444)),
@@ -65,6 +67,10 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
         if lacks_errors { "One trial, so only equal values tie." } else { "Tie: within one paired standard error." }
             .to_owned(),
     );
+    if !yardsticks.is_empty() {
+        let names = Vec::from_iter(yardsticks.iter().map(|curve| names::source(outline, curve.source)));
+        sheet.note(format!("A yardstick takes no part: {}.", names.join(", ")));
+    }
 
     let colour = |winners: &Vec<usize>| match winners[..] {
         [] => WHITE,
