@@ -177,3 +177,21 @@ fn the_page_sets_maths_as_the_figures_do_and_shows_no_backticks() {
     assert_mentions(shown, &["<th>P<sub>raw</sub>, δ</th>", "<td>P<sub>raw</sub>, δ</td>", "<code>baseline</code>"]);
     assert!(!shown.contains(['$', '`']) && shown.contains("&lt;i&gt;") && !shown.contains("<i>"));
 }
+
+#[test]
+fn math_at_the_top_is_the_default_for_every_figure_and_table() {
+    let sandbox = Sandbox::new();
+    let figures = "[[figure]]\nname = 'set'\nx = 'k'\npanels = 'data.delta'\n\
+                   [[figure]]\nname = 'typed'\nx = 'k'\npanels = 'data.delta'\nmath = false";
+    let is_typed = |text: &str| text.contains("mathrm");
+    sandbox.run(&format!("math = true\n{TEXT}{figures}"), &[]);
+    assert!(!is_typed(&sandbox.read("out/set.svg")) && is_typed(&sandbox.read("out/typed.svg")));
+    assert_mentions(&sandbox.does("table out").stdout, &[r"P\textsubscript{raw}"]);
+    assert_mentions(&sandbox.does("table out --format markdown").stdout, &["P<sub>raw</sub>, δ", "&lt;i&gt;"]);
+    assert!(is_typed(&sandbox.does("table out --format markdown --no-math").stdout));
+
+    // It changes no number, so `plot` takes it from an edited file.
+    sandbox.write("edited.toml", format!("{TEXT}{figures}"));
+    assert!(!sandbox.does("plot out edited.toml").stderr.contains("differs"));
+    assert!(is_typed(&sandbox.read("out/set.svg")));
+}

@@ -66,15 +66,15 @@ impl Results {
         metrics: Vec<String>,
         filters: Vec<String>,
         format: &str,
-        has_math: bool,
+        math: Option<bool>,
     ) -> PyResult<(String, Vec<String>)> {
         let format = match format {
-            "latex" => Format::Latex { has_math },
+            "latex" => Format::Latex,
             "markdown" => Format::Markdown,
             "csv" => Format::Csv,
             _ => return Err(raise(Error::setting("format", unknown("format", format, ["latex", "markdown", "csv"])))),
         };
-        let table = subspan_report::table(&self.inner, &metrics, &filters, format).map_err(raise)?;
+        let table = subspan_report::table(&self.inner, &metrics, &filters, format, math).map_err(raise)?;
         Ok((table.text, table.warnings))
     }
 

@@ -47,7 +47,13 @@ pub fn draw(results: &Results, figures: &[Figure]) -> Result<Drawn, Error> {
     let export = |picture: &figure::Picture| canvas::export(&picture.svg).map_err(failure(&picture.name));
     let (exported, page) = rayon::join(
         || pictures.par_iter().map(export).collect::<Result<Vec<_>, _>>(),
-        || page::page(results, &pictures, figures.iter().any(|figure| figure.math == Some(true))),
+        || {
+            page::page(
+                results,
+                &pictures,
+                results.outline.has_math || figures.iter().any(|figure| figure.math == Some(true)),
+            )
+        },
     );
 
     let mut drawn = Drawn { files: Vec::new(), notices: Vec::new() };

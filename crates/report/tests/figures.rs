@@ -173,3 +173,42 @@ fn a_map_over_doubling_k_names_its_own_values() {
     let drawn = draw(&results, &[figure("f", "kind = 'winner'; x = 'data.delta'; y = 'k'")]).unwrap();
     assert!(["\n4\n", "\n8\n", "\n16\n"].iter().all(|tick| svg(&drawn).contains(tick)));
 }
+
+#[test]
+fn panels_of_one_metric_share_their_y_axis() {
+    let outline = outline(vec![axis("data.delta", [0.0, 1.0])], &[1, 2], &["pca"], &[Metric::Kl, Metric::KlMean]);
+    // Only the last panel reaches a tick at 800.
+    let results = results(outline, |at, k, _, metric| {
+        (k as f64 * if at[0] > 0.0 && metric == Metric::Kl { 450.0 } else { 1.0 }, 0.0)
+    });
+    for (keys, ticks) in [
+        ("panels = 'data.delta'", 2),
+        ("panels = 'data.delta'; kind = 'bars'", 2),
+        ("panels = 'data.delta'; share_y = false", 1),
+        ("panels = 'metric'; where.'data.delta' = 1", 1),
+        ("panels = 'metric'; where.'data.delta' = 1; share_y = true", 2),
+        ("panels = ['metric', 'data.delta']", 2),
+    ] {
+        let drawn = draw(&results, &[figure("f", &format!("x = 'k'; {keys}"))]).unwrap();
+        assert_eq!(svg(&drawn).matches("\n800\n").count(), ticks, "{keys}");
+    }
+}
+
+#[test]
+fn a_yardstick_wins_no_cell_of_a_map() {
+    let mut results = study(&["pca", "pls"]);
+    let map = |results: &Results| draw(results, &[figure("f", "kind = 'winner'; x = 'data.delta'; y = 'k'")]).unwrap();
+    let pca_colour = "#0072B2";
+    assert!(svg(&map(&results)).contains(pca_colour));
+    results.outline.projections[0].saw.test_inputs = true;
+    let drawn = map(&results);
+    assert!(!svg(&drawn).contains(pca_colour) && svg(&drawn).contains("A yardstick takes no part"));
+}
+
+#[test]
+fn the_page_has_the_results_before_their_crossings() {
+    let outline = outline(vec![axis("data.delta", [0.0, 1.0, 2.0])], &[1], &["pca", "pls"], &[Metric::Kl]);
+    let results = results(outline, |at, _, index, _| (if index == 0 { at[0] } else { 0.5 }, 0.0));
+    let page = String::from_utf8(draw(&results, &[]).unwrap().files.remove(0).1).unwrap();
+    assert!(page.find(">Tables<").unwrap() < page.find(">Crossings<").unwrap());
+}

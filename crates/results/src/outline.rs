@@ -169,6 +169,9 @@ pub struct Outline {
     /// Whether every trial's values are kept.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keeps_trials: bool,
+    /// Whether dollar signs set maths, in every figure and table that does not say otherwise.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_math: bool,
 }
 
 impl Outline {

@@ -50,7 +50,7 @@ pub struct FitRequest {
     pub choice: Choice,
     /// Its projection's kind or alias.
     pub projection: String,
-    /// Whether its intervals need calibration.
+    /// Whether its intervals need calibration, since held-out labels showed them too narrow or could not check them.
     pub calibrates: bool,
     /// The keys of an experiment that are not at their defaults, such as `data.drop`, each with a value.
     pub settings: Vec<(String, String)>,

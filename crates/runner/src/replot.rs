@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use subspan_engine::{Registry, Values, ZIP, read_style, scalar};
-use subspan_message::Result;
+use subspan_message::{Error, Result};
 use subspan_results::{Results, Style, parse_table};
 use toml::{Table, Value};
 
@@ -28,11 +28,17 @@ fn projections(experiment: &Table) -> impl Iterator<Item = &Value> {
 }
 
 impl Document {
-    /// Gives results this document's title, and its legends and styles for the projections of the same labels.
+    /// Gives results this document's title and `math`, and its legends and styles for the projections of the same labels.
     pub fn recaption(&self, results: &mut Results) -> Result<()> {
         let (run, outline) = (parse_table(&results.experiment).unwrap_or_default(), &mut results.outline);
         let text = |value: &Value| value.as_str().map(String::from);
         outline.title = self.table.get("title").and_then(text).unwrap_or(outline.title.clone());
+        outline.has_math = match self.table.get("math") {
+            Some(math) => {
+                math.as_bool().ok_or_else(|| self.locate(Error::setting("math", "expected true or false")))?
+            }
+            None => outline.has_math && !self.is_experiment(),
+        };
         for (index, table) in projections(&self.table).enumerate() {
             let Some(own) = outline.projections.iter_mut().find(|own| own.label == name_of(table)) else { continue };
             own.legend = table.get("legend").and_then(text).unwrap_or(own.legend.clone());

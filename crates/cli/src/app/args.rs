@@ -96,9 +96,12 @@ pub struct Table {
     pub r#where: Vec<String>,
     #[arg(long, value_enum, default_value_t = TableFormat::Latex)]
     pub format: TableFormat,
-    /// In LaTeX, set text between dollar signs as a figure with math = true does
+    /// Set legends' text between dollar signs as maths [default: the experiment's math]
     #[arg(long)]
     pub math: bool,
+    /// Leave dollar signs as they are
+    #[arg(long, overrides_with = "math")]
+    pub no_math: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -23,11 +23,12 @@ fn open(dir: &Path) -> Result<Results> {
 pub fn table(args: &args::Table) -> Result<()> {
     let results = open(&args.dir)?;
     let format = match args.format {
-        TableFormat::Latex => Format::Latex { has_math: args.math },
+        TableFormat::Latex => Format::Latex,
         TableFormat::Markdown => Format::Markdown,
         TableFormat::Csv => Format::Csv,
     };
-    let table = subspan_report::table(&results, &args.metric, &args.r#where, format)?;
+    let math = (args.math || args.no_math).then_some(args.math);
+    let table = subspan_report::table(&results, &args.metric, &args.r#where, format, math)?;
     table.warnings.iter().for_each(|warning| warn(warning));
     emit(&table.text)
 }

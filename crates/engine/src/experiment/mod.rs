@@ -53,6 +53,10 @@ pub struct Experiment {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[schemars(extend("default" = false))]
     pub keep_trials: bool,
+    /// Whether text between dollar signs is set as maths, in every figure and table that does not say otherwise.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(extend("default" = false))]
+    pub math: bool,
     /// For data from files: the kl_pointwise, in nats a row, that the report counts as faithful.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "f64", extend("default" = crate::USUAL_TOLERANCE))]
@@ -132,6 +136,7 @@ impl Experiment {
     pub(crate) fn without_presentation(&self) -> Experiment {
         let mut bare = Experiment {
             title: Some(String::new()),
+            math: false,
             tolerance: None,
             memory_gb: 0.0,
             base_dir: None,

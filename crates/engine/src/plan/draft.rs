@@ -85,6 +85,7 @@ impl<'a> Draft<'a> {
             baseline: self.filled.baseline.clone(),
             group_trials: group_trials(self.trials),
             keeps_trials: self.filled.keep_trials,
+            has_math: self.filled.math,
         }
     }
 }

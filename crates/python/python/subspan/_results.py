@@ -204,7 +204,7 @@ class Results:
         metric: str | Sequence[str] = (),
         where: Where = None,
         format: Literal["latex", "markdown", "csv"] = "latex",
-        math: bool = False,
+        math: bool | None = None,
     ) -> str:
         """The text of a table for a paper, as `subspan table` prints it.
 
@@ -212,13 +212,13 @@ class Results:
             metric: One metric or several. The default is `kl`.
             where: The values to keep of "k", "projection" or a swept key, such as `{"k": [2, 5]}`.
             format: "latex", "markdown" or "csv".
-            math: Whether LaTeX sets what stands between dollar signs in legends as maths.
+            math: Whether legends' text between dollar signs is set as maths. By default, the experiment's `math`.
         """
         if not isinstance(where, Mapping | None):
             raise InputError(f'where is {where!r:.60}; give a dict, such as {{"k": [2, 5]}}')
         metrics = [name for names in _several(metric, "metric") for name in names.split(",")]
         filters = [f"{key}={item}" for key, kept in (where or {}).items() for item in _several(kept, "where") or [""]]
-        text, warnings = self._native.table(metrics, filters, str(format), bool(math))
+        text, warnings = self._native.table(metrics, filters, str(format), None if math is None else bool(math))
         warn(warnings)
         return text
 

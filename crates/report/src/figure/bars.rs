@@ -61,7 +61,10 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
     let is_log = plot.y_scaling.log == Some(true);
     let least = extent(values.iter().map(|value| value.mean)).map_or(1.0, |(least, _)| least);
     let base = if is_log { 10f64.powf((least / 2.0).log10().floor()).max(f64::MIN_POSITIVE) } else { 0.0 };
-    let y = metric_axis(sheet, plot, &values, Some(base), "Error bars");
+    let mut y = metric_axis(sheet, plot, &values, Some(base), "Error bars");
+    if let Some(label) = sheet.y_contents(plot).zero_label {
+        y.add_zero_level(label);
+    }
     let paint = move |scene: &mut Scene, area: &Area| {
         paint_groups(scene, area, &groups);
         for series in &levels {

@@ -43,6 +43,17 @@ impl Area {
     }
 }
 
+/// What a y axis must hold, for all the panels that share it.
+#[derive(Clone, Default)]
+pub(super) struct AxisContents {
+    /// Values, the ends of their bands, and reference lines.
+    pub values: Vec<f64>,
+    /// Where bars rise from.
+    pub base: Option<f64>,
+    /// The name of the level below a log scale, if any values lie there.
+    pub zero_label: Option<&'static str>,
+}
+
 /// One figure in the making.
 pub(super) struct Sheet<'a> {
     pub results: &'a Results,
@@ -53,6 +64,8 @@ pub(super) struct Sheet<'a> {
     pub entries: Vec<Entry>,
     /// Sentences under the legend.
     pub notes: Vec<String>,
+    /// For each panel that is the first on its y axis.
+    pub y_contents: Vec<AxisContents>,
     reference_labels: Vec<String>,
 }
 
@@ -67,8 +80,19 @@ impl<'a> Sheet<'a> {
             scene: Scene::default(),
             entries: Vec::new(),
             notes: Vec::new(),
+            y_contents: vec![AxisContents::default(); layout.plots.len()],
             reference_labels: Vec::new(),
         }
+    }
+
+    fn place_of(&self, plot: &Plot) -> usize {
+        self.layout.plots.iter().position(|other| std::ptr::eq(other, plot)).expect("it is one of the figure's panels")
+    }
+
+    /// What the panel's y axis holds so far.
+    pub fn y_contents(&mut self, plot: &Plot) -> &mut AxisContents {
+        let leader = self.layout.y_leaders[self.place_of(plot)];
+        &mut self.y_contents[leader]
     }
 
     fn case(&self, plot: &Plot, curve: &Curve, at: &[(Key, usize)]) -> rows::Case {
@@ -125,8 +149,7 @@ impl<'a> Sheet<'a> {
         if count == 0 {
             return;
         }
-        let place = self.layout.plots.iter().position(|other| std::ptr::eq(other, plot));
-        let panel = place.filter(|_| self.layout.plots.len() > 1).map(|place| format!("in panel {}, ", place + 1));
+        let panel = (self.layout.plots.len() > 1).then(|| format!("in panel {}, ", self.place_of(plot) + 1));
         let verb = if count == 1 { "is" } else { "are" };
         self.scene.notice(format!(
             "{}{} {verb} {fate}.",

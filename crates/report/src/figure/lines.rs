@@ -51,8 +51,14 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
         visible.filter_map(|(_, value)| *value).partition(|value| !is_log || value.mean > 0.0);
     let has_bands = numbers.is_some() && xs.len() > 1;
     let mut y = metric_axis(sheet, plot, &visible, None, if has_bands { "Bands" } else { "Error bars" });
-    if !zeros.is_empty() {
-        let level = y.add_zero_level(if zeros.iter().any(|value| value.mean < 0.0) { "≤ 0" } else { "0" });
+    let zero_label = &mut sheet.y_contents(plot).zero_label;
+    if zeros.iter().any(|value| value.mean < 0.0) {
+        *zero_label = Some("≤ 0");
+    } else if !zeros.is_empty() {
+        zero_label.get_or_insert("0");
+    }
+    if let Some(label) = *zero_label {
+        let level = y.add_zero_level(label);
         for value in series.iter_mut().flat_map(|series| &mut series.values).flatten() {
             if value.mean <= 0.0 {
                 *value = Estimate { mean: level, ends: [level; 2] };

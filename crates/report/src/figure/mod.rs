@@ -45,15 +45,26 @@ pub(crate) struct Picture {
     pub notices: Vec<String>,
 }
 
+fn charts(sheet: &mut Sheet) -> Vec<Chart> {
+    let layout = sheet.layout;
+    let draw = |plot: &subspan_results::Plot| match plot.kind {
+        Kind::Lines => lines::chart(sheet, plot),
+        Kind::Bars => bars::chart(sheet, plot),
+        Kind::Heatmap => heatmap::chart(sheet, plot),
+        Kind::Winner => winner::chart(sheet, plot),
+    };
+    layout.plots.iter().map(draw).collect()
+}
+
 pub(crate) fn compose(results: &Results, layout: &Layout) -> Result<Picture, String> {
     let mut sheet = Sheet::new(results, layout);
-    let draw = |plot: &subspan_results::Plot| match plot.kind {
-        Kind::Lines => lines::chart(&mut sheet, plot),
-        Kind::Bars => bars::chart(&mut sheet, plot),
-        Kind::Heatmap => heatmap::chart(&mut sheet, plot),
-        Kind::Winner => winner::chart(&mut sheet, plot),
-    };
-    let mut charts: Vec<Chart> = layout.plots.iter().map(draw).collect();
+    // A shared axis must hold the values of later panels too, and a draft of the figure finds those.
+    if layout.y_leaders.iter().enumerate().any(|(place, &leader)| leader != place) {
+        let mut draft = Sheet::new(results, layout);
+        charts(&mut draft);
+        sheet.y_contents = draft.y_contents;
+    }
+    let mut charts = charts(&mut sheet);
     layout.plots.iter().for_each(|plot| sheet.note_zipped(plot));
     if !results.failures.is_empty() {
         sheet.note("Sweep points that failed are left blank.".to_owned());
@@ -81,6 +92,7 @@ fn of_model(title: &str, charts: Vec<Chart>, entries: Vec<Entry>, notes: &[Strin
         name: "model".to_owned(),
         title: Some(title.to_owned()),
         plots: Vec::new(),
+        y_leaders: Vec::new(),
         columns: charts.len().min(2),
         width_mm: 160.0,
         height_mm: (charts.len() <= 2).then_some(95.0),

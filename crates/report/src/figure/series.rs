@@ -122,9 +122,11 @@ pub(super) fn metric_axis(sheet: &mut Sheet, plot: &Plot, values: &[Estimate], b
         let is_quantile = plot.band.is_some() && low > 1e-6 * value.mean;
         [if is_log && !is_quantile { low.max(value.mean / 3.0) } else { low }, high, value.mean]
     };
-    let mut scale = Scale::fit(&plot.y_scaling, values.iter().flat_map(reach).chain(base), 0.05);
-    let lowest =
-        values.iter().flat_map(reach).chain(plot.y_scaling.lines.iter().map(|line| line.at)).fold(f64::MAX, f64::min);
+    let contents = sheet.y_contents(plot);
+    contents.values.extend(values.iter().flat_map(reach).chain(plot.y_scaling.lines.iter().map(|line| line.at)));
+    contents.base = contents.base.into_iter().chain(base).reduce(f64::min);
+    let (base, lowest) = (contents.base, contents.values.iter().copied().fold(f64::MAX, f64::min));
+    let mut scale = Scale::fit(&plot.y_scaling, contents.values.iter().copied().chain(base), 0.05);
     if let Some(base) = base.filter(|&base| plot.y_scaling.range.is_none() && base <= lowest && base < scale.high) {
         scale.low = base;
     }

@@ -11,6 +11,7 @@ use subspan_message::{Error, ErrorKind, Result, Text, by_front, text};
 use subspan_results::{Key, Metric, Outline, Results, Row, Subject, Value, csv_cell, kept_indices, nearest};
 
 use crate::format::{format_row, printable};
+use crate::math::{Level, Typeset, runs};
 use crate::names;
 use crate::paired::rounding;
 use crate::rows::{Case, case_count, case_keys, index_in, metrics_by_interest, row};
@@ -20,10 +21,7 @@ use crate::verdict::{OTHER, YARDSTICK};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     /// A `tabular` for the package booktabs.
-    Latex {
-        /// Whether dollar signs in legends set maths.
-        has_math: bool,
-    },
+    Latex,
     /// With pipes.
     Markdown,
     /// With every digit, and the standard errors in columns of their own.
@@ -96,9 +94,16 @@ fn filter(outline: &Outline, written: &str) -> Result<(Key, Vec<usize>)> {
 }
 
 /// A table of the metrics with these `names`, or else of the main one. Each of the `filters` is `KEY=VALUE`, with one
-/// value or several.
-pub fn table(results: &Results, names: &[String], filters: &[String], format: Format) -> Result<Table> {
+/// value or several. `math` says whether dollar signs in legends set maths, which is otherwise as in the experiment.
+pub fn table(
+    results: &Results,
+    names: &[String],
+    filters: &[String],
+    format: Format,
+    math: Option<bool>,
+) -> Result<Table> {
     let outline = &results.outline;
+    let has_math = math.unwrap_or(outline.has_math);
     let mut metrics = Vec::from_iter(names.is_empty().then(|| metrics_by_interest(outline)[0]));
     for name in names.iter().map(|name| name.trim()) {
         let metric = outline.metrics.iter().find(|metric| metric.name() == name).ok_or_else(|| {
@@ -114,8 +119,8 @@ pub fn table(results: &Results, names: &[String], filters: &[String], format: Fo
     let mut warnings =
         Vec::from_iter((failed > 0).then(|| format!("{failed} of its lines are of sweep points that failed")));
     let text = match format {
-        Format::Latex { has_math } => latex::write(&contents, has_math, &mut warnings),
-        Format::Markdown => contents.markdown(),
+        Format::Latex => latex::write(&contents, has_math, &mut warnings),
+        Format::Markdown => contents.markdown(has_math),
         Format::Csv => contents.csv(),
     };
     Ok(Table { text, warnings })
@@ -219,8 +224,8 @@ impl<'a> Contents<'a> {
         printable(&format!("{metrics}{spread}{}{marked}", String::from_iter(fixed)))
     }
 
-    fn markdown(&self) -> String {
-        let escape = |text: &String| {
+    fn markdown(&self, has_math: bool) -> String {
+        let escape = |text: &str| {
             let escaped = |sign: char| match sign {
                 '<' => "&lt;".to_owned(),
                 '>' => "&gt;".to_owned(),
@@ -230,17 +235,23 @@ impl<'a> Contents<'a> {
             };
             printable(text).chars().map(escaped).collect::<String>()
         };
+        let run = |(text, level): (String, Level)| match level {
+            Level::Base => escape(&text),
+            Level::Sub => format!("<sub>{}</sub>", escape(&text)),
+            Level::Super => format!("<sup>{}</sup>", escape(&text)),
+        };
+        let typeset = |text: &String| String::from_iter(runs(&Typeset::new(text, has_math).letters).map(run));
         let cell = |cell: &Cell<'_>| match cell {
             Some((row, true)) => format!("**{}**", format_row(row)),
             Some((row, false)) => format_row(row),
             None => "–".to_owned(),
         };
-        let header: Vec<String> = self.header().iter().map(escape).collect();
+        let header: Vec<String> = self.header().iter().map(typeset).collect();
         let rule = vec!["---:".to_owned(); header.len()];
         let body = self
             .lines
             .iter()
-            .map(|line| self.lead(line).iter().map(escape).chain(line.cells.iter().map(cell)).collect());
+            .map(|line| self.lead(line).iter().map(typeset).chain(line.cells.iter().map(cell)).collect());
         let lines =
             [header, rule].into_iter().chain(body).map(|cells: Vec<String>| format!("| {} |\n", cells.join(" | ")));
         format!("{}\n{}.\n", String::from_iter(lines), escape(&self.description()))

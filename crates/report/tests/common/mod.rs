@@ -33,6 +33,7 @@ pub fn outline(axes: Vec<Axis>, ks: &[usize], kinds: &[&str], metrics: &[Metric]
         others: Vec::new(),
         baseline: None,
         keeps_trials: false,
+        has_math: false,
         group_trials: vec![25; 4],
     }
 }

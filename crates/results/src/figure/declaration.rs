@@ -69,6 +69,8 @@ macro_rules! figure_and_panel {
             pub width_mm: Option<f64>,
             /// The height of the whole figure in millimetres, from 30 to 1000.
             pub height_mm: Option<f64>,
+            /// Whether all the panels of lines and bars get one y axis. By default those that show the same metric do.
+            pub share_y: Option<bool>,
             /// "below" (the default), "inside" or "none".
             pub legend: Option<LegendPlace>,
             /// false drops the small print under the figure.
@@ -77,7 +79,7 @@ macro_rules! figure_and_panel {
             pub letters: Option<bool>,
             /// "sans" (the default) or "serif".
             pub font: Option<Font>,
-            /// Whether text between dollar signs gets Greek letters, subscripts and superscripts, as in TeX.
+            /// Whether text between dollar signs gets Greek letters, subscripts and superscripts, as in TeX. By default, the experiment's `math`.
             pub math: Option<bool>,
             /// Panels with their own keys, which override the figure's.
             #[serde(default, skip_serializing_if = "Vec::is_empty")]

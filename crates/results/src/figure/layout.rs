@@ -24,6 +24,8 @@ pub struct Layout {
     pub title: Option<String>,
     /// The panels, row by row.
     pub plots: Vec<Plot>,
+    /// For each panel, the first of those that have one y axis with it.
+    pub y_leaders: Vec<usize>,
     /// How many panels go in a row.
     pub columns: usize,
     /// The whole width.
@@ -119,9 +121,23 @@ fn lay_out_one(index: usize, figure: &Figure, outline: &Outline) -> Result<Layou
         drops_footnote: figure.footnote == Some(false),
         has_letters: figure.letters == Some(true),
         font: figure.font.unwrap_or_default(),
-        has_math: figure.math == Some(true),
+        has_math: figure.math.unwrap_or(outline.has_math),
     };
-    Ok(Layout { name, title, plots, columns, width_mm, height_mm: figure.height_mm, look })
+    let y_leaders = y_leaders(&plots, figure.share_y, outline);
+    Ok(Layout { name, title, plots, y_leaders, columns, width_mm, height_mm: figure.height_mm, look })
+}
+
+/// A map, or a panel with a `y_range`, keeps its own axis. A log axis is shared only with another.
+fn y_leaders(plots: &[Plot], share_y: Option<bool>, outline: &Outline) -> Vec<usize> {
+    let is_fitted = |plot: &Plot| !plot.kind.is_map() && plot.y_scaling.range.is_none();
+    let is_log = |plot: &Plot| plot.y_scaling.log == Some(true);
+    let shown =
+        |plot: &Plot| Vec::from_iter(plot.metrics(outline).into_iter().filter(|metric| metric.depends_on_projection()));
+    let share = |a: &Plot, b: &Plot| {
+        is_fitted(a) && is_fitted(b) && is_log(a) == is_log(b) && share_y.unwrap_or_else(|| shown(a) == shown(b))
+    };
+    let leader = |(place, plot)| plots.iter().position(|other| share(other, plot)).unwrap_or(place);
+    plots.iter().enumerate().map(leader).collect()
 }
 
 const NO_FLOOR: &str = "the floor bounds only `kl` and `kl_cov`, as lines or bars and apart from `kl_pointwise`. \

@@ -30,6 +30,7 @@ pub fn outline(axes: Vec<Axis>, ks: &[usize], labels: &[&str], metrics: &[Metric
         others: Vec::new(),
         baseline: None,
         keeps_trials: false,
+        has_math: false,
         group_trials: vec![3, 2],
     }
 }
