@@ -240,3 +240,19 @@ fn a_shard_outside_its_count_is_refused() {
         sandbox.refuses(&["run", "job.toml", "--shard", shard], &[shard, "I from 0"]);
     }
 }
+
+#[test]
+fn a_shard_that_is_still_running_is_unfinished_and_is_not_read() {
+    let sandbox = Sandbox::new();
+    sandbox.write("e.toml", ONE_POINT);
+    let running = [0, 1].map(|shard| {
+        sandbox.does(&format!("run e.toml --shard {shard}/2 --out out"));
+        fs::File::open(sandbox.path(&format!("out/shards/{shard}-of-2.jsonl"))).unwrap()
+    });
+    running[1].lock().unwrap();
+    sandbox.will_not("merge out", &["unfinished shards: 1/2"]);
+    running[0].lock().unwrap();
+    sandbox.will_not("merge out", &["still running"]);
+    running.iter().for_each(|file| file.unlock().unwrap());
+    sandbox.does("merge out");
+}

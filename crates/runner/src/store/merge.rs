@@ -1,7 +1,7 @@
 //! Joins the shards in a folder.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use subspan_engine::{Assembly, Plan};
@@ -75,7 +75,12 @@ fn list(state: &str, indices: &[u64], count: u64) -> Option<String> {
     (!names.is_empty()).then(|| format!("{state} shards: {}", names.join(", ")))
 }
 
-/// Reads every shard, and refuses a mix.
+/// Whether a run holds the file's lock. On Windows the file cannot be read meanwhile.
+fn is_running(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Reads every shard, and refuses a mix. One that is still running counts as unfinished.
 fn survey(dir: &Path) -> Result<(Header, Cuts)> {
     let none = || {
         Error::data(format!(
@@ -87,8 +92,14 @@ fn survey(dir: &Path) -> Result<(Header, Cuts)> {
     let mut paths: Vec<PathBuf> = entries.filter_map(|entry| Some(entry.ok()?.path())).collect();
     paths.sort();
     let (mut first, mut cuts): (Option<(&Path, Header)>, Cuts) = (None, Cuts::new());
+    let mut running = None;
     for (path, shard) in paths.iter().filter_map(|path| Some((path, Shard::of_file(path)?))) {
         let name = path.display();
+        if is_running(path) {
+            cuts.entry(shard.count).or_default().insert(shard.index, BTreeMap::new());
+            running = Some(Error::data(format!("{name} is unfinished: shard {shard} is still running; wait for it")));
+            continue;
+        }
         let saved = match File::open(path)
             .and_then(|file| record::scan(&file))
             .map_err(|error| Error::io("read", path, &error))?
@@ -118,5 +129,5 @@ fn survey(dir: &Path) -> Result<(Header, Cuts)> {
         cuts.entry(shard.count).or_default().insert(shard.index, saved.offsets);
         first.get_or_insert((path, saved.header));
     }
-    Ok((first.ok_or_else(none)?.1, cuts))
+    Ok((first.ok_or_else(|| running.unwrap_or_else(none))?.1, cuts))
 }
