@@ -9,14 +9,16 @@ use subspan_runner::Shard;
 use super::data_flags::{ProblemFlags, ReadFlags};
 use super::overrides::Overrides;
 
+pub const MOST_THREADS: u16 = 1024;
+
 /// Bayesian regression in subspaces: what a projection costs, and which one to pick.
 #[derive(Parser)]
 #[command(name = "subspan", version, after_help = "Exit status: 0 on success, 2 for bad usage or input, 1 otherwise.")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// Threads to use; the results do not depend on it [default: all cores]
-    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    /// Threads to use; the results do not depend on it [default: OMP_NUM_THREADS, or else all cores]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=i64::from(MOST_THREADS)))]
     pub threads: Option<u16>,
     /// A Python file of projections and generators to load; repeat it for more. It needs the Python package's command
     #[arg(long, global = true, value_name = "FILE.py")]

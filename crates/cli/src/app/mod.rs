@@ -17,7 +17,7 @@ mod slurm;
 mod stored;
 
 use anyhow::Result;
-use args::{Cli, Command, New};
+use args::{Cli, Command, MOST_THREADS, New};
 use clap::{CommandFactory, Parser};
 use console::{note, say};
 use launch::program;
@@ -48,8 +48,15 @@ pub(crate) fn main(how: crate::host::Launch) -> u8 {
     }
 }
 
+/// Clusters and job runners say by `OMP_NUM_THREADS` how many cores a process may take.
+fn usual_threads() -> usize {
+    let allowed = std::env::var("OMP_NUM_THREADS").ok().and_then(|text| text.parse().ok());
+    let threads = allowed.or_else(|| std::thread::available_parallelism().ok());
+    threads.map_or(1, usize::from).min(MOST_THREADS.into())
+}
+
 fn dispatch(cli: Cli) -> Result<()> {
-    let threads = cli.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+    let threads = cli.threads.map_or_else(usual_threads, usize::from);
     // A program that built the pool before it called `main` keeps its own.
     let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
     let registry = launch::registry(&cli.plugin)?;
