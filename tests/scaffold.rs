@@ -97,3 +97,17 @@ fn a_new_generator_is_named_for_its_folder() {
     assert_eq!(path, repository("crates/generators/api").to_str());
     sandbox.will_not("new generator files", &["generator's kind"]);
 }
+
+/// `crates/python/tests/test_plugins.py` runs them.
+#[test]
+fn a_python_plugin_is_written_here_and_its_study_says_what_it_needs() {
+    let sandbox = Sandbox::new();
+    for family in ["projection", "generator"] {
+        let said = sandbox.does(&format!("new {family} my-{family} --python")).stdout;
+        assert_mentions(&said, &["Python package", "subspan run experiment.toml --plugin plugin.py"]);
+        let run = format!("run my-{family}/experiment.toml");
+        sandbox.will_not(&run, &["unknown kind", "--plugin"]);
+        sandbox.will_not(&format!("{run} --plugin my-{family}/plugin.py"), &["pip install", "python -m subspan"]);
+        sandbox.will_not(&format!("new {family} my-{family} --python"), &["exists already"]);
+    }
+}

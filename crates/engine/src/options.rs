@@ -1,6 +1,7 @@
 //! The options of a kind of projection or data, read from their own type, and what to say when they do not fit it.
 
 use serde_json::Value;
+use subspan_message::{Text, by_front, text};
 use subspan_projection::host::{Misfit, OptionsError};
 use subspan_results::nearest;
 
@@ -95,6 +96,12 @@ pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a s
         None if known.is_empty() => format!("unknown {what}; there are none here, so remove it"),
         None => format!("unknown {what}; the choices are {}", known.join(", ")),
     }
+}
+
+/// The same for a projection's or a generator's kind, which may be a user's own that is not loaded.
+pub(crate) fn unknown_kind<'a>(kind: &str, known: impl IntoIterator<Item = &'a str>) -> Text {
+    let loading = by_front("needs --plugin FILE.py", "is known once that file is imported");
+    text!("{}. A kind of your own in a Python file {}", unknown("kind", kind, known), loading)
 }
 
 /// The error for options that come from a call, where there is no file to point into.

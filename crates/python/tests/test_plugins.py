@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import numbers, subspan_command, table, write
+from support import numbers, python, subspan_command, table, write
 
 import subspan
 
@@ -268,3 +268,22 @@ def test_a_failing_point_raises_but_the_others_are_saved(ideas):
         assert results.trials("fragile", "kl", 2, good).mean() == pytest.approx(alone)
         with pytest.raises(subspan.InputError, match="failed"):
             results.value("fragile", "kl", 2, bad)
+
+
+@pytest.mark.parametrize("family", ["projection", "generator"])
+def test_a_new_python_plugin_passes_its_checks_and_runs_its_study(family):
+    advice = subspan_command("new", family, "random", "--python").stdout.splitlines()
+    assert advice[-2:] == ["  cd random", "  subspan run experiment.toml --plugin plugin.py"]
+    python("import runpy; runpy.run_path('plugin.py', run_name='__main__')", cwd="random")
+    subspan_command(*advice[-1].split()[1:], cwd="random")
+    results = subspan.load_results("random/results/experiment")
+    assert ("random" in results.projections) == (family == "projection") and list(results.figures()) == ["kl"]
+
+
+def test_an_experiments_math_is_the_default_for_figures_and_tables():
+    projection = {"kind": "pca", "legend": r"$\lambda_0$"}
+    results = subspan.run({"math": True, "k": [1, 2], "data": {"kind": "shifted"}, "projection": [projection]})
+    assert "λ<sub>0</sub>" in results.table(format="markdown") and "lambda" in results.table(
+        format="markdown", math=False
+    )
+    assert "lambda" not in results.figure(x="k") and "lambda" in results.figure(x="k", math=False)

@@ -70,20 +70,22 @@ pub enum Command {
 pub enum New {
     /// Write a commented experiment file
     Experiment { path: PathBuf },
-    /// Write a crate with a working projection, whose kind is the folder's name
-    Projection {
-        path: PathBuf,
-        /// Where the crate gets subspan [default: where this program was built from]
-        #[arg(long, value_name = "PATH_OR_GIT_URL")]
-        subspan: Option<String>,
-    },
-    /// Write a crate with a working generator of data, whose kind is the folder's name
-    Generator {
-        path: PathBuf,
-        /// Where the crate gets subspan [default: where this program was built from]
-        #[arg(long, value_name = "PATH_OR_GIT_URL")]
-        subspan: Option<String>,
-    },
+    /// Write a working projection and a study that uses it
+    Projection(NewPlugin),
+    /// Write a working generator of data and a study that uses it
+    Generator(NewPlugin),
+}
+
+#[derive(Args)]
+pub struct NewPlugin {
+    /// The folder to write in, whose name becomes the plugin's kind
+    pub path: PathBuf,
+    /// Write a Python file, in place of a Rust crate
+    #[arg(long)]
+    pub python: bool,
+    /// Where the crate gets subspan [default: where this program was built from]
+    #[arg(long, value_name = "PATH_OR_GIT_URL", conflicts_with = "python")]
+    pub subspan: Option<String>,
 }
 
 #[derive(Args)]

@@ -38,7 +38,12 @@ pub fn registry(plugins: &[PathBuf]) -> Result<Registry> {
             PROGRAM.get_or_init(|| (program, plugins.to_vec()));
         }
         None if plugins.is_empty() => {}
-        None => return Err(bad_input("--plugin needs the subspan command that comes with the Python package")),
+        None => {
+            return Err(bad_input(
+                "--plugin needs the subspan command that comes with the Python package, and this one was built by cargo; \
+                 run `pip install .` in subspan's checkout, and then start the same command with `python -m subspan`",
+            ));
+        }
     }
     Ok(registry)
 }

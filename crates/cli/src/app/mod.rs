@@ -78,8 +78,8 @@ fn dispatch(cli: Cli) -> Result<()> {
         Command::List => say(&list::everything(&registry)),
         Command::Schema => say(&format!("{:#}", subspan_runner::schema(&registry))),
         Command::New(New::Experiment { path }) => new::experiment(&path),
-        Command::New(New::Projection { path, subspan }) => new::plugin(&new::PROJECTION, &path, subspan.as_deref()),
-        Command::New(New::Generator { path, subspan }) => new::plugin(&new::GENERATOR, &path, subspan.as_deref()),
+        Command::New(New::Projection(args)) => new::plugin(&new::PROJECTION, &args),
+        Command::New(New::Generator(args)) => new::plugin(&new::GENERATOR, &args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), console::program_name(), &mut script);

@@ -18,7 +18,7 @@ use toml::Table;
 pub(crate) use self::checks::{is_top_level, misplaced, sweep_hint};
 pub(crate) use self::values::{MOST_POINTS, as_sizes};
 pub use self::values::{Range, Values, ZIP, scalar};
-use crate::options::{explain, unknown};
+use crate::options::{explain, unknown_kind};
 use crate::{Error, ErrorKind, Registry, Result};
 
 type Any = serde_json::Value;
@@ -254,7 +254,7 @@ impl ProjectionSpec {
         let known = kinds.chain(registry.projections.aliases().map(|alias| alias.name.as_str()));
         match registry.projections.find(name) {
             Some(_) => Ok(ProjectionSpec { kind: name.into(), ..ProjectionSpec::default() }),
-            None => Err(Error::new(ErrorKind::Setting, unknown("kind", name, known))),
+            None => Err(Error::new(ErrorKind::Setting, unknown_kind(name, known))),
         }
     }
 

@@ -9,7 +9,7 @@ use super::projections::{self, Named};
 use super::schedule::group_trials;
 use super::sweep::{Section, Sweep, Zip};
 use crate::experiment::{Experiment, Values, as_sizes};
-use crate::options::{OptionList, unknown};
+use crate::options::{OptionList, unknown_kind};
 use crate::{Error, ErrorKind, Registry, Result};
 
 /// Where the sections stand in a sweep. The projections follow in order.
@@ -58,7 +58,7 @@ impl<'a> Draft<'a> {
                     format!("add `kind`, one of {}", Vec::from_iter(kinds()).join(", ")),
                 ));
             }
-            (_, kind) => return Err(Error::setting("data.kind", unknown("kind", kind, kinds()))),
+            (_, kind) => return Err(Error::setting("data.kind", unknown_kind(kind, kinds()))),
         };
         let (data, model) =
             (Section::new("data", experiment.data.options.clone(), kind), Section::of_model(experiment.model));

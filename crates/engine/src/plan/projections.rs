@@ -2,7 +2,7 @@
 
 use subspan_data::InputRoot;
 use subspan_generators::load_matrices;
-use subspan_message::{Notices, key, listed, text};
+use subspan_message::{Notices, Text, key, listed, text};
 use subspan_projection::host::{self, Entry, Fault, Read, Stream};
 use subspan_projection::{Declaration, Projection, Shape};
 use subspan_results::{FULL_LABEL, Metric, PAPER_LABEL, ProjectionInfo, Saw, Style};
@@ -12,7 +12,7 @@ use super::findings::Findings;
 use super::sweep::{Section, Variant};
 use crate::experiment::{ProjectionSpec, read_style};
 use crate::faults::projection_error;
-use crate::options::{OptionList, unknown};
+use crate::options::{OptionList, unknown_kind};
 use crate::{Error, Registry, Result};
 
 /// One `[[projection]]`, before its options are read.
@@ -62,7 +62,7 @@ pub(crate) fn name<'a>(
         let entry = registry
             .projections
             .find(&spec.kind)
-            .ok_or_else(|| Error::setting(&format!("{key}.kind"), unknown_kind(&spec.kind, registry)))?;
+            .ok_or_else(|| Error::setting(&format!("{key}.kind"), unknown_projection(&spec.kind, registry)))?;
         let label_key = format!("{key}.{}", if spec.label.is_some() { "label" } else { "kind" });
         let label = spec.label().to_owned();
         let is_reserved =
@@ -97,13 +97,13 @@ pub(crate) fn name<'a>(
 }
 
 /// A kind with the value of an option joined to it, such as `gaussian-raw`, is told how to say that.
-fn unknown_kind(kind: &str, registry: &Registry) -> String {
+fn unknown_projection(kind: &str, registry: &Registry) -> Text {
     let spelt_out = kind.rsplit_once('-').and_then(|(family, word)| {
         let options = OptionList::new(&registry.projections.find(family)?.schema).options;
         let key = options.into_iter().find(|option| option.words.iter().any(|known| known == word))?.key;
-        Some(format!("unknown kind; write kind = \"{family}\" and {key} = \"{word}\""))
+        Some(text!("unknown kind; write kind = \"{family}\" and {key} = \"{word}\""))
     });
-    spelt_out.unwrap_or_else(|| unknown("kind", kind, registry.projections.entries().map(|entry| entry.kind.as_str())))
+    spelt_out.unwrap_or_else(|| unknown_kind(kind, registry.projections.entries().map(|entry| entry.kind.as_str())))
 }
 
 impl Named<'_> {

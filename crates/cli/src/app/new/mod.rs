@@ -11,8 +11,9 @@ use origin::CrateOrigin;
 use subspan_projection::host::is_name;
 use subspan_results::FULL_LABEL;
 
-use super::bad_input;
+use super::args::NewPlugin;
 use super::console::{program_name, say};
+use super::{bad_input, launch};
 
 macro_rules! template {
     ($name:literal) => {
@@ -28,6 +29,7 @@ pub struct Family {
     /// A kind that subspan keeps for itself.
     reserved: &'static str,
     library: &'static str,
+    python: &'static str,
     conformance: &'static str,
     experiment: &'static str,
     /// The commands to try after its experiment.
@@ -39,6 +41,7 @@ pub const PROJECTION: Family = Family {
     api_folder: "crates/projections/api",
     reserved: FULL_LABEL,
     library: template!("lib.rs"),
+    python: template!("plugin.py"),
     conformance: template!("conformance.rs"),
     experiment: template!("trial.toml"),
     next: "\n  cargo run -- compare DATA.csv --target COLUMN",
@@ -49,6 +52,7 @@ pub const GENERATOR: Family = Family {
     api_folder: "crates/generators/api",
     reserved: "files",
     library: template!("generator/lib.rs"),
+    python: template!("generator/plugin.py"),
     conformance: template!("generator/conformance.rs"),
     experiment: template!("generator/trial.toml"),
     next: "",
@@ -84,33 +88,58 @@ pub fn experiment(path: &Path) -> Result<()> {
     say(&format!("Wrote {0}. Next:\n  {1} run {0}", shown(path), program_name()))
 }
 
-pub fn plugin(family: &Family, path: &Path, source: Option<&str>) -> Result<()> {
-    let Family { noun, reserved, .. } = *family;
+pub fn plugin(family: &Family, args: &NewPlugin) -> Result<()> {
+    let (&Family { noun, reserved, .. }, path) = (family, &args.path);
     let folder = path.canonicalize().or_else(|_| path::absolute(path))?;
     let kind = folder.file_name().unwrap_or_default().to_string_lossy();
     if !is_name(&kind) || [reserved, "subspan"].contains(&kind.to_lowercase().as_str()) {
         let rule = format!("a letter, then letters, digits, _ or -, and neither \"{reserved}\" nor \"subspan\"");
         return Err(bad_input(format!("the folder's name \"{kind}\" becomes the {noun}'s kind, which must be {rule}")));
     }
-    let source = source.map_or_else(CrateOrigin::of_this_program, CrateOrigin::parse)?;
+    if args.python {
+        return python_plugin(family, path, &kind);
+    }
+    let source = args.subspan.as_deref().map_or_else(CrateOrigin::of_this_program, CrateOrigin::parse)?;
     let is_built_in = noun == PROJECTION.noun && source.is_workspace_member(&folder);
-    let words: Vec<String> = kind.split(['-', '_']).filter(|word| !word.is_empty()).map(str::to_lowercase).collect();
-    let package =
-        if is_built_in { format!("subspan-{}", words.join("-")) } else { format!("{}-{noun}", words.join("-")) };
-    let type_name: String = words.iter().map(|word| word[..1].to_uppercase() + &word[1..]).collect();
+    rust_plugin(family, path, &kind, &source, is_built_in)
+}
+
+/// The experiment that tries a plugin of this `kind`, which the command `run` runs.
+fn study(family: &Family, kind: &str, run: &str) -> String {
     let rivals: String = ["pca", "gaussian", "optimal"]
         .iter()
         .filter(|&&rival| rival != kind)
         .map(|rival| format!("\n[[projection]]\nkind = \"{rival}\"\n"))
         .collect();
+    family.experiment.replace("{kind}", kind).replace("{run}", run).replace("{rivals}", &rivals)
+}
+
+/// The file is not named after its kind, since a name such as `random.py` would hide a module from its imports.
+fn python_plugin(family: &Family, path: &Path, kind: &str) -> Result<()> {
+    const RUN: &str = "subspan run experiment.toml --plugin plugin.py";
+    let (file, noun) = (path.join("plugin.py"), family.noun);
+    create(&[
+        (file.clone(), family.python.replace("{kind}", kind)),
+        (path.join("experiment.toml"), study(family, kind, RUN)),
+    ])?;
+    let with = if launch::interpreter().is_some() { "" } else { ", with the Python package's command" };
+    say(&format!("Wrote the {noun} \"{kind}\" in {}. Next{with}:\n  cd {}\n  {RUN}", shown(&file), shown(path)))
+}
+
+fn rust_plugin(family: &Family, path: &Path, kind: &str, source: &CrateOrigin, is_built_in: bool) -> Result<()> {
+    const RUN: &str = "cargo run -- run experiment.toml";
+    let noun = family.noun;
+    let words: Vec<String> = kind.split(['-', '_']).filter(|word| !word.is_empty()).map(str::to_lowercase).collect();
+    let package =
+        if is_built_in { format!("subspan-{}", words.join("-")) } else { format!("{}-{noun}", words.join("-")) };
+    let type_name: String = words.iter().map(|word| word[..1].to_uppercase() + &word[1..]).collect();
     let fill = |template: &str| {
         let names = [
-            ("{kind}", &*kind),
+            ("{kind}", kind),
             ("{noun}", noun),
             ("{package}", &package),
             ("{library}", &package.replace('-', "_")),
             ("{Type}", &type_name),
-            ("{rivals}", &rivals),
         ];
         let text = names.iter().fold(template.to_owned(), |text, (slot, value)| text.replace(slot, value));
         text.replace("{api_source}", &source.keys(family.api_folder))
@@ -125,11 +154,11 @@ pub fn plugin(family: &Family, path: &Path, source: Option<&str>) -> Result<()> 
         files.extend([
             ("Cargo.toml", fill(template!("manifest.toml"))),
             ("src/main.rs", fill(template!("main.rs"))),
-            ("experiment.toml", fill(family.experiment)),
+            ("experiment.toml", study(family, kind, RUN)),
             (".gitignore", "/target\n/results\n".into()),
         ]);
         files.extend(source.lock_file().map(|text| ("Cargo.lock", text)));
-        format!("cd {}\n  cargo test\n  cargo run -- run experiment.toml{}", shown(path), family.next)
+        format!("cd {}\n  cargo test\n  {RUN}{}", shown(path), family.next)
     };
     create(&Vec::from_iter(files.into_iter().map(|(name, text)| (path.join(name), text))))?;
     say(&format!("Wrote the {noun} \"{kind}\" in {}. Next:\n  {}", shown(&path.join("src/lib.rs")), fill(&next)))
