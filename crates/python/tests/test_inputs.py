@@ -96,7 +96,7 @@ def spoilt(array, place, value):
         ({"X": None}, "X has the shape"),
         ({"y": Y[:9]}, "y has 9 values, but X has 80 rows"),
         ({"y": np.c_[Y, Y]}, "y has the shape"),
-        ({"y": ["a"] * 80}, "y is not an array of real numbers"),
+        ({"y": ["a"] * 80}, "y does not hold numbers.*not class names"),
         ({"y_test": Y}, "y_test needs X_test"),
         ({"k": 0}, "k"),
         ({"k": 13}, "13"),

@@ -49,7 +49,10 @@ def is_of(value: object, package: str, *kinds: str) -> bool:
 
 
 def collected(value: Any) -> Any:
-    """The frame that a lazy one stands for. Any other value stays as it is."""
+    """The frame that a lazy one stands for, or an Arrow table without pandas' index. Any other value stays as it is."""
+    if is_of(value, "pyarrow", "Table", "RecordBatch"):
+        row_names = (value.schema.pandas_metadata or {}).get("index_columns", [])
+        return value.select([at for at, label in enumerate(value.schema.names) if label not in row_names])
     return value.collect() if is_of(value, "polars", "LazyFrame") else value
 
 
@@ -117,7 +120,8 @@ def _of_lists(cells: Sequence[Any]) -> Leaves:
 def _of_arrow(column: Any, name: str) -> Leaves:
     types = sys.modules["pyarrow"].types
     if types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
+        # Arrow cannot decode a dictionary of views, which is what polars makes of its categories.
+        column = sys.modules["pyarrow"].array(column.to_pylist(), column.type.value_type)
     is_boolean = types.is_boolean(column.type)
     if types.is_floating(column.type) or ((is_boolean or types.is_integer(column.type)) and not column.null_count):
         return {"": _of_numbers(np.asarray(column))}
@@ -168,7 +172,5 @@ def fields(frame: Any, name: str) -> Iterator[Field]:
         for series in frame.get_columns():
             yield series.name, _of_polars(series, name), is_of(series.dtype, "polars", "Categorical", "Enum")
     else:
-        row_names = (frame.schema.pandas_metadata or {}).get("index_columns", [])
         for label, column in zip(frame.schema.names, frame.columns, strict=True):
-            if label not in row_names:
-                yield label, _of_arrow(column, name), is_of(column.type, "pyarrow", "DictionaryType")
+            yield label, _of_arrow(column, name), is_of(column.type, "pyarrow", "DictionaryType")

@@ -24,9 +24,19 @@ def _rows(given: Any, count: int, place: str) -> NDArray[np.intp]:
     return rows.astype(np.intp)
 
 
+def _cells(value: Any, X: Any) -> Any:
+    """For a splitter, which takes no column's name. A name that `X` lacks is left for the engine to refuse."""
+    if not isinstance(value, str):
+        return value
+    names = list(getattr(X, "column_names", getattr(X, "columns", ())))
+    folded = [" ".join(str(name).split()).casefold() for name in (*names, value)]
+    alike = [name for name, own in zip(names, folded, strict=False) if own == folded[-1]]
+    return np.asarray(X[value if value in alike else alike[0]]) if alike else None
+
+
 def roles(cv: Any, count: int, X: Any, y: Any, groups: Any) -> NDArray[np.uint8]:
     """What each split, in a column, does with each row."""
-    values = [None if isinstance(value, str) else value for value in (y, groups)]
+    values = [_cells(value, X) for value in (y, groups)]
     try:
         splits = [(train, test) for train, test in (cv.split(X, *values) if hasattr(cv, "split") else cv)]
     except (TypeError, ValueError) as error:

@@ -129,7 +129,16 @@ def _of_labels(value: Any, name: str, may_be_several: bool = False) -> Table:
     called, is_frame = getattr(value, "name", None), hasattr(value, "columns")
     if may_be_several and is_frame and value.shape[1] > 1:
         return of_inputs(value, name)
-    array = _with_nan(value, name)
+    try:
+        array = _with_nan(value, name)
+    except InputError:
+        word = next((cell for cell in np.asarray(value, dtype=object).flat if isinstance(cell, str)), None)
+        if word is None:
+            raise
+        raise InputError(
+            f"{name} does not hold numbers ({str(word)!r:.60}); subspan predicts numbers, and not class names; give a "
+            "target of numbers, such as 1 for one class and 0 for the others"
+        ) from None
     if array.ndim not in (1, 2) or (array.shape[1:] not in ((), (1,)) and not may_be_several):
         raise InputError(f"{name} has the shape {array.shape}; give one label for each row")
     array = array.reshape(-1, 1) if array.ndim == 1 else array
