@@ -3,7 +3,7 @@
 use crate::support::{Sandbox, assert_all_close, assert_close, assert_mentions, repository};
 
 const SITES: [&str; 4] = ["south", "north", "", "=west, far"];
-const FIT: &str = "--target y --projection pls --k 3 --out m.npz";
+const FIT: &str = "--target y --projection pls --k 3 --variance subspace --no-calibrate --out m.npz";
 
 /// Row i's `x`, site, shift, `z` and label.
 fn row(i: usize) -> (f64, usize, usize, f64, f64) {
@@ -95,14 +95,14 @@ fn the_weights_are_in_the_datas_own_units() {
     // With one feature as given and σ = λ = 1, the weight has the variance 1/(1 + Σx²) and the mean Σxy times that.
     sandbox.write("one.csv", "x,y\n1,2\n2,3\n-2,-5\n");
     sandbox
-        .does("fit one.csv --target y --projection pca --k 1 --preprocess none --noise-sd 1 --prior-sd 1 --out m.npz");
+        .does("fit one.csv --target y --projection pca --k 1 --preprocess none --noise-sd 1 --prior-sd 1 --no-calibrate --out m.npz");
     let shown = sandbox.prints("inspect m.npz");
     assert_all_close("weight", &shown.numbers("weight"), &[1.8, 0.0], 1e-12);
     assert_all_close("sd", &shown.numbers("sd"), &[0.1_f64.sqrt(), 0.0], 1e-12);
 }
 
 #[test]
-fn intervals_reach_the_normal_quantile_and_kept_cells_stay_text() {
+fn uncalibrated_intervals_reach_the_normal_quantile_and_kept_cells_stay_text() {
     let sandbox = tables();
     sandbox.does(&format!("fit words.csv {FIT}"));
     sandbox

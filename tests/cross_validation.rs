@@ -65,7 +65,9 @@ fn errors_by_hand(sandbox: &Sandbox, k: usize) -> Vec<(f64, f64)> {
     for batch in 0..4 {
         let split = format!("drop = 'batch'\nsplit = 'batch == batch {batch}'");
         let data = Data::file(sandbox.path("t.csv"), "y").options(&split).unwrap();
-        let model = Model::fit(&data, &Method::named("pca").unwrap(), k, &Settings::new()).unwrap();
+        let model =
+            Model::fit(&data, &Method::named("pca").unwrap(), k, &Settings::new().subspace_variance().no_calibrate())
+                .unwrap();
         let prediction = model.predict_file(sandbox.path("t.csv")).unwrap();
         let error =
             |i: usize| ((prediction.mean()[i] - labels[i]).powi(2), (prediction.sd()[i] / model.noise_sd()).powi(2));
@@ -76,10 +78,11 @@ fn errors_by_hand(sandbox: &Sandbox, k: usize) -> Vec<(f64, f64)> {
 
 #[test]
 fn calibration_keeps_the_mean_and_scales_every_sd_to_the_folds_errors() {
-    let (sandbox, fit) = (table(), "fit t.csv --target y --groups batch --projection pca --k 2 --out m.npz");
-    sandbox.does(fit);
+    let (sandbox, fit) =
+        (table(), "fit t.csv --target y --groups batch --projection pca --k 2 --variance subspace --out m.npz");
+    sandbox.does(&format!("{fit} --no-calibrate"));
     let plain = sandbox.prints("predict m.npz t.csv");
-    sandbox.does(&format!("{fit} --calibrate"));
+    sandbox.does(fit);
     let (model, calibrated) = (Model::load(sandbox.path("m.npz")).unwrap(), sandbox.prints("predict m.npz t.csv"));
     let expected = mean(errors_by_hand(&sandbox, 2).iter().map(|(squared, variance)| squared / variance)).sqrt();
     assert_close("the calibrated sd", model.calibrated_noise_sd().unwrap(), expected, 1e-9);

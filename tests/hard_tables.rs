@@ -13,7 +13,8 @@ fn tables() -> Sandbox {
 
 /// The arguments of `fit`, with the usual flags that `command` does not give.
 fn fitting(command: &str) -> Vec<String> {
-    let mut words = shlex::split(&format!("fit {command} --projection pca --out m.npz")).unwrap();
+    let mut words =
+        shlex::split(&format!("fit {command} --projection pca {} --out m.npz", crate::support::PROJECTED)).unwrap();
     for usual in [["--target", "y"], ["--k", "1"]].iter().filter(|[flag, _]| !command.contains(flag)) {
         words.extend(usual.map(String::from));
     }

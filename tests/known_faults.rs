@@ -210,7 +210,7 @@ fn a_direction_that_training_never_saw_keeps_its_prior_variance() {
         let (sandbox, dense) = (holding(&train, &test), Dense::new(&train, 0.5, 3.0));
         let flags = format!(
             "fit train.csv --target y --projection pca --k {d} --preprocess none \
-             --noise-sd 0.5 --prior-sd 3 --out m.npz"
+             --noise-sd 0.5 --prior-sd 3 --variance subspace --no-calibrate --out m.npz"
         );
         sandbox.succeeds(&Vec::from_iter(flags.split(' ')));
         sandbox.write("predicted.csv", sandbox.succeeds(&["predict", "m.npz", "test.csv"]).stdout);

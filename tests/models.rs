@@ -45,7 +45,7 @@ fn assert_same_predictions(got: &Rows, expected: &Rows) {
 fn assert_scores_as_compared(projection: &str, flags: &str, file: &str, is_held_out: impl Fn(usize) -> bool) {
     let (sandbox, shared) = (with_examples(), format!("{TRAIN} --projection {projection} {flags}"));
     sandbox.succeeds(&words(&format!("compare {shared} --k 2,3,6 --trials 1 --out out")));
-    sandbox.succeeds(&words(&format!("fit {shared} --k 3 --out model.npz")));
+    sandbox.succeeds(&words(&format!("fit {shared} --k 3 {} --out model.npz", crate::support::PROJECTED)));
     let (predicted, truth) = (predict(&sandbox, &format!("model.npz {file}")).0, sandbox.rows(file).0);
     assert_eq!(predicted.len(), truth.len());
 
@@ -153,7 +153,8 @@ fn a_model_of_format_1_still_gives_its_predictions() {
 fn a_model_fitted_now_gives_the_fixtures_predictions() {
     let sandbox = with_fixture();
     sandbox.succeeds(&words(
-        "fit train.csv --target yield --drop batch --projection pca --k 2 --noise-sd 0.5 --prior-sd 2 --out now.npz",
+        "fit train.csv --target yield --drop batch --projection pca --k 2 --noise-sd 0.5 --prior-sd 2 \
+         --variance subspace --no-calibrate --out now.npz",
     ));
     assert_same_predictions(&predict(&sandbox, "now.npz input.csv"), &sandbox.rows("expected.csv"));
 }

@@ -26,7 +26,8 @@ fn leave_one_out_matches_numpy() {
     ] {
         sandbox.does(&format!("compare {data} --projection {projection} --k 5 --out out"));
         assert_close("rmse", sandbox.rows("out/results.csv").one(projection, "rmse").mean(), rmse, 1e-5);
-        let output = sandbox.does(&format!("fit {data} --projection {projection} --k 5 --calibrate --out m.npz"));
+        let output =
+            sandbox.does(&format!("fit {data} --projection {projection} --k 5 --variance subspace --out m.npz"));
         assert_close("the calibrated sd", number_after(&output.stdout, "calibrated noise_sd = "), noise_sd, 1e-5);
     }
 }
@@ -68,8 +69,7 @@ fn calibrated_intervals_cover_their_share_in_outer_folds() {
                 let (test, train): (Vec<usize>, Vec<usize>) = (0..x.rows).partition(|row| row % 5 == fold);
                 let ((inputs, labels), (new, truth)) = (part(train), part(test));
                 let (data, method) = (Data::matrices(inputs.as_ref(), &labels), Method::named(projection).unwrap());
-                let told =
-                    Model::fit(&data, &method, 5, &Settings::new().calibrate()).unwrap().predict(new.as_ref()).unwrap();
+                let told = Model::fit(&data, &method, 5, &Settings::new()).unwrap().predict(new.as_ref()).unwrap();
                 (0..truth.len()).filter(|&i| (told.mean()[i] - truth[i]).abs() <= 1.959964 * told.sd()[i]).count()
             };
             let coverage = (0..5).map(covered).sum::<usize>() as f64 / x.rows as f64;
@@ -86,9 +86,11 @@ fn every_corn_target_is_warned_of_and_concrete_is_not() {
     let corn = CORN_TARGETS
         .map(|target| (format!("corn_m5spec.csv --train-labels corn_propvals.csv --target {target}"), true));
     for (data, warns) in corn.into_iter().chain([("Concrete_Data.csv --target 9".into(), false)]) {
-        for command in [format!("compare {data} --trials 2"), format!("fit {data} --projection pls --k 5 --out m.npz")]
-        {
-            assert_eq!(sandbox.does(&command).stderr.contains("--calibrate"), warns, "{command}");
+        for command in [
+            format!("compare {data} --trials 2"),
+            format!("fit {data} --k 5 --no-calibrate --variance subspace --out m.npz"),
+        ] {
+            assert_eq!(sandbox.does(&command).stderr.contains("too narrow"), warns, "{command}");
         }
     }
 }
@@ -97,5 +99,5 @@ fn every_corn_target_is_warned_of_and_concrete_is_not() {
 #[ignore = "needs the public data sets"]
 fn on_gasoline_the_answer_is_the_accurate_subspace() {
     let output = with_data().does("compare gasoline.csv --target octane --split 51..");
-    assert_mentions(&output.stdout, &["Most accurate: pca at k = 6", "--projection pca --k 6"]);
+    assert_mentions(&output.stdout, &["Most accurate: pca at k = 6", "predicts clearly better", "--k best"]);
 }

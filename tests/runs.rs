@@ -325,3 +325,30 @@ fn a_spectrum_is_the_same_from_a_list_a_file_and_a_decay() {
         sandbox.will_not(&format!("check experiment-under-test.toml --set {settings}"), &[words]);
     }
 }
+
+#[test]
+fn a_run_warns_where_the_full_models_intervals_are_too_narrow() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "noise.toml",
+        "k = 5\ntrials = 20\nmetrics = ['coverage']\nprojection = [{ kind = 'pca' }]\nfigure = []\n\
+         data = { kind = 'noisy-labels', design = 'shifted' }\nsweep = { 'data.label_sd' = [1, 2, 3] }",
+    );
+    let said = sandbox.does("run noise.toml --out out").stderr;
+    assert_mentions(&said, &["too narrow", "data.label_sd = 3", "1 more sweep point", "noise_sd"]);
+    assert_mentions(&sandbox.read("out/report.html"), &["too narrow"]);
+    let fitted = sandbox.does("run noise.toml --out out --set model.noise_sd=auto").stderr;
+    assert!(!fitted.contains("too narrow"), "{fitted}");
+}
+
+#[test]
+fn the_threads_follow_omp_num_threads_unless_they_are_given() {
+    let sandbox = Sandbox::new();
+    sandbox.write("e.toml", "k = 1\ntrials = 100000\ndata.kind = 'shifted'\nprojection = [{ kind = 'gaussian' }]");
+    for (limit, more, threads) in
+        [("1", &[][..], "on 1 thread"), ("3", &[], "on 3 threads"), ("1", &["--threads", "2"], "on 2 threads")]
+    {
+        let mut command = sandbox.command(&[&["check", "e.toml"], more].concat());
+        assert_mentions(&crate::support::Output::of(command.env("OMP_NUM_THREADS", limit)).stdout, &[threads]);
+    }
+}

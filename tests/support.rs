@@ -7,6 +7,9 @@ use std::process::Command;
 /// The binary under test.
 pub const BINARY: &str = env!("CARGO_BIN_EXE_subspan");
 
+/// The flags with which `fit` gives the projected model as `compare` scores it.
+pub const PROJECTED: &str = "--variance subspace --no-calibrate";
+
 /// A path from the repository's root.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap().join(path)

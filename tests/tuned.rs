@@ -140,7 +140,7 @@ fn the_library_gives_what_the_command_does() {
 fn the_library_takes_weights_folds_and_targets_as_values() {
     let x = Mat::from_fn(30, 3, |i, j| ((i * i + 1) as f64 * (j + 2) as f64).sin());
     let y = Mat::from_fn(30, 2, |i, j| x[(i, j)] + 0.3 * (i as f64).cos());
-    let (pca, settings) = (Method::named("pca").unwrap(), Settings::new().calibrate().full_variance());
+    let (pca, settings) = (Method::named("pca").unwrap(), Settings::new().noise_sd(0.3).prior_sd(1.0));
     let fold = |start: usize| Vec::from_iter((0..30).map(|row| (row < start + 10).then_some(row >= start)));
     let data = Data::with_targets(x.as_ref(), y.as_ref()).weights(&[2.0; 30]).folds(&[fold(10), fold(20)]).unwrap();
     let (_, model) = Model::fit(&data, &pca, 3, &settings).unwrap().targets().remove(1);

@@ -48,7 +48,7 @@ fn by_the_binary(table: &Table, order: &[usize], preprocess: Preprocess, sds: Op
     );
     let run = |command: String| sandbox.succeeds(&Vec::from_iter(command.split_whitespace()));
     run(format!("compare {flags} --out out --set figure=[]"));
-    run(format!("fit {flags} --out m.npz"));
+    run(format!("fit {flags} {} --out m.npz", crate::support::PROJECTED));
     sandbox.write("predictions.csv", run("predict m.npz test.csv".into()).stdout);
     let model = subspan::Model::load(sandbox.path("m.npz")).unwrap();
     Answer {

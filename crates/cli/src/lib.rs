@@ -26,7 +26,7 @@
 //! | To | Start from |
 //! |---|---|
 //! | Rank projections on your [`Data`], and find how small k can be | [`Compare`] |
-//! | Fit, save and apply one subspace model | [`Model`] |
+//! | Fit, save and apply a model with calibrated intervals | [`Model::fit_best`] |
 //! | Run an experiment file | [`Experiment`] |
 //! | Score bases of your own, as above | [`Regression`] |
 //!
@@ -43,8 +43,8 @@ mod library;
 
 pub use faer;
 pub use library::{
-    Compare, Comparison, Control, Data, Diagnosis, Error, ErrorKind, Estimate, Experiment, GaussianScores, Method,
-    Model, Prediction, Regression, Result, Results, Scores, Settings, Verdict,
+    Compare, Comparison, Control, Data, Diagnosis, Error, ErrorKind, Estimate, Experiment, GaussianScores, Interval,
+    Method, Model, Prediction, Regression, Result, Results, Scores, Settings, Verdict,
 };
 pub use subspan_generator as generator;
 pub use subspan_projection as projection;

@@ -71,6 +71,22 @@ impl Dataset {
         Dataset { labels, ..Dataset::of(Store::Stream(source)) }
     }
 
+    /// The same for a source that may have many targets. If its labels outnumber its features, it is held in memory,
+    /// since each target's pass over a stream reads the labels of all.
+    pub fn with_targets(source: Box<dyn RowSource>) -> Result<Dataset> {
+        const FEW_TARGETS: usize = 16;
+        let ((count, width), targets) = (source.shape(), source.targets());
+        if targets <= width.max(FEW_TARGETS) {
+            return Ok(Dataset::streamed(source));
+        }
+        let (inputs, all) = (source.tile(0..count, 0..width, &mut Vec::new())?.to_owned(), source.labels(0..count)?);
+        let of_target = |target: usize| Labels {
+            values: Lazy::ready(all[target..].iter().step_by(targets).copied().collect()),
+            ..Labels::default()
+        };
+        Ok(Dataset { labels: Some((0..targets).map(of_target).collect()), ..Dataset::of(Store::Memory(inputs)) })
+    }
+
     fn of(store: Store) -> Dataset {
         let (compressed, axes, grams) = Default::default();
         Dataset {
@@ -101,12 +117,12 @@ impl Dataset {
         Dataset { weights: (!weights.is_empty()).then(|| weights.into()), ..self }
     }
 
-    /// How many times each row counts.
+    /// Each row's weight.
     pub fn weights(&self) -> Weights<'_> {
         Weights(self.weights.as_deref().unwrap_or_default())
     }
 
-    /// How many rows they count as.
+    /// The sum of their weights.
     pub fn total_weight(&self) -> f64 {
         self.weights().total(self.count())
     }

@@ -15,6 +15,9 @@ const WITHIN: f64 = 0.975;
 
 const MOST_SAMPLED: usize = 1 << 16;
 
+/// Its multiples fall evenly between whole numbers along any fixed step, so no pattern in the rows can bias a sample.
+const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
+
 /// A basis P as a map from rows to coordinates, and back.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Span {
@@ -60,7 +63,9 @@ impl Cloud {
             Ok(())
         })?;
         let Svd { values, v, .. } = thin_svd(root.get(1.., 1..))?;
-        let scale = |j: usize| (train.total_weight() - 1.0).sqrt() / values[j].max(LEAST_SPREAD * values[0]);
+        // The centring takes one row's weight, which is less than 1 if the weights are small.
+        let freedom = train.total_weight() - (train.total_weight() / train.count() as f64).min(1.0);
+        let scale = |j: usize| freedom.sqrt() / values[j].max(LEAST_SPREAD * values[0]);
         let whitening = Mat::from_fn(k, k, |i, j| v[(i, j)] * scale(j));
         if !whitening.is_all_finite() {
             return Err(beyond_floats("the spread of the training rows"));
@@ -78,12 +83,15 @@ impl Cloud {
         Ok(t2.into_iter().zip(rows.split(span.columns.as_ref())?.outside).map(|(t2, q)| [t2, q]).collect())
     }
 
-    /// The same for some `rows`, each with its weight. Of very many, it takes some at even steps.
+    /// The same for some `rows`, each with its weight. Of very many, it takes an even share.
     pub fn sample(&self, rows: &Dataset, basis: MatRef<'_, f64>) -> Result<Vec<([f64; 2], f64)>> {
-        let (span, step, mut sample) = (Span::of(basis)?, rows.count().div_ceil(MOST_SAMPLED), Vec::new());
+        let (span, share) = (Span::of(basis)?, MOST_SAMPLED as f64 / rows.count() as f64);
+        let (mut sample, mut first) = (Vec::new(), 0);
         rows.for_each_batch(&mut |rows, _| {
-            let distances = self.distances(rows, basis, &span)?.into_iter().enumerate().step_by(step);
-            sample.extend(distances.map(|(row, own)| (own, rows.weights().of(row))));
+            let distances = self.distances(rows, basis, &span)?;
+            let taken = (0..distances.len()).filter(|row| ((first + row) as f64 * GOLDEN_RATIO).fract() < share);
+            sample.extend(taken.map(|row| (distances[row], rows.weights().of(row))));
+            first += distances.len();
             Ok(())
         })?;
         Ok(sample)
@@ -94,7 +102,9 @@ impl Cloud {
 pub fn limits(mut sample: Vec<([f64; 2], f64)>) -> [f64; 2] {
     /// Rows that are equal but for rounding must fall on one side.
     const MARGIN: f64 = 1.0 + 1e-9;
-    let wanted = WITHIN * (1.0 + sample.iter().map(|(_, weight)| weight).sum::<f64>());
+    // The new row counts too, with the mean weight.
+    let total: f64 = sample.iter().map(|(_, weight)| weight).sum();
+    let wanted = WITHIN * (total + total / sample.len() as f64);
     [0, 1].map(|which| {
         sample.sort_unstable_by(|a, b| a.0[which].total_cmp(&b.0[which]));
         let (mut passed, mut limit) = (0.0, 0.0);

@@ -35,6 +35,8 @@ pub struct Evidence {
     pub sds: Sds,
     /// The likelihood is highest as σ → 0, so σ = rms(y)/100.
     pub noise_vanishes: bool,
+    /// It is so though the features are fewer than the observations, so the labels are a sum of some of them.
+    pub is_exact_fit: bool,
     /// The likelihood is highest as λ → 0, so λ = σ/‖X‖₂.
     pub prior_vanishes: bool,
     /// The rows are too many to hold, and their Gram matrix lost the smallest singular values in rounding error.
@@ -45,7 +47,13 @@ pub struct Evidence {
 pub fn maximise_evidence(train: &Dataset, centred: bool, noise: Option<f64>, prior: Option<f64>) -> Result<Evidence> {
     let given = Sds::new(noise.unwrap_or(1.0), prior.unwrap_or(1.0))?;
     if noise.is_some() && prior.is_some() {
-        return Ok(Evidence { sds: given, noise_vanishes: false, prior_vanishes: false, is_blurred: false });
+        return Ok(Evidence {
+            sds: given,
+            noise_vanishes: false,
+            is_exact_fit: false,
+            prior_vanishes: false,
+            is_blurred: false,
+        });
     }
     check_variation(train)?;
     let likelihood = Likelihood::new(train, centred)?;
@@ -71,7 +79,8 @@ pub fn maximise_evidence(train: &Dataset, centred: bool, noise: Option<f64>, pri
     let sds = Sds::new(noise.unwrap_or(fitted_noise * label_unit), prior.unwrap_or(fitted_prior * prior_unit))
         .map_err(|_| beyond_floats("the evidence"))?;
     let is_blurred = likelihood.is_blurred(log_ratio);
-    Ok(Evidence { sds, noise_vanishes, prior_vanishes: peak == Peak::NoPrior, is_blurred })
+    let is_exact_fit = noise_vanishes && train.width() + usize::from(centred) < train.count();
+    Ok(Evidence { sds, noise_vanishes, is_exact_fit, prior_vanishes: peak == Peak::NoPrior, is_blurred })
 }
 
 /// The most likely σ when σ²/λ² is this `penalty`.
@@ -190,7 +199,7 @@ impl Likelihood {
         Ok(Likelihood {
             residual: if terms.len() == observations || residual < EXACT_FIT { 0.0 } else { residual },
             terms: terms.iter().map(|(s, z)| (s / input_norm, (z / label_norm).powi(2))).collect(),
-            observations: train.total_weight() - f64::from(centred),
+            observations: observations as f64,
             label_norm,
             input_norm,
             rank,

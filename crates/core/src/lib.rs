@@ -65,5 +65,5 @@ pub use rowwise::{HeldOut, TestRows, held_out};
 pub use scorer::{BatchSteps, Scorer, Scores, Steps, Wanted};
 pub use spectrum::Spectrum;
 pub use subspan_message::{Error, Result, interrupt};
-pub use variance::FullVariance;
+pub use variance::{FullVariance, Unfitted};
 pub use weights::Weights;

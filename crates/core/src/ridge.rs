@@ -162,7 +162,7 @@ pub fn fitted_gaps(train: &Dataset, basis: MatRef<'_, f64>, penalty: f64, full: 
     let (least, Qr { q, .. }) = (NO_GAP.sqrt() * norm(&gap), ridge_qr(image, penalty.sqrt())?);
     let after = |(j, share): (usize, f64)| {
         gap.iter_mut().zip(q.col_as_slice(j)).for_each(|(gap, entry)| *gap -= entry * share);
-        if norm(&gap) <= least { 0.0 } else { norm(&gap) / train.total_weight().sqrt() }
+        if norm(&gap) <= least { 0.0 } else { norm(&gap) / (train.count() as f64).sqrt() }
     };
     Ok(apply(q.transpose(), labels).into_iter().enumerate().map(after).collect())
 }

@@ -24,8 +24,10 @@ pub struct HeldOut {
     pub coverage: f64,
     /// The number of rows.
     pub count: usize,
-    /// How many rows they count as.
+    /// The sum of their weights.
     pub weight: f64,
+    /// How many equally weighted rows would tell as much.
+    pub effective_count: f64,
     /// The mean fourth power of the errors, over the square of their mean square.
     pub kurtosis: f64,
     /// The noise sd at which the errors would be as large as the model expects.
@@ -50,6 +52,7 @@ impl HeldOut {
             coverage: mean(&|part| part.coverage),
             count,
             weight,
+            effective_count: mean(&|part| part.weight / weight / part.effective_count).recip(),
             kurtosis: if rmse > 0.0 { mean(&|part| part.kurtosis * (part.rmse / rmse).powi(4)) } else { 1.0 },
             fitting_sd: root_mean_square(|part| part.fitting_sd),
         }
@@ -57,26 +60,29 @@ impl HeldOut {
 
     /// The standard error of the mean squared error, as a share of it: the sd of the squared errors over √n.
     pub fn relative_error(&self) -> f64 {
-        ((self.kurtosis - 1.0).max(0.0) / (self.weight.max(2.0) - 1.0)).sqrt()
+        ((self.kurtosis - 1.0).max(0.0) / (self.effective_count.max(2.0) - 1.0)).sqrt()
     }
 }
 
-/// The scores of labelled `rows`, whose means and sds `predict` gives. `noise_sd` is the noise's part of those sds.
+/// The scores of labelled `rows`, whose means and sds `predict` gives. `noise_sd` is the noise's part of those sds,
+/// and a 95% interval has a `reach` of so many of them on either side.
 pub fn held_out(
     rows: &Dataset,
     noise_sd: f64,
+    reach: f64,
     predict: impl Fn(&Batch<'_>) -> Result<Vec<(f64, f64)>>,
 ) -> Result<HeldOut> {
-    let mut sums = Sums::default();
+    let (mut sums, mut covered) = (Sums::default(), 0.0);
     rows.for_each_batch(&mut |batch, labels| {
         for (row, ((mean, sd), label)) in predict(batch)?.into_iter().zip(labels).enumerate() {
             let (variance, weight) = ((sd / noise_sd).powi(2), batch.weights().of(row));
             sums.log_variance += weight * variance.ln();
             sums.add_error((label - mean) / noise_sd, variance, weight);
+            covered += weight * f64::from((label - mean).abs() <= reach * sd);
         }
         Ok(())
     })?;
-    sums.held_out(rows, noise_sd)
+    Sums { covered, ..sums }.held_out(rows, noise_sd)
 }
 
 /// Sums over rows by their weights, in units of σ.
@@ -125,6 +131,7 @@ impl Sums {
             coverage,
             count: rows.count(),
             weight: count,
+            effective_count: rows.weights().effective_count(rows.count()),
             kurtosis: kurtosis.unwrap_or(1.0),
             fitting_sd,
         })

@@ -15,6 +15,23 @@ pub struct FullVariance {
     pub values: Vec<f64>,
 }
 
+/// A regression leaves a share of the labels unfitted along each direction: σ²/(σ² + λ²s²) along an axis with the
+/// singular value s, and all of them elsewhere. Its errors' variances are in proportion to those shares.
+#[derive(Clone, Copy, Debug)]
+pub struct Unfitted {
+    /// Of the shares.
+    pub sum: f64,
+    /// The sum of their squares.
+    pub squares: f64,
+}
+
+impl Unfitted {
+    /// Satterthwaite's, of the sum of its squared errors. For least squares, that is the observations less the weights.
+    pub fn degrees_of_freedom(self) -> f64 {
+        self.sum * self.sum / self.squares
+    }
+}
+
 impl FullVariance {
     /// Of some training rows.
     pub fn of(train: &Dataset) -> Result<FullVariance> {
@@ -41,6 +58,17 @@ impl FullVariance {
             &Vec::from_iter(squared_lengths(self.axes.as_ref()).into_iter().map(outside)),
             sds,
         )
+    }
+
+    /// What the full model leaves unfitted of so many `observations`.
+    pub fn unfitted(&self, sds: Sds, observations: usize) -> Unfitted {
+        let values = &self.values[..self.values.len().min(observations)];
+        let shares = values.iter().map(|value| 1.0 / (1.0 + (value * sds.prior() / sds.noise()).powi(2)));
+        let untouched = (observations - values.len()) as f64;
+        Unfitted {
+            sum: untouched + shares.clone().sum::<f64>(),
+            squares: untouched + shares.map(|share| share * share).sum::<f64>(),
+        }
     }
 
     fn sds_of(&self, inside: MatRef<'_, f64>, outside: &[f64], sds: Sds) -> Vec<f64> {

@@ -1,4 +1,5 @@
-//! A row of weight w counts as w copies. It is held times √w, label and all, which gives the same posterior.
+//! A row of weight w has the noise variance σ²/w. It is held times √w, label and all, which gives it the noise of any
+//! other row, and the posterior of w copies.
 
 use std::ops::Range;
 
@@ -17,6 +18,16 @@ impl Weights<'_> {
     /// Of all the rows together, which are so many.
     pub fn total(self, count: usize) -> f64 {
         if self.0.is_empty() { count as f64 } else { self.0.iter().sum() }
+    }
+
+    /// How many equally weighted rows tell as much as these `count` do of a mean: (Σw)²/Σw².
+    pub fn effective_count(self, count: usize) -> f64 {
+        let total = self.total(count);
+        if self.0.is_empty() {
+            total
+        } else {
+            self.0.iter().map(|weight| (weight / total).powi(2)).sum::<f64>().recip()
+        }
     }
 
     /// Of some of the rows.

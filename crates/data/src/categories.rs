@@ -9,6 +9,11 @@ use crate::lexicon::Lexicon;
 use crate::sink::{Sink, Tallied};
 use crate::store::{Inputs, OneHot, Store};
 
+/// The share of training rows that are alone with their level is about the chance that a new row brings a new one. Above
+/// this share, and from so many such rows, a new level is nothing unusual.
+const USUAL_SHARE: f64 = 0.025;
+const FEWEST_ALONE: usize = 3;
+
 /// Puts rows together from their numbers and their levels, and counts the levels that training never saw.
 pub(crate) struct Encoder {
     width: usize,
@@ -62,12 +67,13 @@ impl Encoder {
         for (category, (count, examples)) in
             columns.categories.iter().zip(&self.unseen).filter(|(_, (count, _))| *count > 0)
         {
-            notices.note_as(Code::UnseenLevel, format!(
+            let note = format!(
                 "{file}: in {}, column {} has a level that training never saw, such as {}; its features are all 0 there",
                 counted(*count, "row"),
                 columns.column_label(category.column),
                 listed(examples.iter().map(|level| quoted(shown(level))))
-            ));
+            );
+            if category.expects_new_levels { notices.note(note) } else { notices.note_as(Code::UnseenLevel, note) }
         }
     }
 }
@@ -77,17 +83,16 @@ pub(crate) fn find_levels(columns: &mut Columns, lexicons: &[Lexicon], train: &S
     if lexicons.is_empty() {
         return Ok(());
     }
-    let mut is_met: Vec<Vec<bool>> = lexicons.iter().map(|lexicon| vec![false; lexicon.levels.len()]).collect();
-    train.for_each_row(|row, _| {
-        is_met
-            .iter_mut()
-            .zip(train.width - lexicons.len()..)
-            .for_each(|(is_met, slot)| is_met[row.get(slot) as usize] = true);
+    let mut counts: Vec<Vec<usize>> = lexicons.iter().map(|lexicon| vec![0; lexicon.levels.len()]).collect();
+    train.for_each_input(|_, row| {
+        counts.iter_mut().zip(train.width - lexicons.len()..).for_each(|(own, slot)| own[row.get(slot) as usize] += 1);
         Ok(())
     })?;
-    for ((category, lexicon), is_met) in columns.categories.iter_mut().zip(lexicons).zip(is_met) {
-        let met = lexicon.levels.iter().zip(&is_met).filter(|(_, is_met)| **is_met);
+    for ((category, lexicon), counts) in columns.categories.iter_mut().zip(lexicons).zip(counts) {
+        let met = lexicon.levels.iter().zip(&counts).filter(|(_, count)| **count > 0);
         category.levels = settled(met.map(|(level, _)| level));
+        let alone = counts.iter().filter(|&&count| count == 1).count();
+        category.expects_new_levels = alone >= FEWEST_ALONE && alone as f64 > USUAL_SHARE * train.rows as f64;
     }
     Ok(())
 }

@@ -9,12 +9,14 @@ pub(crate) fn training() -> Text {
 }
 
 /// One of a table's features that is a category.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Category {
     /// Its place among the columns that are features.
     pub column: usize,
     /// Sorted, by value if all are numbers. A missing value's is empty, and comes last.
     pub levels: Vec<String>,
+    /// Whether so many training rows have a level to themselves that a usual row may well bring a new one.
+    pub expects_new_levels: bool,
 }
 
 /// A level as people read it.
@@ -58,6 +60,18 @@ impl Columns {
     pub fn encoded_width(&self) -> usize {
         self.width() + self.categories.iter().map(|category| category.levels.len()).sum::<usize>()
             - self.categories.len()
+    }
+
+    /// The same, with only some of the targets.
+    pub(crate) fn of_targets(&self, targets: &[usize]) -> Columns {
+        Columns {
+            feature_names: self.feature_names.clone(),
+            target_names: targets.iter().filter_map(|&target| self.target_names.get(target).cloned()).collect(),
+            target_positions: targets.iter().filter_map(|&target| self.target_positions.get(target).copied()).collect(),
+            feature_positions: self.feature_positions.clone(),
+            categories: self.categories.clone(),
+            ..*self
+        }
     }
 
     /// Whether any column is a category.
@@ -126,7 +140,7 @@ impl Columns {
     /// Of one of the d features.
     pub(crate) fn feature_label(&self, feature: usize) -> String {
         let mut column = feature;
-        for (index, Category { column: own, levels }) in self.categories.iter().enumerate() {
+        for (index, Category { column: own, levels, .. }) in self.categories.iter().enumerate() {
             match column.checked_sub(*own) {
                 Some(level) if level < levels.len() => {
                     return quoted(&self.name_of(*own, Some((index, &levels[level]))));

@@ -6,25 +6,27 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use subspan_core::{Weights, map_in_parallel};
+use subspan_core::map_in_parallel;
 use subspan_formats::Row;
-use subspan_message::{Error, Result, counted, key, set, text};
+use subspan_message::{Error, Notices, Result, counted, key, set, text};
 
+use crate::lines::Files;
 use crate::recipe::{Prepared, Recipe};
 use crate::repeats::find_copies;
 use crate::sink::{Sink, Tallied, Tallies};
 use crate::store::{Dense, Inputs, Marks, Store};
 use crate::tally::Tally;
 
+/// Among more rows than this, a few copies teach a model nothing of each other.
+const MOST_ROWS: usize = 1 << 20;
+
 /// The training rows before anything was fitted to them. Clones share them.
 #[derive(Clone)]
 pub struct Pool {
-    store: Arc<Store>,
+    pub(crate) store: Arc<Store>,
     units: Arc<Units>,
-    recipe: Arc<Recipe>,
+    pub(crate) recipe: Arc<Recipe>,
     splits: Option<Arc<Splits>>,
-    /// Whether equal rows are separate samples, as in a table of counts.
-    are_copies_by_chance: bool,
 }
 
 /// Folds that the user made.
@@ -54,7 +56,16 @@ impl Pool {
     pub(crate) fn new(store: Arc<Store>, recipe: Recipe, roles: Option<Arc<[u8]>>) -> Pool {
         let splits = roles.zip(recipe.options.cv).map(|(roles, width)| Splits::new(roles, width, &store.marks.places));
         let units = Arc::new(Units::of(&store.marks.groups, store.rows));
-        Pool { units, store, recipe: Arc::new(recipe), splits: splits.map(Arc::new), are_copies_by_chance: false }
+        Pool { units, store, recipe: Arc::new(recipe), splits: splits.map(Arc::new) }
+    }
+
+    /// The same kind of pool, with the same given folds, of some of its rows.
+    pub(crate) fn of_part(&self, store: Arc<Store>, recipe: Recipe) -> Pool {
+        Pool::new(store, recipe, self.splits.as_ref().map(|splits| splits.roles.clone()))
+    }
+
+    pub(crate) fn files(&self) -> &Files {
+        &self.recipe.files
     }
 
     /// The same, in which all the copies of a row are held out together, unless groups or an order say otherwise.
@@ -62,22 +73,28 @@ impl Pool {
         if !self.is_random() || !self.units.of_row.is_empty() {
             return Ok(self);
         }
-        /// Among more rows than this, a few copies teach a model nothing of each other.
-        const MOST_ROWS: usize = 1 << 20;
         Ok(match find_copies(&self.store, MOST_ROWS)? {
-            Some(copies) if copies.are_by_chance => Pool { are_copies_by_chance: true, ..self },
-            Some(copies) if copies.different < self.count() => {
+            Some(copies) if !copies.are_by_chance && copies.different < self.count() => {
                 Pool { units: Arc::new(Units::of(&copies.numbers, self.count())), ..self }
             }
             _ => self,
         })
     }
 
-    /// For each row, the weight that goes when it is left out: that of all its copies, unless those are by chance.
+    /// For each row, the weight that goes when it is left out: its own, and that of the copies that go with it.
     pub fn weights_together(&self) -> Vec<f64> {
-        let sizes = self.units.sizes(self.store.weights(), self.count());
-        let most = if self.are_copies_by_chance { 1.0 } else { f64::INFINITY };
-        (0..self.count()).map(|row| sizes[self.units.of_row(row)].min(most)).collect()
+        let sums = self.units.sums(self.count(), |row| self.store.weights().of(row));
+        (0..self.count()).map(|row| sums[self.units.of_row(row)]).collect()
+    }
+
+    /// The number of rows that differ in some feature or label.
+    pub fn different_rows(&self) -> Result<usize> {
+        Ok(find_copies(&self.store, MOST_ROWS)?.map_or(self.count(), |copies| copies.different))
+    }
+
+    /// The mean number of rows that are held out together: those of a group, or the copies of a row.
+    pub fn rows_together(&self) -> f64 {
+        self.count() as f64 / self.units.count as f64
     }
 
     /// The number of rows.
@@ -125,7 +142,7 @@ impl Pool {
         let cut = match &self.splits {
             Some(splits) => Cut::Given(splits),
             None if self.recipe.options.ordered => Cut::Ordered(self.units.count / (folds + 1)),
-            None => Cut::Drawn(self.units.folds(folds, self.units.sizes(self.store.weights(), self.count()), uniform)),
+            None => Cut::Drawn(self.units.folds(folds, self.count(), uniform)),
         };
         Ok(Folds { pool: self, count: self.folds_for(folds), cut })
     }
@@ -175,14 +192,21 @@ impl Folds<'_> {
         }
     }
 
-    /// How many rows each fold trains on, and how many it holds out, by their weights.
-    pub fn sizes(&self) -> Vec<[f64; 2]> {
+    /// How many rows each fold trains on, and how many it holds out.
+    pub fn sizes(&self) -> Vec<[usize; 2]> {
         let of_fold = |fold| {
-            let (mut sizes, roles) = ([0.0; 2], self.roles(fold).into_iter().enumerate());
-            for (row, is_held) in roles.filter_map(|(row, role)| Some((row, role?))) {
-                sizes[usize::from(is_held)] += self.pool.store.weights().of(row);
-            }
+            let mut sizes = [0; 2];
+            self.roles(fold).into_iter().flatten().for_each(|is_held| sizes[usize::from(is_held)] += 1);
             sizes
+        };
+        (0..self.count).map(of_fold).collect()
+    }
+
+    /// For each fold, the sum of the weights of the rows that it holds out.
+    pub fn held_weights(&self) -> Vec<f64> {
+        let of_fold = |fold| {
+            let held = self.roles(fold).into_iter().enumerate().filter(|(_, role)| *role == Some(true));
+            held.map(|(row, _)| self.pool.store.weights().of(row)).sum()
         };
         (0..self.count).map(of_fold).collect()
     }
@@ -221,7 +245,7 @@ fn partition(pool: &Store, mut is_test: impl FnMut(usize) -> Option<bool>) -> Re
 /// Some rows of a wide pool, left where they lie.
 fn picked(pool: &Store, dense: &Dense, rows: &[usize]) -> Result<Tallied> {
     let (all_labels, mut labels, mut marks) = (pool.labels(0..pool.rows)?, Sink::new(1), Marks::default());
-    for beside in rows.iter().map(|&row| pool.beside(row, &all_labels, 0)) {
+    for beside in rows.iter().map(|&row| pool.beside(row, &all_labels[row * pool.targets()..][..pool.targets()])) {
         labels.push(Row::new(&[0.0], None), beside)?;
         marks.push(beside);
     }
@@ -277,11 +301,11 @@ impl Units {
         counted(self.count, if self.of_row.is_empty() { "usable row" } else { "group" })
     }
 
-    /// How many rows each counts as.
-    fn sizes(&self, weights: Weights<'_>, rows: usize) -> Vec<f64> {
-        let mut sizes = vec![0.0; self.count];
-        (0..rows).for_each(|row| sizes[self.of_row(row)] += weights.of(row));
-        sizes
+    /// For each, the sum of a value over its rows.
+    fn sums(&self, rows: usize, value: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut sums = vec![0.0; self.count];
+        (0..rows).for_each(|row| sums[self.of_row(row)] += value(row));
+        sums
     }
 
     /// The roles of the rows when some units are `held` out, and only the rows above the first of those train.
@@ -293,22 +317,41 @@ impl Units {
     }
 
     /// The fold of each unit: in a random order, each joins the fold that has the fewest rows.
-    fn folds(&self, folds: usize, sizes: Vec<f64>, uniform: &mut dyn FnMut() -> f64) -> Vec<usize> {
+    fn folds(&self, folds: usize, rows: usize, uniform: &mut dyn FnMut() -> f64) -> Vec<usize> {
         let mut order = Vec::from_iter(0..self.count);
         if folds == self.count {
             return order;
         }
         (1..self.count).rev().for_each(|last| order.swap(last, ((uniform() * (last + 1) as f64) as usize).min(last)));
-        // The bits of floats that are not negative are in the order of their values.
+        let sizes = self.sums(rows, |_| 1.0);
         let (mut lightest, mut fold_of) =
-            (BinaryHeap::from_iter((0..folds).map(|fold| Reverse((0_u64, fold)))), vec![0; self.count]);
+            (BinaryHeap::from_iter((0..folds).map(|fold| Reverse((0, fold)))), vec![0; self.count]);
         for unit in order {
             if let Some(mut top) = lightest.peek_mut() {
                 let Reverse((rows, fold)) = &mut *top;
-                (*rows, fold_of[unit]) = ((f64::from_bits(*rows) + sizes[unit]).to_bits(), *fold);
+                (*rows, fold_of[unit]) = (*rows + sizes[unit] as usize, *fold);
             }
         }
         fold_of
+    }
+}
+
+/// For rows in the order of time, whose last groups are held out: only the rows above the first of those can train.
+pub(crate) fn warn_of_interleaved_groups(pool: &Store, notices: &mut Notices) {
+    let units = Units::of(&pool.marks.groups, pool.rows);
+    let first_held = units.count - units.count.div_ceil(5);
+    let roles = units.in_order(first_held..units.count, pool.rows);
+    let [trains, idle] = [Some(false), None].map(|role| roles.iter().filter(|&&own| own == role).count());
+    if idle > trains {
+        notices.warn(text!(
+            "{}: the groups interleave, so with {} only the first {trains} of {} train when the last groups are held out; \
+             give groups that follow one another in time, such as days, or leave out {} or {}",
+            &pool.file,
+            key("ordered"),
+            counted(pool.rows, "row"),
+            key("groups"),
+            key("ordered")
+        ));
     }
 }
 

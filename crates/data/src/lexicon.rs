@@ -1,9 +1,9 @@
 //! Numbers the levels of a column as its rows are read, and judges whether it is a category.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use subspan_formats::{Cell, Layout, Meaning, Position, Row, RowBuffer, Selection, Table, is_summary_word};
-use subspan_message::{Error, Result, key, text};
+use subspan_formats::{Cell, Layout, Meaning, Position, Row, RowBuffer, Selection, Table, folded, is_summary_word};
+use subspan_message::{Error, Notices, Result, counted, key, listed, quoted, text};
 
 use crate::levels::level_of;
 
@@ -109,6 +109,30 @@ impl Coder {
     pub fn explains(&self, totals: usize) -> bool {
         let levels = self.lexicons.iter().flat_map(|lexicon| lexicon.levels.iter().zip(&lexicon.counts));
         levels.into_iter().any(|(level, &count)| count > totals && is_summary_word(level))
+    }
+
+    /// Warns of levels that are most likely one, typed in two ways. Only the user knows: "Aa" and "AA" are two genotypes.
+    pub fn warn_of_spellings(&self, layout: &Layout, columns: &[usize], notices: &mut Notices) {
+        for (lexicon, &column) in self.lexicons.iter().zip(columns) {
+            let mut spellings: BTreeMap<String, Vec<String>> = BTreeMap::new();
+            for (level, &count) in lexicon.levels.iter().zip(&lexicon.counts) {
+                let spelling = format!("{} ({})", quoted(level), counted(count, "row"));
+                // Numbers that are written differently are codes.
+                let key = if level.parse::<f64>().is_ok() { level.clone() } else { folded(level) };
+                spellings.entry(key).or_default().push(spelling);
+            }
+            let alike =
+                Vec::from_iter(spellings.into_values().filter(|own| own.len() > 1).map(|own| own.join(" and ")));
+            if !alike.is_empty() {
+                notices.warn(format!(
+                    "{}: column {} has levels that differ only in letter case or spaces, and each gets its own feature: {}; \
+                     if they are one level, spell them alike",
+                    layout.file,
+                    layout.label(column),
+                    listed(alike)
+                ));
+            }
+        }
     }
 
     /// After the training file. Later files may hold any level.

@@ -9,10 +9,13 @@
 
 mod apart;
 mod categories;
+mod cohorts;
 mod columns;
+mod far_rows;
 mod held_out;
 mod levels;
 mod lexicon;
+mod lines;
 mod load;
 mod options;
 mod preparation;
@@ -29,13 +32,15 @@ mod store;
 mod stream;
 mod suspicious;
 mod tally;
+mod weighting;
 
 pub use apart::{GROUPS_TABLE, SPLITS_TABLE, WEIGHTS_TABLE};
+pub use cohorts::{Cohort, Cohorts};
 pub use columns::Columns;
 pub use held_out::{Folds, Pool};
 pub use load::{Loaded, load};
 pub use options::{DataOptions, Preprocess};
-pub use preparation::Preparation;
+pub use preparation::{Preparation, numbered_array};
 pub use recipe::Prepared;
 pub use rows::Rows;
 pub use stream::{FeatureStream, KeptCell};
@@ -43,3 +48,4 @@ pub use subspan_formats::{
     Array, Checksum, Choice, Coding, Decimal, Frame, HeldBytes, InputFile, InputRoot, Matrix, MemoryTable, Missing,
     ReadOptions, Scalar, Scalars, SparseMatrix, read_matrix,
 };
+pub use weighting::Weighting;

@@ -3,22 +3,23 @@
 use std::sync::Arc;
 
 use subspan_formats::{Checksum, InputRoot};
-use subspan_message::{Error, Notices, Result, counted, key, listed, text};
+use subspan_message::{Notices, Result, counted, listed};
 
-use crate::held_out::{Pool, hold_out_share};
+use crate::held_out::{Pool, hold_out_share, warn_of_interleaved_groups};
 use crate::options::DataOptions;
 use crate::preparation::Preparation;
 use crate::recipe::{Prepared, Recipe};
 use crate::repeats;
 use crate::request::{Request, Scanned};
 use crate::rows::Rows;
+use crate::sink::Tallied;
 use crate::split::Split;
-use crate::store::Store;
+use crate::weighting::Weighting;
 
 /// Data that passed every check.
 #[derive(Debug)]
 pub struct Loaded {
-    /// The training rows, which have labels.
+    /// The training rows, which have labels. Of several labels some may be missing: see [`cohorts`](Self::cohorts).
     pub train: Rows,
     /// The test rows; `None` without `test`, `split` or `test_rows`.
     pub test: Option<Rows>,
@@ -32,36 +33,51 @@ pub struct Loaded {
     pub notices: Notices,
     /// Each file that was read, once.
     pub files: Vec<Checksum>,
+    /// The test rows, as the pool holds the training rows.
+    pub(crate) coded_test: Option<Tallied>,
+    pub(crate) has_label_gaps: bool,
+    pub(crate) suspect_lines: Vec<u64>,
 }
 
 /// Reads and checks everything once, so that bad input is refused before any work.
 ///
 /// `uniform` yields draws in [0, 1), and is used only for a fractional split.
-pub fn load(options: &DataOptions, root: &InputRoot, uniform: &mut dyn FnMut() -> f64) -> Result<Loaded> {
+pub fn load(
+    options: &DataOptions,
+    weighting: Weighting,
+    root: &InputRoot,
+    uniform: &mut dyn FnMut() -> f64,
+) -> Result<Loaded> {
     let request = Request::new(options, root)?;
     let mut notices = Notices::default();
-    let (scanned, files) = rayon::join(|| request.scan(&mut notices), || request.checksums());
-    let Scanned { columns, lexicons, mut train, test, reference } = scanned.map_err(|error| error.after(&notices))?;
+    let (scanned, checksums) = rayon::join(|| request.scan(&mut notices), || request.checksums());
+    let Scanned { columns, lexicons, files, mut train, test, reference } =
+        scanned.map_err(|error| error.after(&notices))?;
     let features = columns.width() + lexicons.iter().map(|lexicon| lexicon.levels.len()).sum::<usize>();
     let (splits, is_ordered) = (request.apart.splits.clone(), options.ordered);
     if let Some(store) = Arc::get_mut(&mut train.store).filter(|_| splits.is_none() && !is_ordered) {
         repeats::group(store, features, options.cv, &mut notices)?;
     }
-    let [train, test] = match request.split {
+    if is_ordered && !train.store.marks.groups.is_empty() {
+        warn_of_interleaved_groups(&train.store, &mut notices);
+    }
+    let [mut train, mut test] = match request.split {
         Some(Split::Fraction(fraction)) => hold_out_share(&train.store, fraction, is_ordered, uniform)?,
         _ => [train, test],
     };
-    let test = Some(test).filter(|_| options.has_test_rows());
-    for (rows, verb) in [(Some(&train), "train"), (test.as_ref(), "test"), (reference.as_ref(), "build")] {
+    [&mut train, &mut test].into_iter().try_for_each(|rows| weighting.apply(rows))?;
+    let has_label_gaps = train.tallies.labels.has_gaps() || test.tallies.labels.has_gaps();
+    let coded_test = Some(test).filter(|_| options.has_test_rows());
+    for (rows, verb) in [(Some(&train), "train"), (coded_test.as_ref(), "test"), (reference.as_ref(), "build")] {
         if let Some(empty) = rows.filter(|rows| rows.store.rows == 0) {
             return Err(request.nothing_left(&empty.store.file, verb));
         }
     }
 
-    check_weights(&train.store, &mut notices)?;
-
-    let (store, recipe) = (train.store.clone(), Recipe { options: options.clone(), columns, lexicons, reference });
-    let Prepared { train, test, reference, preparation } = recipe.prepare(train, test, Some(&mut notices))?;
+    let (store, lexicons) = (train.store.clone(), lexicons.into());
+    let recipe = Recipe { options: Arc::new(options.clone()), weighting, columns, lexicons, files, reference };
+    let Prepared { train, test, reference, preparation, suspect_lines } =
+        recipe.prepare(train, coded_test.clone(), Some(&mut notices))?;
     let columns = &preparation.columns;
     if columns.has_categories() {
         let described = columns.categories.iter().map(|category| {
@@ -73,25 +89,7 @@ pub fn load(options: &DataOptions, root: &InputRoot, uniform: &mut dyn FnMut() -
             listed(described)
         ));
     }
-    let pool = Pool::new(store, recipe, splits);
+    let (pool, files) = (Pool::new(store, recipe, splits), checksums?);
     options.cv.map_or(Ok(()), |folds| pool.check(folds))?;
-    Ok(Loaded { train, test, reference, preparation, pool, notices, files: files? })
-}
-
-/// Weights that were scaled to add up to 1 would leave the model next to no rows.
-fn check_weights(train: &Store, notices: &mut Notices) -> Result<()> {
-    let total = train.weights().total(train.rows);
-    let found = text!(
-        "{}: a row counts as that many copies, so by {} the {} count as {total:.3}",
-        &train.file,
-        key("weights"),
-        counted(train.rows, "training row")
-    );
-    let remedy = "scale the weights to a mean of 1";
-    if !train.marks.weights.is_empty() && total < 2.0 && train.rows > 1 || !total.is_finite() {
-        return Err(Error::setting("weights", found).remedy(remedy));
-    } else if total < 0.25 * train.rows as f64 {
-        notices.warn(text!("{}; unless that is meant, {remedy}", found));
-    }
-    Ok(())
+    Ok(Loaded { train, test, reference, preparation, pool, notices, files, coded_test, has_label_gaps, suspect_lines })
 }

@@ -28,7 +28,7 @@ pub struct DataOptions {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[schemars(extend("default" = false))]
     pub ordered: bool,
-    /// A column that says how many copies each row counts as. It is no feature.
+    /// A column that says how much each row counts beside the others. It is no feature.
     pub weights: Option<Scalar>,
     /// A file of labels, one for each row of the training file.
     pub train_labels: Option<String>,

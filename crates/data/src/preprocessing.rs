@@ -9,7 +9,6 @@ use subspan_message::{Error, Notices, Result, counted, key, listed, listed_by, t
 
 use crate::columns::Columns;
 use crate::options::Preprocess;
-use crate::sink::Tallies;
 use crate::store::{Inputs, Store};
 use crate::suspicious::Spread;
 use crate::tally::Tally;
@@ -25,8 +24,6 @@ pub(crate) struct Preprocessing {
     pub(crate) origin: Vec<f64>,
     pub(crate) offset: Vec<f64>,
     pub(crate) scale: Vec<f64>,
-    /// For each target.
-    pub(crate) label_means: Vec<f64>,
     /// Where the training rows lay, if the fields above do not say. Older models lack it.
     pub(crate) extra_spread: Option<Spread>,
 }
@@ -52,7 +49,7 @@ impl Preprocessing {
 
     pub(crate) fn identity(width: usize) -> Self {
         let (origin, offset, scale) = (vec![0.0; width], vec![0.0; width], vec![1.0; width]);
-        Self { mode: Preprocess::None, origin, offset, scale, label_means: vec![0.0], ..Self::default() }
+        Self { mode: Preprocess::None, origin, offset, scale, ..Self::default() }
     }
 
     /// Transforms sparse rows of these labels without making them dense. The `constant` features become zero.
@@ -116,18 +113,17 @@ impl Preprocessing {
     }
 }
 
-/// The preprocessing for the rows in `store`, whose `tallies` were taken as they were read.
+/// The preprocessing for the rows in `store`, whose `tally` was taken as they were read.
 pub(crate) fn fit(
     mode: Preprocess,
     fills_missing: bool,
-    Tallies { features: tally, labels }: &Tallies,
+    tally: &Tally,
     store: &Store,
     columns: &Columns,
     notices: &mut Notices,
 ) -> Result<Preprocessing> {
     let (file, width) = (&store.file, store.width);
-    let label_means = vec![0.0; labels.width()];
-    let mut fitted = Preprocessing { mode, fills_missing, label_means, ..Preprocessing::identity(width) };
+    let mut fitted = Preprocessing { mode, fills_missing, ..Preprocessing::identity(width) };
     if mode != Preprocess::Standardize {
         fitted.extra_spread = Spread::of(tally);
     }
@@ -160,10 +156,6 @@ pub(crate) fn fit(
     }
     if mode == Preprocess::Standardize {
         fitted.scale = standard_deviations(&fitted, tally, store)?;
-    }
-    fitted.label_means = (0..labels.width()).map(|target| labels.origin[target] + labels.offset(target)).collect();
-    if !fitted.label_means.iter().all(|mean| mean.is_finite()) {
-        return Err(Error::in_file(file, ": the labels are too large to add up").remedy("rescale them"));
     }
     Ok(fitted)
 }

@@ -46,8 +46,7 @@ pub(crate) fn find_copies(store: &Store, most: usize) -> Result<Option<Copies>> 
 
 /// Makes a group of each row and its copies, if a quarter of the rows are copies and there are no groups yet.
 pub(crate) fn group(store: &mut Store, features: usize, folds: Option<usize>, notices: &mut Notices) -> Result<()> {
-    let rows = store.weights().total(store.rows).max(store.rows as f64) as usize;
-    let most = (rows - rows.div_ceil(4)).min(MANY_ROWS * features).min(store.rows.saturating_sub(1));
+    let most = (store.rows - store.rows.div_ceil(4)).min(MANY_ROWS * features);
     if !store.marks.groups.is_empty() {
         return Ok(());
     }

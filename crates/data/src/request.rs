@@ -4,11 +4,12 @@ use subspan_formats::{
     Checksum, ColumnFinder, Cursor, InputFile, InputRoot, Layout, Missing, NameIndex, Selection, Table, folded,
     open_labels, open_table, suggest_transposing,
 };
-use subspan_message::{Error, Notices, Result, counted, key, quoted, text};
+use subspan_message::{Code, Error, Notices, Result, counted, key, quoted, text};
 
 use crate::apart::Apart;
 use crate::columns::{Columns, training};
 use crate::lexicon::{Coder, Lexicon};
+use crate::lines::Files;
 use crate::options::DataOptions;
 use crate::roles::{Roles, assign, bind_condition, label_columns};
 use crate::scan::{Labels, Scan, TestRows};
@@ -32,6 +33,7 @@ pub(crate) struct Request<'a> {
 pub(crate) struct Scanned {
     pub columns: Columns,
     pub lexicons: Vec<Lexicon>,
+    pub files: Files,
     /// Before a fractional split, all the rows. Here and below, a row's numbers are followed by its categories' codes.
     pub train: Tallied,
     pub test: Tallied,
@@ -118,7 +120,9 @@ impl<'a> Request<'a> {
             named.iter().flat_map(|name| finder.named(name)).any(|&at| layout.holds_text(at).is_none())
         };
         let advise = |error: Error| match error.place().key.as_deref() {
-            Some("target") => suggest_transposing(error, &self.train, &options.read_options(), expected, has_target),
+            Some("target") if error.code() != Some(Code::TargetOfText) => {
+                suggest_transposing(error, &self.train, &options.read_options(), expected, has_target)
+            }
             _ => error,
         };
         let Roles { columns, lexicons, groups, weights, unspelt } =
@@ -149,6 +153,8 @@ impl<'a> Request<'a> {
         let test_scan = self.test.as_ref().map(|source| plan((source, test_table), true)).transpose()?;
         let reference_scan = self.reference.as_ref().map(|source| plan((source, None), false)).transpose()?;
 
+        let of_labels = if let Labels::File(labels) = &labels { &labels.at.layout } else { &table.layout };
+        let files = Files { of_features: table.layout.row_pointer(), of_labels: of_labels.row_pointer() };
         let may_overlap = self.train_rows.is_some() && self.split.is_none();
         let (mut cursor, kept_rows, missing) = (table.select(selection), self.train_rows.clone(), options.missing);
         let scan = Scan {
@@ -172,13 +178,14 @@ impl<'a> Request<'a> {
                 && open(&mut Notices::default()).is_ok_and(|table| coder.look_again(table, &categories)));
         coder.refuse(layout, &categories, &unspelt, columns.width() + unspelt.len(), is_whole)?;
         let rows = rows?;
+        coder.warn_of_spellings(layout, &categories, notices);
         coder.close();
         if test_scan.as_ref().is_none_or(|matched| !matches!(matched.scan.labels, Labels::None)) {
             self.note_overlap(rows, &layout.file, notices);
         }
         let test = test_scan.map_or_else(|| test.finish(&layout.file), |matched| matched.run(&mut coder, notices))?;
         let reference = reference_scan.map(|matched| matched.run(&mut coder, notices)).transpose()?;
-        Ok(Scanned { columns, lexicons: coder.lexicons, train: train.finish(&layout.file)?, test, reference })
+        Ok(Scanned { columns, lexicons: coder.lexicons, files, train: train.finish(&layout.file)?, test, reference })
     }
 
     /// A LIBSVM file ends at its own largest index, so the features are those that either of two such files has.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use subspan_formats::{CellTest, ColumnFinder, Layout, Scalar, Scalars, Selection, folded};
-use subspan_message::{Error, Notices, Result, Text, by_front, counted, key, quoted, set, text};
+use subspan_message::{Code, Error, Notices, Result, Text, by_front, counted, key, quoted, set, text};
 
 use crate::apart::Apart;
 use crate::columns::{Category, Columns};
@@ -14,10 +14,10 @@ use crate::split::Condition;
 
 /// The columns that some words name as targets.
 fn find_targets(finder: &ColumnFinder, layout: &Layout, words: &[String], notices: &mut Notices) -> Result<Vec<usize>> {
-    let mut columns = Vec::new();
+    let (mut columns, mut seen) = (Vec::new(), HashSet::new());
     for word in words {
         let column = finder.find(word, "target", notices)?;
-        if columns.contains(&column) {
+        if !seen.insert(column) {
             let problem = text!("{}: {} names column {} twice", &layout.file, key("target"), layout.label(column));
             return Err(Error::setting("target", problem).remedy("name each once"));
         }
@@ -52,8 +52,15 @@ pub(crate) fn label_columns(layout: &Layout, options: &DataOptions, notices: &mu
         }
         words => find_targets(&ColumnFinder::new(layout), layout, words, notices)?,
     };
-    layout.require_numbers(&columns).map_err(|error| error.blaming("target"))?;
-    Ok(columns)
+    require_labels(layout, &columns).map(|()| columns)
+}
+
+fn require_labels(layout: &Layout, targets: &[usize]) -> Result<()> {
+    layout.require_numbers(targets).map_err(|error| {
+        let remedy = "subspan predicts numbers, and not class names; give a target of numbers, such as 1 for one class \
+                      and 0 for the others";
+        error.remedy(remedy).blaming("target").coded(Code::TargetOfText)
+    })
 }
 
 /// What each of the training file's columns is for.
@@ -128,8 +135,8 @@ pub(crate) fn assign(
             let problem = format!("{file}: column {} is the target", layout.label(target));
             return Err(Error::setting("drop", problem).remedy(text!("take it out of {}", key("drop"))));
         }
-        layout.require_numbers(&[target]).map_err(|error| error.blaming("target"))?;
     }
+    require_labels(layout, &targets)?;
     let first = usize::from(layout.libsvm.is_some());
     let mut features: Vec<usize> =
         (first..layout.width).filter(|&column| !dropped[column] && !targets.contains(&column)).collect();
@@ -141,7 +148,7 @@ pub(crate) fn assign(
     let unspelt: Vec<usize> = features.extract_if(.., |column| is_unfit(*column)).collect();
     let is_category = |column: &usize| named[features[*column]] || layout.holds_text(features[*column]).is_some();
     let categories: Vec<Category> =
-        (0..features.len()).filter(is_category).map(|column| Category { column, levels: Vec::new() }).collect();
+        (0..features.len()).filter(is_category).map(|column| Category { column, ..Category::default() }).collect();
     if categories.is_empty() && !unspelt.is_empty() {
         return Err(layout.not_numbers(&unspelt, !features.is_empty()));
     }

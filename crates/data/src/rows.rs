@@ -32,11 +32,6 @@ impl Rows {
         self.store.rows
     }
 
-    /// How many rows they count as.
-    pub fn total_weight(&self) -> f64 {
-        self.store.weights().total(self.count())
-    }
-
     /// The number of features, d.
     pub fn width(&self) -> usize {
         self.store.width
@@ -50,15 +45,15 @@ impl Rows {
     /// The rows as the mathematics takes them.
     pub fn dataset(&self) -> Result<Dataset> {
         let weights = self.store.weights();
-        let source: Box<dyn RowSource> = match &self.store.inputs {
+        let dataset = match &self.store.inputs {
             Inputs::Sparse(matrix) => {
                 let (labels, fill) = (self.labels(0..self.count())?, self.preprocessing.fills_missing);
                 let rows = self.preprocessing.sparse_rows(matrix.clone(), fill, &self.constant_features, labels);
-                Box::new(rows.scaled_by(weights))
+                Dataset::streamed(Box::new(rows.scaled_by(weights)))
             }
-            _ => Box::new(self.clone()),
+            _ => Dataset::with_targets(Box::new(self.clone()))?,
         };
-        Ok(Dataset::streamed(source).weighted(weights.0))
+        Ok(dataset.weighted(weights.0))
     }
 }
 
@@ -109,7 +104,8 @@ impl RowSource for Rows {
         let mut labels = self.store.labels(rows.clone())?;
         for (label, (target, (origin, offset))) in labels.iter_mut().zip(self.label_centres.iter().enumerate().cycle())
         {
-            *label = if self.constant_targets.contains(&target) { 0.0 } else { (*label - origin) - offset };
+            *label =
+                if self.constant_targets.binary_search(&target).is_ok() { 0.0 } else { (*label - origin) - offset };
         }
         self.store.weights().part(rows).scale(&mut labels, self.targets());
         Ok(labels)

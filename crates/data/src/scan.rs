@@ -5,6 +5,7 @@ use subspan_message::{Code, Error, Notices, Result, Text, by_front, counted, key
 
 use crate::apart::Apart;
 use crate::lexicon::Coder;
+use crate::lines::Line;
 use crate::sink::Sink;
 use crate::split::RowSet;
 use crate::store::Beside;
@@ -89,7 +90,7 @@ struct Gaps {
     dropped: usize,
     filled: usize,
     weightless: usize,
-    /// Those dropped that have some of several labels.
+    /// Those kept that have only some of several labels.
     partly_labelled: usize,
 }
 
@@ -197,8 +198,8 @@ impl Scan {
             notices.note(format!("{file}: left out {} with {lacking}", counted(gaps.dropped, "row")));
         }
         if gaps.partly_labelled > 0 {
-            notices.warn(format!(
-                "{file}: left out {} with only some of the labels, for every target; fit a target alone to keep all its rows",
+            notices.note(format!(
+                "{file}: some of the labels are missing in {}; each target uses the rows that have its own",
                 counted(gaps.partly_labelled, "row")
             ));
         }
@@ -245,11 +246,11 @@ impl Scan {
         labels.extend((first_label..first_label + self.targets).map(|slot| labels_row.get(slot)));
         let complete = features.first_missing.is_none();
         let lacking = labels.iter().position(|label| label.is_nan());
-        let operand_slot = match self.test_rows {
-            TestRows::Where(Operand::Slot(slot), ..) | TestRows::Flagged(slot) => Some(slot),
+        let operand = match self.test_rows {
+            TestRows::Where(Operand::Slot(slot), ..) | TestRows::Flagged(slot) => Some(row.get(slot)),
+            TestRows::Where(Operand::Label(target), ..) => Some(labels[target]),
             _ => None,
         };
-        let operand = operand_slot.map(|slot| row.get(slot));
         if self.missing == Missing::Error {
             match row.first_missing {
                 Some(slot) if !complete => return Err(missing_feature(at, slot)),
@@ -260,13 +261,13 @@ impl Scan {
                 None => {}
             }
         }
-        if lacking.is_some() || operand.is_some_and(f64::is_nan) || (!complete && self.missing == Missing::DropRows) {
+        let is_unlabelled = lacking.is_some() && labels.iter().all(|label| label.is_nan());
+        if is_unlabelled || operand.is_some_and(f64::is_nan) || (!complete && self.missing == Missing::DropRows) {
             gaps.dropped += 1;
-            gaps.partly_labelled += usize::from(lacking.is_some() && labels.iter().any(|label| !label.is_nan()));
             return Ok(false);
         }
+        gaps.partly_labelled += usize::from(lacking.is_some());
         let is_test = match self.test_rows {
-            TestRows::Where(Operand::Label(target), relation, value) => relation.holds(labels[target], value),
             TestRows::Where(_, relation, value) => operand.is_some_and(|cell| relation.holds(cell, value)),
             TestRows::Flagged(_) => operand == Some(1.0),
             _ => may_be_test,
@@ -278,7 +279,8 @@ impl Scan {
         if is_kept && (!is_test || self.may_overlap) {
             let group = group.or_else(|| self.apart.groups.as_ref()?.get(number - 1).copied());
             let place = self.apart.splits.as_ref().map(|_| number - 1);
-            kept.push(coded, Beside { labels, group, weight, place })?;
+            let line = Some(Line { of_features: at.place(), of_labels: labels_at.place() });
+            kept.push(coded, Beside { labels, group, weight, place, line })?;
         }
         if !complete && (is_kept || is_test) {
             gaps.filled += features.values.iter().filter(|value| value.is_nan()).count();

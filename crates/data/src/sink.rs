@@ -28,6 +28,12 @@ pub(crate) struct Tallied {
     pub tallies: Arc<Tallies>,
 }
 
+impl std::fmt::Debug for Tallied {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "Tallied({} rows of {})", self.store.rows, self.store.file)
+    }
+}
+
 pub(crate) struct Sink {
     pub rows: usize,
     marks: Marks,

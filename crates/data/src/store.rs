@@ -7,6 +7,8 @@ use subspan_core::Weights;
 use subspan_formats::{Array, Row, SparseMatrix, piece_rows, reading};
 use subspan_message::Result;
 
+use crate::lines::{Line, Lines};
+
 /// Some of the rows and columns of an array.
 #[derive(Clone)]
 pub(crate) struct Dense {
@@ -78,6 +80,8 @@ pub(crate) struct Beside<'a> {
     pub weight: Option<f64>,
     /// Its place among the data rows, from 0, where given splits need that.
     pub place: Option<usize>,
+    /// The test rows that a file gives up have none.
+    pub line: Option<Line>,
 }
 
 /// Those parts but for the labels, of all the rows. Each is empty if the rows lack it.
@@ -86,6 +90,7 @@ pub(crate) struct Marks {
     pub groups: Vec<u32>,
     pub weights: Vec<f64>,
     pub places: Vec<usize>,
+    pub lines: Lines,
 }
 
 impl Marks {
@@ -93,6 +98,7 @@ impl Marks {
         self.groups.extend(beside.group);
         self.weights.extend(beside.weight);
         self.places.extend(beside.place);
+        beside.line.into_iter().for_each(|line| self.lines.push(line));
     }
 }
 
@@ -116,36 +122,42 @@ impl Store {
         Weights(&self.marks.weights)
     }
 
-    /// `labels` are those of the rows from `first` on.
-    pub fn beside<'a>(&self, row: usize, labels: &'a [f64], first: usize) -> Beside<'a> {
-        let Marks { groups, weights, places } = &self.marks;
+    /// What a row has beside its features, with these `labels` as its own.
+    pub fn beside<'a>(&self, row: usize, labels: &'a [f64]) -> Beside<'a> {
+        let Marks { groups, weights, places, lines } = &self.marks;
         Beside {
-            labels: &labels[(row - first) * self.targets()..][..self.targets()],
+            labels,
             group: groups.get(row).copied(),
             weight: weights.get(row).copied(),
             place: places.get(row).copied(),
+            line: lines.of(row),
         }
+    }
+
+    /// Hands over each row's index and its features.
+    pub fn for_each_input(&self, mut visit: impl FnMut(usize, Row<'_>) -> Result<()>) -> Result<()> {
+        if let Inputs::Sparse(matrix) = &self.inputs {
+            return (0..self.rows).try_for_each(|row| visit(row, Row::new(matrix.row(row).1, Some(matrix.row(row).0))));
+        }
+        let (piece_rows, mut inputs) = (self.piece_rows(self.width), Vec::new());
+        for rows in (0..self.rows).step_by(piece_rows).map(|first| first..self.rows.min(first + piece_rows)) {
+            inputs.resize(rows.len() * self.width, 0.0);
+            self.read_inputs(rows.clone(), 0..self.width, &mut inputs)?;
+            rows.zip(inputs.chunks_exact(self.width))
+                .try_for_each(|(row, values)| visit(row, Row::new(values, None)))?;
+        }
+        Ok(())
     }
 
     /// Hands over each row, with what it has beside its features.
     pub fn for_each_row(&self, mut visit: impl FnMut(Row<'_>, Beside<'_>) -> Result<()>) -> Result<()> {
-        let mut inputs = Vec::new();
-        for first in (0..self.rows).step_by(self.piece_rows(self.width)) {
-            let rows = first..self.rows.min(first + self.piece_rows(self.width));
-            let labels = self.labels(rows.clone())?;
-            if !matches!(self.inputs, Inputs::Sparse(_)) {
-                inputs.resize(rows.len() * self.width, 0.0);
-                self.read_inputs(rows.clone(), 0..self.width, &mut inputs)?;
+        let (targets, piece_rows, mut labels) = (self.targets(), piece_rows(self.targets().max(1)), Vec::new());
+        self.for_each_input(|row, features| {
+            if row % piece_rows == 0 {
+                labels = self.labels(row..self.rows.min(row + piece_rows))?;
             }
-            for index in 0..rows.len() {
-                let row = match &self.inputs {
-                    Inputs::Sparse(matrix) => Row::new(matrix.row(first + index).1, Some(matrix.row(first + index).0)),
-                    _ => Row::new(&inputs[index * self.width..][..self.width], None),
-                };
-                visit(row, self.beside(first + index, &labels, first))?;
-            }
-        }
-        Ok(())
+            visit(features, self.beside(row, &labels[row % piece_rows * targets..][..targets]))
+        })
     }
 
     /// The features, in runs whose sums stay in the cache together.

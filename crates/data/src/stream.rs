@@ -24,7 +24,7 @@ pub struct KeptCell {
     pub is_number: bool,
 }
 
-/// A file's rows, matched to a model's columns and preprocessed as in training.
+/// A file's rows, matched to a model's columns. Each cohort of its targets then preprocesses them as in training.
 pub struct FeatureStream<'a> {
     cursor: Cursor,
     is_sparse: bool,
@@ -63,7 +63,7 @@ impl<'a> FeatureStream<'a> {
         keep: &[String],
         preparation: &'a Preparation,
     ) -> Result<Self> {
-        let Preparation { columns, preprocessing } = preparation;
+        let (columns, preprocessing) = (&preparation.columns, &preparation.preprocessings[0]);
         let missing =
             options.missing.unwrap_or(if preprocessing.fills_missing { Missing::Mean } else { Missing::Error });
         if missing == Missing::Mean && !preprocessing.has_means() {
@@ -131,6 +131,11 @@ impl<'a> FeatureStream<'a> {
         &self.notices
     }
 
+    /// The same, for what a model has to add.
+    pub fn notices_mut(&mut self) -> &mut Notices {
+        &mut self.notices
+    }
+
     /// The names of the kept columns.
     pub fn kept_names(&self) -> &[String] {
         &self.kept_names
@@ -141,8 +146,8 @@ impl<'a> FeatureStream<'a> {
         std::mem::take(&mut self.kept)
     }
 
-    /// For each row that was read since the last call, whether it has a level that training never saw, or no value at
-    /// all. Such a row comes out near the average one.
+    /// For each row that was read since the last call, whether it has no value at all, or a new level in a column where
+    /// that is unusual. Such a row comes out near the average one.
     pub fn take_unfamiliar(&mut self) -> Vec<bool> {
         std::mem::take(&mut self.unfamiliar)
     }
@@ -153,7 +158,7 @@ impl<'a> FeatureStream<'a> {
     }
 
     /// Up to `max_rows` rows, and whether each is left out for gaps that are not filled. `None` at the end.
-    pub fn read_sparse(&mut self, max_rows: usize) -> Result<Option<(SparseRows, Vec<bool>)>> {
+    pub fn read_sparse(&mut self, max_rows: usize) -> Result<Option<(SparseMatrix, Vec<bool>)>> {
         let (mut matrix, mut left_out) = (SparseMatrix::default(), Vec::new());
         while left_out.len() < max_rows && self.state != State::Finished {
             if !self.cursor.advance()? {
@@ -165,15 +170,23 @@ impl<'a> FeatureStream<'a> {
             matrix.push_row(entries.map(|(&slot, &value)| (slot, value)));
             left_out.push(row.is_none());
         }
-        let rows =
-            || self.preparation.preprocessing.sparse_rows(matrix, self.missing == Missing::Mean, &[], Vec::new());
-        Ok((!left_out.is_empty()).then(rows).map(|rows| (rows, left_out)))
+        Ok((!left_out.is_empty()).then_some((matrix, left_out)))
+    }
+
+    /// What a cohort's training did to its rows, done to some that [`read_sparse`](Self::read_sparse) gave.
+    pub fn preprocess_sparse(&self, cohort: usize, rows: SparseMatrix) -> SparseRows {
+        self.preparation.preprocessings[cohort].sparse_rows(rows, self.missing == Missing::Mean, &[], Vec::new())
+    }
+
+    /// The same in place, for some that [`read`](Self::read) gave.
+    pub fn preprocess(&self, cohort: usize, inputs: &mut [f64]) {
+        self.preparation.preprocessings[cohort].apply(inputs, self.missing == Missing::Mean);
     }
 
     /// Fills `inputs` with up to `max_rows` rows, row-major, and returns their number: 0 at the end.
     ///
     /// Each row of the file gives one, even a row of empty cells, so that predictions line up with the file. A row
-    /// with gaps that are not filled is all NaN.
+    /// with gaps that are not filled is all NaN, also once it is preprocessed.
     pub fn read(&mut self, max_rows: usize, inputs: &mut Vec<f64>) -> Result<usize> {
         inputs.clear();
         let (width, mut count) = (self.preparation.columns.encoded_width(), 0);
@@ -195,7 +208,6 @@ impl<'a> FeatureStream<'a> {
             }
             count = inputs.len() / width;
         }
-        self.preparation.preprocessing.apply(inputs, self.missing == Missing::Mean);
         Ok(count)
     }
 
@@ -225,8 +237,11 @@ impl<'a> FeatureStream<'a> {
             && (0..categories).all(|category| at.cell(category).meaning == Meaning::Missing);
         self.blank_rows += usize::from(is_blank);
         self.state = State::BetweenRows;
-        let is_unseen =
-            |encoder: &Encoder| (0..categories).any(|category| !encoder.knows(category, &level_of(at.cell(category))));
+        let is_unseen = |encoder: &Encoder| {
+            let mut closed =
+                self.preparation.columns.categories.iter().enumerate().filter(|(_, own)| !own.expects_new_levels);
+            closed.any(|(category, _)| !encoder.knows(category, &level_of(at.cell(category))))
+        };
         self.unfamiliar.push(is_blank || self.encoder.as_ref().is_some_and(is_unseen));
         match (row.first_missing, self.missing) {
             (Some(slot), Missing::Error) => Err(missing_feature(&self.cursor.at, slot)),
@@ -269,7 +284,7 @@ impl<'a> FeatureStream<'a> {
                 counted(self.blank_rows + self.gaps_given, "row")
             ));
         }
-        if let Some(spread) = self.preparation.preprocessing.spread() {
+        if let Some(spread) = self.preparation.preprocessings[0].spread() {
             spread.check(
                 &self.seen,
                 &|feature| self.preparation.columns.feature_label(feature),

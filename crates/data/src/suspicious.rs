@@ -27,7 +27,7 @@ fn could_be_a_count(code: f64) -> bool {
 }
 
 /// `value` as the user could type it.
-fn shown(value: f64) -> String {
+pub(crate) fn shown(value: f64) -> String {
     // A 32-bit -999.9 widens to -999.9000244140625, and matches as it was first written.
     let is_widened = f64::from(value as f32) == value && value.to_string().len() > 12;
     let value = if is_widened { (value as f32).to_string().parse().unwrap_or(value) } else { value };
@@ -121,12 +121,14 @@ impl Suspect {
 }
 
 /// Looks for codes among the training rows. They are read again only if some column ends at a likely one.
+///
+/// Returns each code that it warns of, with its column. The labels count as the columns after the features.
 pub(crate) fn look_for_codes(
     store: &Store,
     tallies: &Tallies,
     label: &dyn Fn(usize) -> String,
     notices: &mut Notices,
-) -> Result<()> {
+) -> Result<Vec<(usize, f64)>> {
     let Tallies { features, labels } = tallies;
     let (least, greatest) =
         (features.least.iter().chain(&labels.least), features.greatest.iter().chain(&labels.greatest));
@@ -136,7 +138,7 @@ pub(crate) fn look_for_codes(
         .flatten()
         .collect();
     if suspects.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let mut entries = vec![0; suspects.len()];
     store.for_each_row(|row, Beside { labels, .. }| {
@@ -160,11 +162,12 @@ pub(crate) fn look_for_codes(
         suspects.iter_mut().zip(entries).for_each(|(suspect, entries)| suspect.add_zeros(store.rows - entries));
     }
     let mut sightings = Sightings::default();
-    for suspect in suspects.iter().filter(|suspect| suspect.is_likely_a_code()) {
+    suspects.retain(Suspect::is_likely_a_code);
+    for suspect in &suspects {
         sightings.add(suspect.code, format!("{} ({})", label(suspect.column), counted(suspect.cells, "cell")));
     }
     sightings.warn(&store.file, notices);
-    Ok(())
+    Ok(suspects.iter().map(|suspect| (suspect.column, suspect.code)).collect())
 }
 
 /// So many sds from the training mean, a value is more likely a slip than a shift.

@@ -121,6 +121,11 @@ impl Tally {
         }
     }
 
+    /// Whether any value is missing.
+    pub fn has_gaps(&self) -> bool {
+        self.gaps.iter().any(|&gaps| gaps > 0.0)
+    }
+
     fn count(&self, column: usize) -> f64 {
         self.rows - self.gaps[column]
     }

@@ -7,13 +7,13 @@
 
 mod activity;
 mod blocks;
+mod chance;
 mod compare;
 mod execute;
 mod experiment;
 mod faults;
 mod fit;
 mod model;
-mod narrow;
 mod options;
 mod plan;
 mod registry;
@@ -30,8 +30,8 @@ pub use experiment::{
     DataSpec, Experiment, MeanOption, ModelSettings, ProjectionSpec, Range, Values, ZIP, read_style, scalar,
 };
 pub use faults::{plugin_error, projection_error};
-pub use fit::{Fit, FitOptions, Report, Size, Tuned, Variance};
-pub use model::{Curve, Distances, Effect, Model, Outcome, Predictions, Target, check_replaces_only, interval_sds};
+pub use fit::{ErrorSource, Fit, FitOptions, Report, Size, Tuned, Variance};
+pub use model::{Curve, Distances, Effect, Model, Outcome, Predictions, Target, check_level, check_replaces_only};
 pub use options::{OptionInfo, OptionList, explain, join, refused, unknown};
 pub use plan::{Plan, Planner, largest_square, usable_bytes};
 pub use registry::Registry;

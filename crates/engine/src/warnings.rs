@@ -1,10 +1,11 @@
-//! What to say where the evidence has no finite maximum, or rounding error matters.
+//! What to say where the evidence has no finite maximum, rounding error matters, or the full model is too sure.
 
 use subspan_core::{DOUBTFUL_ERROR, Evidence};
-use subspan_message::{Text, key, text};
-use subspan_results::Outline;
+use subspan_message::{Text, counted, key, text};
+use subspan_results::{FULL_LABEL, Metric, Outline, Results, Row};
 
 use crate::blocks::Fitted;
+use crate::chance::{TOLERATED_COVERAGE, is_too_narrow};
 use crate::plan::at_point;
 
 /// The most sweep points that get a warning of their own.
@@ -26,11 +27,42 @@ pub(crate) fn sweep_warnings(fits: &[Fitted], outline: &Outline, is_table: bool)
     warnings
 }
 
+/// One warning, if the full model's intervals are too narrow at any sweep point. Each has so many `test_labels`.
+pub(crate) fn coverage_warning(results: &Results, test_labels: &[usize]) -> Option<Text> {
+    // The labels of one trial share its errors, so the spread over the trials must agree.
+    let is_narrow = |row: &&Row| {
+        test_labels.get(row.point).is_some_and(|&labels| is_too_narrow(row.mean, labels))
+            && row.mean + 2.0 * row.se.unwrap_or(0.0) < TOLERATED_COVERAGE
+    };
+    let of_full = results.rows.iter().filter(|row| row.metric == Metric::Coverage && row.projection == FULL_LABEL);
+    let narrow = Vec::from_iter(of_full.filter(is_narrow));
+    let worst = narrow.iter().min_by(|a, b| a.mean.total_cmp(&b.mean))?;
+    let more = match narrow.len() - 1 {
+        0 => String::new(),
+        others => format!(", and too few at {}", counted(others, "more sweep point")),
+    };
+    Some(text!(
+        "the 95% intervals are too narrow: those of the full model cover {}% of the held-out labels{}{more}. A low kl \
+         then means faithful to a model that is too sure; check that {} and {} suit the data",
+        format!("{:.0}", 100.0 * worst.mean),
+        at_point(&results.outline, worst.point),
+        key("model.noise_sd"),
+        key("model.prior_sd")
+    ))
+}
+
+/// For labels that are a sum of fewer features than there are rows.
+pub(crate) fn leak_warning() -> Text {
+    text!("the features fit the labels exactly, so some may give the label away ({} those)", key("drop"))
+}
+
 fn describe(fit: &Fitted, trials: u64, is_table: bool) -> Vec<Text> {
-    let exact = "the features fit the labels exactly, because there are more features than rows or";
-    let cause = match is_table {
-        true => text!("{exact} some give the label away ({} those)", key("drop")),
-        false => text!("{exact} the labels have no noise"),
+    let cause = match (is_table, fit.is_exact_fit) {
+        (true, true) => leak_warning(),
+        (true, false) => text!("with as many features as rows, it cannot tell a little noise from none"),
+        (false, _) => text!(
+            "the features fit the labels exactly, because there are more features than rows or the labels have no noise"
+        ),
     };
     let noise = ("noise_sd", key("model.noise_sd"), "rms(y)/100", cause);
     let prior = (

@@ -70,6 +70,13 @@ impl InputFile {
         Ok(Self { name: name.to_owned(), part: part.map(str::to_owned), path: Some(path), content })
     }
 
+    /// All that standard input holds.
+    pub fn standard_input() -> Result<Self> {
+        let name = "standard input";
+        let content = Content::Bytes(Blob::copy_of(std::io::stdin().lock(), name)?);
+        Ok(Self { name: name.to_owned(), part: None, path: None, content })
+    }
+
     /// A table that messages call `name`.
     pub fn in_memory(name: &str, table: MemoryTable) -> Self {
         Self { name: name.to_owned(), part: None, path: None, content: Content::Memory(table) }

@@ -71,7 +71,29 @@ pub struct Layout {
     pub(crate) groups: Vec<Group>,
 }
 
+/// What a message needs to point at a row of a table.
+#[derive(Clone, Debug)]
+pub struct RowPointer {
+    file: String,
+    unit: &'static str,
+    is_in_memory: bool,
+}
+
+impl RowPointer {
+    /// Such as "t.csv, line 5". A program's own array also gets its index from 0.
+    pub fn at(&self, place: u64) -> Text {
+        let RowPointer { file, unit, is_in_memory } = self;
+        let index = if *is_in_memory { format!(" ({file}[{}])", place - 1) } else { String::new() };
+        text!("{file}, {unit} {place}{}", subspan_message::by_front("", index))
+    }
+}
+
 impl Layout {
+    /// For messages about its rows that come after it has been read.
+    pub fn row_pointer(&self) -> RowPointer {
+        RowPointer { file: self.file.clone(), unit: self.unit, is_in_memory: self.is_in_memory }
+    }
+
     /// Plain columns of numbers.
     pub(crate) fn new(file: &str, unit: &'static str, width: usize, names: Option<Vec<String>>) -> Self {
         Self { file: file.to_owned(), unit, width, names, ..Self::default() }

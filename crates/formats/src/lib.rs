@@ -47,7 +47,7 @@ pub use cursor::{Cursor, Position};
 pub use failure::{damaged, reading};
 pub use frame::{Coding, Frame};
 pub use input_file::{Checksum, InputFile, InputRoot};
-pub use layout::{Layout, Libsvm, folded};
+pub use layout::{Layout, Libsvm, RowPointer, folded};
 pub use matrix::{Matrix, read_matrix};
 pub use memory::MemoryTable;
 pub use names::{ColumnFinder, NameIndex};

@@ -41,6 +41,7 @@ pub struct Built {
 pub fn build(
     kind: &str,
     given: Table,
+    weighting: subspan_data::Weighting,
     registry: &Registry,
     root: &InputRoot,
     draws: &Draws,
@@ -48,7 +49,7 @@ pub fn build(
     let Some(entry) = registry.find(kind).filter(|_| kind != FILES) else {
         let data: DataOptions = host::read_options(given.clone())?;
         let options = Table::try_from(&data).unwrap_or(given);
-        return Ok(files::load(&data, root, draws).and_then(|loaded| {
+        return Ok(files::load(&data, weighting, root, draws).and_then(|loaded| {
             let supplier = files::supplier(&loaded, &data)?.into();
             Ok(Built { supplier, options, notices: loaded.notices, idle: Vec::new(), files: loaded.files })
         }));

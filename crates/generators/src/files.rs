@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use subspan_core::{Dataset, GivenProblem, Likelihood, Problem};
-use subspan_data::{DataOptions, Folds, InputRoot, Loaded, Pool, Preparation, Prepared, Rows};
+use subspan_data::{DataOptions, Folds, InputRoot, Loaded, Pool, Preparation, Prepared, Rows, Weighting};
 use subspan_message::{Error, key, text};
 
 use crate::{Built, Draws, Holding, Origin, Side, Sizes, Supplier};
@@ -92,9 +92,14 @@ impl Supplier for Given {
 }
 
 /// Reads and checks the files. A fractional split is drawn from `draws`.
-pub fn load(options: &DataOptions, root: &InputRoot, draws: &Draws) -> subspan_core::Result<Loaded> {
+pub fn load(
+    options: &DataOptions,
+    weighting: Weighting,
+    root: &InputRoot,
+    draws: &Draws,
+) -> subspan_core::Result<Loaded> {
     let mut random = draws.stream("split");
-    subspan_data::load(options, root, &mut || random.uniform())
+    subspan_data::load(options, weighting, root, &mut || random.uniform())
 }
 
 /// Cuts a pool into folds, by a trial's `draws`.
@@ -124,7 +129,7 @@ fn given(
 
 /// The problem that holds out one of the `folds`.
 pub fn fold(folds: &Folds<'_>, fold: usize) -> subspan_core::Result<Arc<dyn Supplier>> {
-    let Prepared { train, test, reference, preparation } = folds.hold_out(fold)?;
+    let Prepared { train, test, reference, preparation, .. } = folds.hold_out(fold)?;
     let test = test.as_ref().unwrap_or(&train);
     Ok(Arc::new(given(&train, test, reference.as_ref(), &preparation, String::new())?))
 }

@@ -8,6 +8,10 @@ pub enum Code {
     MissingValue,
     /// A row has a level that training never saw.
     UnseenLevel,
+    /// Far more rows to predict are outside a model's limits than chance allows.
+    RowsOutside,
+    /// A target holds text, such as the names of classes.
+    TargetOfText,
     /// A table's columns could not be matched by name, and were taken in their order.
     MatchedByPosition,
     /// A user's own function raised the exception that the front keeps under this number.

@@ -34,6 +34,11 @@ impl Notices {
         self.add(Notice { is_warning: true, code: None, text: text.into() });
     }
 
+    /// Adds a warning with the code of its cause.
+    pub fn warn_as(&mut self, code: Code, text: impl Into<Text>) {
+        self.add(Notice { is_warning: true, code: Some(code), text: text.into() });
+    }
+
     /// Adds those of `more` that are new.
     pub fn join(&mut self, more: &Notices) {
         more.iter().for_each(|notice| self.add(notice.clone()));

@@ -58,6 +58,7 @@ impl Setting<'_> {
             "weights" => "sample_weight",
             "projection" => "projections",
             "calibrate" => return "calibrate=True".into(),
+            "no_calibrate" => return "calibrate=False".into(),
             name => name,
         };
         match &self.value {

@@ -54,7 +54,7 @@ impl Model {
                 if batch.nrows() == 0 {
                     let width = batch.ncols();
                     let rows = Mat::from_fn(values.len() / width, width, |i, j| values[i * width + j]);
-                    return Ok((rows, doubts(predictions.notices())));
+                    return Ok((rows, doubts(predictions.notices(), diagnoses)));
                 }
             }
         })?;
@@ -62,10 +62,13 @@ impl Model {
     }
 }
 
-/// A prediction has no notes, so those that may well mean a mistake become warnings.
-fn doubts(notices: &Notices) -> WordedNotices {
-    let is_doubtful = |notice: &&Notice| {
-        notice.is_warning || matches!(notice.code, Some(Code::UnseenLevel | Code::MatchedByPosition))
+/// A prediction has no notes, so those that may well mean a mistake become warnings. A caller who `diagnoses`
+/// gets the rows outside as the answer.
+fn doubts(notices: &Notices, diagnoses: bool) -> WordedNotices {
+    let is_doubtful = |notice: &&Notice| match notice.code {
+        Some(Code::UnseenLevel | Code::MatchedByPosition) => true,
+        Some(Code::RowsOutside) => !diagnoses,
+        _ => notice.is_warning,
     };
     notices.iter().filter(is_doubtful).map(|notice| (true, notice.text.worded(Voice::Arguments))).collect()
 }
@@ -123,8 +126,7 @@ impl Model {
         tables: Tables<'_>,
         options: &str,
     ) -> PyResult<(Array<'py>, WordedNotices)> {
-        let bases = self.0.bases();
-        self.apply((py, call), (source, tables, options), false, move |rows| rows.next_coordinates(bases.as_ref()))
+        self.apply((py, call), (source, tables, options), false, |rows| rows.next_coordinates())
     }
 
     fn inverse_transform<'py>(&self, py: Python<'py>, coordinates: PyReadonlyArray2<'_, f64>) -> PyResult<Array<'py>> {
@@ -159,6 +161,15 @@ impl Model {
     fn curves(&self, target: usize) -> [Option<Columns<'_>>; 2] {
         let own = &self.0.targets()[target];
         [own.k_curve(), own.penalty_curve()].map(|curve| curve.map(Curve::columns))
+    }
+
+    /// How many sds on either side of a target's predictive mean hold this `level` of the labels.
+    fn reach(&self, target: usize, level: f64) -> PyResult<f64> {
+        self.0.targets()[target].reach(level).map_err(raise)
+    }
+
+    fn degrees_of_freedom(&self, target: usize) -> f64 {
+        self.0.targets()[target].degrees_of_freedom()
     }
 
     fn limits(&self, target: usize) -> Option<[f64; 2]> {

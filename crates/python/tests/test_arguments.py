@@ -39,9 +39,10 @@ def test_reference_rows_choose_a_k_whose_intervals_cover_shifted_rows():
     rng = np.random.default_rng(0)
     # The training rows hardly vary in the last three features, and the new rows do.
     X, new = rng.normal(size=(200, 8)) * np.r_[np.ones(5), np.full(3, 0.02)], rng.normal(size=(400, 8))
-    weights, settings = rng.normal(size=8), {"noise_sd": 0.1, "prior_sd": 1}
+    weights, settings = rng.normal(size=8), {"noise_sd": 0.1, "prior_sd": 1, "k": "auto", "variance": "subspace"}
     y = X @ weights + 0.1 * rng.normal(size=200)
     model = subspan.fit(X, y, "optimal-reference", reference=new[:200], preprocess="none", **settings)
     exact = np.sqrt(0.01 + np.sum(new @ np.linalg.inv(X.T @ X / 0.01 + np.eye(8)) * new, axis=1))
     assert 3 <= model.k < 8
-    assert np.median(model.predict(new, return_std=True)[1] / exact) == pytest.approx(1, abs=0.15)
+    with pytest.warns(subspan.SubspanWarning, match="rows lie outside"):
+        assert np.median(model.predict(new, return_std=True)[1] / exact) == pytest.approx(1, abs=0.15)

@@ -230,7 +230,7 @@ def test_copies_of_a_row_share_a_fold_where_they_are_many():
     y = x[:, :5].sum(1) + 0.5 * rng.standard_normal(40)
 
     def calibrated(rows, groups=None):
-        return fit(x[rows], y[rows], groups=groups).calibrated_noise_sd
+        return fit(x[rows], y[rows], groups=groups, variance="subspace").calibrated_noise_sd
 
     many, few = np.repeat(np.arange(40), 3), np.r_[:40, :5]
     assert calibrated(many) == calibrated(many, groups=many) > 2 * calibrated(many, groups=np.arange(120))

@@ -112,7 +112,7 @@ def test_a_model_of_either_front_opens_in_the_other():
     frame, rows = (pd.read_csv(path, float_precision="round_trip") for path in (file, new))
     model = subspan.fit(frame, "protein", drop="sample", groups="lot")
     model.save("python.npz")
-    flags = ["--target", "protein", "--drop", "sample", "--groups", "lot", "--projection", "pls", "--k", "auto"]
+    flags = ["--target", "protein", "--drop", "sample", "--groups", "lot"]
     subspan_command("fit", file, *flags, "--out", "command.npz")
     printed = csv_rows(subspan_command("predict", "python.npz", new).stdout)
     expected = [[float(row[name]) for row in printed] for name in ("mean", "sd")]

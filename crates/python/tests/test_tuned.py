@@ -159,7 +159,7 @@ def test_large_sparse_rows_need_no_gram_matrix(n, d):
     given = subspan.fit(X[:n], y[:n], k=25, noise_sd=1, prior_sd=0.5, cv=2, **how)
     assert_allclose(given.predict(X[n:]), Ridge(4, tol=1e-12).fit(X[:n], y[:n]).predict(X[n:]), atol=1e-5)
     with pytest.warns(subspan.SubspanWarning, match="so the sds are the subspace's"):
-        best = subspan.fit(X[:n], y[:n], k="best", **how)
+        best = subspan.fit(X[:n], y[:n], k="best", variance="full", **how)
     peers = [rms(Ridge(penalty).fit(X[:n], y[:n]).predict(X[n:]) - y[n:]) for penalty in (0.1, 0.3, 1, 3, 10)]
     mean, sd = best.predict(X[n:], return_std=True)
     assert best.variance == "subspace" and rms(mean - y[n:]) < 1.02 * min(peers)
@@ -237,7 +237,7 @@ def test_spectra_with_a_spike_or_from_another_instrument_are_flagged():
 
 def test_an_estimator_keeps_its_curves_and_limits_when_pickled():
     X, y = table()
-    own = SubspaceRegressor().fit(scipy.sparse.csr_array(X), y)
+    own = SubspaceRegressor(k="auto").fit(scipy.sparse.csr_array(X), y)
     curve, copy = own.cv_results_, pickle.loads(pickle.dumps(own))
     best = curve["rmse"].argmin()
     most = np.sqrt(curve["rmse"][best] * (curve["rmse"][best] + 2 * curve["rmse_se"][best]))
@@ -251,10 +251,9 @@ def test_rows_that_are_equal_by_chance_are_left_out_one_at_a_time(levels, labels
     rng = np.random.default_rng(0)
     x = rng.integers(levels, size=2000)
     X, y = x[:, None] * 1.0, rng.binomial(labels - 1, 0.15 + 0.7 * x / (levels - 1)) * 1.0
-    cells, counts = np.unique(np.column_stack([X, y]), axis=0, return_counts=True)
     peer = BayesianRidge().fit(X, y).predict(X, return_std=True)
-    for rows, cv, weights in ((np.c_[X, y], None, None), (np.c_[X, y], 5, None), (cells, None, counts)):
-        own = SubspaceRegressorCV(cv=cv).fit(rows[:, :1], rows[:, 1], sample_weight=weights)
+    for cv in None, 5:
+        own = SubspaceRegressorCV(cv=cv).fit(X, y)
         assert_allclose(own.predict(X, return_std=True), peer, atol=0.01)
 
 

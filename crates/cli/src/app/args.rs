@@ -44,7 +44,7 @@ pub enum Command {
     Table(Table),
     /// Rank projections on your own data, and suggest how small k can be
     Compare(Box<Compare>),
-    /// Fit one subspace model, and save it as .npz
+    /// Fit a model with calibrated intervals, and save it as .npz
     Fit(Box<Fit>),
     /// Print a saved model's predictive mean and sd for each row of a file, as CSV
     Predict(Box<Predict>),
@@ -186,15 +186,18 @@ pub struct Fit {
     /// The projection: any in `subspan list`, optimal-train or optimal-reference
     #[arg(long, value_name = "KIND", default_value = "pls")]
     pub projection: String,
-    /// The size of the subspace. best tunes it and the prior for accuracy, and auto takes a small one by cross-validation; both calibrate
+    /// The size of the subspace: a number; best, which tunes it and the prior for accuracy; or auto, which takes a small one by cross-validation [default: best]
     #[arg(long, value_name = "K", value_parser = parse_k)]
-    pub k: (Size, u32),
-    /// Whether the sds are the subspace's or the full model's [default: full with --k best, or else subspace]
+    pub k: Option<(Size, u32)>,
+    /// Whether the sds are the subspace's or the full model's [default: full, wherever that fits in memory]
     #[arg(long, value_parser = ["subspace", "full"])]
     pub variance: Option<String>,
-    /// Scale the predictive sds to the cross-validated errors, by the folds of --cv [default: 10]
+    /// Scale the predictive sds to the errors on held-out rows, which is the default
     #[arg(long)]
     pub calibrate: bool,
+    /// Leave the predictive sds as the model gives them, and the intervals Gaussian
+    #[arg(long, overrides_with = "calibrate")]
+    pub no_calibrate: bool,
     /// Where to save the model
     #[arg(long, value_name = "MODEL.npz")]
     pub out: PathBuf,

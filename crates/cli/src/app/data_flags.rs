@@ -75,7 +75,7 @@ struct DataFlags {
     #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     ordered: bool,
-    /// A column that says how many copies each row counts as. It is no feature
+    /// A column that says how much each row counts beside the others. It is no feature
     #[arg(long, value_name = "COL")]
     weights: Option<String>,
     /// A table of unlabelled rows like those to come, for optimal-reference to be built on

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use subspan_engine::Registry;
 use subspan_engine::{
-    FitOptions, HeldOut, Model, Planner, Report, Size, Target, Values, Variance, check_replaces_only,
+    ErrorSource, FitOptions, HeldOut, Model, Planner, Report, Size, Target, Values, Variance, check_replaces_only,
 };
 use subspan_message::{Voice, inert};
 use subspan_report::{counted, format_number, significant};
@@ -18,14 +18,15 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
         .map_err(|error| error.preceded_by("--out "))?;
     Model::check_destination(&args.out)?;
     let mut experiment = args.problem.experiment(vec![data_flags::projection(&args.projection, registry)?])?;
-    let (size, k) = args.k;
-    experiment.k = Some(Values::of_sizes([k as usize]));
+    experiment.k = args.k.map(|(_, k)| Values::of_sizes([k as usize]));
     let variance =
         args.variance.as_deref().map(|word| if word == "full" { Variance::Full } else { Variance::Subspace });
-    let options = FitOptions { calibrates: args.calibrate || size != Size::Given, size, variance };
     let mut document = data_flags::document(&experiment)?;
     args.problem.overrides.assignments()?.iter().try_for_each(|assignment| document.set(assignment, registry))?;
     let (planner, experiment) = (Planner::new(registry), document.experiment()?);
+    // `--set k=5` gives a k too.
+    let size = args.k.map(|(size, _)| size).or(experiment.k.as_ref().map(|_| Size::Given)).unwrap_or_default();
+    let options = FitOptions { calibrates: !args.no_calibrate, size, variance };
     let fit = naming_steps(&planner.activity(), || planner.fit(&experiment, options))
         .map_err(|error| document.locate(error))?;
     pass_on(&fit.notices, Voice::Flags);
@@ -41,7 +42,7 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
             target.basis().ncols(),
             counted(target.basis().nrows(), "feature"),
             if model.has_full_variance() { " and the full variance" } else { "" },
-            counted(fit.train_rows, "row"),
+            counted(report.train_rows, "row"),
             format_number(target.sds().noise()),
             format_number(target.sds().prior()),
         );
@@ -72,12 +73,12 @@ fn findings(target: &Target, report: &Report) -> Vec<String> {
             "The prior is tuned for accuracy, and that k is the smallest that predicts as the full model does.".into(),
         );
     }
-    if let Some((folds, scores)) = report.cross_validated {
-        lines.push(format!(
-            "In {}: {}",
-            counted(folds, "fold"),
-            calibrated(scores.rmse).unwrap_or_else(|| described(scores))
-        ));
+    if let Some((source, scores)) = report.validated {
+        let rows = match source {
+            ErrorSource::Folds(folds) => format!("In {}", counted(folds, "fold")),
+            ErrorSource::TrainingRows => "On its own rows, which are many for each feature".to_owned(),
+        };
+        lines.push(format!("{rows}: {}", calibrated(scores.rmse).unwrap_or_else(|| described(scores))));
     } else if let Some(line) = report.tuned.and_then(|tuned| calibrated(tuned.rmse)) {
         lines.push(format!("With each row left out: {line}"));
     }

@@ -1,29 +1,33 @@
 //! `predict`.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use anyhow::Result;
-use subspan_engine::{Distances, InputFile, InputRoot, Model, Outcome, ReadOptions, interval_sds};
-use subspan_message::Voice;
+use subspan_engine::{Distances, InputFile, InputRoot, Model, Outcome, ReadOptions, Target, check_level};
+use subspan_message::{Voice, quoted};
 use subspan_report::{FigureFile, Scatter, draw_distances};
 use subspan_results::csv_cell;
 
 use super::args::Predict;
 use super::bad_input;
-use super::console::{ClosedPipe, emit, pass_on};
+use super::console::{ClosedPipe, emit, note, pass_on};
 
 pub fn predict(args: &Predict) -> Result<()> {
-    let reach = args.interval.map(interval_sds).transpose()?;
+    args.interval.map_or(Ok(()), check_level).map_err(|error| error.preceded_by("--interval "))?;
     let figure =
         args.figure.as_deref().map(FigureFile::new).transpose().map_err(|error| error.preceded_by("--figure "))?;
     let model = Model::open(&args.model)?;
     let options: ReadOptions = toml::Table::try_from(&args.reading)?
         .try_into()
         .map_err(|error: toml::de::Error| bad_input(error.message()))?;
-    let file = if args.file == "-" { "/dev/stdin" } else { &args.file };
-    let mut predictions = model.predict(&InputFile::open(file, &InputRoot::default())?, &options, &args.keep)?;
+    let reach_of = |target: &Target| args.interval.map(|level| target.reach(level)).transpose();
+    let reaches = model.targets().iter().map(reach_of).collect::<Result<Vec<_>, _>>()?;
+    let input =
+        if args.file == "-" { InputFile::standard_input() } else { InputFile::open(&args.file, &InputRoot::default()) };
+    let mut predictions = model.predict(&input?, &options, &args.keep)?;
     let (names, mut panels, mut columns) = (model.target_names(), Vec::new(), vec!["mean", "sd"]);
-    columns.extend(reach.iter().flat_map(|_| ["lower", "upper"]));
+    columns.extend(args.interval.iter().flat_map(|_| ["lower", "upper"]));
     if args.diagnose {
         predictions = predictions.diagnosing()?;
         columns.extend(["t2", "q", "outside"]);
@@ -37,8 +41,7 @@ pub fn predict(args: &Predict) -> Result<()> {
     let own_name =
         |target: &str, column: &str| if names.len() > 1 { format!("{target}_{column}") } else { column.to_owned() };
     let own_names = names.iter().flat_map(|target| columns.iter().map(|column| own_name(target, column)));
-    let header = predictions.kept_names().iter().cloned().chain(own_names).map(|name| csv_cell(&name, false));
-    let mut text = Vec::from_iter(header).join(",") + "\n";
+    let mut text = header(predictions.kept_names(), own_names.collect());
     loop {
         let batch = predictions.next_batch()?;
         pass_on(&predictions.notices()[passed_on..], Voice::Flags);
@@ -55,7 +58,7 @@ pub fn predict(args: &Predict) -> Result<()> {
                     continue;
                 };
                 write!(text, "{mean:?},{sd:?},")?;
-                if let Some(reach) = reach {
+                if let Some(reach) = reaches[target] {
                     write!(text, "{:?},{:?},", mean - reach * sd, mean + reach * sd)?;
                 }
                 if let Some(Distances { t2, q, is_outside }) = distances {
@@ -69,4 +72,20 @@ pub fn predict(args: &Predict) -> Result<()> {
         emit(&std::mem::take(&mut text))
             .or_else(|error| if figure.is_some() && error.is::<ClosedPipe>() { Ok(()) } else { Err(error) })?;
     }
+}
+
+/// The first line. Programs find the model's `own` columns by name, so a `kept` one of the same name gives way.
+fn header(kept: &[String], own: Vec<String>) -> String {
+    let mut taken = HashSet::<String>::from_iter(own.iter().cloned());
+    let free_name = |name: &String| {
+        let mut free = name.clone();
+        while (free != *name && kept.contains(&free)) || !taken.insert(free.clone()) {
+            free.insert_str(0, "input_");
+        }
+        if free != *name {
+            note(&format!("the kept column {} is printed as {}, since its name is taken", quoted(name), quoted(&free)));
+        }
+        free
+    };
+    Vec::from_iter(kept.iter().map(free_name).chain(own).map(|name| csv_cell(&name, false))).join(",") + "\n"
 }

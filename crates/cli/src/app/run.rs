@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use subspan_engine::{Plan, Planner, Registry};
 use subspan_message::{Notices, Voice, printable};
-use subspan_report::counted;
+use subspan_report::{counted, verdict_warnings};
 use subspan_results::{Results, check_folder};
 use subspan_runner::{Document, RunOptions, SavedRun};
 
@@ -65,6 +65,7 @@ pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
             (Some((results, work)), _) => {
                 saved.extend(work);
                 say_in_passing(&format!("{}{}", if index > 0 { "\n" } else { "" }, subspan_report::summary(&results)))?;
+                warn_of_verdict(&results);
                 outcome = outcome.and(conclude(&options.dir, &results, warned, Voice::Keys));
             }
             (None, shard) => {
@@ -101,6 +102,12 @@ pub fn execute(
         subspan_report::save(&options.dir, &results, plan.input_paths()).inspect_err(|_| _ = run.save(true))?;
     notices.iter().for_each(|notice| note(notice));
     Ok(Some((results, Some(run).filter(SavedRun::has_saved_work))))
+}
+
+/// What `compare` warns of beside its answer, for an experiment on a user's data.
+pub fn warn_of_verdict(results: &Results) {
+    let warnings = results.verdict.iter().flat_map(|verdict| verdict_warnings(results, verdict, Voice::Keys));
+    warnings.for_each(|warning| warn(&warning));
 }
 
 /// The last words about a folder of results, of whose warnings the first `warned` were given before the run.

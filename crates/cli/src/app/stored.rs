@@ -11,7 +11,7 @@ use subspan_runner::Document;
 use super::args::{self, TableFormat};
 use super::bad_input;
 use super::console::{emit, note, say, say_in_passing, warn};
-use super::run::conclude;
+use super::run::{conclude, warn_of_verdict};
 
 fn open(dir: &Path) -> Result<Results> {
     if dir.join("shards").is_dir() && !dir.join("run.json").exists() {
@@ -63,5 +63,6 @@ pub fn merge(dir: &Path) -> Result<()> {
     let results = subspan_runner::merge(dir)?;
     subspan_report::save(dir, &results, &[])?.iter().for_each(|notice| note(notice));
     say_in_passing(&subspan_report::summary(&results))?;
+    warn_of_verdict(&results);
     conclude(dir, &results, 0, subspan_message::Voice::Keys)
 }

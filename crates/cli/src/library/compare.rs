@@ -138,7 +138,7 @@ impl Verdict {
         self.inner.accurate.as_ref().map(|choice| (choice.label.as_str(), choice.k))
     }
 
-    /// Whether the 95% intervals clearly cover too few test labels. [`Settings::calibrate`] widens a model's.
+    /// Whether the 95% intervals clearly cover too few test labels. A [`Model`](crate::Model)'s are calibrated.
     pub fn has_narrow_intervals(&self) -> bool {
         self.inner.narrow.is_some()
     }

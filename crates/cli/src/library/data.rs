@@ -65,7 +65,7 @@ impl Data {
         data
     }
 
-    /// Gives each training row a weight: the number of copies that it counts as.
+    /// Gives each training row a weight. Only their ratios matter, unless the noise sd is given.
     pub fn weights(self, weights: &[f64]) -> Data {
         self.with_matrix("weights", WEIGHTS_TABLE, subspan_core::linalg::column(weights))
     }

@@ -24,7 +24,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use experiment::Experiment;
 pub use method::Method;
 pub use model::Model;
-pub use prediction::Prediction;
+pub use prediction::{Interval, Prediction};
 pub use regression::Regression;
 pub use results::{Estimate, Results};
 pub use settings::Settings;

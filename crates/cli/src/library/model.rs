@@ -9,11 +9,11 @@ use subspan_engine::{
 
 use super::error::worded;
 use super::prediction::check_width;
-use super::{Data, Diagnosis, Error, ErrorKind, Method, Prediction, Result, Settings};
+use super::{Data, Diagnosis, Error, ErrorKind, Interval, Method, Prediction, Result, Settings};
 
 /// A regression in a subspace. It preprocesses new rows as its training rows were, and no longer holds those.
 ///
-/// It comes from [`Model::fit`], [`Regression::fit`](crate::Regression::fit) or a file that `subspan fit` wrote.
+/// It comes from [`Model::fit_best`] or [`Model::fit`], [`Regression::fit`](crate::Regression::fit) or a file that `subspan fit` wrote.
 /// With several targets it describes the first, and predicts through its [`targets`](Self::targets).
 #[derive(Clone, Debug)]
 pub struct Model {
@@ -27,17 +27,17 @@ impl Model {
         Model { inner, notes, warnings }
     }
 
-    /// Fits a subspace of k dimensions, as `subspan fit` does. The method's seed also draws a fractional split.
+    /// Fits a subspace of k dimensions, as `subspan fit --k` does. The method's seed also draws a fractional split.
     pub fn fit(data: &Data, method: &Method, k: usize, settings: &Settings) -> Result<Model> {
         Model::fit_with(data, method, (Size::Given, k), settings)
     }
 
-    /// Chooses k by cross-validation, and calibrates the intervals, as `subspan fit --k auto` does.
+    /// Chooses a small k by cross-validation, as `subspan fit --k auto` does.
     pub fn fit_auto(data: &Data, method: &Method, settings: &Settings) -> Result<Model> {
         Model::fit_with(data, method, (Size::Auto, 1), settings)
     }
 
-    /// Tunes the prior and k for accuracy, takes the full model's sds and calibrates them, as `subspan fit --k best` does.
+    /// Tunes the prior and k for accuracy, as `subspan fit` does. This is the one to use for predictions.
     pub fn fit_best(data: &Data, method: &Method, settings: &Settings) -> Result<Model> {
         Model::fit_with(data, method, (Size::Best, 1), settings)
     }
@@ -46,8 +46,7 @@ impl Model {
         let mut registry = crate::built_in::registry().map_err(Error::of)?;
         let mut experiment = data.experiment(vec![method.enlist(&mut registry)?], settings)?;
         (experiment.k, experiment.seed) = (Some(Values::of_sizes([k])), method.seed);
-        let options =
-            FitOptions { calibrates: settings.calibrates || size != Size::Given, size, variance: settings.variance };
+        let options = FitOptions { calibrates: !settings.is_uncalibrated, size, variance: settings.variance };
         let fit = Planner::new(&registry).fit(&experiment, options).map_err(Error::located)?;
         Ok(Model::new(fit.model, worded(&fit.notices, false), worded(&fit.notices, true)))
     }
@@ -109,6 +108,11 @@ impl Model {
         self.first().calibrated_noise_sd()
     }
 
+    /// Of the Student's t that gives its [intervals](Self::interval). It is infinite unless the model is calibrated.
+    pub fn degrees_of_freedom(&self) -> f64 {
+        self.first().degrees_of_freedom()
+    }
+
     /// The sd of the prior on each weight, λ.
     pub fn prior_sd(&self) -> f64 {
         self.first().sds().prior()
@@ -144,6 +148,19 @@ impl Model {
         self.prediction(Some(&open(path.as_ref())?))
     }
 
+    /// The interval that holds each row's label with a chance of `level`, such as 0.95. The rows are as for
+    /// [`predict`](Self::predict).
+    pub fn interval(&self, inputs: MatRef<'_, f64>, level: f64) -> Result<Interval> {
+        let reach = self.first().reach(level).map_err(Error::located)?;
+        Ok(Interval::around(self.predict(inputs)?, reach))
+    }
+
+    /// The same for each row of a file.
+    pub fn interval_file(&self, path: impl AsRef<Path>, level: f64) -> Result<Interval> {
+        let reach = self.first().reach(level).map_err(Error::located)?;
+        Ok(Interval::around(self.predict_file(path)?, reach))
+    }
+
     /// How far each row lies from the training rows. The rows are as for [`predict`](Self::predict).
     pub fn diagnose(&self, inputs: MatRef<'_, f64>) -> Result<Diagnosis> {
         self.diagnosis(self.table(inputs)?.as_ref())
@@ -156,18 +173,18 @@ impl Model {
 
     /// The rows' coordinates in the subspace. Those of several targets stand side by side.
     pub fn transform(&self, inputs: MatRef<'_, f64>) -> Result<Mat<f64>> {
-        let (bases, mut values) = (self.inner.bases(), Vec::new());
+        let (width, mut values) = (self.inner.targets().iter().map(|target| target.basis().ncols()).sum(), Vec::new());
         if let Some(input) = self.table(inputs)? {
             let mut rows = self.start(&input)?;
-            while values.len() < inputs.nrows() * bases.ncols() {
-                let batch = rows.next_coordinates(bases.as_ref()).map_err(Error::of)?;
+            while values.len() < inputs.nrows() * width {
+                let batch = rows.next_coordinates().map_err(Error::of)?;
                 values.extend(batch.row_iter().flat_map(|row| row.iter().copied()));
                 if batch.nrows() == 0 {
                     return Err(Error::new(ErrorKind::Data, "the inputs end in an empty row"));
                 }
             }
         }
-        Ok(MatRef::from_row_major_slice(&values, inputs.nrows(), bases.ncols()).to_owned())
+        Ok(MatRef::from_row_major_slice(&values, inputs.nrows(), width).to_owned())
     }
 
     /// The rows that have these coordinates and nothing outside the subspace, with a column for each weight.

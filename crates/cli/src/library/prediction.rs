@@ -12,7 +12,7 @@ pub(super) fn check_width(inputs: MatRef<'_, f64>, features: usize) -> Result<()
     Ok(())
 }
 
-/// A Gaussian for each row.
+/// A mean and an sd for each row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prediction {
     mean: Vec<f64>,
@@ -38,7 +38,38 @@ impl Prediction {
         &self.sd
     }
 
-    /// Doubts about the rows, such as a value that lies absurdly far from the training rows.
+    /// Doubts about the rows, such as that too many lie outside the range of the training rows.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+/// For each row, the ends between which its label should lie.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Interval {
+    lower: Vec<f64>,
+    upper: Vec<f64>,
+    warnings: Vec<String>,
+}
+
+impl Interval {
+    /// So many sds on either side of each mean.
+    pub(super) fn around(Prediction { mean, sd, warnings }: Prediction, reach: f64) -> Interval {
+        let (lower, upper) = mean.iter().zip(sd).map(|(mean, sd)| (mean - reach * sd, mean + reach * sd)).unzip();
+        Interval { lower, upper, warnings }
+    }
+
+    /// The lower ends.
+    pub fn lower(&self) -> &[f64] {
+        &self.lower
+    }
+
+    /// The upper ends.
+    pub fn upper(&self) -> &[f64] {
+        &self.upper
+    }
+
+    /// Doubts about the rows, as for a [`Prediction`].
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

@@ -5,7 +5,10 @@ use subspan_engine::{MeanOption, ModelSettings, Variance};
 
 use super::{Error, ErrorKind, Result};
 
-/// The settings of the regression model. At first the evidence chooses both sds, and the mean is projected.
+/// The settings of the regression model. At first the data choose both sds, and the mean is projected.
+///
+/// A [`Model`](crate::Model) that is fitted on [`Data`](crate::Data) is calibrated, and has the full model's variance
+/// wherever that fits in memory. Scores and a [`Regression`](crate::Regression) ignore those two settings.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Settings {
@@ -13,7 +16,7 @@ pub struct Settings {
     pub(super) prior_sd: Option<f64>,
     pub(super) is_centred: bool,
     pub(super) mean: Mean,
-    pub(super) calibrates: bool,
+    pub(super) is_uncalibrated: bool,
     pub(super) variance: Option<Variance>,
 }
 
@@ -43,17 +46,22 @@ impl Settings {
         Settings { mean: Mean::Full, ..self }
     }
 
-    /// Has [`Model::fit`](crate::Model::fit) scale the predictive sds to the cross-validated errors. Scores ignore it.
+    /// Scales a model's predictive sds to its errors on held-out rows, which is the default.
     pub fn calibrate(self) -> Settings {
-        Settings { calibrates: true, ..self }
+        Settings { is_uncalibrated: false, ..self }
     }
 
-    /// Has a [`Model`](crate::Model) that is fitted on [`Data`](crate::Data) take its sds from the full model, where that fits.
+    /// Leaves a model's predictive sds as it gives them, and its intervals Gaussian.
+    pub fn no_calibrate(self) -> Settings {
+        Settings { is_uncalibrated: true, ..self }
+    }
+
+    /// Takes the predictive sds from the full model, as is the default, and warns if there is no room for that.
     pub fn full_variance(self) -> Settings {
         Settings { variance: Some(Variance::Full), ..self }
     }
 
-    /// Has it take them from the subspace, as all but [`Model::fit_best`](crate::Model::fit_best) do anyway.
+    /// Takes the predictive sds from the subspace, not from the full model.
     pub fn subspace_variance(self) -> Settings {
         Settings { variance: Some(Variance::Subspace), ..self }
     }

@@ -15,6 +15,7 @@ fn stream(preparation: &Preparation, text: &str, options: &str) -> Result<(Vec<f
         FeatureStream::open(&InputFile::open("new.csv", &InputRoot::at(folder.path()))?, &options, &[], preparation)?;
     let (mut all, mut batch) = (Vec::new(), Vec::new());
     while stream.read(3, &mut batch)? > 0 {
+        stream.preprocess(0, &mut batch);
         all.extend(&batch);
     }
     Ok((all, stream.notices().clone()))

@@ -138,7 +138,7 @@ proptest! {
         let text: String = (0..rows).map(|row| format!("{row},{row}\n")).collect();
         let folder = Folder::with(&[("t.csv", &format!("a,y\n{text}"))]);
         let options = options(&format!("train = 't.csv', target = 'y', preprocess = 'center', split = {fraction}"));
-        let loaded = load(&options, &subspan_data::InputRoot::at(folder.path()), &mut draws(seed)).unwrap();
+        let loaded = load(&options, Default::default(), &subspan_data::InputRoot::at(folder.path()), &mut draws(seed)).unwrap();
         let (train, test) = labels(&loaded);
         prop_assert_eq!(test.len(), ((fraction * rows as f64).round() as usize).clamp(1, rows - 1));
         prop_assert!(train.iter().sum::<f64>().abs() < 1e-9);

@@ -36,7 +36,7 @@ pub fn draws(mut state: u64) -> impl FnMut() -> f64 {
 }
 
 pub fn load_from(base: &Path, keys: &str) -> Result<Loaded> {
-    load(&options(keys), &InputRoot::at(base), &mut draws(1))
+    load(&options(keys), Default::default(), &InputRoot::at(base), &mut draws(1))
 }
 
 pub fn read_matrix(file: &str, base: &Path) -> Result<Matrix> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use subspan_results::{FailedPoint, Fit, NO_K, Results, Row, Subject, Timings};
 
 use super::{Fitted, Job, Series, TrialBlock};
-use crate::warnings::sweep_warnings;
+use crate::warnings::{coverage_warning, sweep_warnings};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Default)]
@@ -149,7 +149,7 @@ impl<'a> Assembly<'a> {
         self.failures.keys().for_each(|&point| self.fits[point] = Fitted::default());
         let fit =
             |(point, fit): (usize, &Fitted)| fit.sds.map(|(noise_sd, prior_sd)| Fit { point, noise_sd, prior_sd });
-        let results = Results {
+        let mut results = Results {
             rows,
             failures: self.failures.into_values().collect(),
             fits: self.fits.iter().enumerate().filter_map(fit).collect(),
@@ -162,6 +162,11 @@ impl<'a> Assembly<'a> {
             verdict: None,
             timings: Timings { plan_seconds: job.plan_seconds, trial_seconds: seconds.unwrap_or(self.seconds) },
         };
-        Ok(Results { verdict: job.question.as_ref().and_then(|question| question.verdict(&results)), ..results })
+        results.verdict = job.question.as_ref().and_then(|question| question.verdict(&results));
+        // A verdict's own warning of narrow intervals says enough.
+        if results.verdict.as_ref().is_none_or(|verdict| verdict.narrow.is_none() && !verdict.is_network) {
+            results.warnings.extend(coverage_warning(&results, &job.test_labels));
+        }
+        Ok(results)
     }
 }

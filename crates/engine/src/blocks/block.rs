@@ -67,6 +67,9 @@ pub(crate) struct Fitted {
     /// Trials whose likelihood was highest as σ → 0.
     #[serde(skip_serializing_if = "is_zero")]
     pub noise_vanishes: u64,
+    /// Whether that was so in some trial with fewer features than rows.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_exact_fit: bool,
     /// Trials whose likelihood was highest as λ → 0.
     #[serde(skip_serializing_if = "is_zero")]
     pub prior_vanishes: u64,
@@ -87,6 +90,7 @@ impl Fitted {
         self.sds = is_fitted_once.then_some((evidence.sds.noise(), evidence.sds.prior()));
         self.noise_vanishes += u64::from(evidence.noise_vanishes);
         self.prior_vanishes += u64::from(evidence.prior_vanishes);
+        self.is_exact_fit |= evidence.is_exact_fit;
         self.is_blurred |= evidence.is_blurred;
     }
 
@@ -110,6 +114,7 @@ impl Fitted {
     pub fn join(&mut self, later: &Fitted) {
         self.sds = later.sds;
         self.noise_vanishes += later.noise_vanishes;
+        self.is_exact_fit |= later.is_exact_fit;
         self.prior_vanishes += later.prior_vanishes;
         self.is_blurred |= later.is_blurred;
         self.add_gram_error(later.gram_error.unwrap_or(0.0));

@@ -28,6 +28,9 @@ pub struct Job {
     pub(crate) question: Option<Question>,
     /// d at each sweep point.
     pub features: Vec<usize>,
+    /// At each sweep point, how many different test labels the trials see together. Earlier versions did not say.
+    #[serde(default)]
+    pub(crate) test_labels: Vec<usize>,
     /// The number of its blocks.
     pub blocks: u64,
     /// How long reading and checking took.

@@ -33,6 +33,11 @@ impl Tables {
         self.test.as_ref().unwrap_or(&self.train).with_target(target)
     }
 
+    /// The training rows, less the one that centring takes.
+    pub fn observations(&self) -> usize {
+        self.train.count() - usize::from(self.is_centred)
+    }
+
     pub fn has_test_rows(&self) -> bool {
         self.test.is_some()
     }
@@ -44,10 +49,19 @@ impl Tables {
     pub fn full_variance(&self) -> Result<&Arc<FullVariance>> {
         self.variance.get(|| FullVariance::of(&self.train).map(Arc::new))
     }
+
+    /// The share of a new row's variance under the full model that is noise, as the mean over rows that are left out.
+    pub fn noise_share(&self, sds: Sds) -> Result<f64> {
+        let observations = self.observations().max(1);
+        let unfitted = self.full_variance()?.unfitted(sds, observations).sum / observations as f64;
+        // That is the share for a row of the mean weight, and a new row has the weight 1.
+        let mean_weight = self.train.total_weight() / self.train.count() as f64;
+        Ok((unfitted * mean_weight / (unfitted * mean_weight + (1.0 - unfitted))).max(f64::MIN_POSITIVE))
+    }
 }
 
 /// The folds of a fit. Nothing is drawn or read until it is needed.
-pub(super) struct Validation<'a> {
+pub(super) struct FoldTables<'a> {
     pub pool: &'a Pool,
     pub count: usize,
     pub draws: Draws,
@@ -59,7 +73,7 @@ pub(super) struct Validation<'a> {
     pub kept: Vec<Lazy<Tables>>,
 }
 
-impl Validation<'_> {
+impl FoldTables<'_> {
     fn folds(&self) -> Result<&Folds<'_>> {
         self.folds.get(|| files::draw_folds(self.pool, self.count, &self.draws))
     }
@@ -68,19 +82,22 @@ impl Validation<'_> {
         (0..self.count).collect()
     }
 
-    /// The last folds, until they hold out so many `rows`. One that trains on under half as many rows as another is
-    /// passed over, since its model is too unlike the final one.
-    pub fn telling(&self, mut rows: f64) -> Result<Vec<usize>> {
-        let (sizes, mut folds) = (self.folds()?.sizes(), Vec::new());
-        let most = sizes.iter().map(|[train, _]| *train).fold(0.0, f64::max);
-        for (fold, [train, held]) in sizes.into_iter().enumerate().rev() {
-            if rows > 0.0 && 2.0 * train >= most {
-                rows -= held;
-                folds.push(fold);
-            }
+    /// All but those that train on under half as many rows as another, whose models are too unlike the final one.
+    pub fn representative(&self) -> Result<Vec<usize>> {
+        let sizes = self.folds()?.sizes();
+        let most = sizes.iter().map(|[train, _]| *train).max().unwrap_or(0);
+        Ok((0..self.count).filter(|&fold| 2 * sizes[fold][0] >= most).collect())
+    }
+
+    /// The last of `some` folds, until they hold out so many rows or groups.
+    pub fn holding_out(&self, mut some: Vec<usize>, wanted: usize) -> Result<Vec<usize>> {
+        let (sizes, mut rows) = (self.folds()?.sizes(), wanted as f64 * self.pool.rows_together());
+        let mut first = some.len();
+        while first > 0 && rows > 0.0 {
+            first -= 1;
+            rows -= sizes[some[first]][1] as f64;
         }
-        folds.reverse();
-        Ok(folds)
+        Ok(some.split_off(first))
     }
 
     /// What `work` gives for each of some folds, which it gets with their numbers.

@@ -3,17 +3,18 @@
 use faer::Mat;
 use subspan_core::linalg::norm;
 use subspan_core::{
-    Dataset, Evidence, GivenProblem, LeftOut, RidgePath, Sds, beyond_floats, check_variation, fitted_gaps,
+    Dataset, Evidence, GivenProblem, LeftOut, Mean, RidgePath, Sds, beyond_floats, check_variation, fitted_gaps,
     noise_at_penalty,
 };
 use subspan_message::{Notices, key, text};
 use subspan_projection::host;
 
-use super::Report;
 use super::fitter::{Choice, Fitter};
-use super::route::Route;
-use crate::model::Curve;
+use super::mode::Tuning;
+use super::{Report, Variance};
+use crate::model::{Calibration, Curve, Target};
 use crate::plan::PointModel;
+use crate::warnings::leak_warning;
 use crate::{Result, evidence_warnings};
 
 /// A subspace predicts as the full model does if the mean squared gap between their fitted values is at most this
@@ -53,10 +54,10 @@ impl Full {
 }
 
 impl Fitter<'_> {
-    pub fn tune(&self, target: usize, notices: &mut Notices) -> Result<Choice> {
+    pub fn tune(&self, target: usize, tuning: Tuning, notices: &mut Notices) -> Result<Choice> {
         let activity = self.folds.activity;
-        let full = activity.during("tuning the prior", || self.tuned_full_model(target, notices))?;
-        let problem = self.all.problem(target, full.sds, self.settings.mean);
+        let full = activity.during("tuning the prior", || self.tuned_full_model(target, tuning, notices))?;
+        let problem = self.problem(&self.all, target, full.sds);
         let gaps = activity.during("choosing k", || self.gaps(&problem, &full))?;
         let alike = gaps.iter().find(|(_, gap)| *gap <= GAP);
         let &(k, gap) = alike.or(gaps.iter().min_by(|a, b| a.1.total_cmp(&b.1))).expect("one k at least is tried");
@@ -65,40 +66,51 @@ impl Fitter<'_> {
                 "up to k = {}, no subspace of {} predicts as the full model does: the nearest has a mean squared gap \
                  of {:.1}% of the noise's variance; give a larger {}, or use pls",
                 gaps[gaps.len() - 1].0,
-                self.label,
+                self.request.label,
                 100.0 * gap,
                 key("k")
             ));
         }
-        let Route { leaves_out, is_full, .. } = self.route;
         let tuned = Tuned { rmse: full.errors.rmse, is_alike: alike.is_some() };
+        // The full model's errors are this model's only if it has the same mean and the same variance.
+        let has_its_errors = tuning == Tuning::EachRow && self.mode.variance == Variance::Full && tuned.is_alike;
+        let train = problem.train();
+        let degrees_of_freedom = train.weights().effective_count(train.count()) / self.folds.pool.rows_together();
         Ok(Choice {
             sds: full.sds,
             k,
             k_curve: Some(Curve::new(["k", "gap"], gaps.iter().map(|&(k, gap)| [k as f64, gap]))),
             penalty_curve: Some(full.curve),
-            fitting_sd: (leaves_out && is_full && tuned.is_alike).then_some(full.errors.fitting_sd),
+            calibration: has_its_errors.then_some(Calibration { noise_sd: full.errors.fitting_sd, degrees_of_freedom }),
             report: Report { tuned: Some(tuned), ..Report::default() },
         })
     }
 
+    /// Whether a `model` has the mean of the full model with the same sds, by the measure that chooses k.
+    pub fn predicts_as_full_model(&self, model: &Target, target: usize) -> Result<bool> {
+        let (train, sds) = (self.all.train(target), model.sds());
+        let penalty = (sds.noise() / sds.prior()).powi(2).clamp(f64::MIN_POSITIVE, f64::MAX);
+        let gaps = fitted_gaps(&train, model.basis(), penalty, RidgePath::exact(&train).weights(&[penalty])?.as_ref())?;
+        Ok(self.request.settings.mean == Mean::Full || (gaps[gaps.len() - 1] / sds.noise()).powi(2) <= GAP)
+    }
+
     /// Large sparse rows are solved within their Krylov space, which grows until its last quarter adds nothing.
-    fn tuned_full_model(&self, target: usize, notices: &mut Notices) -> Result<Full> {
+    fn tuned_full_model(&self, target: usize, tuning: Tuning, notices: &mut Notices) -> Result<Full> {
         let train = self.all.train(target);
-        if self.settings.is_fitted() {
+        if self.request.settings.is_fitted() {
             check_variation(&train)?;
         }
-        if !self.route.is_by_products {
-            return self.tuned_by(target, &|train| Ok(RidgePath::exact(train)), notices);
+        if tuning != Tuning::FoldsByProducts {
+            return self.tuned_by(target, tuning, &|train| Ok(RidgePath::exact(train)), notices);
         }
         let mut size = FIRST_COLUMNS;
         loop {
-            let full = self.tuned_by(target, &|train| RidgePath::by_products(train, size), notices)?;
+            let full = self.tuned_by(target, tuning, &|train| RidgePath::by_products(train, size), notices)?;
             let gaps = full.gaps(&train, &train.krylov(size)?.0)?;
             if gaps.len() < size
                 || gaps[3 * size / 4] <= GAP
                 || size == MOST_COLUMNS
-                || self.route.check(2 * size).is_err()
+                || self.room.check(2 * size).is_err()
             {
                 return Ok(full);
             }
@@ -110,39 +122,44 @@ impl Fitter<'_> {
     fn tuned_by(
         &self,
         target: usize,
+        tuning: Tuning,
         path_of: &(dyn Fn(&Dataset) -> Result<RidgePath> + Sync),
         notices: &mut Notices,
     ) -> Result<Full> {
         /// Errors that differ by less differ by rounding, which must not decide.
         const TIE: f64 = 1.0 + 1e-9;
-        let (path, PointModel { noise, prior, .. }) = (path_of(&self.all.train(target))?, self.settings);
+        let (path, PointModel { noise, prior, .. }) = (path_of(&self.all.train(target))?, self.request.settings);
         let penalties = match noise.zip(prior) {
             Some((noise, prior)) => vec![(noise / prior).powi(2).clamp(f64::MIN_POSITIVE, f64::MAX)],
             None => path.penalties()?,
         };
         // Folds that are much smaller than the final model must differ by a standard error to overrule the evidence.
         let mut leeway = TIE;
-        let errors = if self.route.leaves_out {
+        let errors = if tuning == Tuning::EachRow {
             path.left_out(&penalties, self.all.is_centred, &self.folds.pool.weights_together())?
         } else {
-            let each = self.folds.each(self.scored_folds()?, |_, rows| {
+            let each = self.folds.each(self.folds.representative()?, |_, rows| {
                 let test = rows.test(target);
-                Ok((path_of(&rows.train(target))?.errors(&test, &penalties)?, test.total_weight()))
+                Ok((path_of(&rows.train(target))?.errors(&test, &penalties)?, test.total_weight(), test.count()))
             })?;
-            let rows: f64 = each.iter().map(|(_, rows)| rows).sum();
+            let (weight, rows) = each.iter().fold((0.0, 0), |sums, (_, weight, rows)| (sums.0 + weight, sums.1 + rows));
             if each.len() < self.folds.count {
-                leeway += (2.0 * rows).sqrt().recip();
+                leeway += (2.0 * rows as f64).sqrt().recip();
             }
-            let rmse = |at: usize| norm(&Vec::from_iter(each.iter().map(|(errors, _)| errors[at]))) / rows.sqrt();
+            let rmse =
+                |at: usize| norm(&Vec::from_iter(each.iter().map(|(errors, ..)| errors[at]))) / f64::sqrt(weight);
             (0..penalties.len()).map(|at| LeftOut { rmse: rmse(at), ..LeftOut::default() }).collect()
         };
         let lowest = errors.iter().map(|own| own.rmse).fold(f64::INFINITY, f64::min);
         let by_errors = errors.iter().position(|own| own.rmse <= TIE * lowest && lowest.is_finite());
         let mut at = by_errors.ok_or_else(|| beyond_floats("the held-out error"))?;
-        if !self.route.is_by_products {
-            let evidence = self.evidence(&self.all, target)?;
+        if tuning != Tuning::FoldsByProducts {
+            let evidence = self.evidence_of_all(target)?;
             let doubts = evidence_warnings(&Evidence { noise_vanishes: false, prior_vanishes: false, ..evidence });
-            doubts.into_iter().for_each(|warning| notices.warn(warning));
+            doubts
+                .into_iter()
+                .chain(evidence.is_exact_fit.then(leak_warning))
+                .for_each(|warning| notices.warn(warning));
             if !evidence.noise_vanishes {
                 let nearest = |wanted: f64, most_rmse: f64| {
                     let distance = |at: &usize| (penalties[*at] / wanted).ln().abs();
@@ -174,14 +191,14 @@ impl Fitter<'_> {
     /// Each k that is tried, with its gap, until one is small enough.
     fn gaps(&self, problem: &GivenProblem, full: &Full) -> Result<Vec<(usize, f64)>> {
         let (most, is_nested) =
-            (self.route.largest_k(MOST_COLUMNS), host::is_nested(self.route.projection.declaration));
+            (self.room.largest_k(MOST_COLUMNS), host::is_nested(self.request.projection.declaration));
         let (mut k, mut curve) = (if is_nested { FIRST_COLUMNS.min(most) } else { 1 }, Vec::new());
         loop {
             self.folds.activity.check()?;
             let gaps = full.gaps(problem.train(), &self.basis(problem, k)?)?;
             curve.extend((1..).zip(gaps).skip(if is_nested { curve.len() } else { k - 1 }));
             let next = most.min(if is_nested { 2 * k } else { k + (k / 4).max(1) });
-            if curve.iter().any(|(_, gap)| *gap <= GAP) || next == k || self.route.check(next).is_err() {
+            if curve.iter().any(|(_, gap)| *gap <= GAP) || next == k || self.room.check(next).is_err() {
                 return Ok(curve);
             }
             k = next;

@@ -7,17 +7,19 @@ use std::sync::Arc;
 use faer::{Mat, MatRef};
 use subspan_core::linalg::{column, is_finite, product};
 use subspan_core::{Cloud, FullVariance, Sds};
-use subspan_data::Preparation;
+use subspan_data::{Preparation, numbered_array};
 use subspan_formats::{ArchiveReader, ArchiveWriter, damaged};
 
-use super::{Curve, Model, Range, Target};
+use super::{Calibration, Curve, Model, Range, Target};
 use crate::{Error, ErrorKind, Result};
 
 const FORMAT: &str = "subspan-model";
 
-/// The newest. A model is written in the oldest that can hold it. Its limits and its curves change no prediction, so
-/// any version may have them.
-const FORMAT_VERSION: usize = 3;
+/// The one that is written. Every earlier one must stay readable.
+const FORMAT_VERSION: usize = 4;
+
+/// Files before format 4 do not say how many rows gave their limits, so few are assumed.
+const ASSUMED_LIMIT_ROWS: f64 = 20.0;
 
 /// The rule of every save: it replaces only an empty file, or an earlier `kind` of file that this version `opens`.
 pub fn check_replaces_only(path: &Path, kind: &str, opens: impl FnOnce() -> bool) -> Result<()> {
@@ -66,15 +68,14 @@ impl Model {
     }
 
     fn write<W: Write + io::Seek>(&self, archive: &mut ArchiveWriter<W>) -> io::Result<()> {
-        let is_plain = self.targets[0].calibration.is_none() && !self.preparation.columns.has_categories();
         archive.text("format", FORMAT)?;
-        archive.integer("format_version", if self.needs_format_3 { 3 } else { 2 - usize::from(is_plain) })?;
+        archive.integer("format_version", FORMAT_VERSION)?;
         archive.text("program_version", env!("CARGO_PKG_VERSION"))?;
         archive.text("projection", &self.projection)?;
         self.preparation.write(archive)?;
-        if let Some(full) = &self.full {
-            write_matrix(archive, "axes", &full.axes)?;
-            archive.floats("singular_values", &[full.values.len()], &full.values)?;
+        for (cohort, full) in self.full.iter().enumerate() {
+            write_matrix(archive, &numbered_array("axes", cohort), &full.axes)?;
+            archive.floats(&numbered_array("singular_values", cohort), &[full.values.len()], &full.values)?;
         }
         self.targets.iter().enumerate().try_for_each(|(index, target)| target.write(archive, index))
     }
@@ -113,38 +114,37 @@ impl Model {
     }
 
     fn read(archive: &mut ArchiveReader, version: usize, file: &str) -> Result<Self> {
-        let mut targets = vec![Target::read(archive, 0, file)?];
-        while version >= 3 && archive.has(&array_name("basis", targets.len())) {
-            targets.push(Target::read(archive, targets.len(), file)?);
+        let mut targets = vec![Target::read(archive, version, 0, file)?];
+        while archive.has(&numbered_array("basis", targets.len())) {
+            targets.push(Target::read(archive, version, targets.len(), file)?);
         }
-        let mut full = None;
-        if version >= 3 && archive.has("axes") {
-            let axes = read_matrix(archive, "axes", file)?;
-            full = Some(Arc::new(FullVariance { values: archive.floats("singular_values", &[axes.ncols()])?, axes }));
+        let preparation = Preparation::read(archive, targets[0].weights().len(), targets.len(), file)?;
+        let mut full = Vec::new();
+        for cohort in 0..if archive.has("axes") { preparation.cohorts().len() } else { 0 } {
+            let axes = read_matrix(archive, &numbered_array("axes", cohort), file)?;
+            let values = archive.floats(&numbered_array("singular_values", cohort), &[axes.ncols()])?;
+            full.push(Arc::new(FullVariance { axes, values }));
         }
-        Ok(Model {
-            projection: archive.text("projection")?,
-            preparation: Preparation::read(archive, targets[0].weights().len(), targets.len(), file)?,
-            targets,
-            full,
-            needs_format_3: version >= 3,
-            input_paths: Vec::new(),
-        })
+        Ok(Model { projection: archive.text("projection")?, preparation, targets, full, input_paths: Vec::new() })
     }
 
     /// What makes the model unusable, if anything does.
     fn flaw(&self) -> Option<String> {
         let mut arrays = Vec::new();
-        if let Some(full) = &self.full {
+        for full in &self.full {
             arrays.extend([("axes", full.axes.as_ref()), ("singular_values", column(&full.values))]);
         }
         let (bases, d) = (self.targets.iter().map(|target| &target.basis), self.targets[0].weights().len());
-        if bases.chain(self.full.as_ref().map(|full| &full.axes)).any(|columns| columns.nrows() != d) {
+        if bases.chain(self.full.iter().map(|full| &full.axes)).any(|columns| columns.nrows() != d) {
             return Some("its bases and its axes differ in their numbers of features".into());
         }
         for target in &self.targets {
             if !(target.widening().is_normal() && target.widening() > 0.0) {
                 return Some("calibrated_noise_sd is not positive and finite".into());
+            } else if !(1.0..).contains(&target.degrees_of_freedom()) {
+                return Some("degrees_of_freedom is not 1 or more".into());
+            } else if target.range.as_ref().is_some_and(|range| !(1.0..).contains(&range.limit_rows)) {
+                return Some("limit_rows is not 1 or more".into());
             }
             arrays.extend([
                 ("basis", target.basis.as_ref()),
@@ -152,7 +152,7 @@ impl Model {
                 ("posterior_mean", column(&target.coordinates)),
                 ("weights", column(target.weights())),
             ]);
-            if let Some(Range { cloud, limits }) = &target.range {
+            if let Some(Range { cloud, limits, .. }) = &target.range {
                 arrays.extend([("t2_centre", column(&cloud.centre)), ("t2_whitening", cloud.whitening.as_ref())]);
                 arrays.push(("limits", column(limits)));
             }
@@ -164,25 +164,22 @@ impl Model {
     }
 }
 
-/// The arrays of the second target end in `_2`, and so on.
-fn array_name(name: &str, target: usize) -> String {
-    if target == 0 { name.to_owned() } else { format!("{name}_{}", target + 1) }
-}
-
 impl Target {
     fn write<W: Write + io::Seek>(&self, archive: &mut ArchiveWriter<W>, index: usize) -> io::Result<()> {
-        let ((d, k), own) = (self.basis.shape(), |name: &str| array_name(name, index));
+        let ((d, k), own) = (self.basis.shape(), |name: &str| numbered_array(name, index));
         write_matrix(archive, &own("basis"), &self.basis)?;
         archive.floats(&own("posterior_mean"), &[k, 1], &self.coordinates)?;
         archive.floats(&own("posterior_covariance_root"), &[1, k, k], &row_major(&self.root))?;
         archive.floats(&own("weights"), &[d, 1], self.weights())?;
-        if let Some(calibrated) = self.calibration {
-            archive.floats(&own("calibrated_noise_sd"), &[1], &[calibrated])?;
+        if let Some(Calibration { noise_sd, degrees_of_freedom }) = self.calibration {
+            archive.floats(&own("calibrated_noise_sd"), &[1], &[noise_sd])?;
+            archive.floats(&own("degrees_of_freedom"), &[1], &[degrees_of_freedom])?;
         }
-        if let Some(Range { cloud, limits }) = &self.range {
+        if let Some(Range { cloud, limits, limit_rows, .. }) = &self.range {
             archive.floats(&own("t2_centre"), &[k], &cloud.centre)?;
             write_matrix(archive, &own("t2_whitening"), &cloud.whitening)?;
             archive.floats(&own("limits"), &[2], limits)?;
+            archive.floats(&own("limit_rows"), &[1], &[*limit_rows])?;
         }
         for (name, curve) in [("k_curve", &self.k_curve), ("penalty_curve", &self.penalty_curve)] {
             if let Some(Curve { names, values }) = curve {
@@ -195,8 +192,11 @@ impl Target {
         archive.floats(&own("prior_sd"), &[1], &[self.sds.prior()])
     }
 
-    fn read(archive: &mut ArchiveReader, index: usize, file: &str) -> Result<Target> {
-        let own = |name: &str| array_name(name, index);
+    fn read(archive: &mut ArchiveReader, version: usize, index: usize, file: &str) -> Result<Target> {
+        let own = |name: &str| numbered_array(name, index);
+        let since_format_4 = |archive: &mut ArchiveReader, name: &str, before: f64| -> Result<f64> {
+            Ok(if version < 4 { before } else { archive.floats(&own(name), &[1])?[0] })
+        };
         let basis = read_matrix(archive, &own("basis"), file)?;
         let (d, k) = basis.shape();
         let square = |values: Vec<f64>| MatRef::from_row_major_slice(&values, k, k).to_owned();
@@ -204,12 +204,16 @@ impl Target {
         let sds = Sds::new(archive.floats(&own("noise_sd"), &[1])?[0], archive.floats(&own("prior_sd"), &[1])?[0]);
         let (weights, mut calibration, mut range) = (archive.floats(&own("weights"), &[d, 1])?, None, None);
         if archive.has(&own("calibrated_noise_sd")) {
-            calibration = Some(archive.floats(&own("calibrated_noise_sd"), &[1])?[0]);
+            calibration = Some(Calibration {
+                noise_sd: archive.floats(&own("calibrated_noise_sd"), &[1])?[0],
+                degrees_of_freedom: since_format_4(archive, "degrees_of_freedom", f64::INFINITY)?,
+            });
         }
         if archive.has(&own("limits")) {
             let (centre, limits) = (archive.floats(&own("t2_centre"), &[k])?, archive.floats(&own("limits"), &[2])?);
             let whitening = square(archive.floats(&own("t2_whitening"), &[k, k])?);
-            range = Some(Range { cloud: Cloud { centre, whitening }, limits: [limits[0], limits[1]] });
+            let limit_rows = since_format_4(archive, "limit_rows", ASSUMED_LIMIT_ROWS)?;
+            range = Some(Range::new(Cloud { centre, whitening }, [limits[0], limits[1]], limit_rows));
         }
         let mut curve = |name: &str| {
             if !archive.has(&own(name)) {

@@ -1,19 +1,22 @@
 //! The one fitted model. It preprocesses, predicts, saves and loads, whichever front made it.
 
 mod file;
+mod intervals;
 mod predictions;
 mod target;
 
+use std::iter::repeat_n;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use faer::{Mat, MatRef};
 pub use file::check_replaces_only;
-pub use predictions::{Distances, Outcome, Predictions, interval_sds};
+pub use intervals::check_level;
+pub use predictions::{Distances, Outcome, Predictions};
 use subspan_core::linalg::{column, is_finite};
 use subspan_core::{Batch, FullVariance, GivenProblem, Span, beyond_floats};
 use subspan_data::Preparation;
-pub(crate) use target::Range;
+pub(crate) use target::{Calibration, Range};
 pub use target::{Curve, Target};
 
 use crate::{Error, Result};
@@ -34,10 +37,8 @@ pub struct Model {
     pub(crate) preparation: Preparation,
     /// At least one.
     pub(crate) targets: Vec<Target>,
-    /// If the sds are the full model's.
-    pub(crate) full: Option<Arc<FullVariance>>,
-    /// Whether it was fitted in a way that came with format 3 of its file.
-    pub(crate) needs_format_3: bool,
+    /// One for each cohort of targets if the sds are the full model's, and else none.
+    pub(crate) full: Vec<Arc<FullVariance>>,
     /// The files and folders that it was fitted on, which saving must not change.
     pub(crate) input_paths: Vec<PathBuf>,
 }
@@ -46,14 +47,7 @@ impl Model {
     /// The regression of `problem` in the span of a d×k basis. `preparation` made the problem's rows.
     pub fn new(problem: &GivenProblem, basis: Mat<f64>, projection: &str, preparation: Preparation) -> Result<Model> {
         let (targets, input_paths) = (vec![Target::new(problem, basis)?], Vec::new());
-        Ok(Model {
-            projection: projection.into(),
-            preparation,
-            targets,
-            full: None,
-            needs_format_3: false,
-            input_paths,
-        })
+        Ok(Model { projection: projection.into(), preparation, targets, full: Vec::new(), input_paths })
     }
 
     /// The name of the projection that gave its bases.
@@ -83,15 +77,14 @@ impl Model {
             projection: self.projection.clone(),
             preparation: self.preparation.of_target(target),
             targets: vec![self.targets[target].clone()],
-            full: self.full.clone(),
-            needs_format_3: self.needs_format_3,
+            full: Vec::from_iter(self.full.get(self.preparation.cohort_of(target)).cloned()),
             input_paths: self.input_paths.clone(),
         }
     }
 
     /// Whether its sds are the full model's, rather than the subspace's.
     pub fn has_full_variance(&self) -> bool {
-        self.full.is_some()
+        !self.full.is_empty()
     }
 
     /// The targets' bases, side by side.
@@ -102,15 +95,28 @@ impl Model {
 
     /// The rows that have these coordinates and nothing outside the subspace, as the d features in their own units.
     pub fn rows_at(&self, coordinates: MatRef<'_, f64>) -> Result<Mat<f64>> {
-        let bases = self.bases();
+        let mut bases = self.bases();
         if coordinates.ncols() != bases.ncols() {
             let (given, own) = (coordinates.ncols(), bases.ncols());
             return Err(Error::data(format!("the coordinates have {given} columns, but the model has {own}")));
         } else if !is_finite(coordinates) {
             return Err(Error::data("the coordinates hold an infinite or NaN value"));
         }
-        let mut rows = Span::of(bases.as_ref())?.rows_at(coordinates);
-        for (feature, (centre, scale)) in self.preparation.centres_and_scales().enumerate() {
+        // Each target's basis acts on rows in its own cohort's units. Here all are made to act on the first target's.
+        let (first, mut coordinates) = (Vec::from_iter(self.preparation.centres_and_scales(0)), coordinates.to_owned());
+        let owners = self.targets.iter().enumerate().flat_map(|(index, own)| repeat_n(index, own.basis.ncols()));
+        for (column, target) in owners.enumerate() {
+            let (units, mut shift) = (first.iter().zip(self.preparation.centres_and_scales(target)), 0.0);
+            for (entry, ((first_centre, first_scale), (centre, scale))) in
+                bases.col_as_slice_mut(column).iter_mut().zip(units)
+            {
+                shift += *entry * (first_centre - centre) / scale;
+                *entry *= first_scale / scale;
+            }
+            coordinates.col_as_slice_mut(column).iter_mut().for_each(|value| *value -= shift);
+        }
+        let mut rows = Span::of(bases.as_ref())?.rows_at(coordinates.as_ref());
+        for (feature, (centre, scale)) in first.into_iter().enumerate() {
             rows.col_as_slice_mut(feature).iter_mut().for_each(|value| *value = centre + scale * *value);
         }
         if is_finite(rows.as_ref()) { Ok(rows) } else { Err(beyond_floats("the rows")) }
@@ -120,10 +126,10 @@ impl Model {
     ///
     /// The intercept's sd leaves out the error of the labels' mean, as the predictions do.
     pub fn effects(&self, target: usize) -> Result<(Vec<Effect>, Effect)> {
-        let (own, full) = (&self.targets[target], self.full.as_deref());
-        let (centres, scales): (Vec<f64>, Vec<f64>) = self.preparation.centres_and_scales().unzip();
+        let (own, full) = (&self.targets[target], self.full.get(self.preparation.cohort_of(target)).map(AsRef::as_ref));
+        let (centres, scales): (Vec<f64>, Vec<f64>) = self.preparation.centres_and_scales(target).unzip();
         let sds = match full {
-            Some(variance) => variance.weight_sds(own.sds),
+            Some(variance) => FullVariance::weight_sds(variance, own.sds),
             None => own.map.get(.., 1..).row_iter().map(|row| row.norm_l2()).collect(),
         };
         let effect = |(j, scale): (usize, &f64)| Effect {

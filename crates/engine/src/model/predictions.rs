@@ -1,13 +1,16 @@
 //! A model's predictions of a table's rows.
 
+use std::iter::repeat_n;
+
 use faer::{Mat, MatRef};
 use subspan_core::linalg::is_finite;
-use subspan_core::{Batch, Lazy, Span};
+use subspan_core::{Batch, Lazy};
 use subspan_data::{FeatureStream, InputFile, KeptCell, ReadOptions};
-use subspan_message::{Notices, key, set, text};
+use subspan_message::{Code, Notices, Text, key, quoted, text};
 
 use super::Model;
 use super::target::split;
+use crate::chance::RowsOutside;
 use crate::{Error, ErrorKind, Result};
 
 /// About how many numbers of new rows are held at once.
@@ -17,42 +20,37 @@ const BATCH_VALUES: usize = 1 << 19;
 const SPARSE_BATCH_ROWS: usize = 1 << 15;
 const FULL_BATCH_ROWS: usize = 48;
 
-/// How many sds on either side of a predictive mean hold this `share` of the labels.
-pub fn interval_sds(share: f64) -> Result<f64> {
-    if !(share > 0.0 && share < 1.0) {
-        let problem = text!("{} is not a share between 0 and 1", set("interval", share));
-        return Err(Error::setting("interval", problem).remedy("give one such as 0.95"));
-    }
-    let (mut low, mut high) = (0.0, 10.0);
-    for _ in 0..64 {
-        let middle = 0.5 * (low + high);
-        if libm::erfc(middle / std::f64::consts::SQRT_2) > 1.0 - share { low = middle } else { high = middle }
-    }
-    Ok(high)
-}
-
 impl Model {
     /// Starts to predict the rows of a table, which may be of any length. The columns to `keep` come with them.
     pub fn predict(&self, input: &InputFile, options: &ReadOptions, keep: &[String]) -> Result<Predictions<'_>> {
-        let rows = FeatureStream::open(input, options, keep, &self.preparation)?;
-        Ok(Predictions { model: self, file: input.name.clone(), rows, inputs: Vec::new(), done: 0, spans: Vec::new() })
+        Ok(Predictions {
+            model: self,
+            file: input.name.clone(),
+            rows: FeatureStream::open(input, options, keep, &self.preparation)?,
+            cohorts: self.preparation.cohorts(),
+            inputs: Vec::new(),
+            done: 0,
+            predicted: 0,
+            outside: vec![RowsOutside::default(); self.targets.len()],
+            is_diagnosing: false,
+        })
     }
 
-    /// For each target, those of each row.
-    fn outcomes(&self, rows: &Batch<'_>, spans: &[Span]) -> Result<Vec<Vec<Outcome>>> {
-        let (full, mut all) = (split(self.full.as_deref(), rows)?, Vec::new());
-        for (index, (target, centre)) in self.targets.iter().zip(self.preparation.label_means()).enumerate() {
+    /// For each of some `targets`, which are one cohort's, those of each row.
+    fn outcomes(&self, rows: &Batch<'_>, targets: &[usize]) -> Result<Vec<Vec<Outcome>>> {
+        let full = split(self.full.get(self.preparation.cohort_of(targets[0])).map(AsRef::as_ref), rows)?;
+        let of_target = |&index: &usize| {
+            let (target, centre) = (&self.targets[index], self.preparation.label_means()[index]);
             let outcome = |(mean, sd): (f64, f64)| Outcome { mean: mean + centre, sd, distances: None };
             let mut outcomes = Vec::from_iter(target.predict(rows, full.as_ref())?.into_iter().map(outcome));
-            if let Some((range, span)) = target.range.as_ref().zip(spans.get(index)) {
-                for (outcome, [t2, q]) in outcomes.iter_mut().zip(range.cloud.distances(rows, target.basis(), span)?) {
-                    outcome.distances =
-                        Some(Distances { t2, q, is_outside: t2 > range.limits[0] || q > range.limits[1] });
+            if let Some((distances, limits)) = target.distances(rows)?.zip(target.limits()) {
+                for (outcome, [t2, q]) in outcomes.iter_mut().zip(distances) {
+                    outcome.distances = Some(Distances { t2, q, is_outside: !(t2 <= limits[0] && q <= limits[1]) });
                 }
             }
-            all.push(outcomes);
-        }
-        Ok(all)
+            Ok(outcomes)
+        };
+        targets.iter().map(of_target).collect()
     }
 }
 
@@ -74,7 +72,7 @@ pub struct Distances {
     pub t2: f64,
     /// The squared length of what those leave of it.
     pub q: f64,
-    /// Whether either is beyond its limit, or the row has a level that training never saw, or no value at all.
+    /// Whether either is beyond its limit, or the row has an unexpected new level, or no value at all.
     pub is_outside: bool,
 }
 
@@ -84,10 +82,15 @@ pub struct Predictions<'a> {
     model: &'a Model,
     file: String,
     rows: FeatureStream<'a>,
+    /// The targets of each cohort.
+    cohorts: Vec<Vec<usize>>,
     inputs: Vec<f64>,
+    /// The rows so far, and those of them that were not left out.
     done: usize,
-    /// Of each target's basis, if the rows are diagnosed.
-    spans: Vec<Span>,
+    predicted: usize,
+    /// For each target, how many of those were outside its limits.
+    outside: Vec<RowsOutside>,
+    is_diagnosing: bool,
 }
 
 impl Predictions<'_> {
@@ -98,24 +101,42 @@ impl Predictions<'_> {
                            or an earlier version fitted it";
             return Err(Error::new(ErrorKind::Setting, problem).remedy(text!("fit it again with {}", key("calibrate"))));
         }
-        let spans = self.model.targets.iter().map(|target| Span::of(target.basis())).collect::<Result<_>>()?;
-        Ok(Predictions { spans, ..self })
+        Ok(Predictions { is_diagnosing: true, ..self })
     }
 
-    /// Gives `work` the next rows, and says which of them are left out for their missing values. `None` at the end.
-    fn with_next<T>(&mut self, work: impl FnOnce(&Batch<'_>, &[Span]) -> Result<T>) -> Result<Option<(T, Vec<bool>)>> {
-        let (width, axes) =
-            (self.model.targets[0].weights().len(), self.model.full.as_ref().map(|full| full.values.len()));
-        if self.rows.is_sparse() {
-            let most = SPARSE_BATCH_ROWS.min(16 * BATCH_VALUES / axes.unwrap_or(1)).max(1);
+    /// Gives `work` the next rows as each cohort preprocesses them, with that cohort's targets. Returns what it gave for
+    /// each target, and which rows are left out for their missing values. `None` at the end.
+    fn with_next<T>(
+        &mut self,
+        work: impl Fn(&Batch<'_>, &[usize]) -> Result<Vec<T>>,
+    ) -> Result<Option<(Vec<T>, Vec<bool>)>> {
+        let (width, targets) = (self.model.targets[0].weights().len(), self.model.targets.len());
+        let axes = self.model.full.iter().map(|full| full.values.len()).max().unwrap_or(1);
+        let (mut given, last) = (Vec::new(), self.cohorts.len() - 1);
+        let left_out = if self.rows.is_sparse() {
+            let most = SPARSE_BATCH_ROWS.min(16 * BATCH_VALUES / axes.max(8 * targets)).max(1);
             let Some((rows, left_out)) = self.rows.read_sparse(most)? else { return Ok(None) };
-            return Ok(Some((work(&Batch::by_products(&rows, &Lazy::default()), &self.spans)?, left_out)));
-        }
-        let least = axes.map_or(1, |axes| axes.min(FULL_BATCH_ROWS));
-        let count = self.rows.read((BATCH_VALUES / width).clamp(least, 4096), &mut self.inputs)?;
-        let rows = MatRef::from_row_major_slice(&self.inputs, count, width);
-        let left_out = rows.col(0).iter().map(|value| value.is_nan()).collect();
-        (count > 0).then(|| Ok((work(&Batch::dense(rows), &self.spans)?, left_out))).transpose()
+            for ((cohort, targets), rows) in self.cohorts.iter().enumerate().zip(repeat_n(rows, last + 1)) {
+                let rows = self.rows.preprocess_sparse(cohort, rows);
+                given.extend(targets.iter().zip(work(&Batch::by_products(&rows, &Lazy::default()), targets)?));
+            }
+            left_out
+        } else {
+            let most = (BATCH_VALUES / width.max(targets)).clamp(axes.min(FULL_BATCH_ROWS), 4096);
+            let count = self.rows.read(most, &mut self.inputs)?;
+            if count == 0 {
+                return Ok(None);
+            }
+            for (cohort, targets) in self.cohorts.iter().enumerate() {
+                let inputs = if cohort < last { &mut self.inputs.clone() } else { &mut self.inputs };
+                self.rows.preprocess(cohort, inputs);
+                let rows = Batch::dense(MatRef::from_row_major_slice(inputs, count, width));
+                given.extend(targets.iter().zip(work(&rows, targets)?));
+            }
+            self.inputs.iter().step_by(width).map(|value| value.is_nan()).collect()
+        };
+        given.sort_by_key(|(target, _)| **target);
+        Ok(Some((given.into_iter().map(|(_, own)| own).collect(), left_out)))
     }
 
     /// The outcomes of the next rows, row by row, with one for each target. It is empty at the end.
@@ -123,32 +144,72 @@ impl Predictions<'_> {
     /// A row that is left out for its missing values keeps its places, as `None`.
     pub fn next_batch(&mut self) -> Result<Vec<Option<Outcome>>> {
         let model = self.model;
-        let Some((outcomes, left_out)) = self.with_next(|rows, spans| model.outcomes(rows, spans))? else {
+        let Some((outcomes, left_out)) = self.with_next(|rows, targets| model.outcomes(rows, targets))? else {
+            self.warn_of_rows_outside();
             return Ok(Vec::new());
         };
         let (unfamiliar, mut batch) = (self.rows.take_unfamiliar(), Vec::new());
         for (row, is_left_out) in left_out.into_iter().enumerate() {
             self.done += 1;
-            for mut outcome in outcomes.iter().map(|of_target| of_target[row]) {
-                outcome.distances.iter_mut().for_each(|own| own.is_outside |= unfamiliar[row]);
+            if is_left_out {
+                batch.extend(repeat_n(None, outcomes.len()));
+                continue;
+            }
+            self.predicted += 1;
+            for (target, mut outcome) in outcomes.iter().map(|of_target| of_target[row]).enumerate() {
+                if let Some((distances, [t2, q])) = outcome.distances.as_mut().zip(model.targets[target].limits()) {
+                    distances.is_outside |= unfamiliar[row];
+                    let is_near = distances.t2 <= 2.0 * t2 && distances.q <= 2.0 * q && !unfamiliar[row];
+                    self.outside[target].all += usize::from(distances.is_outside);
+                    self.outside[target].far += usize::from(!is_near);
+                }
+                outcome.distances = outcome.distances.filter(|_| self.is_diagnosing);
                 let distances = outcome.distances.map_or(0.0, |own| own.t2 + own.q);
-                if !is_left_out && ![outcome.mean, outcome.sd, distances].iter().all(|value| value.is_finite()) {
+                if ![outcome.mean, outcome.sd, distances].iter().all(|value| value.is_finite()) {
                     let problem = format!(", data row {}: its values are too large to predict from", self.done);
                     return Err(Error::in_file(&self.file, problem)
                         .of_kind(ErrorKind::Numerical)
                         .remedy("check their units"));
                 }
-                batch.push((!is_left_out).then_some(outcome));
+                batch.push(Some(outcome));
             }
         }
         Ok(batch)
     }
 
+    /// One warning, for the target with the most.
+    fn warn_of_rows_outside(&mut self) {
+        let (targets, rows) = (&self.model.targets, self.predicted);
+        let has_too_many = |&(target, outside): &(usize, &RowsOutside)| {
+            let range = targets[target].range.as_ref();
+            range.is_some_and(|range| outside.are_too_many(rows, range.limit_rows, targets.len()))
+        };
+        let worst = self.outside.iter().enumerate().filter(has_too_many).max_by_key(|(_, outside)| outside.all);
+        let Some((target, RowsOutside { all: outside, .. })) = worst else { return };
+        let name = quoted(&self.model.preparation.columns.target_called(target));
+        let of_target = if targets.len() > 1 { format!(" for {name}") } else { String::new() };
+        let marking = if self.is_diagnosing { Text::default() } else { text!("; {} marks them", key("diagnose")) };
+        let warning = text!(
+            "{}: {outside} of {rows} rows lie outside the range of the training rows{of_target}, where about 5% would by \
+             chance, so their predictions may be far off and their intervals too narrow{}",
+            &self.file,
+            marking
+        );
+        self.rows.notices_mut().warn_as(Code::RowsOutside, warning);
+    }
+
     /// In place of their predictions, the next rows' coordinates in the [`bases`](Model::bases). There are no rows at the end.
-    pub fn next_coordinates(&mut self, bases: MatRef<'_, f64>) -> Result<Mat<f64>> {
-        let coordinates =
-            self.with_next(|rows, _| rows.times(bases))?.map_or(Mat::zeros(0, bases.ncols()), |next| next.0);
+    pub fn next_coordinates(&mut self) -> Result<Mat<f64>> {
+        let all = &self.model.targets;
+        let of_cohort = |rows: &Batch<'_>, targets: &[usize]| -> Result<Vec<Mat<f64>>> {
+            targets.iter().map(|&target| rows.times(all[target].basis())).collect()
+        };
+        let Some((parts, left_out)) = self.with_next(of_cohort)? else {
+            return Ok(Mat::zeros(0, all.iter().map(|target| target.basis.ncols()).sum()));
+        };
         self.rows.take_unfamiliar();
+        let columns = Vec::from_iter(parts.iter().flat_map(Mat::col_iter));
+        let coordinates = Mat::from_fn(left_out.len(), columns.len(), |i, j| columns[j][i]);
         if !is_finite(coordinates.as_ref()) {
             return Err(Error::in_file(&self.file, " has a row that is empty, or whose values are too large"));
         }

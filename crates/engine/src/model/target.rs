@@ -1,12 +1,15 @@
 //! What a model knows of one target.
 
+use std::sync::Arc;
+
 use faer::{Mat, MatRef};
 use subspan_core::linalg::{apply, column, product};
 use subspan_core::{
-    Batch, Cloud, Dataset, FullVariance, GivenProblem, HeldOut, Mean, Parts, Posterior, Problem, ProjectedPosterior,
-    Sds, held_out,
+    Batch, Cloud, Dataset, FullVariance, GivenProblem, HeldOut, Lazy, Mean, Parts, Posterior, Problem,
+    ProjectedPosterior, Sds, Span, Unfitted, held_out,
 };
 
+use super::intervals::{check_level, reach};
 use crate::{Error, ErrorKind, Result};
 
 /// A regression in a subspace.
@@ -23,19 +26,43 @@ pub struct Target {
     /// The mean over the features, w, and then the product PS. w is the basis times `coordinates`, unless the full mean is kept.
     pub(super) map: Mat<f64>,
     pub(super) sds: Sds,
-    /// The noise sd that cross-validation found, σ̂. Every predictive sd is multiplied by σ̂/σ.
-    pub(super) calibration: Option<f64>,
+    pub(super) calibration: Option<Calibration>,
     pub(crate) range: Option<Range>,
     pub(crate) k_curve: Option<Curve>,
     pub(crate) penalty_curve: Option<Curve>,
 }
 
+/// What a model's errors on rows that it had not seen say of its noise.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Calibration {
+    /// σ̂. Every predictive sd is multiplied by σ̂/σ.
+    pub noise_sd: f64,
+    /// Of that estimate: the number of independent errors behind it. It is infinite in a file of format 2 or 3.
+    pub degrees_of_freedom: f64,
+}
+
 /// Where the rows lie that a model can be trusted on.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Range {
     pub cloud: Cloud,
     /// Of T² and Q.
     pub limits: [f64; 2],
+    /// The number of independent rows that gave those.
+    pub limit_rows: f64,
+    /// Of the basis, from the first prediction on.
+    span: Arc<Lazy<Span>>,
+}
+
+impl Range {
+    pub fn new(cloud: Cloud, limits: [f64; 2], limit_rows: f64) -> Range {
+        Range { cloud, limits, limit_rows, span: Arc::default() }
+    }
+}
+
+impl PartialEq for Range {
+    fn eq(&self, other: &Range) -> bool {
+        (&self.cloud, self.limits, self.limit_rows) == (&other.cloud, other.limits, other.limit_rows)
+    }
 }
 
 /// The figures behind a choice. The first column holds what was tried.
@@ -104,26 +131,50 @@ impl Target {
         self.range.as_ref().map(|range| range.limits)
     }
 
-    /// Widens or narrows its intervals to this noise sd.
-    pub(crate) fn calibrate(&mut self, noise_sd: f64) -> Result<()> {
-        if !(noise_sd / self.sds.noise()).is_normal() {
+    /// T² and Q of each row, if it has limits for those.
+    pub(super) fn distances(&self, rows: &Batch<'_>) -> Result<Option<Vec<[f64; 2]>>> {
+        let Some(Range { cloud, span, .. }) = &self.range else { return Ok(None) };
+        cloud.distances(rows, self.basis(), span.get(|| Span::of(self.basis()))?).map(Some)
+    }
+
+    /// What it leaves unfitted of the `observations` that it was fitted to.
+    pub(crate) fn unfitted(&self, observations: usize) -> Unfitted {
+        // The shares are those of the prior's variance that are left in the posterior.
+        let root = &self.root / self.sds.prior();
+        let (shares, untouched) = (product(root.transpose(), root.as_ref()), observations as f64 - root.ncols() as f64);
+        Unfitted { sum: untouched + root.squared_norm_l2(), squares: untouched + shares.squared_norm_l2() }
+    }
+
+    /// Widens or narrows its intervals.
+    pub(crate) fn calibrate(&mut self, calibration: Calibration) -> Result<()> {
+        if !(calibration.noise_sd / self.sds.noise()).is_normal() {
             return Err(Error::new(
                 ErrorKind::Numerical,
                 "the cross-validated errors are all 0, so they cannot calibrate the intervals",
             )
             .remedy("check that no feature gives the label away"));
         }
-        self.calibration = Some(noise_sd);
+        self.calibration = Some(calibration);
         Ok(())
     }
 
     /// The noise sd that cross-validation found, if the model is calibrated.
     pub fn calibrated_noise_sd(&self) -> Option<f64> {
-        self.calibration
+        self.calibration.map(|own| own.noise_sd)
+    }
+
+    /// Of the Student's t that gives its intervals. It is infinite, for Gaussian ones, unless the model is calibrated.
+    pub fn degrees_of_freedom(&self) -> f64 {
+        self.calibration.map_or(f64::INFINITY, |own| own.degrees_of_freedom)
+    }
+
+    /// How many sds on either side of a predictive mean hold this `level` of the labels.
+    pub fn reach(&self, level: f64) -> Result<f64> {
+        check_level(level).map(|()| reach(level, self.degrees_of_freedom()))
     }
 
     pub(super) fn widening(&self) -> f64 {
-        self.calibration.map_or(1.0, |calibrated| calibrated / self.sds.noise())
+        self.calibration.map_or(1.0, |own| own.noise_sd / self.sds.noise())
     }
 
     /// Each row's centred mean, and the sd of that mean before calibration: the subspace's, unless the rows come split
@@ -145,7 +196,19 @@ impl Target {
 
     /// Its scores on labelled rows that are preprocessed already.
     pub(crate) fn score(&self, rows: &Dataset, full: Option<&FullVariance>) -> Result<HeldOut> {
-        held_out(rows, self.sds.noise() * self.widening(), |rows| self.predict(rows, split(full, rows)?.as_ref()))
+        let noise_sd = self.sds.noise() * self.widening();
+        held_out(rows, noise_sd, self.reach(0.95)?, |rows| self.predict(rows, split(full, rows)?.as_ref()))
+    }
+
+    /// The error of each of those rows.
+    pub(crate) fn errors(&self, rows: &Dataset) -> Result<Vec<f64>> {
+        let mut errors = Vec::with_capacity(rows.count());
+        rows.for_each_batch(&mut |rows, labels| {
+            let means = rows.times(self.map.subcols(0, 1))?;
+            errors.extend(labels.iter().zip(means.col_as_slice(0)).map(|(label, mean)| label - mean));
+            Ok(())
+        })?;
+        Ok(errors)
     }
 }
 

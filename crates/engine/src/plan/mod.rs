@@ -147,3 +147,15 @@ impl Plan {
         memory::disk_bytes(self.outline(), self.schedule.blocks_a_point())
     }
 }
+
+impl Point {
+    /// How many different test labels so many `trials` see together.
+    fn different_test_labels(&self, trials: u64) -> usize {
+        if let Some((pool, _)) = self.supplier.folds() {
+            return pool.count();
+        }
+        let (inputs, labels) = (self.supplier.inputs_origin(Side::Test), self.supplier.labels_origin(Side::Test));
+        let varies = inputs.varies || labels.is_some_and(|origin| origin.varies);
+        self.supplier.sizes().m.saturating_mul(if varies { trials as usize } else { 1 })
+    }
+}

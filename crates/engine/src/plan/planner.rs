@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use subspan_core::Likelihood;
-use subspan_data::InputRoot;
+use subspan_data::{InputRoot, Weighting};
 use subspan_generators::{self as generators, Built, Draws, Side, Sizes};
 use subspan_projection::host::{self};
 use subspan_results::{Input, Metric, Outline, check_figures, default_figures};
@@ -64,16 +64,23 @@ impl<'a> Planner<'a> {
         self.registry
     }
 
-    fn data(&mut self, kind: &str, variant: &Variant<'_>, seed: u64, root: &InputRoot) -> Result<Arc<Built>> {
-        let key = (kind == "files").then(|| format!("{seed} {root:?} {}", variant.options()));
+    fn data(
+        &mut self,
+        kind: &str,
+        variant: &Variant<'_>,
+        weighting: Weighting,
+        seed: u64,
+        root: &InputRoot,
+    ) -> Result<Arc<Built>> {
+        let key = (kind == "files").then(|| format!("{seed} {weighting:?} {root:?} {}", variant.options()));
         if let Some(data) = key.as_ref().and_then(|key| self.loaded.get(key)) {
             return Ok(data.clone());
         }
         self.activity.check()?;
         let (draws, generators) = (Draws::new(seed, 0), &self.registry.generators);
-        let built = self
-            .activity
-            .during(activity::READING, || generators::build(kind, variant.options(), generators, root, &draws));
+        let built = self.activity.during(activity::READING, || {
+            generators::build(kind, variant.options(), weighting, generators, root, &draws)
+        });
         let data =
             Arc::new(built.map_err(|error| variant.options_error(&error))?.map_err(|error| variant.file_error(error))?);
         self.loaded.extend(key.map(|key| (key, data.clone())));
@@ -129,6 +136,7 @@ impl<'a> Planner<'a> {
             experiment: filled.to_text()?,
             question: question::question(&filled, &root.folder, &points, &outline, self.registry),
             features: points.iter().map(|point| point.supplier.sizes().d).collect(),
+            test_labels: points.iter().map(|point| point.different_test_labels(outline.trials)).collect(),
             blocks: schedule.blocks,
             inputs: findings.inputs,
             plugins: self.plugin_files(&filled),
@@ -174,12 +182,14 @@ impl<'a> Planner<'a> {
             projections.push((variants, configured, variant_at));
         }
 
+        let absolute = models.iter().map(|(model, _)| model.weighting()).find(|own| *own == Weighting::Absolute);
+        let weighting = absolute.unwrap_or_default();
         let (variants, data_at) = sweep.variants(DATA, &coordinates);
         let data = variants
             .iter()
             .map(|variant| match &filled.problem {
                 Some(problem) => Ok(Arc::new(generators::files::at_hand(problem))),
-                None => self.data(&filled.data.kind, variant, filled.seed, root),
+                None => self.data(&filled.data.kind, variant, weighting, filled.seed, root),
             })
             .collect::<Result<Vec<_>>>()?;
         data.iter().try_for_each(|data| findings.add(&data.notices, &data.files))?;

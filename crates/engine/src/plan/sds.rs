@@ -1,6 +1,7 @@
 //! From `[model]` to the settings of the regression.
 
 use subspan_core::{Dataset, Evidence, Mean, maximise_evidence};
+use subspan_data::Weighting;
 use subspan_projection::Auto;
 use toml::Table;
 
@@ -38,6 +39,11 @@ impl PointModel {
 
     pub fn is_fitted(&self) -> bool {
         self.noise.is_none() || self.prior.is_none()
+    }
+
+    /// Only a given σ says what a weight of 1 is.
+    pub fn weighting(&self) -> Weighting {
+        if self.noise.is_some() { Weighting::Absolute } else { Weighting::Relative }
     }
 
     pub fn evidence(&self, train: &Dataset, is_centred: bool) -> subspan_core::Result<Evidence> {

@@ -34,7 +34,7 @@ impl BlockRun<'_> {
     ) -> Result<()> {
         let folds = files::draw_folds(pool, count, &Draws::new(trial.seed, trial.number))?;
         let (outline, mut fitted) = (Outline { trials: 1, ..self.plan.outline().clone() }, Fitted::default());
-        let held = Vec::from_iter(folds.sizes().into_iter().map(|[_, held]| held));
+        let held = folds.held_weights();
         let all_held: f64 = held.iter().sum();
         sheet.fill(MetricValues::default());
         for fold in (0..count).take_while(|_| !stop.load(Ordering::Relaxed)) {

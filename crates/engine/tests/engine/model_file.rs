@@ -3,7 +3,7 @@
 use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
-use subspan_engine::{FitOptions, InputFile, MemoryTable, Model, Planner, ReadOptions};
+use subspan_engine::{FitOptions, InputFile, MemoryTable, Model, Planner, ReadOptions, Size};
 use subspan_message::Result;
 
 use crate::support::*;
@@ -97,7 +97,7 @@ fn unusable_model_files_are_explained() {
         writer.write_all(&array).unwrap();
         open(&writer.finish().unwrap().into_inner())
     };
-    assert_refused(with("format_version", npy("", &[4.0])), &["version 4", "upgrade"]);
+    assert_refused(with("format_version", npy("", &[5.0])), &["version 5", "upgrade"]);
     assert_refused(with("weights", npy("3, 1", &[1.0; 3])), &["weights", "shape"]);
     assert_refused(with("weights", npy("2, 1", &[1.0, f64::NAN])), &["weights", "NaN"]);
     assert_refused(with("basis", npy("2, 1000000000000", &[1.0])), &["basis", "does not fit"]);
@@ -121,7 +121,7 @@ fn no_flipped_bit_of_the_directory_changes_a_model() {
         "k = 1\nprojection = [{ kind = 'signs' }]\ndata = { kind = 'files', train = 't', target = '3', preprocess = 'none' }",
     );
     job.root.tables.insert("t".into(), MemoryTable::new(12, 3, |i, j| ((i * i + 1) as f64 * (j + 2) as f64).sin()));
-    let options = FitOptions { calibrates: true, ..FitOptions::default() };
+    let options = FitOptions { size: Size::Given, ..FitOptions::default() };
     let model = Planner::new(&registry()).fit(&job, options).unwrap().model;
     let good = model.to_bytes().unwrap();
     // Each array has a CRC, and the directory has none.

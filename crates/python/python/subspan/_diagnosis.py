@@ -20,7 +20,7 @@ class Diagnosis:
     q: Array
     """The squared length of what the coordinates leave of the preprocessed row."""
     outside: NDArray[np.bool_]
-    """Whether either is beyond its limit, as for about 5% of usual rows; or a level is new, or no value is given."""
+    """Whether either is beyond its limit, as for about 5% of usual rows; or it has an unexpected level, or no value."""
     t2_limit: Any
     """The limit of T²."""
     q_limit: Any

@@ -72,7 +72,8 @@ def compare(
             of pairs of training rows and test rows.
         ordered: Whether the rows are in the order of time, so that a fold or a split trains only on earlier rows.
         groups: A value for each row, or a column's name. Rows with equal values are held out together.
-        sample_weight: For each row, the number of copies that it counts as; or the name of a column that holds those.
+        sample_weight: How much each row counts, or the name of a column that says so. Only the weights' ratios
+            matter, unless `noise_sd` is given.
         split: The test rows among `X`: a fraction, or a condition such as `"age > 28"`.
         trials: The draws of each random projection, and the repeats of `cv`.
         seed: The seed of every draw.
@@ -118,7 +119,7 @@ def fit(
     X: Any,
     y: Any = None,
     projection: Projection = "pls",
-    k: int | Literal["auto", "best"] = "auto",
+    k: int | Literal["auto", "best"] = "best",
     *,
     variance: Literal["subspace", "full"] | None = None,
     calibrate: bool = True,
@@ -140,18 +141,19 @@ def fit(
     memory_gb: float | None = None,
     threads: int | None = None,
 ) -> Model:
-    """Fits one subspace model. Most arguments are those of `compare`.
-
-    It calibrates by default, which the command `subspan fit` does only with `--calibrate`, or when it chooses k.
+    """Fits a model with calibrated intervals, as the command `subspan fit` does. Most arguments are those of `compare`.
 
     Args:
-        y: The labels, with a column for each target; or the name of a column of `X`, or a list of those.
+        y: The labels, with a column for each target; or the name of a column of `X`, or a list of those. With
+            `missing`, each target uses all the rows that have its label.
         k: The size of the subspace. "best" tunes it and the prior for accuracy. "auto" takes the smallest within one
             standard error of the lowest cross-validated error.
-        variance: Whether the sds are the subspace's or the full model's. By default "full" only with "best".
-        calibrate: Whether to scale the predictive sds to the cross-validated errors.
+        variance: Whether the sds are the subspace's or the full model's. By default "full", wherever that fits in
+            memory.
+        calibrate: Whether to scale the predictive sds to the errors on held-out rows.
         X_test: Inputs for a projection that reads the test inputs, such as `optimal`.
-        cv: The folds that choose k and calibrate. By default 10, and "best" leaves out each row in turn.
+        cv: The folds that choose k and calibrate. By default "best" leaves out each row in turn, and any other k
+            takes up to 10.
     """
     data, kinds = Data(), Kinds()
     data.add_training(X, y, categorical, drop, groups, several=True)

@@ -124,6 +124,11 @@ class Model:
         """The noise sd that cross-validation found, if it is calibrated. Every predictive sd is scaled to it."""
         return self._each(lambda target: self._native.sds(target)[2])
 
+    @property
+    def degrees_of_freedom(self) -> Any:
+        """The degrees of freedom of the Student's t that gives its intervals. Infinite unless it is calibrated."""
+        return self._each(self._native.degrees_of_freedom)
+
     def _apply(
         self, method: Callable[..., tuple[Array, list[tuple[bool, str]]]], X: Any, missing: str | None, *more: bool
     ) -> Array:
@@ -153,9 +158,23 @@ class Model:
 
         A frame's columns are matched by name, and an array's by position. `missing="mean"` fills gaps, as a model
         that was fitted so does anyway. With `missing="drop-rows"`, a row with a gap is predicted as NaN.
+
+        It warns if far more rows lie outside the range of the training rows than chance allows.
         """
         mean, sd = self._outcomes(X, missing, False)
         return (mean, sd) if return_std else mean
+
+    def interval(self, X: Any, level: float = 0.95, *, missing: str | None = None) -> tuple[Array, Array]:
+        """The lower and the upper end of the interval that holds each row's label with a chance of `level`.
+
+        It is by Student's t, so it is wider than a Gaussian one if the model has seen few rows. `X` and `missing` are
+        as for `predict`.
+        """
+        if not isinstance(level, int | float | np.floating):
+            raise InputError(f"level is {level!r:.60}; give a share between 0 and 1, such as 0.95")
+        reach = self._each(lambda target: self._native.reach(target, float(level)))
+        mean, sd = self._outcomes(X, missing, False)
+        return mean - reach * sd, mean + reach * sd
 
     def diagnose(self, X: Any) -> Diagnosis:
         """How far each row lies from the training rows, and whether it is too far for its prediction to be trusted."""

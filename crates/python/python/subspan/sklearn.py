@@ -27,19 +27,21 @@ ON_A_GAP = 'fill it in, or leave out its row; an estimator with missing="mean" f
 class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Bayesian linear regression in a subspace of the features, with calibrated predictive sds.
 
+    Use it for a `k` that you give, as in a grid search. With its defaults it is `SubspaceRegressorCV`.
+
     Parameters
     ----------
     projection : str, function or dict, default="pls"
         What chooses the subspace. Pass your own as its decorated function, so that parallel workers get it too.
-    k : int, "auto" or "best", default="auto"
-        The size of the subspace. "auto" takes the smallest within one standard error of the lowest cross-validated
-        squared error. "best" tunes it and the prior for accuracy, as `SubspaceRegressorCV` does.
+    k : int, "auto" or "best", default="best"
+        The size of the subspace. "best" tunes it and the prior for accuracy. "auto" takes the smallest within one
+        standard error of the lowest cross-validated squared error.
     calibrate : bool, default=True
-        Whether to scale the predictive sds to the cross-validated errors.
+        Whether to scale the predictive sds to the errors on held-out rows.
     variance : "subspace", "full" or None, default=None
-        Whether the sds are the subspace's or the full model's. None is "full" only with k="best".
+        Whether the sds are the subspace's or the full model's. None is "full", wherever that fits in memory.
     cv : int, splitter, list of splits or None, default=None
-        The folds that choose k and calibrate. None is 10, and with k="best" each row is left out in turn.
+        The folds that choose k and calibrate. None leaves out each row with k="best", and is otherwise up to 10.
     ordered : bool, default=False
         Whether the rows are in the order of time, so that a fold trains only on earlier rows.
     preprocess : {"standardize", "center", "none"}, default="standardize"
@@ -79,7 +81,7 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
     def __init__(
         self,
         projection: Projection = "pls",
-        k: int | Literal["auto", "best"] = "auto",
+        k: int | Literal["auto", "best"] = "best",
         calibrate: bool = True,
         *,
         variance: Literal["subspace", "full"] | None = None,
@@ -111,11 +113,6 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         self.na = na
         self.seed = seed
 
-    # Estimators that an earlier release pickled lack the last two.
-    _has_categories = False
-    variance: Literal["subspace", "full"] | None = None
-    ordered = False
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -127,7 +124,8 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         """A frame goes to the engine as it is, with its words. The engine also finds NaN, and names its place."""
         X = collected(X)
         is_frame = hasattr(X, "columns")
-        has_words = self.categorical is not None or self.drop is not None or (not is_fit and self._has_categories)
+        has_categories = not is_fit and self.model_._native.has_categories()
+        has_words = self.categorical is not None or self.drop is not None or has_categories
         how = {"accept_sparse": "csr", "ensure_all_finite": False, "dtype": None if has_words else "numeric"}
         try:
             return validate_data(self, X, reset=is_fit, skip_check_array=is_frame, ensure_min_samples=1 + is_fit, **how)
@@ -140,12 +138,12 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         return np.insert(values, np.searchsorted(sources, np.setdiff1d(np.arange(width), sources)), 0, axis=-1)
 
     def fit(
-        self, X: Any, y: Any, groups: Any = None, reference: Any = None, sample_weight: Any = None
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, reference: Any = None
     ) -> "SubspaceRegressor":
         """Fits a model for each column of `y`.
 
-        Rows with equal `groups` share a fold, `reference` is for `optimal-reference`, and a row counts as
-        `sample_weight` copies.
+        Only the ratios of `sample_weight` matter, unless `noise_sd` is given. Rows with equal `groups` are held out
+        together, and `reference` is for `optimal-reference`.
         """
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
@@ -153,6 +151,7 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
             raise InputError('an estimator must predict every row; give missing="mean", or drop the rows first')
         X = self._checked(X, is_fit=True)
         try:
+            y = collected(y)
             shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
             is_as_given = (hasattr(y, "name") and len(shape) == 1) or (len(shape) == 2 and shape[1] > 1)
             labels = y if is_as_given else column_or_1d(y, warn=True)
@@ -166,7 +165,7 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         self.coef_ = self._with_dropped(self.model_.coef)
         self.intercept_, self.k_ = self.model_.intercept, self.model_.k
         self.cv_results_, self.penalty_results_ = self.model_.cv_results, self.model_.penalty_results
-        self._n_features_out, self._has_categories = int(np.sum(self.k_)), self.model_._native.has_categories()
+        self._n_features_out = int(np.sum(self.k_))
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
@@ -175,6 +174,12 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         with taking_data_as_given(ON_A_GAP):
             mean, sd = self.model_.predict(self._checked(X, is_fit=False), return_std=True)
         return (mean, sd) if return_std else mean
+
+    def interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
+        """The lower and the upper end of the interval that holds each row's label with a chance of `level`."""
+        check_is_fitted(self, "model_")
+        with taking_data_as_given(ON_A_GAP):
+            return self.model_.interval(self._checked(X, is_fit=False), level)
 
     def transform(self, X: Any) -> Array:
         """The rows' `k_` coordinates in the subspace."""
@@ -198,46 +203,9 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
 
 
 class SubspaceRegressorCV(SubspaceRegressor):
-    """`SubspaceRegressor` with k="best" and variance="full", which is the one to use for predictions.
+    """The tuned model, which is the one to use for predictions.
 
     It tunes the prior for accuracy, takes the smallest subspace that predicts as the full model does, and gives the
-    full model's sds, calibrated on rows that were left out. Its parameters and attributes are those of
-    `SubspaceRegressor`.
+    full model's sds, calibrated on rows that were left out. Its parameters, their defaults and its attributes are those
+    of `SubspaceRegressor`.
     """
-
-    def __init__(
-        self,
-        projection: Projection = "pls",
-        k: int | Literal["auto", "best"] = "best",
-        calibrate: bool = True,
-        *,
-        variance: Literal["subspace", "full"] | None = "full",
-        cv: Any = None,
-        ordered: bool = False,
-        preprocess: Literal["standardize", "center", "none"] = "standardize",
-        noise_sd: Sd = "auto",
-        prior_sd: Sd = "auto",
-        mean: Literal["projected", "full"] = "projected",
-        categorical: Columns = None,
-        drop: Columns = None,
-        missing: Literal["error", "mean"] = "error",
-        na: Any = None,
-        seed: int = 0,
-    ) -> None:
-        super().__init__(
-            projection,
-            k,
-            calibrate,
-            variance=variance,
-            cv=cv,
-            ordered=ordered,
-            preprocess=preprocess,
-            noise_sd=noise_sd,
-            prior_sd=prior_sd,
-            mean=mean,
-            categorical=categorical,
-            drop=drop,
-            missing=missing,
-            na=na,
-            seed=seed,
-        )
