@@ -4,6 +4,7 @@ use std::fs::read_to_string;
 use std::path::Path;
 
 use subspan_message::{Error, Result};
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 /// The number that follows `label` at the start of a line of `file`.
 fn number_after(file: &Path, label: &str) -> Option<f64> {
@@ -26,13 +27,18 @@ fn group_limit() -> Option<f64> {
     limits.into_iter().reduce(f64::min)
 }
 
-/// In bytes. It is infinite where the system does not say, as on any but Linux.
+/// The machine's memory and its swap space.
+fn installed() -> Option<f64> {
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything())).ok()?;
+    (system.total_memory() > 0).then(|| (system.total_memory() + system.total_swap()) as f64)
+}
+
+/// In bytes. Only Linux tells of limits below what is installed.
 pub(crate) fn memory() -> f64 {
-    let (totals, limits) = (Path::new("/proc/meminfo"), Path::new("/proc/self/limits"));
-    let swap = number_after(totals, "SwapTotal:").unwrap_or(0.0);
-    let installed = number_after(totals, "MemTotal:").map(|kilobytes| 1024.0 * (kilobytes + swap));
+    let limits = Path::new("/proc/self/limits");
     let all =
-        [installed, group_limit(), number_after(limits, "Max address space"), number_after(limits, "Max data size")];
+        [installed(), group_limit(), number_after(limits, "Max address space"), number_after(limits, "Max data size")];
     all.into_iter().flatten().fold(f64::INFINITY, f64::min)
 }
 
@@ -47,4 +53,9 @@ pub(crate) fn check(bytes: f64) -> Result<()> {
             .remedy("use a smaller k or fewer rows or features, or run it where there is more"));
     }
     Ok(())
+}
+
+#[test]
+fn every_system_tells_its_memory() {
+    assert!(installed().is_some_and(|bytes| bytes > 1e8) && check(1e18).is_err());
 }
