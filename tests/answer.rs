@@ -70,13 +70,42 @@ fn the_command_runs_as_it_is_pasted_and_gives_the_model_that_was_scored() {
     let header = format!("\"{}\"", target.replace('"', "\"\""));
     sandbox.write(file, sandbox.read("train.csv").replacen("strength", &header, 1).replacen("humidity_1", dropped, 1));
     let target = format!("--target={target}");
+    // Whatever it scores is faithful at this tolerance, and the noise is large enough for honest intervals.
     for more in [
-        &["--projection", "pls", "--noise-sd", "0.5", "--na=-999"][..],
-        &["--projection", "gaussian", "--trials", "1", "--seed", "3", "--set", "projection.gaussian.scale=raw"],
+        &["--projection", "pls", "--noise-sd", "1.2", "--na=-999"][..],
+        &[
+            "--projection",
+            "gaussian",
+            "--noise-sd",
+            "3",
+            "--trials",
+            "1",
+            "--seed",
+            "3",
+            "--set",
+            "projection.gaussian.scale=raw",
+        ],
     ] {
         let output = sandbox.succeeds(
-            &[&["compare", file, &target, "--drop", dropped, "--split", "241..", "--k", "4", "--out", "out"], more]
-                .concat(),
+            &[
+                &[
+                    "compare",
+                    file,
+                    &target,
+                    "--drop",
+                    dropped,
+                    "--split",
+                    "241..",
+                    "--k",
+                    "4",
+                    "--tolerance",
+                    "9",
+                    "--out",
+                    "out",
+                ],
+                more,
+            ]
+            .concat(),
         );
         let path = format!("{}:/usr/bin:/bin", Path::new(BINARY).parent().unwrap().display());
         let pasted = Output::of(
@@ -84,22 +113,34 @@ fn the_command_runs_as_it_is_pasted_and_gives_the_model_that_was_scored() {
         );
         assert_eq!(pasted.code, Some(0), "{}\n{}", command(&output), pasted.stderr);
         assert_mentions(&pasted.stdout, &["k = 4 of 19 features, fitted on 240 rows"]);
-        let expected = sandbox.rows("out/results.csv").one(more[1], "rmse").mean();
-        assert_close("rmse", number_after(&pasted.stdout, "60 held-out rows: rmse = "), expected, 1e-3);
+        let (rows, printed) =
+            (sandbox.rows("out/results.csv"), pasted.stdout.split_once("60 held-out rows").unwrap().1);
+        for metric in ["rmse", "nll"] {
+            assert_close(
+                metric,
+                number_after(printed, &format!("{metric} = ")),
+                rows.one(more[1], metric).mean(),
+                1e-3,
+            );
+        }
     }
 }
 
 #[test]
-fn narrow_intervals_are_warned_of_and_the_command_calibrates() {
+fn narrow_intervals_are_warned_of_and_the_command_fits_the_tuned_model() {
     let sandbox = sensors();
     let output = sandbox.does(&format!("compare {SHIFTED} --noise-sd 0.2 --k 5"));
-    assert_mentions(&output.stderr, &["warning: the 95% intervals are too narrow", "--calibrate"]);
-    assert_mentions(command(&output), &["--calibrate"]);
+    assert_mentions(&output.stderr, &["warning: the 95% intervals are too narrow", "`subspan fit` widens"]);
+    assert_mentions(&output.stdout, &["no subspace here is worth fitting", "To fit the tuned model:"]);
+    let advised = "subspan fit train.csv --test test.csv --target strength --noise-sd 0.2 --k best --out model.npz";
+    assert_eq!(command(&output), advised);
+    assert_mentions(&sandbox.read("results/train/report.html"), &[advised]);
+    assert_mentions(&sandbox.does("run results/train/experiment.toml --out again").stderr, &["too narrow"]);
     let fit = |more: &str| {
         sandbox.does(&format!("fit train.csv --target strength --projection pls --k 5 --out m.npz {more}"))
     };
-    assert_mentions(&fit("--noise-sd 0.2").stderr, &["too narrow", "--calibrate"]);
-    assert_eq!((fit("").stderr, fit("--noise-sd 0.2 --calibrate").stderr), Default::default());
+    assert_mentions(&fit("--noise-sd 0.2 --no-calibrate").stderr, &["too narrow", "--calibrate"]);
+    assert_eq!((fit("").stderr, fit("--noise-sd 0.2").stderr), Default::default());
 }
 
 #[test]
@@ -129,8 +170,9 @@ fn optimal_on_reference_inputs_is_optimal_on_the_same_test_inputs_and_can_be_dep
 #[test]
 fn with_the_full_mean_optimal_train_is_called_pca_and_not_recommended() {
     let sandbox = sensors();
-    let output = sandbox
-        .does(&format!("compare {SHIFTED} --k 3 --projection optimal-train,pca --set model.mean=full --out out"));
+    let output = sandbox.does(&format!(
+        "compare {SHIFTED} --k 3 --projection optimal-train,pca --tolerance 9 --set model.mean=full --out out"
+    ));
     assert_mentions(&output.stderr, &["optimal-train is exactly PCA"]);
     assert_mentions(command(&output), &["--projection pca", "model.mean=full"]);
     let rows = sandbox.rows("out/results.csv");

@@ -35,6 +35,13 @@ pub(crate) fn unit(verdict: &Verdict) -> &'static str {
     if verdict.is_network { "nats an example" } else { "nats a row" }
 }
 
+/// Whether the tuned model is advised, since no subspace that was scored is faithful, accurate and honest.
+fn advises_tuning(results: &Results, verdict: &Verdict) -> bool {
+    let gap = verdict.faithful.as_ref().and_then(|faithful| row(results, faithful, Metric::KlPointwise));
+    let is_faithful = gap.is_none_or(|row| row.mean <= verdict.tolerance);
+    !verdict.is_network && (!is_faithful || verdict.rival.is_some() || verdict.narrow.is_some())
+}
+
 /// Each choice's heading and sentence.
 pub(crate) fn choices(results: &Results, verdict: &Verdict) -> Vec<(&'static str, String)> {
     let (mut lines, tolerance, unit) = (Vec::new(), verdict.tolerance, unit(verdict));
@@ -62,8 +69,7 @@ pub(crate) fn choices(results: &Results, verdict: &Verdict) -> Vec<(&'static str
         );
         lines.push(("Most accurate", sentence));
     }
-    let is_faithful = score(Metric::KlPointwise).is_none_or(|row| row.mean <= tolerance);
-    if !verdict.is_network && (!is_faithful || verdict.rival.is_some() || verdict.narrow.is_some()) {
+    if advises_tuning(results, verdict) {
         let best = set("k", "best").worded(if verdict.fit.is_some() { Voice::Flags } else { Voice::Arguments });
         let sentence = format!(
             "no subspace here is worth fitting as it is. A fit of pls with {best} tunes the prior and k for accuracy, \
@@ -96,7 +102,7 @@ fn others(results: &Results) -> impl Iterator<Item = (&'static str, String)> {
 
 /// What the scores themselves give cause to warn of.
 pub fn verdict_warnings(results: &Results, verdict: &Verdict, voice: Voice) -> Vec<String> {
-    let calibrating = if voice == Voice::Arguments { "A fit with calibrate=True" } else { "`fit --calibrate`" };
+    let fit = if voice == Voice::Arguments { "subspan.fit" } else { "`subspan fit`" };
     let rival = verdict.rival.as_ref().map(|Rival { label, k, rmse, full_rmse }| {
         format!(
             "{label} at k = {k} predicts clearly better than the full model (RMSE {} against {}). A low kl means \
@@ -111,7 +117,7 @@ pub fn verdict_warnings(results: &Results, verdict: &Verdict, voice: Voice) -> V
             format!("Even the full model's cover {:.0}%, so check noise_sd and prior_sd", 100.0 * of_full)
         }
         true => "A larger k, or a subspace that is built on reference inputs, keeps more of the variance".to_owned(),
-        false => format!("{calibrating} widens them to fit cross-validated errors, though it cannot allow for a shift"),
+        false => format!("{fit} widens them to fit cross-validated errors, though it cannot allow for a shift"),
     };
     let narrow = verdict.narrow.as_ref().and_then(|choice| {
         Some(format!(
@@ -123,16 +129,19 @@ pub fn verdict_warnings(results: &Results, verdict: &Verdict, voice: Voice) -> V
     rival.into_iter().chain(narrow).collect()
 }
 
-/// A sentence that introduces it, and the command, ready for a POSIX shell. `program` is the name to call.
-pub(crate) fn fit_command(
-    FitRequest { choice, projection, calibrates, settings }: &FitRequest,
-    program: &str,
-) -> (String, String) {
+/// The command that fits what the verdict advises, ready for a POSIX shell, after a sentence that introduces it.
+/// `program` is the name to call.
+pub(crate) fn fit_command(results: &Results, verdict: &Verdict, program: &str) -> Option<(String, String)> {
+    let FitRequest { choice, projection, calibrates, settings } = verdict.fit.as_ref()?;
+    let is_tuned = advises_tuning(results, verdict);
+    // The tuned model has its own projection, and does best with its own folds.
+    let is_of_choice =
+        |key: &str| key.starts_with("projection.") || ["plugin", "data.reference", "data.cv"].contains(&key);
     let mut words = vec![shell_word(program), "fit".to_owned()];
     let flag = |name: &str, value: &str| {
         format!("--{}{}{}", name.replace('_', "-"), if value.starts_with('-') { "=" } else { " " }, shell_word(value))
     };
-    for (key, value) in settings {
+    for (key, value) in settings.iter().filter(|(key, _)| !(is_tuned && is_of_choice(key))) {
         words.push(match key.split_once('.').unwrap_or(("", key)) {
             ("data", "train") if value.starts_with('-') => shell_word(&format!("./{value}")),
             ("data", "train") => shell_word(value),
@@ -143,10 +152,15 @@ pub(crate) fn fit_command(
             _ => flag("set", &format!("{key}={value}")),
         });
     }
-    words.extend([flag("projection", projection), flag("k", &choice.k.to_string())]);
-    words.extend(calibrates.then(|| "--calibrate".to_owned()));
+    if is_tuned {
+        words.push(flag("k", "best"));
+    } else {
+        words.extend([flag("projection", projection), flag("k", &choice.k.to_string()), flag("variance", "subspace")]);
+        words.extend((!calibrates).then(|| "--no-calibrate".to_owned()));
+    }
     words.push(flag("out", "model.npz"));
     let holds_out = settings.iter().any(|(key, _)| key == "data.split" || key == "data.test_rows");
     let rows = if holds_out { " on the same training rows" } else { "" };
-    (format!("To fit {}{rows}:", named(choice)), inert(&words.join(" ")))
+    let model = if is_tuned { "the tuned model".to_owned() } else { named(choice) };
+    Some((format!("To fit {model}{rows}:"), inert(&words.join(" "))))
 }

@@ -140,8 +140,7 @@ pub fn answer_text(results: &Results, verdict: &Verdict, warnings: &[String], pr
     let choices =
         choices(results, verdict).into_iter().map(|(lead, sentence)| wrapped(&format!("{lead}: "), &sentence));
     let lines = choices.chain(warnings.iter().map(|warning| wrapped("Warning: ", warning)));
-    let command =
-        verdict.fit.as_ref().map(|fit| fit_command(fit, program)).map(|(lead, command)| format!("{lead}\n{command}"));
+    let command = fit_command(results, verdict, program).map(|(lead, command)| format!("{lead}\n{command}"));
     Vec::from_iter([heading, Vec::from_iter(lines).join("\n")].into_iter().chain(command)).join("\n\n")
 }
 

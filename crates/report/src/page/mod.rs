@@ -64,8 +64,7 @@ fn answer(results: &Results, verdict: &Verdict, warned: &str) -> String {
         format!("<p>{} {}</p>\n", element("b", &format!("{lead}:")), prose(&sentence))
     };
     let choices: String = choices(results, verdict).into_iter().map(choice).collect();
-    let command = verdict.fit.as_ref().map(|fit| fit_command(fit, "subspan"));
-    let command = command
+    let command = fit_command(results, verdict, "subspan")
         .map(|(lead, command)| element("p", &lead) + &element("pre class=\"command\"", &command))
         .unwrap_or_default();
     let folds = if verdict.folds.is_some() && results.outline.trials > 1 { FOLDS_NOTE } else { "" };
