@@ -25,7 +25,8 @@ def main(data: Path, repeats: int) -> None:
     X, y = pd.read_csv(data / "corn_m5spec.csv").to_numpy(), pd.read_csv(data / "corn_propvals.csv")["Protein"]
     grid, folds = {"n_components": range(1, LARGEST_K + 1)}, KFold(FOLDS, shuffle=True, random_state=0)
     search = GridSearchCV(PLSRegression(), grid, cv=folds, scoring="neg_mean_squared_error")
-    print(*median_seconds([lambda: SubspaceRegressor(cv=FOLDS).fit(X, y), lambda: search.fit(X, y)], repeats))
+    searched = SubspaceRegressor(k="auto", variance="subspace", cv=FOLDS)
+    print(*median_seconds([lambda: searched.fit(X, y), lambda: search.fit(X, y)], repeats))
     # The two choose k by different rules. At the same k, and under a wide prior, they are the same model.
     own = SubspaceRegressor(k=search.best_params_["n_components"], calibrate=False, noise_sd=1, prior_sd=1e7)
     print(own.fit(X, y).predict(X)[0], search.predict(X)[0])

@@ -2,6 +2,7 @@
 
 usage: tuned.py accuracy DATA          on 16 public targets: the geometric mean and the worst of the RMSE over the best
                                        peer's, the mean NLL less the best peer's, and the least coverage
+       tuned.py coverage DATA K        on the same: the least and the greatest coverage of 95% intervals at that k
        tuned.py fits DATA REPEATS      the seconds of 16 fits, and of RidgeCV's and BayesianRidge's together
        tuned.py reviews FILE REPEATS   on TF-IDF of a CSV's columns `text` and `label`: the seconds of PLS at k = 20 and
                                        of Ridge, those of k="best" and of a search for Ridge's penalty; the sizes;
@@ -72,10 +73,14 @@ def predictions(X: Array, y: Array, new: Array) -> Array:
     return np.array([np.broadcast_arrays(*pair) for pair in each])
 
 
+def outer_folds(X: Array) -> list[tuple[Array, Array]]:
+    return list(RepeatedKFold(n_splits=5, n_repeats=1 + 2 * (len(X) < 300), random_state=0).split(X))
+
+
 def accuracy(data: Path) -> None:
     ratios, gaps, coverages = [], [], []
     for X, y in tables(data):
-        folds = list(RepeatedKFold(n_splits=5, n_repeats=1 + 2 * (len(X) < 300), random_state=0).split(X))
+        folds = outer_folds(X)
         means, sds = np.concatenate([predictions(X[train], y[train], X[test]) for train, test in folds], 2).swapaxes(
             0, 1
         )
@@ -85,6 +90,15 @@ def accuracy(data: Path) -> None:
         gaps.append(nll[0] - nll[1:].min())
         coverages.append(np.mean(np.abs(errors[0]) < 1.96 * sds[0]))
     print(statistics.geometric_mean(ratios), max(ratios), np.mean(gaps), min(coverages))
+
+
+def coverage(data: Path, k: int) -> None:
+    def covers(X: Array, y: Array, train: Array, test: Array) -> Array:
+        lower, upper = SubspaceRegressor(k=k).fit(X[train], y[train]).interval(X[test], 0.95)
+        return (lower <= y[test]) & (y[test] <= upper)
+
+    shares = [np.concatenate([covers(X, y, *fold) for fold in outer_folds(X)]).mean() for X, y in tables(data)]
+    print(min(shares), max(shares))
 
 
 def median_seconds(works: list[Callable[[], Any]], repeats: int) -> list[float]:
@@ -126,4 +140,4 @@ def reviews(file: Path, repeats: int) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     verb, path, *more = sys.argv[1:]
-    {"accuracy": accuracy, "fits": fits, "reviews": reviews}[verb](Path(path), *map(int, more))
+    {"accuracy": accuracy, "coverage": coverage, "fits": fits, "reviews": reviews}[verb](Path(path), *map(int, more))
