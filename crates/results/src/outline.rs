@@ -169,6 +169,9 @@ pub struct Outline {
     /// Whether every trial's values are kept.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keeps_trials: bool,
+    /// Whether dollar signs set maths, in every figure and table that does not say otherwise.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_math: bool,
 }
 
 impl Outline {
@@ -202,14 +205,6 @@ impl Outline {
         points.is_some_and(|points| points > 0)
             && self.axes.iter().all(|axis| axis.members().all(|own| own.values.len() == axis.values.len()))
             && !(self.ks.is_empty() || self.projections.is_empty() || self.metrics.is_empty())
-    }
-
-    /// Whether a reader of the first stored formats would misread it.
-    pub fn needs_second_format(&self) -> bool {
-        self.keeps_trials
-            || self.axes.iter().any(|axis| !axis.zipped.is_empty())
-            || self.projections.iter().any(|projection| projection.largest_k.is_some())
-            || self.metrics.iter().any(|metric| !metric.is_in_first_format())
     }
 
     /// Whether a projection has rows of `metric` at this k. One that is paired needs the baseline's too.

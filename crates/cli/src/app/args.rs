@@ -9,14 +9,16 @@ use subspan_runner::Shard;
 use super::data_flags::{ProblemFlags, ReadFlags};
 use super::overrides::Overrides;
 
+pub const MOST_THREADS: u16 = 1024;
+
 /// Bayesian regression in subspaces: what a projection costs, and which one to pick.
 #[derive(Parser)]
 #[command(name = "subspan", version, after_help = "Exit status: 0 on success, 2 for bad usage or input, 1 otherwise.")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// Threads to use; the results do not depend on it [default: all cores]
-    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    /// Threads to use; the results do not depend on it [default: OMP_NUM_THREADS, or else all cores]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=i64::from(MOST_THREADS)))]
     pub threads: Option<u16>,
     /// A Python file of projections and generators to load; repeat it for more. It needs the Python package's command
     #[arg(long, global = true, value_name = "FILE.py")]
@@ -42,7 +44,7 @@ pub enum Command {
     Table(Table),
     /// Rank projections on your own data, and suggest how small k can be
     Compare(Box<Compare>),
-    /// Fit one subspace model, and save it as .npz
+    /// Fit a model with calibrated intervals, and save it as .npz
     Fit(Box<Fit>),
     /// Print a saved model's predictive mean and sd for each row of a file, as CSV
     Predict(Box<Predict>),
@@ -68,20 +70,22 @@ pub enum Command {
 pub enum New {
     /// Write a commented experiment file
     Experiment { path: PathBuf },
-    /// Write a crate with a working projection, whose kind is the folder's name
-    Projection {
-        path: PathBuf,
-        /// Where the crate gets subspan [default: where this program was built from]
-        #[arg(long, value_name = "PATH_OR_GIT_URL")]
-        subspan: Option<String>,
-    },
-    /// Write a crate with a working generator of data, whose kind is the folder's name
-    Generator {
-        path: PathBuf,
-        /// Where the crate gets subspan [default: where this program was built from]
-        #[arg(long, value_name = "PATH_OR_GIT_URL")]
-        subspan: Option<String>,
-    },
+    /// Write a working projection and a study that uses it
+    Projection(NewPlugin),
+    /// Write a working generator of data and a study that uses it
+    Generator(NewPlugin),
+}
+
+#[derive(Args)]
+pub struct NewPlugin {
+    /// The folder to write in, whose name becomes the plugin's kind
+    pub path: PathBuf,
+    /// Write a Python file, in place of a Rust crate
+    #[arg(long)]
+    pub python: bool,
+    /// Where the crate gets subspan [default: where this program was built from]
+    #[arg(long, value_name = "PATH_OR_GIT_URL", conflicts_with = "python")]
+    pub subspan: Option<String>,
 }
 
 #[derive(Args)]
@@ -96,9 +100,12 @@ pub struct Table {
     pub r#where: Vec<String>,
     #[arg(long, value_enum, default_value_t = TableFormat::Latex)]
     pub format: TableFormat,
-    /// In LaTeX, set text between dollar signs as a figure with math = true does
+    /// Set legends' text between dollar signs as maths [default: the experiment's math]
     #[arg(long)]
     pub math: bool,
+    /// Leave dollar signs as they are
+    #[arg(long, overrides_with = "math")]
+    pub no_math: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -179,15 +186,18 @@ pub struct Fit {
     /// The projection: any in `subspan list`, optimal-train or optimal-reference
     #[arg(long, value_name = "KIND", default_value = "pls")]
     pub projection: String,
-    /// The size of the subspace. best tunes it and the prior for accuracy, and auto takes a small one by cross-validation; both calibrate
+    /// The size of the subspace: a number; best, which tunes it and the prior for accuracy; or auto, which takes a small one by cross-validation [default: best]
     #[arg(long, value_name = "K", value_parser = parse_k)]
-    pub k: (Size, u32),
-    /// Whether the sds are the subspace's or the full model's [default: full with --k best, or else subspace]
+    pub k: Option<(Size, u32)>,
+    /// Whether the sds are the subspace's or the full model's [default: full, wherever that fits in memory]
     #[arg(long, value_parser = ["subspace", "full"])]
     pub variance: Option<String>,
-    /// Scale the predictive sds to the cross-validated errors, by the folds of --cv [default: 10]
+    /// Scale the predictive sds to the errors on held-out rows, which is the default
     #[arg(long)]
     pub calibrate: bool,
+    /// Leave the predictive sds as the model gives them, and the intervals Gaussian
+    #[arg(long, overrides_with = "calibrate")]
+    pub no_calibrate: bool,
     /// Where to save the model
     #[arg(long, value_name = "MODEL.npz")]
     pub out: PathBuf,

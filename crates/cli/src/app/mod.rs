@@ -17,7 +17,7 @@ mod slurm;
 mod stored;
 
 use anyhow::Result;
-use args::{Cli, Command, New};
+use args::{Cli, Command, MOST_THREADS, New};
 use clap::{CommandFactory, Parser};
 use console::{note, say};
 use launch::program;
@@ -48,8 +48,15 @@ pub(crate) fn main(how: crate::host::Launch) -> u8 {
     }
 }
 
+/// Clusters and job runners say by `OMP_NUM_THREADS` how many cores a process may take.
+fn usual_threads() -> usize {
+    let allowed = std::env::var("OMP_NUM_THREADS").ok().and_then(|text| text.parse().ok());
+    let threads = allowed.or_else(|| std::thread::available_parallelism().ok());
+    threads.map_or(1, usize::from).min(MOST_THREADS.into())
+}
+
 fn dispatch(cli: Cli) -> Result<()> {
-    let threads = cli.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+    let threads = cli.threads.map_or_else(usual_threads, usize::from);
     // A program that built the pool before it called `main` keeps its own.
     let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
     let registry = launch::registry(&cli.plugin)?;
@@ -71,8 +78,8 @@ fn dispatch(cli: Cli) -> Result<()> {
         Command::List => say(&list::everything(&registry)),
         Command::Schema => say(&format!("{:#}", subspan_runner::schema(&registry))),
         Command::New(New::Experiment { path }) => new::experiment(&path),
-        Command::New(New::Projection { path, subspan }) => new::plugin(&new::PROJECTION, &path, subspan.as_deref()),
-        Command::New(New::Generator { path, subspan }) => new::plugin(&new::GENERATOR, &path, subspan.as_deref()),
+        Command::New(New::Projection(args)) => new::plugin(&new::PROJECTION, &args),
+        Command::New(New::Generator(args)) => new::plugin(&new::GENERATOR, &args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), console::program_name(), &mut script);

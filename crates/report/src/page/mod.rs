@@ -46,9 +46,9 @@ pub(crate) fn page(results: &Results, pictures: &[Picture], has_math: bool) -> S
         &note(&size),
         &results.verdict.as_ref().map_or_else(|| warned.clone(), |verdict| answer(results, verdict, &warned)),
         &section("Figures", &pictures.iter().map(figure).collect::<String>()),
+        &section("Tables", &numbers::metric_tables(results, has_math)),
         &section("What each method saw", &methods(results, has_math)),
         &section("Crossings", &numbers::crossing_table(results)),
-        &section("Tables", &numbers::metric_tables(results, has_math)),
         &section("Fitted sds", &fits(results)),
         &section("Input files", &files(&results.inputs)),
         &section("Plugin files", &files(&results.plugins)),
@@ -64,8 +64,7 @@ fn answer(results: &Results, verdict: &Verdict, warned: &str) -> String {
         format!("<p>{} {}</p>\n", element("b", &format!("{lead}:")), prose(&sentence))
     };
     let choices: String = choices(results, verdict).into_iter().map(choice).collect();
-    let command = verdict.fit.as_ref().map(|fit| fit_command(fit, "subspan"));
-    let command = command
+    let command = fit_command(results, verdict, "subspan")
         .map(|(lead, command)| element("p", &lead) + &element("pre class=\"command\"", &command))
         .unwrap_or_default();
     let folds = if verdict.folds.is_some() && results.outline.trials > 1 { FOLDS_NOTE } else { "" };
