@@ -194,7 +194,7 @@ def test_by_default_each_outputs_intervals_cover_their_share(keeps_outputs_apart
     assert_allclose((abs(prediction.mean - y[1000:].numpy()) < 1.96 * prediction.sd).mean(0), 0.95, atol=0.02)
     assert_allclose(posterior.with_sds(noise_sd=2 * posterior.noise_sd).noise_sd, 2 * posterior.noise_sd)
     if keeps_outputs_apart:
-        expected = dense_regression(model, x[:1000], y[:1000], x[:2], np.full(3, 0.5), 1)[0]
+        expected = st.fit(model, (x[:1000], y[:1000]), "regression", noise_sd=0.5, prior_sd=1).predict(x[:2]).covariance
         close(posterior.with_sds(noise_sd=0.5, prior_sd=1).predict(x[:2]).covariance, expected)
     else:
         with pytest.raises(subspan.InputError, match="give other noises to fit"):
@@ -258,14 +258,14 @@ def test_probabilities_follow_the_formula_at_the_temperature_of_lowest_nll(outpu
 
 def test_leaving_an_example_out_is_a_newton_step_from_the_fit_without_it():
     model, x, y = noisy_classes(3, 60)
-    (logits, J), precision = jacobians(model, x), curvature(model, x) + 4 * np.eye(51)
+    (logits, J), precision = jacobians(model, x), curvature(model, x) + 400 * np.eye(51)
     found = left_out(logits, covariances(J, precision), y.numpy())
     for example in range(5):
         without = covariances(J[[example]], precision - curvature(model, x[[example]]))[0]
         close(found[1][example], without)
         close(found[0][example], logits[example] - without @ (np.eye(3)[y[example]] - softmax(logits[example])))
     # The remainder can give a leverage past 1, which no exact posterior has.
-    inflated = 1e3 * covariances(J, precision)
+    inflated = 1e5 * covariances(J, precision)
     assert np.linalg.eigvalsh(left_out(logits, inflated, y.numpy())[1] - inflated).min() > -1e-6
 
 

@@ -59,9 +59,10 @@ class BatchMemory:
         factored = [block for block in few.blocks.values() if not isinstance(block, Explicit)]
         runs, count = max(len(few.batch), model.smallest_batch), len(few.batch)
         self._input_size, self._kept = few.batch.example_size, seen.kept / runs
-        self._shared = (seen.kept + 4 * seen.largest) / runs
+        # A backward pass holds about as much again, for one row at a time.
+        self._shared = (2 * seen.kept + 4 * seen.largest) / runs
         self._shared += BLOCK_COPIES * sum(block.parts[1].nbytes for block in factored) / count
-        self._each_row = self._kept + (BLOCK_COPIES - 1) * sum(block.parts[0].nbytes for block in factored) / count
+        self._each_row = (BLOCK_COPIES - 1) * sum(block.parts[0].nbytes for block in factored) / count
         self._explicit = {name for name, block in few.blocks.items() if isinstance(block, Explicit)}
 
     def within(self, memory_gb: float) -> "BatchMemory":
