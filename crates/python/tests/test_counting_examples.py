@@ -5,7 +5,14 @@ import pytest
 import torch
 from networks import close, mlp, vectors
 from torch import nn
-from torch.utils.data import DataLoader, IterableDataset, SubsetRandomSampler, TensorDataset, WeightedRandomSampler
+from torch.utils.data import (
+    BatchSampler,
+    DataLoader,
+    IterableDataset,
+    SubsetRandomSampler,
+    TensorDataset,
+    WeightedRandomSampler,
+)
 
 import subspan
 import subspan.torch as st
@@ -23,12 +30,26 @@ class Stream(IterableDataset):
         return (self.data[index] for index in range(len(self.data)))
 
 
+class Doubling(DataLoader):
+    def __iter__(self):
+        return ((2 * x, y) for x, y in super().__iter__())
+
+
+class Overlong(Stream):
+    """As a stream is whose workers each give all of it."""
+
+    def __len__(self):
+        return len(self.data) // 2
+
+
 @pytest.mark.parametrize("make", [st.fit, st.Network])
 def test_a_loader_that_drops_its_last_batch_loses_no_example(make):
     model, data = mlp().double(), TensorDataset(vectors(50), torch.randn(50, 3))
     for loader, count in (
         (DataLoader(data, 16, shuffle=True, drop_last=True), 50),
         (DataLoader(Stream(data), 16, drop_last=True), 50),
+        (DataLoader(data, None, sampler=BatchSampler(range(50), 16, drop_last=True)), 50),
+        (Doubling(TensorDataset(data.tensors[0] / 2, data.tensors[1]), 16, drop_last=True), 50),
         (DataLoader(data, 16, sampler=SubsetRandomSampler(range(30)), drop_last=True), 30),
     ):
         expected = make(model, data[:count], "regression", **SDS).log_evidence
@@ -39,6 +60,8 @@ def test_a_loader_that_cannot_be_mended_has_its_count_named():
     data = TensorDataset(vectors(50), torch.randn(50, 3))
     with pytest.warns(subspan.SubspanWarning, match="gave 40 examples, but its data set has 50"):
         st.fit(mlp(), DataLoader(data, batch_sampler=[range(20), range(20, 40)]), "regression")
+    with pytest.warns(subspan.SubspanWarning, match="gave 50 examples, but its data set has 25"):
+        st.fit(mlp(), DataLoader(Overlong(data), 8), "regression")
     with pytest.warns(subspan.SubspanWarning, match="its 70 draws count as the examples"):
         st.fit(mlp(), DataLoader(data, 8, sampler=WeightedRandomSampler([1] * 50, 70)), "regression")
 
