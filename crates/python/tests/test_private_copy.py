@@ -6,6 +6,8 @@ import pickle
 import random
 import signal
 import threading
+import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -63,6 +65,21 @@ def masking(model):
     model[0].register_forward_pre_hook(mask)
 
 
+def features(model):
+    model.features = found = {}
+    model[0].register_forward_hook(lambda _, __, output: found.update(first=output))
+    model.register_forward_hook(lambda whole, _, output: output + 0 * whole.features["first"].sum(1, keepdim=True))
+
+
+def weak_references(model):
+    vars(model[1]).update(parent=weakref.ref(model), whole=weakref.proxy(model))
+    model[1].register_forward_hook(lambda layer, _, output: output + 0 * layer.parent()[0].bias * layer.whole[0].bias)
+
+
+def mapped(model):
+    model[1].forward = lambda x: torch.vmap(torch.tanh)(x)
+
+
 def accelerated(model):
     from accelerate.hooks import AlignDevicesHook, add_hook_to_module
 
@@ -74,7 +91,20 @@ def compiled_layer(model):
 
 
 @pytest.mark.parametrize(
-    "habit", [closure, bound_partial, hook_that_holds_the_model, lock, cache, masking, accelerated, compiled_layer]
+    "habit",
+    [
+        closure,
+        bound_partial,
+        hook_that_holds_the_model,
+        lock,
+        cache,
+        masking,
+        features,
+        weak_references,
+        mapped,
+        accelerated,
+        compiled_layer,
+    ],
 )
 def test_however_a_model_holds_its_layers_it_gets_the_plain_ones_posterior_and_is_not_touched(habit):
     model = mlp()
@@ -96,9 +126,13 @@ def test_a_weight_that_a_hook_computes_is_left_alone(rewrite):
     torch.save(model, io.BytesIO())
 
 
-def test_a_layer_that_clips_its_weights_clips_only_the_copys():
+@pytest.mark.parametrize("by_numpy", [False, True])
+def test_a_layer_that_clips_its_weights_clips_only_the_copys(by_numpy):
     def clipped(layer, x):
-        layer.f[0].weight.data.clamp_(-0.1, 0.1)
+        if by_numpy:
+            np.clip(weight := layer.f[0].weight.detach().numpy(), -0.1, 0.1, out=weight)
+        else:
+            layer.f[0].weight.data.clamp_(-0.1, 0.1)
         return layer.f(x)
 
     model = Custom(clipped, f=mlp())
@@ -180,6 +214,29 @@ def test_threads_get_the_numbers_of_one(kind):
                 assert_allclose(prediction.covariance, expected, rtol=1e-6)
 
 
+def test_threads_do_not_mix_what_a_hook_keeps_in_a_global():
+    def forward(m, x):
+        m.body(x)
+        time.sleep(0.002)
+        return m.head(GLOBALS["features"].tanh())
+
+    model = Custom(forward, body=nn.Linear(4, 4), head=nn.Linear(4, 3))
+    model.body.register_forward_hook(lambda _, __, output: GLOBALS.update(features=output))
+    posterior, inputs = fit(model), [X + shift for shift in range(12)]
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(posterior.predict, inputs))
+    for prediction, x in zip(found, inputs, strict=True):
+        assert_array_equal(prediction.covariance, posterior.predict(x).covariance)
+
+
+def test_a_model_that_was_made_in_inference_mode_is_fitted():
+    with torch.inference_mode():
+        model = mlp()
+    twin = mlp()
+    twin.load_state_dict(model.state_dict())
+    close(covariance(model), covariance(twin), 1e-6)
+
+
 def test_a_checkpoint_changes_no_gradient_and_no_draw():
     body, head = nn.Sequential(nn.Linear(4, 6), nn.Tanh(), nn.Dropout()).double(), nn.Linear(6, 3).double()
     found = []
@@ -216,10 +273,43 @@ def test_only_the_tensors_that_the_outputs_use_must_stay_and_a_refusal_names_one
         parts[name].reset_parameters()
     for each in (posterior, st.load("posterior.npz", model)):
         assert_array_equal(each.predict(X).covariance, expected)
-        with pytest.raises(subspan.InputError, match="changed since it was linearised, at rare.bias, rare.weight"):
+        with pytest.raises(subspan.InputError, match="changed since it was fitted, at rare.bias, rare.weight"):
             each.predict(X + 9)
     model.body.bias.data += 1
     with pytest.raises(subspan.InputError, match="other weights, at body.bias;"):
+        st.load("posterior.npz", model)
+
+
+def test_what_a_model_notes_in_its_buffers_as_its_user_runs_it_is_no_change():
+    def forward(m, x):
+        m.calls += 1
+        m.table = torch.arange(3.0) if m.table is None else m.table
+        return m.f(x) + m.table
+
+    model = Custom(forward, f=mlp())
+    model.register_buffer("calls", torch.zeros(()))
+    model.register_buffer("table", None)
+    posterior = fit(model)
+    expected = posterior.predict(X).covariance
+    model(X)
+    assert_array_equal(posterior.predict(X).covariance, expected)
+
+
+def test_a_posterior_works_again_once_its_adapter_is_switched_back():
+    model = Custom(lambda m, x: m.adapters[m.active](x), adapters=nn.ModuleDict({"a": mlp()}), active="a")
+    posterior = fit(model)
+    expected, model.adapters["b"], model.active = posterior.predict(X).covariance, mlp(), "b"
+    with pytest.raises(subspan.InputError, match="another function"):
+        posterior.predict(X)
+    model.active = "a"
+    assert_array_equal(posterior.predict(X).covariance, expected)
+
+
+def test_a_change_that_shows_only_away_from_the_middle_of_the_data_is_noticed():
+    model, x = nn.Sequential(nn.Hardtanh(), mlp()), vectors(300)
+    st.fit(model, (x, x[:, :3]), "regression").save("posterior.npz")
+    model[0] = nn.Identity()
+    with pytest.raises(subspan.InputError, match="another function"):
         st.load("posterior.npz", model)
 
 

@@ -35,7 +35,7 @@ def chosen_weights(model: nn.Module, wanted: Parameters) -> dict[str, nn.Paramet
     if not chosen:
         raise InputError("the model has no weights that require a gradient; name some with parameters=")
     for name, weight in chosen.items():
-        if not weight.is_floating_point() or not weight.isfinite().all():
+        if not weight.is_floating_point() or not weight.detach().isfinite().all():
             raise InputError(f"the model's {name} must hold finite real numbers")
     return chosen
 

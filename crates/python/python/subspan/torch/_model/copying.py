@@ -6,6 +6,7 @@
 import copy
 import functools
 import types
+import weakref
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -52,10 +53,14 @@ class Copier:
         """`tensors` has the stand-in for each of the model's tensors, by its `id`."""
         self.sources = Sources()
         self._layers = set(map(id, model.modules()))
+        # A layer may write to a container of its own as it runs, and a hook may hold that same container.
+        self._attributes = {id(value) for layer in model.modules() for value in vars(layer).values()}
         self._copies: dict[int, Any] = dict(tensors)
 
     def copied(self, value: Any, depth: int = 0) -> Any:
         """`depth` counts the steps from the nearest layer."""
+        if type(value) in (weakref.ref, *weakref.ProxyTypes):
+            return self._weak(value, depth)
         if isinstance(value, PLAIN):
             return value
         if id(value) in self._copies:
@@ -82,6 +87,16 @@ class Copier:
         vars(twin).update({name: self.copied(value) for name, value in attributes.items()})
         return twin
 
+    def _weak(self, reference: Any, depth: int) -> Any:
+        is_proxy = type(reference) is not weakref.ref
+        try:
+            # A proxy gives its object away only through that object's methods.
+            target = reference.__repr__.__self__ if is_proxy else reference()
+        except ReferenceError:
+            return reference
+        twin = self.copied(target, depth + 1)
+        return reference if twin is target else weakref.proxy(twin) if is_proxy else weakref.ref(twin)
+
     def _parts(self, parts: Iterable[Any], depth: int) -> tuple[list[Any], bool]:
         """Their copies, and whether any is new."""
         originals = list(parts)
@@ -95,8 +110,7 @@ class Copier:
         parts, has_new = self._parts([*container, *container.values()] if is_dict else container, depth)
         if isinstance(container, tuple):
             return getattr(container, "_make", tuple)(parts) if has_new else container
-        # A layer may write to a container of its own as it runs.
-        if depth > 0 and not has_new:
+        if id(container) not in self._attributes and not has_new:
             return container
         self.sources.add(container)
         if not is_dict:

@@ -97,7 +97,9 @@ class Identity:
     def compare_tensors(self) -> None:
         """Hashes them afresh."""
         now = digests_of(self.model)
-        self._differing = {name for name in {*now, *self.digests} if now.get(name) != self.digests.get(name)}
+        # A new tensor may be a cache that the model fills as it runs. The probe judges that, if there is one.
+        names = {*self.digests, *(() if self.probe else now)}
+        self._differing = {name for name in names if now.get(name) != self.digests.get(name)}
 
     def differing_tensors(self) -> str:
         """Names those that matter and are not as they were, or is empty."""
@@ -111,7 +113,9 @@ class Identity:
         glance = self._glance
         has_same_numbers = glance is not None and glance.is_unchanged()
         if not (has_same_numbers and self.model.sources.are_unchanged()):
-            self._used, self._glance, self._is_probe_due = self.used, None, True
+            # The runs of a function that was refused say nothing of the fitted one.
+            self._used = self._used if self._is_probe_due else self._used | (self.used - self._differing)
+            self._glance, self._is_probe_due = None, True
             self._follow_model(is_hash_due=not (glance and has_same_numbers and glance.is_of(self.model)))
         self.check_runs()
 
@@ -121,7 +125,7 @@ class Identity:
         try:
             self.model.follow_original()
         except InputError as error:
-            raise InputError(f"the model's weights have changed since it was linearised: {error}") from None
+            raise InputError(f"the model's weights have changed since it was fitted: {error}") from None
         if is_hash_due:
             self.compare_tensors()
         self.generation += 1
@@ -140,8 +144,8 @@ class Identity:
             self._check_tensors()
             if not fits:
                 raise InputError(
-                    "the model computes another function than when it was linearised, though its weights are the "
-                    "same; switch its adapter, scale or other setting back, or linearise it again"
+                    "the model computes another function than when it was fitted, though its weights are the "
+                    "same; switch its adapter, scale or other setting back, or fit it again"
                 )
             self._is_probe_due = False
             runs = set(self.model.run_summaries)
@@ -150,9 +154,7 @@ class Identity:
 
     def _check_tensors(self) -> None:
         if differing := self.differing_tensors():
-            raise InputError(
-                f"the model's weights have changed since it was linearised, at {differing}; linearise it again"
-            )
+            raise InputError(f"the model's weights have changed since it was fitted, at {differing}; fit it again")
 
     def arrays(self) -> dict[str, Any]:
         used = self.used

@@ -4,7 +4,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -19,6 +19,9 @@ _LOCK = threading.RLock()
 # Weak, so that a call which Ctrl-C stops between two lines does not keep the settings changed for good.
 _CLAIMS: "weakref.WeakSet[_Claim]" = weakref.WeakSet()
 _UNDO = ExitStack()
+# A user's own code may keep state where no copy reaches, as a hook does that fills a global dict. So it runs in one
+# thread at a time.
+_USERS_CODE = threading.RLock()
 
 
 @contextmanager
@@ -88,5 +91,5 @@ def plain_autograd(device: torch.device, is_stock: bool, needs_second_derivative
             # The fused attention kernels have none.
             _UNDO.enter_context(sdpa_kernel(SDPBackend.MATH))
 
-    with _changed(change), torch.inference_mode(False), torch.enable_grad():
+    with nullcontext() if is_stock else _USERS_CODE, _changed(change), torch.inference_mode(False), torch.enable_grad():
         yield

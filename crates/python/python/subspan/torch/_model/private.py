@@ -87,6 +87,7 @@ class PrivateCopy:
         for place, tensor in enumerate(state.values()):
             bits[id(tensor)] = bits.get(id(tensor), 0) | 1 << place
         self._known = [(twin, bits[key]) for key, twin in twins.items()]
+        self._latest: Trace | None = None
         for weight in self.weights.values():
             # A gradient that flows back to the inputs, through `Posterior.module`, passes here too.
             weight.register_post_accumulate_grad_hook(_drop_gradient)
@@ -141,7 +142,11 @@ class PrivateCopy:
             return forward(), None
         self._reset_buffers()
         guarded = self._originals, self._shared_storage
-        trace = Trace(*guarded, [*self._known, *((value, 0) for value in copies.values())]) if is_traced else None
+        trace = None
+        if is_traced:
+            earlier = self._latest.survivors() if self._latest else []
+            inputs_known = [(value, 0) for value in copies.values()]
+            trace = self._latest = Trace(*guarded, [*earlier, *self._known, *inputs_known])
         try:
             return (trace or Watch(*guarded)).during(forward), trace
         except WritesToModel:

@@ -1,4 +1,4 @@
-"""A model's answers to two inputs that are no training examples. They show whether it is still the same function."""
+"""A model's answers to a few inputs that are no training examples. They show whether it is still the same function."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,26 +18,35 @@ SLOPE_TOLERANCE = 1e-2
 MOST_BLENDED = 256
 # The middle of fewer examples than this would give too much of one away.
 FEWEST_RANKED = 5
+# For each of the probe's inputs, the quantile that an entry gets if it is always whole.
+QUANTILES = (0.5, 0.25, 0.5, 0.25)
+# A mean lies near the middle of the data, and would miss a change in their tails, such as a clamp. So it is moved this
+# share of the way to where an entry would leave its range.
+STRETCH = 0.9
 
 
-def _blended(values: Tensor, shares: Tensor) -> Tensor | None:
-    """Two inputs that lie amid some examples' `values`, so that a model which takes those takes these too.
+def _blended(values: Tensor, shares: Tensor, stretch: float) -> Tensor | None:
+    """Inputs that lie amid some examples' `values`, so that a model which takes those takes these too.
 
-    An entry that is always whole may be an index or a length, so it gets a value that it has had: its median, and
-    its lower quartile. Any other entry gets a weighted mean.
+    An entry that is always whole may be an index or a length, so it gets a value that it has had. Any other entry gets
+    a weighted mean.
     """
     count, columns = len(values), values.cpu().reshape(len(values), -1)
     if columns.is_complex():
-        return (shares.to(columns.dtype) @ columns).view(2, *values.shape[1:])
+        return (shares.to(columns.dtype) @ columns).view(len(QUANTILES), *values.shape[1:])
     numbers = columns.double() if columns.is_floating_point() else columns.long()
     is_discrete = (numbers == numbers.round()).all(0) | ~numbers.isfinite().all(0)
     if count < (FEWEST_RANKED if is_discrete.any() else 2):
         return None
     ranked = numbers.sort(0).values
-    inputs = ranked[[(count - 1) // 2, (count - 1) // 4]]
-    if columns.is_floating_point():
-        inputs = inputs.where(is_discrete, (shares @ numbers).clamp(ranked[0], ranked[-1]))
-    return inputs.to(values.dtype).view(2, *values.shape[1:])
+    inputs = ranked[[int(quantile * (count - 1)) for quantile in QUANTILES]]
+    if not is_discrete.all():
+        middle, steps = numbers.mean(0), shares @ numbers - numbers.mean(0)
+        room = (torch.where(steps > 0, ranked[-1], ranked[0]) - middle) / steps
+        room = room.where(~is_discrete & (ranked[-1] > ranked[0]) & (steps != 0), torch.inf).amin(1, keepdim=True)
+        factors = (stretch * room.nan_to_num(posinf=1)).clamp(min=1) if count >= FEWEST_RANKED else 1
+        inputs = inputs.where(is_discrete, (middle + factors * steps).clamp(ranked[0], ranked[-1]))
+    return inputs.to(values.dtype).view(len(QUANTILES), *values.shape[1:])
 
 
 @dataclass(frozen=True)
@@ -78,11 +87,12 @@ class Probe:
             if (room := MOST_BLENDED - sum(map(len, alike))) > 0:
                 alike.append(batch[:room])
         blended = joined(max(by_form.values(), key=lambda alike: sum(map(len, alike)), default=examples))
-        shares = torch.from_numpy(np.random.default_rng(0).dirichlet(np.ones(len(blended)), 2))
-        blends = {key: _blended(values, shares) for key, values in blended.inputs.items()}
-        inputs = {key: blend for key, blend in blends.items() if blend is not None}
-        with unless_refused():
-            return Probe.at(model, Batch(inputs)) if len(inputs) == len(blends) else None
+        shares = torch.from_numpy(np.random.default_rng(0).dirichlet(np.ones(len(blended)), len(QUANTILES)))
+        for stretch in (STRETCH, 0):
+            blends = {key: _blended(values, shares, stretch) for key, values in blended.inputs.items()}
+            inputs = {key: blend for key, blend in blends.items() if blend is not None}
+            with unless_refused():
+                return Probe.at(model, Batch(inputs)) if len(inputs) == len(blends) else None
         return None
 
     def fits(self, model: Model) -> bool:

@@ -3,6 +3,7 @@
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Container, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -87,16 +88,18 @@ class Watch(Interceptor):
         written = _written(name, args, kwargs)
         if name == "__set__":
             self.rebinds(args[0], args[1])
-        if any(storage_address(tensor) in self._shared_storage for tensor in written):
+        # What NumPy does to an array cannot be seen.
+        at_risk = tensors if name in ("numpy", "__array__") else written
+        if any(storage_address(tensor) in self._shared_storage for tensor in at_risk):
             raise WritesToModel
         result = func(*args, **kwargs)
-        self.note(tensors, settings, result, bool(written))
+        self.note(tensors, settings, result, written)
         return result
 
     def rebinds(self, tensor: Tensor, value: object) -> None:
         """The run is about to set an attribute of a tensor, such as its `data`."""
 
-    def note(self, tensors: list[Tensor], settings: list[object], result: object, is_in_place: bool) -> None:
+    def note(self, tensors: list[Tensor], settings: list[object], result: object, written: list[Tensor]) -> None:
         """The run has called a function with these tensors and these other arguments."""
 
 
@@ -124,10 +127,12 @@ class Trace(Watch):
         super().__init__(originals, shared_storage)
         self._sources = {id(tensor): (weakref.ref(tensor), sources) for tensor, sources in known}
         self._steps: list[object] = []
-        # What has reached a Python number or a write in place, from where it cannot be followed.
+        # What has been written in place to each storage, and so reaches every tensor on it.
+        self._written: dict[int, int] = {}
+        # What has reached a Python number, from where it cannot be followed.
         self._loose = 0
 
-    def note(self, tensors: list[Tensor], settings: list[object], result: object, is_in_place: bool) -> None:
+    def note(self, tensors: list[Tensor], settings: list[object], result: object, written: list[Tensor]) -> None:
         self._steps += settings
         sources = 0
         for tensor in tensors:
@@ -136,17 +141,26 @@ class Trace(Watch):
         results = [part for part in parts if isinstance(part, Tensor)]
         for part in results:
             self._sources[id(part)] = weakref.ref(part), sources
-        if is_in_place or not results:
+        for address in map(storage_address, written):
+            self._written[address] = self._written.get(address, 0) | sources
+        if not (results or written):
             self._loose |= sources
 
     def _sources_of(self, tensor: Tensor) -> int:
         reference, sources = self._sources.get(id(tensor), (None, 0))
         if reference is not None and reference() is tensor:
-            return sources
-        # It is a global variable, or the work of a compiled extension, which may have read anything.
-        self._steps += [tuple(some_entries(part).tolist()) for part in flat_numbers(tensor)]
+            return sources | self._written.get(storage_address(tensor), 0) if self._written else sources
+        # It is a global variable, or the work of a compiled extension, which may have read anything. One that
+        # `torch.func` has wrapped shows no entries.
+        with suppress(RuntimeError):
+            self._steps += [tuple(some_entries(part).tolist()) for part in flat_numbers(tensor)]
         self._sources[id(tensor)] = weakref.ref(tensor), EVERY_TENSOR
         return EVERY_TENSOR
+
+    def survivors(self) -> list[tuple[Tensor, int]]:
+        """The tensors of known sources that still live, as those do that a layer keeps for its next run."""
+        pairs = ((reference(), sources) for reference, sources in self._sources.values() if sources != EVERY_TENSOR)
+        return [(tensor, sources) for tensor, sources in pairs if tensor is not None]
 
     def used_by(self, outputs: Iterable[Tensor]) -> int:
         """The sources of these outputs."""
