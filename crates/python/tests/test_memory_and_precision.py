@@ -86,6 +86,17 @@ def test_a_fit_and_its_predictions_stay_within_memory_gb(problem):
     assert peaks[0.05] < 0.05e9 < peaks[16]
 
 
+def test_batches_shrink_for_longer_sequences_as_fast_as_attention_grows():
+    def attention(m, x):
+        return m.head(((m.keys(x) @ x.mT).softmax(2) @ x).mean(1))
+
+    model = Custom(attention, keys=nn.Linear(4, 4), head=nn.Linear(4, 1))
+    batches = [(torch.randn(count, length, 4), torch.randn(count)) for count, length in ((8, 4), (60, 400))]
+    with Peak() as peak:
+        st.fit(model, batches, "regression", memory_gb=0.05).predict(batches)
+    assert peak.most < 0.05e9
+
+
 def test_one_example_that_cannot_fit_is_refused_with_its_size():
     model = nn.Sequential(nn.Conv1d(1, 4, 1), nn.AdaptiveAvgPool1d(1), nn.Flatten(), nn.Linear(4, 300))
     with pytest.raises(subspan.InputError, match="299 rows of one example need about .* GB, but memory_gb=0.05"):

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..._errors import InputError
 from .._data.batches import Batch
+from .._model.errors import unless_refused
 from .._model.model import Model
 from .._model.modes import Interceptor
 from .._settings import usable_bytes
@@ -21,6 +22,8 @@ MOST_BYTES = 3 << 29
 MOST_EXAMPLES = 256
 # A block is also held with its bias, along the layer's axes, and rearranged for a product.
 BLOCK_COPIES = 4
+# The activations are measured again for an example that is this many times larger.
+REMEASURED_GROWTH = 1.25
 
 
 class _Activations(Interceptor):
@@ -46,24 +49,28 @@ class _Activations(Interceptor):
 
 
 class BatchMemory:
-    """The bytes that an example takes, as measured on a few. They are taken to grow with the size of its inputs."""
+    """The bytes that an example takes, as measured on a few, and again on any that are much larger."""
 
     def __init__(self, model: Model, few: Rows, memory_gb: float) -> None:
         """`few` has one row for each example."""
         self._model, self._memory_gb, self._usable = model, memory_gb, usable_bytes(memory_gb)
         self.most_examples = model.batch_size or MOST_EXAMPLES
         """It halves when the device is full."""
+        factored = [block for block in few.blocks.values() if not isinstance(block, Explicit)]
+        entries = len(few.batch) * few.batch.example_size
+        self._factors = BLOCK_COPIES * sum(block.parts[1].nbytes for block in factored) / entries
+        self._gradients = (BLOCK_COPIES - 1) * sum(block.parts[0].nbytes for block in factored) / entries
+        self._explicit = {name for name, block in few.blocks.items() if isinstance(block, Explicit)}
+        self._measure(few.batch)
+
+    def _measure(self, batch: Batch) -> None:
+        """The bytes of the activations, for each entry of an example's inputs."""
+        model = self._model
         with model.private_copy() as private:
             seen = _Activations([*private.root.parameters(), *private.root.buffers()])
-            model.run(private, few.batch, is_repeat=True, observer=seen)
-        factored = [block for block in few.blocks.values() if not isinstance(block, Explicit)]
-        runs, count = max(len(few.batch), model.smallest_batch), len(few.batch)
-        self._input_size, self._kept = few.batch.example_size, seen.kept / runs
-        # A backward pass holds about as much again, for one row at a time.
-        self._shared = (2 * seen.kept + 4 * seen.largest) / runs
-        self._shared += BLOCK_COPIES * sum(block.parts[1].nbytes for block in factored) / count
-        self._each_row = (BLOCK_COPIES - 1) * sum(block.parts[0].nbytes for block in factored) / count
-        self._explicit = {name for name, block in few.blocks.items() if isinstance(block, Explicit)}
+            model.run(private, batch, is_repeat=True, observer=seen)
+        entries = max(len(batch), model.smallest_batch) * batch.example_size
+        self._measured_size, self._kept, self._largest = batch.example_size, seen.kept / entries, seen.largest / entries
 
     def within(self, memory_gb: float) -> "BatchMemory":
         other = copy.copy(self)
@@ -78,8 +85,13 @@ class BatchMemory:
         whole = (
             sum(model.weights[name].numel() for name in self._explicit | without_rule) * model.working_dtype.itemsize
         )
-        each_row = self._each_row + (self._kept if without_rule else 0)
-        needed = like.example_size / self._input_size * (self._shared + r * each_row)
+        if like.example_size > REMEASURED_GROWTH * self._measured_size:
+            # Attention grows faster than its inputs. If the model refuses these, the batch itself will say so.
+            with unless_refused():
+                self._measure(like[:1])
+        # A backward pass holds about as much again as the forward one: for one row at a time, or under vmap for all.
+        activations = self._kept * (2 + (r if without_rule else 0)) + 4 * self._largest
+        needed = like.example_size * (activations + self._factors + r * self._gradients)
         needed += r * ((BLOCK_COPIES - 1) * whole + 8 * BLOCK_COPIES * row_width)
         if needed > max(2 * self._usable, FEWEST_BYTES):
             raise InputError(
