@@ -51,11 +51,31 @@ def default_sds(inside, outside, weights, rows, misfit=None):
     return np.sqrt(narrow * (wide / narrow) ** (0.5 if misfit is None else 0.15 + 0.3 * narrow[2]))[:2]
 
 
+def test_an_offset_in_the_labels_does_not_widen_the_default_sds():
+    model, x = mlp(1, 30).double().eval(), vectors(100)
+    y, shifted = model(x.double()).detach() + 0.1 * torch.randn(100, 1), copy.deepcopy(model)
+    shifted[3].bias.data += 1000
+    for make in (st.fit, st.Network):
+        expected = make(model, (x, y), "regression").predict(x).sd
+        assert_allclose(make(shifted, (x, y + 1000), "regression").predict(x).sd, expected, rtol=0.02)
+
+
+def test_a_head_beside_a_body_that_may_have_overfitted_is_warned_of():
+    model, train = mlp(1, 30), (vectors(20), torch.randn(20))
+    for make in (st.fit, st.Network):
+        with pytest.warns(subspan.SubspanWarning, match="150 trainable weights are not among the parameters"):
+            make(model, train, "regression", parameters="3")
+    st.fit(model, train, "regression", parameters="3", validation=train)
+    model[0].requires_grad_(False)
+    st.fit(model, train, "regression")
+
+
 @pytest.mark.parametrize("likelihood", ["regression", "classification"])
 @pytest.mark.parametrize(("width", "k"), [(6, 10**6), (6, 5), (30, 20), (900, 10)])
 def test_the_default_sds_follow_their_rule(likelihood, width, k):
     is_regression = likelihood == "regression"
     model, x = mlp(1 if is_regression else 2, width).double().eval(), vectors(60)
+    model[3].bias.data *= 0.1
     outputs, J = jacobians(model, x)
     y = torch.tensor(outputs + 0.1 * np.random.default_rng(0).standard_normal(outputs.shape))
     train, misfit = (x, y if is_regression else y.argmax(1)), ((y.numpy() - outputs) ** 2).sum()
@@ -298,6 +318,27 @@ def test_an_overfitted_classifier_is_no_worse_for_its_posterior_by_any_way_in(di
         probabilities = posterior.predict(x).probabilities
         assert_array_equal(probabilities.argmax(1), bare.argmax(1))
         assert nll(probabilities, y) < nll(bare, y) + 0.02
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_classifier_that_has_learnt_overlapping_classes_by_heart_is_made_less_sure(seed):
+    torch.manual_seed(seed)
+    y = torch.randint(2, (1100,))
+    x = torch.randn(1100, 10) + 0.3 * y[:, None]
+    model = trained(
+        nn.Sequential(nn.Linear(10, 32), nn.ReLU(), nn.Linear(32, 2)), x[:100], y[:100], nn.CrossEntropyLoss(), 300
+    )
+    probabilities = st.fit(model, (x[:100], y[:100]), "classification").predict(x[100:]).probabilities
+    assert nll(probabilities, y[100:]) < 0.9 * functional.cross_entropy(model(x[100:]), y[100:])
+
+
+def test_a_networks_posteriors_are_calibrated_as_it_is():
+    model, x, y = noisy_classes(3, 30)
+    plain = st.Network(model, (x, y), "classification", calibrate=False)
+    assert plain.temperature is None and plain.fit("pca", 3).temperature is None
+    assert plain.fit("pca", 51, calibrate=True).temperature == pytest.approx(
+        st.Network(model, (x, y), "classification").temperature
+    )
 
 
 def test_tuning_sharpens_a_classifier_that_is_too_unsure(digits):

@@ -16,7 +16,8 @@ class Poisson(st.Likelihood):
         return (outputs.exp() - labels * outputs + (labels + 1).lgamma()).sum(1)
 
     def hessian_root(self, outputs):
-        return (outputs / 2).exp().diag_embed()
+        """It works in place, which must reach nothing else."""
+        return outputs.div_(2).exp_().diag_embed()
 
 
 def test_a_users_poisson_likelihood_matches_dense_jacobians():

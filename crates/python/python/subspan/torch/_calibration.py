@@ -35,8 +35,12 @@ def gaussians_of(rows: Rows, covariance: Covariance) -> Gaussians:
 def labelled_predictions(
     linearised: Linearised, covariance: Covariance, batches: Iterable[Batch], name: str
 ) -> Iterator[tuple[Gaussians, Tensor]]:
+    def checked(batch: Batch) -> Batch:
+        linearised.required_labels(batch, name)
+        return batch
+
     with closing(Progress()) as progress:
-        for rows in linearised.jacobians(batches, name, covariance.subspace.k):
+        for rows in linearised.jacobians(map(checked, batches), name, covariance.subspace.k):
             progress(0, 0, f"calibrating on {name}")
             yield gaussians_of(rows, covariance), linearised.required_labels(rows.batch, name)
             del rows

@@ -141,6 +141,8 @@ def fit(
     passes = Passes(linearised, train, batches, ranks, seed)
     samples = passes.sample()
     subject = Subject.of(identity_of(linearised, samples.inputs, ranks), linearised)
+    if validation is None:
+        warn_if_others_could_overfit(linearised, wanted, samples.count)
     _use_fewer_rows(passes, samples.count, k)
     posterior = fitted(subject, passes, samples, recipe)
     return posterior if validation is None else posterior._tuned(validation, ranks)
@@ -233,6 +235,21 @@ def identity_of(linearised: Linearised, sample: list[Batch], ranks: Ranks) -> Id
     if differing := [name for name in sorted(set().union(*used)) if len({each.get(name) for each in digests}) > 1]:
         raise InputError(f"the ranks' models have different weights, at {listed(differing)}; load the same into each")
     return identity
+
+
+def warn_if_others_could_overfit(linearised: Linearised, wanted: WantedSds, count: int) -> None:
+    """The default noise allows for what the chosen weights have fitted. Only the user knows if others were trained."""
+    chosen = set(map(id, linearised.model.weights.values()))
+    weights = linearised.model.original.parameters()
+    others = sum(weight.numel() for weight in weights if weight.requires_grad and id(weight) not in chosen)
+    if isinstance(wanted.noise, str) and wanted.noise == "auto" and others > count * linearised.row_count:
+        warn(
+            [
+                f"{others:,} trainable weights are not among the parameters. If they were trained on these {count:,} "
+                "examples, noise_sd and the intervals may be far too small; leave out parameters=, or "
+                "tune on held-out examples"
+            ]
+        )
 
 
 def _use_fewer_rows(passes: Passes, count: int, k: int) -> None:

@@ -105,6 +105,8 @@ def _posterior(subject: Subject, arrays: _file.Arrays) -> Posterior:
     if "rows_each" in arrays:
         rows_each = int(arrays["rows_each"])
     else:
-        outputs = sums.tally.outputs if sums.tally else 1
+        outputs = (
+            sums.tally.outputs if sums.tally else probe.outputs.shape[1] if (probe := subject.identity.probe) else 1
+        )
         rows_each = subject.likelihood.hessian_root(torch.zeros(1, outputs, dtype=torch.float64, device="cpu")).shape[1]
     return Posterior(subject, str(arrays["projection"]), covariance, calibration, int(arrays["seed"]), rows_each)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from ... import _native
 from ..._arguments import Array
 from ..._calls import call
 from ..._errors import InputError
+from .._model.model import Model
 from .._settings import Sds, WantedSds
 from .evidence import Fit, orthonormal_gram, outside_squares
 from .passes import Tally
@@ -60,6 +62,18 @@ class Directions:
 NO_DIRECTIONS = Directions.each(np.zeros(0), np.zeros(0))
 
 
+def signal_weights(model: Model, outputs: int) -> Tensor:
+    """The weights as the default rule counts them: the outputs' bias is at most as large as the others.
+
+    It holds the labels' offset, such as 1,000 for a pressure in hectopascals, which says nothing of the other weights.
+    """
+    weights, (name, last) = model.flat_weights(), list(model.weights.items())[-1]
+    if last.ndim <= 1 and last.numel() == outputs < model.size:
+        largest = float(weights[: model.columns[name].start].abs().max())
+        weights[model.columns[name]].clamp_(-largest, largest)
+    return weights
+
+
 @dataclass(frozen=True)
 class Spectrum:
     """G along orthonormal directions: its eigenvalues within a subspace, and its diagonal outside."""
@@ -70,8 +84,8 @@ class Spectrum:
     """Whether the posterior keeps a variance along the directions outside."""
 
     @staticmethod
-    def of(subspace: Subspace, sums: Sums, has_remainder: bool) -> "Spectrum":
-        weights = subspace.axes.model.flat_weights()[None]
+    def of(subspace: Subspace, sums: Sums, has_remainder: bool, outputs: int) -> "Spectrum":
+        weights = signal_weights(subspace.axes.model, outputs)[None]
         gram, along = orthonormal_gram(subspace, sums), subspace.axes.coordinates(weights)[0].cpu().numpy()
         if isinstance(subspace, Kronecker):
             chosen = subspace.chosen.cpu().numpy()
@@ -167,7 +181,8 @@ class _Problem:
         outside, rows = self.spectrum.outside.grouped(), self.fit.rows
         # Any eigenvalue past the N-th is rounding error.
         within = Directions.each(self.spectrum.within.values[:rows], self.spectrum.within.squared_weights[:rows])
-        squared_weights = self.fit.model.squared_weights() or float(self.fit.model.size)
+        weights = signal_weights(self.fit.model, self.fit.tally.outputs)
+        squared_weights = float(weights @ weights) or float(self.fit.model.size)
         mean_square = squared_weights / self.fit.model.size
 
         def at(ratio: float, counts_all: bool) -> _Solution:
@@ -250,7 +265,7 @@ def sds_of_sums(wanted: WantedSds, subspace: Subspace, sums: Sums, has_remainder
 
     def spectrum(is_for_default: bool) -> Spectrum:
         if is_for_default or has_remainder:
-            return Spectrum.of(subspace, weighed, has_remainder)
+            return Spectrum.of(subspace, weighed, has_remainder, fit().tally.outputs)
         # The evidence is that of the posterior's own curvature, in the basis as it was given.
         with call() as how:
             values = _native.Spectrum(how, weighed.gram.within, np.zeros(subspace.k)).eigenvalues

@@ -20,12 +20,12 @@ from ..._results import Results
 from .._calibration import example_count
 from .._curvature.evidence import Fit, log_determinant_of_spectrum
 from .._curvature.passes import Passes, misfit_over
-from .._curvature.sds import Directions, Spectrum, chosen_sds, noise_ratios, resolved_misfit
+from .._curvature.sds import Directions, Spectrum, chosen_sds, noise_ratios, resolved_misfit, signal_weights
 from .._data.batches import Batch
 from .._data.loaders import each_once, warn_if_miscounted
 from .._data.ranks import Ranks
 from .._data.reading import Expected, count_of, peeked, read
-from .._fit import Recipe, check_room, fitted, identity_of
+from .._fit import Recipe, check_room, fitted, identity_of, warn_if_others_could_overfit
 from .._jacobian.linearised import Linearised, each_output
 from .._likelihoods import Likelihood, LikelihoodName, likelihood_of
 from .._model.choice import Parameters
@@ -67,7 +67,9 @@ class _Training:
     @cached_property
     def spectrum(self) -> _native.Spectrum:
         with call() as how:
-            return self.rows.spectrum(how, self._linearised.model.flat_weights().cpu().numpy())
+            return self.rows.spectrum(
+                how, signal_weights(self._linearised.model, self._linearised.outputs).cpu().numpy()
+            )
 
     @cached_property
     def plugins(self) -> list[Plugin]:
@@ -153,6 +155,7 @@ class Network:
         for batch in self._train:
             self._linearised.required_labels(batch, "train")
         self._subject = Subject.of(identity_of(self._linearised, self._train, Ranks()), self._linearised)
+        warn_if_others_could_overfit(self._linearised, wanted, self._count)
         self._probe = self._subject.identity.probe or Probe.at(self._model, self._linearised.check.few)
         self._choose_sds(wanted, None)
 
@@ -396,16 +399,18 @@ class Network:
         k: int,
         *,
         reference: Any = None,
-        calibrate: bool = True,
+        calibrate: bool | None = None,
         seed: int = 0,
         **options: Any,
     ) -> Posterior:
         """The posterior in one subspace, to deploy, with this network's sds.
 
-        `calibrate` is as in `subspan.torch.fit`. `options` are the projection's, and `seed` that of its draw.
+        `calibrate` is as in `subspan.torch.fit`, and by default this network's.
+        `options` are the projection's, and `seed` that of its draw.
         """
         self._check()
-        k, seed, calibrate = whole_number(k, "k", 1), whole_number(seed, "seed", 0), flag(calibrate, "calibrate")
+        k, seed = whole_number(k, "k", 1), whole_number(seed, "seed", 0)
+        calibrate = self._calibrates if calibrate is None else flag(calibrate, "calibrate")
         kinds = _NetworkKinds(self)
         keys, known = kinds.table(projection) | options, kinds.native()
         reads, basis = known.reads(as_json(keys)), None

@@ -71,7 +71,7 @@ class Likelihood(ABC):
 
     def _training_rows(self, outputs: Outputs) -> Tensor:
         """n×r×C: the combinations of a training example's outputs whose gradients are its rows."""
-        root, (count, width) = self.hessian_root(outputs.values), outputs.values.shape
+        root, (count, width) = self.hessian_root(outputs.values.clone()), outputs.values.shape
         if not isinstance(root, Tensor) or root.ndim != 3 or root.shape[::2] != (count, width) or not root.shape[1]:
             found = tuple(root.shape) if isinstance(root, Tensor) else type(root).__name__
             raise InputError(f"{self!r}.hessian_root gave {found}; give a tensor of the shape ({count}, r, {width})")
@@ -109,7 +109,7 @@ class Likelihood(ABC):
 
     def _misfit(self, outputs: Outputs, labels: Tensor) -> Tensor:
         """A row for each example. Their sum is all that `_total_loss` needs of the labels."""
-        losses = self.loss(outputs.values, labels)
+        losses = self.loss(outputs.values.clone(), labels.clone())
         if not isinstance(losses, Tensor) or losses.shape != (len(labels),):
             raise InputError(f"{self!r}.loss must give a tensor with one number for each example")
         return losses[:, None]

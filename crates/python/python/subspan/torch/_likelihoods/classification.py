@@ -21,6 +21,8 @@ from .probit import as_classes, best_temperature, gap_variances, left_out, shrun
 
 # Left out, the examples of a network that has learnt them by heart look like guesses, at no finite temperature.
 MOST_CAUTION = 9.0
+# Both temperatures come out too low for a network that fits every label, so this power draws their mean towards 1.
+TRUST = 0.9
 
 
 def _entropy(probabilities: Array) -> Array:
@@ -145,7 +147,7 @@ class Classification(Likelihood):
         # Without the smoothing, a network that makes no errors would drive the temperature to 0.
         labels = smoothed(classes, logits - logits.max(1, keepdims=True), 1 / len(classes))
         cautious = min(best_temperature(left_out_gaps, labels, weights), MOST_CAUTION * faithful)
-        return Calibration(float(np.sqrt(faithful * cautious)))
+        return Calibration(float(np.sqrt(faithful * cautious) ** TRUST))
 
     def _tuned(self, validation: Labelled, noise: Array, ranks: Ranks) -> Calibration:
         def describe(gaussians: Gaussians, classes: Array) -> list[Array]:

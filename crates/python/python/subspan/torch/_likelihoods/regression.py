@@ -46,10 +46,6 @@ class _Gaussian(Likelihood):
     def _mixed_rows(self, outputs: Outputs, signs: Tensor) -> Tensor:
         return signs if outputs.noise_variances is None else signs * outputs.noise_variances.rsqrt()[:, None]
 
-    def _share_of_wide_sds(self, determined_share: float) -> float:
-        """No temperature makes up for wide sds here. The narrow ones fall short as a network nears interpolation."""
-        return 0.15 + 0.3 * determined_share
-
     def _held_out(self, outputs: Outputs, labels: Tensor, noise_ratios: Array, seed: int) -> dict[str, Any]:
         sds = _noise_sds(outputs, noise_ratios).ravel()
         residuals = (labels - outputs.values).numpy().ravel() / sds
@@ -87,6 +83,10 @@ class GaussianNoise(_Gaussian):
 
     def _reported_noise(self, noise: Array) -> float | Array | None:
         return float(noise[0]) if len(noise) == 1 else noise.copy()
+
+    def _share_of_wide_sds(self, determined_share: float) -> float:
+        """No temperature makes up for wide sds here. The narrow ones fall short as a network nears interpolation."""
+        return 0.15 + 0.3 * determined_share
 
     def _misfit(self, outputs: Outputs, labels: Tensor) -> Tensor:
         """Each output's squared error."""
