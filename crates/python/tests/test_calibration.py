@@ -279,14 +279,14 @@ def test_probabilities_follow_the_formula_at_the_temperature_of_lowest_nll(outpu
 def test_leaving_an_example_out_is_a_newton_step_from_the_fit_without_it():
     model, x, y = noisy_classes(3, 60)
     (logits, J), precision = jacobians(model, x), curvature(model, x) + 400 * np.eye(51)
-    found = left_out(logits, covariances(J, precision), y.numpy())
+    found = left_out(logits, covariances(J, precision), np.eye(3)[y], np.ones(60))
     for example in range(5):
         without = covariances(J[[example]], precision - curvature(model, x[[example]]))[0]
         close(found[1][example], without)
         close(found[0][example], logits[example] - without @ (np.eye(3)[y[example]] - softmax(logits[example])))
     # The remainder can give a leverage past 1, which no exact posterior has.
     inflated = 1e5 * covariances(J, precision)
-    assert np.linalg.eigvalsh(left_out(logits, inflated, y.numpy())[1] - inflated).min() > -1e-6
+    assert np.linalg.eigvalsh(left_out(logits, inflated, np.eye(3)[y], np.ones(60))[1] - inflated).min() > -1e-6
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import subspan
 import subspan.torch as st
-from subspan.torch import _fit
+from subspan.torch._curvature import training_rows
 from subspan.torch._data import sample as _sample
 from subspan.torch._jacobian import gradients as _gradients
 from subspan.torch._jacobian import memory as _memory
@@ -232,7 +232,7 @@ def test_a_hundred_classes_take_all_their_rows_or_unbiased_combinations(monkeypa
     close(whole.predict(test).covariance, expected)
     assert whole.log_evidence == pytest.approx(evidence, 1e-9)
     expected = st.fit(model, (x, y), "classification", prior_sd=1).predict(test).covariance
-    monkeypatch.setattr(_fit, "MOST_WORK", 0)
+    monkeypatch.setattr(training_rows, "MOST_WORK", 0)
     with pytest.warns(subspan.SubspanWarning, match="8 random combinations"):
         close(st.fit(model, (x, y), "classification", prior_sd=1).predict(test).covariance, expected, 0.05)
 

@@ -15,7 +15,7 @@ from ._exact.comparison import NetworkComparison
 from ._exact.network import Network
 from ._exact.projections import trajectory
 from ._fit import fit
-from ._likelihoods import Classification, GaussianNoise, Heteroscedastic, Likelihood
+from ._likelihoods import Classification, GaussianNoise, Heteroscedastic, Likelihood, MultiLabel, NextToken
 from ._loading import load
 from ._posterior import Posterior
 from ._prediction import Prediction
@@ -26,8 +26,10 @@ __all__ = [
     "GaussianNoise",
     "Heteroscedastic",
     "Likelihood",
+    "MultiLabel",
     "Network",
     "NetworkComparison",
+    "NextToken",
     "Posterior",
     "Prediction",
     "SubspaceSamples",

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
-from torch import Tensor
-
 from .._calls import Progress
 from ._curvature.covariance import Covariance
 from ._curvature.passes import Passes, Samples
 from ._data.batches import Batch
+from ._drawn import drawn_gaussians
 from ._jacobian.linearised import Linearised
 from ._jacobian.rows import Rows
-from ._prediction import Calibration, Gaussians
+from ._likelihoods.base import Targets
+from ._outputs import Gaussians
+from ._prediction import Calibration
 
 # The default calibration takes as many training examples as these multiplications, or this share of the fit's own
 # rows, allow.
@@ -19,6 +20,9 @@ QUICK_WORK = 2e11
 SHARE_OF_ROWS = 1 / 8
 FEWEST_EXAMPLES = 32
 MOST_EXAMPLES = 1000
+# With positions it takes about so many of those, and so many draws.
+POSITIONS = 2000
+DRAWS = 16
 
 
 def example_count(linearised: Linearised, training_rows: int, k: int) -> int:
@@ -29,26 +33,36 @@ def example_count(linearised: Linearised, training_rows: int, k: int) -> int:
 
 
 def gaussians_of(rows: Rows, covariance: Covariance) -> Gaussians:
-    return Gaussians(rows.outputs, covariance.of_examples(rows).cpu().double().numpy(), rows.batch.weights)
+    return Gaussians(rows.outputs, covariance.of_examples(rows).cpu().double().numpy())
 
 
 def labelled_predictions(
-    linearised: Linearised, covariance: Covariance, batches: Iterable[Batch], name: str
-) -> Iterator[tuple[Gaussians, Tensor]]:
+    linearised: Linearised, covariance: Covariance, batches: Iterable[Batch], name: str, draws: int, seed: int
+) -> Iterator[tuple[Gaussians, Targets]]:
+    """Only outputs with positions take the `draws`."""
+
     def checked(batch: Batch) -> Batch:
-        linearised.required_labels(batch, name)
+        linearised.required_targets(batch, name)
         return batch
 
+    if linearised.has_positions:
+        for batch, gaussians in drawn_gaussians(linearised, covariance, map(checked, batches), name, draws, seed):
+            yield gaussians, linearised.required_targets(batch, name, gaussians.outputs)
+        return
     with closing(Progress()) as progress:
         for rows in linearised.jacobians(map(checked, batches), name, covariance.subspace.k):
             progress(0, 0, f"calibrating on {name}")
-            yield gaussians_of(rows, covariance), linearised.required_labels(rows.batch, name)
+            yield gaussians_of(rows, covariance), linearised.required_targets(rows.batch, name)
             del rows
 
 
 def default_calibration(passes: Passes, samples: Samples, covariance: Covariance) -> Calibration:
     """From some of the training examples."""
     linearised = passes.linearised
-    samples.labelled.thin(example_count(linearised, samples.count * passes.r, covariance.subspace.k), passes.ranks)
-    predictions = labelled_predictions(linearised, covariance, samples.labelled.batches, "train")
+    if linearised.has_positions:
+        count = min(max(int(POSITIONS * samples.count / samples.positions), FEWEST_EXAMPLES), MOST_EXAMPLES)
+    else:
+        count = example_count(linearised, samples.count * passes.r, covariance.subspace.k)
+    samples.labelled.thin(count, passes.ranks)
+    predictions = labelled_predictions(linearised, covariance, samples.labelled.batches, "train", DRAWS, passes.seed)
     return linearised.likelihood._calibrated(predictions, passes.ranks)

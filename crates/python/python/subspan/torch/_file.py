@@ -11,7 +11,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from .. import _native
-from .._arguments import file_path
+from .._arguments import Array, file_path
 from .._errors import InputError
 from ._eigen import without_negative_part
 from ._model.choice import plain_name
@@ -72,8 +72,23 @@ def upgraded(arrays: Arrays) -> Arrays:
             "temperature": np.zeros(0),
             "sd_scales": np.zeros(0),
             "input_count": np.array(0),
+            "has_positions": np.array(False),
+            "random_rows": np.array(0),
+            "likelihood_settings": np.array("{}"),
+            "misfit": _with_row_count(arrays),
         }
     return arrays
+
+
+def _with_row_count(arrays: Arrays) -> Array:
+    """The misfit above the number of its rows, which in format 2 follows from the tally."""
+    tally, misfit = arrays["tally"], arrays["misfit"]
+    if not len(misfit):
+        return np.zeros(0)
+    outputs = len(tally) // 2 - 1
+    return np.array(
+        [misfit, [tally[0] * (max(outputs - 1, 1) if str(arrays["likelihood"]) == "classification" else outputs)]]
+    )
 
 
 def _sums_of_root(arrays: Arrays) -> Arrays:

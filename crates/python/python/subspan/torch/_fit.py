@@ -1,7 +1,7 @@
 """`fit`: a posterior from a stream of examples."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -18,13 +18,14 @@ from ._curvature.evidence import Fit
 from ._curvature.kronecker import entries_of_axes, warn_of_weights_without_rule
 from ._curvature.passes import Passes, Samples, misfit_over
 from ._curvature.principal import COPIES, SPARE, principal_axes
-from ._curvature.sds import noise_ratios, resolved_misfit, sds_of_sums
+from ._curvature.sds import mean_squared_errors, noise_ratios, sds_of_sums
 from ._curvature.subspaces import Dense, Subspace
 from ._curvature.sums import Sums, has_room_apart, kronecker_sums
+from ._curvature.training_rows import ROWS_FOR_EACH_AXIS, random_rows_with_positions, random_rows_without_positions
 from ._data.batches import Batch, distinct
 from ._data.loaders import each_once
 from ._data.ranks import Ranks
-from ._data.reading import CHECKED_EXAMPLES, Expected, peeked, read
+from ._data.reading import CHECKED_EXAMPLES, Expected, peeked, read, with_weights
 from ._exact.projections import Projection, Trajectory, checked_basis
 from ._jacobian.linearised import Linearised
 from ._likelihoods import Likelihood, LikelihoodName, likelihood_of
@@ -47,13 +48,11 @@ from ._settings import (
     positive,
     usable_bytes,
     wanted_prior,
+    wanted_rows,
 )
 from ._subject import Subject
 
-# With more rows an example, and more multiplications in a pass than this, random combinations stand in for the rows.
-MOST_EXACT_ROWS = 16
-MOST_WORK = 2e12
-FEWEST_COMBINATIONS = 8
+USUAL_K = 2000
 
 
 @dataclass(frozen=True)
@@ -76,11 +75,13 @@ def fit(
     likelihood: LikelihoodName | Likelihood,
     *,
     projection: Projection = "kronecker",
-    k: int = 2000,
+    k: int | None = None,
+    rows: int | Literal["auto", "all"] = "auto",
     remainder: bool | None = None,
     noise_sd: NoiseSd = "auto",
     prior_sd: PriorSd = "auto",
     parameters: Parameters = None,
+    sample_weight: Any = None,
     calibrate: bool = True,
     validation: Any = None,
     seed: int = 0,
@@ -93,15 +94,19 @@ def fit(
     Args:
         model: Any module that autograd can differentiate. It returns a tensor, or something with `.logits`.
         train: A `DataLoader`, or a pair of inputs and labels. It is read twice, and more often for "pca".
-        likelihood: "regression", "classification", "heteroscedastic" for a model that returns (mean, variance), or a
-            `Likelihood`.
+        likelihood: "regression", "classification", "multilabel", "next-token", "heteroscedastic" for a model that
+            returns (mean, variance), or a `Likelihood`.
         projection: "kronecker", "pca", a random family such as "gaussian", a `trajectory(...)` or a d×k array.
         k: The size of the subspace. A k above the number of weights, or of a given basis's columns, means all of them.
+            By default it is 2,000, or less where outputs with positions have too few rows for that.
+        rows: How many rows stand for an example. "all" is exact. A number takes so many random ones, which are right
+            on average. "auto" takes all where that is cheap. The posterior's `rows` says what was chosen.
         remainder: Whether each axis outside the subspace keeps a variance of its own. Only "kronecker" can, and does.
         noise_sd: σ, for a regression: one number, or one for each output. "auto" chooses one for each output, so that
             the intervals are about right. "evidence" chooses one for all, of greatest evidence.
         prior_sd: λ, the sd of the prior on each weight: a number, "auto" or "evidence".
         parameters: The weights: names of parameters or submodules. By default all that require a gradient.
+        sample_weight: What multiplies each example's loss, beside a pair. A loader's dicts hold it under that key.
         calibrate: Whether a classifier gets a `temperature`, from some of its training examples.
         validation: Held-out, labelled examples to calibrate on instead, as `Posterior.tuned` does.
         seed: The seed of a random basis, of the sample that gives the Kronecker axes, and of the draws of `link="mc"`.
@@ -116,7 +121,12 @@ def fit(
         WantedSds(kind._wanted_noise(noise_sd), wanted_prior(prior_sd)),
         positive(memory_gb, "memory_gb"),
     )
-    k, seed, calibrate = whole_number(k, "k", 1), whole_number(seed, "seed", 0), flag(calibrate, "calibrate")
+    is_k_given, rows = k is not None, wanted_rows(rows)
+    k, seed, calibrate = (
+        whole_number(USUAL_K if k is None else k, "k", 1),
+        whole_number(seed, "seed", 0),
+        flag(calibrate, "calibrate"),
+    )
     if remainder and not _is(projection, "kronecker"):
         raise InputError('only the projection "kronecker" has a remainder; leave remainder out')
     if validation is not None and not calibrate:
@@ -127,23 +137,24 @@ def fit(
         private = Model(model, parameters, checked_batch_size(batch_size))
         name, basis, k = _resolved(projection, private, min(k, private.size), seed, memory_gb)
     recipe = Recipe(name, basis, k, has_remainder, wanted, calibrate and validation is None)
-    _agree(ranks, private, recipe, repr(kind), validation is None)
+    _agree(ranks, private, recipe, repr(kind), rows, is_k_given, validation is None)
     with ranks.together():
-        train = each_once(train, "train")
+        train = with_weights(each_once(train, "train"), sample_weight, "train")
         few, batches = peeked(read(train, "train", Expected(is_labelled=True)))
         linearised = Linearised(private, kind, few, "train", memory_gb)
         linearised.check_assumptions()
-        wanted.check_count(linearised.outputs)
         if validation is not None:
             validation = list(linearised.read(each_once(validation, "validation"), "validation", is_labelled=True))
-            for batch in validation:
-                linearised.required_labels(batch, "validation")
     passes = Passes(linearised, train, batches, ranks, seed)
     samples = passes.sample()
+    wanted.check_count(linearised.separate_outputs)
+    with ranks.together():
+        for batch in validation or ():
+            linearised.required_targets(batch, "validation")
     subject = Subject.of(identity_of(linearised, samples.inputs, ranks), linearised)
     if validation is None:
-        warn_if_others_could_overfit(linearised, wanted, samples.count)
-    _use_fewer_rows(passes, samples.count, k)
+        warn_if_others_could_overfit(linearised, wanted, samples.count, samples.positions)
+    recipe = _choose_rows(passes, samples, rows, recipe, is_k_given or basis is not None)
     posterior = fitted(subject, passes, samples, recipe)
     return posterior if validation is None else posterior._tuned(validation, ranks)
 
@@ -237,12 +248,12 @@ def identity_of(linearised: Linearised, sample: list[Batch], ranks: Ranks) -> Id
     return identity
 
 
-def warn_if_others_could_overfit(linearised: Linearised, wanted: WantedSds, count: int) -> None:
+def warn_if_others_could_overfit(linearised: Linearised, wanted: WantedSds, count: int, labels: int) -> None:
     """The default noise allows for what the chosen weights have fitted. Only the user knows if others were trained."""
     chosen = set(map(id, linearised.model.weights.values()))
     weights = linearised.model.original.parameters()
     others = sum(weight.numel() for weight in weights if weight.requires_grad and id(weight) not in chosen)
-    if isinstance(wanted.noise, str) and wanted.noise == "auto" and others > count * linearised.row_count:
+    if isinstance(wanted.noise, str) and wanted.noise == "auto" and others > labels:
         warn(
             [
                 f"{others:,} trainable weights are not among the parameters. If they were trained on these {count:,} "
@@ -252,28 +263,36 @@ def warn_if_others_could_overfit(linearised: Linearised, wanted: WantedSds, coun
         )
 
 
-def _use_fewer_rows(passes: Passes, count: int, k: int) -> None:
-    rows = int(MOST_WORK / (count * (4 * passes.model.size + k * k / 2)))
-    if passes.r > max(rows, MOST_EXACT_ROWS):
-        whole, passes.r = passes.r, max(rows, FEWEST_COMBINATIONS)
+def _choose_rows(passes: Passes, samples: Samples, rows: int | str, recipe: Recipe, is_k_given: bool) -> Recipe:
+    """With positions, it lowers a k that was not given until the rows far outnumber it."""
+    linearised, count, most = passes.linearised, samples.count, samples.most_rows
+    if rows != "auto":
+        passes.random_rows = rows if isinstance(rows, int) and rows < most else None
+    elif linearised.has_positions:
+        passes.random_rows = random_rows_with_positions(linearised, count, most, recipe.k, is_k_given)
+    elif fewer := random_rows_without_positions(linearised, count, recipe.k):
+        passes.random_rows = fewer
         warn(
             [
-                f"{passes.r} random combinations stand in for each example's {whole} rows. That is unbiased, but the "
+                f"{fewer} random combinations stand in for each example's {most} rows. That is unbiased, but the "
                 "evidence's bounds are then estimates"
             ]
         )
+    if is_k_given or not (passes.random_rows and linearised.has_positions):
+        return recipe
+    return replace(recipe, k=min(recipe.k, max(1, count * passes.random_rows // ROWS_FOR_EACH_AXIS)))
 
 
 def fitted(subject: Subject, passes: Passes, samples: Samples, recipe: Recipe) -> Posterior:
     """The one way to a posterior: its subspace, the sums of a pass, the sds, and the calibration."""
     linearised, model, likelihood = passes.linearised, passes.model, subject.likelihood
 
-    def misfit_of_sample() -> Array:
+    def errors_of_sample() -> Array:
         misfit, tally = misfit_over(linearised, samples.labelled.batches, passes.ranks)
-        return resolved_misfit(misfit, tally, model.eps)
+        return mean_squared_errors(misfit, tally, model.eps)
 
     # The noises' ratios weigh the rows, and so must be known before the pass.
-    passes.noise_ratios = noise_ratios(recipe.sds, misfit_of_sample) if linearised.outputs > 1 else np.ones(1)
+    passes.noise_ratios = noise_ratios(recipe.sds, errors_of_sample) if linearised.separate_outputs > 1 else np.ones(1)
     keeps_apart = likelihood._has_noise_for_each_output and has_room_apart(passes, recipe.k)
     subspace: Subspace
     if recipe.basis is None and recipe.projection == "kronecker":
@@ -284,13 +303,10 @@ def fitted(subject: Subject, passes: Passes, samples: Samples, recipe: Recipe) -
         subspace = Dense(model, principal_axes(passes, recipe.k) if recipe.basis is None else recipe.basis)
         sums = Sums.over(passes, subspace, samples.count, keeps_apart)
     linearised.check_reached(set().union(*passes.ranks.gathered(passes.reached)))
-    rows_each = linearised.row_count
-    sds = sds_of_sums(
-        recipe.sds, subspace, sums, recipe.has_remainder, lambda: Fit.of(sums, model, likelihood, rows_each)
-    )
+    sds = sds_of_sums(recipe.sds, subspace, sums, recipe.has_remainder, lambda: Fit.of(sums, model, likelihood))
     covariance = Covariance(subspace, sums, passes.ranks.gathered(sds)[0], recipe.has_remainder)
     covariance.warn_of_rounding()
     calibration = default_calibration(passes, samples, covariance) if recipe.calibrates else Calibration()
     return Posterior(
-        subject, recipe.projection, covariance, passes.ranks.gathered(calibration)[0], passes.seed, rows_each
+        subject, recipe.projection, covariance, passes.ranks.gathered(calibration)[0], passes.seed, passes.random_rows
     )

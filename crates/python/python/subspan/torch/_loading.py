@@ -1,7 +1,8 @@
 """`load`: a posterior from its file, and the model that it was fitted for."""
 
+import json
+
 import numpy as np
-import torch
 from torch import nn
 
 from .._arguments import FilePath
@@ -45,7 +46,7 @@ def load(
         arrays = _file.upgraded(arrays)
         identity, kind = _identity(model, batch_size, arrays, file), _likelihood(likelihood, arrays, file)
         arity = identity.probe.inputs.arity if identity.probe else int(arrays["input_count"])
-        return _posterior(Subject(identity, kind, arity, memory_gb), arrays)
+        return _posterior(Subject(identity, kind, arity, bool(arrays["has_positions"]), memory_gb), arrays)
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
@@ -64,7 +65,9 @@ def _likelihood(given: Likelihood | None, arrays: _file.Arrays, file: FilePath) 
     name = str(arrays["likelihood"])
     if given is None and name not in BUILT_IN:
         raise InputError(f"{file} was fitted with the likelihood {name}; give it again, as likelihood={name}(...)")
-    likelihood = likelihood_of(name if given is None else given)
+    likelihood = (
+        BUILT_IN[name](**json.loads(str(arrays["likelihood_settings"]))) if given is None else likelihood_of(given)
+    )
     if name_of(likelihood) != name:
         raise InputError(f"{file} was fitted with the likelihood {name}, not {name_of(likelihood)}")
     return likelihood
@@ -102,11 +105,5 @@ def _posterior(subject: Subject, arrays: _file.Arrays) -> Posterior:
     covariance = Covariance(subspace, sums, sds, has_remainder, arrays.get("covariance_root"))
     temperature, scales = arrays["temperature"], arrays["sd_scales"].astype(float)
     calibration = Calibration(float(temperature[0]) if len(temperature) else None, scales if len(scales) else None)
-    if "rows_each" in arrays:
-        rows_each = int(arrays["rows_each"])
-    else:
-        outputs = (
-            sums.tally.outputs if sums.tally else probe.outputs.shape[1] if (probe := subject.identity.probe) else 1
-        )
-        rows_each = subject.likelihood.hessian_root(torch.zeros(1, outputs, dtype=torch.float64, device="cpu")).shape[1]
-    return Posterior(subject, str(arrays["projection"]), covariance, calibration, int(arrays["seed"]), rows_each)
+    seed, random_rows = int(arrays["seed"]), int(arrays["random_rows"]) or None
+    return Posterior(subject, str(arrays["projection"]), covariance, calibration, seed, random_rows)

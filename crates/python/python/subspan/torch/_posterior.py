@@ -1,9 +1,10 @@
 """A posterior to deploy, and to build on."""
 
 import copy
+import json
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -21,11 +22,14 @@ from ._curvature.sums import Sums
 from ._data.batches import Batch
 from ._data.loaders import each_once
 from ._data.ranks import Ranks
+from ._data.reading import with_weights
+from ._drawn import USUAL_DRAWS, DrawnPrediction, drawn_gaussians, padded
 from ._jacobian.rows import Rows
 from ._likelihoods import name_of
 from ._model.precision import full_precision
-from ._prediction import Calibration, Gaussians, Link, Prediction, Readout, checked_link
-from ._settings import USUAL_MEMORY_GB, NoiseSd, PriorSd, Sds, WantedSds, check_memory, positive, wanted_prior
+from ._outputs import Gaussians
+from ._prediction import Calibration, Link, Prediction, Readout, checked_link
+from ._settings import USUAL_MEMORY_GB, NoiseSd, PriorSd, Sds, WantedSds, check_memory, flag, positive, wanted_prior
 from ._subject import Subject
 
 
@@ -36,12 +40,17 @@ class Posterior:
     """The name of the projection that gave its subspace."""
 
     def __init__(
-        self, subject: Subject, projection: str, covariance: Covariance, calibration: Calibration, seed: int, r: int
+        self,
+        subject: Subject,
+        projection: str,
+        covariance: Covariance,
+        calibration: Calibration,
+        seed: int,
+        random_rows: int | None,
     ) -> None:
-        """`r` is the number of rows that the likelihood gives an example."""
         self._subject, self._model, self._likelihood = subject, subject.model, subject.likelihood
         self.projection, self._covariance, self._calibration = projection, covariance, calibration
-        self._seed, self._r, self._generation = seed, r, subject.identity.generation
+        self._seed, self._random_rows, self._generation = seed, random_rows, subject.identity.generation
 
     @property
     def noise_sd(self) -> float | Array | None:
@@ -69,6 +78,11 @@ class Posterior:
         return self._covariance.subspace.k
 
     @property
+    def rows(self) -> int | Literal["all"]:
+        """How many random rows stood for each training example, or "all" if it had all its own."""
+        return self._random_rows or "all"
+
+    @property
     def basis(self) -> Array:
         """d×k. Its rows are the chosen weights, flattened in the model's order. Kronecker's is formed only for this."""
         check_memory(self.k * self._model.size, "the basis")
@@ -92,7 +106,7 @@ class Posterior:
         return self._current()
 
     def _fit(self) -> Fit:
-        return Fit.of(self._checked().sums, self._model, self._likelihood, self._r)
+        return Fit.of(self._checked().sums, self._model, self._likelihood)
 
     @property
     def log_evidence(self) -> float:
@@ -111,33 +125,61 @@ class Posterior:
                 visit(gaussians_of(rows, covariance))
                 if kept is not None:
                     kept.append(rows)
-                    size = linearised.outputs * sum(len(each.batch) for each in kept)
+                    size = sum(len(each.batch) * each.r for each in kept)
                     check_memory(4 * size**2, "the joint covariance", self._subject.memory_gb)
                 del rows
 
-    def predict(self, x: Any, *, joint: bool = False, link: Link | None = None) -> Prediction:
+    def predict(
+        self, x: Any, *, joint: bool = False, link: Link | None = None, top: int | None = None, draws: int | None = None
+    ) -> Prediction:
         """At any number of examples: a tensor, a dict of tensors or a loader.
 
         Args:
             joint: Whether to give `joint_covariance` too.
             link: How a classifier's probabilities are found. "probit" is a formula that takes the `temperature`, and
-                is the default where there is one. "mc" is the plain mean of the softmax over 1,024 seeded draws.
+                is the default where there is one. "mc" is the plain mean of the softmax over draws.
+            top: Keeps only so many of the likeliest `classes` of each example or position.
+            draws: How many draws of the weights stand for the posterior. Outputs with positions take 32 by default,
+                and others are exact unless this is given.
         """
-        readout = Readout(self._covariance.sds.noise, self._calibration, checked_link(link), self._seed)
-        kind, kept = self._likelihood._prediction_type, [] if joint else None  # type: ignore[var-annotated]
-        again = None if isinstance(x, Iterator) else partial(self._each_batch, x, None)
-        moments = kind._moments_of(partial(self._each_batch, x, kept), self._subject.memory_gb, again)
-        if kept is None:
-            return kind(moments, readout)
-        with full_precision():
-            return kind(moments, readout, self._covariance.joint(kept).cpu().numpy())
+        top, draws = (
+            None if size is None else whole_number(size, name, 1) for size, name in ((top, "top"), (draws, "draws"))
+        )
+        if top and not self._likelihood._has_classes:
+            raise InputError(
+                f"top is for a likelihood with classes, not for {type(self._likelihood).__name__}; leave it out"
+            )
+        readout = Readout(self._covariance.sds.noise, self._calibration, checked_link(link), self._seed, top)
+        kept, again = list[Rows]() if joint else None, partial(self._each_batch, x, None)
+        if self._subject.has_positions or draws:
+            prediction = self._by_draws(x, kept, readout, draws or USUAL_DRAWS)
+        else:
+            kind, source = self._likelihood._prediction_type, partial(self._each_batch, x, kept)
+            prediction = kind(
+                kind._moments_of(source, self._subject.memory_gb, None if isinstance(x, Iterator) else again), readout
+            )
+        if kept is not None:
+            with full_precision():
+                prediction._joint = self._covariance.joint(kept).cpu().numpy()
+        return prediction
 
-    def module(self) -> nn.Module:
+    def _by_draws(self, x: Any, kept: list[Rows] | None, readout: Readout, count: int) -> Prediction:
+        with self._subject.reading(x, "x") as (linearised, batches):
+            examples = batches if kept is None else list(batches)
+            if kept is not None:
+                self._each_batch(examples, kept, lambda _: None)
+            gaussians = drawn_gaussians(linearised, self._current(), examples, "x", count, self._seed)
+            return DrawnPrediction(linearised, gaussians, readout, partial(self._each_batch, x, None))
+
+    def module(self, *, joint: bool = False) -> nn.Module:
         """A module that takes the model's inputs, and gives the tensors `(mean, covariance)` of `predict`.
 
         They are on the model's device, and differentiable in the inputs. No gradient reaches the model's weights.
+
+        Args:
+            joint: Whether the covariance is that of all the examples' outputs together, mC×mC.
         """
-        return _Predictor(self)
+        return _Predictor(self, flag(joint, "joint"))
 
     @full_precision()
     def sample_weights(self, n: int, seed: int = 0) -> Array:
@@ -158,6 +200,9 @@ class Posterior:
         with self._subject.reading(x, "x") as (linearised, batches):
             examples = list(batches)
             check_memory(2 * n * sum(map(len, examples)) * linearised.outputs, f"{n:,} draws of the outputs")
+            if linearised.has_positions:
+                drawn = drawn_gaussians(linearised, self._current(), examples, "x", n, seed)
+                return padded([_drawn_outputs(gaussians) for _, gaussians in drawn], axis=1)
             parts = (
                 torch.cat([outputs(changes, rows) for rows in linearised.jacobians(examples, "x", len(changes))], 1)
                 for changes in self._current().draws(n, seed)
@@ -180,36 +225,39 @@ class Posterior:
             covariance.sds.noise if noise_sd is None else self._likelihood._wanted_noise(noise_sd),
             covariance.sds.prior if prior_sd is None else wanted_prior(prior_sd),
         )
-        wanted.check_count(self._r)
+        if tally := covariance.sums.tally:
+            wanted.check_count(tally.outputs)
         try:
             sds = sds_of_sums(wanted, covariance.subspace, covariance.sums, self.remainder, self._fit)
         except AttributeError as error:
             raise InputError(f"{error}; give numbers, or use tuned") from None
         return self._with(covariance.sums, sds)
 
-    def tuned(self, validation: Any) -> "Posterior":
+    def tuned(self, validation: Any, *, sample_weight: Any = None) -> "Posterior":
         """Another posterior, calibrated on these held-out, labelled examples. Its sds and its covariance stay.
 
         A classifier gets the `temperature` that gives them their lowest NLL, and a regression such `sd_scales`.
         """
-        return self._tuned(each_once(validation, "validation"), Ranks())
+        return self._tuned(with_weights(each_once(validation, "validation"), sample_weight, "validation"), Ranks())
 
     def _tuned(self, validation: Any, ranks: Ranks) -> "Posterior":
         other = copy.copy(self)
         with self._subject.reading(validation, "validation", is_labelled=True) as (linearised, batches):
-            predictions = labelled_predictions(linearised, self._current(), batches, "validation")
+            predictions = labelled_predictions(
+                linearised, self._current(), batches, "validation", USUAL_DRAWS, self._seed
+            )
             other._calibration = self._likelihood._tuned(predictions, self._covariance.sds.noise, ranks)
         return other
 
-    def conditioned(self, x: Any) -> "Posterior":
+    def conditioned(self, x: Any, *, sample_weight: Any = None) -> "Posterior":
         """Another posterior that has also seen these inputs, in the same subspace. The mean stays the network's own.
 
         It keeps its calibration, and its evidence if their labels come with them.
         """
-        x = each_once(x, "x")
+        x = with_weights(each_once(x, "x"), sample_weight, "x")
         with self._subject.reading(x, "x") as (linearised, batches):
             covariance, passes = self._current(), Passes(linearised, x, batches, Ranks(), self._seed, "x")
-            passes.noise_ratios = covariance.sums.noise_ratios
+            passes.noise_ratios, passes.random_rows = covariance.sums.noise_ratios, self._random_rows
             more = Sums.over(passes, covariance.subspace, passes.count or 0, covariance.sums.by_output is not None)
         return self._with(covariance.sums + more, covariance.sds)
 
@@ -219,6 +267,7 @@ class Posterior:
         x: Any,
         tolerance: float = 0.01,
         *,
+        sample_weight: Any = None,
         max_passes: int = 50,
         memory_gb: float = USUAL_MEMORY_GB,
         distributed: bool = True,
@@ -229,6 +278,7 @@ class Posterior:
             train: The training examples. Every pass must give the same ones, in any order.
             x: The examples to audit. Each of their outputs takes 16 vectors of d numbers at least.
             tolerance: It stops once each example's upper variances are within this share of its lower ones.
+            sample_weight: That of the fit.
             max_passes: Or else after this many passes, with a warning. The bounds hold wherever it stops.
             memory_gb: The most memory that it may use. With less, it may take more passes.
             distributed: Whether, under `torch.distributed`, every rank makes this call with its own share of `train`.
@@ -236,6 +286,8 @@ class Posterior:
         limits = positive(tolerance, "tolerance"), whole_number(max_passes, "max_passes", 1)
         ranks, memory_gb = Ranks(distributed, self._model.original), positive(memory_gb, "memory_gb")
         with self._subject.reading(x, "x") as (linearised, batches):
+            linearised.refuse_positions("the audit")
+            train = with_weights(train, sample_weight, "train")
             linearised = linearised.within(min(memory_gb, linearised.memory_gb))
             return audited(self._current(), linearised, batches, train, ranks, self._seed, *limits, memory_gb)
 
@@ -246,7 +298,9 @@ class Posterior:
             **self._subject.identity.arrays(),
             "likelihood": name_of(self._likelihood),
             "input_count": self._subject.arity,
-            "rows_each": self._r,
+            "likelihood_settings": json.dumps(self._likelihood._settings()),
+            "has_positions": self._subject.has_positions,
+            "random_rows": self._random_rows or 0,
             "noise_sd": covariance.sds.noise,
             "prior_sd": covariance.sds.prior,
             "temperature": [] if calibration.temperature is None else [calibration.temperature],
@@ -261,15 +315,22 @@ class Posterior:
 
     def __repr__(self) -> str:
         remainder = ", with its remainder" if self.remainder else ""
-        return f"<subspan.torch.Posterior: {self.projection} at k = {self.k}{remainder}>"
+        rows = f", from {self._random_rows} random rows an example" if self._random_rows else ""
+        return f"<subspan.torch.Posterior: {self.projection} at k = {self.k}{remainder}{rows}>"
+
+
+def _drawn_outputs(gaussians: Gaussians) -> Tensor:
+    """The draws × the examples × the outputs' own axes."""
+    outputs = gaussians.outputs
+    return torch.stack([(outputs.values + change).view(-1, *outputs.layout.shape) for change in gaussians.changes()])
 
 
 class _Predictor(nn.Module):
     """The model is no submodule of it, so that `to`, `train` and an optimiser leave that alone."""
 
-    def __init__(self, posterior: Posterior) -> None:
+    def __init__(self, posterior: Posterior, is_joint: bool) -> None:
         super().__init__()
-        self.posterior = posterior
+        self.posterior, self.is_joint = posterior, is_joint
 
     def forward(self, *inputs: Any, **named: Tensor) -> tuple[Tensor, Tensor]:
         given = dict(inputs[0]) if len(inputs) == 1 and isinstance(inputs[0], Mapping) else dict(enumerate(inputs))
@@ -281,10 +342,14 @@ class _Predictor(nn.Module):
             examples, covariance = list(batches), posterior._current()
             if torch.is_grad_enabled() and any(value.requires_grad for value in tensors.values()):
                 examples = [Batch({key: tensors[key] for key in examples[0].inputs})]
-            parts = [
-                (rows.mean, covariance.of_examples(rows)) for rows in linearised.jacobians(examples, "x", posterior.k)
-            ]
-        mean, covariances = map(torch.cat, zip(*parts, strict=True))
+            stream = linearised.jacobians(examples, "x", posterior.k)
+            if self.is_joint:
+                kept = list(stream)
+                mean, covariances = torch.cat([rows.mean for rows in kept]), covariance.joint(kept)
+            else:
+                mean, covariances = map(
+                    torch.cat, zip(*((rows.mean, covariance.of_examples(rows)) for rows in stream), strict=True)
+                )
         dtype = covariance.model.working_dtype
         # In two steps, or the gradient would go from Apple's GPU to a 64-bit tensor in one copy, which gives zeros.
         return mean.to(dtype), covariances.to(dtype).to(mean.device)

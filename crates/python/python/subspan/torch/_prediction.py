@@ -1,16 +1,15 @@
 """What a posterior says of new examples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from .._arguments import Array
 from .._errors import InputError
+from ._outputs import Gaussians, Outputs
 from ._settings import check_memory
 
 Link = Literal["mc", "probit"]
@@ -24,34 +23,6 @@ def checked_link(link: object) -> Link | None:
     if link is not None and (not isinstance(link, str) or link not in ("mc", "probit")):
         raise InputError(f'link is {link!r}; give "mc" or "probit"')
     return None if link is None else "mc" if link == "mc" else "probit"
-
-
-@dataclass(frozen=True)
-class Outputs:
-    """What a model gives for n examples, as n×C in 64 bits on the CPU."""
-
-    values: Tensor
-    noise_variances: Tensor | None = None
-    """If the model gives those too."""
-
-    @staticmethod
-    def joined(parts: Sequence["Outputs"]) -> "Outputs":
-        variances = [part.noise_variances for part in parts if part.noise_variances is not None]
-        return Outputs(torch.cat([part.values for part in parts]), torch.cat(variances) if variances else None)
-
-
-@dataclass(frozen=True)
-class Gaussians:
-    """A batch's outputs, with each example's covariance of them."""
-
-    outputs: Outputs
-    covariance: Array
-    copies: Tensor | None = None
-    """How many times each example counts, if that is not once."""
-
-    @property
-    def weights(self) -> Array:
-        return np.ones(len(self.covariance)) if self.copies is None else self.copies.numpy()
 
 
 Source = Callable[[Callable[[Gaussians], None]], None]
@@ -74,6 +45,11 @@ class Readout:
     calibration: Calibration = field(default_factory=Calibration)
     link: Link | None = None
     seed: int = 0
+    top: int | None = None
+
+    @property
+    def is_by_mean_softmax(self) -> bool:
+        return self.link == "mc" or (self.link is None and self.calibration.temperature is None)
 
 
 @dataclass(frozen=True)
@@ -100,7 +76,8 @@ class Moments:
             part = gaussians.outputs.values.numpy()
             earlier = mean[done : done + len(part)]
             if earlier.shape != part.shape or np.abs(earlier - part).max() > 1e-2 * np.abs(earlier).max():
-                raise InputError(_CHANGED)
+                raise InputError(CHANGED)
+            assert gaussians.covariance is not None
             result = function(earlier, gaussians.covariance)
             out = out if done else np.empty((len(mean), *result.shape[1:]))
             out[done : done + len(part)] = result
@@ -108,11 +85,11 @@ class Moments:
 
         self.covariances(add)
         if done < len(mean):
-            raise InputError(_CHANGED)
+            raise InputError(CHANGED)
         return out
 
 
-_CHANGED = (
+CHANGED = (
     "this prediction's covariances were too many to keep, and x no longer gives the same examples in the same "
     "order; turn off its shuffling, or predict fewer examples at once"
 )
@@ -122,10 +99,12 @@ class Prediction:
     """The Gaussian over each of m examples' C outputs, and what the likelihood makes of that."""
 
     mean: Array
-    """The network's own outputs, m×C."""
+    """The network's own outputs, m×C. With positions it has their own axes, as the arrays below then do."""
 
-    def __init__(self, moments: Moments, readout: Readout, joint: Array | None = None) -> None:
-        self.mean, self._moments, self._readout, self._joint = moments.outputs.values.numpy(), moments, readout, joint
+    _joint: Array | None = None
+
+    def __init__(self, moments: Moments, readout: Readout) -> None:
+        self.mean, self._moments, self._readout = moments.outputs.values.numpy(), moments, readout
 
     @staticmethod
     def _variances_of(mean: Array, covariance: Array) -> Array:
@@ -139,6 +118,7 @@ class Prediction:
 
         def add(gaussians: Gaussians) -> None:
             nonlocal size
+            assert gaussians.covariance is not None
             outputs.append(gaussians.outputs)
             variances.append(cls._variances_of(gaussians.outputs.values.numpy(), gaussians.covariance))
             held.append(gaussians.covariance)
@@ -156,7 +136,8 @@ class Prediction:
     def covariance(self) -> Array:
         """Each example's covariance of its outputs, m×C×C, without the noise.
 
-        Past 128 MB it is worked out only when it is asked for, and `x` is then read again.
+        Past 128 MB, or with positions, it is worked out only when it is asked for, and `x` is then read again. It
+        is refused for more than 4,096 outputs.
         """
         check_memory(self.mean.size * self.mean.shape[1], "the covariances", self._moments.memory_gb)
         return self._moments.mapped(lambda _, covariance: covariance)
@@ -179,8 +160,13 @@ class Prediction:
         raise AttributeError("only a classification has probabilities; use mean, and sd or covariance")
 
     @cached_property
+    def classes(self) -> Array:
+        """After `predict(x, top=...)`: the likeliest classes, in order, to which `probabilities` then belong."""
+        raise AttributeError("only a classification that was predicted with top= has classes")
+
+    @cached_property
     def entropy(self) -> Array:
-        """For a classification: that of each example's `probabilities`, in nats."""
+        """For a classification: that of each example's or position's `probabilities`, in nats."""
         raise AttributeError("only a classification has an entropy; use mean, and sd or covariance")
 
     @cached_property

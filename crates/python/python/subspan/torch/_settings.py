@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from .. import _native
@@ -86,6 +87,29 @@ def flag(value: object, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} is {value!r:.60}; give True or False")
     return bool(value)
+
+
+def integer(value: object, name: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise InputError(f"{name} is {value!r:.60}; give a whole number")
+    return int(value)
+
+
+def loss_weights(given: object, name: str) -> Tensor:
+    """In 64 bits on the CPU."""
+    try:
+        weights = (given.detach() if isinstance(given, Tensor) else torch.from_numpy(np.array(given))).cpu().double()
+    except (TypeError, ValueError):
+        raise InputError(f"{name} is {given!r:.60}; give numbers") from None
+    if not (weights.isfinite() & (weights >= 0)).all():
+        raise InputError(f"{name} holds a number that is negative, infinite or NaN")
+    return weights.clone()
+
+
+def wanted_rows(rows: object) -> int | Literal["auto", "all"]:
+    if isinstance(rows, str) and rows not in ("auto", "all"):
+        raise InputError(f'rows is {rows!r}; give "auto", "all" or a number')
+    return "auto" if rows == "auto" else "all" if rows == "all" else whole_number(rows, "rows", 1)
 
 
 def checked_batch_size(batch_size: object) -> int | None:

@@ -15,15 +15,19 @@ from ._model.precision import full_precision
 class Subject:
     """A model with its likelihood. All the posteriors that come from one fit share it."""
 
-    def __init__(self, identity: Identity, likelihood: Likelihood, arity: int, memory_gb: float) -> None:
+    def __init__(
+        self, identity: Identity, likelihood: Likelihood, arity: int, has_positions: bool, memory_gb: float
+    ) -> None:
         """`arity` is the number of inputs that the model takes by position, or 0 if that is not known."""
         self.identity, self.model, self.likelihood = identity, identity.model, likelihood
-        self.arity, self.memory_gb = arity, memory_gb
+        self.arity, self.has_positions, self.memory_gb = arity, has_positions, memory_gb
         self._settled: tuple[int, Linearised] | None = None
 
     @staticmethod
     def of(identity: Identity, linearised: Linearised) -> "Subject":
-        subject = Subject(identity, linearised.likelihood, linearised.arity, linearised.memory_gb)
+        subject = Subject(
+            identity, linearised.likelihood, linearised.arity, linearised.has_positions, linearised.memory_gb
+        )
         subject._settled = identity.generation, linearised
         return subject
 
@@ -47,7 +51,10 @@ class Subject:
         few, batches = peeked(read(given, name, Expected(self.arity or self.model.required_inputs, is_labelled)))
         self.identity.check(few)
         if self._settled is None or self._settled[0] != self.identity.generation:
-            self._settled = self.identity.generation, Linearised(self.model, self.likelihood, few, name, self.memory_gb)
+            self._settled = (
+                self.identity.generation,
+                Linearised(self.model, self.likelihood, few, name, self.memory_gb, self.has_positions),
+            )
         linearised = self._settled[1]
         self.arity = linearised.arity = self.arity or few.arity
         # What a list of two tensors means depends on the shape of the outputs, which is only now known.

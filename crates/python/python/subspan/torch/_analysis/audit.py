@@ -25,7 +25,7 @@ from .._jacobian.blocks import ALL
 from .._jacobian.linearised import Linearised
 from .._jacobian.rows import Rows
 from .._model.model import Model
-from .._prediction import Outputs
+from .._outputs import Outputs
 from .._settings import usable_bytes
 from .search import Search, relative_gap, room_for
 

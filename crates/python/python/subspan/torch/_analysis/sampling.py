@@ -16,10 +16,12 @@ from ..._errors import InputError, warn
 from .._curvature.covariance import covariance_root
 from .._data.batches import Batch
 from .._data.loaders import each_once
+from .._data.reading import with_weights
 from .._jacobian.linearised import Linearised
 from .._model.model import MovedModel
+from .._outputs import Outputs
 from .._posterior import Posterior
-from .._prediction import Moments, Outputs, Prediction, Readout
+from .._prediction import Moments, Prediction, Readout
 from .._settings import Sds, positive
 
 NEWTON_STEPS = 30
@@ -75,7 +77,7 @@ class _Target:
     ) -> None:
         self._linearised, self._moved, self._temperature = linearised, MovedModel(linearised.model), temperature
         self._examples = [
-            (batch, outputs, linearised.required_labels(batch, "train"))
+            (batch, outputs, linearised.required_targets(batch, "train", outputs))
             for batch, outputs in linearised.forwards(batches, "train")
         ]
         covariance, self._trained = posterior._current(), linearised.model.flat_weights()
@@ -88,9 +90,9 @@ class _Target:
         change = self._subspace.weights(torch.from_numpy(coordinates).to(self._trained)[None])[0]
         value, slope = -precision * float(coordinates @ (coordinates / 2 - self._centre)), torch.zeros_like(change)
         with moved.at(self._trained + change):
-            for batch, outputs, labels in self._examples:
-                misfit = linearised.misfit(batch, replace(outputs, values=moved.outputs(batch)), labels)
-                loss = linearised.likelihood._total_loss(misfit, len(batch), linearised.outputs, self._sds.noise)
+            for batch, outputs, targets in self._examples:
+                misfit = linearised.misfit(replace(outputs, values=moved.outputs(batch)), targets)
+                loss = linearised.likelihood._total_loss(misfit, self._sds.noise)
                 value -= float(loss.detach()) / self._temperature
                 if with_gradient and loss.requires_grad:
                     gradients = torch.autograd.grad(loss / self._temperature, moved.weights, materialize_grads=True)
@@ -149,7 +151,7 @@ def _effective_size(chain: Array) -> float:
 
 
 def sample_subspace(
-    posterior: Posterior, train: Any, n: int, temperature: float = 1.0, seed: int = 0
+    posterior: Posterior, train: Any, n: int, temperature: float = 1.0, seed: int = 0, *, sample_weight: Any = None
 ) -> SubspaceSamples:
     """Samples the network itself, not its linearisation, within a posterior's subspace. It suits a small k.
 
@@ -159,15 +161,21 @@ def sample_subspace(
         n: The number of draws, which follow a burn-in of a fifth as many.
         temperature: The likelihood is raised to the power 1/temperature.
         seed: The seed of the draws.
+        sample_weight: That of the fit.
     """
     if not isinstance(posterior, Posterior):
         raise InputError(f"posterior is {posterior!r:.60}; give one from fit or load")
     n, seed, temperature = whole_number(n, "n", 1), whole_number(seed, "seed", 0), positive(temperature, "temperature")
-    burn_in, chain, train = max(LEAST_BURN_IN, n // 5), [], each_once(train, "train")
+    burn_in, chain, train = (
+        max(LEAST_BURN_IN, n // 5),
+        [],
+        with_weights(each_once(train, "train"), sample_weight, "train"),
+    )
     with (
         posterior._subject.reading(train, "train", is_labelled=True) as (linearised, batches),
         closing(Progress()) as progress,
     ):
+        linearised.refuse_positions("sample_subspace")
         target, covariance = _Target(posterior, linearised, batches, temperature), posterior._current()
         tempered = Sds(covariance.sds.noise * temperature**0.5, covariance.sds.prior)
         mode = _mode(target, root := covariance_root(covariance.sums.gram.within, tempered))

@@ -1,7 +1,7 @@
 """The weights' covariance: that within a subspace, and perhaps a variance for each axis outside it."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from ..._arguments import Array
 from ..._calls import call
 from ..._errors import warn
 from .._jacobian.blocks import ALL, chunks
+from .._jacobian.forward import Direction, as_direction
 from .._jacobian.rows import Rows
-from .._settings import Sds
+from .._settings import Sds, usable_bytes
 from .subspaces import Dense, Kronecker, Rotated, Subspace
 from .sums import FLOAT32_EPS, Sums
 
@@ -24,6 +25,8 @@ DOUBTFUL_ERROR = 0.01
 NEGLIGIBLE_ERROR = 1e-4
 # The most entries of the draws of weights that are held at once.
 DRAWN_ENTRIES = 1 << 25
+# Of `memory_gb`, for the draws that predictions with positions keep.
+KEPT_SHARE = 1 / 4
 
 
 def covariance_root(gram: Array, sds: Sds) -> Array:
@@ -50,7 +53,7 @@ class Covariance:
         self._cancellation = float(cancellations(self.sums.gram.within, self.root, sds).max())
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_tensors"}
+        return {name: value for name, value in vars(self).items() if name not in ("_tensors", "_directions")}
 
     def warn_of_rounding(self) -> None:
         if (error := self.sums.eps * self._cancellation) > DOUBTFUL_ERROR:
@@ -81,7 +84,8 @@ class Covariance:
         """To its device and its dtype."""
         with torch.inference_mode(False):
             self.subspace.follow_model()
-        vars(self).pop("_tensors", None)
+        for name in ("_tensors", "_directions"):
+            vars(self).pop(name, None)
 
     def _whitened(self, rows: Rows) -> tuple[Tensor, Rotated]:
         """A root of the outputs' covariance within the subspace, n × C × k, and the rows along the layers' axes.
@@ -129,6 +133,20 @@ class Covariance:
         coordinates = axes.coordinates(vectors)
         within = coordinates[:, chosen] @ root @ root.T
         return axes.weights(coordinates.mul_(self.remainder()).index_copy_(1, chosen, within))
+
+    def directions(self, count: int, seed: int, memory_gb: float) -> Callable[[], Iterator[Direction]]:
+        """Gives the `draws` as often as it is called. The latest are kept if there is room, since they take long."""
+
+        def fresh() -> Iterator[Direction]:
+            return (as_direction(self.model, draw) for some in self.draws(count, seed) for draw in some)
+
+        if count * self.model.size * self.model.working_dtype.itemsize > KEPT_SHARE * usable_bytes(memory_gb):
+            return fresh
+        kept = vars(self).get("_directions")
+        if kept is None or kept[0] != (count, seed):
+            with torch.inference_mode(False):
+                kept = vars(self)["_directions"] = (count, seed), list(fresh())
+        return partial(iter, kept[1])
 
     def draws(self, count: int, seed: int) -> Iterator[Tensor]:
         """Changes to the weights, some at a time. Each has a stream of its own, so more draws start with the same."""

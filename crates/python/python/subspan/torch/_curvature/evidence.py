@@ -28,22 +28,28 @@ class Fit:
     likelihood: Likelihood
     tally: Tally
     misfit: Array
-    rows: int
-    """N, the number of training rows."""
 
     @staticmethod
-    def of(sums: Sums, model: Model, likelihood: Likelihood, rows_each: int) -> "Fit":
+    def of(sums: Sums, model: Model, likelihood: Likelihood) -> "Fit":
         if sums.tally is None or sums.misfit is None:
             raise AttributeError(
                 "this posterior has no evidence: it has seen examples without their labels, or its file is of format 1"
             )
-        return Fit(model, likelihood, sums.tally, sums.misfit, sums.tally.count * rows_each)
+        return Fit(model, likelihood, sums.tally, sums.misfit)
+
+    @property
+    def rows(self) -> float:
+        """N, the number of training rows, each by its example's weight."""
+        return float(self.misfit[1].sum())
+
+    @property
+    def most_rank(self) -> int:
+        """G has no more than this, unless weights below 1 make its rows count for less. They may then be any number."""
+        return int(self.rows) if self.rows >= self.tally.count and self.rows.is_integer() else self.model.size
 
     def log_evidence(self, sds: Sds, log_determinant: float) -> float:
         """ln p(labels | θ̂) − ‖θ̂‖²/(2λ²) − ½ ln det(λ²A), given that last logarithm."""
-        loss = self.likelihood._total_loss(
-            torch.from_numpy(self.misfit), self.tally.count, self.tally.outputs, sds.noise
-        )
+        loss = self.likelihood._total_loss(torch.from_numpy(self.misfit), sds.noise)
         return -float(loss) - (self.model.squared_weights() / sds.prior**2 + log_determinant) / 2
 
 
@@ -85,7 +91,7 @@ def log_evidence_bounds(covariance: Covariance, fit: Fit) -> tuple[float, float]
         root, outside = covariance.root, outside_squares(subspace, sums)
     else:
         # What lies outside a dense basis is known by its sum, and is worst if it is even.
-        root, others = covariance_root(gram, sds), min(fit.model.size - len(gram), fit.rows)
+        root, others = covariance_root(gram, sds), min(fit.model.size - len(gram), fit.most_rank)
         outside = np.full(others, max(sums.gram.diagonal.sum() - gram.trace(), 0) / max(others, 1))
     within = _log_determinant_of_root(root, sds)
     rounding = SAFETY * sums.eps * float(cancellations(gram, root, sds).sum())

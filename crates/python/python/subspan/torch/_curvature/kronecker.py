@@ -71,7 +71,11 @@ class _Factors:
                     copies = rows.batch.weights
                     roots = None if copies is None else copies.sqrt().to(joined.inputs.dtype).to(joined.inputs.device)
                     self._add(layer, "left", joined.gradients)
-                    self._add(layer, "right", joined.inputs if roots is None else joined.inputs * roots[:, None, None])
+                    inputs = joined.inputs if roots is None else joined.inputs * roots[:, None, None]
+                    if rows.outputs.layout.has_positions:
+                        # No gradient reaches padding, and its inputs must not shape the axes.
+                        inputs = inputs * joined.gradients.any(3).any(1)[..., None]
+                    self._add(layer, "right", inputs)
 
     def _add(self, layer: Layer, side: str, vectors: Tensor) -> None:
         if vectors.shape[-1] <= LONGEST_SIDE:
@@ -96,14 +100,14 @@ class _Factors:
 
 def layer_axes(passes: Passes, sample: list[Batch]) -> Axes:
     factors = _Factors(passes)
-    passes.over(sample, "the layers' axes, from a sample", factors.add)
+    passes.over_sample(sample, "the layers' axes, from a sample", factors.add)
     return Axes(passes.model, factors.with_axes())
 
 
 def axis_squares(passes: Passes, sample: list[Batch], axes: Axes) -> Tensor:
     """The sum of squares of the sample's rows along each axis."""
     squares = passes.zeros(passes.model.size)
-    passes.over(sample, "choosing the axes", lambda rows: axes.add_squares(squares, axes.rotated(rows.blocks)))
+    passes.over_sample(sample, "choosing the axes", lambda rows: axes.add_squares(squares, axes.rotated(rows.blocks)))
     passes.ranks.add_up(squares)
     return squares
 

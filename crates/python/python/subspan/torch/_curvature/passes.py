@@ -16,16 +16,17 @@ from .._data.batches import Batch
 from .._data.loaders import warn_if_miscounted
 from .._data.ranks import SAME_EXAMPLES, Ranks
 from .._data.reading import count_of
-from .._data.sample import Sample, hashes, with_labels
-from .._jacobian.linearised import Linearised, over_noise
+from .._data.sample import Sample, with_labels
+from .._jacobian.linearised import Linearised
 from .._jacobian.rows import Rows
-from .._prediction import Outputs
+from .._outputs import Outputs
+from .training_rows import TrainingRows, example_keys
 
 # Of `memory_gb`, for the inputs of the sample that gives the axes, and of the one whose labels count too.
 SAMPLE_SHARE = 1 / 16
 LABELLED_SHARE = 1 / 32
-# Copies of an example are counted in a table of this size. Two examples that share a place only get other signs.
-COUNTED_KEYS = 1 << 22
+# With positions and random rows, a pass over the sample takes only about so many in all.
+SAMPLED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,11 @@ class Tally:
     """The root of all the outputs' sum of squares."""
 
     @staticmethod
-    def terms(outputs: Tensor) -> Tensor:
-        """What some examples add to `sums`, and then to the square of `scale`."""
+    def terms(of_batch: Outputs) -> Tensor:
+        """What some examples add to `sums`, and then to the square of `scale`. Positions count by their mean size."""
+        outputs = (
+            of_batch.values.abs().mean(1, keepdim=True).double() if of_batch.layout.has_positions else of_batch.values
+        )
         parts = outputs.new_tensor([len(outputs)]), outputs.sum(0), outputs.abs().sum(0), outputs.square().sum()[None]
         return torch.cat(parts)
 
@@ -77,6 +81,10 @@ class Samples:
     labelled: Sample
     """Of the distinct pairs of inputs and labels."""
     count: int
+    positions: int
+    """Of all the ranks' examples, that have a label."""
+    most_rows: int
+    """Of any one example."""
 
 
 class Passes:
@@ -88,8 +96,8 @@ class Passes:
         """`begun` is the first reading of the examples that were `given`."""
         self.linearised, self.model, self.ranks, self.seed, self.name = linearised, linearised.model, ranks, seed, name
         self._given, self._begun, self.count = given, [begun], count_of(given)
-        self.r = self._all_rows = linearised.row_count
-        """The rows of an example. With fewer than the likelihood has, they are random combinations of those."""
+        self.random_rows: int | None = None
+        """How many random rows stand for an example, unless it has all its own."""
         self.noise_ratios: Array = np.ones(1)
         """What each output's rows are divided by."""
         self.held: list[Batch] | None = None
@@ -97,11 +105,16 @@ class Passes:
         self.done = 0
         self.reached: set[str] = set()
         """The weights that a gradient has reached."""
-        self._copies_met = np.zeros(0, np.uint32)
+        self._most_rows = linearised.row_count
 
     @property
     def has_all_rows(self) -> bool:
-        return self.r == self._all_rows
+        return self.random_rows is None
+
+    @property
+    def r(self) -> int:
+        """The most rows of an example, as far as that is known."""
+        return self.random_rows or self._most_rows
 
     def zeros(self, *shape: int) -> Tensor:
         return torch.zeros(shape, dtype=torch.float64, device=self.model.accumulation_device)
@@ -115,52 +128,60 @@ class Passes:
 
     def sample(self) -> Samples:
         """Reads the examples, and checks their labels."""
-        room, seen, held = self.linearised.memory_gb * 1e9, 0, list[Batch]()
-        inputs, labelled = Sample(SAMPLE_SHARE * room), Sample(LABELLED_SHARE * room)
+        linearised, seen, positions, longest, held = self.linearised, 0, 0, 0, list[Batch]()
+        inputs, labelled = (Sample(share * linearised.memory_gb * 1e9) for share in (SAMPLE_SHARE, LABELLED_SHARE))
         with self.ranks.together(), closing(Progress()) as progress:
             for batch in self._read():
-                keys = hashes(batch.inputs.values(), self.seed)
-                inputs.add(batch, keys)
-                labelled.add(batch, with_labels(keys, self.linearised.required_labels(batch, self.name)))
-                seen += len(batch)
+                if linearised.layout_of_labels(batch).has_positions:
+                    linearised.allow_lengths_to_differ()
+                targets = linearised.required_targets(batch, self.name)
+                keys = example_keys(batch, self.seed, linearised.has_positions)
+                # Copies of an input have the same rows only if their labels weigh them alike.
+                is_usual = targets.weights == (0 if linearised.has_positions else 1)
+                inputs.add(batch, with_labels(keys, targets.weights[..., None], ~is_usual))
+                labelled.add(batch, with_labels(keys, targets.labels, targets.weights > 0))
+                counts = (targets.curvatures > 0).sum(1)
+                seen, positions, longest = (
+                    seen + len(batch),
+                    positions + int(counts.sum()),
+                    max(longest, int(counts.max())),
+                )
                 held = [*held, batch] if seen <= inputs.most else []
                 progress(seen, self.count or 0, "reading train for a sample")
         if self.ranks.count > 1 and self.ranks.agree(labelled.copies):
             raise InputError(SAME_EXAMPLES)
-        counts, mosts = zip(*self.ranks.gathered((seen, inputs.most)), strict=True)
-        warn_if_miscounted(self._given, self.name, seen, sum(counts))
+        found = np.array(self.ranks.gathered((seen, positions, longest, inputs.most, linearised.has_positions)))
+        (count, positions), longest = found[:, :2].sum(0).tolist(), int(found[:, 2].max())
+        if not positions:
+            raise InputError(f"the labels of {self.name} are all left out, or have a weight of 0")
+        if found[:, 4].any():
+            linearised.allow_lengths_to_differ()
+        warn_if_miscounted(self._given, self.name, seen, count)
         for sample in (inputs, labelled):
             sample.thin(sample.most, self.ranks)
-        self.count, self.held = seen, held if sum(counts) <= min(mosts) else None
-        return Samples(inputs.batches, labelled, sum(counts))
+        self.count, self.held = seen, held if count <= found[:, 3].min() else None
+        self._most_rows = linearised.row_count * (longest if linearised.has_positions else 1)
+        return Samples(inputs.batches, labelled, count, positions, self._most_rows)
 
-    def _signs(self, batch: Batch) -> Tensor:
-        """Each output joins a random row with a random sign, so that their cross products cancel on average."""
-        width = max(self.linearised.outputs, self._all_rows)
-        signs = np.zeros((len(batch), self.r, width))
-        for of_example, key in zip(signs, hashes(batch.inputs.values(), self.seed), strict=True):
-            # Copies with the same signs would never average out.
-            earlier = int(self._copies_met[key % COUNTED_KEYS])
-            self._copies_met[key % COUNTED_KEYS] += 1
-            rng = np.random.default_rng([key, earlier, self.ranks.index] if earlier else key)
-            of_example[rng.permutation(width) % self.r, range(width)] = rng.choice([-1.0, 1.0], width)
-        return torch.from_numpy(signs)
+    def training_rows(self) -> TrainingRows:
+        return TrainingRows(self.linearised, self.random_rows, self.noise_ratios, self.seed, self.ranks.index)
 
-    def _combine(self, batch: Batch, outputs: Outputs) -> Tensor:
-        likelihood = self.linearised.likelihood
-        if self.has_all_rows:
-            combinations = likelihood._training_rows(outputs)
-        else:
-            combinations = likelihood._mixed_rows(outputs, self._signs(batch))
-        combinations = over_noise(combinations, self.noise_ratios)
-        return combinations if batch.weights is None else combinations * batch.weights.sqrt()[:, None, None]
+    def over_sample(self, sample: list[Batch], step: str, add: Callable[[Rows], None]) -> None:
+        """Hands `add` its rows."""
+        rows = self.training_rows()
+        if self.random_rows and self.linearised.has_positions:
+            # The axes that its signs favour by chance must not get the same signs again.
+            count = sum(self.ranks.gathered(sum(map(len, sample))))
+            rows.random_count, rows.stream = min(self.random_rows, -(-SAMPLED_ROWS // count)), 1
+        self._over(sample, step, add, rows)
 
-    def over(self, batches: Iterable[Batch], step: str, add: Callable[[Rows], None], row_width: int = 0) -> None:
-        """Hands `add` the rows of some examples. It makes `row_width` numbers of each."""
+    def _over(
+        self, batches: Iterable[Batch], step: str, add: Callable[[Rows], None], wanted: TrainingRows, row_width: int = 0
+    ) -> None:
+        """`add` makes `row_width` numbers of each row."""
         done, total = 0, sum(map(len, batches)) if isinstance(batches, list) else self.count
-        self._copies_met = np.zeros(0 if self.has_all_rows else COUNTED_KEYS, np.uint32)
         with self.ranks.together(), closing(Progress()) as progress:
-            for rows in self.linearised.stream(batches, self.name, self.r, self._combine, row_width):
+            for rows in self.linearised.stream(batches, self.name, wanted.count, wanted.combine, row_width):
                 add(rows)
                 done += len(rows.batch)
                 progress(done, total or 0, step)
@@ -168,19 +189,19 @@ class Passes:
 
     def over_all(self, step: str, add: Callable[[Rows], None], row_width: int = 0) -> Tally:
         """One pass. The caller adds its sums up over the ranks."""
-        terms, label_sum = torch.zeros(2 + 2 * self.linearised.outputs, dtype=torch.float64, device="cpu"), 0.0
+        terms, label_sum = torch.zeros(2 + 2 * self.linearised.separate_outputs, dtype=torch.float64, device="cpu"), 0.0
 
         def count(rows: Rows) -> None:
             nonlocal label_sum
-            terms.add_(Tally.terms(rows.outputs.values))
+            terms.add_(Tally.terms(rows.outputs))
             if rows.batch.labels is not None and self.ranks.count > 1:
                 labels = rows.batch.labels.cpu().double().reshape(len(rows.batch), -1)
-                label_sum += float(labels.sum(1) @ rows.outputs.values.sum(1))
+                label_sum += float(labels.nansum(1) @ rows.outputs.values.sum(1).double())
             self.reached.update(rows.blocks)
             add(rows)
 
         self.done += 1
-        self.over(self._read(), f"pass {self.done}, {step}", count, row_width)
+        self._over(self._read(), f"pass {self.done}, {step}", count, self.training_rows(), row_width)
         if self.ranks.count > 1 and self.ranks.agree((terms.tolist(), label_sum)):
             raise InputError(SAME_EXAMPLES)
         return Tally.of(np.sum(self.ranks.gathered(terms.numpy()), 0))
@@ -191,8 +212,8 @@ def misfit_over(linearised: Linearised, batches: list[Batch], ranks: Ranks) -> t
     terms = []
     with ranks.together():
         for batch, outputs in linearised.forwards(batches, "train"):
-            misfit = linearised.misfit(batch, outputs, linearised.required_labels(batch, "train"))
-            terms.append((misfit.numpy(), Tally.terms(outputs.values).numpy()))
+            misfit = linearised.misfit(outputs, linearised.required_targets(batch, "train", outputs))
+            terms.append((misfit.numpy(), Tally.terms(outputs).numpy()))
     misfits, tallies = zip(*(pair for of_rank in ranks.gathered(terms) for pair in of_rank), strict=True)
     return np.sum(misfits, 0), Tally.of(np.sum(tallies, 0))
 

@@ -102,17 +102,18 @@ class Spectrum:
         return Spectrum(Directions.each(found.eigenvalues, found.squared_weights), outside, has_remainder)
 
 
-def resolved_misfit(misfit: Array, tally: Tally, eps: float) -> Array:
-    """Each output's sum of squared errors, but none is 0: one that fits exactly gets a small share of its size."""
-    sizes = tally.mean_sizes if len(misfit) > 1 else tally.mean_sizes.sum(keepdims=True)
-    is_exact = misfit <= tally.count * (EXACT_FIT * eps * sizes) ** 2
-    resolved = np.where(is_exact, tally.count * (LEAST_NOISE * sizes) ** 2, misfit)
-    return np.where(resolved > 0, resolved, resolved.max() or tally.count * LEAST_NOISE**2)
+def mean_squared_errors(misfit: Array, tally: Tally, eps: float) -> Array:
+    """Each output's, but none is 0: one that fits exactly gets a small share of its size."""
+    totals, counts = misfit
+    sizes = tally.mean_sizes if len(totals) > 1 else tally.mean_sizes.mean(keepdims=True)
+    errors = np.divide(totals, counts, out=np.zeros(len(totals)), where=counts > 0)
+    resolved = np.where(errors <= (EXACT_FIT * eps * sizes) ** 2, (LEAST_NOISE * sizes) ** 2, errors) * (counts > 0)
+    return np.where(resolved > 0, resolved, resolved.max() or LEAST_NOISE**2)
 
 
-def noise_ratios(wanted: WantedSds, misfit: Callable[[], Array]) -> Array:
-    """Each output's noise over the largest. The default rule takes them from the `misfit`, which is resolved."""
-    noise = wanted.noise if not isinstance(wanted.noise, str) else np.sqrt(misfit()) if wanted.noise == "auto" else None
+def noise_ratios(wanted: WantedSds, errors: Callable[[], Array]) -> Array:
+    """Each output's noise over the largest. The default rule takes them from their mean squared `errors`."""
+    noise = wanted.noise if not isinstance(wanted.noise, str) else np.sqrt(errors()) if wanted.noise == "auto" else None
     return np.ones(1) if noise is None else noise / noise.max()
 
 
@@ -126,7 +127,7 @@ def _solved(sds_at: Callable[[float], tuple[float, float]]) -> float | None:
     return float(np.exp(high)) if -REACH < low and high < REACH else None
 
 
-def _unexplained(directions: Directions, ratio: float, rows: int) -> float:
+def _unexplained(directions: Directions, ratio: float, rows: float) -> float:
     """N − γ. Each share's rest is summed by itself, since it may be lost beside 1."""
     return rows - float(directions.counts.sum()) + float(directions.counts @ (1 / (1 + ratio * directions.values)))
 
@@ -180,7 +181,8 @@ class _Problem:
         """Between two solutions: a wide one with all of ‖θ̂‖² as signal, and a narrow one with what the data see."""
         outside, rows = self.spectrum.outside.grouped(), self.fit.rows
         # Any eigenvalue past the N-th is rounding error.
-        within = Directions.each(self.spectrum.within.values[:rows], self.spectrum.within.squared_weights[:rows])
+        rank = self.fit.most_rank
+        within = Directions.each(self.spectrum.within.values[:rank], self.spectrum.within.squared_weights[:rank])
         weights = signal_weights(self.fit.model, self.fit.tally.outputs)
         squared_weights = float(weights @ weights) or float(self.fit.model.size)
         mean_square = squared_weights / self.fit.model.size
@@ -212,7 +214,7 @@ class _Problem:
         return noise, prior
 
 
-def _overlap(outside: Directions, ratio: float, left: float, rows: int) -> float:
+def _overlap(outside: Directions, ratio: float, left: float, rows: float) -> float:
     """The κ in (0, 1] for which κ = 1 − γ/N, once the remainder's squares are multiplied by it.
 
     Those axes are not independent, and could otherwise make γ exceed N. `left` is N less the subspace's own γ.
@@ -242,10 +244,10 @@ def chosen_sds(wanted: WantedSds, ratios: Array, fit: Callable[[], Fit], spectru
         return float((misfit / ratios**2).sum()) if isinstance(noise, str) else 0.0
 
     if "evidence" in rules:
-        best = _Problem(known, spectrum(False), squared_error(known.misfit), *variances).greatest_evidence()
+        best = _Problem(known, spectrum(False), squared_error(known.misfit[0]), *variances).greatest_evidence()
         variances = [None if rule == "auto" else value for rule, value in zip(rules, best, strict=True)]
     if "auto" in rules:
-        misfit = resolved_misfit(known.misfit, known.tally, known.model.eps)
+        misfit = known.misfit[1] * mean_squared_errors(known.misfit, known.tally, known.model.eps)
         variances = list(_Problem(known, spectrum(True), squared_error(misfit), *variances).default())
     noise_scale, prior_sd = np.sqrt(np.array(variances, float))
     return Sds(
@@ -256,11 +258,13 @@ def chosen_sds(wanted: WantedSds, ratios: Array, fit: Callable[[], Fit], spectru
 def sds_of_sums(wanted: WantedSds, subspace: Subspace, sums: Sums, has_remainder: bool, fit: Callable[[], Fit]) -> Sds:
     """With no pass over the data. Where the outputs' sums were not kept apart, "auto" keeps the ratios of the pass."""
 
-    def misfit() -> Array:
+    def errors() -> Array:
         known = fit()
-        return resolved_misfit(known.misfit, known.tally, known.model.eps) if sums.by_output else sums.noise_ratios**2
+        return (
+            mean_squared_errors(known.misfit, known.tally, known.model.eps) if sums.by_output else sums.noise_ratios**2
+        )
 
-    ratios = noise_ratios(wanted, misfit)
+    ratios = noise_ratios(wanted, errors)
     weighed = sums.with_noise_ratios(ratios)
 
     def spectrum(is_for_default: bool) -> Spectrum:

@@ -74,7 +74,9 @@ class Gram:
 
 def _added(first: Array, second: Array) -> Array:
     """If either is known only by its sum, so is the result."""
-    return first + second if first.shape == second.shape else np.array([first.sum() + second.sum()])
+    return (
+        first + second if first.shape == second.shape else first.sum(-1, keepdims=True) + second.sum(-1, keepdims=True)
+    )
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Sums:
     tally: Tally | None = None
     """None if only G within the subspace is known."""
     misfit: Array | None = None
-    """The likelihood's, unless some examples had no labels."""
+    """The likelihood's, above the number of rows of each entry, unless some examples had no labels."""
     eps: float = 0.0
     """The rounding error of the products that gave G."""
 
@@ -107,9 +109,12 @@ class Sums:
 
         def add(rows: Rows) -> None:
             nonlocal misfit
-            rotated, labels = subspace.axes.rotated(rows.blocks), linearised.labels(rows.batch, passes.name)
+            rotated, targets = (
+                subspace.axes.rotated(rows.blocks),
+                linearised.targets(rows.batch, passes.name, rows.outputs),
+            )
             if misfit is not None:
-                misfit = None if labels is None else misfit + linearised.misfit(rows.batch, rows.outputs, labels)
+                misfit = None if targets is None else misfit + linearised.misfit(rows.outputs, targets)
             if keeps_apart:
                 images = subspace.images(rotated, rows.r, len(rows.batch), dtype)
                 for row in range(rows.r):
@@ -180,7 +185,7 @@ class Sums:
             noise_ratios,
             Gram.stored(arrays, "output_", subspace) if "output_squares" in arrays else None,
             Tally(tally[:-1], float(tally[-1])) if len(tally) else None,
-            misfit if len(misfit) else None,
+            misfit.reshape(2, -1) if len(misfit) else None,
             float(arrays["gram_eps"]),
         )
 
@@ -188,7 +193,11 @@ class Sums:
 def has_room_apart(passes: Passes, k: int) -> bool:
     """Whether each output's sums are worth keeping apart, where each has a noise of its own."""
     room = min(MOST_ENTRIES_APART, APART_SHARE * usable_bytes(passes.linearised.memory_gb) / 24)
-    fits = passes.r > 1 and passes.has_all_rows and passes.r * (k * k + passes.model.size) <= room
+    fits = (
+        passes.linearised.separate_outputs > 1
+        and passes.has_all_rows
+        and passes.r * (k * k + passes.model.size) <= room
+    )
     return all(passes.ranks.gathered(fits))
 
 

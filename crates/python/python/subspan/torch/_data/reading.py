@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..._errors import InputError
+from .._settings import loss_weights
 from .batches import Batch, distinct
 
 LABEL_KEYS = ("labels", "label")
+WEIGHT_KEY = "sample_weight"
 PIECE = 256
 CHECKED_EXAMPLES = 3
 MOST_PEEKED = 64
@@ -29,6 +31,27 @@ class Expected:
     """Whether the examples must have labels."""
     fits_labels: Callable[[Sequence[int]], bool] = lambda shape: False
     """Whether an example's label may have this shape."""
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """Examples that are all at hand, with a weight for each."""
+
+    examples: Any
+    weights: Tensor
+
+
+def with_weights(given: Any, sample_weight: Any, name: str) -> Any:
+    """Something that `read` takes."""
+    if sample_weight is None:
+        return given
+    given, weights = (
+        tuple(given) if isinstance(given, list) and len(given) == 2 else given,
+        loss_weights(sample_weight, WEIGHT_KEY),
+    )
+    if _is_loader(given) or isinstance(given, torch.utils.data.Dataset):
+        raise InputError(f"{name} is a loader, which may shuffle; give the weights in its dicts, as {WEIGHT_KEY!r}")
+    return Weighted(given, weights)
 
 
 def _array(value: Any, name: str) -> Tensor | NDArray[Any]:
@@ -47,7 +70,7 @@ def _copy(array: Tensor | NDArray[Any]) -> Tensor:
     return array.clone() if isinstance(array, Tensor) else torch.from_numpy(np.array(array))
 
 
-def _batches(inputs: Any, labels: Any, name: str, first: int) -> Iterator[Batch]:
+def _batches(inputs: Any, labels: Any, weights: Any, name: str, first: int) -> Iterator[Batch]:
     """Copies, a piece at a time. The first example has the position `first` among them all."""
     named: dict[Any, Any] = dict(inputs) if isinstance(inputs, Mapping) else {0: inputs}
     kinds = Tensor | np.ndarray if isinstance(inputs, tuple) else Tensor
@@ -55,22 +78,25 @@ def _batches(inputs: Any, labels: Any, name: str, first: int) -> Iterator[Batch]
         named = dict(enumerate(inputs))
     for held_labels in [named.pop(key) for key in LABEL_KEYS if key in named]:
         labels = held_labels if labels is None else labels
+    weights = named.pop(WEIGHT_KEY, weights)
     arrays = {key: _array(value, f"{name}[{key!r}]" if key else name) for key, value in named.items()}
     labels = None if labels is None else _array(labels, f"the labels of {name}")
     counts = [len(part) for part in (*arrays.values(), labels) if part is not None]
     if not arrays or len(set(counts)) > 1:
         raise InputError(f"the inputs and labels of {name} have {counts} examples; give each one entry an example")
+    weights = None if weights is None else loss_weights(weights, WEIGHT_KEY)
+    if weights is not None and (weights.shape[:1], weights.numel()) != ((counts[0],), counts[0]):
+        raise InputError(
+            f"{WEIGHT_KEY} has the shape {tuple(weights.shape)}; give one number for each of {counts[0]} examples"
+        )
     for start in range(0, counts[0], PIECE):
         some = slice(start, start + PIECE)
-        batch = Batch(
+        yield Batch(
             {key: _copy(array[some]) for key, array in arrays.items()},
             None if labels is None else _copy(labels[some]),
-            positions=torch.arange(first + start, first + min(start + PIECE, counts[0]), device="cpu"),
+            None if weights is None else weights.flatten()[some],
+            torch.arange(first + start, first + min(start + PIECE, counts[0]), device="cpu"),
         )
-        if batch.labels is not None and not batch.labels.isfinite().all():
-            example = batch.name_of(int((~batch.labels.isfinite()).nonzero()[0, 0]))
-            raise InputError(f"the labels of {name}: {example} holds NaN or an infinite value")
-        yield batch
 
 
 def _is_loader(given: object) -> bool:
@@ -85,6 +111,7 @@ def _is_loader(given: object) -> bool:
 
 def count_of(given: object) -> int | None:
     """The number of examples, if it is known beforehand."""
+    given = given.examples if isinstance(given, Weighted) else given
     while isinstance(given, tuple | Mapping) and given:
         given = next(iter(given.values() if isinstance(given, Mapping) else given))
     if getattr(given, "shape", ()):
@@ -124,6 +151,7 @@ def read(given: Any, name: str, expected: Expected, labels: Any = None) -> Itera
     if isinstance(given, list) and given and isinstance(given[0], Batch):
         yield from given
         return
+    given, weights = (given.examples, given.weights) if isinstance(given, Weighted) else (given, None)
     if isinstance(given, torch.utils.data.Dataset):
         given = torch.utils.data.DataLoader(given, batch_size=PIECE)
     if isinstance(given, list) and given and hasattr(given[-1], "shape") and _is_one_batch(given, name, expected):
@@ -139,7 +167,7 @@ def read(given: Any, name: str, expected: Expected, labels: Any = None) -> Itera
             raise InputError(
                 f"{name} is a pair of inputs and labels, so leave y_test out; put several inputs in a dict"
             )
-        for batch in _batches(inputs, labels if item_labels is None else item_labels, name, first):
+        for batch in _batches(inputs, labels if item_labels is None else item_labels, weights, name, first):
             first += len(batch)
             yield batch
     if not first:

@@ -27,8 +27,11 @@ def hashes(tensors: Iterable[Tensor], seed: int) -> list[int]:
     return keys
 
 
-def with_labels(keys: list[int], labels: Tensor) -> list[int]:
-    """Keys that also tell copies of an input apart by their `labels`, n rows of 64-bit floats."""
+def with_labels(keys: list[int], labels: Tensor, is_counted: Tensor) -> list[int]:
+    """Keys that also tell copies of an input apart by their `labels`, n × T × L in 64 bits, at the counted positions.
+
+    An example with none of those keeps its key.
+    """
 
     def mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
         """SplitMix64's finaliser. A second hash of each example would take as long as the first."""
@@ -36,9 +39,13 @@ def with_labels(keys: list[int], labels: Tensor) -> list[int]:
             bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
         return bits
 
-    columns = mixed(np.arange(1, labels.shape[1] + 1, dtype=np.uint64))
-    terms = mixed(mixed(labels.contiguous().numpy().view(np.uint64) ^ columns) ^ np.array(keys, np.uint64)[:, None])
-    mixed_keys: list[int] = terms.sum(1, dtype=np.uint64).tolist()
+    if not is_counted.any():
+        return keys
+    flat, given = labels.flatten(1).contiguous().numpy(), np.array(keys, np.uint64)
+    columns = mixed(np.arange(1, flat.shape[1] + 1, dtype=np.uint64))
+    terms = mixed(mixed(flat.view(np.uint64) ^ columns) ^ given[:, None])
+    counted = is_counted[..., None].expand_as(labels).flatten(1).numpy()
+    mixed_keys: list[int] = (given + terms.sum(1, dtype=np.uint64, where=counted)).tolist()
     return mixed_keys
 
 
@@ -51,8 +58,8 @@ class Sample:
     def __init__(self, most_bytes: float) -> None:
         self._most_bytes, self.most = most_bytes, MOST_SAMPLED
         self._kept: list[tuple[Batch, list[int]]] = []
-        self.copies: dict[int, int] = {}
-        """How many examples have had each of its keys."""
+        self.copies: dict[int, float] = {}
+        """The sum of the weights of the examples that have had each of its keys."""
         self._limit = 2**64
 
     @property
@@ -60,16 +67,17 @@ class Sample:
         def weights(keys: list[int]) -> Tensor:
             return torch.tensor([self.copies[key] for key in keys], dtype=torch.float64, device="cpu")
 
-        has_copies = any(count > 1 for count in self.copies.values())
-        return [replace(batch, weights=weights(keys)) if has_copies else batch for batch, keys in self._kept]
+        has_copies = any(count != 1 for count in self.copies.values())
+        return [replace(batch, weights=weights(keys) if has_copies else None) for batch, keys in self._kept]
 
     def add(self, batch: Batch, keys: list[int]) -> None:
         self.most = max(1, min(self.most, int(self._most_bytes * len(batch) / max(batch.nbytes, 1))))
         fresh = []
+        weights = [1.0] * len(keys) if batch.weights is None else batch.weights.tolist()
         for example, key in enumerate(keys):
-            if key <= self._limit:
+            if key <= self._limit and weights[example]:
                 fresh += [] if key in self.copies else [example]
-                self.copies[key] = self.copies.get(key, 0) + 1
+                self.copies[key] = self.copies.get(key, 0) + weights[example]
         self._keep(batch, keys, fresh)
         if len(self.copies) > 2 * self.most:
             self.thin(self.most, Ranks())

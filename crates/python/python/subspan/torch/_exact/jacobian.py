@@ -15,7 +15,7 @@ from ..._native import check_interrupted
 from .._data.batches import Batch
 from .._jacobian.linearised import Combine, Linearised
 from .._jacobian.rows import Blocks
-from .._prediction import Outputs
+from .._outputs import Outputs
 
 # Of `memory_gb`, for the blocks that are kept of each set of examples.
 KEPT_SHARE = 1 / 8

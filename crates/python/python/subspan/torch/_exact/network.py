@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from ... import _native
@@ -20,20 +19,23 @@ from ..._results import Results
 from .._calibration import example_count
 from .._curvature.evidence import Fit, log_determinant_of_spectrum
 from .._curvature.passes import Passes, misfit_over
-from .._curvature.sds import Directions, Spectrum, chosen_sds, noise_ratios, resolved_misfit, signal_weights
+from .._curvature.sds import Directions, Spectrum, chosen_sds, mean_squared_errors, noise_ratios, signal_weights
+from .._curvature.training_rows import TrainingRows
 from .._data.batches import Batch
 from .._data.loaders import each_once, warn_if_miscounted
 from .._data.ranks import Ranks
-from .._data.reading import Expected, count_of, peeked, read
+from .._data.reading import Expected, count_of, peeked, read, with_weights
 from .._fit import Recipe, check_room, fitted, identity_of, warn_if_others_could_overfit
 from .._jacobian.linearised import Linearised, each_output
 from .._likelihoods import Likelihood, LikelihoodName, likelihood_of
+from .._likelihoods.base import Targets
 from .._model.choice import Parameters
 from .._model.model import Model
 from .._model.precision import full_precision
 from .._model.probe import Probe
+from .._outputs import Gaussians
 from .._posterior import Posterior
-from .._prediction import Calibration, Gaussians, Link, Prediction, Readout, checked_link
+from .._prediction import Calibration, Link, Prediction, Readout, checked_link
 from .._settings import (
     USUAL_MEMORY_GB,
     NoiseSd,
@@ -61,7 +63,7 @@ class _Training:
 
     def __init__(self, linearised: Linearised, examples: list[Batch], ratios: Array) -> None:
         self._linearised, self.noise_ratios = linearised, ratios
-        self.jacobian = Jacobian.of(linearised, examples, linearised.training_combine(ratios), "train")
+        self.jacobian = Jacobian.of(linearised, examples, TrainingRows(linearised, None, ratios, 0, 0).combine, "train")
         self.rows = _native.Rows(self.jacobian, linearised.memory_gb)
 
     @cached_property
@@ -123,6 +125,7 @@ class Network:
         noise_sd: σ, for a regression: one number, one for each output, "auto" or "evidence", as for `fit`.
         prior_sd: λ, the sd of the prior on each weight: a number, "auto" or "evidence".
         parameters: The weights: names of parameters or submodules. By default all that require a gradient.
+        sample_weight: What multiplies each example's loss, as for `fit`.
         calibrate: Whether the probabilities of `predict` get a `temperature`. Those of `compare` never do.
         memory_gb: The most memory that the work may need, which limits the smaller of the rows and the weights.
         batch_size: The most examples that the model gets at once. By default `memory_gb` decides.
@@ -138,6 +141,7 @@ class Network:
         noise_sd: NoiseSd = "auto",
         prior_sd: PriorSd = "auto",
         parameters: Parameters = None,
+        sample_weight: Any = None,
         calibrate: bool = True,
         memory_gb: float = USUAL_MEMORY_GB,
         batch_size: int | None = None,
@@ -146,23 +150,25 @@ class Network:
         wanted = WantedSds(self._likelihood._wanted_noise(noise_sd), wanted_prior(prior_sd))
         self._memory_gb = positive(memory_gb, "memory_gb")
         self._model, train = Model(model, parameters, checked_batch_size(batch_size)), each_once(train, "train")
+        train = with_weights(train, sample_weight, "train")
         few, batches = peeked(read(train, "train", Expected(is_labelled=True)))
         self._linearised = Linearised(self._model, self._likelihood, few, "train", self._memory_gb)
         self._linearised.check_assumptions()
+        self._linearised.refuse_positions("Network")
         self._train = collected(self._linearised, batches, "train", count_of(train))
         self._count = sum(map(len, self._train))
         warn_if_miscounted(train, "train", self._count, self._count)
         for batch in self._train:
-            self._linearised.required_labels(batch, "train")
+            self._linearised.required_targets(batch, "train")
         self._subject = Subject.of(identity_of(self._linearised, self._train, Ranks()), self._linearised)
-        warn_if_others_could_overfit(self._linearised, wanted, self._count)
+        warn_if_others_could_overfit(self._linearised, wanted, self._count, self._count * self._linearised.row_count)
         self._probe = self._subject.identity.probe or Probe.at(self._model, self._linearised.check.few)
         self._choose_sds(wanted, None)
 
     def _choose_sds(self, wanted: WantedSds, training: _Training | None) -> None:
         """The `training` rows serve again unless the noises' ratios change."""
         wanted.check_count(self._linearised.outputs)
-        ratios = noise_ratios(wanted, lambda: resolved_misfit(self._fit.misfit, self._fit.tally, self._model.eps))
+        ratios = noise_ratios(wanted, lambda: mean_squared_errors(self._fit.misfit, self._fit.tally, self._model.eps))
         if training is None or not np.allclose(ratios, training.noise_ratios, rtol=1e-9, atol=0):
             is_first, training = training is None, _Training(self._linearised, self._train, ratios)
             if is_first:
@@ -234,7 +240,7 @@ class Network:
     @cached_property
     def _fit(self) -> Fit:
         misfit, tally = misfit_over(self._linearised, self._train, Ranks())
-        return Fit(self._model, self._likelihood, tally, misfit, self._count * self._linearised.row_count)
+        return Fit(self._model, self._likelihood, tally, misfit)
 
     @property
     def log_evidence(self) -> float:
@@ -246,11 +252,14 @@ class Network:
 
     @cached_property
     def _calibration(self) -> Calibration:
-        def predictions() -> Iterator[tuple[Gaussians, Tensor]]:
+        def predictions() -> Iterator[tuple[Gaussians, Targets]]:
             sample, rows = self._passes(0).sample().labelled, self._training.jacobian.shape[0]
             sample.thin(example_count(self._linearised, rows, min(rows, self._model.size)), Ranks())
             for gaussians, batches in self._gaussians(sample.batches):
-                yield gaussians, torch.cat([self._linearised.required_labels(batch, "train") for batch in batches])
+                yield (
+                    gaussians,
+                    Targets.joined([self._linearised.required_targets(batch, "train") for batch in batches]),
+                )
 
         return self._likelihood._calibrated(predictions(), Ranks()) if self._calibrates else Calibration()
 
@@ -267,9 +276,11 @@ class Network:
         """Without a `seed`, any labels are ignored."""
         linearised, ratios = self._linearised, self._sds.noise_ratios
         is_labelled = seed is not None and all(batch.labels is not None for batch in examples)
-        labels = [linearised.required_labels(batch, name) for batch in examples if is_labelled]
+        labels = [linearised.required_targets(batch, name) for batch in examples if is_labelled]
         jacobian = Jacobian.of(linearised, examples, linearised.test_combine(ratios), name)
-        held_out = self._likelihood._held_out(jacobian.outputs, torch.cat(labels), ratios, seed or 0) if labels else {}
+        held_out = (
+            self._likelihood._held_out(jacobian.outputs, Targets.joined(labels), ratios, seed or 0) if labels else {}
+        )
         return _native.Rows(jacobian, self._memory_gb, **held_out), jacobian
 
     def _problem(self, test: _native.Rows, reference: Any) -> _native.Comparison:
@@ -371,16 +382,13 @@ class Network:
         most_rows = min(QUERY_ROWS, max(self._model.size, QUERY_ROWS // 8))
 
         def predicted(parts: list[Part]) -> tuple[Gaussians, list[Batch]]:
-            jacobian, copies = Jacobian(parts, outputs), [part.batch.weights for part in parts]
+            jacobian = Jacobian(parts, outputs)
             with call() as how:
                 blocks, warning = self._training.rows.blocks(
                     how, _native.Rows(jacobian, self._memory_gb), self._sds.pair
                 )
             warnings.extend([warning] if warning else [])
-            weights = None if copies[0] is None else torch.cat(copies)  # type: ignore[arg-type]
-            return Gaussians(jacobian.outputs, blocks.reshape(-1, outputs, outputs), weights), [
-                part.batch for part in parts
-            ]
+            return Gaussians(jacobian.outputs, blocks.reshape(-1, outputs, outputs)), [part.batch for part in parts]
 
         waiting: list[Part] = []
         for part in parts_of(self._linearised, batches, outputs, each_output, "x", np.inf, most_rows):

@@ -17,14 +17,15 @@ from .._model.check import DEPENDS_ON_BATCH, normals
 from .._model.errors import unless_refused
 from .._model.model import Model, Returned
 from .._model.private import PrivateCopy
-from .._prediction import Outputs
+from .._outputs import Outputs
 from .blocks import Block, Explicit, summed
+from .combinations import Combinations
 from .recording import Recorder, Use
 from .rows import Blocks, Rows
 from .rules import Call
 
-Weigh = Callable[[Returned], tuple[Outputs, Tensor]]
-"""Reads what the model returned, and gives the n × r × C combinations of its outputs whose gradients are the rows."""
+Weigh = Callable[[Returned], tuple[Outputs, Combinations]]
+"""Reads what the model returned, and gives the combinations of its outputs whose gradients are the rows."""
 
 
 def _like(values: Tensor, other: Tensor) -> Tensor:
@@ -48,9 +49,9 @@ def _stack_like(output: Tensor, n: int, r: int, runs: int, where: dict[str, Any]
 class _Reference:
     """Autograd's gradient of a random combination of a batch's rows, which every way to those rows must reproduce."""
 
-    def __init__(self, model: Model, copy: PrivateCopy, outputs: Tensor, combinations: Tensor) -> None:
-        self._model, self._mix = model, normals(1, *combinations.shape[:2])
-        gradients = _gradients(outputs, list(copy.weights.values()), (self._mix[:, None] @ combinations)[:, 0])
+    def __init__(self, model: Model, copy: PrivateCopy, outputs: Tensor, combinations: Combinations) -> None:
+        self._model, self._mix = model, normals(1, combinations.n, combinations.r)
+        gradients = _gradients(outputs, list(copy.weights.values()), combinations.mixed(self._mix))
         self.gradients = {
             name: gradient.to_dense().to(model.accumulation_device).to(model.working_dtype).flatten()
             for name, gradient in zip(copy.weights, gradients, strict=True)
@@ -91,7 +92,7 @@ class Differentiator:
             returned = model.run(copy, batch, observer=recorder)
             outputs, combinations = weigh(returned)
             mean = returned.outputs if batch.is_traced else returned.outputs.detach()
-            rows = Rows(batch, mean, outputs, combinations.shape[1], {})
+            rows = Rows(batch, mean, outputs, combinations.r, {})
             self._add_by_rules(rows, returned, recorder, combinations)
             # PyTorch's plain layers do the same to every batch of one shape.
             form = *batch.form, len(batch)
@@ -115,22 +116,24 @@ class Differentiator:
         tensor = tensor.to(self.model.working_dtype) if tensor.is_floating_point() else tensor
         return torch.unflatten(tensor, 0, (max(len(batch), self.model.smallest_batch), -1))[: len(batch)]
 
-    def _at_outputs(self, uses: list[Use], returned: Returned, batch: Batch, combinations: Tensor) -> list[Tensor]:
+    def _at_outputs(
+        self, uses: list[Use], returned: Returned, batch: Batch, combinations: Combinations
+    ) -> list[Tensor]:
         """For each use, the rows' gradients at its output, as `Call` holds them."""
-        n, r, _ = combinations.shape
+        n, r = combinations.n, combinations.r
         where: dict[str, Any] = {"dtype": self.model.working_dtype, "device": self.model.accumulation_device}
         if len(uses) == 1 and uses[0].output is returned.tensor and not returned.tensor._version:
             # A head needs no backward pass, however many outputs it has.
-            return [combinations.to(**where).reshape(n, r, 1, *returned.tensor.shape[1:])]
+            return [combinations.stacked().to(**where).reshape(n, r, 1, *returned.tensor.shape[1:])]
         run_count, outputs = max(n, self.model.smallest_batch), returned.outputs
         stacks = [_stack_like(use.output, n, r, len(use.output) // run_count, where) for use in uses]
         for row in range(r):
-            gradients = _gradients(outputs, [use.edge for use in uses], combinations[:, row], batch.is_traced)
+            gradients = _gradients(outputs, [use.edge for use in uses], combinations.row(row), batch.is_traced)
             for stack, gradient in zip(stacks, gradients, strict=True):
                 stack[:, row] = 0 if gradient is None else self._by_example(gradient.to_dense(), batch)
         return stacks
 
-    def _add_by_rules(self, rows: Rows, returned: Returned, recorder: Recorder, combinations: Tensor) -> None:
+    def _add_by_rules(self, rows: Rows, returned: Returned, recorder: Recorder, combinations: Combinations) -> None:
         found: dict[str, list[Block]] = {}
         stacks = self._at_outputs(recorder.uses, returned, rows.batch, combinations)
         for use in recorder.uses:
@@ -146,7 +149,7 @@ class Differentiator:
             rows.blocks[name] = summed(found.pop(name))
 
     def _without_rules(
-        self, copy: PrivateCopy, rows: Rows, combinations: Tensor, names: list[str], reference: _Reference
+        self, copy: PrivateCopy, rows: Rows, combinations: Combinations, names: list[str], reference: _Reference
     ) -> Blocks:
         # These ways run the model again, and may then take the other side of a kink.
         tolerance = self.model.precision**0.5
@@ -160,7 +163,7 @@ class Differentiator:
             blocks |= looped
         return blocks
 
-    def _by_vmap(self, copy: PrivateCopy, batch: Batch, combinations: Tensor, names: list[str]) -> Blocks:
+    def _by_vmap(self, copy: PrivateCopy, batch: Batch, combinations: Combinations, names: list[str]) -> Blocks:
         """Nothing if the model does not allow it, as when it branches on its inputs' values."""
         model, weights = self.model, {name: copy.weights[name].detach() for name in names}
 
@@ -175,21 +178,21 @@ class Differentiator:
 
         with unless_refused(), warnings.catch_warnings(), torch.set_grad_enabled(batch.is_traced):
             warnings.filterwarnings("ignore", "There is a performance drop")
-            gradients = torch.vmap(of_example)(batch.inputs, combinations)
+            gradients = torch.vmap(of_example)(batch.inputs, combinations.stacked())
             device, dtype = model.accumulation_device, model.working_dtype
             return {name: Explicit(gradient.to(device).to(dtype)) for name, gradient in gradients.items()}
         return {}
 
-    def _by_loop(self, copy: PrivateCopy, rows: Rows, combinations: Tensor, names: list[str]) -> Blocks:
+    def _by_loop(self, copy: PrivateCopy, rows: Rows, combinations: Combinations, names: list[str]) -> Blocks:
         model, batch, weights = self.model, rows.batch, [copy.weights[name] for name in names]
         where: dict[str, Any] = {"dtype": model.working_dtype, "device": model.accumulation_device}
         stacks = {name: torch.zeros(len(batch), rows.r, *model.weights[name].shape, **where) for name in names}
-        alone = []
+        alone, mixes = [], combinations.stacked()
         for example in range(len(batch)):
             check_interrupted()
             outputs = model.run(copy, batch[[example]], is_repeat=True).outputs
             alone.append(outputs.detach().cpu().double())
-            for row, mix in enumerate(combinations[example]):
+            for row, mix in enumerate(mixes[example]):
                 for name, gradient in zip(names, _gradients(outputs, weights, mix[None], batch.is_traced), strict=True):
                     if gradient is not None:
                         stacks[name][example, row] = gradient.to_dense().to(model.accumulation_device)

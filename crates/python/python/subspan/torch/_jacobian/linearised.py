@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import torch
@@ -14,29 +15,44 @@ from ..._errors import InputError, warn
 from .._data.batches import Batch, regrouped
 from .._data.reading import Expected, read
 from .._likelihoods import Likelihood
+from .._likelihoods.base import Targets
 from .._model.check import ModelCheck, check_finite, normals
 from .._model.choice import listed
 from .._model.errors import blaming, is_out_of_memory
 from .._model.model import Model, Returned
-from .._prediction import Outputs
+from .._outputs import MOST_OUTPUTS, Layout, Outputs
+from .combinations import Combinations
+from .forward import Direction, checked_way
 from .gradients import Differentiator
 from .memory import BatchMemory
 from .rows import Rows
 
 T = TypeVar("T")
 
-Combine = Callable[[Batch, Outputs], Tensor]
-"""Gives the n × r × C combinations of a batch's outputs whose gradients are its rows."""
+Combine = Callable[[Batch, Outputs], Combinations]
+"""Gives the combinations of a batch's outputs whose gradients are its rows."""
+
+RowCount = int | Callable[[Batch], int]
+"""r, which may depend on the batch."""
 
 # More rows than this in a batch are no quicker.
 STREAMED_ROWS = 1440
-MOST_OUTPUTS = 4096
+# A row over positions is held with its signs, the probabilities and their roots, and a draw with its sums.
+COPIES_OF_OUTPUTS = 5
 
 
-def each_output(batch: Batch, outputs: Outputs) -> Tensor:
+def _check_few_outputs(size: int) -> None:
+    if size > MOST_OUTPUTS:
+        raise InputError(
+            f"the model has {size:,} outputs an example, and a covariance of them is limited to {MOST_OUTPUTS:,}; "
+            "use predict's probabilities, mutual_information or sd, or else sample"
+        )
+
+
+def each_output(batch: Batch, outputs: Outputs) -> Combinations:
     """The `Combine` whose rows are the Jacobian's own."""
-    count, width = outputs.values.shape
-    return torch.eye(width, dtype=torch.float64, device="cpu").expand(count, -1, -1)
+    _check_few_outputs(size := outputs.layout.size)
+    return Combinations.of(torch.eye(size, dtype=torch.float64, device="cpu").expand(len(batch), -1, -1))
 
 
 def over_noise(combinations: Tensor, noise_ratios: Array) -> Tensor:
@@ -47,21 +63,53 @@ def over_noise(combinations: Tensor, noise_ratios: Array) -> Tensor:
 class Linearised:
     """The meaning of the model's inputs and outputs is settled here, once, on a few examples."""
 
-    def __init__(self, model: Model, likelihood: Likelihood, few: Batch, name: str, memory_gb: float) -> None:
+    def __init__(
+        self,
+        model: Model,
+        likelihood: Likelihood,
+        few: Batch,
+        name: str,
+        memory_gb: float,
+        has_positions: bool | None = None,
+    ) -> None:
+        """Unless it is told, the likelihood says whether the outputs have positions."""
         self.model, self.likelihood, self.memory_gb, self.arity = model, likelihood, memory_gb, few.arity
-        self.differentiator = Differentiator(model)
+        self.differentiator, self._has_named_unreached = Differentiator(model), False
         with blaming(few, name):
             self.check = ModelCheck(model, few, name)
-            self.outputs = self.check.outputs.shape[1]
-            """C, the number of outputs of an example."""
-            if self.outputs > MOST_OUTPUTS:
+            shape, few = self.check.output_shape, self.check.few
+            self.layout = Layout(
+                shape, likelihood._has_positions(shape, few.labels) if has_positions is None else has_positions
+            )
+            """That of the first examples."""
+            self.outputs = self.layout.size
+            """C, the number of their outputs."""
+            if self.outputs > MOST_OUTPUTS and not self.has_positions:
                 raise InputError(f"the model has {self.outputs} outputs an example, and the limit is {MOST_OUTPUTS}")
-            few, mixes = self.check.few, normals(0, len(self.check.few), 1, self.outputs)
+            mixes = Combinations.of(normals(0, len(few), 1, self.outputs))
             tried = self.differentiator.rows(few, lambda returned: (self._read(returned), mixes))
             self.memory = BatchMemory(model, tried, memory_gb)
-        self._has_named_unreached = False
-        self.row_count = likelihood._training_rows(tried.outputs).shape[1]
-        """r, the number of rows of a training or a test example."""
+        self.class_count = likelihood._by_position(tried.outputs.values, self.layout).shape[2]
+        """The number of a position's outputs."""
+        self.row_count = self.class_count if self.has_positions else likelihood._training_rows(tried.outputs).shape[1]
+        """r, the number of rows of a training or a test example, or else of a position."""
+
+    @property
+    def has_positions(self) -> bool:
+        return self.layout.has_positions
+
+    @property
+    def separate_outputs(self) -> int:
+        """How many outputs may each have a noise and a tally of their own."""
+        return 1 if self.has_positions else self.outputs
+
+    def allow_lengths_to_differ(self) -> None:
+        """Once labels of another length have shown that the outputs have positions."""
+        self.layout, self.row_count = replace(self.layout, has_positions=True), self.class_count
+
+    def refuse_positions(self, what: str) -> None:
+        if self.has_positions:
+            raise InputError(f"{what} is not offered for outputs with positions, such as tokens or pixels")
 
     def within(self, memory_gb: float) -> "Linearised":
         """The same, with batches that fit another limit."""
@@ -71,7 +119,8 @@ class Linearised:
 
     def check_assumptions(self) -> None:
         """Before a fit: that the outputs are what the likelihood takes them for, and have their gradients."""
-        self.likelihood._check_model(self.check)
+        self.required_targets(self.check.few, "train", Outputs(self.check.outputs, self.layout))
+        self.likelihood._check_model(self.check, self.layout)
         with blaming(self.check.few, "train"):
             self.check.check_gradients_reach_outputs()
         self.check.warn_of_rounding()
@@ -86,56 +135,88 @@ class Linearised:
             warn([f"no gradient reaches {listed(others)}, as in an unused layer or a reentrant checkpoint"])
 
     def _fits_labels(self, shape: Sequence[int]) -> bool:
-        return self.likelihood._fits_labels(shape, self.check.output_shape)
+        return self.likelihood._fits_labels(shape, self.layout)
 
     def read(self, given: Any, name: str, labels: Any = None, is_labelled: bool = False) -> Iterator[Batch]:
         return read(given, name, Expected(self.arity, is_labelled, self._fits_labels), labels)
 
-    def labels(self, batch: Batch, name: str) -> Tensor | None:
-        """As the likelihood's loss takes them."""
+    def layout_of_labels(self, batch: Batch) -> Layout:
+        """That of the outputs which the batch's labels belong to, before the model has run."""
+        return (
+            self.layout
+            if batch.labels is None
+            else self.likelihood._layout_of_labels(batch.labels.shape[1:], self.layout)
+        )
+
+    def targets(self, batch: Batch, name: str, outputs: Outputs | None = None) -> Targets | None:
+        """Its labels, which must fit its `outputs` if those are known."""
         if batch.labels is None:
             return None
-        if not self._fits_labels(batch.labels.shape[1:]):
-            shape, wanted = tuple(batch.labels.shape), self.likelihood._wanted_labels(self.check.output_shape)
-            raise InputError(f"the labels of {name} have the shape {shape}; give {wanted} for each example")
-        labels = batch.labels.cpu().double().reshape(len(batch), -1)
-        if invalid := self.likelihood._invalid_label(labels, self.outputs):
-            example, wanted = invalid
-            raise InputError(f"{name}: {batch.name_of(example)} has the label {labels[example, 0]:g}; give {wanted}")
-        return labels
+        layout = outputs.layout if outputs else self.layout_of_labels(batch) if self.has_positions else self.layout
+        if not self.likelihood._fits_labels(batch.labels.shape[1:], layout):
+            shape, wanted = tuple(batch.labels.shape), self.likelihood._wanted_labels(batch.labels.shape[1:], layout)
+            raise InputError(f"the labels of {name} have the shape {shape}; give {wanted}")
+        return self.likelihood._targets(batch, batch.labels.cpu().double(), layout, name)
 
-    def required_labels(self, batch: Batch, name: str) -> Tensor:
-        if (labels := self.labels(batch, name)) is None:
+    def required_targets(self, batch: Batch, name: str, outputs: Outputs | None = None) -> Targets:
+        if (targets := self.targets(batch, name, outputs)) is None:
             raise InputError(f"{name} has no labels; give a pair of inputs and labels, or a loader of such pairs")
-        return labels
+        return targets
 
-    def misfit(self, batch: Batch, outputs: Outputs, labels: Tensor) -> Tensor:
-        """The likelihood's, summed over the batch."""
-        each = self.likelihood._misfit(outputs, labels)
-        return each.sum(0) if batch.weights is None else batch.weights @ each
+    def curvatures(self, batch: Batch, outputs: Outputs | None = None) -> Tensor:
+        """What each position's Hessian is multiplied by, n×T. Without labels, all count but an `attention_mask`'s 0s."""
+        if (targets := self.targets(batch, "the examples", outputs)) is not None:
+            return targets.curvatures
+        layout, mask = outputs.layout if outputs else self.layout, batch.inputs.get("attention_mask")
+        weights = torch.ones(len(batch), layout.size // self.class_count, dtype=torch.float64, device="cpu")
+        if layout.has_positions and mask is not None and mask.shape[1:] == layout.shape[: mask.ndim - 1]:
+            weights = (
+                weights.view(len(batch), mask[0].numel(), -1) * (mask.cpu() != 0).reshape(len(batch), -1, 1)
+            ).flatten(1)
+        return weights if batch.weights is None else weights * batch.weights[:, None]
+
+    def misfit(self, outputs: Outputs, targets: Targets) -> Tensor:
+        """The likelihood's, summed over a batch."""
+        return self.likelihood._misfit(outputs, targets, self.row_count)
 
     def _read(self, returned: Returned) -> Outputs:
-        values = returned.outputs.detach().cpu().double()
-        if values.shape[1] != self.outputs:
+        values, layout = returned.outputs.detach().cpu(), self.layout
+        if self.has_positions:
+            layout = replace(layout, shape=tuple(returned.tensor.shape[1:]))
+        elif values.shape[1] != self.outputs:
             raise InputError(f"the model gave {self.outputs} outputs an example, and now {values.shape[1]}")
-        return self.likelihood._read(values, self.check.second_by_example(returned))
+        values = values.to(self.model.working_dtype if self.has_positions else torch.float64)
+        return self.likelihood._read(values, self.check.second_by_example(returned), layout)
 
     def _checked_outputs(self, returned: Returned, batch: Batch, name: str) -> Outputs:
         _native.check_interrupted()
         outputs = self._read(returned)
         check_finite(outputs.values, batch, name)
         is_first = batch.positions is not None and batch.positions[0] == 0
-        if is_first and batch.labels is not None and not self._fits_labels(batch.labels.shape[1:]):
+        if (
+            is_first
+            and batch.labels is not None
+            and not self.likelihood._fits_labels(batch.labels.shape[1:], outputs.layout)
+        ):
             shape, advice = tuple(batch.labels.shape[1:]), "give several inputs as ((a, b),), or in a dict"
             warn([f"{name} is taken for inputs and labels, though no labels have the shape {shape}; {advice}"])
         return outputs
+
+    @cached_property
+    def _forward_mode(self) -> Callable[[Batch, Direction], Tensor]:
+        return checked_way(self.model, self.check.few)
+
+    def change(self, batch: Batch, direction: Direction, name: str) -> Tensor:
+        """In all the batch's outputs, along one direction of the weights."""
+        with blaming(batch, name):
+            return self._forward_mode(batch, direction)
 
     def forward(self, batch: Batch, name: str) -> Outputs:
         with blaming(batch, name), self.model.private_copy() as copy:
             return self._checked_outputs(self.model.run(copy, batch), batch, name)
 
     def rows(self, batch: Batch, combine: Combine, name: str) -> Rows:
-        def weigh(returned: Returned) -> tuple[Outputs, Tensor]:
+        def weigh(returned: Returned) -> tuple[Outputs, Combinations]:
             outputs = self._checked_outputs(returned, batch, name)
             return outputs, combine(batch, outputs)
 
@@ -143,16 +224,19 @@ class Linearised:
             return self.differentiator.rows(batch, weigh)
 
     def in_batches(
-        self, batches: Iterable[Batch], work: Callable[[Batch], T], r: int, row_width: int, most_rows: int
+        self, batches: Iterable[Batch], work: Callable[[Batch], T], r: RowCount, row_width: int, most_rows: int
     ) -> Iterator[T]:
         """Does some `work` on as many examples at once as fit.
 
         Each example has `r` rows, of which the caller makes `row_width` numbers each.
         """
 
+        outputs_held = COPIES_OF_OUTPUTS * self.outputs / self.check.few.example_size if self.has_positions else 0
+
         def size_for(batch: Batch) -> int:
-            size = self.memory.examples_at_once(batch, r, row_width, self.differentiator.without_rule)
-            return size if self.model.batch_size else max(1, min(size, most_rows // r))
+            rows, without_rule = r if isinstance(r, int) else r(batch), self.differentiator.without_rule
+            size = self.memory.examples_at_once(batch, rows, row_width, without_rule, outputs_held)
+            return size if self.model.batch_size else max(1, min(size, most_rows // rows))
 
         for whole in regrouped(batches, size_for):
             first = 0
@@ -171,15 +255,16 @@ class Linearised:
                 del result
 
     def stream(
-        self, batches: Iterable[Batch], name: str, r: int, combine: Combine, row_width: int = 0
+        self, batches: Iterable[Batch], name: str, r: RowCount, combine: Combine, row_width: int = 0
     ) -> Iterator[Rows]:
         """Differentiates one batch at a time."""
         rows = partial(self.rows, combine=combine, name=name)
-        return self.in_batches(batches, rows, r, row_width + self.outputs, STREAMED_ROWS)
+        return self.in_batches(batches, rows, r, row_width + self.separate_outputs, STREAMED_ROWS)
 
     def jacobians(self, batches: Iterable[Batch], name: str, row_width: int = 0) -> Iterator[Rows]:
         """With a row for each output."""
-        return self.stream(batches, name, self.outputs, each_output, row_width)
+        _check_few_outputs(self.outputs)
+        return self.stream(batches, name, self.outputs, each_output, row_width + self.outputs * self.has_positions)
 
     def forwards(self, batches: Iterable[Batch], name: str) -> Iterator[tuple[Batch, Outputs]]:
         """The outputs alone, a batch at a time."""
@@ -189,7 +274,4 @@ class Linearised:
         return over_noise(self.likelihood._test_rows(outputs), noise_ratios)
 
     def test_combine(self, noise_ratios: Array) -> Combine:
-        return lambda _, outputs: self.test_rows(outputs, noise_ratios)
-
-    def training_combine(self, noise_ratios: Array) -> Combine:
-        return lambda _, outputs: over_noise(self.likelihood._training_rows(outputs), noise_ratios)
+        return lambda _, outputs: Combinations.of(self.test_rows(outputs, noise_ratios))

@@ -77,8 +77,8 @@ class BatchMemory:
         other._memory_gb, other._usable = memory_gb, usable_bytes(memory_gb)
         return other
 
-    def examples_at_once(self, like: Batch, r: int, row_width: int, without_rule: set[str]) -> int:
-        """With `r` rows each. The caller makes `row_width` 64-bit numbers of every row."""
+    def examples_at_once(self, like: Batch, r: int, row_width: int, without_rule: set[str], more: float) -> int:
+        """With `r` rows each. The caller makes `row_width` 64-bit numbers of every row, and `more` for each input."""
         model = self._model
         if model.batch_size:
             return self.most_examples
@@ -91,7 +91,7 @@ class BatchMemory:
                 self._measure(like[:1])
         # A backward pass holds about as much again as the forward one: for one row at a time, or under vmap for all.
         activations = self._kept * (2 + (r if without_rule else 0)) + 4 * self._largest
-        needed = like.example_size * (activations + self._factors + r * self._gradients)
+        needed = like.example_size * (activations + 8 * more + self._factors + r * self._gradients)
         needed += r * ((BLOCK_COPIES - 1) * whole + 8 * BLOCK_COPIES * row_width)
         if needed > max(2 * self._usable, FEWEST_BYTES):
             raise InputError(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 from .._data.batches import Batch
-from .._prediction import Outputs
+from .._outputs import Outputs
 from .blocks import Block
 
 Blocks = dict[str, Block]

@@ -4,16 +4,19 @@ from typing import Literal
 
 from ..._errors import InputError
 from .base import Likelihood
-from .classification import Classification
+from .classification import Classification, NextToken
+from .multilabel import MultiLabel
 from .regression import GaussianNoise, Heteroscedastic
 
-__all__ = ["Classification", "GaussianNoise", "Heteroscedastic", "Likelihood"]
+__all__ = ["Classification", "GaussianNoise", "Heteroscedastic", "Likelihood", "MultiLabel", "NextToken"]
 
-LikelihoodName = Literal["regression", "classification", "heteroscedastic"]
+LikelihoodName = Literal["regression", "classification", "heteroscedastic", "next-token", "multilabel"]
 BUILT_IN: dict[str, type[Likelihood]] = {
     "regression": GaussianNoise,
     "classification": Classification,
     "heteroscedastic": Heteroscedastic,
+    "next-token": NextToken,
+    "multilabel": MultiLabel,
 }
 
 

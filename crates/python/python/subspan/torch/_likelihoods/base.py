@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,54 @@ from torch import Tensor
 
 from ..._arguments import Array
 from ..._errors import InputError
+from .._data.batches import Batch
 from .._data.ranks import Ranks
 from .._model.check import ModelCheck
-from .._prediction import Calibration, Gaussians, Outputs, Prediction
+from .._outputs import MOST_OUTPUTS, Gaussians, Layout, Outputs
+from .._prediction import Calibration, Prediction, Readout
 from .._settings import SdRule, sd_rule
 
-Labelled = Iterable[tuple[Gaussians, Tensor]]
+
+@dataclass(frozen=True)
+class Targets:
+    """A batch's labels, for each of the T positions of its n examples."""
+
+    labels: Tensor
+    """n × T × the numbers of a label."""
+    weights: Tensor
+    """n×T: what its label multiplies the Hessian of a position's loss by. It is 0 where a label is left out."""
+    copies: Tensor
+    """n×1: each example's own weight."""
+
+    @staticmethod
+    def of(batch: Batch, labels: Tensor, weights: Tensor | None = None) -> "Targets":
+        copies = labels.new_ones(len(batch), 1) if batch.weights is None else batch.weights[:, None]
+        return Targets(labels, labels.new_ones(labels.shape[:2]) if weights is None else weights, copies)
+
+    @staticmethod
+    def joined(parts: Sequence["Targets"]) -> "Targets":
+        return Targets(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(Targets)))
+
+    @property
+    def curvatures(self) -> Tensor:
+        return self.weights * self.copies
+
+
+Labelled = Iterable[tuple[Gaussians, Targets]]
 """Some batches' predictions, each with its labels. They are worked out only as they are asked for."""
+
+
+def squeezed(shape: Sequence[int]) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
+def refuse_labels(batch: Batch, name: str, labels: Tensor, is_valid: Tensor, wanted: str) -> None:
+    """Names the first that is not valid."""
+    if not is_valid.all():
+        place = tuple((~is_valid).nonzero()[0])
+        example, label = batch.name_of(int(place[0])), float(labels[place])
+        found = f"has the label {label:g}" if math.isfinite(label) else "holds NaN or an infinite value"
+        raise InputError(f"the labels of {name}: {example} {found}; give {wanted}")
 
 
 class Likelihood(ABC):
@@ -29,6 +71,7 @@ class Likelihood(ABC):
 
     _prediction_type: type[Prediction] = Prediction
     _has_noise_for_each_output = False
+    _has_classes = False
 
     @abstractmethod
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
@@ -42,30 +85,53 @@ class Likelihood(ABC):
         """That of one example's labels, by default its outputs' own. `loss` gets them flattened, as n rows."""
         return output_shape
 
+    def _settings(self) -> dict[str, Any]:
+        """The arguments that make it again, as JSON holds them."""
+        return {}
+
     def __repr__(self) -> str:
-        return f"{type(self).__name__}()"
+        return f"{type(self).__name__}({', '.join(f'{key}={value}' for key, value in self._settings().items())})"
 
-    # Reading the model and the labels.
+    # Reading the model.
 
-    def _check_model(self, check: ModelCheck) -> None:  # noqa: B027
+    def _check_model(self, check: ModelCheck, layout: Layout) -> None:  # noqa: B027
         """Before a fit: refuses or warns of outputs that are not what it takes them for."""
 
-    def _read(self, values: Tensor, second: Tensor | None) -> Outputs:
-        """`second` is the other item, if the model returned a pair, with a row for each example."""
-        return Outputs(values)
+    def _has_positions(self, output_shape: tuple[int, ...], labels: Tensor | None) -> bool:
+        """Whether the loss is a sum over positions, which may be any number, and are predicted by draws."""
+        return False
 
-    def _fits_labels(self, shape: Sequence[int], output_shape: tuple[int, ...]) -> bool:
+    def _read(self, values: Tensor, second: Tensor | None, layout: Layout) -> Outputs:
+        """`second` is the other item, if the model returned a pair, with a row for each example."""
+        return Outputs(values, layout)
+
+    def _by_position(self, flat: Tensor, layout: Layout) -> Tensor:
+        """From n × all of an example's outputs to n × T × C, where the loss couples only the C of one position."""
+        return flat[:, None]
+
+    def _in_layout(self, by_position: Tensor, layout: Layout) -> Tensor:
+        """The reverse, with the outputs' own axes if they have positions. The last axis may have another length."""
+        return by_position.flatten(1)
+
+    # Reading the labels.
+
+    def _fits_labels(self, shape: Sequence[int], layout: Layout) -> bool:
         """Labels with several axes must have the very axes that it wants, since they are flattened."""
-        given, wanted = ([size for size in sizes if size != 1] for sizes in (shape, self.label_shape(output_shape)))
+        given, wanted = squeezed(shape), squeezed(self.label_shape(layout.shape))
         return given == wanted or (math.prod(given) == math.prod(wanted) and min(len(given), len(wanted)) == 1)
 
-    def _wanted_labels(self, output_shape: tuple[int, ...]) -> str:
-        """For a message."""
-        return "×".join(map(str, self.label_shape(output_shape) or (1,)))
+    def _wanted_labels(self, shape: Sequence[int], layout: Layout) -> str:
+        """What to give in place of labels of this shape, for a message."""
+        return "×".join(map(str, self.label_shape(layout.shape) or (1,))) + " for each example"
 
-    def _invalid_label(self, labels: Tensor, outputs: int) -> tuple[int, str] | None:
-        """The first example whose label is not possible, and what to give instead."""
-        return None
+    def _layout_of_labels(self, shape: Sequence[int], usual: Layout) -> Layout:
+        """That of the outputs which labels of this shape belong to, where sequences may differ in length."""
+        return usual
+
+    def _targets(self, batch: Batch, labels: Tensor, layout: Layout, name: str) -> Targets:
+        """The batch's `labels` have a shape that fits, and are in 64 bits on the CPU."""
+        refuse_labels(batch, name, labels, labels.isfinite(), "a number")
+        return Targets.of(batch, labels.reshape(len(labels), 1, -1))
 
     # The rows.
 
@@ -79,16 +145,16 @@ class Likelihood(ABC):
             raise InputError(f"{self!r}.hessian_root gave NaN or an infinite value")
         return root.detach().double()
 
-    def _mixed_rows(self, outputs: Outputs, signs: Tensor) -> Tensor:
-        """Fewer rows, whose Gram matrix is right on average. `signs` has a column for each row and for each output."""
+    def _root_product(self, outputs: Outputs) -> Callable[[Tensor], Tensor]:
+        """Multiplies n × T × C signs, one for each row of B, by each position's B. That is one random row."""
         root = self._training_rows(outputs)
-        return signs[:, :, : root.shape[1]] @ root
+        return lambda signs: signs[:, :, : root.shape[1]] @ root
 
     def _test_rows(self, outputs: Outputs) -> Tensor:
         """The combinations by which two posteriors are compared at a test example, each beside a noise of σ."""
         return self._training_rows(outputs)
 
-    def _held_out(self, outputs: Outputs, labels: Tensor, noise_ratios: Array, seed: int) -> dict[str, Any]:
+    def _held_out(self, outputs: Outputs, targets: Targets, noise_ratios: Array, seed: int) -> dict[str, Any]:
         """The test labels, as the engine's `Rows` take them to score a comparison."""
         return {}
 
@@ -96,7 +162,7 @@ class Likelihood(ABC):
 
     def _wanted_noise(self, noise_sd: object) -> Array | SdRule:
         if not sd_rule(noise_sd):
-            raise InputError(f"the likelihood {self!r} has no noise_sd; leave it out")
+            raise InputError(f"the likelihood {type(self).__name__} has no noise_sd; leave it out")
         return np.ones(1)
 
     def _reported_noise(self, noise: Array) -> float | Array | None:
@@ -107,18 +173,25 @@ class Likelihood(ABC):
         """Where the default sds lie, from the rule's narrow solution at 0 to its wide one at 1, given γ/N."""
         return 0.5
 
-    def _misfit(self, outputs: Outputs, labels: Tensor) -> Tensor:
-        """A row for each example. Their sum is all that `_total_loss` needs of the labels."""
-        losses = self.loss(outputs.values.clone(), labels.clone())
-        if not isinstance(losses, Tensor) or losses.shape != (len(labels),):
+    def _misfit(self, outputs: Outputs, targets: Targets, r: int) -> Tensor:
+        """Sums that are all that `_total_loss` needs of the labels, and below each the number of its rows.
+
+        A position has `r` rows.
+        """
+        losses = self.loss(outputs.values.clone(), targets.labels[:, 0].clone())
+        if not isinstance(losses, Tensor) or losses.shape != (len(outputs.values),):
             raise InputError(f"{self!r}.loss must give a tensor with one number for each example")
-        return losses[:, None]
+        return torch.stack([losses.double() @ targets.copies, r * targets.copies.sum(0)])
 
-    def _total_loss(self, misfit: Tensor, count: int, outputs: int, noise: Array) -> Tensor:
-        """The negative log probability of the labels of `count` examples."""
-        return torch.sum(misfit)
+    def _total_loss(self, misfit: Tensor, noise: Array) -> Tensor:
+        """The labels' negative log probability."""
+        return misfit[0].sum()
 
-    # Calibration.
+    # Predictions and their calibration.
+
+    def _drawn_fields(self, gaussians: Gaussians, readout: Readout) -> dict[str, Tensor]:
+        """A batch's attributes of a `Prediction`, from draws."""
+        raise InputError(f"the likelihood {self!r} has no predictions by draws; leave draws out")
 
     def _calibrated(self, training: Labelled, ranks: Ranks) -> Calibration:
         """From some of the training examples alone."""
@@ -127,3 +200,20 @@ class Likelihood(ABC):
     def _tuned(self, validation: Labelled, noise: Array, ranks: Ranks) -> Calibration:
         """From held-out examples."""
         raise InputError(f"the likelihood {self!r} has nothing to tune on validation; use with_sds")
+
+
+class Elementwise(Likelihood):
+    """Each output has a label and a loss of its own, and so is a position."""
+
+    def _has_positions(self, output_shape: tuple[int, ...], labels: Tensor | None) -> bool:
+        return math.prod(output_shape) > MOST_OUTPUTS
+
+    def _by_position(self, flat: Tensor, layout: Layout) -> Tensor:
+        return flat[..., None]
+
+    def _in_layout(self, by_position: Tensor, layout: Layout) -> Tensor:
+        return by_position.reshape(len(by_position), *(layout.shape if layout.has_positions else [-1]))
+
+    def _layout_of_labels(self, shape: Sequence[int], usual: Layout) -> Layout:
+        is_another_length = 0 < len(shape) <= len(usual.shape) and not self._fits_labels(shape, usual)
+        return Layout(tuple(shape), has_positions=True) if is_another_length else usual

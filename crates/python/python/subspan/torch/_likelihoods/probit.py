@@ -41,39 +41,37 @@ def shrunk_gaps(logits: Array, variances: Array) -> Array:
     return np.asarray((logits - logits.max(1, keepdims=True)) / np.sqrt(1 + np.pi / 8 * variances))
 
 
-def left_out(logits: Array, covariance: Array, classes: Array) -> tuple[Array, Array]:
-    """The logits and their covariance that training examples would have, had each been left out of the training."""
+def left_out(logits: Array, covariance: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
+    """The logits and their covariance that training examples would have, had each been left out of the training.
+
+    The `labels` are probabilities, and the `weights` multiply each one's loss.
+    """
     logits, covariance = as_classes(logits), _of_classes(covariance)
     shares, identity = softmax(logits), np.eye(logits.shape[1])
     leading = np.argsort(-shares, 1)[:, :LEADING_CLASSES]
-    root = np.sqrt(np.take_along_axis(shares, leading, 1))[..., None] * (identity[leading] - shares[:, None])
+    lengths = np.sqrt(weights[:, None] * np.take_along_axis(shares, leading, 1))
+    root = lengths[..., None] * (identity[leading] - shares[:, None])
     spread = root @ covariance
     leverages, axes = map(np.array, zip(*eigenpairs_of_each(spread @ root.transpose(0, 2, 1)), strict=True))
     along = axes.transpose(0, 2, 1) @ spread
     gains = 1 / (1 - leverages.clip(0, LARGEST_LEVERAGE))
     widened = covariance + along.transpose(0, 2, 1) @ (gains[..., None] * along)
-    return logits - (widened @ (identity[classes.astype(int)] - shares)[..., None])[..., 0], widened
+    return logits - (widened @ (weights[:, None] * (labels - shares))[..., None])[..., 0], widened
 
 
-def smoothed(classes: Array, gaps: Array, share: float) -> Array:
-    """Labels as probabilities, with this `share` spread over the classes that are not masked out."""
-    is_possible = gaps > np.log(np.finfo(float).tiny)
-    return np.asarray(
-        (1 - share) * np.eye(gaps.shape[1])[classes.astype(int)]
-        + share * is_possible / is_possible.sum(1, keepdims=True)
-    )
+def best_temperature(gaps: Array, log_counts: Array, wanted: Array, weights: Array) -> float:
+    """The T for which softmax(`gaps`/T) has the lowest cross-entropy against targets whose mean gaps are `wanted`.
 
-
-def best_temperature(gaps: Array, targets: Array, weights: Array) -> float:
-    """The T for which softmax(`gaps`/T) has the lowest cross-entropy against the `targets`."""
+    Each gap stands for as many classes as `log_counts` says.
+    """
     runner_up = -np.sort(gaps, 1)[:, -2]
     if not runner_up.any():
         return 1.0
-    centre, wanted = np.log(np.median(runner_up[runner_up > 0])), weights @ (targets * gaps).sum(1)
+    centre = np.log(np.median(runner_up[runner_up > 0]))
     low, high = centre - REACH, centre + REACH
     # The cross-entropy is convex in 1/T, and level where the mean gap is that of the targets.
     for _ in range(40):
         middle = (low + high) / 2
-        is_too_sharp = weights @ (softmax(gaps / np.exp(middle)) * gaps).sum(1) > wanted
+        is_too_sharp = weights @ ((softmax(gaps / np.exp(middle) + log_counts) * gaps).sum(1) - wanted) > 0
         low, high = (middle, high) if is_too_sharp else (low, middle)
     return float(np.exp(high))

@@ -21,8 +21,7 @@ NUDGE = 0.01
 
 def check_finite(outputs: Tensor, batch: Batch, name: str) -> None:
     """Inputs may hold anything that the model can take, such as a mask of −∞."""
-    is_sound = outputs.isfinite().all(1)
-    if not is_sound.all():
+    if not outputs.sum().isfinite() and not (is_sound := outputs.isfinite().all(1)).all():
         index = int((~is_sound).nonzero()[0])
         example = batch.name_of(index)
         if not all(value[index].isfinite().all() for value in batch.inputs.values()):

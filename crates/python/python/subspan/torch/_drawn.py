@@ -1,0 +1,91 @@
+"""Predictions by draws of the weights, whose cost does not grow with the number of outputs."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._arguments import Array
+from .._calls import Progress
+from .._errors import InputError
+from ._curvature.covariance import Covariance
+from ._data.batches import Batch
+from ._jacobian.linearised import Linearised
+from ._outputs import Gaussians
+from ._prediction import CHANGED, Prediction, Readout, Source
+from ._settings import check_memory
+
+USUAL_DRAWS = 32
+
+
+def drawn_gaussians(
+    linearised: Linearised, covariance: Covariance, batches: Iterable[Batch], name: str, count: int, seed: int
+) -> Iterator[tuple[Batch, Gaussians]]:
+    """With the changes at the weights of `sample_weights(count, seed)`."""
+    directions = covariance.directions(count, seed, linearised.memory_gb)
+    with closing(Progress()) as progress:
+        for batch, outputs in linearised.forwards(batches, name):
+
+            def changes(batch: Batch = batch, like: Tensor = outputs.values) -> Iterator[Tensor]:
+                for done, direction in enumerate(directions()):
+                    progress(done, count, f"draws for a batch of {name}")
+                    yield linearised.change(batch, direction, name).to(like.dtype)
+
+            yield batch, Gaussians(outputs, changes=changes)
+
+
+def padded(parts: list[Tensor], axis: int = 0) -> Array:
+    """Joined along an axis, with 0 where a batch is shorter than the longest."""
+    shape, start = np.max([part.shape for part in parts], 0), 0
+    shape[axis] = sum(part.shape[axis] for part in parts)
+    out = np.zeros(shape, float if parts[0].is_floating_point() else parts[0].numpy().dtype)
+    while parts:
+        part = parts.pop(0)
+        place = list(map(slice, part.shape))
+        place[axis], start = slice(start, start + part.shape[axis]), start + part.shape[axis]
+        out[tuple(place)] = part.numpy()
+    return out
+
+
+class DrawnPrediction(Prediction):
+    """All but its covariance is worked out at once, a batch at a time, since the draws are too large to keep."""
+
+    def __init__(
+        self, linearised: Linearised, batches: Iterable[tuple[Batch, Gaussians]], readout: Readout, exact: Source
+    ) -> None:
+        """`exact` predicts the same examples by a backward pass for each output."""
+        fields: dict[str, list[Tensor]] = {}
+        first_outputs, size = [], 0
+        for _, gaussians in batches:
+            first_outputs.append(gaussians.outputs.values[:, 0].clone())
+            for name, values in linearised.likelihood._drawn_fields(gaussians, readout).items():
+                fields.setdefault(name, []).append(values)
+                size += values.numel()
+            what = "these predictions, without top= or fewer examples at once,"
+            check_memory(1.5 * size, what, linearised.memory_gb)
+        self._exact, self._first_outputs = exact, torch.cat(first_outputs).double().numpy()
+        self._memory_gb = linearised.memory_gb
+        vars(self).update({name: padded(parts) for name, parts in fields.items()})
+
+    @cached_property
+    def covariance(self) -> Array:
+        parts: list[Gaussians] = []
+
+        def add(gaussians: Gaussians) -> None:
+            count, size = len(self._first_outputs), gaussians.outputs.layout.size
+            check_memory(count * size**2, "the covariances", self._memory_gb)
+            if parts and size != parts[0].outputs.layout.size:
+                raise InputError("the examples differ in length, so their covariances make no one array; pad them")
+            parts.append(gaussians)
+
+        self._exact(add)
+        found = torch.cat([part.outputs.values[:, 0] for part in parts]).numpy()
+        if found.shape != self._first_outputs.shape or not np.allclose(found, self._first_outputs, 1e-2, 1e-2):
+            raise InputError(CHANGED)
+        return np.concatenate([part.covariance for part in parts if part.covariance is not None])
+
+    def __repr__(self) -> str:
+        return f"<subspan.torch.Prediction: {len(self.mean)} examples, by draws>"
