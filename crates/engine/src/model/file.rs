@@ -121,7 +121,10 @@ impl Model {
         let preparation = Preparation::read(archive, targets[0].weights().len(), targets.len(), file)?;
         let mut full = Vec::new();
         for cohort in 0..if archive.has("axes") { preparation.cohorts().len() } else { 0 } {
-            let axes = read_matrix(archive, &numbered_array("axes", cohort), file)?;
+            // Rows in which no feature varies have no axes.
+            let (name, d) = (numbered_array("axes", cohort), targets[0].weights().len());
+            let axes =
+                if archive.shape(&name)? == [d, 0] { Mat::zeros(d, 0) } else { read_matrix(archive, &name, file)? };
             let values = archive.floats(&numbered_array("singular_values", cohort), &[axes.ncols()])?;
             full.push(Arc::new(FullVariance { axes, values }));
         }
