@@ -117,6 +117,11 @@ pub fn verdict_warnings(results: &Results, verdict: &Verdict, voice: Voice) -> V
             format!("Even the full model's cover {:.0}%, so check noise_sd and prior_sd", 100.0 * of_full)
         }
         true => "A larger k, or a subspace that is built on reference inputs, keeps more of the variance".to_owned(),
+        false if of_full < 0.9 => format!(
+            "Even the full model's cover {:.0}%. {fit} widens them to fit cross-validated errors, though it cannot \
+             allow for a shift",
+            100.0 * of_full
+        ),
         false => format!("{fit} widens them to fit cross-validated errors, though it cannot allow for a shift"),
     };
     let narrow = verdict.narrow.as_ref().and_then(|choice| {
