@@ -1,6 +1,7 @@
 //! End-to-end tests of the real binary.
 
 mod answer;
+mod awkward_fits;
 mod camera_ready;
 mod cases;
 mod categories;

@@ -286,7 +286,8 @@ impl Dataset {
         self.labels.as_ref().and_then(|all| all.get(self.target)).ok_or_else(|| Error::data("the rows have no labels"))
     }
 
-    pub(crate) fn labels(&self) -> Result<&[f64]> {
+    /// Each row's label, as it is held.
+    pub fn labels(&self) -> Result<&[f64]> {
         let values = self.label_cells()?.values.get(|| match &self.inputs.store {
             Store::Stream(source) => self.labels_of(source.as_ref(), 0..self.count()),
             Store::Memory(_) => Ok(Vec::new()),

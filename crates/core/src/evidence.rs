@@ -83,10 +83,37 @@ pub fn maximise_evidence(train: &Dataset, centred: bool, noise: Option<f64>, pri
     Ok(Evidence { sds, noise_vanishes, is_exact_fit, prior_vanishes: peak == Peak::NoPrior, is_blurred })
 }
 
-/// The most likely σ when σ²/λ² is this `penalty`.
-pub fn noise_at_penalty(train: &Dataset, centred: bool, penalty: f64) -> Result<f64> {
-    let likelihood = Likelihood::new(train, centred)?;
-    Ok(likelihood.label_norm * likelihood.at(Known::Neither, (likelihood.input_norm / penalty.sqrt()).ln()).noise)
+/// What the labels show of σ at one penalty σ²/λ². The two estimates agree at the evidence's own penalty.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NoiseAtPenalty {
+    /// The most likely σ. It counts the penalty on the weights as noise, which on precise data can dwarf the real noise.
+    pub likeliest: f64,
+    /// From the squared training errors, over the observations that are left unfitted.
+    pub by_errors: f64,
+}
+
+/// The noise of some rows when σ²/λ² is this `penalty`.
+pub fn noise_at_penalty(train: &Dataset, centred: bool, penalty: f64) -> Result<NoiseAtPenalty> {
+    let observations = train.count() - usize::from(centred);
+    let Split { terms, residual, .. } = Split::of(train, observations)?;
+    let unfitted = |value: f64| 1.0 / (1.0 + (value / penalty.sqrt()).powi(2));
+    let spare = observations - terms.len();
+    let length = |power: f64| {
+        let parts = terms.iter().map(|&(value, along)| unfitted(value).powf(power) * along);
+        norm(&Vec::from_iter(parts.chain((spare > 0).then_some(residual))))
+    };
+    let freedom = spare as f64 + terms.iter().map(|&(value, _)| unfitted(value)).sum::<f64>();
+    Ok(NoiseAtPenalty {
+        likeliest: length(0.5) / (observations as f64).sqrt(),
+        by_errors: length(1.0) / freedom.max(f64::MIN_POSITIVE).sqrt(),
+    })
+}
+
+/// The noise sd of least squares over ‖y‖, which is 0 for an exact fit. `None` if it has no observation to spare.
+pub(crate) fn relative_noise(train: &Dataset, centred: bool) -> Result<Option<f64>> {
+    let Likelihood { terms, residual, observations, .. } = Likelihood::new(train, centred)?;
+    let spare = observations - terms.len() as f64;
+    Ok((spare > 0.0).then(|| residual / spare.sqrt()))
 }
 
 /// Refuses constant labels or inputs, which the evidence cannot use. It stops at the first block that shows variation.
@@ -156,6 +183,10 @@ struct Split {
 }
 
 impl Split {
+    fn of(train: &Dataset, observations: usize) -> Result<Split> {
+        Split::by_gram(train, observations)?.map_or_else(|| Split::by_factor(train, observations), Ok)
+    }
+
     fn by_factor(train: &Dataset, observations: usize) -> Result<Split> {
         let (axes, labels) = (train.axes()?, train.compressed_labels()?);
         let values = &axes.singular_values()[..axes.singular_values().len().min(observations)];
@@ -193,8 +224,7 @@ impl Split {
 impl Likelihood {
     fn new(train: &Dataset, centred: bool) -> Result<Self> {
         let observations = train.count() - usize::from(centred);
-        let split = Split::by_gram(train, observations)?.map_or_else(|| Split::by_factor(train, observations), Ok)?;
-        let Split { terms, residual, label_norm, rank } = split;
+        let Split { terms, residual, label_norm, rank } = Split::of(train, observations)?;
         let (input_norm, residual) = (terms.first().ok_or(beyond_floats("the evidence"))?.0, residual / label_norm);
         Ok(Likelihood {
             residual: if terms.len() == observations || residual < EXACT_FIT { 0.0 } else { residual },

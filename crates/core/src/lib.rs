@@ -44,7 +44,7 @@ pub use batch::{Batch, Parts};
 pub use dataset::Dataset;
 pub use distances::{Cloud, Span, limits};
 pub use error::beyond_floats;
-pub use evidence::{Evidence, check_variation, maximise_evidence, noise_at_penalty};
+pub use evidence::{Evidence, NoiseAtPenalty, check_variation, maximise_evidence, noise_at_penalty};
 pub use full::{FullMean, FullPredictive};
 pub use images::KnownImages;
 pub use lanes::{LaneDesign, LanePosteriors, LanePredictives, Lanes};

@@ -1,7 +1,9 @@
 //! The full model at every penalty σ²/λ² at once, and its errors on rows that it has not seen.
 
 use faer::{Mat, MatRef};
+use subspan_message::ErrorKind;
 
+use crate::evidence::relative_noise;
 use crate::linalg::{Qr, apply, column, norm, product, ridge_qr, with_scaled_rows};
 use crate::parallel::ranges;
 use crate::{Dataset, Error, Result, Weights};
@@ -9,9 +11,12 @@ use crate::{Dataset, Error, Result, Weights};
 /// Penalties in each factor of ten.
 const STEPS: f64 = 10.0;
 
-/// They run from this multiple of the largest squared singular value, down to this share of the smallest.
+/// They run from this multiple of the largest squared singular value, down to this share of the smallest at least.
 const ABOVE: f64 = 1e2;
 const BELOW: f64 = 1e-3;
+
+/// The same share for labels with no noise. It keeps the errors above their own rounding, so that they can calibrate.
+const BELOW_IF_EXACT: f64 = 1e-9;
 
 /// The least, as a share of the largest squared singular value. Features in very unequal units need so wide a range.
 const LEAST: f64 = 1e-28;
@@ -51,7 +56,7 @@ impl RidgePath {
     pub fn by_products(train: &Dataset, size: usize) -> Result<RidgePath> {
         let basis = train.krylov(size)?.0;
         if basis.ncols() == 0 {
-            return Err(Error::data("no feature varies with the training labels"));
+            return Err(Error::new(ErrorKind::NoEvidence, "no feature varies with the training labels"));
         }
         let rows = Dataset::new(train.times(basis.as_ref())?)?.with_labels(train.labels()?.to_vec())?;
         Ok(RidgePath { rows: rows.weighted(train.weights().0), basis: Some(basis) })
@@ -63,11 +68,11 @@ impl RidgePath {
     }
 
     /// Descending, and evenly spaced in their logarithms, over all that make a difference.
-    pub fn penalties(&self) -> Result<Vec<f64>> {
+    pub fn penalties(&self, is_centred: bool) -> Result<Vec<f64>> {
         let spectrum = self.rows.spectrum()?;
         let values = spectrum.singular_values();
         let (first, last) = values.first().zip(values.last()).ok_or(crate::beyond_floats("the penalty"))?;
-        let decades = (ABOVE / (BELOW * (last / first).powi(2)).max(LEAST)).log10();
+        let decades = (ABOVE / (self.least_share(is_centred)? * (last / first).powi(2)).max(LEAST)).log10();
         let penalty = |step: usize| ABOVE * first * first * 10_f64.powf(-(step as f64) / STEPS);
         let penalties = Vec::from_iter((0..=(STEPS * decades + 0.3) as usize).map(penalty));
         penalties
@@ -75,6 +80,18 @@ impl RidgePath {
             .all(|penalty| penalty.is_normal())
             .then_some(penalties)
             .ok_or(crate::beyond_floats("the penalty"))
+    }
+
+    /// The least penalty, as a share of the smallest squared singular value s².
+    ///
+    /// The weights are no longer than ‖y‖/s, so the penalty σ²/λ² that suits precise labels can be as low as s²σ²/‖y‖².
+    fn least_share(&self, is_centred: bool) -> Result<f64> {
+        // A Krylov space of wide rows can fit any labels, so its residual is no measure of their noise.
+        if self.basis.as_ref().is_some_and(|basis| basis.nrows() + usize::from(is_centred) >= self.rows.count()) {
+            return Ok(BELOW);
+        }
+        let share = |noise: f64| if noise > 0.0 { BELOW.min(noise * noise) } else { BELOW_IF_EXACT };
+        Ok(relative_noise(&self.rows, is_centred)?.map_or(BELOW, share))
     }
 
     /// The posterior mean of the d weights, in a column for each penalty.

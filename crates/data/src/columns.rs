@@ -137,8 +137,8 @@ impl Columns {
         if self.feature_names.is_some() { quoted(&self.name_of(column, None)) } else { self.name_of(column, None) }
     }
 
-    /// Of one of the d features.
-    pub(crate) fn feature_label(&self, feature: usize) -> String {
+    /// What a message calls one of the d features.
+    pub fn feature_label(&self, feature: usize) -> String {
         let mut column = feature;
         for (index, Category { column: own, levels, .. }) in self.categories.iter().enumerate() {
             match column.checked_sub(*own) {
@@ -153,7 +153,8 @@ impl Columns {
     }
 
     pub(crate) fn target_label(&self, target: usize) -> String {
-        let number = || self.target_positions.get(target).map_or("of labels".to_owned(), |at| (at + 1).to_string());
+        let number =
+            || self.target_positions.get(target).map_or_else(|| self.target_called(target), |at| (at + 1).to_string());
         self.target_name(target).map_or_else(number, quoted)
     }
 

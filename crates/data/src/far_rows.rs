@@ -16,8 +16,10 @@ use crate::store::{Inputs, Store};
 use crate::suspicious::shown;
 use crate::tally::Tally;
 
-/// More values than this, or than a fifth of all, are a part of the data and no slips.
-const MOST_FAR: usize = 5;
+/// More values than this among so many `rows` are a part of the data, and no slips.
+fn most_far(rows: usize) -> usize {
+    (rows / 20).clamp(5, 100).min(rows / 5)
+}
 
 /// The rest count as reaching so many sds at least.
 const LEAST_REACH: f64 = 2.5;
@@ -75,15 +77,17 @@ impl Moments {
 /// A column's most distant values, and the moments of the others, which those values therefore cannot inflate.
 struct Extremes {
     centre: f64,
+    /// How many values count as the most distant.
+    most: usize,
     /// Each with its row, the most distant first.
     farthest: Vec<(usize, f64)>,
     rest: Moments,
 }
 
 impl Extremes {
-    fn around(centre: f64) -> Extremes {
+    fn around(centre: f64, rows: usize) -> Extremes {
         let rest = Moments { count: 0.0, mean: 0.0, squares: 0.0, least: f64::INFINITY, greatest: f64::NEG_INFINITY };
-        Extremes { centre, farthest: Vec::new(), rest }
+        Extremes { centre, most: most_far(rows), farthest: Vec::new(), rest }
     }
 
     fn add(&mut self, row: usize, value: f64) {
@@ -91,9 +95,13 @@ impl Extremes {
             return;
         }
         let distance = |value: f64| (value - self.centre).abs();
+        let is_nearer = |&(_, other): &(usize, f64)| distance(value) <= distance(other);
+        if self.farthest.len() == self.most && self.farthest.last().is_none_or(is_nearer) {
+            return self.rest.add(value);
+        }
         let place = self.farthest.partition_point(|&(_, other)| distance(other) >= distance(value));
         self.farthest.insert(place, (row, value));
-        self.farthest.drain(MOST_FAR.min(self.farthest.len())..).for_each(|(_, value)| self.rest.add(value));
+        self.farthest.drain(self.most.min(self.farthest.len())..).for_each(|(_, value)| self.rest.add(value));
     }
 
     /// The most values that all lie `times` further than far from the rest. A column whose rest is constant has none.
@@ -102,9 +110,9 @@ impl Extremes {
         for count in (1..=self.farthest.len()).rev() {
             let limit = times * far_beyond(rest.sds_to(rest.least).max(rest.sds_to(rest.greatest)), rows);
             let far = |&(row, value): &(usize, f64)| Far { row, value, sds: rest.sds_to(value) };
-            let all = Vec::from_iter(self.farthest[..count].iter().map(far));
-            if 5 * count <= rows && rest.squares > 0.0 && all.iter().all(|own| own.sds > limit) {
-                return all;
+            let all = self.farthest[..count].iter().map(far);
+            if 5 * count <= rows && rest.squares > 0.0 && all.clone().rev().all(|own| own.sds > limit) {
+                return all.collect();
             }
             rest.add(self.farthest[count - 1].1);
         }
@@ -115,7 +123,7 @@ impl Extremes {
 /// Whether a column's sums leave room for a value that is `times` further than far, though such values inflate its sd.
 fn may_have(tally: &Tally, column: usize, rows: usize, times: f64) -> bool {
     const MARGIN: f64 = 0.8;
-    let (mean, count) = (tally.origin[column] + tally.offset(column), MOST_FAR.min(rows / 5));
+    let (mean, count) = (tally.origin[column] + tally.offset(column), most_far(rows));
     let reach = (tally.greatest[column] - mean).max(mean - tally.least[column]) / tally.rough_sd(column);
     let sds = times * far_beyond(0.0, rows);
     count > 0 && reach > MARGIN * sds / (1.0 + sds * sds * count as f64 / (rows - count) as f64).sqrt()
@@ -148,7 +156,7 @@ pub(crate) fn look_for_far_rows(
     if suspects.len() < many_columns {
         suspects.retain(|&at| may_have(features, at, rows, for_features));
     }
-    let watch = |tally: &Tally, at: usize| (at, Extremes::around(tally.origin[at] + tally.offset(at)));
+    let watch = |tally: &Tally, at: usize| (at, Extremes::around(tally.origin[at] + tally.offset(at), rows));
     let mut of_features = Vec::from_iter(suspects.into_iter().map(|at| watch(features, at)));
     let targets = (0..labels.width()).filter(|&at| may_have(labels, at, rows, for_labels));
     let mut of_labels = Vec::from_iter(targets.map(|at| watch(labels, at)));
@@ -214,14 +222,15 @@ fn warn_of_some(warnings: Vec<Text>, file: &str, notices: &mut Notices) {
 impl Prepared {
     /// Warns of labels that lie among the others, and yet wildly far from what their features predict. `errors` has each
     /// training row's error, for one of so many `targets`, and `pool` holds the same rows. One up to `harmless` is let be.
+    /// Returns whether it found any.
     pub fn warn_of_far_errors(
         &self,
         pool: &Pool,
         errors: &[f64],
         (harmless, targets): (f64, usize),
         notices: &mut Notices,
-    ) {
-        let (store, mut extremes) = (&self.train.store, Extremes::around(0.0));
+    ) -> bool {
+        let (store, mut extremes) = (&self.train.store, Extremes::around(0.0, errors.len()));
         let mean_weight = store.weights().total(store.rows) / store.rows as f64;
         for (row, error) in errors.iter().enumerate() {
             // A light row is expected to be noisy. A heavy one may only be important, and no more precise for that.
@@ -236,6 +245,9 @@ impl Prepared {
             ))
         };
         let wild = extremes.beyond(wildness(targets)).into_iter().filter(|far| far.value.abs() > harmless);
-        warn_of_some(wild.filter_map(warning).collect(), &store.file, notices);
+        let warnings = Vec::from_iter(wild.filter_map(warning));
+        let found_some = !warnings.is_empty();
+        warn_of_some(warnings, &store.file, notices);
+        found_some
     }
 }

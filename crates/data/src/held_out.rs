@@ -131,8 +131,16 @@ impl Pool {
             None if !(2..=most).contains(&folds) => {}
             _ => return Ok(()),
         }
-        let remedy =
-            if most < 2 { "cross-validation needs at least 2".to_owned() } else { format!("give 2 to {most} folds") };
+        let least = 2 + usize::from(self.recipe.options.ordered);
+        let remedy = if most < 2 {
+            format!("cross-validation needs at least {least}")
+        } else {
+            format!("give 2 to {most} folds")
+        };
+        if self.recipe.options.cv.is_none() {
+            let problem = format!(" has {}, which is too few for folds", self.units.counted());
+            return Err(Error::in_file(file, problem).remedy(remedy));
+        }
         Err(Error::setting("cv", text!("{}: {file} has {}", set("cv", folds), self.units.counted())).remedy(remedy))
     }
 

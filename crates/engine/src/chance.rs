@@ -18,6 +18,14 @@ pub(crate) fn is_too_narrow(coverage: f64, rows: usize) -> bool {
     coverage < TOLERATED_COVERAGE && chance_of_at_least(missed, rows, 0.05) < CHANCE
 }
 
+/// Whether 95% intervals that covered this share of so many `rows` are shown to hold. Few rows show nothing either way.
+pub(crate) fn is_wide_enough(coverage: f64, rows: usize) -> bool {
+    const POOR_COVERAGE: f64 = 0.8;
+    const CHANCE: f64 = 0.05;
+    let covered = (coverage * rows as f64).round() as usize;
+    coverage >= TOLERATED_COVERAGE && chance_of_at_least(covered, rows, POOR_COVERAGE) < CHANCE
+}
+
 /// How many of the rows that a model predicts are beyond one target's limits.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct RowsOutside {
@@ -51,6 +59,13 @@ fn few_rows_need_a_low_coverage() {
     assert!(!is_too_narrow(13.0 / 16.0, 16) && is_too_narrow(12.0 / 16.0, 16));
     assert!(!is_too_narrow(0.0, 1) && is_too_narrow(0.0, 2));
     assert!(!is_too_narrow(0.91, 100_000) && is_too_narrow(0.89, 100_000));
+}
+
+#[test]
+fn few_rows_cannot_vouch_for_intervals() {
+    // 0.8¹³ is 0.055, and 0.8¹⁴ is 0.044.
+    assert!(!is_wide_enough(1.0, 13) && is_wide_enough(1.0, 14));
+    assert!(is_wide_enough(0.91, 100_000) && !is_wide_enough(0.89, 100_000));
 }
 
 #[test]

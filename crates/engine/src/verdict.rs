@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use subspan_message::{Error, Result, set, text};
 use subspan_results::{Choice, FULL_LABEL, FitRequest, Metric, Ranking, Results, Rival, Row, Suggestion, Verdict};
 
-use crate::chance::is_too_narrow;
+use crate::chance::{is_too_narrow, is_wide_enough};
 
 /// A smaller gain in RMSE is not worth a warning, however many test rows there are.
 const LEAST_GAIN: f64 = 0.05;
@@ -90,8 +90,11 @@ impl Question {
         let trusted = faithful.as_ref().filter(is_within).filter(|_| rival.is_none());
         let recommended = trusted.or(accurate.as_ref()).or(faithful.as_ref());
         let narrow = self.narrow(results, [recommended, accurate.as_ref(), faithful.as_ref()]);
-        let is_checked = narrow.is_none() && outline.metrics.contains(&Metric::Coverage);
-        let fit = recommended.and_then(|choice| self.request(results, choice, !is_checked));
+        let is_checked = |choice: &Choice| {
+            let coverage = results.find(0, choice.k, &choice.label, Metric::Coverage);
+            narrow.is_none() && coverage.is_some_and(|row| is_wide_enough(row.mean, test_rows))
+        };
+        let fit = recommended.and_then(|choice| self.request(results, choice, !is_checked(choice)));
         Some(Verdict {
             train_rows,
             test_rows,

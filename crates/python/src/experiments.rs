@@ -136,7 +136,7 @@ pub fn fit(
     kinds: &Kinds,
     keys: &str,
     tables: Tables<'_>,
-    options: (bool, bool, Option<bool>),
+    options: (Option<bool>, bool, Option<bool>),
 ) -> PyResult<(Model, WordedNotices)> {
     let (calibrates, is_best, is_full) = options;
     let experiment = on_tables(keys, &tables, &kinds.registry).map_err(raise)?;

@@ -119,7 +119,9 @@ def test_without_room_for_the_full_variance_the_default_is_calibrated_all_the_sa
     assert 0.92 < coverage(model, X[3000:], y[3000:]) < 0.98
 
 
-def test_a_table_that_cannot_be_calibrated_says_how_to_fit_it():
-    X, y = table(20, 3)[0], np.eye(20)[0]
-    with pytest.raises(subspan.InputError, match="labels are constant.*calibrate=False"):
-        subspan.fit(X, y, "pca", 1)
+def test_a_table_that_cannot_be_calibrated_is_refused_only_if_that_was_asked_for():
+    (X, y), lot = table(20, 3), np.zeros(20)
+    with pytest.warns(subspan.SubspanWarning, match="not calibrated.*1 group"):
+        assert subspan.fit(X, y, "pca", 1, groups=lot).calibrated_noise_sd is None
+    with pytest.raises(subspan.InputError, match="1 group.*calibrate=False"):
+        subspan.fit(X, y, "pca", 1, groups=lot, calibrate=True)

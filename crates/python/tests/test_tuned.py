@@ -78,8 +78,10 @@ def test_best_follows_its_rule(n, d):
     assert_allclose(model.predict(X, return_std=True)[1], model.calibrated_noise_sd * np.sqrt(variances), rtol=1e-8)
 
     sds = {"noise_sd": model.noise_sd, "prior_sd": model.prior_sd, "calibrate": False, "preprocess": "center"}
-    noise = (y - y.mean()) @ (y - fitted) / (n - 1)
-    assert_allclose(model.noise_sd**2, noise)
+    squares = np.linalg.svd(X, compute_uv=False) ** 2
+    unfitted = n - 1 - np.sum(squares / (squares + penalty_of(model)))
+    assert_allclose(model.noise_sd**2, np.sum((y - fitted) ** 2) / unfitted)
+    noise = min((y - y.mean()) @ (y - fitted) / (n - 1), rms(errors) ** 2)
     gaps = [rms(subspan.fit(X, y, k=k, **sds).predict(X) - fitted) ** 2 / noise for k in range(1, model.k + 1)]
     assert_allclose(model.cv_results["gap"][: model.k], gaps, rtol=1e-5)
     assert gaps[-1] <= 0.002 < min(gaps[:-1])

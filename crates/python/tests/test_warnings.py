@@ -87,6 +87,12 @@ def test_a_row_in_other_units_is_named(rows, columns):
     assert [own.split(":")[0] for own in said if "spoil" in own] == [f"X, row {row + 1} (X[{row}])" for row in rows]
 
 
+def test_a_far_label_without_a_name_is_called_as_the_model_calls_it():
+    X, y = table(60, 5)
+    y[7] = 1e6
+    assert "the label 1000000 in column y1 lies" in " ".join(said_by(lambda: subspan.fit(X, y)))
+
+
 def test_long_tails_and_rare_flags_are_no_slips():
     for seed in range(20):
         rng = np.random.default_rng(seed)

@@ -192,7 +192,7 @@ pub struct Fit {
     /// Whether the sds are the subspace's or the full model's [default: full, wherever that fits in memory]
     #[arg(long, value_parser = ["subspace", "full"])]
     pub variance: Option<String>,
-    /// Scale the predictive sds to the errors on held-out rows, which is the default
+    /// Refuse a table whose predictive sds cannot be scaled to the errors on held-out rows [default: scale them, or else warn]
     #[arg(long)]
     pub calibrate: bool,
     /// Leave the predictive sds as the model gives them, and the intervals Gaussian

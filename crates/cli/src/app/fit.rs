@@ -26,7 +26,8 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
     let (planner, experiment) = (Planner::new(registry), document.experiment()?);
     // `--set k=5` gives a k too.
     let size = args.k.map(|(size, _)| size).or(experiment.k.as_ref().map(|_| Size::Given)).unwrap_or_default();
-    let options = FitOptions { calibrates: !args.no_calibrate, size, variance };
+    let calibrates = (args.calibrate || args.no_calibrate).then_some(args.calibrate);
+    let options = FitOptions { calibrates, size, variance };
     let fit = naming_steps(&planner.activity(), || planner.fit(&experiment, options))
         .map_err(|error| document.locate(error))?;
     pass_on(&fit.notices, Voice::Flags);

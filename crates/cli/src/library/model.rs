@@ -46,7 +46,7 @@ impl Model {
         let mut registry = crate::built_in::registry().map_err(Error::of)?;
         let mut experiment = data.experiment(vec![method.enlist(&mut registry)?], settings)?;
         (experiment.k, experiment.seed) = (Some(Values::of_sizes([k])), method.seed);
-        let options = FitOptions { calibrates: !settings.is_uncalibrated, size, variance: settings.variance };
+        let options = FitOptions { calibrates: settings.calibrates, size, variance: settings.variance };
         let fit = Planner::new(&registry).fit(&experiment, options).map_err(Error::located)?;
         Ok(Model::new(fit.model, worded(&fit.notices, false), worded(&fit.notices, true)))
     }

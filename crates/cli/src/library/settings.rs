@@ -16,7 +16,7 @@ pub struct Settings {
     pub(super) prior_sd: Option<f64>,
     pub(super) is_centred: bool,
     pub(super) mean: Mean,
-    pub(super) is_uncalibrated: bool,
+    pub(super) calibrates: Option<bool>,
     pub(super) variance: Option<Variance>,
 }
 
@@ -46,14 +46,15 @@ impl Settings {
         Settings { mean: Mean::Full, ..self }
     }
 
-    /// Scales a model's predictive sds to its errors on held-out rows, which is the default.
+    /// Scales a model's predictive sds to its errors on held-out rows, as is the default, and refuses a table that does
+    /// not allow it. By default such a table gets an uncalibrated model and a warning.
     pub fn calibrate(self) -> Settings {
-        Settings { is_uncalibrated: false, ..self }
+        Settings { calibrates: Some(true), ..self }
     }
 
     /// Leaves a model's predictive sds as it gives them, and its intervals Gaussian.
     pub fn no_calibrate(self) -> Settings {
-        Settings { is_uncalibrated: true, ..self }
+        Settings { calibrates: Some(false), ..self }
     }
 
     /// Takes the predictive sds from the full model, as is the default, and warns if there is no room for that.

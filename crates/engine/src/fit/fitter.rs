@@ -6,7 +6,7 @@ use faer::Mat;
 use subspan_core::{Evidence, FullVariance, GivenProblem, Lazy, Sds};
 use subspan_data::{Cohort, Prepared};
 use subspan_generators::Draws;
-use subspan_message::Notices;
+use subspan_message::{Notices, key, text};
 use subspan_projection::host::{self, Read};
 
 use super::folds::{FoldTables, Tables};
@@ -16,7 +16,7 @@ use super::{Report, Request, Variance};
 use crate::model::{Calibration, Curve, Target};
 use crate::plan::{Configured, usable_bytes};
 use crate::warnings::rounding_warning;
-use crate::{Result, activity, evidence_warnings};
+use crate::{Error, ErrorKind, Result, activity, evidence_warnings};
 
 /// The largest k that the one-standard-error rule tries.
 const MOST_K: usize = 50;
@@ -89,10 +89,16 @@ impl<'a> Fitter<'a> {
     /// `target` is its place in the cohort.
     pub fn fit(&self, target: usize, notices: &mut Notices) -> Result<(Target, Report)> {
         let choice = match self.mode.rule {
-            Rule::Given => Choice::new(self.sds_by_evidence(target, notices)?, self.ks[0]),
-            Rule::OneStandardError => self.choose_by_errors(target, self.sds_by_evidence(target, notices)?, notices)?,
-            Rule::Tuned(tuning) => self.tune(target, tuning, notices)?,
+            Rule::Given => Ok(Choice::new(self.sds_by_evidence(target, notices)?, self.ks[0])),
+            Rule::OneStandardError => self.choose_by_errors(target, self.sds_by_evidence(target, notices)?, notices),
+            Rule::Tuned(tuning) => self.tune(target, tuning, notices),
         };
+        let choice = choice.map_err(|error: Error| match error.kind() {
+            ErrorKind::Data if self.folds.pool.most_folds() < 2 => {
+                error.followed_by(text!(". Give a number for {}, which needs no folds", key("k")))
+            }
+            _ => error,
+        })?;
         let (activity, problem) = (self.request.activity, self.problem(&self.all, target, choice.sds));
         let building = format!("building the basis of {}", self.request.label);
         let basis = activity.during(&building, || self.basis(&problem, choice.k))?;
@@ -134,12 +140,13 @@ impl<'a> Fitter<'a> {
     fn sds_by_evidence(&self, target: usize, notices: &mut Notices) -> Result<Sds> {
         let mut evidence = self.request.activity.during(activity::EVIDENCE, || self.evidence_of_all(target))?;
         // That is ordinary where features outnumber rows, and the calibration then finds the noise.
-        if evidence.noise_vanishes && !evidence.is_exact_fit && self.request.asked.calibrates {
+        if evidence.noise_vanishes && !evidence.is_exact_fit && self.request.asked.tries_to_calibrate() {
             let only_that = Evidence { prior_vanishes: false, is_blurred: false, ..evidence };
             evidence_warnings(&only_that).into_iter().for_each(|note| notices.note(note));
             evidence.noise_vanishes = false;
         }
         evidence_warnings(&evidence).into_iter().for_each(|warning| notices.warn(warning));
+        self.warn_of_copied_label(target, &evidence, notices)?;
         Ok(evidence.sds)
     }
 

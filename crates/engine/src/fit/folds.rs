@@ -6,7 +6,7 @@ use subspan_core::{Dataset, FullVariance, GivenProblem, Lazy, Mean, Sds, map_in_
 use subspan_data::{Folds, Pool, Prepared, Rows};
 use subspan_generators::{Draws, files};
 
-use crate::{Activity, Result};
+use crate::{Activity, ErrorKind, Result};
 
 /// Preprocessed rows with all their targets.
 pub(super) struct Tables {
@@ -101,6 +101,9 @@ impl FoldTables<'_> {
     }
 
     /// What `work` gives for each of some folds, which it gets with their numbers.
+    ///
+    /// A fold whose training rows give the evidence nothing to go by, as with constant labels, is passed over unless
+    /// all of them are like that.
     pub fn each<T: Send>(&self, some: Vec<usize>, work: impl Fn(usize, &Tables) -> Result<T> + Sync) -> Result<Vec<T>> {
         let folds = self.folds()?;
         let one = |fold: usize| {
@@ -109,9 +112,17 @@ impl FoldTables<'_> {
             let outcome = self.kept.get(fold).unwrap_or(&own).get(read).and_then(|rows| work(fold, rows));
             outcome.map_err(|error| error.preceded_by(format!("fold {} of {}: ", fold + 1, self.count)))
         };
-        self.activity.during("cross-validating", || match self.in_parallel {
-            true => map_in_parallel(some, one),
-            false => some.into_iter().map(one).collect(),
-        })
+        let unless_passed_over = |fold: usize| match one(fold) {
+            Err(error) if error.kind() != ErrorKind::NoEvidence => Err(error),
+            outcome => Ok(outcome),
+        };
+        let mut outcomes: Vec<Result<T>> = self.activity.during("cross-validating", || match self.in_parallel {
+            true => map_in_parallel(some, unless_passed_over),
+            false => some.into_iter().map(unless_passed_over).collect(),
+        })?;
+        if outcomes.iter().any(Result::is_ok) {
+            outcomes.retain(Result::is_ok);
+        }
+        outcomes.into_iter().collect()
     }
 }

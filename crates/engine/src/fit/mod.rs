@@ -5,6 +5,7 @@ mod folds;
 mod mode;
 mod one_error;
 mod room;
+mod slips;
 mod tuning;
 mod validation;
 
@@ -48,19 +49,20 @@ pub enum Variance {
 }
 
 /// How to fit, beyond what the experiment says. Its default is that of every front.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct FitOptions {
-    /// Whether to scale the predictive sds to the errors on held-out rows.
-    pub calibrates: bool,
+    /// Whether to scale the predictive sds to the errors on held-out rows. By default they are scaled, and a table that
+    /// does not allow it gets a warning. With `Some(true)` such a table is refused.
+    pub calibrates: Option<bool>,
     /// Where k comes from.
     pub size: Size,
     /// By default the full variance, wherever it fits.
     pub variance: Option<Variance>,
 }
 
-impl Default for FitOptions {
-    fn default() -> Self {
-        FitOptions { calibrates: true, size: Size::default(), variance: None }
+impl FitOptions {
+    fn tries_to_calibrate(self) -> bool {
+        self.calibrates != Some(false)
     }
 }
 

@@ -130,6 +130,8 @@ impl Mode {
         let suits_products = is_large_and_sparse(&rows.train) && variance == Variance::Subspace;
         let rule = match asked.size {
             Size::Given => Rule::Given,
+            // One row spans one direction at most, which leaves no k to choose.
+            _ if n == 1 => Rule::Given,
             Size::Auto => Rule::OneStandardError,
             Size::Best if suits_products => Rule::Tuned(Tuning::FoldsByProducts),
             Size::Best if data.cv.is_some() || data.ordered || data.groups.is_some() => Rule::Tuned(Tuning::Folds),
@@ -140,8 +142,8 @@ impl Mode {
         let is_tall = has_rows(MANY_ROWS);
         let validation = match rule {
             _ if data.cv.is_some() => Validation::AllFolds,
-            Rule::Given if !asked.calibrates && pace == Pace::Quick && !is_tall => Validation::OptionalFolds,
-            Rule::Given if !asked.calibrates => Validation::TrainingRows,
+            Rule::Given if !asked.tries_to_calibrate() && pace == Pace::Quick && !is_tall => Validation::OptionalFolds,
+            Rule::Given if !asked.tries_to_calibrate() => Validation::TrainingRows,
             _ if has_rows(VERY_MANY_ROWS) && pool.most_folds() > AMPLE_ERRORS => Validation::TrainingRows,
             _ => Validation::EnoughFolds,
         };

@@ -14,7 +14,7 @@ use crate::{Result, USUAL_TOLERANCE};
 
 impl Fitter<'_> {
     pub fn choose_by_errors(&self, target: usize, sds: Sds, notices: &mut Notices) -> Result<Choice> {
-        let curve = self.cross_validate(target)?;
+        let (curve, folds) = self.cross_validate(target)?;
         let by_errors = simplest_within_one_error(&curve);
         // The training rows say nothing of how much variance a model needs at shifted rows.
         let by_reference = match host::reads(self.request.projection.declaration, Read::ReferenceInputs) {
@@ -30,13 +30,13 @@ impl Fitter<'_> {
             noise_sd: curve[chosen].fitting_sd,
             degrees_of_freedom: curve[chosen].effective_count / self.folds.pool.rows_together(),
         });
-        choice.report.validated = Some((ErrorSource::Folds(self.folds.count), curve[chosen]));
+        choice.report.validated = Some((ErrorSource::Folds(folds), curve[chosen]));
         choice.report.largest_tried = self.ks.last().copied().filter(|_| chosen == by_errors);
         Ok(choice)
     }
 
-    /// The held-out scores at each k, pooled over the folds.
-    fn cross_validate(&self, target: usize) -> Result<Vec<HeldOut>> {
+    /// The held-out scores at each k, pooled over the folds, and the number of those.
+    fn cross_validate(&self, target: usize) -> Result<(Vec<HeldOut>, usize)> {
         let each = self.folds.each(self.folds.all(), |_, rows| {
             let problem = self.problem(rows, target, self.evidence(rows, target)?.sds);
             let ks = crate::trial::within(&self.ks, problem.train().width());
@@ -45,7 +45,7 @@ impl Fitter<'_> {
             })
         })?;
         let at = |k: usize| HeldOut::pooled(&Vec::from_iter(each.iter().map(|fold| fold[k.min(fold.len() - 1)])));
-        Ok((0..self.ks.len()).map(at).collect())
+        Ok(((0..self.ks.len()).map(at).collect(), each.len()))
     }
 
     /// The index of the first k whose `kl_pointwise` on the reference rows is within the tolerance, or else the last.

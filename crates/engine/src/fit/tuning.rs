@@ -3,8 +3,8 @@
 use faer::Mat;
 use subspan_core::linalg::norm;
 use subspan_core::{
-    Dataset, Evidence, GivenProblem, LeftOut, Mean, RidgePath, Sds, beyond_floats, check_variation, fitted_gaps,
-    noise_at_penalty,
+    Dataset, Evidence, GivenProblem, LeftOut, Mean, NoiseAtPenalty, RidgePath, Sds, beyond_floats, check_variation,
+    fitted_gaps, noise_at_penalty,
 };
 use subspan_message::{Notices, key, text};
 use subspan_projection::host;
@@ -38,7 +38,7 @@ pub struct Tuned {
 struct Full {
     sds: Sds,
     penalty: f64,
-    /// The most likely noise sd at that penalty, whatever was given.
+    /// The most likely noise sd at that penalty, whatever was given, though no more than the held-out error.
     likely_noise: f64,
     weights: Mat<f64>,
     errors: LeftOut,
@@ -51,6 +51,11 @@ impl Full {
         let gaps = fitted_gaps(train, basis.as_ref(), self.penalty, self.weights.as_ref())?;
         Ok(gaps.into_iter().map(|gap| (gap / self.likely_noise.max(f64::MIN_POSITIVE)).powi(2).min(f64::MAX)).collect())
     }
+}
+
+/// σ²/λ².
+pub(super) fn penalty_of(sds: Sds) -> f64 {
+    (sds.noise() / sds.prior()).powi(2).clamp(f64::MIN_POSITIVE, f64::MAX)
 }
 
 impl Fitter<'_> {
@@ -89,7 +94,7 @@ impl Fitter<'_> {
     /// Whether a `model` has the mean of the full model with the same sds, by the measure that chooses k.
     pub fn predicts_as_full_model(&self, model: &Target, target: usize) -> Result<bool> {
         let (train, sds) = (self.all.train(target), model.sds());
-        let penalty = (sds.noise() / sds.prior()).powi(2).clamp(f64::MIN_POSITIVE, f64::MAX);
+        let penalty = penalty_of(sds);
         let gaps = fitted_gaps(&train, model.basis(), penalty, RidgePath::exact(&train).weights(&[penalty])?.as_ref())?;
         Ok(self.request.settings.mean == Mean::Full || (gaps[gaps.len() - 1] / sds.noise()).powi(2) <= GAP)
     }
@@ -130,8 +135,8 @@ impl Fitter<'_> {
         const TIE: f64 = 1.0 + 1e-9;
         let (path, PointModel { noise, prior, .. }) = (path_of(&self.all.train(target))?, self.request.settings);
         let penalties = match noise.zip(prior) {
-            Some((noise, prior)) => vec![(noise / prior).powi(2).clamp(f64::MIN_POSITIVE, f64::MAX)],
-            None => path.penalties()?,
+            Some((noise, prior)) => vec![penalty_of(Sds::new(noise, prior)?)],
+            None => path.penalties(self.all.is_centred)?,
         };
         // Folds that are much smaller than the final model must differ by a standard error to overrule the evidence.
         let mut leeway = TIE;
@@ -160,6 +165,7 @@ impl Fitter<'_> {
                 .into_iter()
                 .chain(evidence.is_exact_fit.then(leak_warning))
                 .for_each(|warning| notices.warn(warning));
+            self.warn_of_copied_label(target, &evidence, notices)?;
             if !evidence.noise_vanishes {
                 let nearest = |wanted: f64, most_rmse: f64| {
                     let distance = |at: &usize| (penalties[*at] / wanted).ln().abs();
@@ -172,11 +178,16 @@ impl Fitter<'_> {
             }
         }
         let penalty = penalties[at];
-        let likely_noise = match errors[at].rmse > 0.0 {
+        let shown = match errors[at].rmse > 0.0 {
             true => noise_at_penalty(path.rows(), self.all.is_centred, penalty)?,
-            false => 0.0,
+            false => NoiseAtPenalty::default(),
         };
-        let noise = noise.or(prior.map(|prior| prior * penalty.sqrt())).unwrap_or(likely_noise);
+        // The noise is that of a row of weight 1, and the held-out error that of a row of the mean weight.
+        let mean_weight = path.rows().total_weight() / path.rows().count() as f64;
+        let likely_noise = shown.likeliest.min(errors[at].rmse * mean_weight.sqrt());
+        // A Krylov space does not show how many observations are left unfitted.
+        let found_noise = if tuning == Tuning::FoldsByProducts { likely_noise } else { shown.by_errors };
+        let noise = noise.or(prior.map(|prior| prior * penalty.sqrt())).unwrap_or(found_noise);
         let curve = penalties.iter().zip(&errors).rev().map(|(&penalty, own)| [penalty, own.rmse]);
         Ok(Full {
             sds: Sds::new(noise, prior.unwrap_or(noise / penalty.sqrt()))?,

@@ -7,9 +7,9 @@ use super::fitter::{Choice, Fitter};
 use super::folds::Tables;
 use super::mode::{AMPLE_ERRORS, Pace, Rule, Validation};
 use super::{ErrorSource, Report, Variance};
-use crate::Result;
-use crate::chance::is_too_narrow;
+use crate::chance::{is_too_narrow, is_wide_enough};
 use crate::model::{Calibration, Range, Target};
+use crate::{Error, ErrorKind, Result};
 
 /// The held-out rows or groups that give the limits well.
 const AMPLE_DISTANCES: usize = 1000;
@@ -53,7 +53,13 @@ impl Fitter<'_> {
     ) -> Result<Report> {
         let (train, mut report) = (self.all.train(target), choice.report);
         let full = self.full_variance(&self.all)?.map(AsRef::as_ref);
-        let Refits { mut scores, sample } = self.refits(model, target, choice)?;
+        let (Refits { mut scores, sample }, mut obstacle) = match self.refits(model, target, choice) {
+            // Folds that the user asked for must work. These others serve only the calibration.
+            Err(error) if self.mode.validation == Validation::EnoughFolds && lies_in_the_fold(&error) => {
+                (Refits::default(), Some(error))
+            }
+            refits => (refits?, None),
+        };
         let source = if scores.is_empty() { ErrorSource::TrainingRows } else { ErrorSource::Folds(scores.len()) };
         if scores.is_empty() && choice.calibration.is_none() {
             // Among many rows for each feature the two variances hardly differ, and the subspace's is far quicker.
@@ -62,24 +68,38 @@ impl Fitter<'_> {
         let found = (!scores.is_empty()).then(|| (source, HeldOut::pooled(&scores)));
         let is_asked_for = match self.mode.validation {
             Validation::AllFolds | Validation::EnoughFolds => true,
-            Validation::TrainingRows => self.request.asked.calibrates,
+            Validation::TrainingRows => self.request.asked.tries_to_calibrate(),
             Validation::OptionalFolds => false,
         };
-        report.validated = found.filter(|_| is_asked_for).or(report.validated);
-        if self.request.asked.calibrates {
+        report.validated = found.filter(|_| is_asked_for && obstacle.is_none()).or(report.validated);
+        if self.request.asked.tries_to_calibrate() && obstacle.is_none() {
             let calibration = choice.calibration.unwrap_or_else(|| self.calibration(&scores));
             let degrees_of_freedom = self.degrees_of_freedom(calibration.degrees_of_freedom, model, full);
-            model.calibrate(Calibration { degrees_of_freedom, ..calibration })?;
+            if !model.calibrate(Calibration { degrees_of_freedom, ..calibration }) {
+                obstacle = Some(no_errors(train.labels()?));
+            }
+        }
+        match (obstacle, self.request.asked.calibrates) {
+            (Some(error), Some(true)) => {
+                return Err(error.followed_by(text!(". So only {} fits this table", key("no_calibrate"))));
+            }
+            (Some(error), None) => {
+                notices.warn(text!(
+                    "the intervals are not calibrated, so they may be too narrow: {}",
+                    error.parts()[0].clone()
+                ));
+            }
+            _ => {}
         }
         // Rows that are all alike in the subspace give no distances, and yet a model.
         model.range = self.range(model, &train, sample).ok().flatten();
 
-        // An error within the noise is no slip, however small the others are.
-        let (errors, harmless) = (model.errors(&train)?, model.sds().noise());
-        self.rows.warn_of_far_errors(self.folds.pool, &errors, (harmless, self.request.targets.len()), notices);
+        self.warn_of_far_errors(model, target, notices)?;
         let test = Some(self.all.test(target)).filter(|test| self.all.has_test_rows() && test.has_labels());
         report.held_out = test.map(|test| model.score(&test, full)).transpose()?;
-        if let Some(warning) = narrow_warning(model, report.held_out, found.or(report.validated)) {
+        // A model that could not be calibrated has its warning already, and no use for advice to calibrate.
+        let is_warned_of = self.request.asked.tries_to_calibrate() && model.calibrated_noise_sd().is_none();
+        if !is_warned_of && let Some(warning) = narrow_warning(model, report.held_out, found.or(report.validated)) {
             notices.warn(warning);
         }
         Ok(report)
@@ -94,13 +114,6 @@ impl Fitter<'_> {
             Validation::OptionalFolds => optionally(true),
             _ if choice.calibration.is_some() && self.mode.is_tall => Ok(Refits::default()),
             _ if choice.calibration.is_some() => optionally(false),
-            Validation::EnoughFolds if self.mode.rule == Rule::Given => {
-                self.refit(model, target, true).map_err(|error| {
-                    let turning_off =
-                        text!(". Calibration needs those folds, and {} fits without it", key("no_calibrate"));
-                    if error.is_input() { error.followed_by(turning_off) } else { error }
-                })
-            }
             Validation::AllFolds | Validation::EnoughFolds => self.refit(model, target, true),
         }
     }
@@ -162,15 +175,20 @@ impl Fitter<'_> {
 
     fn fold_variance(&self, model: &Target, target: usize) -> Result<FoldVariance> {
         let pool = self.folds.pool;
-        Ok(if self.mode.variance == Variance::Subspace || self.mode.is_tuned() || !self.request.asked.calibrates {
-            FoldVariance::Own
-        } else if self.mode.pace == Pace::Slow && pool.is_random() && pool.rows_together() == 1.0 {
-            FoldVariance::Final
-        } else if self.predicts_as_full_model(model, target)? {
-            FoldVariance::Own
-        } else {
-            FoldVariance::Rescaled
-        })
+        Ok(
+            if self.mode.variance == Variance::Subspace
+                || self.mode.is_tuned()
+                || !self.request.asked.tries_to_calibrate()
+            {
+                FoldVariance::Own
+            } else if self.mode.pace == Pace::Slow && pool.is_random() && pool.rows_together() == 1.0 {
+                FoldVariance::Final
+            } else if self.predicts_as_full_model(model, target)? {
+                FoldVariance::Own
+            } else {
+                FoldVariance::Rescaled
+            },
+        )
     }
 
     /// For a `model` whose calibration rests on so many independent `errors`.
@@ -217,6 +235,19 @@ impl Fitter<'_> {
     }
 }
 
+/// Whether a fold failed for its own rows, rather than for the system or by request.
+fn lies_in_the_fold(error: &Error) -> bool {
+    error.is_input() || error.kind() == ErrorKind::Projection
+}
+
+/// Why the held-out errors of a model with these training `labels` are all 0.
+fn no_errors(labels: &[f64]) -> Error {
+    Error::data(match labels.iter().all(|label| *label == labels[0]) {
+        true => "the training labels are constant, which leaves no errors to calibrate by",
+        false => "the held-out errors are all 0, as when a feature gives the label away",
+    })
+}
+
 /// `on_test_rows` are the finished model's scores, and `validated` those before any calibration.
 fn narrow_warning(
     model: &Target,
@@ -234,6 +265,10 @@ fn narrow_warning(
             "{}. Calibration on the training rows cannot allow for a shift in the test rows",
             of_test_rows?
         ));
+    }
+    // `compare` advises an uncalibrated model on the strength of such test labels.
+    if on_test_rows.is_some_and(|scores| is_wide_enough(scores.coverage, scores.count)) {
+        return None;
     }
     let of_training_rows = || match validated? {
         (ErrorSource::Folds(_), scores) => too_narrow(scores, "cross-validated training label"),

@@ -10,7 +10,7 @@ use subspan_core::{
 };
 
 use super::intervals::{check_level, reach};
-use crate::{Error, ErrorKind, Result};
+use crate::Result;
 
 /// A regression in a subspace.
 ///
@@ -145,17 +145,10 @@ impl Target {
         Unfitted { sum: untouched + root.squared_norm_l2(), squares: untouched + shares.squared_norm_l2() }
     }
 
-    /// Widens or narrows its intervals.
-    pub(crate) fn calibrate(&mut self, calibration: Calibration) -> Result<()> {
-        if !(calibration.noise_sd / self.sds.noise()).is_normal() {
-            return Err(Error::new(
-                ErrorKind::Numerical,
-                "the cross-validated errors are all 0, so they cannot calibrate the intervals",
-            )
-            .remedy("check that no feature gives the label away"));
-        }
-        self.calibration = Some(calibration);
-        Ok(())
+    /// Widens or narrows its intervals, and says whether it could. Errors that are all 0 give them no width.
+    pub(crate) fn calibrate(&mut self, calibration: Calibration) -> bool {
+        self.calibration = Some(calibration).filter(|own| (own.noise_sd / self.sds.noise()).is_normal());
+        self.calibration.is_some()
     }
 
     /// The noise sd that cross-validation found, if the model is calibrated.
@@ -198,17 +191,6 @@ impl Target {
     pub(crate) fn score(&self, rows: &Dataset, full: Option<&FullVariance>) -> Result<HeldOut> {
         let noise_sd = self.sds.noise() * self.widening();
         held_out(rows, noise_sd, self.reach(0.95)?, |rows| self.predict(rows, split(full, rows)?.as_ref()))
-    }
-
-    /// The error of each of those rows.
-    pub(crate) fn errors(&self, rows: &Dataset) -> Result<Vec<f64>> {
-        let mut errors = Vec::with_capacity(rows.count());
-        rows.for_each_batch(&mut |rows, labels| {
-            let means = rows.times(self.map.subcols(0, 1))?;
-            errors.extend(labels.iter().zip(means.col_as_slice(0)).map(|(label, mean)| label - mean));
-            Ok(())
-        })?;
-        Ok(errors)
     }
 }
 

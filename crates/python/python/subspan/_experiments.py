@@ -122,7 +122,7 @@ def fit(
     k: int | Literal["auto", "best"] = "best",
     *,
     variance: Literal["subspace", "full"] | None = None,
-    calibrate: bool = True,
+    calibrate: bool | None = None,
     X_test: Any = None,
     reference: Any = None,
     cv: Any = None,
@@ -150,7 +150,8 @@ def fit(
             standard error of the lowest cross-validated error.
         variance: Whether the sds are the subspace's or the full model's. By default "full", wherever that fits in
             memory.
-        calibrate: Whether to scale the predictive sds to the errors on held-out rows.
+        calibrate: Whether to scale the predictive sds to the errors on held-out rows. By default they are scaled,
+            and a table that does not allow it gets a warning. With True such a table is refused.
         X_test: Inputs for a projection that reads the test inputs, such as `optimal`.
         cv: The folds that choose k and calibrate. By default "best" leaves out each row in turn, and any other k
             takes up to 10.
@@ -164,7 +165,8 @@ def fit(
         k = whole_number(k, 'k, unless it is "auto" or "best",', 1)
     if not (variance is None or (isinstance(variance, str) and variance in ("subspace", "full"))):
         raise InputError(f'variance is {variance!r:.60}; give "subspace" or "full"')
-    options = bool(calibrate), k == "best", None if variance is None else variance == "full"
+    calibrates = None if calibrate is None else bool(calibrate)
+    options = calibrates, k == "best", None if variance is None else variance == "full"
     keys = {
         "k": None if isinstance(k, str) else k,
         "seed": whole_number(seed, "seed", 0),

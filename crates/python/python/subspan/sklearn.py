@@ -36,8 +36,9 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
     k : int, "auto" or "best", default="best"
         The size of the subspace. "best" tunes it and the prior for accuracy. "auto" takes the smallest within one
         standard error of the lowest cross-validated squared error.
-    calibrate : bool, default=True
-        Whether to scale the predictive sds to the errors on held-out rows.
+    calibrate : bool or None, default=None
+        Whether to scale the predictive sds to the errors on held-out rows. None scales them, and warns of a table
+        that does not allow it. True refuses such a table.
     variance : "subspace", "full" or None, default=None
         Whether the sds are the subspace's or the full model's. None is "full", wherever that fits in memory.
     cv : int, splitter, list of splits or None, default=None
@@ -82,7 +83,7 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         self,
         projection: Projection = "pls",
         k: int | Literal["auto", "best"] = "best",
-        calibrate: bool = True,
+        calibrate: bool | None = None,
         *,
         variance: Literal["subspace", "full"] | None = None,
         cv: Any = None,
