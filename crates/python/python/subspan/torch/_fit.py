@@ -13,9 +13,10 @@ from .._calls import call
 from .._errors import InputError, warn
 from .._plugins import Kinds
 from ._calibration import default_calibration
+from ._curvature.axes import entries_of_axes
 from ._curvature.covariance import Covariance
 from ._curvature.evidence import Fit
-from ._curvature.kronecker import entries_of_axes, warn_of_weights_without_rule
+from ._curvature.kronecker import warn_of_weights_without_rule
 from ._curvature.passes import Passes, Samples, misfit_over
 from ._curvature.principal import COPIES, SPARE, principal_axes
 from ._curvature.sds import mean_squared_errors, noise_ratios, sds_of_sums

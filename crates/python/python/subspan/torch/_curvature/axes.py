@@ -11,6 +11,9 @@ from .._jacobian.blocks import ALL, Block, Explicit, Lookup, Outer
 from .._jacobian.rows import Blocks
 from .._model.model import Model
 
+# A longer side keeps its own axes. The widest of a ResNet has 4,608.
+LONGEST_SIDE = 5000
+
 
 @dataclass
 class Layer:
@@ -83,6 +86,12 @@ class Layer:
             return turned
         dtype = torch.promote_types(turned.dtype, left.dtype)
         return (left.T.to(dtype) @ turned.to(dtype)).to(turned.dtype)
+
+
+def entries_of_axes(model: Model) -> int:
+    """At most, before any example has shown which weights are matrices."""
+    layers = [Layer.of(model, name) for name, weight in model.weights.items() if weight.ndim > 1]
+    return sum(side**2 for layer in layers for side in (layer.height, layer.width + 1) if side <= LONGEST_SIDE)
 
 
 def _turned(values: Tensor, axes: Tensor | None) -> Tensor:

@@ -10,25 +10,17 @@ from .._data.batches import Batch
 from .._eigen import eigenpairs
 from .._jacobian.blocks import Lookup, Outer, Transposed
 from .._jacobian.rows import Rows
+from .._model.check import normals
 from .._model.choice import listed
-from .._model.model import Model
-from .axes import Axes, Layer
+from .axes import LONGEST_SIDE, Axes, Layer
 from .passes import Passes
 
-# A longer side keeps its own axes. The widest of a ResNet has 4,608.
-LONGEST_SIDE = 5000
 # If the squares of a side's columns differ by more than this, 32 bits would lose the small ones beside the large.
 WIDEST_SCALES = 1e6
 # `fit` says so if more than this share of the weights, and more than so many, have no fast rule.
 NOTABLE_SHARE = 0.25
 NOTABLE_COUNT = 256
 SIDES = ("left", "right")
-
-
-def entries_of_axes(model: Model) -> int:
-    """At most, before any example has shown which weights are matrices."""
-    layers = [Layer.of(model, name) for name, weight in model.weights.items() if weight.ndim > 1]
-    return sum(side**2 for layer in layers for side in (layer.height, layer.width + 1) if side <= LONGEST_SIDE)
 
 
 def _spans_many_scales(squares: Tensor) -> bool:
@@ -94,7 +86,10 @@ class _Factors:
             ranks.add_up(self._gram(layers[name], side))
             gram = self.grams.pop((name, side))
             dtype = torch.float64 if _spans_many_scales(gram.diagonal()) else model.working_dtype
-            setattr(layers[name], side, eigenpairs(gram)[1].to(dtype).contiguous())
+            axes = eigenpairs(gram)[1]
+            # Rounding decides an eigenvector's sign, and must not decide what a seed draws.
+            axes *= 1 - 2 * (normals(0, len(axes)).to(axes.device) @ axes < 0)
+            setattr(layers[name], side, axes.to(dtype).contiguous())
         return list(layers.values())
 
 

@@ -26,7 +26,7 @@ from .training_rows import TrainingRows, example_keys
 SAMPLE_SHARE = 1 / 16
 LABELLED_SHARE = 1 / 32
 # With positions and random rows, a pass over the sample takes only about so many in all.
-SAMPLED_ROWS = 2000
+SAMPLED_ROWS = 1000
 
 
 @dataclass(frozen=True)

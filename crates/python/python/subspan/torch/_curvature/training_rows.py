@@ -1,7 +1,6 @@
 """Which rows stand for a training example: all of them, or a few random ones that are right on average."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +13,7 @@ from .._data.sample import hashes
 from .._jacobian.combinations import Combinations
 from .._jacobian.linearised import Linearised, over_noise
 from .._outputs import Outputs
+from .axes import entries_of_axes
 
 # Copies of an example are counted in a table of this size. Two examples that share a place only get other signs.
 COUNTED_KEYS = 1 << 22
@@ -23,7 +23,7 @@ MOST_WORK = 2e12
 FEWEST_COMBINATIONS = 8
 # The inverse of a random G is too large unless its rows outnumber k by about this many times.
 ROWS_FOR_EACH_AXIS = 8
-# With positions, an example gets more than `MOST_EXACT_ROWS` only within so many multiplications, and rows.
+# With positions, an example gets more than `FEWEST_COMBINATIONS` only within so many multiplications, and rows.
 QUICK_WORK = 1e11
 MOST_QUICK_ROWS = 512
 
@@ -54,9 +54,9 @@ def random_rows_without_positions(linearised: Linearised, count: int, k: int) ->
 def random_rows_with_positions(linearised: Linearised, count: int, most: int, k: int, is_k_given: bool) -> int | None:
     """For `rows="auto"`, where no example has more than `most` rows. None means all."""
     parameters = sum(weight.numel() for weight in linearised.model.original.parameters())
-    work_of_row = count * (parameters * most / linearised.class_count + k * k / 2)
+    work_of_row = count * ((parameters + entries_of_axes(linearised.model)) * most / linearised.class_count + k * k / 2)
     quick, needed = min(int(QUICK_WORK / work_of_row), MOST_QUICK_ROWS), math.ceil(ROWS_FOR_EACH_AXIS * k / count)
-    rows = max(2, needed if is_k_given else min(needed, max(quick, MOST_EXACT_ROWS)))
+    rows = max(2, needed if is_k_given else min(needed, max(quick, FEWEST_COMBINATIONS)))
     return None if most <= max(rows, quick) else rows
 
 
@@ -118,31 +118,25 @@ class TrainingRows:
         """No matrix over the classes or the positions is formed."""
         likelihood, classes = self.linearised.likelihood, self.linearised.class_count
         product, roots = likelihood._root_product(outputs), roots.to(outputs.values.dtype)
-        places, r = [of_example.nonzero()[:, 0] for of_example in roots], self.random_count
-        fill = self._unit_signs(places, classes) if r is None else self._random_signs(places, classes, batch, r)
+        places = [of_example.nonzero()[:, 0] for of_example in roots]
+        r = self.random_count or classes * max(1, *map(len, places))
+        seeds = self._seeds(batch) if self.random_count else [[0]] * len(batch)
+        orders = (
+            np.random.default_rng([*seed, self.stream]).permutation(len(each))
+            for seed, each in zip(seeds, places, strict=True)
+        )
+        places = [counted[order] for counted, order in zip(places, orders, strict=True)]
 
         def row(index: int) -> Tensor:
+            """The positions' own rows are dealt out in turn, so with as many random rows as those, they are exact."""
             signs = roots.new_zeros(*roots.shape, classes)
-            fill(signs, index)
-            return likelihood._in_layout(product(signs.mul_(roots[..., None])), outputs.layout).flatten(1)
+            for of_example, of_roots, counted, seed in zip(signs, roots, places, seeds, strict=True):
+                dealt = torch.from_numpy(np.arange(index, len(counted) * classes, r))
+                bits = np.random.default_rng([*seed, self.stream, 1 + index]).integers(
+                    2, size=len(dealt), dtype=np.int8
+                )
+                at = counted[dealt // classes]
+                of_example[at, dealt % classes] = of_roots[at] * torch.from_numpy(2 * bits - 1)
+            return likelihood._in_layout(product(signs), outputs.layout).flatten(1)
 
-        return Combinations(len(batch), r or classes * max(1, *map(len, places)), row)
-
-    @staticmethod
-    def _unit_signs(places: list[Tensor], classes: int) -> Callable[[Tensor, int], None]:
-        def fill(signs: Tensor, row: int) -> None:
-            for of_example, counted in zip(signs, places, strict=True):
-                of_example[counted[row // classes : row // classes + 1], row % classes] = 1
-
-        return fill
-
-    def _random_signs(self, places: list[Tensor], classes: int, batch: Batch, r: int) -> Callable[[Tensor, int], None]:
-        seeds = self._seeds(batch)
-
-        def fill(signs: Tensor, row: int) -> None:
-            for of_example, counted, seed in zip(signs, places, seeds, strict=True):
-                count, rng = len(counted) * classes, np.random.default_rng([*seed, self.stream, row])
-                bits = torch.from_numpy(np.unpackbits(np.frombuffer(rng.bytes(count // 8 + 1), np.uint8), count=count))
-                of_example[counted] = bits.view(-1, classes).to(signs.dtype).sub_(0.5).mul_(2 / r**0.5)
-
-        return fill
+        return Combinations(len(batch), r, row)

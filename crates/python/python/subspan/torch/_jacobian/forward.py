@@ -1,6 +1,7 @@
 """The change in all of a batch's outputs along one direction of the weights, at the cost of a few forward passes."""
 
 import threading
+import warnings
 from collections.abc import Callable, Mapping
 
 import torch
@@ -73,7 +74,9 @@ def checked_way(model: Model, few: Batch) -> Callable[[Batch, Direction], Tensor
             check_interrupted()
             return way(model, batch, direction).cpu().to(model.working_dtype)
 
-        with unless_refused():
+        with unless_refused(), warnings.catch_warnings():
+            # PyTorch sets forward mode up with a function of its own that it has deprecated.
+            warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
             found = change(few, direction).double()
             if abs(float((found * mix).sum()) - expected) <= max(TOLERANCE, model.precision) * float(found.norm()):
                 return change

@@ -141,9 +141,9 @@ class Differentiator:
             with torch.set_grad_enabled(rows.batch.is_traced):
                 for tensor, block in use.rule(call, *use.args, **use.kwargs):
                     view = recorder.views[id(tensor)]
-                    found.setdefault(view.name, []).append(block.transposed() if view.is_transposed else block)
+                    found.setdefault(view.name, []).append(view.of_weight(block, self.model.weights[view.name]))
             for matrix, bias in call.biases:
-                if recorder.is_chosen(matrix):
+                if all(recorder.is_whole(tensor) for tensor in (matrix, bias)):
                     rows.biases[recorder.views[id(matrix)].name] = recorder.views[id(bias)].name
         for name in list(found):
             rows.blocks[name] = summed(found.pop(name))

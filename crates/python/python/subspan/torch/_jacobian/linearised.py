@@ -164,7 +164,7 @@ class Linearised:
         return targets
 
     def curvatures(self, batch: Batch, outputs: Outputs | None = None) -> Tensor:
-        """What each position's Hessian is multiplied by, n×T. Without labels, all count but an `attention_mask`'s 0s."""
+        """What multiplies each position's Hessian, n×T. Without labels, all count but an `attention_mask`'s 0s."""
         if (targets := self.targets(batch, "the examples", outputs)) is not None:
             return targets.curvatures
         layout, mask = outputs.layout if outputs else self.layout, batch.inputs.get("attention_mask")

@@ -259,5 +259,5 @@ RULES: dict[Any, Callable[..., Found]] = {
     functional.batch_norm: partial(_channel_norm, functional.batch_norm),
     functional.instance_norm: partial(_channel_norm, functional.instance_norm),
     **dict.fromkeys([torch.mul, Tensor.mul], _multiply),
-    **dict.fromkeys([torch.add, Tensor.add], _add),
+    **dict.fromkeys([torch.add, Tensor.add, Tensor.add_], _add),
 }

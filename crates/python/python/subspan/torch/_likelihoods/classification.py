@@ -105,9 +105,6 @@ class Classification(Logits):
         )
 
     def _check_model(self, check: ModelCheck, layout: Layout) -> None:
-        classes = max(self._class_count(layout), 2)
-        if self.class_weights is not None and len(self.class_weights) != classes:
-            raise InputError(f"class_weights has {len(self.class_weights)} numbers, but there are {classes} classes")
         super()._check_model(check, layout)
         if layout.has_positions and (labels := check.few.labels) is not None:
             for inputs in check.few.inputs.values():
@@ -134,7 +131,8 @@ class Classification(Logits):
             return "one class, from 0, or each class's probability for each example"
         for axis in range(len(layout.shape)):
             if squeezed(shape) == squeezed((*layout.shape[:axis], *layout.shape[axis + 1 :])):
-                return f"subspan.torch.Classification(class_axis={axis + 1}) as the likelihood, if that axis of the logits holds the classes"
+                likelihood = f"subspan.torch.Classification(class_axis={axis + 1})"
+                return f"{likelihood} as the likelihood, if that axis of the logits holds the classes"
         return f"a class for each position, which is the shape {self._position_shape(layout)} for an example"
 
     def _layout_of_labels(self, shape: Sequence[int], usual: Layout) -> Layout:
@@ -147,6 +145,8 @@ class Classification(Logits):
 
     def _targets(self, batch: Batch, labels: Tensor, layout: Layout, name: str) -> Targets:
         classes, is_ignored = self._class_count(layout), labels == self.ignore_index
+        if self.class_weights is not None and (count := len(self.class_weights)) != max(classes, 2):
+            raise InputError(f"class_weights has {count} numbers, but there are {max(classes, 2)} classes")
         if classes == 1:
             refuse_labels(
                 batch, name, labels, is_ignored | (labels >= 0) & (labels <= 1), "a class or a probability, from 0 to 1"
