@@ -234,7 +234,7 @@ def test_random_rows_converge_on_the_exact_posterior(name):
     covariance, evidence = problem.exact(prior_sd=0.2)
     errors = []
     for rows in (2, 30):
-        posteriors = [problem.fit(rows=rows, seed=seed, prior_sd=0.2) for seed in range(3)]
+        posteriors = [problem.fit(rows=rows, seed=seed, prior_sd=0.2, k=1000) for seed in range(3)]
         assert {posterior.rows for posterior in posteriors} == {rows}
         gaps = [np.linalg.norm(each.predict(problem.test).covariance - covariance) for each in posteriors]
         errors.append((np.mean(gaps), np.mean([abs(each.log_evidence - evidence) for each in posteriors])))

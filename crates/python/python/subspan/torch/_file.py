@@ -73,7 +73,7 @@ def upgraded(arrays: Arrays) -> Arrays:
             "sd_scales": np.zeros(0),
             "input_count": np.array(0),
             "has_positions": np.array(False),
-            "random_rows": np.array(0),
+            "random_rows": np.zeros(0),
             "likelihood_settings": np.array("{}"),
             "misfit": _with_row_count(arrays),
         }

@@ -19,10 +19,10 @@ from ._curvature.evidence import Fit
 from ._curvature.kronecker import warn_of_weights_without_rule
 from ._curvature.passes import Passes, Samples, misfit_over
 from ._curvature.principal import COPIES, SPARE, principal_axes
+from ._curvature.row_choice import rows_and_k
 from ._curvature.sds import mean_squared_errors, noise_ratios, sds_of_sums
 from ._curvature.subspaces import Dense, Subspace
 from ._curvature.sums import Sums, has_room_apart, kronecker_sums
-from ._curvature.training_rows import ROWS_FOR_EACH_AXIS, random_rows_with_positions, random_rows_without_positions
 from ._data.batches import Batch, distinct
 from ._data.loaders import each_once
 from ._data.ranks import Ranks
@@ -155,8 +155,8 @@ def fit(
     subject = Subject.of(identity_of(linearised, samples.inputs, ranks), linearised)
     if validation is None:
         warn_if_others_could_overfit(linearised, wanted, samples.count, samples.positions)
-    recipe = _choose_rows(passes, samples, rows, recipe, is_k_given or basis is not None)
-    posterior = fitted(subject, passes, samples, recipe)
+    passes.random_rows, k = rows_and_k(linearised, samples, rows, k, is_k_given or basis is not None)
+    posterior = fitted(subject, passes, samples, replace(recipe, k=k))
     return posterior if validation is None else posterior._tuned(validation, ranks)
 
 
@@ -264,26 +264,6 @@ def warn_if_others_could_overfit(linearised: Linearised, wanted: WantedSds, coun
         )
 
 
-def _choose_rows(passes: Passes, samples: Samples, rows: int | str, recipe: Recipe, is_k_given: bool) -> Recipe:
-    """With positions, it lowers a k that was not given until the rows far outnumber it."""
-    linearised, count, most = passes.linearised, samples.count, samples.most_rows
-    if rows != "auto":
-        passes.random_rows = rows if isinstance(rows, int) and rows < most else None
-    elif linearised.has_positions:
-        passes.random_rows = random_rows_with_positions(linearised, count, most, recipe.k, is_k_given)
-    elif fewer := random_rows_without_positions(linearised, count, recipe.k):
-        passes.random_rows = fewer
-        warn(
-            [
-                f"{fewer} random combinations stand in for each example's {most} rows. That is unbiased, but the "
-                "evidence's bounds are then estimates"
-            ]
-        )
-    if is_k_given or not (passes.random_rows and linearised.has_positions):
-        return recipe
-    return replace(recipe, k=min(recipe.k, max(1, count * passes.random_rows // ROWS_FOR_EACH_AXIS)))
-
-
 def fitted(subject: Subject, passes: Passes, samples: Samples, recipe: Recipe) -> Posterior:
     """The one way to a posterior: its subspace, the sums of a pass, the sds, and the calibration."""
     linearised, model, likelihood = passes.linearised, passes.model, subject.likelihood
@@ -308,6 +288,4 @@ def fitted(subject: Subject, passes: Passes, samples: Samples, recipe: Recipe) -
     covariance = Covariance(subspace, sums, passes.ranks.gathered(sds)[0], recipe.has_remainder)
     covariance.warn_of_rounding()
     calibration = default_calibration(passes, samples, covariance) if recipe.calibrates else Calibration()
-    return Posterior(
-        subject, recipe.projection, covariance, passes.ranks.gathered(calibration)[0], passes.seed, passes.random_rows
-    )
+    return Posterior(subject, recipe.projection, covariance, passes.ranks.gathered(calibration)[0], passes.seed)

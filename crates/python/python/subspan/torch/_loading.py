@@ -105,5 +105,4 @@ def _posterior(subject: Subject, arrays: _file.Arrays) -> Posterior:
     covariance = Covariance(subspace, sums, sds, has_remainder, arrays.get("covariance_root"))
     temperature, scales = arrays["temperature"], arrays["sd_scales"].astype(float)
     calibration = Calibration(float(temperature[0]) if len(temperature) else None, scales if len(scales) else None)
-    seed, random_rows = int(arrays["seed"]), int(arrays["random_rows"]) or None
-    return Posterior(subject, str(arrays["projection"]), covariance, calibration, seed, random_rows)
+    return Posterior(subject, str(arrays["projection"]), covariance, calibration, int(arrays["seed"]))

@@ -40,17 +40,11 @@ class Posterior:
     """The name of the projection that gave its subspace."""
 
     def __init__(
-        self,
-        subject: Subject,
-        projection: str,
-        covariance: Covariance,
-        calibration: Calibration,
-        seed: int,
-        random_rows: int | None,
+        self, subject: Subject, projection: str, covariance: Covariance, calibration: Calibration, seed: int
     ) -> None:
         self._subject, self._model, self._likelihood = subject, subject.model, subject.likelihood
         self.projection, self._covariance, self._calibration = projection, covariance, calibration
-        self._seed, self._random_rows, self._generation = seed, random_rows, subject.identity.generation
+        self._seed, self._generation = seed, subject.identity.generation
 
     @property
     def noise_sd(self) -> float | Array | None:
@@ -76,6 +70,11 @@ class Posterior:
     def k(self) -> int:
         """The size of its subspace."""
         return self._covariance.subspace.k
+
+    @property
+    def _random_rows(self) -> int | None:
+        made = self._covariance.sums.random_rows
+        return made.each if made else None
 
     @property
     def rows(self) -> int | Literal["all"]:
@@ -300,7 +299,6 @@ class Posterior:
             "input_count": self._subject.arity,
             "likelihood_settings": json.dumps(self._likelihood._settings()),
             "has_positions": self._subject.has_positions,
-            "random_rows": self._random_rows or 0,
             "noise_sd": covariance.sds.noise,
             "prior_sd": covariance.sds.prior,
             "temperature": [] if calibration.temperature is None else [calibration.temperature],

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .._jacobian.blocks import ALL, Block, Explicit, Lookup, Outer
+from .._jacobian.blocks import ALL, Block, Explicit, Lookup, Outer, is_by_columns
 from .._jacobian.rows import Blocks
 from .._model.model import Model
 
@@ -51,7 +51,7 @@ class Layer:
         if not isinstance(weight, Outer):
             values = like.new_zeros(*shape, self.width - 1) if weight is None else weight.dense(ALL, ALL, like.dtype)
             return Explicit(torch.cat([values.view(*shape, -1), of_bias[..., None]], 3))
-        gradients, inputs = weight.gradients, functional.pad(weight.inputs, (0, 1), value=1)
+        gradients, inputs = weight.gradients, _with_ones(weight.inputs)
         rest = of_bias - gradients.sum(2)
         if rest.norm() > 16 * torch.finfo(like.dtype).eps * of_bias.norm():
             # The bias has another use too, which counts as one more position.
@@ -92,6 +92,13 @@ def entries_of_axes(model: Model) -> int:
     """At most, before any example has shown which weights are matrices."""
     layers = [Layer.of(model, name) for name, weight in model.weights.items() if weight.ndim > 1]
     return sum(side**2 for layer in layers for side in (layer.height, layer.width + 1) if side <= LONGEST_SIDE)
+
+
+def _with_ones(inputs: Tensor) -> Tensor:
+    """With the bias's input, and laid out in memory as before."""
+    if is_by_columns(inputs):
+        return functional.pad(inputs.mT, (0, 0, 0, 1), value=1).mT
+    return functional.pad(inputs, (0, 1), value=1)
 
 
 def _turned(values: Tensor, axes: Tensor | None) -> Tensor:

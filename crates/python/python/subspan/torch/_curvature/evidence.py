@@ -16,7 +16,7 @@ from .sums import Sums
 
 # The bounds are not widened by a rounding error of fewer nats than this.
 NEGLIGIBLE_NATS = 1e-6
-# Rounding errors of independent signs exceed their usual size this many times only rarely.
+# Errors of independent signs exceed their usual size this many times only rarely.
 SAFETY = 4.0
 
 
@@ -96,5 +96,23 @@ def log_evidence_bounds(covariance: Covariance, fit: Fit) -> tuple[float, float]
     within = _log_determinant_of_root(root, sds)
     rounding = SAFETY * sums.eps * float(cancellations(gram, root, sds).sum())
     rounding *= rounding > NEGLIGIBLE_NATS
-    most = within + log_determinant_of_spectrum(outside, sds)
-    return fit.log_evidence(sds, most + rounding), fit.log_evidence(sds, within - rounding)
+    least, most = within, within + log_determinant_of_spectrum(outside, sds)
+    if sums.random_rows:
+        shortfall, spread = _errors_of_random_rows(
+            sums.random_rows.effective_count(fit.tally.count), root, outside, sds
+        )
+        # No matrix has a larger determinant than its diagonal, which random rows hardly bias.
+        shortfall = min(shortfall, log_determinant_of_spectrum(gram.diagonal(), sds) - within)
+        least, most = max(least - spread, 0), most + shortfall + spread
+    return fit.log_evidence(sds, most + rounding), fit.log_evidence(sds, least - rounding)
+
+
+def _errors_of_random_rows(count: float, root: Array, outside: Array, sds: Sds) -> tuple[float, float]:
+    """How far ln det(λ²A) may fall short on average, and stray from that, if G is from `count` random rows.
+
+    For γ axes that the data determine, a Wishart matrix's falls short by γ²/2n, and has an sd of γ·√(2/n) at most.
+    """
+    within = max(len(root) - float(np.einsum("ij,ij->", root, root)) / sds.prior**2, 0)
+    determined = within + float((1 - 1 / (1 + outside * (sds.prior / sds.noise_scale) ** 2)).sum())
+    spare = count - SAFETY * within
+    return SAFETY * within**2 / (2 * spare) if spare > 0 else np.inf, SAFETY * determined * (2 / count) ** 0.5

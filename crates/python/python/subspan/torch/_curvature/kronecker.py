@@ -8,7 +8,7 @@ from torch import Tensor
 from ..._errors import warn
 from .._data.batches import Batch
 from .._eigen import eigenpairs
-from .._jacobian.blocks import Lookup, Outer, Transposed
+from .._jacobian.blocks import Lookup, Outer, Transposed, is_by_columns
 from .._jacobian.rows import Rows
 from .._model.check import normals
 from .._model.choice import listed
@@ -64,16 +64,16 @@ class _Factors:
                     roots = None if copies is None else copies.sqrt().to(joined.inputs.dtype).to(joined.inputs.device)
                     self._add(layer, "left", joined.gradients)
                     inputs = joined.inputs if roots is None else joined.inputs * roots[:, None, None]
-                    if rows.outputs.layout.has_positions:
+                    if rows.outputs.layout.has_positions and self._model.weights[name].ndim == 2:
                         # No gradient reaches padding, and its inputs must not shape the axes.
                         inputs = inputs * joined.gradients.any(3).any(1)[..., None]
                     self._add(layer, "right", inputs)
 
     def _add(self, layer: Layer, side: str, vectors: Tensor) -> None:
         if vectors.shape[-1] <= LONGEST_SIDE:
-            factor = vectors.flatten(0, -2)
-            is_wide = factor.dtype != torch.float64 and _spans_many_scales(torch.linalg.vecdot(factor, factor, dim=0))
-            add_lower_gram(self._gram(layer, side), (factor.double() if is_wide else factor).T)
+            factor = vectors.movedim(-1, 0).flatten(1) if is_by_columns(vectors) else vectors.flatten(0, -2).T
+            is_wide = factor.dtype != torch.float64 and _spans_many_scales(factor.norm(dim=1).square())
+            add_lower_gram(self._gram(layer, side), factor.double() if is_wide else factor)
 
     def with_axes(self) -> list[Layer]:
         """The layers, from the sums of all the ranks."""

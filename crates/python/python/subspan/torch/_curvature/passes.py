@@ -16,16 +16,16 @@ from .._data.batches import Batch
 from .._data.loaders import warn_if_miscounted
 from .._data.ranks import SAME_EXAMPLES, Ranks
 from .._data.reading import count_of
-from .._data.sample import Sample, with_labels
+from .._data.sample import Sample, example_keys, with_labels
 from .._jacobian.linearised import Linearised
 from .._jacobian.rows import Rows
 from .._outputs import Outputs
-from .training_rows import TrainingRows, example_keys
+from .training_rows import RandomRows, TrainingRows
 
 # Of `memory_gb`, for the inputs of the sample that gives the axes, and of the one whose labels count too.
 SAMPLE_SHARE = 1 / 16
 LABELLED_SHARE = 1 / 32
-# With positions and random rows, a pass over the sample takes only about so many in all.
+# With positions, the axes come from at most so many examples, and from about so many rows if those are random.
 SAMPLED_ROWS = 1000
 
 
@@ -103,6 +103,8 @@ class Passes:
         self.held: list[Batch] | None = None
         """All the examples, if they were no more than a sample."""
         self.done = 0
+        self.random_rows_made: RandomRows | None = None
+        """Those of the latest pass over all the ranks' examples."""
         self.reached: set[str] = set()
         """The weights that a gradient has reached."""
         self._most_rows = linearised.row_count
@@ -157,23 +159,24 @@ class Passes:
         if found[:, 4].any():
             linearised.allow_lengths_to_differ()
         warn_if_miscounted(self._given, self.name, seen, count)
-        for sample in (inputs, labelled):
-            sample.thin(sample.most, self.ranks)
-        self.count, self.held = seen, held if count <= found[:, 3].min() else None
+        most = int(min(found[:, 3].min(), SAMPLED_ROWS if linearised.has_positions else count))
+        inputs.thin(most, self.ranks)
+        labelled.thin(labelled.most, self.ranks)
+        self.count, self.held = seen, held if count <= most else None
         self._most_rows = linearised.row_count * (longest if linearised.has_positions else 1)
         return Samples(inputs.batches, labelled, count, positions, self._most_rows)
 
-    def training_rows(self) -> TrainingRows:
-        return TrainingRows(self.linearised, self.random_rows, self.noise_ratios, self.seed, self.ranks.index)
+    def _training_rows(self, each: int | None, stream: int = 0) -> TrainingRows:
+        random = RandomRows(each) if each else None
+        return TrainingRows(self.linearised, random, self.noise_ratios, self.seed, self.ranks.index, stream)
 
     def over_sample(self, sample: list[Batch], step: str, add: Callable[[Rows], None]) -> None:
         """Hands `add` its rows."""
-        rows = self.training_rows()
-        if self.random_rows and self.linearised.has_positions:
-            # The axes that its signs favour by chance must not get the same signs again.
-            count = sum(self.ranks.gathered(sum(map(len, sample))))
-            rows.random_count, rows.stream = min(self.random_rows, -(-SAMPLED_ROWS // count)), 1
-        self._over(sample, step, add, rows)
+        each = self.random_rows
+        if each and self.linearised.has_positions:
+            each = min(each, -(-SAMPLED_ROWS // sum(self.ranks.gathered(sum(map(len, sample))))))
+        # The axes that some random signs favour by chance must not get the same signs again.
+        self._over(sample, step, add, self._training_rows(each, stream=1))
 
     def _over(
         self, batches: Iterable[Batch], step: str, add: Callable[[Rows], None], wanted: TrainingRows, row_width: int = 0
@@ -201,7 +204,10 @@ class Passes:
             add(rows)
 
         self.done += 1
-        self._over(self._read(), f"pass {self.done}, {step}", count, self.training_rows(), row_width)
+        wanted = self._training_rows(self.random_rows)
+        self._over(self._read(), f"pass {self.done}, {step}", count, wanted, row_width)
+        if wanted.random:
+            self.random_rows_made = sum(self.ranks.gathered(wanted.random), RandomRows(wanted.random.each))
         if self.ranks.count > 1 and self.ranks.agree((terms.tolist(), label_sum)):
             raise InputError(SAME_EXAMPLES)
         return Tally.of(np.sum(self.ranks.gathered(terms.numpy()), 0))

@@ -1,7 +1,7 @@
 """The sums of one pass over the data. They do not depend on the prior, or on the overall size of the noise."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from .._settings import usable_bytes
 from .kronecker import add_lower_gram, axis_squares, largest, layer_axes
 from .passes import Passes, Tally
 from .subspaces import Kronecker, Subspace
+from .training_rows import RandomRows
 
 # Up to this many multiplications, the Gram matrix is worth the time that 64 bits take.
 QUICK_WORK = 5e10
@@ -94,6 +95,8 @@ class Sums:
     """The likelihood's, above the number of rows of each entry, unless some examples had no labels."""
     eps: float = 0.0
     """The rounding error of the products that gave G."""
+    random_rows: RandomRows | None = None
+    """None if each example had all its own."""
 
     @staticmethod
     def over(
@@ -140,9 +143,13 @@ class Sums:
             raise InputError(f"the loss of {passes.name}'s labels is NaN or infinite")
         grams, diagonals = _mirrored(within.cpu().numpy()), squares.cpu().numpy()
         if not keeps_apart:
-            return Sums(Gram(grams[0], diagonals[0]).rounded(eps), ratios, None, tally, total, eps)
+            return Sums(
+                Gram(grams[0], diagonals[0]).rounded(eps), ratios, None, tally, total, eps, passes.random_rows_made
+            )
         by_output = Gram(grams * ratios[:, None, None] ** 2, diagonals * ratios[:, None] ** 2).rounded(eps)
-        return Sums(by_output.over_outputs(ratios).rounded(eps), ratios, by_output, tally, total, eps)
+        return Sums(
+            by_output.over_outputs(ratios).rounded(eps), ratios, by_output, tally, total, eps, passes.random_rows_made
+        )
 
     def with_noise_ratios(self, ratios: Array) -> "Sums":
         if np.allclose(ratios, self.noise_ratios, rtol=1e-9, atol=0):
@@ -164,6 +171,7 @@ class Sums:
             self.tally + more.tally if self.tally and more.tally else None,
             None if self.misfit is None or more.misfit is None else _added(self.misfit, more.misfit),
             eps,
+            self.random_rows + more.random_rows if self.random_rows and more.random_rows else None,
         )
 
     def arrays(self) -> dict[str, Any]:
@@ -173,13 +181,14 @@ class Sums:
             **self.gram.arrays("", self.eps),
             **(apart.arrays("output_", self.eps) if apart and is_small else {}),
             "gram_eps": self.eps,
+            "random_rows": astuple(self.random_rows) if self.random_rows else [],
             "tally": [*self.tally.sums, self.tally.scale] if self.tally else [],
             "misfit": [] if self.misfit is None else self.misfit,
         }
 
     @staticmethod
     def stored(arrays: Mapping[str, Any], subspace: Subspace, noise_ratios: Array) -> "Sums":
-        tally, misfit = (np.asarray(arrays[name], float) for name in ("tally", "misfit"))
+        tally, misfit, random = (np.asarray(arrays[name], float) for name in ("tally", "misfit", "random_rows"))
         return Sums(
             Gram.stored(arrays, "", subspace),
             noise_ratios,
@@ -187,6 +196,7 @@ class Sums:
             Tally(tally[:-1], float(tally[-1])) if len(tally) else None,
             misfit.reshape(2, -1) if len(misfit) else None,
             float(arrays["gram_eps"]),
+            RandomRows(int(random[0]), *random[1:].tolist()) if len(random) else None,
         )
 
 

@@ -1,6 +1,8 @@
-"""Which rows stand for a training example: all of them, or a few random ones that are right on average."""
+"""The rows that stand for a training example: all of its own, or a few random sums of them.
 
-import math
+Each of its own rows joins one sum, with a random sign. The cross products then cancel on average, so G is unbiased.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,55 +11,33 @@ from torch import Tensor
 
 from ..._arguments import Array
 from .._data.batches import Batch
-from .._data.sample import hashes
+from .._data.sample import example_keys, scrambled
 from .._jacobian.combinations import Combinations
 from .._jacobian.linearised import Linearised, over_noise
 from .._outputs import Outputs
-from .axes import entries_of_axes
 
 # Copies of an example are counted in a table of this size. Two examples that share a place only get other signs.
 COUNTED_KEYS = 1 << 22
-# With more rows an example, and more multiplications in a pass than this, random ones stand in for the rows.
-MOST_EXACT_ROWS = 16
-MOST_WORK = 2e12
-FEWEST_COMBINATIONS = 8
-# The inverse of a random G is too large unless its rows outnumber k by about this many times.
-ROWS_FOR_EACH_AXIS = 8
-# With positions, an example gets more than `FEWEST_COMBINATIONS` only within so many multiplications, and rows.
-QUICK_WORK = 1e11
-MOST_QUICK_ROWS = 512
 
 
-def example_keys(batch: Batch, seed: int, has_positions: bool) -> list[int]:
-    """A hash of each example's inputs. With positions, it leaves out the padding that an `attention_mask` shows."""
-    mask = batch.inputs.get("attention_mask")
-    if mask is None or not has_positions:
-        return hashes(batch.inputs.values(), seed)
-    return [
-        hashes(
-            [
-                (part[at][mask[at] != 0] if part.shape == mask.shape else part[at])[None]
-                for part in batch.inputs.values()
-            ],
-            seed,
-        )[0]
-        for at in range(len(batch))
-    ]
+@dataclass(frozen=True)
+class RandomRows:
+    """How a pass's random rows were made, from which the error of its G follows."""
 
+    each: int
+    """How many stood for an example."""
+    total_size: float = 0.0
+    """The sum of the sizes of the examples' own rows. A size is a squared length among the outputs."""
+    cross_products: float = 0.0
+    """The sum of the products of the sizes of each two that shared a random row, in both orders."""
 
-def random_rows_without_positions(linearised: Linearised, count: int, k: int) -> int | None:
-    """For `rows="auto"`. None means all."""
-    affordable = int(MOST_WORK / (count * (4 * linearised.model.size + k * k / 2)))
-    return max(affordable, FEWEST_COMBINATIONS) if linearised.row_count > max(affordable, MOST_EXACT_ROWS) else None
+    def __add__(self, more: "RandomRows") -> "RandomRows":
+        return RandomRows(self.each, self.total_size + more.total_size, self.cross_products + more.cross_products)
 
-
-def random_rows_with_positions(linearised: Linearised, count: int, most: int, k: int, is_k_given: bool) -> int | None:
-    """For `rows="auto"`, where no example has more than `most` rows. None means all."""
-    parameters = sum(weight.numel() for weight in linearised.model.original.parameters())
-    work_of_row = count * ((parameters + entries_of_axes(linearised.model)) * most / linearised.class_count + k * k / 2)
-    quick, needed = min(int(QUICK_WORK / work_of_row), MOST_QUICK_ROWS), math.ceil(ROWS_FOR_EACH_AXIS * k / count)
-    rows = max(2, needed if is_k_given else min(needed, max(quick, FEWEST_COMBINATIONS)))
-    return None if most <= max(rows, quick) else rows
+    def effective_count(self, examples: int) -> float:
+        """So many independent rows of one size would give G the same error. They are never more than there were."""
+        count = float(examples * self.each)
+        return min(count, self.total_size**2 / self.cross_products) if self.cross_products else count
 
 
 @dataclass
@@ -65,78 +45,89 @@ class TrainingRows:
     """The rows of one pass."""
 
     linearised: Linearised
-    random_count: int | None
-    """None for all of them."""
+    random: RandomRows | None
+    """None for all the rows."""
     noise_ratios: Array
     seed: int
     rank: int
     stream: int = 0
-    """Passes with another get other signs."""
+    """A pass with another stream gets other signs."""
 
     def __post_init__(self) -> None:
-        self._copies_met = np.zeros(0 if self.random_count is None else COUNTED_KEYS, np.uint32)
+        self._copies_met = np.zeros(COUNTED_KEYS if self.random else 0, np.uint32)
 
     def count(self, batch: Batch) -> int:
         """r, for the batch's longest example."""
         linearised = self.linearised
-        if self.random_count or not linearised.has_positions:
-            return self.random_count or linearised.row_count
+        if self.random or not linearised.has_positions:
+            return self.random.each if self.random else linearised.row_count
         return linearised.class_count * int((linearised.curvatures(batch) > 0).sum(1).max().clamp(min=1))
 
     def combine(self, batch: Batch, outputs: Outputs) -> Combinations:
-        likelihood, roots = self.linearised.likelihood, self.linearised.curvatures(batch, outputs).sqrt()
+        curvatures = self.linearised.curvatures(batch, outputs)
         if outputs.layout.has_positions:
-            return self._over_positions(batch, outputs, roots)
-        if self.random_count is None:
-            combinations = likelihood._training_rows(outputs)
+            return self._over_positions(batch, outputs, curvatures)
+        if self.random:
+            combinations = self._random_sums(batch, outputs, curvatures, self.random.each)
         else:
-            signs, product = self._dealt_signs(batch, self.random_count), likelihood._root_product(outputs)
-            rows = (product(likelihood._by_position(each, outputs.layout)).flatten(1) for each in signs.unbind(1))
-            combinations = torch.stack(list(rows), 1)
+            combinations = self.linearised.likelihood._training_rows(outputs)
         combinations = over_noise(combinations, self.noise_ratios)
-        return Combinations.of(combinations if (roots == 1).all() else combinations * roots[:, None])
+        return Combinations.of(combinations if (curvatures == 1).all() else combinations * curvatures.sqrt()[:, None])
 
-    def _seeds(self, batch: Batch) -> list[list[int]]:
-        """Copies of an example with the same signs would never average out."""
-        seeds = []
-        for key in example_keys(batch, self.seed, self.linearised.has_positions):
-            earlier = int(self._copies_met[key % COUNTED_KEYS])
+    def _seeds(self, batch: Batch) -> list[int]:
+        """One for each example. Copies of an example with the same signs would never average out."""
+        keys, earlier = example_keys(batch, self.seed, self.linearised.has_positions), []
+        for key in keys:
+            earlier.append(int(self._copies_met[key % COUNTED_KEYS]))
             self._copies_met[key % COUNTED_KEYS] += 1
-            seeds.append([key, earlier, self.rank if earlier else 0])
+        copies = np.array(earlier, np.uint64)
+        others = copies + (copies > 0) * np.uint64(self.rank << 32) + np.uint64(self.stream << 56)
+        seeds: list[int] = (np.array(keys, np.uint64) ^ scrambled(others)).tolist()
         return seeds
 
-    def _dealt_signs(self, batch: Batch, count: int) -> Tensor:
-        """Each output joins a random row with a random sign, so that their cross products cancel on average."""
-        width = max(self.linearised.outputs, self.linearised.row_count)
-        signs = np.zeros((len(batch), count, width))
-        for of_example, seed in zip(signs, self._seeds(batch), strict=True):
-            rng = np.random.default_rng(seed if seed[1] else seed[0])
-            of_example[rng.permutation(width) % count, range(width)] = rng.choice([-1.0, 1.0], width)
-        return torch.from_numpy(signs)
+    def _note(self, total_size: Tensor, cross_products: Tensor) -> None:
+        if self.random:
+            self.random += RandomRows(self.random.each, float(total_size), max(float(cross_products), 0))
 
-    def _over_positions(self, batch: Batch, outputs: Outputs, roots: Tensor) -> Combinations:
-        """No matrix over the classes or the positions is formed."""
-        likelihood, classes = self.linearised.likelihood, self.linearised.class_count
-        product, roots = likelihood._root_product(outputs), roots.to(outputs.values.dtype)
-        places = [of_example.nonzero()[:, 0] for of_example in roots]
-        r = self.random_count or classes * max(1, *map(len, places))
-        seeds = self._seeds(batch) if self.random_count else [[0]] * len(batch)
-        orders = (
-            np.random.default_rng([*seed, self.stream]).permutation(len(each))
-            for seed, each in zip(seeds, places, strict=True)
+    def _random_sums(self, batch: Batch, outputs: Outputs, curvatures: Tensor, r: int) -> Tensor:
+        """n×r×C. A large row stays alone, and the smaller ones are shared out so that the sums are about as large."""
+        sizes, product = self.linearised.likelihood._sized_rows(outputs)
+        sizes, order = (sizes * curvatures).sort(descending=True, stable=True)
+        count = sizes.shape[1]
+        middles = (sizes.cumsum(1) - sizes / 2) / sizes.sum(1, keepdim=True).clamp(min=1e-300)
+        sums = (r * middles).long().clamp(max=r - 1).minimum(torch.from_numpy(np.arange(count)))
+        bits = scrambled(
+            np.array(self._seeds(batch), np.uint64)[:, None] ^ scrambled(np.arange(count, dtype=np.uint64))
         )
-        places = [counted[order] for counted, order in zip(places, orders, strict=True)]
+        signs = sizes.new_zeros(len(batch), r * count)
+        signs.scatter_(1, sums * count + order, torch.from_numpy(1.0 - 2.0 * (bits >> np.uint64(63))))
+        sizes_of_sums = sizes.new_zeros(len(batch), r).scatter_add_(1, sums, sizes)
+        self._note(sizes.sum(), sizes_of_sums.square().sum() - sizes.square().sum())
+        return product(signs.view(len(batch), r, count))
+
+    def _over_positions(self, batch: Batch, outputs: Outputs, curvatures: Tensor) -> Combinations:
+        """The positions' own rows are dealt out in turn. No matrix over the classes or the positions is formed."""
+        likelihood, classes = self.linearised.likelihood, self.linearised.class_count
+        product, is_counted = likelihood._root_product(outputs), (curvatures > 0).numpy()
+        r = self.random.each if self.random else classes * max(1, int(is_counted.sum(1).max()))
+        first_sums, bits = np.zeros(is_counted.shape, int), np.zeros((*is_counted.shape, classes), np.int8)
+        for at, seed in enumerate(self._seeds(batch) if self.random else [0] * len(batch)):
+            rng, count = np.random.default_rng(seed), int(is_counted[at].sum())
+            first_sums[at, is_counted[at]] = rng.permutation(count) * classes
+            bits[at, is_counted[at]] = rng.integers(2, size=(count, classes), dtype=np.int8)
+        signs = torch.from_numpy(2 * bits - 1) * curvatures.sqrt().to(outputs.values.dtype)[..., None]
+        # Class c of a position goes to that position's first sum plus c, which is the same sum for c and c + r.
+        sums = torch.from_numpy((first_sums[..., None] + np.arange(min(r, classes))) % r)
+
+        def mixed(shares: Tensor) -> Tensor:
+            of_classes = shares.to(signs.dtype).gather(1, sums.flatten(1)).view(sums.shape)
+            repeated = of_classes.repeat(1, 1, -(-classes // r))[..., :classes]
+            return likelihood._in_layout(product(signs * repeated), outputs.layout).flatten(1)
 
         def row(index: int) -> Tensor:
-            """The positions' own rows are dealt out in turn, so with as many random rows as those, they are exact."""
-            signs = roots.new_zeros(*roots.shape, classes)
-            for of_example, of_roots, counted, seed in zip(signs, roots, places, seeds, strict=True):
-                dealt = torch.from_numpy(np.arange(index, len(counted) * classes, r))
-                bits = np.random.default_rng([*seed, self.stream, 1 + index]).integers(
-                    2, size=len(dealt), dtype=np.int8
-                )
-                at = counted[dealt // classes]
-                of_example[at, dealt % classes] = of_roots[at] * torch.from_numpy(2 * bits - 1)
-            return likelihood._in_layout(product(signs), outputs.layout).flatten(1)
+            combination = mixed(torch.from_numpy(np.eye(1, r, index)).expand(len(batch), -1))
+            sizes = combination.norm(dim=1).double().square()
+            self._note(sizes.sum(), sizes.square().sum())
+            return combination
 
-        return Combinations(len(batch), r, row)
+        return Combinations(len(batch), r, row, mixed)

@@ -27,23 +27,35 @@ def hashes(tensors: Iterable[Tensor], seed: int) -> list[int]:
     return keys
 
 
+def example_keys(batch: Batch, seed: int, has_positions: bool) -> list[int]:
+    """A hash of each example's inputs. With positions, it leaves out the padding that an `attention_mask` shows."""
+    mask = batch.inputs.get("attention_mask")
+    if mask is None or not has_positions:
+        return hashes(batch.inputs.values(), seed)
+
+    def unpadded(part: Tensor, at: int) -> Tensor:
+        return (part[at][mask[at] != 0] if part.shape == mask.shape else part[at])[None]
+
+    return [hashes([unpadded(part, at) for part in batch.inputs.values()], seed)[0] for at in range(len(batch))]
+
+
+def scrambled(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64's finaliser: a hash of each number, far quicker than another hash of each example."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return bits
+
+
 def with_labels(keys: list[int], labels: Tensor, is_counted: Tensor) -> list[int]:
     """Keys that also tell copies of an input apart by their `labels`, n × T × L in 64 bits, at the counted positions.
 
     An example with none of those keeps its key.
     """
-
-    def mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-        """SplitMix64's finaliser. A second hash of each example would take as long as the first."""
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-            bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-        return bits
-
     if not is_counted.any():
         return keys
     flat, given = labels.flatten(1).contiguous().numpy(), np.array(keys, np.uint64)
-    columns = mixed(np.arange(1, flat.shape[1] + 1, dtype=np.uint64))
-    terms = mixed(mixed(flat.view(np.uint64) ^ columns) ^ given[:, None])
+    columns = scrambled(np.arange(1, flat.shape[1] + 1, dtype=np.uint64))
+    terms = scrambled(scrambled(flat.view(np.uint64) ^ columns) ^ given[:, None])
     counted = is_counted[..., None].expand_as(labels).flatten(1).numpy()
     mixed_keys: list[int] = (given + terms.sum(1, dtype=np.uint64, where=counted)).tolist()
     return mixed_keys

@@ -21,6 +21,11 @@ def chunks(count: int, entries_each: int) -> Iterator[slice]:
     return (slice(first, min(first + step, count)) for first in range(0, count, step))
 
 
+def is_by_columns(matrices: Tensor) -> bool:
+    """Whether each column is one run of memory, as each channel of an image usually is."""
+    return matrices.shape[-2] > 1 and matrices.stride(-1) > matrices.stride(-2)
+
+
 class Block:
     """Its methods go through `dense`. A form with a quicker way overrides them."""
 
@@ -143,6 +148,12 @@ class Outer(Block):
     def add_transposed(self, out: Tensor, weights: Tensor) -> None:
         if not self._suits_factors(len(out)):
             return super().add_transposed(out, weights)
+        if is_by_columns(self.gradients):
+            # A convolution's factors are large, and are not worth rearranging for so few combinations.
+            gradients, inputs = self.gradients.mT.to(weights.dtype).flatten(2), self.inputs.to(weights.dtype)
+            mixed = weights.reshape(self.n, self.r, -1).mT @ gradients
+            out += (mixed.view(self.n, -1, self.positions) @ inputs).sum(0).view(out.shape)
+            return None
         gradients, inputs = self.gradients.to(weights.dtype).flatten(2), self.inputs.to(weights.dtype).flatten(0, 1)
         for some in chunks(len(out), max(len(inputs), self.width) * self.height):
             mixed = weights[:, some].reshape(self.n, self.r, -1).mT @ gradients

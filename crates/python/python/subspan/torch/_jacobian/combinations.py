@@ -15,22 +15,15 @@ class Combinations:
     r: int
     row: Callable[[int], Tensor]
     """Gives that one of each example's, as n × all of an example's outputs."""
+    mixed: Callable[[Tensor], Tensor]
+    """Gives each example's sum of them, with n×r shares."""
     held: Tensor | None = None
 
     @staticmethod
     def of(values: Tensor) -> "Combinations":
         """From n × r × all of an example's outputs."""
-        return Combinations(len(values), values.shape[1], lambda row: values[:, row], values)
+        n, r, _ = values.shape
+        return Combinations(n, r, lambda row: values[:, row], lambda shares: (shares[:, None] @ values)[:, 0], values)
 
     def stacked(self) -> Tensor:
         return torch.stack([self.row(row) for row in range(self.r)], 1) if self.held is None else self.held
-
-    def mixed(self, shares: Tensor) -> Tensor:
-        """Each example's sum of them, with these n×r `shares`."""
-        if self.held is not None:
-            return (shares[:, None] @ self.held)[:, 0]
-        total = self.row(0)
-        total *= shares[:, :1].to(total.dtype)
-        for row in range(1, self.r):
-            total.addcmul_(self.row(row), shares[:, row, None].to(total.dtype))
-        return total

@@ -68,7 +68,7 @@ def _each_axis(sizes: Sizes, axes: int) -> list[int]:
 
 
 def _patches(images: Tensor, kernel: Sequence[int], stride: Sizes, padding: Sizes | str, dilation: Sizes) -> Tensor:
-    """From m × channels × an image's axes, to m × the output's axes × channels × the kernel's axes."""
+    """From m × channels × an image's axes, to m × channels × the kernel's axes × the output's axes."""
     axes = len(kernel)
     strides, dilations = _each_axis(stride, axes), _each_axis(dilation, axes)
     spans = [step * (size - 1) + 1 for size, step in zip(kernel, dilations, strict=True)]
@@ -80,7 +80,14 @@ def _patches(images: Tensor, kernel: Sequence[int], stride: Sizes, padding: Size
         images = functional.pad(images, [margin for pair in reversed(margins) for margin in pair])
     for axis, (span, step, gap) in enumerate(zip(spans, strides, dilations, strict=True)):
         images = images.unfold(2 + axis, span, step)[..., ::gap]
-    return images.movedim(1, 1 + axes)
+    return images.permute(0, 1, *range(2 + axes, 2 + 2 * axes), *range(2, 2 + axes))
+
+
+def _by_position(patches: Tensor, *leading: int) -> Tensor:
+    """Those as the `leading` axes × the positions × a patch. An image's rows stay in one piece, which is quick to copy."""
+    width = patches.shape[1 : 1 + patches.ndim // 2].numel()
+    runs = torch.unflatten(patches, 0, (*leading, -1)).movedim(len(leading), len(leading) + patches.ndim // 2)
+    return runs.reshape(*leading, width, -1).mT
 
 
 def _grouped(rows: Tensor, shared: Tensor, groups: int) -> Tensor:
@@ -101,7 +108,7 @@ def _convolution(
     def patches() -> Tensor:
         images = call.by_example(input)
         unfolded = _patches(images.flatten(0, 1), weight.shape[2:], stride, padding, dilation)
-        return unfolded.reshape(len(images), -1, groups * weight[0].numel())
+        return _by_position(unfolded, len(images))
 
     if input.ndim == weight.ndim:
         gradients = call.gradients.flatten(4).transpose(3, 4).flatten(2, 3)
@@ -129,8 +136,7 @@ def _transposed_convolution(
         return
     if call.is_chosen(weight):
         unfolded = _patches(call.gradients.flatten(0, 2), weight.shape[2:], stride, padding, dilation)
-        unfolded = unfolded[(slice(None), *map(slice, input.shape[2:]))]
-        gradients = unfolded.reshape(*call.gradients.shape[:2], -1, groups * weight[0].numel())
+        gradients = _by_position(unfolded[(..., *map(slice, input.shape[2:]))], *call.gradients.shape[:2])
         inputs = call.by_example(input).flatten(3).transpose(2, 3).flatten(1, 2)
         if groups == 1:
             yield weight, Transposed(Outer(gradients, inputs))

@@ -145,10 +145,14 @@ class Likelihood(ABC):
             raise InputError(f"{self!r}.hessian_root gave NaN or an infinite value")
         return root.detach().double()
 
-    def _root_product(self, outputs: Outputs) -> Callable[[Tensor], Tensor]:
-        """Multiplies n × T × C signs, one for each row of B, by each position's B. That is one random row."""
+    def _sized_rows(self, outputs: Outputs) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """The squared lengths of an example's R rows, n×R, and what takes n×r×R signs to r sums of them, n×r×C."""
         root = self._training_rows(outputs)
-        return lambda signs: signs[:, :, : root.shape[1]] @ root
+        return root.square().sum(2), lambda signs: signs @ root
+
+    def _root_product(self, outputs: Outputs) -> Callable[[Tensor], Tensor]:
+        """With positions: multiplies n × T × C signs, one for each row of a position's B, by that B."""
+        raise NotImplementedError
 
     def _test_rows(self, outputs: Outputs) -> Tensor:
         """The combinations by which two posteriors are compared at a test example, each beside a noise of σ."""
@@ -213,6 +217,10 @@ class Elementwise(Likelihood):
 
     def _in_layout(self, by_position: Tensor, layout: Layout) -> Tensor:
         return by_position.reshape(len(by_position), *(layout.shape if layout.has_positions else [-1]))
+
+    def _sized_rows(self, outputs: Outputs) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        roots = self._root_product(outputs)(torch.ones_like(outputs.values)[..., None])[..., 0]
+        return roots.square(), lambda signs: signs * roots[:, None]
 
     def _layout_of_labels(self, shape: Sequence[int], usual: Layout) -> Layout:
         is_another_length = 0 < len(shape) <= len(usual.shape) and not self._fits_labels(shape, usual)

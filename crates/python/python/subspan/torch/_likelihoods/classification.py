@@ -1,6 +1,6 @@
 """Labels that are classes, whose probabilities are the softmax of the outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -193,6 +193,22 @@ class Classification(Logits):
         if targets.labels.shape[2] < self._class_count(layout):
             return targets.labels
         return self._weighted_probabilities(targets.labels) / targets.weights[..., None]
+
+    def _sized_rows(self, outputs: Outputs) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """Row j sets the j-th likeliest class against all the less likely ones. That is near to H's eigenvectors."""
+        if outputs.layout.size == 1:
+            return super()._sized_rows(outputs)
+        shares, order = outputs.values.softmax(1).sort(descending=True, stable=True)
+        tails = shares.flip(1).cumsum(1).flip(1).clamp(min=1e-300)
+        sizes = shares[:, :-1] * (tails[:, 1:] / tails[:, :-1])
+
+        def product(signs: Tensor) -> Tensor:
+            leading = signs * sizes.sqrt()[:, None]
+            trailing = functional.pad((leading / tails[:, None, 1:]).cumsum(2), (1, 0)) * shares[:, None]
+            in_order = functional.pad(leading, (0, 1)) - trailing
+            return torch.empty_like(in_order).scatter_(2, order[:, None].expand_as(in_order), in_order)
+
+        return sizes, product
 
     def _test_rows(self, outputs: Outputs) -> Tensor:
         """Only differences between logits matter."""
