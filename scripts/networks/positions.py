@@ -113,15 +113,15 @@ def words(file: str, count: str = "500") -> dict[str, Any]:
     from peft import LoraConfig, get_peft_model
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    name, texts = "distilbert/distilgpt2", reviews(file, 96 + int(count))
-    texts[64:96] = map(str.upper, texts[64:96])
+    name, texts = "distilbert/distilgpt2", reviews(file, 64 + int(count))
+    texts[48:64] = map(str.upper, texts[48:64])
     tokens = dict(AutoTokenizer.from_pretrained(name)(texts, truncation=True, max_length=32, return_tensors="pt"))
     examples = tokens | {"labels": tokens["input_ids"]}
     config = LoraConfig(task_type="CAUSAL_LM", r=4, lora_alpha=16, target_modules=["c_attn"], fan_in_fan_out=True)
     model = get_peft_model(AutoModelForCausalLM.from_pretrained(name), config)
     task = Task(model, st.NextToken(), 10, lambda logits, labels: (logits[:, :-1], labels[:, 1:]))
     train, held_out, plain, shifted = (
-        part(examples, *ends) for ends in ((96, len(texts)), (0, 32), (32, 64), (64, 96))
+        part(examples, *ends) for ends in ((64, len(texts)), (0, 32), (32, 48), (48, 64))
     )
     return task.measured(train, task.train(train, 2, 2e-3), held_out, plain=plain, shifted=shifted)
 

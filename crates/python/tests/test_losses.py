@@ -300,7 +300,7 @@ def test_a_function_without_forward_mode_is_predicted_by_differences():
 
         @staticmethod
         def backward(context, gradient):
-            return 3 * context.saved_tensors[0] ** 2 * gradient
+            return torch.from_numpy(3 * context.saved_tensors[0].detach().numpy() ** 2 * gradient.detach().numpy())
 
     layer, x, y = nn.Linear(4, 3).double(), torch.randn(9, 5, 4).double(), torch.randint(3, (9, 5))
     models = Custom(lambda m, x: Cube.apply(m.f(x)), f=layer), Custom(lambda m, x: m.f(x) ** 3, f=layer)

@@ -1,8 +1,8 @@
 """Predictions by draws of the weights, whose cost does not grow with the number of outputs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -25,16 +25,19 @@ def drawn_gaussians(
     linearised: Linearised, covariance: Covariance, batches: Iterable[Batch], name: str, count: int, seed: int
 ) -> Iterator[tuple[Batch, Gaussians]]:
     """With the changes at the weights of `sample_weights(count, seed)`."""
-    directions = covariance.directions(count, seed, linearised.memory_gb)
+    directions, done = covariance.directions(count, seed, linearised.memory_gb), 0
+
+    def each_change(batch: Batch, dtype: torch.dtype, visit: Callable[[Tensor], None]) -> None:
+        def visit_one(change: Tensor) -> None:
+            progress(0, 0, f"drawing the outputs of {name}, after {done:,} examples")
+            visit(change.to(dtype))
+
+        linearised.each_change(batch, directions(), name, visit_one)
+
     with closing(Progress()) as progress:
         for batch, outputs in linearised.forwards(batches, name):
-
-            def changes(batch: Batch = batch, like: Tensor = outputs.values) -> Iterator[Tensor]:
-                for done, direction in enumerate(directions()):
-                    progress(done, count, f"draws for a batch of {name}")
-                    yield linearised.change(batch, direction, name).to(like.dtype)
-
-            yield batch, Gaussians(outputs, changes=changes)
+            yield batch, Gaussians(outputs, each_change=partial(each_change, batch, outputs.values.dtype))
+            done += len(batch)
 
 
 def padded(parts: list[Tensor], axis: int = 0) -> Array:

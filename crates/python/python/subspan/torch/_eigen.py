@@ -1,30 +1,26 @@
-"""Eigenvalues and eigenvectors. They all come from the engine, so they do not vary with the device or the threads."""
-
-from collections.abc import Iterable
+"""Eigenvalues and eigenvectors. They all come from here, in 64 bits and on the matrices' own device."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .. import _native
 from .._arguments import Array
-from .._calls import call
 
 
-def eigenpairs_of_each(matrices: Iterable[Array]) -> list[tuple[Array, Array]]:
-    """From their lower triangles: the eigenvalues, descending, and the eigenvectors as columns."""
-    with call() as how:
-        return _native.eigenpairs(how, [np.asarray(matrix, float) for matrix in matrices])
+def eigenpairs(matrices: Tensor) -> tuple[Tensor, Tensor]:
+    """From the lower triangles of one or more: the eigenvalues, descending, and the eigenvectors as columns."""
+    values, vectors = (each.flip(-1) for each in torch.linalg.eigh(matrices.double()))
+    # Rounding decides an eigenvector's sign, and must not decide what a seed draws.
+    reference = torch.from_numpy(np.random.default_rng(0).standard_normal(vectors.shape[-1])).to(vectors.device)
+    return values, vectors.mul_(1 - 2 * (reference @ vectors < 0).unsqueeze(-2))
 
 
-def eigenpairs(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    """The same of one, on its device."""
-    if not len(matrix):
-        return matrix.new_zeros(0), matrix
-    values, vectors = eigenpairs_of_each([matrix.cpu().numpy()])[0]
-    return torch.from_numpy(values).to(matrix.device), torch.from_numpy(vectors).to(matrix.device)
+def array_eigenpairs(matrices: Array) -> tuple[Array, Array]:
+    values, vectors = eigenpairs(torch.from_numpy(np.array(matrices)))
+    return values.numpy(), vectors.numpy()
 
 
 def without_negative_part(matrices: Array) -> Array:
     """The nearest matrices to these symmetric ones, m×C×C, that are covariances."""
-    return np.array([(vectors * values.clip(0)) @ vectors.T for values, vectors in eigenpairs_of_each(matrices)])
+    values, vectors = array_eigenpairs(matrices)
+    return np.asarray((vectors * values.clip(0)[:, None]) @ vectors.transpose(0, 2, 1))

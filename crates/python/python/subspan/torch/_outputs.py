@@ -1,7 +1,7 @@
 """What a model gives for a batch, and how uncertain that is."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -48,5 +48,5 @@ class Gaussians:
 
     outputs: Outputs
     covariance: Array | None = None
-    changes: Callable[[], Iterator[Tensor]] = lambda: iter(())
-    """Gives each draw's change in all the outputs, in turn."""
+    each_change: Callable[[Callable[[Tensor], None]], None] = lambda visit: None
+    """Hands a function each draw's change in all the outputs, in turn."""

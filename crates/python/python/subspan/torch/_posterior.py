@@ -319,8 +319,9 @@ class Posterior:
 
 def _drawn_outputs(gaussians: Gaussians) -> Tensor:
     """The draws × the examples × the outputs' own axes."""
-    outputs = gaussians.outputs
-    return torch.stack([(outputs.values + change).view(-1, *outputs.layout.shape) for change in gaussians.changes()])
+    outputs, changes = gaussians.outputs, list[Tensor]()
+    gaussians.each_change(changes.append)
+    return (outputs.values + torch.stack(changes)).view(len(changes), -1, *outputs.layout.shape)
 
 
 class _Predictor(nn.Module):

@@ -84,6 +84,9 @@ class Layer:
         turned = _turned(matrices, right)
         if left is None:
             return turned
+        if self.height > 4 * self.width:
+            # A product with each of many narrow matrices would read all the axes again each time.
+            return _turned(turned.mT.contiguous(), left).mT
         dtype = torch.promote_types(turned.dtype, left.dtype)
         return (left.T.to(dtype) @ turned.to(dtype)).to(turned.dtype)
 

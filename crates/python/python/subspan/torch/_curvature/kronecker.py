@@ -5,12 +5,12 @@ from collections import Counter
 import torch
 from torch import Tensor
 
+from ... import _native
 from ..._errors import warn
 from .._data.batches import Batch
 from .._eigen import eigenpairs
 from .._jacobian.blocks import Lookup, Outer, Transposed, is_by_columns
 from .._jacobian.rows import Rows
-from .._model.check import normals
 from .._model.choice import listed
 from .axes import LONGEST_SIDE, Axes, Layer
 from .passes import Passes
@@ -82,14 +82,17 @@ class _Factors:
         # Which batches a rule held for is chance, and must not decide the axes.
         without_rule = set().union(*(names for _, _, names in seen))
         layers = {name: layer for found, _, _ in seen for name, layer in found.items() if name not in without_rule}
-        for name, side in sorted({key for _, keys, _ in seen for key in keys if key[0] in layers}):
-            ranks.add_up(self._gram(layers[name], side))
-            gram = self.grams.pop((name, side))
-            dtype = torch.float64 if _spans_many_scales(gram.diagonal()) else model.working_dtype
-            axes = eigenpairs(gram)[1]
-            # Rounding decides an eigenvector's sign, and must not decide what a seed draws.
-            axes *= 1 - 2 * (normals(0, len(axes)).to(axes.device) @ axes < 0)
-            setattr(layers[name], side, axes.to(dtype).contiguous())
+        sides = sorted({key for _, keys, _ in seen for key in keys if key[0] in layers})
+        ranks.add_up(*(self._gram(layers[name], side) for name, side in sides))
+        is_wide = {key: _spans_many_scales(self.grams[key].diagonal()) for key in sides}
+        # One rank finds each side's axes for all, since those of equal eigenvalues may vary with the processor.
+        for at, key in enumerate(sides):
+            _native.check_interrupted()
+            self.grams[key] = eigenpairs(self.grams[key])[1] if at % ranks.count == ranks.index else 0 * self.grams[key]
+        for name, side in sides:
+            axes = self.grams.pop((name, side)).contiguous()
+            ranks.add_up(axes)
+            setattr(layers[name], side, axes if is_wide[name, side] else axes.to(model.working_dtype))
         return list(layers.values())
 
 

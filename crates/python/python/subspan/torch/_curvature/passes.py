@@ -26,7 +26,7 @@ from .training_rows import RandomRows, TrainingRows
 SAMPLE_SHARE = 1 / 16
 LABELLED_SHARE = 1 / 32
 # With positions, the axes come from at most so many examples, and from about so many rows if those are random.
-SAMPLED_ROWS = 1000
+SAMPLED_ROWS = 500
 
 
 @dataclass(frozen=True)

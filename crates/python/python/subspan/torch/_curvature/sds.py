@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from ... import _native
 from ..._arguments import Array
-from ..._calls import call
 from ..._errors import InputError
+from .._eigen import array_eigenpairs
 from .._model.model import Model
 from .._settings import Sds, WantedSds
 from .evidence import Fit, orthonormal_gram, outside_squares
@@ -40,6 +39,12 @@ class Directions:
     @staticmethod
     def each(values: Array, squared_weights: Array) -> "Directions":
         return Directions(values, squared_weights, np.ones(len(values)))
+
+    @staticmethod
+    def of_gram(gram: Array, weights: Array) -> "Directions":
+        """Its eigenvectors, from the largest eigenvalue down."""
+        values, vectors = array_eigenpairs(gram)
+        return Directions.each(values.clip(0), (weights @ vectors) ** 2)
 
     def grouped(self) -> "Directions":
         """Those of nearly one value are merged, since a search takes hundreds of sums over what may be millions."""
@@ -97,9 +102,7 @@ class Spectrum:
             diagonal = np.broadcast_to(sums.gram.diagonal / (len(along) // len(sums.gram.diagonal)), len(along))
             left = 0 if len(gram) == len(along) else max(1 - gram.trace() / max(diagonal.sum(), 1e-300), 0)
             outside = Directions.each(left * diagonal, along**2)
-        with call() as how:
-            found = _native.Spectrum(how, gram, coordinates)
-        return Spectrum(Directions.each(found.eigenvalues, found.squared_weights), outside, has_remainder)
+        return Spectrum(Directions.of_gram(gram, coordinates), outside, has_remainder)
 
 
 def mean_squared_errors(misfit: Array, tally: Tally, eps: float) -> Array:
@@ -271,8 +274,6 @@ def sds_of_sums(wanted: WantedSds, subspace: Subspace, sums: Sums, has_remainder
         if is_for_default or has_remainder:
             return Spectrum.of(subspace, weighed, has_remainder, fit().tally.outputs)
         # The evidence is that of the posterior's own curvature, in the basis as it was given.
-        with call() as how:
-            values = _native.Spectrum(how, weighed.gram.within, np.zeros(subspace.k)).eigenvalues
-        return Spectrum(Directions.each(values, 0 * values))
+        return Spectrum(Directions.of_gram(weighed.gram.within, np.zeros(subspace.k)))
 
     return chosen_sds(wanted, ratios, fit, spectrum)

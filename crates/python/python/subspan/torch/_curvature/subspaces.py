@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..._arguments import Array
-from .._eigen import eigenpairs_of_each
+from .._eigen import array_eigenpairs
 from .._jacobian.blocks import Block, Outer, chunks
 from .._model.model import Model
 from .axes import Axes, Layer
@@ -38,7 +38,7 @@ class Dense:
     @cached_property
     def orthonormalising(self) -> Array:
         """The matrix by which the basis is multiplied to give an orthonormal one of the same span."""
-        [(lengths, axes)] = eigenpairs_of_each([self._basis.T @ self._basis])
+        lengths, axes = array_eigenpairs(self._basis.T @ self._basis)
         is_kept = lengths > 1e-12 * lengths[0]
         return np.asarray(axes[:, is_kept] / np.sqrt(lengths[is_kept]))
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -22,7 +23,7 @@ from .._model.errors import blaming, is_out_of_memory
 from .._model.model import Model, Returned
 from .._outputs import MOST_OUTPUTS, Layout, Outputs
 from .combinations import Combinations
-from .forward import Direction, checked_way
+from .forward import Direction, Tangent, checked_way
 from .gradients import Differentiator
 from .memory import BatchMemory
 from .rows import Rows
@@ -203,13 +204,17 @@ class Linearised:
         return outputs
 
     @cached_property
-    def _forward_mode(self) -> Callable[[Batch, Direction], Tensor]:
+    def _forward_mode(self) -> Callable[[Batch], AbstractContextManager[Tangent]]:
         return checked_way(self.model, self.check.few)
 
-    def change(self, batch: Batch, direction: Direction, name: str) -> Tensor:
-        """In all the batch's outputs, along one direction of the weights."""
-        with blaming(batch, name):
-            return self._forward_mode(batch, direction)
+    def each_change(
+        self, batch: Batch, directions: Iterable[Direction], name: str, visit: Callable[[Tensor], None]
+    ) -> None:
+        """Hands `visit` the change in all the batch's outputs along each direction of the weights, n×C on the CPU."""
+        with blaming(batch, name), self._forward_mode(batch) as tangent:
+            for direction in directions:
+                _native.check_interrupted()
+                visit(tangent(direction).cpu())
 
     def forward(self, batch: Batch, name: str) -> Outputs:
         with blaming(batch, name), self.model.private_copy() as copy:

@@ -85,26 +85,23 @@ class ClassPrediction(Prediction):
         return np.asarray((entropy_of(self._mean_softmax) - self._mean_entropy).clip(0))
 
 
-def _entropy_of_logs(logs: Tensor, probabilities: Tensor) -> Tensor:
-    return -torch.linalg.vecdot(logs, probabilities)
-
-
 class _Draws:
     """Sums over the draws of a batch's logits, n × T × the classes."""
 
-    def __init__(self, logits: Tensor, changes: Iterator[Tensor], takes_softmax: bool) -> None:
-        self.logits, self.count = logits, 0
+    def __init__(self, logits: Tensor, takes_softmax: bool) -> None:
+        self.logits, self.count, self._takes_softmax = logits, 0, takes_softmax
         self._best, self._squares = logits.argmax(2, keepdim=True), torch.zeros_like(logits)
         self._softmaxes, self._entropies = torch.zeros_like(logits), logits.new_zeros(logits.shape[:2])
-        for change in changes:
-            gaps = change - change.gather(2, self._best)
-            self._squares.addcmul_(gaps, gaps)
-            self.count += 1
-            # A draw's opposite is as likely, and costs no other run of the model.
-            for sign in (1, -1) if takes_softmax else ():
-                logs = logits.add(gaps, alpha=sign).log_softmax(2)
-                self._softmaxes += (probabilities := logs.exp())
-                self._entropies += _entropy_of_logs(logs, probabilities)
+
+    def add(self, change: Tensor) -> None:
+        gaps = change - change.gather(2, self._best)
+        self._squares.addcmul_(gaps, gaps)
+        self.count += 1
+        # A draw's opposite is as likely, and costs no other pass.
+        for sign in (1, -1) if self._takes_softmax else ():
+            logs = self.logits.add(gaps, alpha=sign).log_softmax(2)
+            self._softmaxes += (probabilities := logs.exp())
+            self._entropies -= torch.linalg.vecdot(logs, probabilities)
 
     @property
     def mean_softmax(self) -> Tensor:
@@ -160,7 +157,9 @@ class Logits(Likelihood):
         def by_class(flat: Tensor) -> Tensor:
             return with_zero_logit(self._by_position(flat, gaussians.outputs.layout))
 
-        return _Draws(by_class(gaussians.outputs.values), map(by_class, gaussians.changes()), takes_softmax)
+        draws = _Draws(by_class(gaussians.outputs.values), takes_softmax)
+        gaussians.each_change(lambda change: draws.add(by_class(change)))
+        return draws
 
     def _fields_by_position(self, gaussians: Gaussians, readout: Readout) -> dict[str, Tensor]:
         draws = self._draws(gaussians, takes_softmax=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._arguments import Array
-from .._eigen import eigenpairs_of_each
+from .._eigen import array_eigenpairs
 
 # Leaving an example out multiplies a variance by 1/(1 − h). The remainder overstates the leverage h, even past 1.
 LARGEST_LEVERAGE = 0.5
@@ -52,7 +52,7 @@ def left_out(logits: Array, covariance: Array, labels: Array, weights: Array) ->
     lengths = np.sqrt(weights[:, None] * np.take_along_axis(shares, leading, 1))
     root = lengths[..., None] * (identity[leading] - shares[:, None])
     spread = root @ covariance
-    leverages, axes = map(np.array, zip(*eigenpairs_of_each(spread @ root.transpose(0, 2, 1)), strict=True))
+    leverages, axes = array_eigenpairs(spread @ root.transpose(0, 2, 1))
     along = axes.transpose(0, 2, 1) @ spread
     gains = 1 / (1 - leverages.clip(0, LARGEST_LEVERAGE))
     widened = covariance + along.transpose(0, 2, 1) @ (gains[..., None] * along)

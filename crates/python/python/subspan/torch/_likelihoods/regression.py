@@ -36,8 +36,13 @@ def _variances(gaussians: Gaussians) -> Array:
     if gaussians.covariance is not None:
         return np.asarray(gaussians.covariance.diagonal(0, 1, 2).clip(0))
     total, count = torch.zeros_like(gaussians.outputs.values), 0
-    for change in gaussians.changes():
-        total, count = total + change.square(), count + 1
+
+    def add(change: Tensor) -> None:
+        nonlocal count
+        total.addcmul_(change, change)
+        count += 1
+
+    gaussians.each_change(add)
     return total.double().numpy() / count
 
 
