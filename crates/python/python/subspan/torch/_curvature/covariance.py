@@ -12,7 +12,7 @@ from ... import _native
 from ..._arguments import Array
 from ..._calls import call
 from ..._errors import warn
-from .._jacobian.blocks import ALL, chunks
+from .._jacobian.blocks import ALL, Outer, chunks
 from .._jacobian.forward import Direction, as_direction
 from .._jacobian.rows import Rows
 from .._settings import Sds, usable_bytes
@@ -27,6 +27,8 @@ NEGLIGIBLE_ERROR = 1e-4
 DRAWN_ENTRIES = 1 << 25
 # Of `memory_gb`, for the draws that predictions with positions keep.
 KEPT_SHARE = 1 / 4
+# What is worked out once for predictions, on the model's device.
+CACHED = ("_tensors", "_lone_layer_root", "_directions")
 
 
 def covariance_root(gram: Array, sds: Sds) -> Array:
@@ -53,7 +55,7 @@ class Covariance:
         self._cancellation = float(cancellations(self.sums.gram.within, self.root, sds).max())
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_tensors", "_directions")}
+        return {name: value for name, value in vars(self).items() if name not in CACHED}
 
     def warn_of_rounding(self) -> None:
         if (error := self.sums.eps * self._cancellation) > DOUBTFUL_ERROR:
@@ -80,11 +82,21 @@ class Covariance:
             has_others = self.has_remainder and self.subspace.k < self.model.size
             return root, self.subspace.axes.split(self.remainder().to(dtype)) if has_others else []
 
+    @cached_property
+    def _lone_layer_root(self) -> Tensor | None:
+        """The root in the weights themselves, width × height·k, if the subspace is all of one layer, such as a head."""
+        (layer, *others), root = self.subspace.axes.layers, self._tensors[0]
+        if others or not isinstance(self.subspace, Kronecker) or self.subspace.k < self.model.size:
+            return None
+        with torch.inference_mode(False):
+            turned = layer.turn(root.T.double().reshape(-1, layer.height, layer.width), is_back=True)
+            return turned.permute(2, 1, 0).flatten(1).to(root.dtype)
+
     def follow_model(self) -> None:
         """To its device and its dtype."""
         with torch.inference_mode(False):
             self.subspace.follow_model()
-        for name in ("_tensors", "_directions"):
+        for name in CACHED:
             vars(self).pop(name, None)
 
     def _whitened(self, rows: Rows) -> tuple[Tensor, Rotated]:
@@ -92,14 +104,21 @@ class Covariance:
 
         It has 64 bits, or the variance that a classifier's logits share could swamp that of their differences.
         """
-        rotated, root, k = self.subspace.axes.rotated(rows.blocks), self._tensors[0], self.subspace.k
-        if (whole := self.subspace.head_times(rotated, root)) is not None:
-            return whole, rotated
+        axes, root, k = self.subspace.axes, self._tensors[0], self.subspace.k
+        if self._lone_layer_root is not None:
+            block = axes.layers[0].joined(rows.blocks)
+            if isinstance(block, Outer) and block.positions == 1:
+                # The layer's input meets the root only once, for all of an example's rows.
+                by_unit = (block.inputs[:, 0].to(root.dtype) @ self._lone_layer_root).view(block.n, -1, k)
+                return block.gradients[:, :, 0].double() @ by_unit.double(), []
+        rotated = axes.rotated(rows.blocks)
         images = self.subspace.images(rotated, rows.r, len(rows.batch), root.dtype).flatten(1).T
-        # A block of the root's columns needs only the images up to there.
-        ends = range(TRIANGLE_BLOCK, k + TRIANGLE_BLOCK, TRIANGLE_BLOCK)
-        whitened = torch.cat([images[:, :end] @ root[:end, end - TRIANGLE_BLOCK : end] for end in ends], 1)
-        return whitened.double().view(rows.r, -1, k).transpose(0, 1), rotated
+        whitened = images.new_empty(len(images), k, dtype=torch.float64)
+        for first in range(0, k, TRIANGLE_BLOCK):
+            # A block of the root's columns needs only the images up to there.
+            end = first + TRIANGLE_BLOCK
+            whitened[:, first:end] = images[:, :end] @ root[:end, first:end]
+        return whitened.view(rows.r, -1, k).transpose(0, 1), rotated
 
     def of_examples(self, rows: Rows) -> Tensor:
         """Each example's covariance, n × C × C."""

@@ -31,6 +31,10 @@ class Dense:
 
     def __init__(self, model: Model, basis: Array) -> None:
         self.axes, self.k, self._basis = Axes(model), basis.shape[1], np.asfortranarray(basis)
+        self._on_device: Tensor | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_on_device": None}
 
     def basis(self) -> Array:
         return self._basis
@@ -42,9 +46,17 @@ class Dense:
         is_kept = lengths > 1e-12 * lengths[0]
         return np.asarray(axes[:, is_kept] / np.sqrt(lengths[is_kept]))
 
+    def _columns(self, dtype: torch.dtype) -> Tensor:
+        """k×d, on the model's device. They stay there until another dtype is wanted."""
+        if (columns := self._on_device) is None or columns.dtype != dtype:
+            with torch.inference_mode(False):
+                columns = torch.from_numpy(self._basis.T).to(self.axes.model.accumulation_device, dtype)
+            self._on_device = columns
+        return columns
+
     def images(self, rotated: Rotated, r: int, n: int, dtype: torch.dtype) -> Tensor:
         """k × r × n."""
-        columns = torch.from_numpy(self._basis.T).to(self.axes.model.accumulation_device, dtype)
+        columns = self._columns(dtype)
         out = columns.new_zeros(n * r, self.k)
         for of_layer, block in zip(self.axes.split(columns), rotated, strict=True):
             if block is not None:
@@ -53,9 +65,6 @@ class Dense:
 
     def gram_of_head(self, rotated: Rotated, dtype: torch.dtype) -> None:
         """It has no quicker way to a Gram matrix than by its images."""
-
-    def head_times(self, rotated: Rotated, root: Tensor) -> None:
-        """Nor to their product with a root."""
 
     def weights(self, coordinates: Tensor) -> Tensor:
         """From c × k to c × d."""
@@ -74,7 +83,7 @@ class Dense:
         return {"basis": self._basis}
 
     def follow_model(self) -> None:
-        """It is on the model's device only while it is used."""
+        self._on_device = None
 
 
 class Kronecker:
@@ -134,13 +143,6 @@ class Kronecker:
             whole.addmm_(of_gradients.flatten(1).T, of_inputs.flatten(1))
         whole = whole.view(height, height, width, width).transpose(1, 2).reshape(height * width, -1)
         return whole if self.k == len(whole) else whole[self.chosen][:, self.chosen]
-
-    def head_times(self, rotated: Rotated, root: Tensor) -> Tensor | None:
-        """The images times `root`, n × r × k, if they are all of one layer, whose input then meets it only once."""
-        if (block := _lone_layer(rotated)) is None or self.k < self.axes.model.size:
-            return None
-        by_unit = block.inputs[:, 0].to(root.dtype) @ root.view(block.height, block.width, self.k)
-        return block.gradients[:, :, 0].double() @ by_unit.transpose(0, 1).double()
 
     def arrays(self) -> dict[str, Any]:
         layers, names = self.axes.layers, list(self.axes.model.weights)

@@ -42,7 +42,7 @@ class Batch:
         inputs = ((key, value.shape[1:], value.dtype) for key, value in self.inputs.items())
         return [labels, self.weights is None, *inputs]
 
-    @property
+    @cached_property
     def is_traced(self) -> bool:
         """Whether its inputs want gradients, which those that `read` gives never do."""
         return any(value.requires_grad for value in self.inputs.values())
@@ -52,7 +52,7 @@ class Batch:
         """The number of inputs that go by position, or 1 for a dict."""
         return len(self.inputs) if 0 in self.inputs else 1
 
-    @property
+    @cached_property
     def example_size(self) -> int:
         return max(1, sum(value.shape[1:].numel() for value in self.inputs.values()))
 

@@ -122,7 +122,7 @@ class Outer(Block):
         """The explicit form is quicker, so it may be somewhat larger."""
         if self.positions == 1 or self.n * self.r * self.height * self.width * self.inputs.itemsize > 2 * self.nbytes:
             return Outer(self.gradients.contiguous(), self.inputs.contiguous())
-        return Explicit(torch.einsum("nrth,ntw->nrhw", self.gradients, self.inputs))
+        return Explicit(self.dense(ALL, ALL, self.inputs.dtype).view(self.n, self.r, self.height, self.width))
 
     def dense(self, examples: slice, units: slice, dtype: torch.dtype = torch.float64) -> Tensor:
         gradients = self.gradients[examples, :, :, units].to(dtype).transpose(2, 3)

@@ -13,12 +13,12 @@ from torch import Tensor
 from ..._errors import InputError
 from ..._native import check_interrupted
 from .._data.batches import Batch
-from .._model.check import DEPENDS_ON_BATCH, normals
+from .._model.check import DEPENDS_ON_BATCH, is_finite, normals
 from .._model.errors import unless_refused
 from .._model.model import Model, Returned
 from .._model.private import PrivateCopy
 from .._outputs import Outputs
-from .blocks import Block, Explicit, summed
+from .blocks import CHUNK, Block, Explicit, summed
 from .combinations import Combinations
 from .recording import Recorder, Use
 from .rows import Blocks, Rows
@@ -37,13 +37,6 @@ def _gradients(outputs: Tensor, of: Sequence[Any], mix: Tensor, is_traced: bool 
     if not (outputs.requires_grad and of):
         return [None] * len(of)
     return torch.autograd.grad(outputs, of, _like(mix, outputs), True, is_traced, allow_unused=True)
-
-
-def _stack_like(output: Tensor, n: int, r: int, runs: int, where: dict[str, Any]) -> Tensor:
-    """Room for n × r × `runs` of an output's gradients, laid out as it is, so that filling it is a plain copy."""
-    if output.ndim == 4 and not output.is_contiguous() and output.is_contiguous(memory_format=torch.channels_last):
-        return torch.empty(n, r, runs, *output.shape[2:], output.shape[1], **where).movedim(5, 3)
-    return torch.empty(n, r, runs, *output.shape[1:], **where)
 
 
 class _Reference:
@@ -81,7 +74,7 @@ class Differentiator:
         self.model = model
         self.without_rule: set[str] = set()
         """The weights for which no fast rule has held."""
-        self._may_map = True
+        self._may_map = self._may_batch_rows = True
         self._confirmed_forms: set[object] = set()
 
     def rows(self, batch: Batch, weigh: Weigh) -> Rows:
@@ -95,19 +88,25 @@ class Differentiator:
             rows = Rows(batch, mean, outputs, combinations.r, {})
             self._add_by_rules(rows, returned, recorder, combinations)
             # PyTorch's plain layers do the same to every batch of one shape.
-            form = *batch.form, len(batch)
+            form = *batch.form, len(batch), rows.r
             is_known = (copy.is_stock and form in self._confirmed_forms) or _is_head_alone(recorder, returned)
             if not (is_known and len(rows.blocks) == len(copy.weights)):
                 reference = _Reference(model, copy, returned.outputs, combinations)
+                blocks = reference.confirmed(rows.blocks, model.precision)
+                if len(blocks) < len(rows.blocks) and self._takes_one_backward_pass(batch, combinations, recorder.uses):
+                    # `vmap` may be to blame, and not the rules.
+                    self._may_batch_rows = False
+                    self._add_by_rules(rows, returned, recorder, combinations)
+                    blocks = reference.confirmed(rows.blocks, model.precision)
                 del returned, recorder
-                rows.blocks = reference.confirmed(rows.blocks, model.precision)
+                rows.blocks = blocks
                 if missing := [name for name in reference.gradients if name not in rows.blocks]:
                     self.without_rule.update(missing)
                     rows.blocks |= self._without_rules(copy, rows, combinations, missing, reference)
                 elif copy.is_stock:
                     self._confirmed_forms.add(form)
         for name, block in rows.blocks.items():
-            if not all(part.sum().isfinite() or part.isfinite().all() for part in block.parts):
+            if not all(map(is_finite, block.parts)):
                 raise InputError(f"the gradient of the model's {name} holds NaN or an infinite value")
         return rows
 
@@ -126,12 +125,35 @@ class Differentiator:
             # A head needs no backward pass, however many outputs it has.
             return [combinations.stacked().to(**where).reshape(n, r, 1, *returned.tensor.shape[1:])]
         run_count, outputs = max(n, self.model.smallest_batch), returned.outputs
-        stacks = [_stack_like(use.output, n, r, len(use.output) // run_count, where) for use in uses]
+        edges, shapes = [use.edge for use in uses], [use.output.shape for use in uses]
+        if self._takes_one_backward_pass(batch, combinations, uses):
+
+            def of_row(mix: Tensor) -> list[Tensor]:
+                return [
+                    mix.new_zeros(shape) if each is None else each
+                    for each, shape in zip(_gradients(outputs, edges, mix), shapes, strict=True)
+                ]
+
+            with unless_refused(), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "There is a performance drop")
+                stacks = torch.vmap(of_row, 1, 1)(_like(combinations.stacked(), outputs))
+                return [self._by_example(stack, batch).transpose(1, 2) for stack in stacks]
+            self._may_batch_rows = False
+        stacks = [torch.empty(n, r, shape[0] // run_count, *shape[1:], **where) for shape in shapes]
         for row in range(r):
-            gradients = _gradients(outputs, [use.edge for use in uses], combinations.row(row), batch.is_traced)
+            gradients = _gradients(outputs, edges, combinations.row(row), batch.is_traced)
             for stack, gradient in zip(stacks, gradients, strict=True):
                 stack[:, row] = 0 if gradient is None else self._by_example(gradient.to_dense(), batch)
-        return stacks
+        return list(stacks)
+
+    def _takes_one_backward_pass(self, batch: Batch, combinations: Combinations, uses: list[Use]) -> bool:
+        """For all the rows at once. On a CPU that pays only while their gradients stay in its cache."""
+        if (
+            not (self._may_batch_rows and uses and combinations.r > 2 and combinations.held is not None)
+            or batch.is_traced
+        ):
+            return False
+        return self.model.device.type != "cpu" or combinations.r * sum(use.output.numel() for use in uses) <= CHUNK
 
     def _add_by_rules(self, rows: Rows, returned: Returned, recorder: Recorder, combinations: Combinations) -> None:
         found: dict[str, list[Block]] = {}

@@ -1,5 +1,7 @@
 """Tries a model on a few examples, and refuses one whose linearisation would be wrong."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -19,10 +21,15 @@ MOST_FOLLOWED_OUTPUTS = 32
 NUDGE = 0.01
 
 
+def is_finite(values: Tensor) -> bool:
+    """A sum is far quicker than a look at each, which only a sum that overflows then needs."""
+    return math.isfinite(values.detach().sum()) or bool(values.isfinite().all())
+
+
 def check_finite(outputs: Tensor, batch: Batch, name: str) -> None:
     """Inputs may hold anything that the model can take, such as a mask of −∞."""
-    if not outputs.sum().isfinite() and not (is_sound := outputs.isfinite().all(1)).all():
-        index = int((~is_sound).nonzero()[0])
+    if not is_finite(outputs):
+        index = int((~outputs.isfinite().all(1)).nonzero()[0])
         example = batch.name_of(index)
         if not all(value[index].isfinite().all() for value in batch.inputs.values()):
             raise InputError(f"{name}: {example} holds NaN or an infinite value, as its output does")
