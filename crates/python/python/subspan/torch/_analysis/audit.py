@@ -13,9 +13,11 @@ from ..._arguments import Array
 from ..._errors import InputError, warn
 from ..._regression import Scores
 from .._curvature.covariance import Covariance
+from .._curvature.kronecker import largest
 from .._curvature.passes import Curvature, Passes
+from .._curvature.row_choice import QUICK_WORK
 from .._curvature.subspaces import Kronecker
-from .._curvature.sums import FLOAT32_EPS, kronecker_sums
+from .._curvature.sums import FLOAT32_EPS, Sums, kronecker_sums
 from .._data.batches import Batch
 from .._data.loaders import dropped_by, each_once
 from .._data.ranks import Ranks
@@ -31,6 +33,11 @@ from .search import Search, relative_gap, room_for
 
 # The size of the Kronecker subspace that steers the audit of a dense basis.
 STEERING_K = 2000
+LARGEST_STEERING_K = 8000
+# Of `memory_gb`, for a subspace that steers better than the audited one.
+STEERING_SHARE = 1 / 4
+# With no more than these, none is spent on such a subspace.
+FEW_PASSES = 4
 
 
 class Audit:
@@ -112,7 +119,8 @@ def audited(
     predicted = torch.cat([covariance.of_examples(rows).cpu().double() for rows in jacobians]).numpy()
     passes = Passes(linearised, train, linearised.read(train, "train", is_labelled=True), ranks, seed)
     passes.noise_ratios = sds.noise_ratios
-    steering, curvature = _steering(covariance, passes), Curvature(passes, "the audit")
+    spare_bytes = STEERING_SHARE * usable_bytes(memory_gb) * (max_passes > FEW_PASSES)
+    steering, curvature = _steering(covariance, passes, mean.size, spare_bytes), Curvature(passes, "the audit")
     search = Search(curvature, torch.cat([_dense(rows, model) for rows in jacobians]), sds, test_rows)
     bounds, tally = search.run(steering.times, tolerance, max_passes, room), covariance.sums.tally
     # The fit may have been in 32 bits, whatever the model is in now.
@@ -129,11 +137,23 @@ def _dense(rows: Rows, model: Model) -> Tensor:
     return out.view(len(rows.batch), rows.r, -1)
 
 
-def _steering(covariance: Covariance, passes: Passes) -> Covariance:
-    """A Kronecker posterior to precondition the search: the audited one, or else a new one."""
-    if isinstance(covariance.subspace, Kronecker):
+def _steering(covariance: Covariance, passes: Passes, vectors: int, spare_bytes: float) -> Covariance:
+    """A Kronecker posterior to precondition the search: the audited one, or a larger one where that saves passes."""
+    subspace, tally, size = covariance.subspace, covariance.sums.tally, passes.model.size
+    if not isinstance(subspace, Kronecker):
+        samples = passes.sample()
+        subspace, sums = kronecker_sums(passes, samples.inputs, samples.count, min(STEERING_K, size))
+        passes.held = None
+        return Covariance(subspace, sums, covariance.sds, has_remainder=True)
+    # Its Gram matrix then costs about as much as one pass of the search.
+    k = int(min((8 * vectors * size) ** 0.5, (spare_bytes / 48) ** 0.5, LARGEST_STEERING_K, size))
+    k = min(passes.ranks.gathered(k))
+    if tally is None or k < 2 * subspace.k or tally.count * vectors * size < QUICK_WORK:
         return covariance
-    samples = passes.sample()
-    subspace, sums = kronecker_sums(passes, samples.inputs, samples.count, min(STEERING_K, passes.model.size))
-    passes.held = None
-    return Covariance(subspace, sums, covariance.sds, has_remainder=True)
+    squares = torch.from_numpy(covariance.sums.gram.diagonal).to(passes.model.accumulation_device)
+    wider, rows = Kronecker(subspace.axes, largest(squares, k).sort().values), max(2, -(-8 * k // tally.count))
+    # Random rows only steer the search. Its own products take all the rows.
+    passes.random_rows = rows if rows < passes.r else None
+    sums = Sums.over(passes, wider, tally.count, False, squares)
+    passes.random_rows = None
+    return Covariance(wider, sums, covariance.sds, has_remainder=True)

@@ -130,22 +130,28 @@ class Search:
         residual = self.rows - image
         return self._blocks(guess, self.rows + residual), self._blocks(residual, residual) / self.prior_precision
 
-    def _proven(self, below: Tensor, above: Tensor) -> tuple[Array, Array]:
-        """From a fresh product. That of a combination of each example's rows shows its rounding error."""
+    def _proven(self, guesses: list[Tensor], images: list[Tensor]) -> tuple[Array, Array]:
+        """A fresh product, with a combination of each example's guesses, shows the rounding error of their `images`."""
         count, outputs, _ = self.shape
-        guesses = [guess.to(self.model.working_dtype).double() for guess in (below, above)]
-        mix = normals(2, count, 1, outputs).to(below.device)
+        mix = normals(2, count, 1, outputs).to(self.rows.device)
         mix += 1.1 * mix.sign()
-        combined = (mix @ guesses[1].view(self.shape))[:, 0]
-        *images, check = self._times_precision(torch.cat([*guesses, combined])).split([len(below), len(below), count])
-        error = SAFETY * (check[:, None] - mix @ images[1].view(self.shape)) / mix.square().mean(2, True).sqrt()
+        fresh = self._times_precision(torch.cat([mix @ guess.view(self.shape) for guess in guesses])[:, 0])
+        errors = [
+            SAFETY * (check[:, None] - mix @ image.view(self.shape)) / mix.square().mean(2, True).sqrt()
+            for check, image in zip(fresh.split(count), images, strict=True)
+        ]
         (lower, _), (base, rest) = (self._bounds(*pair) for pair in zip(guesses, images, strict=True))
         # The rows themselves are rounded too.
-        slack = (guesses[1].view(self.shape) @ error.mT).norm(dim=(1, 2)) + 64 * self.model.eps * _traces(base + rest)
+        slack = 64 * self.model.eps * _traces(base + rest) + torch.maximum(
+            *(
+                (guess.view(self.shape) @ error.mT).norm(dim=(1, 2))
+                for guess, error in zip(guesses, errors, strict=True)
+            )
+        )
         # (R + E)(R + E)ᵀ is at most (1 + s)·RRᵀ + (1 + 1/s)·EEᵀ, for any s.
-        squared = error.square().sum((1, 2)) / self.prior_precision
+        squared = errors[1].square().sum((1, 2)) / self.prior_precision
         share = (outputs * squared / _traces(rest).clamp(min=1e-300)).sqrt().clamp(1e-9, 1)
-        identity = torch.eye(outputs, dtype=torch.float64, device=below.device)
+        identity = torch.eye(outputs, dtype=torch.float64, device=self.rows.device)
         upper = base + (1 + share)[:, None, None] * rest + (slack + (1 + 1 / share) * squared)[:, None, None] * identity
         return (lower - slack[:, None, None] * identity).cpu().numpy(), upper.cpu().numpy()
 
@@ -154,13 +160,14 @@ class Search:
     ) -> tuple[Array, Array]:
         """Stops within the `tolerance`, or once the curvature has taken the `most` passes."""
         passes, space = self.curvature.passes, SearchSpace(self.rows, self.prior_precision)
-        residual, guesses, aim, expected = self.rows, [torch.zeros_like(self.rows)] * 2, AIM * tolerance, np.inf
+        residual, aim, expected = self.rows, AIM * tolerance, np.inf
+        guesses = images = [torch.zeros_like(self.rows)] * 2
         while True:
             fresh = self.rows[:0]
             if expected > aim and passes.done < most - 1:
                 fresh = beyond(precondition(residual), space.directions, space.images)
             if not passes.ranks.gathered(len(fresh))[0]:
-                bounds = self._proven(*guesses)
+                bounds = self._proven(guesses, images)
                 gap = passes.ranks.gathered(relative_gap(*bounds, self.row_weights))[0]
                 # What the search did not expect is rounding error, which more passes cannot take away.
                 was_stuck, aim = expected > aim, AIM * (tolerance - (gap - expected))
@@ -175,6 +182,7 @@ class Search:
             space.add(fresh, self._times_precision(fresh))
             below = space.best_below()
             mixes = below, space.best_above(below)
+            del guesses, images
             guesses, images = (
                 [space.combined(mix, held) for mix in mixes] for held in (space.directions, space.images)
             )
@@ -183,7 +191,6 @@ class Search:
             expected = passes.ranks.gathered(apart_now)[0]
             self.curvature.step = f"the audit, whose bounds are {min(expected, 9.99):.1%} apart"
             residual = self.rows - images[0]
-            del images
             if len(space.directions) >= room:
                 space.restart(below)
 
