@@ -18,7 +18,9 @@ theme:
   features: [navigation.sections, navigation.footer, content.code.copy]
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight:
+      # So that site.css can tell a command from its output.
+      pygments_lang_class: true
   - pymdownx.superfences
   - toc:
       permalink: true
@@ -63,11 +65,12 @@ nav:
       - networks.md
       - network-subspaces.md
   - Run experiments:
-      - experiments.md
+      - first-experiment.md
       - figures.md
-      - long-runs.md
       - plugins.md
       - generators.md
+      - worked-study.md
+      - long-runs.md
   - Read the findings:
       - paper.md
       - studies.md
@@ -76,7 +79,13 @@ nav:
   - Look it up:
       - compare.md
       - data-files.md
+      - python-reference.md
+      - large-reference.md
       - network-reference.md
+      - experiments.md
+      - figure-reference.md
+      - plugin-reference.md
+      - long-run-reference.md
       - results.md
       - maths.md
       - library.md

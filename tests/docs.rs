@@ -1,7 +1,8 @@
 //! Runs the examples of the README and the docs, page by page, in a scratch folder.
 //!
 //! `sh` blocks run in a shell, and `toml` blocks as experiments. `rust` blocks are doctests of the `subspan` crate.
-//! `python` and `console` blocks need the Python package, whose own tests run them.
+//! `python`, `shell` and `console` blocks need the Python package, as does an experiment that mentions `--plugin`. The
+//! package's own tests run those, and compare each `output` block with what was printed.
 //! `bash` blocks need cargo or a cluster, and `.ci/run` or a script in `scripts/` covers them.
 #![cfg(unix)]
 
@@ -41,9 +42,13 @@ fn run_page(path: &Path, page: &str) -> usize {
                     .and_then(|line| line.strip_prefix("# "))
                     .filter(|name| name.ends_with(".toml") && !name.contains(' '));
                 sandbox.write(name.unwrap_or("example.toml"), text);
+                let holds_only_figures = text.lines().nth(1) == Some("[[figure]]");
+                if holds_only_figures || text.contains("--plugin") {
+                    continue;
+                }
                 format!("subspan run {} --out example-{count}", name.unwrap_or("example.toml"))
             }
-            "text" | "bash" | "json" | "rust" | "python" | "console" => continue,
+            "text" | "bash" | "json" | "rust" | "python" | "shell" | "console" | "output" => continue,
             _ => panic!("{}: nothing runs a block of {language:?}", path.display()),
         };
         let output = Output::of(
@@ -73,7 +78,7 @@ fn every_link_leads_to_a_file() {
 
 #[test]
 fn the_reference_names_every_option_and_metric() {
-    let reference = ["concepts", "experiments", "data-files", "figures"]
+    let reference = ["concepts", "experiments", "data-files", "figure-reference"]
         .map(|page| std::fs::read_to_string(repository(&format!("docs/{page}.md"))).unwrap())
         .concat();
     let mut pending =
