@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use subspan_message::{Text, by_front, text};
-use subspan_projection::host::{Misfit, OptionsError};
-use subspan_results::nearest;
+use subspan_projection::host::OptionsError;
+use subspan_results::choices;
 
 /// One option of a kind.
 #[derive(Clone, Debug)]
@@ -91,11 +91,8 @@ pub fn join(parent: &str, child: &str) -> String {
 /// That `word` is no known `what`, with the nearest of the `known` and their list.
 pub fn unknown<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
-    match nearest(word, known.iter().copied()) {
-        Some(nearest) => format!("unknown {what}; did you mean `{nearest}`? The choices are {}", known.join(", ")),
-        None if known.is_empty() => format!("unknown {what}; there are none here, so remove it"),
-        None => format!("unknown {what}; the choices are {}", known.join(", ")),
-    }
+    let remedy = if known.is_empty() { "there are none here, so remove it".into() } else { choices(word, &known) };
+    format!("unknown {what}; {remedy}")
 }
 
 /// The same for a projection's or a generator's kind, which may be a user's own that is not loaded.
@@ -109,11 +106,40 @@ pub fn refused(error: &OptionsError) -> subspan_message::Error {
     subspan_message::Error::setting(&error.key, format!("{}: {}", error.key, explain(error)))
 }
 
-/// What is wrong, with the choices where there are any.
-pub fn explain(error: &OptionsError) -> String {
-    match &error.misfit {
-        Misfit::UnknownKey(key, known) => unknown("key", key, known.iter().copied()),
-        Misfit::UnknownValue(word, known) => unknown("value", word, known.iter().copied()),
-        Misfit::Other(problem) => problem.clone(),
+/// What is wrong, in the words of an experiment file, with the choices where there are any.
+///
+/// toml's error is only a sentence, which names Rust's types. A sentence that is not reworded here is kept as it is.
+pub fn explain(OptionsError { message, .. }: &OptionsError) -> String {
+    let Some((found, expected)) = message.rsplit_once(", expected ").or_else(|| message.rsplit_once(", there are no "))
+    else {
+        return message
+            .strip_prefix("missing field ")
+            .map_or(message.clone(), |key| format!("{key} is missing; add it"));
+    };
+    let names = || expected.split('`').skip(1).step_by(2);
+    match found.split_once('`') {
+        Some(("unknown field ", key)) => unknown("key", key.trim_end_matches('`'), names()),
+        Some(("unknown variant ", word)) => unknown("value", word.trim_end_matches('`'), names()),
+        _ if found.starts_with("invalid ") => format!("expected {}", in_toml_terms(expected, found)),
+        _ => message.clone(),
+    }
+}
+
+/// What to write for the Rust type that serde `expected`, given what it `found` in its place.
+fn in_toml_terms<'a>(expected: &'a str, found: &str) -> &'a str {
+    match expected {
+        "u32" | "u64" | "usize" if found.starts_with("invalid type: floating point") => {
+            "a whole number, 0 or more, written with no point or exponent"
+        }
+        "u64" | "usize" => "a whole number, 0 or more",
+        "u32" => "a whole number, from 0 to 4294967295",
+        "f32" | "f64" => "a number",
+        "string only" => "a word in quotes",
+        "a sequence" if found == "invalid type: map" => {
+            "a list; for a list of tables, write each header with double brackets, as in [[figure]]"
+        }
+        "a sequence" => "a list",
+        _ if expected == "a map" || expected.starts_with("struct ") => "a table",
+        _ => expected,
     }
 }

@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use subspan_generator::host::{self, Configured, GENERATORS, Registration};
 use subspan_generator::{Declaration, Draws, Generator, MatrixFile, Part, Random, Result, Side, Sizes, options};
-use subspan_projection::host::{Misfit, OptionsError, inline_schema, read_options};
+use subspan_projection::host::{OptionsError, inline_schema, read_options};
 use toml::Table;
 
 use crate::identity::IdentityDelta;
@@ -97,11 +97,9 @@ fn configure(mut given: Table) -> Result<Configured, OptionsError> {
         Base::Shifted => (host::configure::<Shifted>(given), "identity-delta"),
     };
     // Its schema lists the keys of both designs, so one that its own design lacks belongs to the other.
-    let design = design.map_err(|error| match error.misfit {
-        Misfit::UnknownKey(..) => {
-            OptionsError { misfit: Misfit::Other(format!("this key needs design = \"{other}\"")), ..error }
-        }
-        _ => error,
+    let design = design.map_err(|error| match error.is_unknown_key() {
+        true => OptionsError { message: format!("this key needs design = \"{other}\""), ..error },
+        false => error,
     })?;
     let options = Table::try_from(&noise).unwrap_or_default().into_iter().chain(design.options).collect();
     Ok(Configured { plugin: Box::new(Noisy { design: design.plugin, noise }), options })

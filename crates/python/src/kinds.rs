@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use subspan_engine::{ProjectionSpec, Registry, refused};
 use subspan_message::{Error, ErrorKind, Result};
-use subspan_projection::host::{self, Entry, Misfit, OptionsError};
+use subspan_projection::host::{self, Entry, OptionsError};
 use toml::Table;
 
 use crate::errors::{Raised, raise};
@@ -29,7 +29,7 @@ pub fn configure(plugin: &Py<PyAny>, given: &Table) -> Result<Table, OptionsErro
         Ok((Some(key), message)) => Err((key, message)),
         Err(error) => Err((String::new(), error.to_string())),
     }
-    .map_err(|(key, message)| OptionsError { key, misfit: Misfit::Other(message) })
+    .map_err(|(key, message)| OptionsError { key, message })
 }
 
 /// What the package says of a function.

@@ -22,7 +22,7 @@ pub use metric::{Best, Metric};
 pub use model::{FailedPoint, Fit, Input, Results, Row, Timings};
 pub use outline::{Axis, Other, Outline, ProjectionInfo, Saw, Value};
 pub use style::{Color, Dashes, MarkerShape, Style};
-pub use suggest::nearest;
+pub use suggest::choices;
 pub use toml_text::{parse_table, parse_value};
 pub use verdict::{Choice, FitRequest, Ranking, Rival, Suggestion, Verdict};
 

@@ -1,9 +1,27 @@
-//! "Did you mean".
+//! The advice for a name that is not known: "did you mean …?", and the names to choose from.
+
+use subspan_message::listed_by;
+
+/// The end of a message about an unknown `word`: the nearest of the `known` names if one is close, and then their list.
+pub fn choices<S: AsRef<str>>(word: &str, known: &[S]) -> String {
+    let list = listed_by(known, |name| name.as_ref().to_owned());
+    match nearest(word, known.iter().map(AsRef::as_ref)) {
+        Some(name) => format!("did you mean `{name}`? The choices are {list}"),
+        None => format!("the choices are {list}"),
+    }
+}
+
+/// [`choices`] with a capital and a full stop, to follow a whole sentence.
+pub(crate) fn choices_sentence<S: AsRef<str>>(word: &str, known: &[S]) -> String {
+    let mut sentence = choices(word, known) + ".";
+    sentence[..1].make_ascii_uppercase();
+    sentence
+}
 
 /// The candidate that `word` most likely stands for, if any is close. Ties go to the first.
 ///
-/// A slip of about one letter in three counts as close, and so does a dotted name's last part or a name's start.
-pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+/// A typo of about one letter in three counts as close, and so does a dotted name's last part or a name's start.
+fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Edit distance is quadratic, and no name is this long.
     if word.is_empty() || word.len() > 200 {
         return None;
@@ -27,25 +45,12 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     costed.min_by_key(|&(cost, _)| cost).map(|(_, candidate)| candidate)
 }
 
-/// The end of a message about an unknown `word`: the nearest name, and what there is to choose from.
-pub(crate) fn remedy<S: AsRef<str>>(word: &str, candidates: &[S]) -> String {
-    const LISTED: usize = 12;
-    let names = || candidates.iter().map(AsRef::as_ref);
-    let listed = names().take(LISTED).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-    let more =
-        if candidates.len() > LISTED { format!(" and {} more", candidates.len() - LISTED) } else { String::new() };
-    match nearest(word, names()) {
-        Some(name) => format!("Did you mean `{name}`? Choose from {listed}{more}."),
-        None => format!("Choose from {listed}{more}."),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::nearest;
 
     #[test]
-    fn suggests_slips_tails_and_starts_but_not_strangers() {
+    fn suggests_for_typos_last_parts_and_prefixes_but_not_for_unrelated_words() {
         let names = ["k", "data.delta", "data.d", "gaussian", "pca", "pls"];
         assert_eq!(nearest("data.detla", names), Some("data.delta"));
         assert_eq!(nearest("delta", names), Some("data.delta"));

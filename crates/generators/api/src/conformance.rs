@@ -53,7 +53,7 @@ pub fn check_kind(entry: &host::Entry, options: Table) -> Result<(), Failures> {
 }
 
 fn make(entry: &host::Entry, options: Table) -> Result<Checked, Fault> {
-    let refused = |OptionsError { key, misfit }| Fault::Option { key, message: misfit.to_string() };
+    let refused = |OptionsError { key, message }| Fault::Option { key, message };
     let configured: Configured = guard(|| entry.configure(options))?.map_err(refused)?;
     Checked::new(configured)
 }

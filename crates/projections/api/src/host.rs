@@ -8,8 +8,8 @@ use crate::declaration::Language;
 pub use crate::declaration::Read;
 pub use crate::error::Fault;
 pub use crate::failures::failures;
-pub use crate::misfit::{Misfit, OptionsError, read_options};
 pub use crate::random::Stream;
+pub use crate::read_options::{OptionsError, read_options};
 pub use crate::registry::{
     Alias, Configured, Entry, Plugin, REGISTRATIONS, Registration, Registry, inline_schema, is_name,
 };

@@ -40,9 +40,9 @@ mod failures;
 #[doc(hidden)]
 pub mod host;
 pub mod linalg;
-mod misfit;
 mod options;
 mod random;
+mod read_options;
 mod registry;
 mod scale;
 mod view;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Projection;
-use crate::misfit::{OptionsError, read_options};
+use crate::read_options::{OptionsError, read_options};
 
 /// A trait that plugins implement.
 pub trait Plugin {

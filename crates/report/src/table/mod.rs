@@ -8,7 +8,7 @@ mod latex;
 use std::collections::BTreeSet;
 
 use subspan_message::{Error, ErrorKind, Result, Text, by_front, text};
-use subspan_results::{Key, Metric, Outline, Results, Row, Subject, Value, csv_cell, kept_indices, nearest};
+use subspan_results::{Key, Metric, Outline, Results, Row, Subject, Value, choices, csv_cell, kept_indices};
 
 use crate::format::{format_row, printable};
 use crate::math::{Level, Typeset, runs};
@@ -73,17 +73,14 @@ fn refusal(option: &str, problem: String) -> Error {
     Error::new(ErrorKind::Setting, "").preceded_by(text!("{} {problem}", option))
 }
 
-fn choices<'a>(word: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
-    let guess = nearest(word, known.clone()).map(|near| format!("did you mean `{near}`? If not, ")).unwrap_or_default();
-    format!("{guess}the choices are {}", Vec::from_iter(known).join(", "))
-}
-
 /// The key and the indices that `KEY=VALUE,VALUE` keeps.
 fn filter(outline: &Outline, written: &str) -> Result<(Key, Vec<usize>)> {
     let refuse = |problem: &str| refusal("where", format!("{written}: {problem}"));
     let (name, text) = written.split_once('=').ok_or_else(|| refuse("write KEY=VALUE, such as k=5"))?;
     let keys = Vec::from_iter(Key::named(outline).filter(|&key| key != Key::Metric));
-    let unknown = || refuse(&format!("no such key; {}", choices(name, keys.iter().map(|key| key.name(outline)))));
+    let unknown = || {
+        refuse(&format!("no such key; {}", choices(name, &Vec::from_iter(keys.iter().map(|key| key.name(outline))))))
+    };
     let key = *keys.iter().find(|key| key.name(outline) == name.trim()).ok_or_else(unknown)?;
     let known =
         |word: &str| (0..key.count(outline)).map(|index| key.value(outline, index)).find(|own| own.to_string() == word);
@@ -108,7 +105,7 @@ pub fn table(
     for name in names.iter().map(|name| name.trim()) {
         let metric = outline.metrics.iter().find(|metric| metric.name() == name).ok_or_else(|| {
             let known = outline.metrics.iter().map(|metric| metric.name());
-            refusal("metric", format!("{name}: that was not measured; {}", choices(name, known)))
+            refusal("metric", format!("{name}: that was not measured; {}", choices(name, &Vec::from_iter(known))))
         })?;
         metrics.extend(Some(*metric).filter(|metric| !metrics.contains(metric)));
     }

@@ -4,7 +4,7 @@ use subspan_message::{Error, Result};
 
 use super::{Figure, Key, List, Panel};
 use crate::Outline;
-use crate::suggest::remedy;
+use crate::suggest::choices_sentence;
 
 pub(super) struct Scope<'a> {
     pub outline: &'a Outline,
@@ -65,7 +65,7 @@ impl<'a> Scope<'a> {
             let names: Vec<_> = allowed().map(|key| key.name(self.outline)).collect();
             let is_sweepable = ["data.", "model.", "projection."].iter().any(|table| name.starts_with(table));
             let fault = if is_sweepable { "is not in [sweep]" } else { "it cannot take here" };
-            format!("`{option}` names `{name}`, which {fault}. {}", remedy(name, &names))
+            format!("`{option}` names `{name}`, which {fault}. {}", choices_sentence(name, &names))
         })
     }
 

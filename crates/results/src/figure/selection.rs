@@ -5,7 +5,7 @@ use subspan_message::Result;
 use super::forms::flatten;
 use super::scope::Scope;
 use super::{Key, Kind};
-use crate::suggest::remedy;
+use crate::suggest::choices_sentence;
 use crate::{Metric, Outline, PAPER_LABEL, Value};
 
 /// For each key by its slot, the indices of the values that are kept.
@@ -97,7 +97,7 @@ fn position(values: &[Value], wanted: &Value) -> Result<usize, String> {
         if matches!(wanted, Value::Word(word) if word.parse::<f64>().is_ok()) && numbers().next().is_some() {
             return "Write the number without quotes.".to_owned();
         }
-        remedy(&wanted.to_string(), &values.iter().map(Value::to_string).collect::<Vec<_>>())
+        choices_sentence(&wanted.to_string(), &values.iter().map(Value::to_string).collect::<Vec<_>>())
     })
 }
 
@@ -138,7 +138,7 @@ fn select_metrics(scope: &Scope, kind: Kind, filter: Option<Vec<usize>>, is_spli
 }
 
 fn unknown_metric(option: &str, name: &str, run: &[Metric]) -> String {
-    let choices = remedy(name, &run.iter().map(|metric| metric.name()).collect::<Vec<_>>());
+    let choices = choices_sentence(name, &run.iter().map(|metric| metric.name()).collect::<Vec<_>>());
     match Metric::from_name(name) {
         Some(Metric::KlWin) => {
             format!("`{option}` is `kl_win`, which is not measured. Add it to `metrics`, and set `baseline`.")
