@@ -4,6 +4,7 @@
 
 mod error;
 mod figure;
+mod file_names;
 mod folder;
 mod metric;
 mod model;
@@ -17,6 +18,7 @@ pub use figure::{
     Curve, Figure, Filter, Font, Forms, Key, Kind, Layout, LegendPlace, List, Look, Panel, Plot, ReferenceLine,
     Scaling, Subject, check_figures, default_figures, kept_indices, lay_out,
 };
+pub use file_names::PAGE_FILE;
 pub use folder::{check_folder, csv_cell, write_drawn, write_folder};
 pub use metric::{Best, Metric};
 pub use model::{FailedPoint, Fit, Input, Results, Row, Timings};
@@ -34,6 +36,3 @@ pub const PAPER_LABEL: &str = "paper";
 
 /// The k of the rows of [another method](Other), which has none. In a table its cell is empty.
 pub const NO_K: usize = 0;
-
-/// The name of the page in a results folder.
-pub const PAGE_FILE: &str = "report.html";

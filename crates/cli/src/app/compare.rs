@@ -15,8 +15,9 @@ use subspan_runner::{Assignment, Document, RunOptions, SavedRun};
 
 use super::args::Compare;
 use super::console::{note, pass_on, program_name, say_in_passing, warn};
+use super::error::bad_input;
 use super::progress::naming_steps;
-use super::{bad_input, data_flags, run};
+use super::{data_flags, run};
 use crate::built_in::USUAL;
 
 const MOST_KS: usize = 100_000;

@@ -9,8 +9,8 @@ use subspan_report::{FigureFile, Weight, draw_weights};
 use subspan_results::csv_cell;
 
 use super::args::Inspect;
-use super::bad_input;
 use super::console::emit;
+use super::error::bad_input;
 
 /// About how much text is printed at once.
 const CHUNK_BYTES: usize = 1 << 16;

@@ -8,8 +8,27 @@ use anyhow::Result;
 use subspan_engine::Registry;
 use subspan_runner::Program;
 
-use super::bad_input;
-use crate::host::{Interpreter, Launch};
+use super::error::bad_input;
+
+/// A program, such as an interpreter, inside which the command line runs.
+pub trait Interpreter: Send + Sync {
+    /// Adds the kinds that these files define. Returns the identity of all the code that then decides the numbers.
+    fn load(&self, plugins: &[PathBuf], registry: &mut Registry) -> subspan_message::Result<Program>;
+
+    /// The words that start the same command line from any folder, the first of which is a path.
+    fn command(&self) -> Vec<OsString>;
+
+    /// The checkout or the git URL that it was installed from, and the revision, as far as those are known.
+    fn origin(&self) -> Option<(String, Option<String>)>;
+}
+
+/// How the command line was started.
+pub struct Launch {
+    /// The program's name, and then its arguments.
+    pub arguments: Vec<OsString>,
+    /// `None` for an executable of its own.
+    pub interpreter: Option<Box<dyn Interpreter>>,
+}
 
 static LAUNCH: OnceLock<Launch> = OnceLock::new();
 

@@ -4,6 +4,7 @@ mod args;
 mod compare;
 mod console;
 mod data_flags;
+mod error;
 mod fit;
 mod inspect;
 mod launch;
@@ -20,17 +21,13 @@ use anyhow::Result;
 use args::{Cli, Command, MOST_THREADS, New};
 use clap::{CommandFactory, Parser};
 use console::{note, say};
-use launch::program;
-use subspan_message::{Error, ErrorKind, Voice};
+use error::bad_input;
+pub use launch::{Interpreter, Launch};
+use subspan_message::{Error, Voice};
 
-/// A request that the user must change.
-fn bad_input(message: impl Into<String>) -> anyhow::Error {
-    Error::new(ErrorKind::Setting, message.into()).into()
-}
-
-/// Returns the exit status.
-pub(crate) fn main(how: crate::host::Launch) -> u8 {
-    launch::begin(how);
+/// Runs the command that the arguments name, and returns the exit status.
+pub(crate) fn main(launch: Launch) -> u8 {
+    launch::begin(launch);
     let cli = Cli::try_parse_from(launch::arguments()).unwrap_or_else(|error| console::exit_on_usage(&error));
     let is_on_a_file =
         matches!(cli.command, Command::Run(_) | Command::Check(_) | Command::Slurm(_) | Command::Plot { .. });

@@ -10,8 +10,8 @@ use subspan_report::{FigureFile, Scatter, draw_distances};
 use subspan_results::csv_cell;
 
 use super::args::Predict;
-use super::bad_input;
 use super::console::{ClosedPipe, emit, note, pass_on};
+use super::error::bad_input;
 
 pub fn predict(args: &Predict) -> Result<()> {
     args.interval.map_or(Ok(()), check_level).map_err(|error| error.preceded_by("--interval "))?;

@@ -11,9 +11,10 @@ use subspan_runner::{Document, RunOptions, SavedRun};
 
 use super::args::{Experiments, Run};
 use super::console::{fail, note, pass_on, say_in_passing, tell, warn};
+use super::error::bad_input;
+use super::launch::program;
 use super::overrides::Overrides;
 use super::progress::{Watcher, naming_steps};
-use super::{bad_input, program};
 
 /// The most failed sweep points that a command names.
 const MOST_NAMED: usize = 20;

@@ -9,8 +9,8 @@ use subspan_results::{Results, default_figures, write_drawn};
 use subspan_runner::Document;
 
 use super::args::{self, TableFormat};
-use super::bad_input;
 use super::console::{emit, note, say, say_in_passing, warn};
+use super::error::bad_input;
 use super::run::{conclude, warn_of_verdict};
 
 fn open(dir: &Path) -> Result<Results> {

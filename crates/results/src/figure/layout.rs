@@ -8,7 +8,7 @@ use super::plot::plots;
 use super::scope::Scope;
 use super::{Figure, Font, LegendPlace, MAX_FIGURES, MAX_PANELS, Plot, Subject};
 use crate::Outline;
-use crate::folder::is_safe_stem;
+use crate::file_names::is_safe_stem;
 
 const WIDTHS_MM: RangeInclusive<f64> = 40.0..=500.0;
 const HEIGHTS_MM: RangeInclusive<f64> = 30.0..=1000.0;

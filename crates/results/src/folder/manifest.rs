@@ -8,8 +8,8 @@ use std::path::Path;
 use serde_json::{Map, Value as Json, json};
 use subspan_message::{Code, Error, Result, Voice};
 
-use super::MANIFEST_FILE;
 use crate::error::{damaged, failed};
+use crate::file_names::{MANIFEST_FILE, is_result_file};
 use crate::{Fit, Results};
 
 /// The one that is written. Every earlier one must stay readable.
@@ -91,7 +91,7 @@ impl Manifest {
     /// The folder's own files. A name that no run could have written is ignored, so none leads outside.
     pub fn files(&self) -> BTreeSet<String> {
         let names = self.0.get("files").and_then(Json::as_array).into_iter().flatten().filter_map(Json::as_str);
-        names.filter(|name| super::ownership::is_ownable(name)).map(str::to_owned).collect()
+        names.filter(|name| is_result_file(name)).map(str::to_owned).collect()
     }
 
     /// The file's bytes, with `files` as the folder's own.

@@ -11,8 +11,8 @@ use super::cells::restore;
 use super::manifest::{Checksums, Manifest};
 use super::points::PointReader;
 use super::tables::{GROUPS_COLUMNS, RESULTS_COLUMNS, TRIALS_COLUMNS};
-use super::{EXPERIMENT_FILE, GROUPS_FILE, MANIFEST_FILE, RESULTS_FILE, TRIALS_FILE};
 use crate::error::{damaged, failed};
+use crate::file_names::{EXPERIMENT_FILE, GROUPS_FILE, MANIFEST_FILE, RESULTS_FILE, TRIALS_FILE};
 use crate::{Metric, Outline, Results, Row};
 
 impl Results {

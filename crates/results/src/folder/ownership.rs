@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use subspan_message::{Code, Error, Result};
 
 use super::manifest::Manifest;
-use super::{EXPERIMENT_FILE, FIGURE_FORMATS, GROUPS_FILE, MANIFEST_FILE, RESULTS_FILE, TRIALS_FILE};
 use crate::error::{foreign, unfit};
-use crate::{Figure, Outline, PAGE_FILE};
+use crate::file_names::{FIGURE_FORMATS, MANIFEST_FILE, PAGE_FILE, STORED_FILES, TRIALS_FILE, check_drawn_names};
+use crate::{Figure, Outline};
 
 /// Refuses a folder where a run would replace a file that no earlier run wrote, or would replace, remove or add to one
 /// of its `inputs`, which are files or folders of parts. Creates nothing.
@@ -73,35 +73,4 @@ pub(super) fn check_free<'a>(dir: &Path, names: impl Iterator<Item = &'a str>, o
 fn is_owned_in_another_case(dir: &Path, name: &str, owned: &BTreeSet<String>) -> bool {
     owned.iter().any(|own| own.to_lowercase() == name.to_lowercase())
         && fs::read_dir(dir).is_ok_and(|entries| entries.flatten().all(|entry| entry.file_name() != name))
-}
-
-pub(super) const STORED_FILES: [&str; 3] = [RESULTS_FILE, GROUPS_FILE, EXPERIMENT_FILE];
-
-/// Whether a figure's name is a plain file name on every system.
-pub(crate) fn is_safe_stem(stem: &str) -> bool {
-    let device = stem.split('.').next().unwrap_or_default().to_ascii_lowercase();
-    let is_device = matches!(
-        device.as_bytes(),
-        b"con" | b"prn" | b"aux" | b"nul" | [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9']
-    );
-    stem.len() <= 100
-        && stem.starts_with(|first: char| first.is_alphanumeric() || first == '_')
-        && stem.chars().all(|letter| letter.is_alphanumeric() || "_-.".contains(letter))
-        && !is_device
-}
-
-fn is_drawn(name: &str) -> bool {
-    name == PAGE_FILE
-        || name.rsplit_once('.').is_some_and(|(stem, format)| is_safe_stem(stem) && FIGURE_FORMATS.contains(&format))
-}
-
-/// Whether a run could have written a file of this name.
-pub(super) fn is_ownable(name: &str) -> bool {
-    STORED_FILES.contains(&name) || name == TRIALS_FILE || is_drawn(name)
-}
-
-pub(super) fn check_drawn_names<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<()> {
-    let Some(name) = names.find(|name| !is_drawn(name)) else { return Ok(()) };
-    let remedy = "Name figures with letters, digits, `_`, `-` and `.`.";
-    Err(Error::data(format!("`{name}` cannot be a file of a results folder. {remedy}")))
 }

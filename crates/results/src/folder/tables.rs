@@ -5,7 +5,7 @@
 use std::io::Write;
 
 use super::cells::{axis_cells, defuse, push_cell, push_number};
-use super::{EXPERIMENT_FILE, GROUPS_FILE, RESULTS_FILE, TRIALS_FILE};
+use crate::file_names::{EXPERIMENT_FILE, GROUPS_FILE, RESULTS_FILE, TRIALS_FILE};
 use crate::{NO_K, Outline, Results};
 
 pub(super) const RESULTS_COLUMNS: [&str; 6] = ["k", "projection", "metric", "mean", "se", "trials"];

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use subspan_message::{Error, Result};
 
 use super::manifest::Manifest;
-use super::ownership::{check_drawn_names, check_free, check_writable, owned_files};
-use super::{EXPERIMENT_FILE, MANIFEST_FILE};
+use super::ownership::{check_free, check_writable, owned_files};
 use crate::Results;
 use crate::error::{failed, foreign};
+use crate::file_names::{EXPERIMENT_FILE, MANIFEST_FILE, check_drawn_names};
 
 /// One fixed name, so that the next write clears whatever a killed one left.
 const STAGING_DIR: &str = ".subspan-staging";

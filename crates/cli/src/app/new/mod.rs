@@ -13,7 +13,8 @@ use subspan_results::FULL_LABEL;
 
 use super::args::NewPlugin;
 use super::console::{program_name, say};
-use super::{bad_input, launch};
+use super::error::bad_input;
+use super::launch;
 
 macro_rules! template {
     ($name:literal) => {

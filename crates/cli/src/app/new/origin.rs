@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use toml::Value;
 
-use crate::app::{bad_input, launch};
+use crate::app::error::bad_input;
+use crate::app::launch;
 
 pub enum CrateOrigin {
     /// The root of a checkout.

@@ -12,7 +12,8 @@ use subspan_runner::finished_shards;
 use self::sbatch::{Job, Submitted, UserOptions, max_array_size};
 use super::args::Slurm;
 use super::console::{emit, note, say, say_in_passing};
-use super::{bad_input, launch, run};
+use super::error::bad_input;
+use super::{launch, run};
 
 /// The folder of Slurm's logs, within the results folder.
 const LOGS: &str = "logs";
@@ -27,7 +28,7 @@ pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
     let (_, plan) = run::plan(&mut Planner::new(registry), &args.file, &args.overrides)?;
     subspan_results::check_folder(&dir, plan.outline(), plan.figures(), plan.input_paths())?;
     let options = UserOptions::parse(&args.sbatch);
-    options.check_array(args.shards, || finished_shards(&dir, &plan, args.shards, &super::program()))?;
+    options.check_array(args.shards, || finished_shards(&dir, &plan, args.shards, &launch::program()))?;
     if args.shards > plan.blocks() {
         note(&format!(
             "the job has only {} blocks, so some of the {} shards will have nothing to do",

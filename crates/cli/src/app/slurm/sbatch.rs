@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Result, anyhow, bail};
 use subspan_message::{listed, shell_word};
 
-use crate::app::bad_input;
+use crate::app::error::bad_input;
 
 /// One call of sbatch.
 pub struct Job {
