@@ -1,14 +1,15 @@
 //! The committed experiments, each run at most once in a test process.
 
 use std::collections::BTreeMap;
+use std::fs::{self, DirEntry};
 use std::sync::{Mutex, OnceLock};
 
 use crate::support::{Row, Rows, Sandbox, repository};
 
 pub struct Run {
     pub rows: Rows,
-    /// The names of the files in its results folder.
-    pub files: Vec<String>,
+    /// The files in its results folder, by name.
+    pub files: BTreeMap<String, Vec<u8>>,
 }
 
 /// Runs `experiments/NAME.toml` afresh, with more arguments.
@@ -16,7 +17,8 @@ pub fn run_with(name: &str, more: &[&str]) -> Run {
     let (sandbox, file) = (Sandbox::new(), repository(&format!("experiments/{name}.toml")));
     sandbox.succeeds(&[&["run", file.to_str().unwrap(), "--out", "out"], more].concat());
     let entries = sandbox.path("out").read_dir().unwrap();
-    let files = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let read = |entry: DirEntry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap());
+    let files = entries.map(|entry| read(entry.unwrap())).collect();
     Run { rows: sandbox.rows("out/results.csv"), files }
 }
 

@@ -21,10 +21,30 @@ fn shown() -> BTreeSet<String> {
 }
 
 /// The files that the experiments in a folder of `experiments/` write.
-fn made_in(folder: &str) -> Vec<String> {
+fn made_in(folder: &str) -> Vec<(&'static String, &'static Vec<u8>)> {
     let files = names_in(&format!("experiments/{folder}"));
     let stems = files.iter().filter_map(|name| name.strip_suffix(".toml"));
-    stems.flat_map(|stem| run(&format!("{folder}{stem}")).files.clone()).collect()
+    stems.flat_map(|stem| &run(&format!("{folder}{stem}")).files).collect()
+}
+
+fn made_by_all() -> Vec<(&'static String, &'static Vec<u8>)> {
+    ["", "studies/", "paper/"].map(made_in).concat()
+}
+
+/// A PNG's size and pixels. Its compressed bytes may depend on the processor.
+fn decoded(png: &[u8]) -> ((u32, u32), Vec<u8>) {
+    let mut reader = png::Decoder::new(std::io::Cursor::new(png)).read_info().unwrap();
+    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+    reader.next_frame(&mut pixels).unwrap();
+    (reader.info().size(), pixels)
+}
+
+fn is_same_picture(name: &str, committed: &[u8], drawn: &[u8]) -> bool {
+    if name.ends_with(".png") {
+        return decoded(committed) == decoded(drawn);
+    }
+    // By lines, since git may have changed the line ends.
+    str::from_utf8(committed).unwrap().lines().eq(str::from_utf8(drawn).unwrap().lines())
 }
 
 #[test]
@@ -34,15 +54,26 @@ fn the_committed_pictures_are_those_that_the_docs_show() {
 
 #[test]
 fn exactly_one_experiment_makes_each_picture() {
-    let made = ["", "studies/", "paper/"].map(made_in).concat();
+    let made = made_by_all();
     for picture in shown() {
-        assert_eq!(made.iter().filter(|name| **name == picture).count(), 1, "{picture}");
+        assert_eq!(made.iter().filter(|(name, _)| **name == picture).count(), 1, "{picture}");
     }
+}
+
+#[test]
+fn each_picture_is_what_its_experiment_draws_now() {
+    let (made, mut stale) = (made_by_all(), names_in("docs/pictures"));
+    stale.retain(|picture| {
+        let committed = std::fs::read(repository(&format!("docs/pictures/{picture}"))).unwrap();
+        !made.iter().any(|(name, drawn)| *name == picture && is_same_picture(picture, &committed, drawn))
+    });
+    assert!(stale.is_empty(), "{stale:?} in docs/pictures are stale; run scripts/refresh-pictures.sh");
 }
 
 #[test]
 fn the_papers_page_shows_just_the_figures_of_its_experiments() {
     let stem = |name: &String| name.rsplit_once('.').unwrap().0.to_owned();
-    let made: BTreeSet<String> = made_in("paper/").iter().filter(|name| name.ends_with(".pdf")).map(stem).collect();
+    let names = made_in("paper/").into_iter().map(|(name, _)| name);
+    let made: BTreeSet<String> = names.filter(|name| name.ends_with(".pdf")).map(stem).collect();
     assert_eq!(shown_in("docs/paper.md").iter().map(stem).collect::<BTreeSet<_>>(), made);
 }
