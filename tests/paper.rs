@@ -1,6 +1,8 @@
 //! Each verdict of docs/paper.md, held to the committed experiments.
 
-use crate::committed::{assert_prints_as, assert_within_four_errors, is_clearly_below, rises, rows, run_with};
+use crate::committed_experiments::{
+    assert_prints_as, assert_within_four_errors, is_clearly_below, rises, rows, run_with,
+};
 use crate::support::{Row, Rows, assert_close, repository};
 
 const DELTA: &str = "data.delta";

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::committed::run;
+use crate::committed_experiments::run;
 use crate::support::repository;
 
 fn names_in(folder: &str) -> BTreeSet<String> {

@@ -1,6 +1,6 @@
 //! The findings of docs/studies.md, held to the committed studies.
 
-use crate::committed::{assert_prints_as, is_clearly_below, rows, run_with};
+use crate::committed_experiments::{assert_prints_as, is_clearly_below, rows, run_with};
 use crate::support::{Row, Rows, assert_close};
 
 const SHIFTS: [&str; 4] = ["stretch", "move", "noise", "rotate"];
