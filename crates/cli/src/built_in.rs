@@ -23,7 +23,7 @@ built_in! {
     subspan_sparse,
 }
 
-/// The ones that a comparison ranks unless the user names others.
+/// The projections that a comparison ranks unless the user names others.
 pub const USUAL: [&str; 8] =
     ["pca", "pls", "gaussian", "achlioptas", "sparse", "optimal", "optimal-train", "optimal-reference"];
 

@@ -1,7 +1,11 @@
 //! Bayesian regression in subspaces: what a projection costs, how near that is to the best possible, and which to pick.
 //!
-//! The model is y = Xθ + noise of sd σ, with θ ~ N(0, λ²I). A d×k basis P gives the projected model: the same
-//! regression on XP. Its `kl` is KL(projected ‖ full) between the two joint predictives of the test labels, in nats.
+//! The *full model* is y = Xθ + noise, where X has n rows of d features. The noise has the standard deviation (sd) σ,
+//! and the prior on the weights is θ ~ N(0, λ²I). A *projection*, such as PCA, picks a d×k *basis* P. The *projected
+//! model* is the same regression on the k features XP.
+//!
+//! Each model gives a joint predictive distribution for the labels of m test rows. The score `kl` is
+//! KL(projected ‖ full) between those two distributions, in nats, so 0 means that the projection loses nothing.
 //!
 //! ```
 //! use subspan::faer::mat;

@@ -17,7 +17,7 @@ fn named(Choice { label, k }: &Choice) -> String {
     format!("{label} at k = {k}")
 }
 
-/// The rows and features that it rests on.
+/// The numbers of rows and features behind a verdict, in words.
 pub(crate) fn sizes(Verdict { train_rows, test_rows, features, folds, is_network, .. }: &Verdict) -> String {
     if *is_network {
         let (train, test) = (counted(*train_rows, "training example"), counted(*test_rows, "test example"));
@@ -30,12 +30,12 @@ pub(crate) fn sizes(Verdict { train_rows, test_rows, features, folds, is_network
     format!("{rows}, {}", counted(*features, "feature"))
 }
 
-/// That of `kl_pointwise`.
+/// The unit of `kl_pointwise`.
 pub(crate) fn unit(verdict: &Verdict) -> &'static str {
     if verdict.is_network { "nats an example" } else { "nats a row" }
 }
 
-/// Whether the tuned model is advised, since no subspace that was scored is faithful, accurate and honest.
+/// Whether the tuned model is advised, since no subspace that was scored is faithful, accurate and well calibrated.
 fn advises_tuning(results: &Results, verdict: &Verdict) -> bool {
     let gap = verdict.faithful.as_ref().and_then(|faithful| row(results, faithful, Metric::KlPointwise));
     let is_faithful = gap.is_none_or(|row| row.mean <= verdict.tolerance);
@@ -61,10 +61,10 @@ pub(crate) fn choices(results: &Results, verdict: &Verdict) -> Vec<(&'static str
     };
     lines.push(("Most faithful", format!("{}, {how}.", named(faithful))));
     if let Some(accurate) = &verdict.accurate {
-        let [own, full] = [row(results, accurate, Metric::Rmse), full_row(results, Metric::Rmse)]
+        let [rmse, full] = [row(results, accurate, Metric::Rmse), full_row(results, Metric::Rmse)]
             .map(|row| row.map(format_row).unwrap_or_default());
         let sentence = format!(
-            "{}, with an RMSE of {own} against the full model's {full}. It was picked on these rows, which flatters it.",
+            "{}, with an RMSE of {rmse} against the full model's {full}. It was picked on these rows, which flatters it.",
             named(accurate)
         );
         lines.push(("Most accurate", sentence));
@@ -85,22 +85,25 @@ pub(crate) fn choices(results: &Results, verdict: &Verdict) -> Vec<(&'static str
 fn others(results: &Results) -> impl Iterator<Item = (&'static str, String)> {
     let outline = &results.outline;
     outline.others.iter().filter_map(|other| {
-        let own = [Metric::KlPointwise, Metric::Kl]
+        let score = [Metric::KlPointwise, Metric::Kl]
             .into_iter()
             .find_map(|metric| results.find(0, NO_K, &other.label, metric))?;
         let is_deployable =
             |row: &&Row| outline.projections.iter().any(|info| info.label == row.projection && !info.is_yardstick());
-        let equals =
-            results.rows.iter().filter(|row| row.metric == own.metric && row.mean <= own.mean).filter(is_deployable);
+        let equals = results
+            .rows
+            .iter()
+            .filter(|row| row.metric == score.metric && row.mean <= score.mean)
+            .filter(is_deployable);
         let equal = match equals.min_by(|a, b| a.k.cmp(&b.k).then(a.mean.total_cmp(&b.mean))) {
             Some(row) => format!("The smallest subspace that does as well is {} at k = {}", row.projection, row.k),
             None => "No subspace that was tried, and can be deployed, does as well".to_owned(),
         };
-        Some(("Against", format!("{} has a {} of {}. {equal}.", other.label, own.metric, format_row(own))))
+        Some(("Against", format!("{} has a {} of {}. {equal}.", other.label, score.metric, format_row(score))))
     })
 }
 
-/// What the scores themselves give cause to warn of.
+/// Warnings from the scores: a subspace that beats the full model, and intervals that are too narrow.
 pub fn verdict_warnings(results: &Results, verdict: &Verdict, voice: Voice) -> Vec<String> {
     let fit = if voice == Voice::Arguments { "subspan.fit" } else { "`subspan fit`" };
     let rival = verdict.rival.as_ref().map(|Rival { label, k, rmse, full_rmse }| {

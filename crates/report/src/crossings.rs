@@ -5,7 +5,7 @@ use subspan_results::{Key, Metric, Results, Row, Subject};
 use crate::paired::{paired_se, rounding};
 use crate::rows::{Case, case_count, row};
 
-/// The pairs grow as the square of this.
+/// The most projections whose crossings are sought. The number of pairs grows as its square.
 pub(crate) const MAX_PROJECTIONS: usize = 24;
 
 /// A place where two projections change order.

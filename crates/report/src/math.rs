@@ -130,7 +130,7 @@ impl Typeset {
     fn item(&mut self, rest: &mut Peekable<Chars<'_>>, level: Level, depth: usize) {
         const DEEPEST: usize = 32;
         let Some(sign) = rest.next() else { return };
-        let inner = |own: Level| if level == Level::Base { own } else { level };
+        let inner = |script: Level| if level == Level::Base { script } else { level };
         match sign {
             _ if depth > DEEPEST => self.letters.push(Letter { sign, level }),
             '_' => self.item(rest, inner(Level::Sub), depth + 1),

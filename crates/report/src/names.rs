@@ -41,7 +41,7 @@ fn last_part(name: &str) -> &str {
 }
 
 /// Whether another swept key ends as this one does, so that its last part alone would not name it.
-fn has_namesake(outline: &Outline, name: &str) -> bool {
+fn shares_last_part(outline: &Outline, name: &str) -> bool {
     outline.swept().any(|(_, axis)| axis.key != name && last_part(&axis.key) == last_part(name))
 }
 
@@ -50,7 +50,7 @@ pub(crate) fn axis_label(outline: &Outline, key: Key) -> String {
     let name = key.name(outline);
     let known = KNOWN_KEYS.iter().find(|known| known.0 == name).map(|known| known.1);
     let option = KNOWN_OPTIONS.iter().find(|known| name.starts_with("projection.") && known.0 == last_part(name));
-    known.or(option.filter(|_| !has_namesake(outline, name)).map(|known| known.1)).unwrap_or(name).to_owned()
+    known.or(option.filter(|_| !shares_last_part(outline, name)).map(|known| known.1)).unwrap_or(name).to_owned()
 }
 
 /// One value of a key, with enough digits to tell it from its neighbours.
@@ -76,19 +76,19 @@ pub(crate) fn symbol(outline: &Outline, key: Key) -> &str {
     let name = key.name(outline);
     match KNOWN_KEYS.iter().find(|known| known.0 == name) {
         Some(known) => known.2,
-        None if has_namesake(outline, name) => name,
+        None if shares_last_part(outline, name) => name,
         None => last_part(name),
     }
 }
 
 /// A key's value in a legend or title, such as `δ = 2`, with those of any keys that move with it.
 pub(crate) fn setting(outline: &Outline, key: Key, index: usize) -> String {
-    let own = |key: Key| format!("{} = {}", symbol(outline, key), value(outline, key, index));
+    let equation = |key: Key| format!("{} = {}", symbol(outline, key), value(outline, key, index));
     match key {
         // Every method has held-out metrics.
         Key::Projection => source(outline, Subject::of(outline, index, Metric::Nll).unwrap_or(Subject::Full)),
         Key::Metric => value(outline, key, index),
-        _ => Vec::from_iter(key.members(outline).map(own)).join(", "),
+        _ => Vec::from_iter(key.members(outline).map(equation)).join(", "),
     }
 }
 

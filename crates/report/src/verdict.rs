@@ -115,8 +115,8 @@ fn suggestions(results: &Results, verdict: &Verdict, voice: Voice) -> String {
     let held_out = if verdict.is_network { Metric::Nll } else { Metric::Rmse };
     let (outline, mut listing) = (&results.outline, Listing::new(results, &[Metric::KlPointwise, held_out]));
     for Suggestion { label, k } in suggestions {
-        let own = outline.projections.iter().find(|info| info.label == *label);
-        let largest = outline.ks.iter().rfind(|&&k| own.is_some_and(|own| own.reaches(k))).unwrap_or(&0);
+        let info = outline.projections.iter().find(|info| info.label == *label);
+        let largest = outline.ks.iter().rfind(|&&k| info.is_some_and(|info| info.reaches(k))).unwrap_or(&0);
         let answer = k.map_or(format!("none up to {largest}"), |k| k.to_string());
         listing.add([label, &answer], |metric| results.find(0, (*k)?, label, metric));
     }

@@ -17,12 +17,12 @@ pub(crate) fn damaged(path: &Path, reason: impl Display) -> Error {
     Error::data(problem).coded(Code::NoResults)
 }
 
-/// Another folder would do. `problem` goes on from the path, and a front may add how to name a folder.
-pub(crate) fn unfit(path: &Path, problem: &str) -> Error {
+/// An error that choosing another folder would avoid. `problem` continues the sentence that `path` starts.
+pub(crate) fn unusable_folder(path: &Path, problem: &str) -> Error {
     Error::data(format!("{} {problem}", path.display())).coded(Code::FolderUnfit)
 }
 
 /// Writing would replace something that no run wrote.
-pub(crate) fn foreign(path: &Path) -> Error {
-    unfit(path, "is in the way, and no earlier run wrote it. Move it, or choose another folder.")
+pub(crate) fn not_ours(path: &Path) -> Error {
+    unusable_folder(path, "is in the way, and no earlier run wrote it. Move it, or choose another folder.")
 }

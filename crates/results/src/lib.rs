@@ -15,7 +15,7 @@ mod toml_text;
 mod verdict;
 
 pub use figure::{
-    Curve, Figure, Filter, Font, Forms, Key, Kind, Layout, LegendPlace, List, Look, Panel, Plot, ReferenceLine,
+    Appearance, Curve, Figure, Filter, Font, Forms, Key, Kind, Layout, LegendPlace, List, Panel, Plot, ReferenceLine,
     Scaling, Subject, check_figures, default_figures, kept_indices, lay_out,
 };
 pub use file_names::PAGE_FILE;

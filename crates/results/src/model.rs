@@ -35,10 +35,10 @@ pub struct FailedPoint {
     pub point: usize,
     /// The trial, the point and the cause.
     pub message: String,
-    /// What sort of thing went wrong, unless the results were stored.
+    /// What sort of thing went wrong. It is not stored, so results from a folder lack it.
     #[serde(skip)]
     pub kind: Option<ErrorKind>,
-    /// Likewise the code of its cause.
+    /// The code of the cause, which is not stored either.
     #[serde(skip)]
     pub code: Option<Code>,
 }
@@ -57,9 +57,9 @@ pub struct Input {
 pub struct Fit {
     /// The index of the sweep point.
     pub point: usize,
-    /// σ.
+    /// The sd of the labels' noise, σ.
     pub noise_sd: f64,
-    /// λ.
+    /// The sd of the prior on each weight, λ.
     pub prior_sd: f64,
 }
 
@@ -91,13 +91,13 @@ pub struct Results {
     /// The files of the plugins that it used.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub plugins: Vec<Input>,
-    /// One for each sweep point whose sds were fitted once.
+    /// The estimated sds of each sweep point at which they were estimated once for all trials.
     #[serde(default)]
     pub fits: Vec<Fit>,
     /// What a reader of the numbers must know, such as an evidence with no finite maximum.
     #[serde(default)]
     pub warnings: Vec<Text>,
-    /// In order of point.
+    /// The sweep points that failed, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<FailedPoint>,
     /// The answer, if the results are of a user's data with no sweep.
@@ -126,20 +126,20 @@ impl Results {
         &from_point[..from_point.partition_point(|row| row.point == point)]
     }
 
-    /// The warnings, in a front's voice.
+    /// The warnings, with settings spelt as flags, keys or arguments, as `voice` says.
     pub fn worded_warnings(&self, voice: Voice) -> Vec<String> {
         self.warnings.iter().map(|warning| warning.worded(voice)).collect()
     }
 
     /// The error that names the sweep points that failed, if any did.
     pub fn failure(&self) -> Option<Error> {
-        const MOST_NAMED: usize = 5;
+        const MAX_NAMED: usize = 5;
         let (first, count) = (self.failures.first()?, self.failures.len());
         let mut problem =
             format!("{count} of {} sweep points failed, and the others are finished", self.outline.points());
-        self.failures.iter().take(MOST_NAMED).for_each(|failed| problem += &format!("; {}", failed.message));
-        if count > MOST_NAMED {
-            problem += &format!("; and {} more, which a saved run.json names", count - MOST_NAMED);
+        self.failures.iter().take(MAX_NAMED).for_each(|failed| problem += &format!("; {}", failed.message));
+        if count > MAX_NAMED {
+            problem += &format!("; and {} more, which a saved run.json names", count - MAX_NAMED);
         }
         Some(Error::new(first.kind.unwrap_or(ErrorKind::Numerical), problem).coded(first.code))
     }

@@ -41,9 +41,9 @@ impl fmt::Display for Value {
 /// A swept key and its values, with any keys that move together with it. Their combinations are distinct.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Axis {
-    /// As in `[sweep]`, such as `data.delta`.
+    /// The key as written in `[sweep]`, such as `data.delta`.
     pub key: String,
-    /// In the order given.
+    /// Its values, in the order given.
     pub values: Vec<Value>,
     /// The keys that are zipped with it, each with as many values. One of them may be `k`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -56,7 +56,7 @@ impl Axis {
         Axis { key: key.into(), values, zipped: Vec::new() }
     }
 
-    /// Itself, then the keys that are zipped with it.
+    /// This key, and then the keys that are zipped with it.
     pub fn members(&self) -> impl Iterator<Item = &Axis> + Clone {
         [self].into_iter().chain(&self.zipped)
     }
@@ -93,7 +93,7 @@ pub struct ProjectionInfo {
     pub label: String,
     /// Its name in figures: any text.
     pub legend: String,
-    /// What the experiment says of its looks.
+    /// The colour, marker and dashes that the experiment gives it.
     #[serde(default, skip_serializing_if = "Style::is_unset")]
     pub style: Style,
     /// Its registered kind.
@@ -145,7 +145,7 @@ impl Other {
 /// The shape of an experiment's results, known before any trial runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
-    /// Any text; may be empty.
+    /// The experiment's title, which may be empty.
     pub title: String,
     /// The seed of every draw.
     pub seed: u64,
@@ -155,12 +155,12 @@ pub struct Outline {
     pub axes: Vec<Axis>,
     /// The subspace sizes, ascending.
     pub ks: Vec<usize>,
-    /// In the experiment's order.
+    /// The projections, in the experiment's order.
     pub projections: Vec<ProjectionInfo>,
-    /// The methods that they are compared against.
+    /// Other methods that the projections are compared against.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub others: Vec<Other>,
-    /// In the experiment's order, with `kl_gain` if there is a baseline.
+    /// The metrics, in the experiment's order, with `kl_gain` if there is a baseline.
     pub metrics: Vec<Metric>,
     /// The label that `kl_gain` is measured from.
     pub baseline: Option<String>,
@@ -177,14 +177,17 @@ pub struct Outline {
 impl Outline {
     /// The axis that k is zipped with, and k's values along it.
     pub fn zipped_k(&self) -> Option<(usize, &Axis)> {
-        self.axes.iter().enumerate().find_map(|(index, axis)| Some((index, axis.zipped.iter().find(|own| own.is_k())?)))
+        self.axes
+            .iter()
+            .enumerate()
+            .find_map(|(index, axis)| Some((index, axis.zipped.iter().find(|member| member.is_k())?)))
     }
 
     /// The subspace sizes at a sweep point: all of them, or else the one that is zipped with it.
     pub fn ks_at(&self, point: usize) -> &[usize] {
         let Some((axis, sizes)) = self.zipped_k() else { return &self.ks };
-        let own = sizes.values[self.coordinates(point)[axis]].as_number().unwrap_or(0.0);
-        let place = self.ks.partition_point(|&k| (k as f64) < own).min(self.ks.len() - 1);
+        let size = sizes.values[self.coordinates(point)[axis]].as_number().unwrap_or(0.0);
+        let place = self.ks.partition_point(|&k| (k as f64) < size).min(self.ks.len() - 1);
         &self.ks[place..=place]
     }
 
@@ -195,15 +198,16 @@ impl Outline {
 
     /// Each swept key but k, with the index of its axis.
     pub fn swept(&self) -> impl Iterator<Item = (usize, &Axis)> {
-        let all = self.axes.iter().enumerate().flat_map(|(index, axis)| axis.members().map(move |own| (index, own)));
-        all.filter(|(_, own)| !own.is_k())
+        let all =
+            self.axes.iter().enumerate().flat_map(|(index, axis)| axis.members().map(move |member| (index, member)));
+        all.filter(|(_, member)| !member.is_k())
     }
 
     /// Whether its parts agree, as they may not in a damaged file.
     pub fn is_consistent(&self) -> bool {
         let points = self.axes.iter().try_fold(1_usize, |points, axis| points.checked_mul(axis.values.len()));
         points.is_some_and(|points| points > 0)
-            && self.axes.iter().all(|axis| axis.members().all(|own| own.values.len() == axis.values.len()))
+            && self.axes.iter().all(|axis| axis.members().all(|member| member.values.len() == axis.values.len()))
             && !(self.ks.is_empty() || self.projections.is_empty() || self.metrics.is_empty())
     }
 
@@ -242,8 +246,9 @@ impl Outline {
     /// A sweep point in words, such as `data.delta = 2, model.mean = full`. Empty without a sweep.
     pub fn describe(&self, point: usize) -> String {
         let pairs = self.axes.iter().zip(self.coordinates(point));
-        let all = pairs
-            .flat_map(|(axis, index)| axis.members().map(move |own| format!("{} = {}", own.key, own.values[index])));
+        let all = pairs.flat_map(|(axis, index)| {
+            axis.members().map(move |member| format!("{} = {}", member.key, member.values[index]))
+        });
         all.collect::<Vec<_>>().join(", ")
     }
 }

@@ -19,10 +19,10 @@ const COLORS: [(&str, u32); 9] = [
 /// A projection's style in every figure. What it leaves unset is chosen for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Style {
-    /// Of its lines, markers, bars and cells.
+    /// The colour of its lines, markers, bars and cells.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub color: Option<Color>,
-    /// At its measured points.
+    /// The marker at its measured points.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub marker: Option<MarkerShape>,
     /// The dashes of its line.
@@ -40,7 +40,7 @@ impl Style {
     }
 }
 
-/// 0xRRGGBB.
+/// An sRGB colour, as `0xRRGGBB`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Color(pub u32);

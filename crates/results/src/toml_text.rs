@@ -4,7 +4,7 @@ use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
 /// The deepest nesting of tables and lists. An experiment needs about six levels.
-const MOST_LEVELS: usize = 64;
+const MAX_LEVELS: usize = 64;
 
 /// A whole document, or else what is wrong with it, and where.
 pub fn parse_table(text: &str) -> Result<Table, String> {
@@ -25,8 +25,8 @@ fn check_depth(root: &DeValue<'_>) -> Result<(), String> {
     let mut pending = vec![(root, 0)];
     while let Some((value, level)) = pending.pop() {
         match value {
-            _ if level > MOST_LEVELS => {
-                return Err(format!("tables and lists are nested more than {MOST_LEVELS} deep"));
+            _ if level > MAX_LEVELS => {
+                return Err(format!("tables and lists are nested more than {MAX_LEVELS} deep"));
             }
             DeValue::Table(table) => pending.extend(table.values().map(|inner| (inner.get_ref(), level + 1))),
             DeValue::Array(items) => pending.extend(items.iter().map(|inner| (inner.get_ref(), level + 1))),

@@ -11,22 +11,22 @@ pub struct Verdict {
     pub test_rows: usize,
     /// The number of features, d.
     pub features: usize,
-    /// Whether it is of a network, so that those numbers count examples and weights.
+    /// Whether the model is a network. The rows are then examples, and the features are weights.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_network: bool,
     /// The folds of a cross-validation, in which every row both trains and tests.
     pub folds: Option<usize>,
     /// The `kl_pointwise`, in nats a row, that counts as faithful.
     pub tolerance: f64,
-    /// One for each k, ascending.
+    /// The projections' ranking at each k, ascending.
     pub rankings: Vec<Ranking>,
-    /// One for each projection, the smallest k first. Empty if `kl_pointwise` was not measured.
+    /// Each projection's suggested k, the smallest first. Empty if `kl_pointwise` was not measured.
     pub suggestions: Vec<Suggestion>,
     /// A projection that predicts clearly better than the full model, if one does.
     pub rival: Option<Rival>,
-    /// Of those that can be deployed, the smallest that is within the tolerance, or else the nearest to it.
+    /// The smallest subspace within the tolerance, or else the nearest, among projections that read no test inputs.
     pub faithful: Option<Choice>,
-    /// Of those that can be deployed, the one with the lowest RMSE.
+    /// The subspace with the lowest RMSE, among projections that read no test inputs.
     pub accurate: Option<Choice>,
     /// A choice whose 95% intervals clearly cover too few of the test labels.
     pub narrow: Option<Choice>,
@@ -83,6 +83,6 @@ pub struct Rival {
     pub k: usize,
     /// Its RMSE on the test labels.
     pub rmse: f64,
-    /// The full model's.
+    /// The full model's RMSE on the same labels.
     pub full_rmse: f64,
 }

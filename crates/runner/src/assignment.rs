@@ -7,7 +7,7 @@ use toml::{Table, Value};
 
 use crate::{Document, Error, Result};
 
-const MOST_KEY_PARTS: usize = 16;
+const MAX_KEY_PARTS: usize = 16;
 
 /// One key, and the text of its new value.
 #[derive(Clone, Debug)]
@@ -24,8 +24,8 @@ impl Assignment {
         let (key, text) =
             written.split_once('=').ok_or_else(|| refusal(&origin, "write KEY=VALUE, such as data.delta=2"))?;
         let path: Vec<String> = key.trim().replace(['"', '\''], "").split('.').map(String::from).collect();
-        if path.len() > MOST_KEY_PARTS {
-            return Err(refusal(&origin, &format!("a key has at most {MOST_KEY_PARTS} parts")));
+        if path.len() > MAX_KEY_PARTS {
+            return Err(refusal(&origin, &format!("a key has at most {MAX_KEY_PARTS} parts")));
         }
         Ok(Assignment { path, text: text.trim().to_owned(), origin })
     }
@@ -70,7 +70,7 @@ impl Document {
         found.ok_or_else(|| {
             refuse("no such key can be set; use one such as trials, data.delta or projection.LABEL.scale".into())
         })?;
-        self.credit(&path.join("."), origin.clone());
+        self.set_origin(&path.join("."), origin.clone());
         Ok(())
     }
 
@@ -85,8 +85,9 @@ impl Document {
             ["projection", label] => {
                 let item = self.items("projection").find(|item| name_of(item) == label);
                 let entry = item.and_then(|item| registry.projections.find(item.get("kind")?.as_str()?));
-                let own = entry.map(|entry| OptionList::new(&entry.schema)).filter(|own| own.find(key).is_some());
-                own.unwrap_or_else(OptionList::of::<ProjectionSpec>)
+                let of_kind =
+                    entry.map(|entry| OptionList::new(&entry.schema)).filter(|of_kind| of_kind.find(key).is_some());
+                of_kind.unwrap_or_else(OptionList::of::<ProjectionSpec>)
             }
             _ => return None,
         };

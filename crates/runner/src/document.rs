@@ -16,7 +16,7 @@ use toml::{Table, Value};
 use crate::{Error, Result};
 
 /// The largest experiment file. Larger problems belong in data files.
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 
 /// The longest value that a message quotes in full.
 const QUOTE_LENGTH: usize = 60;
@@ -39,9 +39,9 @@ impl Document {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
         std::fs::File::open(path)
-            .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|error| Error::data(format!("cannot read the experiment file {name}: {error}")))?;
-        if bytes.len() as u64 > MOST_BYTES {
+        if bytes.len() as u64 > MAX_BYTES {
             return Err(Error::data(format!(
                 "{name} is over the limit of 64 MiB; put large data in files of their own"
             )));
@@ -70,14 +70,14 @@ impl Document {
         Document { table, ..Document::default() }.with_flat_sweep()
     }
 
-    /// Makes it describe `experiment` instead. What was said of its keys' origins still holds.
+    /// Replaces the document's keys by those of `experiment`, and keeps their recorded origins.
     pub fn describe(&mut self, experiment: &Experiment) -> Result<()> {
         (self.table, self.root) = (experiment.to_table()?, experiment.root.clone());
         Ok(())
     }
 
     /// Makes messages about `key` start with `origin`, such as the flag that gave it.
-    pub fn credit(&mut self, key: &str, origin: String) {
+    pub fn set_origin(&mut self, key: &str, origin: String) {
         self.origins.insert(key.to_owned(), origin);
     }
 
@@ -151,7 +151,7 @@ impl Document {
         })
     }
 
-    /// Puts before an error about its experiment where the user wrote the key at fault, and that key's value.
+    /// Starts an error's text with where the user wrote the key at fault, and its value: `e.toml, line 3: k = 0: …`.
     pub fn locate(&self, error: Error) -> Error {
         if matches!(error.kind(), ErrorKind::System | ErrorKind::Interrupted) {
             return error;

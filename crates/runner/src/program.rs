@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io;
 use std::sync::{Arc, LazyLock};
 
-/// A front's identity. Saved work is resumed only by the program that began it, since another may compute otherwise.
+/// A program's version and hash. Only the program that began some saved work resumes it, since another build may give
+/// other numbers.
 #[derive(Clone)]
 pub struct Program {
     pub(crate) version: String,

@@ -14,13 +14,13 @@ use subspan_report::{answer_text, verdict_tables, verdict_warnings};
 use subspan_runner::{Assignment, Document, RunOptions, SavedRun};
 
 use super::args::Compare;
-use super::console::{note, pass_on, program_name, say_in_passing, warn};
+use super::console::{note, print_notices, print_text_if_open, program_name, warn};
 use super::error::bad_input;
-use super::progress::naming_steps;
+use super::progress::showing_steps;
 use super::{data_flags, run};
 use crate::built_in::USUAL;
 
-const MOST_KS: usize = 100_000;
+const MAX_KS: usize = 100_000;
 
 pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()> {
     check_tolerance(args.tolerance)?;
@@ -32,20 +32,25 @@ pub fn compare(args: &Compare, registry: &Registry, threads: usize) -> Result<()
     let Some((results, saved)) = run::execute(&document, plan, &options, threads)? else { return Ok(()) };
     saved.map_or(Ok(()), SavedRun::discard)?;
     if let Some(verdict) = &results.verdict {
-        let own = verdict_warnings(&results, verdict, Voice::Flags);
-        let all: Vec<String> = [own.clone(), results.worded_warnings(Voice::Flags)].concat();
-        say_in_passing(&format!(
+        let score_warnings = verdict_warnings(&results, verdict, Voice::Flags);
+        let all: Vec<String> = [score_warnings.clone(), results.worded_warnings(Voice::Flags)].concat();
+        print_text_if_open(&format!(
             "{}\n\n{}",
             answer_text(&results, verdict, &all, &program_name()),
             verdict_tables(&results, verdict, Voice::Flags)
         ))?;
         // A person has just read the warnings in the answer. A log of standard error needs them too.
         let is_seen = std::io::stdout().is_terminal() && std::io::stderr().is_terminal();
-        own.iter().filter(|_| !is_seen).for_each(|warning| warn(warning));
-        run::conclude(&options.dir, &results, if is_seen { results.warnings.len() } else { warned }, Voice::Flags)?;
+        score_warnings.iter().filter(|_| !is_seen).for_each(|warning| warn(warning));
+        run::report_outcome(
+            &options.dir,
+            &results,
+            if is_seen { results.warnings.len() } else { warned },
+            Voice::Flags,
+        )?;
     } else {
-        say_in_passing(&subspan_report::summary(&results))?;
-        run::conclude(&options.dir, &results, warned, Voice::Flags)?;
+        print_text_if_open(&subspan_report::summary(&results))?;
+        run::report_outcome(&options.dir, &results, warned, Voice::Flags)?;
     }
     let experiment = options.dir.join("experiment.toml");
     note(&format!("to go further, edit a copy of {} and give it to `subspan run`", experiment.display()));
@@ -67,8 +72,8 @@ fn plan(args: &Compare, registry: &Registry) -> Result<(Document, Plan)> {
     let (mut document, mut planner) = (data_flags::document(&experiment)?, Planner::new(registry));
     early.iter().try_for_each(|assignment| document.set(assignment, registry))?;
     let experiment = document.experiment()?;
-    let completed = naming_steps(&planner.activity(), || planner.complete_comparison(experiment, &mut notices));
-    pass_on(&notices, Voice::Flags);
+    let completed = showing_steps(&planner.activity(), || planner.complete_comparison(experiment, &mut notices));
+    print_notices(&notices, Voice::Flags);
     document.describe(&completed.map_err(|error| document.locate(error))?)?;
     late.iter().try_for_each(|assignment| document.set(assignment, registry))?;
     let plan = planner.plan(&document.experiment()?).map_err(|error| document.locate(error))?;
@@ -98,7 +103,7 @@ fn parse_ks(text: &str) -> Result<Vec<usize>> {
     let range = |item: &str| {
         let (from, to) = item.split_once("..").unwrap_or((item, item));
         let (from, to): (usize, usize) = (from.trim().parse().ok()?, to.trim().parse().ok()?);
-        (from >= 1 && to.checked_sub(from)? < MOST_KS).then_some(from..=to)
+        (from >= 1 && to.checked_sub(from)? < MAX_KS).then_some(from..=to)
     };
     let ranges: Option<Vec<_>> = text.split(',').map(range).collect();
     let ranges =

@@ -5,18 +5,18 @@ use std::io::{self, ErrorKind, Write};
 use anyhow::{Result, anyhow};
 use subspan_message::{Code, Notice, Voice, inert, printable};
 
-/// The reader of standard output has all that it wants, which is no error.
+/// The reader of standard output, such as `head`, has closed it. The command then ends with success.
 #[derive(Debug, thiserror::Error)]
 #[error("standard output was closed")]
 pub struct ClosedPipe;
 
-/// Writes lines for a person to read. They may hold users' text.
-pub fn say(text: &str) -> Result<()> {
-    emit(&inert(text))
+/// Writes lines for a person to read, with any control characters in users' text spelt out.
+pub fn print_text(text: &str) -> Result<()> {
+    print_raw(&inert(text))
 }
 
 /// Writes lines for a program to read, as they are.
-pub fn emit(text: &str) -> Result<()> {
+pub fn print_raw(text: &str) -> Result<()> {
     let mut out = io::stdout().lock();
     writeln!(out, "{}", text.strip_suffix('\n').unwrap_or(text)).and_then(|()| out.flush()).map_err(|error| match error
         .kind()
@@ -26,40 +26,41 @@ pub fn emit(text: &str) -> Result<()> {
     })
 }
 
-/// As [`say`], for a command that has more to do even if nobody reads on.
-pub fn say_in_passing(text: &str) -> Result<()> {
-    say(text).or_else(|error| if error.is::<ClosedPipe>() { Ok(()) } else { Err(error) })
+/// As [`print_text`], but a closed pipe is no error, for a command that still has files to write.
+pub fn print_text_if_open(text: &str) -> Result<()> {
+    print_text(text).or_else(|error| if error.is::<ClosedPipe>() { Ok(()) } else { Err(error) })
 }
 
-pub fn tell(kind: &str, message: &str) {
+/// Writes `KIND: MESSAGE` to standard error.
+pub fn print_tagged(kind: &str, message: &str) {
     // There is nowhere left to report that standard error failed.
     let _ = writeln!(io::stderr(), "{kind}: {message}");
 }
 
 pub fn note(message: &str) {
-    tell("note", &printable(message));
+    print_tagged("note", &printable(message));
 }
 
 pub fn warn(message: &str) {
-    tell("warning", &printable(message));
+    print_tagged("warning", &printable(message));
 }
 
-pub fn pass_on(notices: &[Notice], voice: Voice) {
+pub fn print_notices(notices: &[Notice], voice: Voice) {
     for Notice { is_warning, text, .. } in notices {
-        tell(if *is_warning { "warning" } else { "note" }, &text.worded(voice));
+        print_tagged(if *is_warning { "warning" } else { "note" }, &text.worded(voice));
     }
 }
 
-pub fn fail(error: &anyhow::Error, voice: Voice) {
+pub fn print_error(error: &anyhow::Error, voice: Voice) {
     let message = match error.downcast_ref::<subspan_message::Error>() {
         Some(error) if error.code() == Some(Code::FolderUnfit) => error.worded(voice) + " --out names the folder.",
         Some(error) => error.worded(voice),
         None => printable(&error.to_string()),
     };
-    tell("error", &message);
+    print_tagged("error", &message);
 }
 
-/// As clap's own exit, but clap would repeat any argument in full.
+/// Exits as clap does, but shortens and escapes a long or unprintable argument, which clap would echo in full.
 pub fn exit_on_usage(error: &clap::Error) -> ! {
     let message = error.render().to_string();
     let is_plain = |argument: &std::ffi::OsString| argument.to_str().is_some_and(|text| printable(text) == text);

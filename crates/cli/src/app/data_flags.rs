@@ -22,7 +22,7 @@ pub struct ReadFlags {
     /// What to do about missing values [default: error]
     #[arg(long, value_parser = ["error", "drop-rows", "mean"])]
     missing: Option<String>,
-    /// Text that marks a missing value, such as ? or -999; repeat it for more
+    /// Text that marks a missing value, such as ? or -999; repeat the flag for more
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     na: Vec<String>,
@@ -35,7 +35,7 @@ pub struct ReadFlags {
     /// The text's encoding, such as utf-8, utf-16 or latin-1 [default: auto]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
-    /// Lines to pass over before the table [default: detected]
+    /// The number of lines to skip before the table [default: detected]
     #[arg(long, value_name = "N")]
     skip_rows: Option<u32>,
     /// Whether the first column holds row names [default: auto]
@@ -53,32 +53,32 @@ struct DataFlags {
     /// The training table: delimited or LIBSVM text (also .gz), .xlsx, Parquet (a file or a folder), .npy or .npz. FILE:PART picks a sheet or array
     #[arg(help_heading = None)]
     train: String,
-    /// The column to predict: its name, or its number from 1. For fit, repeat it for several
+    /// The column to predict: its name, or its number from 1. With fit, repeat the flag for several targets
     #[arg(long, value_name = "COL")]
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "one_or_several")]
     target: Vec<String>,
-    /// Columns to leave out: names, numbers or ranges such as 3..7; repeat it, or separate them with commas
+    /// Columns to leave out: names, numbers or ranges such as 3..7; repeat the flag, or separate them with commas
     #[arg(long, value_name = "COL")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     drop: Vec<String>,
-    /// Columns to take as categories, named as for --drop. Most columns of words are found by themselves
+    /// Columns to treat as categories, named as for --drop. Most columns of words are detected without this flag
     #[arg(long, value_name = "COLS")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     categorical: Vec<String>,
     /// Cross-validate in this many folds
     #[arg(long, value_name = "K")]
     cv: Option<u32>,
-    /// A column whose equal values keep rows together in a fold or a random split. It is no feature
+    /// A column of group ids: the rows of one group stay together in a fold or a random split. It is not used as a feature
     #[arg(long, value_name = "COL")]
     groups: Option<String>,
-    /// The rows are in the order of time, so a fold or a fractional split trains only on earlier rows
+    /// Treat the rows as being in time order, so that a fold or a fractional split trains only on earlier rows
     #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     ordered: bool,
-    /// A column that says how much each row counts beside the others. It is no feature
+    /// A column of relative weights, which say how much each row counts. It is not used as a feature
     #[arg(long, value_name = "COL")]
     weights: Option<String>,
-    /// A table of unlabelled rows like those to come, for optimal-reference to be built on
+    /// A table of unlabelled rows like those that you will predict. The projection optimal-reference is built on them
     #[arg(long, value_name = "FILE")]
     reference: Option<String>,
     /// A table of test rows
@@ -99,7 +99,7 @@ struct DataFlags {
     /// The rows to test on, such as 51..80
     #[arg(long, value_name = "ROWS")]
     test_rows: Option<String>,
-    /// What is done to the features, with the training rows' statistics [default: standardize]
+    /// How to preprocess the features, using the training rows' means and sds [default: standardize]
     #[arg(long, value_parser = ["standardize", "center", "none"])]
     preprocess: Option<String>,
 }
@@ -109,10 +109,10 @@ pub struct ProblemFlags {
     /// The seed of a fractional split and of random projections
     #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(i64).range(0..))]
     seed: i64,
-    /// σ, the sd of the labels' noise [default: auto, by the evidence]
+    /// σ, the standard deviation of the labels' noise [default: auto, which estimates it from the training rows]
     #[arg(long, value_name = "SD", allow_negative_numbers = true, value_parser = parse_sd)]
     noise_sd: Option<Auto<f64>>,
-    /// λ, the sd of the prior on each weight [default: auto, by the evidence]
+    /// λ, the standard deviation of the prior on each weight [default: auto, which estimates it from the training rows]
     #[arg(long, value_name = "SD", allow_negative_numbers = true, value_parser = parse_sd)]
     prior_sd: Option<Auto<f64>>,
     #[command(flatten)]
@@ -156,12 +156,12 @@ fn parse_sd(text: &str) -> Result<Auto<f64>, &'static str> {
     }
 }
 
-/// What `--projection` names.
+/// The projection that `--projection NAME` stands for.
 pub fn projection(name: &str, registry: &Registry) -> Result<ProjectionSpec> {
     Ok(ProjectionSpec::named(name, registry).map_err(|error| error.preceded_by(format!("--projection {name}: ")))?)
 }
 
-/// A document of an experiment that flags described, whose messages name those flags.
+/// The document of an experiment that was built from flags. Its errors name the flags, not the keys.
 pub fn document(experiment: &Experiment) -> Result<Document> {
     let mut document = Document::default();
     document.describe(experiment)?;
@@ -172,12 +172,12 @@ pub fn document(experiment: &Experiment) -> Result<Document> {
                 Value::Float(number) => format!("{number:?}"),
                 other => other.to_string(),
             };
-            document.credit(&format!("{section}.{key}"), format!("--{} {value}", key.replace('_', "-")));
+            document.set_origin(&format!("{section}.{key}"), format!("--{} {value}", key.replace('_', "-")));
         }
     }
     for (index, projection) in experiment.projection.iter().enumerate() {
-        document.credit(&format!("projection.{index}.kind"), format!("--projection {}", projection.label()));
+        document.set_origin(&format!("projection.{index}.kind"), format!("--projection {}", projection.label()));
     }
-    ["k", "trials"].into_iter().for_each(|key| document.credit(key, format!("--{key}")));
+    ["k", "trials"].into_iter().for_each(|key| document.set_origin(key, format!("--{key}")));
     Ok(document)
 }

@@ -1,4 +1,4 @@
-//! `fit`.
+//! `fit`: fits a model, saves it, and prints how it did on held-out rows.
 
 use anyhow::Result;
 use subspan_engine::Registry;
@@ -9,9 +9,9 @@ use subspan_message::{Voice, inert};
 use subspan_report::{counted, format_number, significant};
 
 use super::args::Fit;
-use super::console::{pass_on, say};
+use super::console::{print_notices, print_text};
 use super::data_flags;
-use super::progress::naming_steps;
+use super::progress::showing_steps;
 
 pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
     check_replaces_only(&args.out, "model", || Model::open(&args.out).is_ok())
@@ -28,9 +28,9 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
     let size = args.k.map(|(size, _)| size).or(experiment.k.as_ref().map(|_| Size::Given)).unwrap_or_default();
     let calibrates = (args.calibrate || args.no_calibrate).then_some(args.calibrate);
     let options = FitOptions { calibrates, size, variance };
-    let fit = naming_steps(&planner.activity(), || planner.fit(&experiment, options))
+    let fit = showing_steps(&planner.activity(), || planner.fit(&experiment, options))
         .map_err(|error| document.locate(error))?;
-    pass_on(&fit.notices, Voice::Flags);
+    print_notices(&fit.notices, Voice::Flags);
     let model = fit.model;
     model.save(&args.out)?;
     let mut paragraphs = Vec::new();
@@ -47,13 +47,13 @@ pub fn fit(args: &Fit, registry: &Registry) -> Result<()> {
             format_number(target.sds().noise()),
             format_number(target.sds().prior()),
         );
-        paragraphs.push([vec![heading], findings(target, report)].concat().join("\n"));
+        paragraphs.push([vec![heading], validation_lines(target, report)].concat().join("\n"));
     }
-    say(&paragraphs.join("\n\n"))
+    print_text(&paragraphs.join("\n\n"))
 }
 
 /// How k was chosen, and how the model did on rows that it had not seen.
-fn findings(target: &Target, report: &Report) -> Vec<String> {
+fn validation_lines(target: &Target, report: &Report) -> Vec<String> {
     let described = |scores: HeldOut| {
         let [rmse, nll] = [scores.rmse, scores.nll].map(format_number);
         format!("rmse = {rmse}, nll = {nll}, coverage = {:.2}", scores.coverage)

@@ -1,4 +1,4 @@
-//! `inspect`.
+//! `inspect`: prints a saved model's weights or error curves as CSV.
 
 use std::fmt::Write;
 
@@ -9,7 +9,7 @@ use subspan_report::{FigureFile, Weight, draw_weights};
 use subspan_results::csv_cell;
 
 use super::args::Inspect;
-use super::console::emit;
+use super::console::print_raw;
 use super::error::bad_input;
 
 /// About how much text is printed at once.
@@ -41,11 +41,18 @@ pub fn inspect(args: &Inspect) -> Result<()> {
 }
 
 /// What starts the header, if that is to be printed, and what starts each row.
-type Leads<'a> = (Option<&'a str>, &'a str);
+type LinePrefixes<'a> = (Option<&'a str>, &'a str);
 
-fn print_curve(args: &Inspect, model: &Model, target: usize, kind: &str, (heading, cell): Leads<'_>) -> Result<()> {
-    let own = &model.targets()[target];
-    let (curve, needs) = if kind == "k" { (own.k_curve(), "best or auto") } else { (own.penalty_curve(), "best") };
+fn print_curve(
+    args: &Inspect,
+    model: &Model,
+    target: usize,
+    kind: &str,
+    (heading, cell): LinePrefixes<'_>,
+) -> Result<()> {
+    let fitted = &model.targets()[target];
+    let (curve, needs) =
+        if kind == "k" { (fitted.k_curve(), "best or auto") } else { (fitted.penalty_curve(), "best") };
     let absent =
         || bad_input(format!("{} has no curve of its {kind}; a fit with --k {needs} keeps one", args.model.display()));
     let curve = curve.ok_or_else(absent)?;
@@ -56,10 +63,10 @@ fn print_curve(args: &Inspect, model: &Model, target: usize, kind: &str, (headin
             |&value: &f64| if value.fract() == 0.0 && value < 1e15 { value.to_string() } else { format!("{value:?}") };
         writeln!(text, "{cell}{}", Vec::from_iter(row.iter().map(number)).join(","))?;
     }
-    emit(&text)
+    print_raw(&text)
 }
 
-fn print_weights(args: &Inspect, model: &Model, target: usize, (heading, cell): Leads<'_>) -> Result<()> {
+fn print_weights(args: &Inspect, model: &Model, target: usize, (heading, cell): LinePrefixes<'_>) -> Result<()> {
     let (names, (effects, intercept)) = (model.preparation().columns.encoded_names(), model.effects(target)?);
     if !effects.iter().chain([&intercept]).all(|effect| effect.weight.is_finite() && effect.sd.is_finite()) {
         return Err(bad_input(format!(
@@ -84,9 +91,9 @@ fn print_weights(args: &Inspect, model: &Model, target: usize, (heading, cell): 
         (0..columns).try_for_each(|column| write!(text, ",{:?}", basis[(feature, column)]))?;
         text.push('\n');
         if text.len() > CHUNK_BYTES {
-            emit(&std::mem::take(&mut text))?;
+            print_raw(&std::mem::take(&mut text))?;
         }
     }
     let name = if names.iter().any(|name| name == "intercept") { "(intercept)" } else { "intercept" };
-    emit(&format!("{text}{cell}{name},{:?},{:?}{}\n", intercept.weight, intercept.sd, ",".repeat(columns)))
+    print_raw(&format!("{text}{cell}{name},{:?},{:?}{}\n", intercept.weight, intercept.sd, ",".repeat(columns)))
 }

@@ -26,13 +26,13 @@ pub trait Interpreter: Send + Sync {
 pub struct Launch {
     /// The program's name, and then its arguments.
     pub arguments: Vec<OsString>,
-    /// `None` for an executable of its own.
+    /// The interpreter that hosts the command line, or `None` in a native executable.
     pub interpreter: Option<Box<dyn Interpreter>>,
 }
 
 static LAUNCH: OnceLock<Launch> = OnceLock::new();
 
-/// With the files that were loaded.
+/// The program's identity inside an interpreter, and the plugin files that it loaded.
 static PROGRAM: OnceLock<(Program, Vec<PathBuf>)> = OnceLock::new();
 
 /// The command line takes over its process, so there is only one launch.
@@ -48,7 +48,7 @@ pub fn interpreter() -> Option<&'static dyn Interpreter> {
     LAUNCH.get()?.interpreter.as_deref()
 }
 
-/// The linked kinds, and those of the `plugins`.
+/// The linked projections and generators, and those that the `plugins` files define.
 pub fn registry(plugins: &[PathBuf]) -> Result<Registry> {
     let mut registry = crate::built_in::registry()?;
     match interpreter() {
@@ -67,7 +67,7 @@ pub fn registry(plugins: &[PathBuf]) -> Result<Registry> {
     Ok(registry)
 }
 
-/// This program, as saved work knows it.
+/// This program's identity, which saved work must match to be resumed.
 pub fn program() -> Program {
     PROGRAM.get().map_or_else(|| Program::this_executable(env!("CARGO_PKG_VERSION")), |(program, _)| program.clone())
 }

@@ -1,4 +1,4 @@
-//! `list`.
+//! `list`: the projections, generators and metrics, with their options.
 
 use subspan_engine::{OptionList, Registry};
 use subspan_results::Metric;
@@ -13,7 +13,7 @@ fn describe(name: &str, kind: &OptionList) -> String {
     text
 }
 
-pub fn everything(registry: &Registry) -> String {
+pub fn catalogue(registry: &Registry) -> String {
     let mut text = String::from("Projections ([[projection]] kind), with their options and defaults\n");
     for entry in registry.projections.entries() {
         let origin = if entry.is_built_in { String::new() } else { format!(" (from {})", entry.owner) };

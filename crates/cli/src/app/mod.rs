@@ -18,9 +18,9 @@ mod slurm;
 mod stored;
 
 use anyhow::Result;
-use args::{Cli, Command, MOST_THREADS, New};
+use args::{Cli, Command, MAX_THREADS, New};
 use clap::{CommandFactory, Parser};
-use console::{note, say};
+use console::{note, print_text};
 use error::bad_input;
 pub use launch::{Interpreter, Launch};
 use subspan_message::{Error, Voice};
@@ -39,21 +39,21 @@ pub(crate) fn main(launch: Launch) -> u8 {
         Ok(()) => 0,
         Err(error) if error.is::<console::ClosedPipe>() => 0,
         Err(error) => {
-            console::fail(&error, voice);
+            console::print_error(&error, voice);
             if error.downcast_ref().is_some_and(Error::is_input) { 2 } else { 1 }
         }
     }
 }
 
 /// Clusters and job runners say by `OMP_NUM_THREADS` how many cores a process may take.
-fn usual_threads() -> usize {
+fn default_threads() -> usize {
     let allowed = std::env::var("OMP_NUM_THREADS").ok().and_then(|text| text.parse().ok());
     let threads = allowed.or_else(|| std::thread::available_parallelism().ok());
-    threads.map_or(1, usize::from).min(MOST_THREADS.into())
+    threads.map_or(1, usize::from).min(MAX_THREADS.into())
 }
 
 fn dispatch(cli: Cli) -> Result<()> {
-    let threads = cli.threads.map_or_else(usual_threads, usize::from);
+    let threads = cli.threads.map_or_else(default_threads, usize::from);
     // A program that built the pool before it called `main` keeps its own.
     let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
     let registry = launch::registry(&cli.plugin)?;
@@ -72,15 +72,15 @@ fn dispatch(cli: Cli) -> Result<()> {
         Command::Fit(args) => fit::fit(&args, &registry),
         Command::Predict(args) => predict::predict(&args),
         Command::Inspect(args) => inspect::inspect(&args),
-        Command::List => say(&list::everything(&registry)),
-        Command::Schema => say(&format!("{:#}", subspan_runner::schema(&registry))),
+        Command::List => print_text(&list::catalogue(&registry)),
+        Command::Schema => print_text(&format!("{:#}", subspan_runner::schema(&registry))),
         Command::New(New::Experiment { path }) => new::experiment(&path),
         Command::New(New::Projection(args)) => new::plugin(&new::PROJECTION, &args),
         Command::New(New::Generator(args)) => new::plugin(&new::GENERATOR, &args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), console::program_name(), &mut script);
-            console::emit(&String::from_utf8_lossy(&script))
+            console::print_raw(&String::from_utf8_lossy(&script))
         }
     }
 }

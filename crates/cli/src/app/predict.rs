@@ -1,4 +1,4 @@
-//! `predict`.
+//! `predict`: streams a file's rows through a saved model, and prints CSV.
 
 use std::collections::HashSet;
 use std::fmt::Write;
@@ -10,7 +10,7 @@ use subspan_report::{FigureFile, Scatter, draw_distances};
 use subspan_results::csv_cell;
 
 use super::args::Predict;
-use super::console::{ClosedPipe, emit, note, pass_on};
+use super::console::{ClosedPipe, note, print_notices, print_raw};
 use super::error::bad_input;
 
 pub fn predict(args: &Predict) -> Result<()> {
@@ -32,20 +32,20 @@ pub fn predict(args: &Predict) -> Result<()> {
         predictions = predictions.diagnosing()?;
         columns.extend(["t2", "q", "outside"]);
         panels.extend(
-            names.iter().zip(model.targets()).filter_map(|(name, own)| Some(Scatter::new(name, own.limits()?))),
+            names.iter().zip(model.targets()).filter_map(|(name, target)| Some(Scatter::new(name, target.limits()?))),
         );
     }
 
     // The header waits for the first batch, so that a small bad file prints nothing.
-    let (kept, mut passed_on) = (predictions.kept_names().len(), 0);
-    let own_name =
+    let (kept, mut printed_notices) = (predictions.kept_names().len(), 0);
+    let output_name =
         |target: &str, column: &str| if names.len() > 1 { format!("{target}_{column}") } else { column.to_owned() };
-    let own_names = names.iter().flat_map(|target| columns.iter().map(|column| own_name(target, column)));
-    let mut text = header(predictions.kept_names(), own_names.collect());
+    let output_names = names.iter().flat_map(|target| columns.iter().map(|column| output_name(target, column)));
+    let mut text = header(predictions.kept_names(), output_names.collect());
     loop {
         let batch = predictions.next_batch()?;
-        pass_on(&predictions.notices()[passed_on..], Voice::Flags);
-        passed_on = predictions.notices().len();
+        print_notices(&predictions.notices()[printed_notices..], Voice::Flags);
+        printed_notices = predictions.notices().len();
         if batch.is_empty() {
             return Ok(figure.map_or(Ok(()), |file| file.write(&draw_distances(&panels)?))?);
         }
@@ -68,15 +68,15 @@ pub fn predict(args: &Predict) -> Result<()> {
             }
             text.replace_range(text.len() - 1.., "\n");
         }
-        // The figure needs every row, even if nobody reads on.
-        emit(&std::mem::take(&mut text))
+        // The figure needs every row, even if standard output is closed.
+        print_raw(&std::mem::take(&mut text))
             .or_else(|error| if figure.is_some() && error.is::<ClosedPipe>() { Ok(()) } else { Err(error) })?;
     }
 }
 
-/// The first line. Programs find the model's `own` columns by name, so a `kept` one of the same name gives way.
-fn header(kept: &[String], own: Vec<String>) -> String {
-    let mut taken = HashSet::<String>::from_iter(own.iter().cloned());
+/// The CSV header. Programs find the model's `outputs` by name, so a `kept` column of the same name is renamed.
+fn header(kept: &[String], outputs: Vec<String>) -> String {
+    let mut taken = HashSet::<String>::from_iter(outputs.iter().cloned());
     let free_name = |name: &String| {
         let mut free = name.clone();
         while (free != *name && kept.contains(&free)) || !taken.insert(free.clone()) {
@@ -87,5 +87,5 @@ fn header(kept: &[String], own: Vec<String>) -> String {
         }
         free
     };
-    Vec::from_iter(kept.iter().map(free_name).chain(own).map(|name| csv_cell(&name, false))).join(",") + "\n"
+    Vec::from_iter(kept.iter().map(free_name).chain(outputs).map(|name| csv_cell(&name, false))).join(",") + "\n"
 }

@@ -1,4 +1,4 @@
-//! Shows on a terminal how long work goes, and passes on requests to stop.
+//! Shows the progress of long work on a terminal, and passes on requests to stop.
 
 use std::cell::Cell;
 use std::io::{self, IsTerminal};
@@ -13,7 +13,7 @@ use signal_hook::flag;
 use subspan_engine::Activity;
 use subspan_message::{Voice, printable};
 
-use super::console::tell;
+use super::console::print_tagged;
 
 /// Work that is shorter than this shows nothing.
 const DELAY: Duration = Duration::from_millis(300);
@@ -27,8 +27,8 @@ fn step(activity: &Activity) -> String {
     activity.current().map_or(String::new(), |step| format!(": {}", printable(&step)))
 }
 
-/// Names the steps of work that has nothing to save, and that Ctrl-C therefore ends at once.
-pub fn naming_steps<T>(activity: &Activity, work: impl FnOnce() -> T) -> T {
+/// Runs `work` and shows its current step. It is for work with nothing to save, which Ctrl-C ends at once.
+pub fn showing_steps<T>(activity: &Activity, work: impl FnOnce() -> T) -> T {
     if !io::stderr().is_terminal() {
         return work();
     }
@@ -62,21 +62,22 @@ static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
 });
 
 /// Shows a run's progress, and passes on requests to stop.
-pub struct Watcher {
+pub struct RunProgress {
     bar: ProgressBar,
     started: Instant,
     interrupted: Arc<AtomicBool>,
     activity: Activity,
     /// The blocks that were resumed, which say nothing about the speed.
     resumed: Cell<Option<u64>>,
-    /// When this run had first finished more, and how many were then done. Those bore the work that all share.
+    /// When this run finished its first blocks, and the count of done blocks then. The first blocks include the set-up
+    /// that all share, so the speed is measured from here.
     warm: Cell<Option<(Instant, u64)>>,
 }
 
-impl Watcher {
-    pub fn new(activity: Activity) -> Watcher {
+impl RunProgress {
+    pub fn new(activity: Activity) -> RunProgress {
         let (bar, (resumed, warm)) = (bar("{bar:20} {percent:>3}%  {elapsed} so far{wide_msg}"), Default::default());
-        Watcher { bar, started: Instant::now(), interrupted: INTERRUPTED.clone(), activity, resumed, warm }
+        RunProgress { bar, started: Instant::now(), interrupted: INTERRUPTED.clone(), activity, resumed, warm }
     }
 
     fn time_left(&self, done: u64, total: u64) -> Option<Duration> {
@@ -88,7 +89,7 @@ impl Watcher {
     }
 }
 
-impl subspan_engine::Observer for Watcher {
+impl subspan_engine::Observer for RunProgress {
     fn progress(&self, done: u64, total: u64) {
         let left = self.time_left(done, total);
         if self.started.elapsed() < DELAY {
@@ -109,12 +110,12 @@ impl subspan_engine::Observer for Watcher {
     /// The work is saved, so the user need not wait for a long factorisation to end.
     fn stopping(&self, error: &subspan_message::Error) {
         self.bar.finish_and_clear();
-        tell("error", &error.clone().remedy("the same command resumes from there").worded(Voice::Flags));
+        print_tagged("error", &error.clone().remedy("the same command resumes from there").worded(Voice::Flags));
         std::process::exit(1)
     }
 }
 
-impl Drop for Watcher {
+impl Drop for RunProgress {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
     }

@@ -10,14 +10,14 @@ use subspan_results::{Results, check_folder};
 use subspan_runner::{Document, RunOptions, SavedRun};
 
 use super::args::{Experiments, Run};
-use super::console::{fail, note, pass_on, say_in_passing, tell, warn};
+use super::console::{note, print_error, print_notices, print_tagged, print_text_if_open, warn};
 use super::error::bad_input;
 use super::launch::program;
 use super::overrides::Overrides;
-use super::progress::{Watcher, naming_steps};
+use super::progress::{RunProgress, showing_steps};
 
 /// The most failed sweep points that a command names.
-const MOST_NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 
 /// Reads, overrides and checks one experiment.
 pub fn plan(planner: &mut Planner<'_>, file: &Path, overrides: &Overrides) -> Result<(Document, Plan)> {
@@ -25,8 +25,8 @@ pub fn plan(planner: &mut Planner<'_>, file: &Path, overrides: &Overrides) -> Re
     overrides.assignments()?.iter().try_for_each(|assignment| document.set(assignment, planner.registry()))?;
     let experiment = document.experiment()?;
     let plan =
-        naming_steps(&planner.activity(), || planner.plan(&experiment)).map_err(|error| document.locate(error))?;
-    pass_on(plan.notices(), Voice::Keys);
+        showing_steps(&planner.activity(), || planner.plan(&experiment)).map_err(|error| document.locate(error))?;
+    print_notices(plan.notices(), Voice::Keys);
     Ok((document, plan))
 }
 
@@ -65,9 +65,13 @@ pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
         match (execute(&document, plan, &options, threads)?, args.shard) {
             (Some((results, work)), _) => {
                 saved.extend(work);
-                say_in_passing(&format!("{}{}", if index > 0 { "\n" } else { "" }, subspan_report::summary(&results)))?;
+                print_text_if_open(&format!(
+                    "{}{}",
+                    if index > 0 { "\n" } else { "" },
+                    subspan_report::summary(&results)
+                ))?;
                 warn_of_verdict(&results);
-                outcome = outcome.and(conclude(&options.dir, &results, warned, Voice::Keys));
+                outcome = outcome.and(report_outcome(&options.dir, &results, warned, Voice::Keys));
             }
             (None, shard) => {
                 let (shard, dir) = (shard.map(|shard| shard.to_string()).unwrap_or_default(), options.dir.display());
@@ -81,23 +85,24 @@ pub fn run(args: &Run, registry: &Registry, threads: usize) -> Result<()> {
 
 /// Runs a plan and writes its folder. A shard gives no results.
 ///
-/// Any saved work comes back too. It stays until the whole command is done, so that this can resume past the run.
+/// It also returns any saved work. The caller keeps that until the whole command is done, so that an interrupted command
+/// on several experiments does not repeat the finished ones.
 pub fn execute(
     document: &Document,
     plan: Plan,
     options: &RunOptions,
     threads: usize,
 ) -> Result<Option<(Results, Option<SavedRun>)>> {
-    let (watcher, mut notices) = (Watcher::new(plan.activity.clone()), Notices::default());
+    let (progress, mut notices) = (RunProgress::new(plan.activity.clone()), Notices::default());
     let mut run = SavedRun::open(&plan, options, &program(), &mut notices)?;
-    pass_on(&notices, Voice::Flags);
-    let Some(results) = run.run(&plan, threads, &watcher).map_err(|error| document.locate(error))? else {
-        drop(watcher);
+    print_notices(&notices, Voice::Flags);
+    let Some(results) = run.run(&plan, threads, &progress).map_err(|error| document.locate(error))? else {
+        drop(progress);
         // A shard succeeds all the same, so that a cluster goes on to the merge, which then fails.
-        run.failures.values().take(MOST_NAMED).for_each(|failure| warn(&format!("a sweep point failed: {failure}")));
+        run.failures.values().take(MAX_NAMED).for_each(|failure| warn(&format!("a sweep point failed: {failure}")));
         return Ok(None);
     };
-    drop(watcher);
+    drop(progress);
     // The first failure is the one to report, and a second most likely has the same cause.
     let notices =
         subspan_report::save(&options.dir, &results, plan.input_paths()).inspect_err(|_| _ = run.save(true))?;
@@ -105,18 +110,19 @@ pub fn execute(
     Ok(Some((results, Some(run).filter(SavedRun::has_saved_work))))
 }
 
-/// What `compare` warns of beside its answer, for an experiment on a user's data.
+/// Prints the warnings that `compare` would give, if the experiment is on a user's data.
 pub fn warn_of_verdict(results: &Results) {
     let warnings = results.verdict.iter().flat_map(|verdict| verdict_warnings(results, verdict, Voice::Keys));
     warnings.for_each(|warning| warn(&warning));
 }
 
-/// The last words about a folder of results, of whose warnings the first `warned` were given before the run.
-/// It fails if any sweep point did.
-pub fn conclude(dir: &Path, results: &Results, warned: usize, voice: Voice) -> Result<()> {
+/// Prints the warnings, where the results are, and the failed sweep points. It fails if any sweep point did.
+///
+/// The first `warned` warnings were printed before the run, and are skipped.
+pub fn report_outcome(dir: &Path, results: &Results, warned: usize, voice: Voice) -> Result<()> {
     results.worded_warnings(voice).iter().skip(warned).for_each(|warning| warn(warning));
     note(&format!("the results are in {}; open report.html there", dir.display()));
-    results.failures.iter().take(MOST_NAMED).for_each(|failed| tell("failed", &printable(&failed.message)));
+    results.failures.iter().take(MAX_NAMED).for_each(|failed| print_tagged("failed", &printable(&failed.message)));
     let (failed, all, dir) = (results.failures.len(), results.outline.points(), dir.display());
     ensure!(failed == 0, "{failed} of {all} sweep points failed, as run.json records; the others are saved in {dir}");
     Ok(())
@@ -127,7 +133,7 @@ pub fn check(args: &Experiments, registry: &Registry, threads: usize) -> Result<
     for file in &args.files {
         match plan(&mut planner, file, &args.overrides) {
             Ok((_, plan)) => {
-                say_in_passing(&describe(file, &plan, threads))?;
+                print_text_if_open(&describe(file, &plan, threads))?;
                 // The job may be meant for another machine.
                 if let Err(error) = plan.check_machine() {
                     warn(&error.worded(Voice::Keys));
@@ -136,7 +142,7 @@ pub fn check(args: &Experiments, registry: &Registry, threads: usize) -> Result<
             // The last failure is left for the caller to print, since it sets the exit status.
             Err(error) => {
                 if let Some(earlier) = failure.replace(error) {
-                    fail(&earlier, Voice::Keys);
+                    print_error(&earlier, Voice::Keys);
                 }
             }
         }

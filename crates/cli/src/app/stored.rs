@@ -9,9 +9,9 @@ use subspan_results::{Results, default_figures, write_drawn};
 use subspan_runner::Document;
 
 use super::args::{self, TableFormat};
-use super::console::{emit, note, say, say_in_passing, warn};
+use super::console::{note, print_raw, print_text, print_text_if_open, warn};
 use super::error::bad_input;
-use super::run::{conclude, warn_of_verdict};
+use super::run::{report_outcome, warn_of_verdict};
 
 fn open(dir: &Path) -> Result<Results> {
     if dir.join("shards").is_dir() && !dir.join("run.json").exists() {
@@ -30,22 +30,22 @@ pub fn table(args: &args::Table) -> Result<()> {
     let math = (args.math || args.no_math).then_some(args.math);
     let table = subspan_report::table(&results, &args.metric, &args.r#where, format, math)?;
     table.warnings.iter().for_each(|warning| warn(warning));
-    emit(&table.text)
+    print_raw(&table.text)
 }
 
 pub fn plot(dir: &Path, file: Option<&Path>, registry: &Registry) -> Result<()> {
     let mut results = open(dir)?;
     let source = file.map_or_else(|| dir.join("experiment.toml"), Path::to_owned);
     let document = Document::read(&source)?;
-    let departures = document.departures(&results, registry).join(", ");
-    if !departures.is_empty() {
+    let changed_keys = document.changed_keys(&results, registry).join(", ");
+    if !changed_keys.is_empty() {
         warn(&format!(
-            "{} differs from the stored run in {departures}. The figures show the stored numbers; `subspan run` computes \
+            "{} differs from the stored run in {changed_keys}. The figures show the stored numbers; `subspan run` computes \
              new ones",
             source.display()
         ));
     }
-    document.recaption(&mut results)?;
+    document.apply_appearance(&mut results)?;
     let figures = match (document.figures(&results.outline)?, file) {
         (Some(figures), _) => figures,
         (None, Some(file)) if !document.is_experiment() => {
@@ -56,13 +56,13 @@ pub fn plot(dir: &Path, file: Option<&Path>, registry: &Registry) -> Result<()> 
     let Drawn { files, notices } = subspan_report::draw(&results, &figures)?;
     notices.iter().for_each(|notice| note(notice));
     write_drawn(dir, &files)?;
-    say(&files.iter().map(|(name, _)| format!("{}\n", dir.join(name).display())).collect::<String>())
+    print_text(&files.iter().map(|(name, _)| format!("{}\n", dir.join(name).display())).collect::<String>())
 }
 
 pub fn merge(dir: &Path) -> Result<()> {
     let results = subspan_runner::merge(dir)?;
     subspan_report::save(dir, &results, &[])?.iter().for_each(|notice| note(notice));
-    say_in_passing(&subspan_report::summary(&results))?;
+    print_text_if_open(&subspan_report::summary(&results))?;
     warn_of_verdict(&results);
-    conclude(dir, &results, 0, subspan_message::Voice::Keys)
+    report_outcome(dir, &results, 0, subspan_message::Voice::Keys)
 }

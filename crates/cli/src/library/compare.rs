@@ -6,7 +6,7 @@ use subspan_message::Notices;
 use super::{Control, Data, Error, ErrorKind, Method, Result, Results, Settings};
 use crate::built_in::{USUAL, registry};
 
-/// What `subspan compare` does, with the same defaults and the same numbers. It writes nothing.
+/// Ranks projections on your data, with the defaults and the numbers of `subspan compare`. It writes no files.
 ///
 /// ```
 /// use subspan::{Compare, Data, faer::Mat};
@@ -31,13 +31,13 @@ pub struct Compare {
 }
 
 impl Compare {
-    /// Without test rows, a random fifth of the rows is held out.
+    /// A comparison on `data` with the default settings. If `data` has no test rows, a random fifth of the rows is held out.
     pub fn new(data: Data) -> Compare {
         let (methods, ks, trials, seed, settings) = Default::default();
         Compare { data, methods, ks, trials, seed, tolerance: USUAL_TOLERANCE, settings }
     }
 
-    /// Adds a projection to rank. Without any, the usual ones and the linked plugins are ranked.
+    /// Adds a projection to rank. If none is added, the defaults of `subspan compare` and any linked plugins are ranked.
     pub fn method(mut self, method: Method) -> Compare {
         self.methods.push(method);
         self
@@ -58,12 +58,12 @@ impl Compare {
         Compare { seed, ..self }
     }
 
-    /// Sets the `kl_pointwise`, in nats a row, that counts as faithful. It is 0.01 at first.
+    /// Sets the largest `kl_pointwise`, in nats per row, at which a subspace counts as faithful. The default is 0.01.
     pub fn tolerance(self, tolerance: f64) -> Compare {
         Compare { tolerance, ..self }
     }
 
-    /// Sets the sds, or keeps the full mean.
+    /// Sets the model's settings, such as the sds of the noise and the prior.
     pub fn settings(self, settings: Settings) -> Compare {
         Compare { settings, ..self }
     }
@@ -79,7 +79,7 @@ impl Compare {
         let (mut registry, mut notices) = (registry().map_err(Error::of)?, Notices::default());
         let projections = match self.methods.is_empty() {
             true => usual_projections(&USUAL, self.data.has_reference(), &registry, &mut notices),
-            false => self.methods.iter().map(|method| method.enlist(&mut registry)).collect::<Result<_>>()?,
+            false => self.methods.iter().map(|method| method.to_spec(&mut registry)).collect::<Result<_>>()?,
         };
         let mut experiment = self.data.experiment(projections, &self.settings)?;
         (experiment.k, experiment.trials, experiment.seed) =
@@ -116,29 +116,35 @@ impl Verdict {
         self.inner.suggestions.iter().find(|suggestion| suggestion.label == projection)?.k
     }
 
-    /// No subspace with `k` dimensions has a lower `kl`. `None` if that k was not tried.
+    /// The floor: a lower bound on the `kl` of every subspace with `k` dimensions. `None` if that k was not tried.
     pub fn floor(&self, k: usize) -> Option<f64> {
         Some(self.results.value(self.results.projections().first()?, "kl_floor", k)?.mean())
     }
 
     /// A projection and a k that predict the test labels clearly better than the full model does.
     ///
-    /// If there is one, a low `kl` means faithful to a poor model.
+    /// If there is one, the full model is poor, so a low `kl` does not mean good predictions.
     pub fn better_than_full(&self) -> Option<(&str, usize)> {
         self.inner.rival.as_ref().map(|rival| (rival.label.as_str(), rival.k))
     }
 
-    /// Of the projections that can be deployed, the one and the smallest k that are within the tolerance, or else nearest.
+    /// The projection that is within the tolerance at the smallest k, and that k. If none is within it, the nearest.
+    ///
+    /// Projections that read the test inputs are left out, since a deployed model would not have those.
     pub fn most_faithful(&self) -> Option<(&str, usize)> {
         self.inner.faithful.as_ref().map(|choice| (choice.label.as_str(), choice.k))
     }
 
-    /// Of the projections that can be deployed, the one and the k with the lowest RMSE, if there are test labels.
+    /// The projection and the k with the lowest RMSE. `None` without test labels.
+    ///
+    /// Projections that read the test inputs are left out, since a deployed model would not have those.
     pub fn most_accurate(&self) -> Option<(&str, usize)> {
         self.inner.accurate.as_ref().map(|choice| (choice.label.as_str(), choice.k))
     }
 
-    /// Whether the 95% intervals clearly cover too few test labels. A [`Model`](crate::Model)'s are calibrated.
+    /// Whether the 95% intervals clearly cover too few test labels.
+    ///
+    /// A comparison scores uncalibrated intervals. A [`Model`](crate::Model) calibrates its intervals by default.
     pub fn has_narrow_intervals(&self) -> bool {
         self.inner.narrow.is_some()
     }

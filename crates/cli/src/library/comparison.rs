@@ -1,18 +1,19 @@
-//! Bases against the full model, at some test inputs.
+//! Scores bases against the full model, at some test inputs.
 
 use faer::MatRef;
 use subspan_projection::Basis;
 
 use super::{Error, Method, Result};
 
-/// The full model's predictive at some test inputs, from [`Regression::at`](crate::Regression::at).
+/// Scores bases against the full model's predictions at some test inputs. Get one from
+/// [`Regression::at`](crate::Regression::at).
 ///
 /// It factorises once, so scoring many bases with one comparison is cheap.
 #[derive(Debug)]
 pub struct Comparison(pub(super) subspan_engine::Comparison);
 
 impl Comparison {
-    /// No basis with k columns, at any scale, has a lower [`kl`](Scores::kl) or [`kl_cov`](Scores::kl_cov).
+    /// A lower bound on the [`kl`](Scores::kl) and [`kl_cov`](Scores::kl_cov) of every basis with k columns, at any scale.
     pub fn floor(&self, k: usize) -> Result<f64> {
         self.0.floor(k).map_err(Error::of)
     }
@@ -22,7 +23,7 @@ impl Comparison {
         self.0.basis(&method.projection, &method.spec, k, method.seed).map_err(Error::of)
     }
 
-    /// What a d×k basis loses. It is used as given, so its scale matters.
+    /// The scores of a d×k basis. The basis is not normalised, so its scale changes them.
     pub fn score(&self, basis: MatRef<'_, f64>) -> Result<Scores> {
         Ok(self.scores(basis, &[basis.ncols()])?[0])
     }
@@ -32,15 +33,16 @@ impl Comparison {
         self.scores(basis, &Vec::from_iter(1..=basis.ncols()))
     }
 
-    /// What any other method's Gaussian predictive of the test labels loses, such as an ensemble's.
+    /// The scores of a Gaussian prediction of the test labels from any other method, such as an ensemble.
     ///
-    /// `covariance` is m×m and leaves out the noise, which is added. A column of m variances gives no joint score.
+    /// `covariance` is m×m and must leave out the noise, which this call adds. It may also be one column of m
+    /// variances, and the joint scores are then `None`.
     pub fn score_gaussian(&self, mean: &[f64], covariance: MatRef<'_, f64>) -> Result<GaussianScores> {
         let predictive = subspan_core::Predictive { mean: mean.to_vec(), covariance: covariance.to_owned() };
         self.0.score_any(&predictive).map(GaussianScores).map_err(Error::of)
     }
 
-    /// The full model's own scores. Its divergences are 0, so only those against test labels tell anything.
+    /// The full model's scores. Its divergences are all 0, so only the RMSE, the NLL and the coverage are of use.
     pub fn full_scores(&self) -> Result<Scores> {
         self.0.full_scores().map(Scores).map_err(Error::of)
     }
@@ -50,7 +52,9 @@ impl Comparison {
     }
 }
 
-/// How far a projected model is from the full one, in nats. Low means faithful, which need not be accurate.
+/// How far a projected model is from the full one, in nats.
+///
+/// A low divergence means that the two models predict alike, not that either predicts the labels well.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scores(subspan_core::Scores);
 
@@ -80,7 +84,7 @@ impl Scores {
         self.0.kl_pointwise
     }
 
-    /// The sum of its predictive variances beyond the noise, over the full model's.
+    /// The sum of the predictive variances without the noise, divided by the full model's sum.
     pub fn variance_kept(&self) -> f64 {
         self.0.variance_kept
     }
@@ -90,12 +94,12 @@ impl Scores {
         self.0.held_out.map(|scores| scores.rmse)
     }
 
-    /// The mean negative log density of a test label, if there are any.
+    /// The mean negative log density of a test label. `None` without test labels.
     pub fn nll(&self) -> Option<f64> {
         self.0.held_out.map(|scores| scores.nll)
     }
 
-    /// The share of the test labels within their 95% intervals, if there are any.
+    /// The share of the test labels within their 95% intervals. `None` without test labels.
     pub fn coverage(&self) -> Option<f64> {
         self.0.held_out.map(|scores| scores.coverage)
     }
@@ -137,7 +141,7 @@ impl GaussianScores {
         self.0.kl_pointwise
     }
 
-    /// The sum of its variances, over the full model's beyond the noise.
+    /// The sum of the given variances, divided by the full model's sum without the noise.
     pub fn variance_kept(&self) -> f64 {
         self.0.variance_kept
     }

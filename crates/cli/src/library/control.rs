@@ -4,7 +4,9 @@ use std::fmt;
 
 use subspan_engine::{Execution, Observer, Plan};
 
-/// How a run goes, none of which changes its numbers. The closures are called on the thread that started the run.
+/// The threads, progress reports and cancellation of a run. None of these changes its numbers.
+///
+/// The closures are called on the thread that started the run.
 ///
 /// ```
 /// let started = std::time::Instant::now();
@@ -22,17 +24,17 @@ pub struct Control<'a> {
 }
 
 impl<'a> Control<'a> {
-    /// All cores, and no closures.
+    /// Uses all cores, reports no progress and never cancels.
     pub fn new() -> Control<'a> {
         Control::default()
     }
 
-    /// The most threads that run trials. Files are read on rayon's current pool.
+    /// Limits the number of threads that run trials. Files are read on rayon's current pool.
     pub fn threads(self, threads: usize) -> Control<'a> {
         Control { threads: Some(threads.max(1)), ..self }
     }
 
-    /// Calls `progress` many times a second, with the blocks of trials that are done and their total.
+    /// Calls `progress` many times a second, with the number of finished blocks of trials and the total number.
     pub fn on_progress(self, progress: impl Fn(u64, u64) + 'a) -> Control<'a> {
         Control { progress: Some(Box::new(progress)), ..self }
     }

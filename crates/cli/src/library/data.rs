@@ -58,7 +58,7 @@ impl Data {
         )
     }
 
-    /// The same for several targets, whose labels are the columns of a matrix.
+    /// From n×d inputs and a matrix of labels with a column for each target. Both are copied.
     pub fn with_targets(inputs: MatRef<'_, f64>, labels: MatRef<'_, f64>) -> Data {
         let mut data = Data::empty().with_matrix("train", X, inputs).with_matrix("train_labels", "y_train", labels);
         data.options.insert("target".into(), Vec::from_iter(1..=labels.ncols() as i64).into());
@@ -71,7 +71,7 @@ impl Data {
     }
 
     /// Gives the folds of a cross-validation. Each has an entry for every row: `Some(true)` if it holds the row out,
-    /// `Some(false)` if it trains on it, and else `None`.
+    /// `Some(false)` if it trains on the row, and `None` if it does not use the row.
     pub fn folds(mut self, folds: &[Vec<Option<bool>>]) -> Result<Data> {
         let Some(rows) = folds.first().map(Vec::len).filter(|&rows| folds.iter().all(|fold| fold.len() == rows)) else {
             return Err(Error::new(ErrorKind::Setting, "give one fold at least, each with an entry for every row"));
@@ -92,7 +92,7 @@ impl Data {
         self.with_matrix("test", X_TEST, inputs)
     }
 
-    /// Adds their m labels, for the held-out scores.
+    /// Adds the m test labels, which the RMSE, the NLL and the coverage need.
     pub fn test_labels(self, labels: &[f64]) -> Data {
         self.with_matrix("test_labels", "y_test", subspan_core::linalg::column(labels))
     }
@@ -102,7 +102,7 @@ impl Data {
         self.with_text("test", &path.as_ref().to_string_lossy())
     }
 
-    /// Adds unlabelled rows like those to come, for `optimal-reference` to be built on.
+    /// Adds unlabelled rows like those that you will predict. The projection `optimal-reference` is built on them.
     pub fn reference_inputs(self, inputs: MatRef<'_, f64>) -> Data {
         self.with_matrix("reference", X_REFERENCE, inputs)
     }
@@ -116,7 +116,10 @@ impl Data {
         Data { feature_names: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// Sets any keys of an experiment's `[data]` of kind `files`, such as `split`, `cv`, `ordered`, `weights`, `drop` or several `target`s.
+    /// Sets options from TOML text, such as `"cv = 5"`.
+    ///
+    /// The keys are those of an experiment's `[data]` of kind `files`, such as `split`, `ordered`, `weights`, `drop` or
+    /// `target`, which may be a list.
     pub fn options(mut self, keys: &str) -> Result<Data> {
         self.options
             .extend(subspan_results::parse_table(keys).map_err(|problem| Error::new(ErrorKind::Setting, problem))?);

@@ -1,6 +1,8 @@
 //! How far new rows lie from a model's training rows.
 
-/// T², Q and a flag for each row. A flagged row is unlike the training rows, so its prediction may be far off.
+/// How far each new row lies from a model's training rows, by the distances T² and Q.
+///
+/// A row that is [`outside`](Self::outside) is unlike the training rows, so its prediction may be far off.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnosis {
     pub(super) target: String,
@@ -11,27 +13,27 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    /// The squared Mahalanobis distance of each row's coordinates, among those of the training rows.
+    /// Hotelling's T²: each row's squared Mahalanobis distance from the training rows, within the subspace.
     pub fn t2(&self) -> &[f64] {
         &self.t2
     }
 
-    /// The squared length of what the coordinates leave of each preprocessed row.
+    /// Q: each preprocessed row's squared distance from the subspace.
     pub fn q(&self) -> &[f64] {
         &self.q
     }
 
-    /// Whether each row is beyond either limit. About 5% of the rows that are like the training rows are.
+    /// Whether each row's T² or Q is beyond its limit. By chance, this holds for about 5% of ordinary rows.
     pub fn outside(&self) -> &[bool] {
         &self.outside
     }
 
-    /// The limit of T².
+    /// The T² above which a row counts as outside.
     pub fn t2_limit(&self) -> f64 {
         self.limits[0]
     }
 
-    /// The limit of Q.
+    /// The Q above which a row counts as outside.
     pub fn q_limit(&self) -> f64 {
         self.limits[1]
     }

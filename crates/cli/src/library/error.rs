@@ -25,7 +25,7 @@ impl Error {
         Error { cause: cause.into(), finished: None }
     }
 
-    /// An error about an experiment that a program built, which says the key at fault.
+    /// For an experiment that was built in code and has no lines to point to. The text starts with the key at fault.
     pub(super) fn located(cause: subspan_message::Error) -> Error {
         Error::of(subspan_runner::Document::default().locate(cause))
     }
@@ -58,17 +58,18 @@ impl Error {
         self.cause.place().file.as_deref()
     }
 
-    /// The line or row at fault in that, from 1.
+    /// The line or row at fault in the [`file`](Self::file), counted from 1.
     pub fn line(&self) -> Option<u64> {
         self.cause.place().line
     }
 
-    /// The column at fault in that: its name, or its number from 1.
+    /// The column at fault in the [`file`](Self::file): its name, or its number from 1.
     pub fn column(&self) -> Option<&str> {
         self.cause.place().column.as_deref()
     }
 
-    /// What to do, if that is known apart from the cause. Settings are spelt as in an experiment file.
+    /// What to do about the error, if it gives advice separately from its cause. Settings are spelt as in an experiment
+    /// file.
     pub fn remedy(&self) -> Option<String> {
         Some(self.cause.advice().worded(Voice::Keys)).filter(|remedy| !remedy.is_empty())
     }
@@ -80,7 +81,7 @@ impl fmt::Display for Error {
     }
 }
 
-/// Without any results, which could fill many screens.
+/// Leaves out the finished results, which could fill many screens.
 impl fmt::Debug for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Error").field(&self.cause).finish()
@@ -92,7 +93,7 @@ impl std::error::Error for Error {}
 /// A value, or why there is none.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The warnings among `notices`, or the others, as this front words them.
+/// The text of the warnings among `notices`, or of the notes if `warnings` is false.
 pub(super) fn worded(notices: &Notices, warnings: bool) -> Vec<String> {
     notices
         .iter()

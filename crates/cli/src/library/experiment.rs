@@ -7,7 +7,7 @@ use subspan_runner::{Assignment, Document};
 
 use super::{Control, Error, Method, Result, Results};
 
-/// What `subspan run` does, with the same numbers. It writes nothing.
+/// An experiment file, which runs with the same numbers as under `subspan run`. It writes no files.
 ///
 /// ```
 /// let text = "k = 5\n data = { kind = 'identity-delta' }\n projection = [{ kind = 'pca' }]";
@@ -36,7 +36,7 @@ impl Experiment {
         Experiment::of(Document::read(path.as_ref()))
     }
 
-    /// From the text of one. Its relative paths start from the working folder.
+    /// From the text of an experiment file. Its relative paths start from the working folder.
     pub fn parse(text: &str) -> Result<Experiment> {
         Experiment::of(Document::parse(text, "the experiment".into(), Path::new("")))
     }
@@ -54,7 +54,7 @@ impl Experiment {
         Ok(self)
     }
 
-    /// Checks it, and runs it on all cores.
+    /// Checks the experiment, and runs it on all cores.
     pub fn run(&self) -> Result<Results> {
         self.run_with(&Control::new())
     }

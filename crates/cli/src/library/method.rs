@@ -30,9 +30,9 @@ impl Method {
         Method::with_options(kind, "")
     }
 
-    /// The same with options, written as in an experiment file.
+    /// A built-in or linked projection with options, which are TOML text as in an experiment file.
     ///
-    /// Files that they name are loaded only by [`Compare`](crate::Compare) and [`Model::fit`](crate::Model::fit).
+    /// Files that the options name are loaded only by [`Compare`](crate::Compare) and [`Model::fit`](crate::Model::fit).
     pub fn with_options(kind: &str, options: &str) -> Result<Method> {
         let registry = crate::built_in::registry().map_err(Error::of)?;
         let in_kind = |error: subspan_message::Error| Error::of(error.preceded_by(format!("\"{kind}\": ")));
@@ -69,21 +69,22 @@ impl Method {
         Method { projection: Shared::new(Box::new(projection)), spec, is_custom: true, seed: 0 }
     }
 
-    /// Sets the seed, which is 0 at first. A named projection draws as in the first trial of an experiment with it.
+    /// Sets the seed, which is 0 by default. A named projection then draws the same random numbers as in the first
+    /// trial of an experiment with that seed.
     #[must_use]
     pub fn seed(self, seed: u64) -> Method {
         Method { seed, ..self }
     }
 
-    /// Sets its name in results: a letter, then letters, digits, `_` or `-`. It is the kind at first, or `custom`.
+    /// Sets its name in results: a letter, then letters, digits, `_` or `-`. The default is its kind, or `custom`.
     #[must_use]
     pub fn label(mut self, label: &str) -> Method {
         self.spec.label = Some(label.into());
         self
     }
 
-    /// Itself as a projection of an experiment. A custom one is added to `registry`, under a kind of its own.
-    pub(super) fn enlist(&self, registry: &mut Registry) -> Result<ProjectionSpec> {
+    /// The `[[projection]]` that stands for this method. A custom method is first added to `registry` as a new kind.
+    pub(super) fn to_spec(&self, registry: &mut Registry) -> Result<ProjectionSpec> {
         if !self.is_custom {
             return Ok(self.spec.clone());
         }

@@ -11,10 +11,12 @@ use super::error::worded;
 use super::prediction::check_width;
 use super::{Data, Diagnosis, Error, ErrorKind, Interval, Method, Prediction, Result, Settings};
 
-/// A regression in a subspace. It preprocesses new rows as its training rows were, and no longer holds those.
+/// A fitted regression in a subspace. It preprocesses new rows in the same way as its training rows, which it does not keep.
 ///
-/// It comes from [`Model::fit_best`] or [`Model::fit`], [`Regression::fit`](crate::Regression::fit) or a file that `subspan fit` wrote.
-/// With several targets it describes the first, and predicts through its [`targets`](Self::targets).
+/// Get one from [`Model::fit_best`], [`Model::fit`], [`Regression::fit`](crate::Regression::fit) or [`Model::load`].
+///
+/// If it has several targets, methods such as [`weights`](Self::weights) describe the first. To predict, take each
+/// target's model from [`targets`](Self::targets).
 #[derive(Clone, Debug)]
 pub struct Model {
     inner: subspan_engine::Model,
@@ -44,7 +46,7 @@ impl Model {
 
     fn fit_with(data: &Data, method: &Method, (size, k): (Size, usize), settings: &Settings) -> Result<Model> {
         let mut registry = crate::built_in::registry().map_err(Error::of)?;
-        let mut experiment = data.experiment(vec![method.enlist(&mut registry)?], settings)?;
+        let mut experiment = data.experiment(vec![method.to_spec(&mut registry)?], settings)?;
         (experiment.k, experiment.seed) = (Some(Values::of_sizes([k])), method.seed);
         let options = FitOptions { calibrates: settings.calibrates, size, variance: settings.variance };
         let fit = Planner::new(&registry).fit(&experiment, options).map_err(Error::located)?;
@@ -73,17 +75,18 @@ impl Model {
         self.inner.target_names().into_iter().enumerate().map(|(target, name)| (name, alone(target))).collect()
     }
 
-    /// Whether its sds are the full model's, rather than the subspace's.
+    /// Whether the predictive sds come from the full model, not from the subspace.
     pub fn has_full_variance(&self) -> bool {
         self.inner.has_full_variance()
     }
 
-    /// The curve that chose k, as named columns. It is empty if k was given.
+    /// The error curve by which the fit chose k, as named columns. It is empty if k was given.
     pub fn k_curve(&self) -> Vec<(&str, &[f64])> {
         self.first().k_curve().map(subspan_engine::Curve::columns).unwrap_or_default()
     }
 
-    /// The curve that tuned the penalty σ²/λ², as named columns. It is empty unless [`fit_best`](Self::fit_best) made it.
+    /// The error curve by which the fit chose the penalty σ²/λ², as named columns. It is empty unless the model comes
+    /// from [`fit_best`](Self::fit_best).
     pub fn penalty_curve(&self) -> Vec<(&str, &[f64])> {
         self.first().penalty_curve().map(subspan_engine::Curve::columns).unwrap_or_default()
     }
@@ -93,7 +96,7 @@ impl Model {
         self.first().weights()
     }
 
-    /// Its d×k basis.
+    /// The d×k basis of the subspace.
     pub fn basis(&self) -> MatRef<'_, f64> {
         self.first().basis()
     }
@@ -108,7 +111,8 @@ impl Model {
         self.first().calibrated_noise_sd()
     }
 
-    /// Of the Student's t that gives its [intervals](Self::interval). It is infinite unless the model is calibrated.
+    /// The degrees of freedom of the Student's t behind the [intervals](Self::interval). An uncalibrated model has
+    /// infinitely many, so its intervals are Gaussian.
     pub fn degrees_of_freedom(&self) -> f64 {
         self.first().degrees_of_freedom()
     }
@@ -128,22 +132,22 @@ impl Model {
         self.inner.preparation().columns.feature_names()
     }
 
-    /// What was detected or left out while it was fitted. The file does not keep these.
+    /// Notes on what the fit detected in the data or left out. A saved model does not keep these.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
 
-    /// Why its numbers may be wrong, as found while it was fitted. The file does not keep these.
+    /// The fit's warnings: reasons why the model's numbers may be wrong. A saved model does not keep these.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
-    /// Its prediction of each row. The rows hold the features in their own units, with one column for a category.
+    /// Predicts each row's label. `inputs` holds the features in their original units, with one column for a category.
     pub fn predict(&self, inputs: MatRef<'_, f64>) -> Result<Prediction> {
         self.prediction(self.table(inputs)?.as_ref())
     }
 
-    /// Its prediction of each row of a file, whose columns are matched by name.
+    /// Predicts the label of each row of a file, whose columns are matched by name.
     pub fn predict_file(&self, path: impl AsRef<Path>) -> Result<Prediction> {
         self.prediction(Some(&open(path.as_ref())?))
     }
@@ -155,7 +159,7 @@ impl Model {
         Ok(Interval::around(self.predict(inputs)?, reach))
     }
 
-    /// The same for each row of a file.
+    /// The [`interval`](Self::interval) of each row of a file, whose columns are matched by name.
     pub fn interval_file(&self, path: impl AsRef<Path>, level: f64) -> Result<Interval> {
         let reach = self.first().reach(level).map_err(Error::located)?;
         Ok(Interval::around(self.predict_file(path)?, reach))
@@ -166,12 +170,12 @@ impl Model {
         self.diagnosis(self.table(inputs)?.as_ref())
     }
 
-    /// The same for each row of a file.
+    /// How far each row of a file lies from the training rows. Its columns are matched by name.
     pub fn diagnose_file(&self, path: impl AsRef<Path>) -> Result<Diagnosis> {
         self.diagnosis(Some(&open(path.as_ref())?))
     }
 
-    /// The rows' coordinates in the subspace. Those of several targets stand side by side.
+    /// The rows' coordinates in the subspace. With several targets, the first target's columns come first, and so on.
     pub fn transform(&self, inputs: MatRef<'_, f64>) -> Result<Mat<f64>> {
         let (width, mut values) = (self.inner.targets().iter().map(|target| target.basis().ncols()).sum(), Vec::new());
         if let Some(input) = self.table(inputs)? {
@@ -187,12 +191,12 @@ impl Model {
         Ok(MatRef::from_row_major_slice(&values, inputs.nrows(), width).to_owned())
     }
 
-    /// The rows that have these coordinates and nothing outside the subspace, with a column for each weight.
+    /// Maps coordinates in the subspace back to rows, with a column for each weight. The rows lie in the subspace.
     pub fn inverse_transform(&self, coordinates: MatRef<'_, f64>) -> Result<Mat<f64>> {
         self.inner.rows_at(coordinates).map_err(Error::of)
     }
 
-    /// `None` if there are no rows.
+    /// The inputs as a table in memory, or `None` if there are no rows.
     fn table(&self, inputs: MatRef<'_, f64>) -> Result<Option<InputFile>> {
         let preparation = self.inner.preparation();
         check_width(inputs, preparation.columns.width())?;
@@ -222,7 +226,7 @@ impl Model {
         Ok(Diagnosis { target, limits, t2, q, outside })
     }
 
-    /// Also gives the warnings.
+    /// Each row's prediction, with its distances if `diagnoses` is set, and the warnings about the rows.
     fn outcomes(&self, input: Option<&InputFile>, diagnoses: bool) -> Result<(Vec<Outcome>, Vec<String>)> {
         if self.inner.targets().len() > 1 {
             return Err(Error::new(ErrorKind::Setting, "the model has several targets; use each of its `targets()`"));

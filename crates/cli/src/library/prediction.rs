@@ -1,4 +1,4 @@
-//! What a model says of new rows.
+//! A model's predictions and intervals for new rows.
 
 use faer::MatRef;
 
@@ -38,13 +38,13 @@ impl Prediction {
         &self.sd
     }
 
-    /// Doubts about the rows, such as that too many lie outside the range of the training rows.
+    /// Warnings about the rows, such as that too many lie outside the range of the training rows.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 }
 
-/// For each row, the ends between which its label should lie.
+/// A predictive interval for each row's label.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Interval {
     lower: Vec<f64>,
@@ -53,7 +53,7 @@ pub struct Interval {
 }
 
 impl Interval {
-    /// So many sds on either side of each mean.
+    /// The intervals that extend `reach` sds to either side of each mean.
     pub(super) fn around(Prediction { mean, sd, warnings }: Prediction, reach: f64) -> Interval {
         let (lower, upper) = mean.iter().zip(sd).map(|(mean, sd)| (mean - reach * sd, mean + reach * sd)).unzip();
         Interval { lower, upper, warnings }
@@ -69,7 +69,7 @@ impl Interval {
         &self.upper
     }
 
-    /// Doubts about the rows, as for a [`Prediction`].
+    /// Warnings about the rows, as for a [`Prediction`].
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

@@ -21,17 +21,20 @@ impl Regression {
         inner.map(Regression).map_err(Error::of)
     }
 
-    /// σ.
+    /// The sd of the labels' noise, σ.
     pub fn noise_sd(&self) -> f64 {
         self.0.evidence().sds.noise()
     }
 
-    /// λ.
+    /// The sd of the prior on each weight, λ.
     pub fn prior_sd(&self) -> f64 {
         self.0.evidence().sds.prior()
     }
 
-    /// Empty, unless the evidence had no finite maximum and a rule chose an sd. Every score then depends on that rule.
+    /// Warnings about how σ and λ were chosen.
+    ///
+    /// There are none unless the evidence (the marginal likelihood) had no finite maximum. A fallback rule then chose
+    /// an sd, and every score depends on that rule.
     pub fn warnings(&self) -> Vec<String> {
         subspan_engine::evidence_warnings(self.0.evidence())
             .iter()
@@ -44,7 +47,9 @@ impl Regression {
         Dataset::new(inputs.to_owned()).map_err(Error::of)
     }
 
-    /// A d×k basis. For a projection that reads the test inputs, the training inputs stand in; see [`Comparison::basis`].
+    /// The d×k basis that `method` picks.
+    ///
+    /// A projection that reads test inputs gets the training inputs here. To give it others, use [`Comparison::basis`].
     pub fn basis(&self, method: &Method, k: usize) -> Result<Basis> {
         Comparison(self.0.at(None, None)).basis(method, k)
     }
@@ -65,7 +70,7 @@ impl Regression {
         Ok(Comparison(self.0.at(Some(self.rows(test_inputs)?), None)))
     }
 
-    /// The same with the m test labels, so that [`Scores`](crate::Scores) hold the RMSE, the NLL and the coverage.
+    /// Prepares to score bases at m×d test inputs with their m labels, so that [`Scores`](crate::Scores) hold the RMSE, the NLL and the coverage.
     pub fn at_labelled(&self, test_inputs: MatRef<'_, f64>, test_labels: &[f64]) -> Result<Comparison> {
         let test = self.rows(test_inputs)?.with_labels(test_labels.to_vec()).map_err(Error::of)?;
         Ok(Comparison(self.0.at(Some(test), None)))

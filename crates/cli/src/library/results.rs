@@ -9,7 +9,7 @@ use subspan_results::{Metric, Row, check_folder, write_folder};
 use super::error::worded;
 use super::{Error, Result};
 
-/// A mean over trials for each sweep point, k, projection and metric.
+/// The results of a run: a mean over trials for each sweep point, k, projection and metric.
 #[derive(Clone, Debug)]
 pub struct Results {
     inner: subspan_results::Results,
@@ -77,12 +77,12 @@ impl Results {
         self.value_at(0, projection, metric, k).filter(|_| self.inner.outline.points() == 1)
     }
 
-    /// The same at one of the [`points`](Self::points), by its index.
+    /// A projection's `metric` at `k`, at the sweep point with this index in [`points`](Self::points).
     pub fn value_at(&self, point: usize, projection: &str, metric: &str, k: usize) -> Option<Estimate> {
         self.row(point, projection, metric, k).map(|row| Estimate { mean: row.mean, se: row.se })
     }
 
-    /// Each trial's own value there, if the experiment has `keep_trials = true`.
+    /// The trials' values behind [`value_at`](Self::value_at). `None` unless the experiment has `keep_trials = true`.
     pub fn trials_at(&self, point: usize, projection: &str, metric: &str, k: usize) -> Option<&[f64]> {
         Some(&self.row(point, projection, metric, k)?.trials[..]).filter(|trials| !trials.is_empty())
     }
@@ -91,22 +91,23 @@ impl Results {
         self.inner.find(point, k, projection, Metric::from_name(metric)?)
     }
 
-    /// Why some of the [`points`](Self::points) have no values: each one's index, and its first failure.
+    /// The sweep points that failed and so have no values: each one's index in [`points`](Self::points), and its first error.
     pub fn failures(&self) -> Vec<(usize, &str)> {
         self.inner.failures.iter().map(|failed| (failed.point, failed.message.as_str())).collect()
     }
 
-    /// The sds of the noise and the prior that the evidence chose, if it chose them once for a sweep `point`.
+    /// The sds of the noise and the prior that were estimated at a sweep `point`. `None` unless they were estimated
+    /// once for all of its trials.
     pub fn fitted_sds(&self, point: usize) -> Option<(f64, f64)> {
         self.inner.fits.iter().find(|fit| fit.point == point).map(|fit| (fit.noise_sd, fit.prior_sd))
     }
 
-    /// What a reader of the numbers must know.
+    /// The run's warnings: reasons why its numbers may mislead.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
-    /// What was detected or left out in the data. A results folder does not keep these.
+    /// Notes on what the run detected in the data or left out. A results folder does not keep these.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }

@@ -5,7 +5,8 @@ use subspan_engine::{MeanOption, ModelSettings, Variance};
 
 use super::{Error, ErrorKind, Result};
 
-/// The settings of the regression model. At first the data choose both sds, and the mean is projected.
+/// The settings of the regression model. By default both sds are estimated from the training rows, and the posterior
+/// mean is projected into the subspace.
 ///
 /// A [`Model`](crate::Model) that is fitted on [`Data`](crate::Data) is calibrated, and has the full model's variance
 /// wherever that fits in memory. Scores and a [`Regression`](crate::Regression) ignore those two settings.
@@ -46,18 +47,19 @@ impl Settings {
         Settings { mean: Mean::Full, ..self }
     }
 
-    /// Scales a model's predictive sds to its errors on held-out rows, as is the default, and refuses a table that does
-    /// not allow it. By default such a table gets an uncalibrated model and a warning.
+    /// Makes a fit fail if its predictive sds cannot be calibrated, that is, scaled to the errors on held-out rows.
+    ///
+    /// By default a fit calibrates too, but gives an uncalibrated model and a warning if that is impossible.
     pub fn calibrate(self) -> Settings {
         Settings { calibrates: Some(true), ..self }
     }
 
-    /// Leaves a model's predictive sds as it gives them, and its intervals Gaussian.
+    /// Turns calibration off: the model keeps its own predictive sds, with Gaussian intervals.
     pub fn no_calibrate(self) -> Settings {
         Settings { calibrates: Some(false), ..self }
     }
 
-    /// Takes the predictive sds from the full model, as is the default, and warns if there is no room for that.
+    /// Takes the predictive sds from the full model, as is the default, and warns if that does not fit in memory.
     pub fn full_variance(self) -> Settings {
         Settings { variance: Some(Variance::Full), ..self }
     }
@@ -67,7 +69,7 @@ impl Settings {
         Settings { variance: Some(Variance::Subspace), ..self }
     }
 
-    /// For data that the engine preprocesses.
+    /// The settings as an experiment's `[model]`, for data that the engine preprocesses.
     pub(super) fn for_engine(&self) -> Result<ModelSettings> {
         if self.is_centred {
             let problem =

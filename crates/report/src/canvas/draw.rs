@@ -45,18 +45,22 @@ fn draw_shape(page: &DrawingArea<SvgBackend, Millimetres>, shape: &Shape) -> Res
             if stroke.dash.is_empty() { page.draw(&path) } else { page.draw(&Dashed { path, pattern: stroke.dash }) }
         }
         Shape::Polygon(corners, colour) => page.draw(&Polygon::new(corners.clone(), rgb(*colour))),
-        Shape::Tint(corners, colour, opacity) => page.draw(&Polygon::new(corners.clone(), rgb(*colour).mix(*opacity))),
+        Shape::TranslucentPolygon(corners, colour, opacity) => {
+            page.draw(&Polygon::new(corners.clone(), rgb(*colour).mix(*opacity)))
+        }
         Shape::Rect(rect, colour) => {
             page.draw(&Rectangle::new([(rect.left, rect.top), (rect.right, rect.bottom)], rgb(*colour).filled()))
         }
-        Shape::Disc(centre, radius, colour) => page.draw(&Circle::new(*centre, units(*radius), rgb(*colour).filled())),
-        Shape::Text { runs, at, font, size, align, colour, is_turned } => {
+        Shape::Circle(centre, radius, colour) => {
+            page.draw(&Circle::new(*centre, units(*radius), rgb(*colour).filled()))
+        }
+        Shape::Text { runs, at, font, size, align, colour, is_rotated } => {
             let anchor = match align {
                 Align::Start => HPos::Left,
                 Align::Middle => HPos::Center,
                 Align::End => HPos::Right,
             };
-            let rotation = if *is_turned { FontTransform::Rotate270 } else { FontTransform::None };
+            let rotation = if *is_rotated { FontTransform::Rotate270 } else { FontTransform::None };
             let font = (font_family(*font), size * UNITS_PER_MM).into_font().transform(rotation);
             let style = font.color(&rgb(*colour)).pos(Pos::new(anchor, VPos::Top));
             match &runs[..] {

@@ -94,10 +94,10 @@ pub(crate) enum Shape {
     Line(Vec<Point>, Stroke),
     Polygon(Vec<Point>, Colour),
     /// A polygon with this opacity.
-    Tint(Vec<Point>, Colour, f64),
+    TranslucentPolygon(Vec<Point>, Colour, f64),
     Rect(Rect, Colour),
-    Disc(Point, f64, Colour),
-    /// One line, `at` the top of its capitals. Turned text reads upwards.
+    Circle(Point, f64, Colour),
+    /// One line, `at` the top of its capitals. Rotated text reads upwards.
     Text {
         runs: Vec<(String, Level)>,
         at: Point,
@@ -105,7 +105,7 @@ pub(crate) enum Shape {
         size: f64,
         align: Align,
         colour: Colour,
-        is_turned: bool,
+        is_rotated: bool,
     },
 }
 

@@ -11,8 +11,8 @@ use plotters_backend::{
 };
 
 use super::text::SCRIPT_SIZE;
+use crate::format::escape;
 use crate::math::Level;
-use crate::page::escape;
 
 pub(crate) const NAMESPACE: &str = " xmlns=\"http://www.w3.org/2000/svg\"";
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use subspan_results::{Font, Look};
+use subspan_results::{Appearance, Font};
 use ttf_parser::{Face, GlyphId};
 
 use super::{Colour, Point, Scene, Shape};
@@ -11,7 +11,7 @@ use crate::math::{Letter, Level, Typeset, runs};
 
 /// From one line to the next, in font sizes.
 pub(crate) const LINE_SPACING: f64 = 1.2;
-/// The size of a subscript or a superscript, likewise.
+/// The size of a subscript or a superscript, in font sizes.
 pub(super) const SCRIPT_SIZE: f64 = 0.72;
 /// More than any label has room for, so that wrapping takes bounded time.
 const MAX_CHARS: usize = 1000;
@@ -46,15 +46,15 @@ pub(crate) struct Pen {
 }
 
 impl Pen {
-    pub fn new(look: Look, size: f64) -> Pen {
-        Pen { font: look.font, has_math: look.has_math, size }
+    pub fn new(appearance: Appearance, size: f64) -> Pen {
+        Pen { font: appearance.font, has_math: appearance.has_math, size }
     }
 
     fn face(self) -> &'static Face<'static> {
         &FACES[self.font as usize]
     }
 
-    /// Without kerning, which nearly always narrows them.
+    /// The letters' width without kerning, which nearly always narrows them.
     fn measure(self, letters: &[Letter]) -> f64 {
         let face = self.face();
         let advance = |letter: &Letter| {
@@ -155,11 +155,11 @@ impl Scene {
     }
 
     /// Writes text that reads upwards, with its lines running rightwards from `at`.
-    pub fn turned_text(&mut self, block: &TextBox, at: Point, align: Align, colour: Colour) {
+    pub fn rotated_text(&mut self, block: &TextBox, at: Point, align: Align, colour: Colour) {
         self.write(block, at, align, colour, true);
     }
 
-    fn write(&mut self, block: &TextBox, (x, y): Point, align: Align, colour: Colour, is_turned: bool) {
+    fn write(&mut self, block: &TextBox, (x, y): Point, align: Align, colour: Colour, is_rotated: bool) {
         let (quoted, Pen { font, size, .. }) = (|| format!("“{}”", shorten(&block.source, 40)), block.pen);
         if block.is_shortened {
             self.notice(format!("{} is shortened to fit. Use shorter text or a larger figure.", quoted()));
@@ -180,8 +180,8 @@ impl Scene {
         for (index, line) in block.lines.iter().enumerate() {
             // The offset centres capitals and digits in their line.
             let offset = (index as f64 * LINE_SPACING + 0.2) * size;
-            let at = if is_turned { (x + offset, y) } else { (x, y + offset) };
-            self.shapes.push(Shape::Text { runs: runs(line).collect(), at, font, size, align, colour, is_turned });
+            let at = if is_rotated { (x + offset, y) } else { (x, y + offset) };
+            self.shapes.push(Shape::Text { runs: runs(line).collect(), at, font, size, align, colour, is_rotated });
         }
     }
 }
@@ -189,7 +189,7 @@ impl Scene {
 #[test]
 fn a_setting_stays_on_one_line() {
     for letters in 9..24 {
-        let block = Pen::new(Look::default(), 1.0).wrap("shift = up, σ = 1, δ = 10", 0.7 * f64::from(letters), 3);
+        let block = Pen::new(Appearance::default(), 1.0).wrap("shift = up, σ = 1, δ = 10", 0.7 * f64::from(letters), 3);
         let lines = Vec::from_iter(block.lines.iter().flat_map(|line| runs(line)).map(|(text, _)| text));
         assert!(lines.len() == 1 || lines[0].ends_with(','), "{lines:?}");
         assert_eq!(lines.join(" "), block.source);

@@ -56,19 +56,19 @@ impl Scale {
         }
     }
 
-    fn straighten(self, value: f64) -> f64 {
+    fn linearise(self, value: f64) -> f64 {
         if self.is_log { value.max(0.0).ln() } else { value }
     }
 
     /// 0 at the low end and 1 at the high end. Values far outside, and those ≤ 0 on a log scale, stay finite.
     pub fn share(self, value: f64) -> f64 {
-        let (low, high) = (self.straighten(self.low), self.straighten(self.high));
-        ((self.straighten(value) - low) / (high - low)).clamp(-1e6, 1e6)
+        let (low, high) = (self.linearise(self.low), self.linearise(self.high));
+        ((self.linearise(value) - low) / (high - low)).clamp(-1e6, 1e6)
     }
 
     /// The inverse of [`Scale::share`].
     pub fn value(self, share: f64) -> f64 {
-        let straight = self.straighten(self.low) * (1.0 - share) + self.straighten(self.high) * share;
+        let straight = self.linearise(self.low) * (1.0 - share) + self.linearise(self.high) * share;
         if self.is_log { straight.exp() } else { straight }
     }
 
@@ -79,7 +79,7 @@ impl Scale {
 
 /// What an axis's ticks may be.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Marking {
+pub(super) enum TickKind {
     Reals,
     Integers,
     /// Just these values, when there are too few for round ticks to help.
@@ -92,15 +92,21 @@ pub(super) enum Marking {
 pub(super) struct Axis {
     pub label: String,
     pub scale: Scale,
-    pub marking: Marking,
+    pub tick_kind: TickKind,
     pub references: Vec<(f64, Stroke)>,
     /// The name of the level below a log scale, if any values lie there.
     pub zero_label: Option<&'static str>,
 }
 
 impl Axis {
-    pub fn new(scaling: &Scaling, label: String, scale: Scale, marking: Marking) -> Axis {
-        Axis { label: scaling.label.clone().unwrap_or(label), scale, marking, references: Vec::new(), zero_label: None }
+    pub fn new(scaling: &Scaling, label: String, scale: Scale, tick_kind: TickKind) -> Axis {
+        Axis {
+            label: scaling.label.clone().unwrap_or(label),
+            scale,
+            tick_kind,
+            references: Vec::new(),
+            zero_label: None,
+        }
     }
 
     /// Makes room under a log scale for values that it cannot hold. Returns the value that stands for them.
@@ -114,7 +120,7 @@ impl Axis {
     /// Evenly spaced names.
     pub fn of_names(scaling: &Scaling, label: String, names: Vec<String>) -> Axis {
         let scale = Scale { low: -0.5, high: names.len() as f64 - 0.5, is_log: false };
-        Axis::new(scaling, label, scale, Marking::Names(names))
+        Axis::new(scaling, label, scale, TickKind::Names(names))
     }
 
     /// Some values of a key, evenly spaced whatever they are.
@@ -127,9 +133,9 @@ impl Axis {
     /// A key whose values are `numbers`.
     pub fn of_numbers(scaling: &Scaling, outline: &Outline, key: Key, numbers: &[f64], scale: Scale) -> Axis {
         let is_whole = numbers.iter().all(|number| number.fract() == 0.0);
-        let marking = match numbers {
+        let tick_kind = match numbers {
             [_] if !scale.is_log && scaling.range.is_none() && scaling.lines.is_empty() => {
-                Marking::Values(numbers.to_vec())
+                TickKind::Values(numbers.to_vec())
             }
             // Round ticks would mark 8, 16 and 32 as 10, 20 and 30.
             [_, _, _, ..]
@@ -137,13 +143,13 @@ impl Axis {
                     && is_whole
                     && numbers.len() <= FEW_COUNTS
                     && numbers.is_sorted_by(|a, b| a < b)
-                    && numbers.iter().all(|&own| scale.contains(own)) =>
+                    && numbers.iter().all(|&number| scale.contains(number)) =>
             {
-                Marking::Values(numbers.to_vec())
+                TickKind::Values(numbers.to_vec())
             }
-            _ if is_whole => Marking::Integers,
-            _ => Marking::Reals,
+            _ if is_whole => TickKind::Integers,
+            _ => TickKind::Reals,
         };
-        Axis::new(scaling, names::axis_label(outline, key), scale, marking)
+        Axis::new(scaling, names::axis_label(outline, key), scale, tick_kind)
     }
 }

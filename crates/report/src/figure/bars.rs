@@ -3,7 +3,7 @@
 use subspan_results::{Key, Plot, Subject};
 
 use super::axis::{Axis, extent};
-use super::chart::{Area, Chart, Sheet};
+use super::chart::{Area, Chart, FigureBuilder};
 use super::legend::Swatch;
 use super::marks::{Hatch, paint_bar, paint_error_bar};
 use super::series::{Estimate, Series, gather, metric_axis};
@@ -19,13 +19,13 @@ struct Bar {
     hatch: Hatch,
 }
 
-pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
-    let outline = sheet.outline;
+pub(super) fn chart(builder: &mut FigureBuilder, plot: &Plot) -> Chart {
+    let outline = builder.outline;
     let kept = plot.kept(outline, plot.x);
     let is_by_projection = plot.x == Key::Projection;
     let places: Vec<_> =
         if is_by_projection { vec![Vec::new()] } else { kept.iter().map(|&index| vec![(plot.x, index)]).collect() };
-    let series = gather(sheet, plot, &places);
+    let series = gather(builder, plot, &places);
     let values: Vec<Estimate> = series.iter().flat_map(|series| &series.values).flatten().copied().collect();
     let is_projection = |series: &Series| match series.source {
         Subject::Other(_) => is_by_projection,
@@ -41,10 +41,10 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
     }
 
     let (x, groups) = if is_by_projection {
-        groups_by_projection(sheet, plot, &bars)
+        groups_by_projection(builder, plot, &bars)
     } else {
         for series in &bars {
-            sheet.legend(series.style.label.clone(), Swatch::Bar(fill(series), series.style.hatch));
+            builder.legend(series.style.label.clone(), Swatch::Bar(fill(series), series.style.hatch));
         }
         let group = |place: usize| {
             bars.iter()
@@ -54,15 +54,15 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
         (Axis::of_categories(&plot.x_scaling, outline, plot.x, kept), (0..kept.len()).map(group).collect())
     };
     for series in &levels {
-        sheet.legend(series.style.label.clone(), Swatch::Line(series.style.stroke, series.style.marker));
+        builder.legend(series.style.label.clone(), Swatch::Line(series.style.stroke, series.style.marker));
     }
 
     // On a log axis bars rise from a power of ten well below the least.
     let is_log = plot.y_scaling.log == Some(true);
     let least = extent(values.iter().map(|value| value.mean)).map_or(1.0, |(least, _)| least);
     let base = if is_log { 10f64.powf((least / 2.0).log10().floor()).max(f64::MIN_POSITIVE) } else { 0.0 };
-    let mut y = metric_axis(sheet, plot, &values, Some(base), "Error bars");
-    if let Some(label) = sheet.y_contents(plot).zero_label {
+    let mut y = metric_axis(builder, plot, &values, Some(base), "Error bars");
+    if let Some(label) = builder.y_contents(plot).zero_label {
         y.add_zero_level(label);
     }
     let paint = move |scene: &mut Scene, area: &Area| {
@@ -71,21 +71,21 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
             paint_levels(scene, area, series, is_by_projection);
         }
     };
-    Chart { caption: sheet.caption(plot), x, y, colour_bar: None, has_grid: true, paint: Box::new(paint) }
+    Chart { caption: builder.caption(plot), x, y, colour_bar: None, has_grid: true, paint: Box::new(paint) }
 }
 
-/// Light enough for a black error bar to show on it.
+/// A bar's colour, which is light enough for a black error bar to show on it.
 fn fill(series: &Series) -> Colour {
     let colour = series.style.stroke.colour;
     if colour == BLACK { Colour(0x888888) } else { colour.mix(WHITE, 0.15) }
 }
 
 /// The axis names the projections, so the legend names only what tells one projection's bars apart.
-fn groups_by_projection(sheet: &mut Sheet, plot: &Plot, bars: &[Series]) -> (Axis, Vec<Vec<Bar>>) {
+fn groups_by_projection(builder: &mut FigureBuilder, plot: &Plot, bars: &[Series]) -> (Axis, Vec<Vec<Bar>>) {
     let mut labels = Vec::new();
     let mut groups = Vec::new();
     for group in bars.chunk_by(|a, b| a.source == b.source) {
-        labels.push(names::source(sheet.outline, group[0].source));
+        labels.push(names::source(builder.outline, group[0].source));
         let bar =
             |series: &Series| Bar { value: series.values[0], colour: fill(series), hatch: series.style.variant_hatch };
         groups.push(group.iter().map(bar).collect());
@@ -93,11 +93,11 @@ fn groups_by_projection(sheet: &mut Sheet, plot: &Plot, bars: &[Series]) -> (Axi
             let style = &series.style;
             let label = if series.source == Subject::Paper { &style.label } else { &style.variant_label };
             if !label.is_empty() {
-                sheet.legend(label.clone(), Swatch::Bar(Colour(0xCCCCCC), style.variant_hatch));
+                builder.legend(label.clone(), Swatch::Bar(Colour(0xCCCCCC), style.variant_hatch));
             }
         }
     }
-    (Axis::of_names(&plot.x_scaling, names::axis_label(sheet.outline, Key::Projection), labels), groups)
+    (Axis::of_names(&plot.x_scaling, names::axis_label(builder.outline, Key::Projection), labels), groups)
 }
 
 fn paint_groups(scene: &mut Scene, area: &Area, groups: &[Vec<Bar>]) {

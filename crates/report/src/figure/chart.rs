@@ -4,7 +4,7 @@ use subspan_results::{Curve, Key, Kind, Layout, Outline, Plot, Results, Row, Sca
 
 use super::axis::{Axis, Scale};
 use super::legend::{Entry, Swatch};
-use super::style::{Ramp, Styles, place_in, reference_stroke};
+use super::style::{Ramp, Styles, index_or_push, reference_stroke};
 use crate::canvas::{Point, Rect, Scene};
 use crate::format::{counted, shorten};
 use crate::{names, rows};
@@ -54,8 +54,8 @@ pub(super) struct AxisContents {
     pub zero_label: Option<&'static str>,
 }
 
-/// One figure in the making.
-pub(super) struct Sheet<'a> {
+/// What the panels of one figure share while it is built: styles, legend entries, notes and notices.
+pub(super) struct FigureBuilder<'a> {
     pub results: &'a Results,
     pub outline: &'a Outline,
     pub layout: &'a Layout,
@@ -64,15 +64,15 @@ pub(super) struct Sheet<'a> {
     pub entries: Vec<Entry>,
     /// Sentences under the legend.
     pub notes: Vec<String>,
-    /// For each panel that is the first on its y axis.
+    /// What each y axis must hold, at the index of the first panel that has it.
     pub y_contents: Vec<AxisContents>,
     reference_labels: Vec<String>,
 }
 
-impl<'a> Sheet<'a> {
-    pub fn new(results: &'a Results, layout: &'a Layout) -> Sheet<'a> {
+impl<'a> FigureBuilder<'a> {
+    pub fn new(results: &'a Results, layout: &'a Layout) -> FigureBuilder<'a> {
         let outline = &results.outline;
-        Sheet {
+        FigureBuilder {
             results,
             outline,
             layout,
@@ -91,7 +91,7 @@ impl<'a> Sheet<'a> {
 
     /// What the panel's y axis holds so far.
     pub fn y_contents(&mut self, plot: &Plot) -> &mut AxisContents {
-        let leader = self.layout.y_leaders[self.place_of(plot)];
+        let leader = self.layout.y_axis_owners[self.place_of(plot)];
         &mut self.y_contents[leader]
     }
 
@@ -118,34 +118,35 @@ impl<'a> Sheet<'a> {
     }
 
     /// Whether that row lies past its projection's own largest k, of which the run has told already.
-    pub fn is_beyond_reach(&self, plot: &Plot, curve: &Curve, at: &[(Key, usize)]) -> bool {
+    pub fn is_beyond_largest_k(&self, plot: &Plot, curve: &Curve, at: &[(Key, usize)]) -> bool {
         let (point, k) = self.case(plot, curve, at);
         let k = self.outline.ks_at(point)[k];
         matches!(curve.source, Subject::Projection(index) if !self.outline.has_rows(index, k, curve.metric))
     }
 
     pub fn legend(&mut self, label: String, swatch: Swatch) {
-        place_in(&mut self.entries, &Entry { label, swatch });
+        index_or_push(&mut self.entries, &Entry { label, swatch });
     }
 
     pub fn note(&mut self, note: String) {
-        place_in(&mut self.notes, &note);
+        index_or_push(&mut self.notes, &note);
     }
 
     /// Says which keys move with those on a panel's axes.
     pub fn note_zipped(&mut self, plot: &Plot) {
         let outline = self.outline;
         for key in [plot.x].into_iter().chain(plot.y) {
-            let others =
-                Vec::from_iter(key.members(outline).filter(|&own| own != key).map(|own| names::symbol(outline, own)));
+            let others = Vec::from_iter(
+                key.members(outline).filter(|&member| member != key).map(|member| names::symbol(outline, member)),
+            );
             if !others.is_empty() {
                 self.note(format!("Moving with {}: {}.", names::symbol(outline, key), others.join(", ")));
             }
         }
     }
 
-    /// Says that `count` things are `fate`, if there are any.
-    pub fn tally(&mut self, plot: &Plot, count: usize, noun: &str, fate: &str) {
+    /// Records a notice such as "2 values are outside `y_range`", unless `count` is 0.
+    pub fn notice_count(&mut self, plot: &Plot, count: usize, noun: &str, fate: &str) {
         if count == 0 {
             return;
         }
@@ -162,7 +163,7 @@ impl<'a> Sheet<'a> {
     pub fn add_references(&mut self, axis: &mut Axis, scaling: &Scaling) {
         for line in &scaling.lines {
             let label = line.label.as_ref().filter(|label| !label.is_empty());
-            let place = label.map(|label| place_in(&mut self.reference_labels, label));
+            let place = label.map(|label| index_or_push(&mut self.reference_labels, label));
             let stroke = reference_stroke(place);
             axis.references.push((line.at, stroke));
             if let Some(label) = label {

@@ -2,7 +2,7 @@
 
 use subspan_results::Scaling;
 
-use super::axis::{Axis, Marking, Scale, is_drawable};
+use super::axis::{Axis, Scale, TickKind, is_drawable};
 use super::chart::{Area, Chart};
 use super::legend::{Entry, Swatch};
 use super::marks::Marker;
@@ -11,7 +11,7 @@ use crate::canvas::{Colour, Scene, Stroke, WHITE};
 use crate::format::counted;
 
 /// The most rows that are drawn on each side of the limits.
-const MOST_DRAWN: usize = 5000;
+const MAX_DRAWN: usize = 5000;
 
 const COLOURS: [Colour; 2] = [Colour(0x0072B2), Colour(0xD55E00)];
 
@@ -20,7 +20,7 @@ const COLOURS: [Colour; 2] = [Colour(0x0072B2), Colour(0xD55E00)];
 pub struct Scatter {
     target: String,
     limits: [f64; 2],
-    /// Those within the limits, and those outside.
+    /// The rows to draw: those within the limits, and those outside.
     drawn: [Vec<[f64; 2]>; 2],
     counts: [usize; 2],
 }
@@ -35,15 +35,15 @@ impl Scatter {
     pub fn add(&mut self, distances: [f64; 2], is_outside: bool) {
         let side = usize::from(is_outside);
         self.counts[side] += 1;
-        self.drawn[side].extend((self.counts[side] <= MOST_DRAWN).then_some(distances));
+        self.drawn[side].extend((self.counts[side] <= MAX_DRAWN).then_some(distances));
     }
 
-    /// Also gives the value at which a distance of 0 is drawn.
+    /// The axis of T² or Q, and the value at which a distance of 0 is drawn.
     fn axis(&self, which: usize, label: &str) -> (Axis, f64) {
         let values = || self.drawn.iter().flatten().map(|row| row[which]).chain([self.limits[which]]);
         // A subspace that holds every feature leaves no Q.
         let scaling = Scaling { log: Some(values().any(|value| value > 0.0)), ..Scaling::default() };
-        let mut axis = Axis::new(&scaling, label.into(), Scale::fit(&scaling, values(), 0.05), Marking::Reals);
+        let mut axis = Axis::new(&scaling, label.into(), Scale::fit(&scaling, values(), 0.05), TickKind::Reals);
         let zero = if axis.scale.is_log && values().any(|value| value == 0.0) { axis.add_zero_level("0") } else { 0.0 };
         axis.references.push((self.limits[which].max(zero), reference_stroke(Some(0))));
         (axis, zero)
@@ -81,6 +81,6 @@ pub(super) fn key(panels: &[Scatter]) -> (Vec<Entry>, Vec<String>) {
         entry("Outside", Stroke::solid(WHITE, 0.1), Some(marker(1))),
         entry("Limit", reference_stroke(Some(0)), None),
     ];
-    let is_cut = panels.iter().flat_map(|panel| panel.counts).any(|count| count > MOST_DRAWN);
-    (entries, Vec::from_iter(is_cut.then(|| format!("Only the first {MOST_DRAWN} rows on each side are drawn."))))
+    let is_cut = panels.iter().flat_map(|panel| panel.counts).any(|count| count > MAX_DRAWN);
+    (entries, Vec::from_iter(is_cut.then(|| format!("Only the first {MAX_DRAWN} rows on each side are drawn."))))
 }

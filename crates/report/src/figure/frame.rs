@@ -1,6 +1,6 @@
 //! What surrounds a panel's data: ticks, names, a caption and a colour bar.
 
-use subspan_results::Look;
+use subspan_results::Appearance;
 
 use super::axis::{Axis, ZERO_EDGE};
 use super::chart::{Area, Chart};
@@ -21,20 +21,23 @@ const AXIS_STROKE: Stroke = Stroke::solid(Colour(0x222222), 0.2);
 const GRID_STROKE: Stroke = Stroke::solid(Colour(0xE6E6E6), 0.15);
 
 /// A slightly smaller name on one line is better than a wrapped one.
-fn pen_to_fit(text: &str, look: Look, width: f64) -> Pen {
-    Pen::new(look, if Pen::new(look, LABEL_SIZE).line(text).width() <= width { LABEL_SIZE } else { TICK_SIZE })
+fn pen_to_fit(text: &str, appearance: Appearance, width: f64) -> Pen {
+    Pen::new(
+        appearance,
+        if Pen::new(appearance, LABEL_SIZE).line(text).width() <= width { LABEL_SIZE } else { TICK_SIZE },
+    )
 }
 
 /// The text along one axis.
-pub(super) struct Side {
+pub(super) struct AxisText {
     ticks: Ticks,
     label: TextBox,
 }
 
-impl Side {
-    fn new(axis: &Axis, look: Look, length: f64, direction: Direction) -> Side {
-        let label = pen_to_fit(&axis.label, look, length + 2.0).wrap(&axis.label, length + 2.0, 3);
-        Side { ticks: Ticks::new(axis, Pen::new(look, TICK_SIZE), length, direction), label }
+impl AxisText {
+    fn new(axis: &Axis, appearance: Appearance, length: f64, direction: Direction) -> AxisText {
+        let label = pen_to_fit(&axis.label, appearance, length + 2.0).wrap(&axis.label, length + 2.0, 3);
+        AxisText { ticks: Ticks::new(axis, Pen::new(appearance, TICK_SIZE), length, direction), label }
     }
 
     /// The room that a vertical axis takes.
@@ -44,15 +47,15 @@ impl Side {
 }
 
 /// A panel's vertical axes, which depend on its height alone.
-pub(super) struct Uprights {
-    y: Side,
-    colour_bar: Option<Side>,
+pub(super) struct VerticalAxes {
+    y: AxisText,
+    colour_bar: Option<AxisText>,
 }
 
-impl Uprights {
-    pub fn new(chart: &Chart, look: Look, height: f64, cell_width: f64, shows_bar: bool) -> Uprights {
-        let side = |axis| Side::new(axis, look, height, Direction::Up(0.28 * cell_width));
-        Uprights {
+impl VerticalAxes {
+    pub fn new(chart: &Chart, appearance: Appearance, height: f64, cell_width: f64, shows_bar: bool) -> VerticalAxes {
+        let side = |axis| AxisText::new(axis, appearance, height, Direction::Up(0.28 * cell_width));
+        VerticalAxes {
             y: side(&chart.y),
             colour_bar: chart.colour_bar.as_ref().filter(|_| shows_bar).map(|(axis, _)| side(axis)),
         }
@@ -70,17 +73,23 @@ impl Uprights {
 /// A panel whose text is fitted to its size.
 pub(super) struct Frame<'a> {
     pub chart: &'a Chart,
-    uprights: Uprights,
-    x: Side,
+    vertical_axes: VerticalAxes,
+    x: AxisText,
     caption: TextBox,
 }
 
 impl<'a> Frame<'a> {
     /// `left` and `right` are the room beside the data, which is `width` wide.
-    pub fn new(chart: &'a Chart, look: Look, uprights: Uprights, (left, width, right): (f64, f64, f64)) -> Frame<'a> {
-        let x = Side::new(&chart.x, look, width, Direction::Across(left, right + 1.4));
-        let caption = pen_to_fit(&chart.caption, look, width).wrap(&chart.caption, width + 2.0 * left.min(right), 4);
-        Frame { chart, uprights, x, caption }
+    pub fn new(
+        chart: &'a Chart,
+        appearance: Appearance,
+        vertical_axes: VerticalAxes,
+        (left, width, right): (f64, f64, f64),
+    ) -> Frame<'a> {
+        let x = AxisText::new(&chart.x, appearance, width, Direction::Across(left, right + 1.4));
+        let caption =
+            pen_to_fit(&chart.caption, appearance, width).wrap(&chart.caption, width + 2.0 * left.min(right), 4);
+        Frame { chart, vertical_axes, x, caption }
     }
 
     pub fn top(&self) -> f64 {
@@ -95,7 +104,7 @@ impl<'a> Frame<'a> {
     pub fn paint(&self, scene: &mut Scene, area: &Area, left: f64) {
         let (chart, rect) = (self.chart, area.rect);
         if chart.has_grid {
-            for (share, _) in &self.uprights.y.ticks.major {
+            for (share, _) in &self.vertical_axes.y.ticks.major {
                 let y = rect.bottom - share * rect.height();
                 scene.line([(rect.left, y), (rect.right, y)], GRID_STROKE);
             }
@@ -104,8 +113,8 @@ impl<'a> Frame<'a> {
             let y = rect.bottom - ZERO_EDGE * rect.height();
             scene.line([(rect.left, y), (rect.right, y)], Stroke { dash: &[0.3, 0.5], width: 0.12, ..AXIS_STROKE });
             // Two slashes show that the axis is broken there.
-            for own in [y - 0.3, y + 0.3] {
-                scene.line([(rect.left - 0.9, own + 0.35), (rect.left + 0.9, own - 0.35)], AXIS_STROKE);
+            for middle in [y - 0.3, y + 0.3] {
+                scene.line([(rect.left - 0.9, middle + 0.35), (rect.left + 0.9, middle - 0.35)], AXIS_STROKE);
             }
         }
         (chart.paint)(scene, area);
@@ -120,24 +129,24 @@ impl<'a> Frame<'a> {
         let (middle, centre) = rect.centre();
         scene.text(&self.caption, (middle, rect.top - self.caption.height() - CAPTION_GAP), Align::Middle, BLACK);
         self.paint_x(scene, rect);
-        paint_upright_ticks(scene, &self.uprights.y.ticks, rect, Align::End);
-        scene.turned_text(&self.uprights.y.label, (rect.left - left, centre), Align::Middle, BLACK);
+        paint_vertical_ticks(scene, &self.vertical_axes.y.ticks, rect, Align::End);
+        scene.rotated_text(&self.vertical_axes.y.label, (rect.left - left, centre), Align::Middle, BLACK);
         self.paint_colour_bar(scene, rect);
-        if self.x.ticks.is_thinned || self.uprights.y.ticks.is_thinned {
+        if self.x.ticks.is_thinned || self.vertical_axes.y.ticks.is_thinned {
             scene.notice("an axis has room to name only some of its values. Use a larger figure.".to_owned());
         }
     }
 
     fn paint_x(&self, scene: &mut Scene, rect: Rect) {
-        let Side { ticks, label } = &self.x;
+        let AxisText { ticks, label } = &self.x;
         let across = |share: f64| rect.left + share * rect.width();
         for (share, length) in tick_marks(ticks) {
             scene.line([(across(share), rect.bottom), (across(share), rect.bottom + length)], AXIS_STROKE);
         }
         let top = rect.bottom + TICK_ROOM;
         for (share, text) in &ticks.major {
-            if ticks.is_turned {
-                scene.turned_text(text, (across(*share) - text.height() / 2.0, top), Align::End, BLACK);
+            if ticks.is_rotated {
+                scene.rotated_text(text, (across(*share) - text.height() / 2.0, top), Align::End, BLACK);
             } else {
                 scene.text(text, (across(*share), top - 0.3), Align::Middle, BLACK);
             }
@@ -146,7 +155,7 @@ impl<'a> Frame<'a> {
     }
 
     fn paint_colour_bar(&self, scene: &mut Scene, rect: Rect) {
-        let (Some(side), Some((axis, ramp))) = (&self.uprights.colour_bar, &self.chart.colour_bar) else { return };
+        let (Some(side), Some((axis, ramp))) = (&self.vertical_axes.colour_bar, &self.chart.colour_bar) else { return };
         let bar = Rect { left: rect.right + BAR_GAP, right: rect.right + BAR_GAP + BAR_WIDTH, ..rect };
         let step = 1.0 / BAR_STEPS as f64;
         for share in (0..BAR_STEPS).map(|index| index as f64 * step) {
@@ -156,8 +165,8 @@ impl<'a> Frame<'a> {
             scene.fill(Rect { top: down(share + 2.0 * step), bottom: down(share), ..bar }, colour);
         }
         scene.outline(bar, AXIS_STROKE);
-        paint_upright_ticks(scene, &side.ticks, bar, Align::Start);
-        scene.turned_text(
+        paint_vertical_ticks(scene, &side.ticks, bar, Align::Start);
+        scene.rotated_text(
             &side.label,
             (bar.right + side.width() - side.label.height(), bar.centre().1),
             Align::Middle,
@@ -173,7 +182,7 @@ fn tick_marks(ticks: &Ticks) -> impl Iterator<Item = (f64, f64)> {
 }
 
 /// On the left of `rect` for labels aligned at their end, and otherwise on its right.
-fn paint_upright_ticks(scene: &mut Scene, ticks: &Ticks, rect: Rect, align: Align) {
+fn paint_vertical_ticks(scene: &mut Scene, ticks: &Ticks, rect: Rect, align: Align) {
     let (edge, outwards) = if align == Align::End { (rect.left, -1.0) } else { (rect.right, 1.0) };
     let down = |share: f64| rect.bottom - share * rect.height();
     for (share, length) in tick_marks(ticks) {

@@ -1,14 +1,14 @@
 //! Panels in rows and columns, with their axes in line.
 
-use subspan_results::Look;
+use subspan_results::Appearance;
 
 use super::chart::{Area, Chart};
-use super::frame::{Frame, Uprights};
+use super::frame::{Frame, VerticalAxes};
 use crate::canvas::{Point, Rect, Scene};
 
 const COLUMN_GAP: f64 = 2.5;
 const ROW_GAP: f64 = 2.5;
-/// Of the data of a panel.
+/// The least width and height of a panel's data, in millimetres.
 const MIN_SIDE: f64 = 12.0;
 
 pub(super) struct Grid<'a> {
@@ -47,11 +47,17 @@ pub(super) fn share_labels(charts: &mut [Chart], columns: usize) -> String {
 
 impl<'a> Grid<'a> {
     /// A grid that fills `height` if one is given, and exceeds it only if its text leaves no room for data.
-    pub fn new(charts: &'a [Chart], look: Look, columns: usize, width: f64, height: Option<f64>) -> Grid<'a> {
+    pub fn new(
+        charts: &'a [Chart],
+        appearance: Appearance,
+        columns: usize,
+        width: f64,
+        height: Option<f64>,
+    ) -> Grid<'a> {
         let cell_width = (width + COLUMN_GAP) / columns as f64 - COLUMN_GAP;
         let rows = charts.len().div_ceil(columns) as f64;
         let usual = (0.62 * (cell_width - 12.0)).clamp(30.0, if rows > 2.0 { 40.0 } else { 80.0 });
-        let mut grid = Grid::with_data_height(charts, look, columns, cell_width, usual);
+        let mut grid = Grid::with_data_height(charts, appearance, columns, cell_width, usual);
         let Some(height) = height else { return grid };
         // The text's size depends on the data's, so the two are settled in turn.
         for round in 0..8 {
@@ -61,7 +67,7 @@ impl<'a> Grid<'a> {
             }
             grid = Grid::with_data_height(
                 charts,
-                look,
+                appearance,
                 columns,
                 cell_width,
                 (grid.data_height + spare / rows).max(MIN_SIDE),
@@ -70,23 +76,32 @@ impl<'a> Grid<'a> {
         grid
     }
 
-    fn with_data_height(charts: &'a [Chart], look: Look, count: usize, cell_width: f64, data_height: f64) -> Grid<'a> {
+    fn with_data_height(
+        charts: &'a [Chart],
+        appearance: Appearance,
+        count: usize,
+        cell_width: f64,
+        data_height: f64,
+    ) -> Grid<'a> {
         // Neighbours with the same colour bar share the one on the right.
         let shows_bar = |place: usize| {
             let next = charts.get(place + 1).filter(|_| !(place + 1).is_multiple_of(count));
             next.is_none_or(|next| next.colour_bar != charts[place].colour_bar)
         };
-        let upright = |(place, chart)| Uprights::new(chart, look, data_height, cell_width, shows_bar(place));
-        let uprights: Vec<Uprights> = charts.iter().enumerate().map(upright).collect();
-        let room =
-            |column: usize, side: fn(&Uprights) -> f64| largest(uprights.iter().skip(column).step_by(count), side);
+        let upright = |(place, chart)| VerticalAxes::new(chart, appearance, data_height, cell_width, shows_bar(place));
+        let vertical_axes: Vec<VerticalAxes> = charts.iter().enumerate().map(upright).collect();
+        let room = |column: usize, side: fn(&VerticalAxes) -> f64| {
+            largest(vertical_axes.iter().skip(column).step_by(count), side)
+        };
         let rooms: Vec<_> =
-            (0..count).map(|column| (room(column, Uprights::left), room(column, Uprights::right))).collect();
+            (0..count).map(|column| (room(column, VerticalAxes::left), room(column, VerticalAxes::right))).collect();
         let mean_room = rooms.iter().map(|(left, right)| left + right).sum::<f64>() / count as f64;
         let width = (cell_width - mean_room).max(MIN_SIDE / 4.0);
         let columns: Vec<_> = rooms.into_iter().map(|(left, right)| (left, width, right)).collect();
-        let frames = charts.iter().zip(uprights).zip(columns.iter().cycle());
-        let frames = frames.map(|((chart, uprights), &column)| Frame::new(chart, look, uprights, column)).collect();
+        let frames = charts.iter().zip(vertical_axes).zip(columns.iter().cycle());
+        let frames = frames
+            .map(|((chart, vertical_axes), &column)| Frame::new(chart, appearance, vertical_axes, column))
+            .collect();
         Grid { frames, columns, data_height }
     }
 

@@ -2,8 +2,8 @@
 
 use subspan_results::{Kind, Plot};
 
-use super::axis::{Axis, Marking, Scale, extent, is_drawable};
-use super::chart::{Area, Chart, Sheet};
+use super::axis::{Axis, Scale, TickKind, extent, is_drawable};
+use super::chart::{Area, Chart, FigureBuilder};
 use super::legend::Swatch;
 use super::map::{BORDER, Cells};
 use super::style::Ramp;
@@ -13,38 +13,45 @@ use crate::paired::rounding;
 /// A grey that neither ramp has.
 const NO_VALUE: Colour = Colour(0xB4B4B4);
 
-pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
-    let (cells, x, y) = Cells::new(sheet, plot);
+pub(super) fn chart(builder: &mut FigureBuilder, plot: &Plot) -> Chart {
+    let (cells, x, y) = Cells::new(builder, plot);
     let curve = &plot.curves[0];
-    let (scale, ramp) = colour_scale(sheet, plot);
+    let (scale, ramp) = colour_scale(builder, plot);
     let means: Vec<f64> =
-        cells.places().map(|at| sheet.row(plot, curve, &at).map_or(f64::NAN, |row| row.mean)).collect();
+        cells.places().map(|at| builder.row(plot, curve, &at).map_or(f64::NAN, |row| row.mean)).collect();
 
     let count = |test: &dyn Fn(f64) -> bool| means.iter().filter(|&&mean| test(mean)).count();
     let is_shown = |mean: f64| is_drawable(mean, scale.is_log) && mean > least_shown(plot);
     let missing = count(&|mean| !is_drawable(mean, false));
     let blank = count(&|mean| !is_shown(mean));
-    sheet.tally(plot, missing, "cell", "missing or not finite, and grey");
-    sheet.tally(plot, blank - missing, "cell", "≤ 0 (to within rounding) on a log scale, and grey");
+    builder.notice_count(plot, missing, "cell", "missing or not finite, and grey");
+    builder.notice_count(plot, blank - missing, "cell", "≤ 0 (to within rounding) on a log scale, and grey");
     let outside = count(&|mean| is_shown(mean) && !scale.contains(mean));
-    sheet.tally(plot, outside, "cell", "outside `value_range`, and coloured as its nearer end");
+    builder.notice_count(plot, outside, "cell", "outside `value_range`, and coloured as its nearer end");
     if blank > 0 {
-        sheet.legend(if missing == 0 { "≤ 0" } else { "No value" }.to_owned(), Swatch::Cell(NO_VALUE, None));
+        builder.legend(if missing == 0 { "≤ 0" } else { "No value" }.to_owned(), Swatch::Cell(NO_VALUE, None));
     }
 
     let colours: Vec<Colour> =
         means.iter().map(|&mean| if is_shown(mean) { ramp.colour(scale, mean) } else { NO_VALUE }).collect();
-    let bar = Axis::new(&plot.value_scaling, curve.metric.axis_label().to_owned(), scale, Marking::Reals);
+    let bar = Axis::new(&plot.value_scaling, curve.metric.axis_label().to_owned(), scale, TickKind::Reals);
     let is_positive: Vec<bool> = means.iter().map(|&mean| mean > rounding(curve.metric, 0.0)).collect();
     let marks_zero = ramp == Ramp::Diverging && is_positive.contains(&true) && is_positive.contains(&false);
     if marks_zero {
-        sheet.legend("Edge of the values above 0".to_owned(), Swatch::Line(BORDER, None));
+        builder.legend("Edge of the values above 0".to_owned(), Swatch::Line(BORDER, None));
     }
     let paint = move |scene: &mut Scene, area: &Area| {
         cells.paint(scene, area, &colours);
         cells.paint_borders(scene, area, |a, b| marks_zero && is_positive[a] != is_positive[b]);
     };
-    Chart { caption: sheet.caption(plot), x, y, colour_bar: Some((bar, ramp)), has_grid: false, paint: Box::new(paint) }
+    Chart {
+        caption: builder.caption(plot),
+        x,
+        y,
+        colour_bar: Some((bar, ramp)),
+        has_grid: false,
+        paint: Box::new(paint),
+    }
 }
 
 /// A zero that rounding made 1e-15 would use up most of a log scale's colours.
@@ -58,17 +65,17 @@ fn least_shown(plot: &Plot) -> f64 {
 }
 
 /// One scale for all of the figure's heat maps of this metric, so that their colours compare.
-fn colour_scale(sheet: &Sheet, plot: &Plot) -> (Scale, Ramp) {
+fn colour_scale(builder: &FigureBuilder, plot: &Plot) -> (Scale, Ramp) {
     let (metric, scaling) = (plot.curves[0].metric, &plot.value_scaling);
     let is_alike = |other: &&Plot| {
         other.kind == Kind::Heatmap && other.curves[0].metric == metric && other.value_scaling == *scaling
     };
     let mut means = Vec::new();
-    for other in sheet.layout.plots.iter().filter(is_alike) {
+    for other in builder.layout.plots.iter().filter(is_alike) {
         let Some(y) = other.y else { continue };
-        for &row in other.kept(sheet.outline, y) {
-            let places = other.kept(sheet.outline, other.x).iter().map(|&column| [(other.x, column), (y, row)]);
-            means.extend(places.filter_map(|at| sheet.row(other, &other.curves[0], &at)).map(|row| row.mean));
+        for &row in other.kept(builder.outline, y) {
+            let places = other.kept(builder.outline, other.x).iter().map(|&column| [(other.x, column), (y, row)]);
+            means.extend(places.filter_map(|at| builder.row(other, &other.curves[0], &at)).map(|row| row.mean));
         }
     }
     means.retain(|&mean| is_drawable(mean, false) && mean > least_shown(plot));

@@ -1,6 +1,6 @@
 //! One legend for all panels.
 
-use subspan_results::Look;
+use subspan_results::Appearance;
 
 use super::marks::{Hatch, Marker, paint_bar};
 use super::{NOTE_SIZE, TICK_SIZE};
@@ -45,21 +45,21 @@ impl Legend {
         }
     }
 
-    /// As few rows as fit in `width`.
-    pub fn below(entries: &[Entry], look: Look, width: f64) -> Legend {
+    /// The legend under the panels, in as few rows as fit in `width`.
+    pub fn below(entries: &[Entry], appearance: Appearance, width: f64) -> Legend {
         // Many long labels take less room wrapped in two columns than in one.
         let column = if entries.len() > 6 && width > 110.0 { (width - COLUMN_GAP) / 2.0 } else { width };
         let label_width = column - SWATCH_WIDTH - SWATCH_GAP - 0.01;
-        let mut legend = Legend::new(entries, Pen::new(look, TICK_SIZE), SWATCH_WIDTH, label_width);
+        let mut legend = Legend::new(entries, Pen::new(appearance, TICK_SIZE), SWATCH_WIDTH, label_width);
         while legend.rows < legend.entries.len() && legend.width() > width {
             legend.rows += 1;
         }
         legend
     }
 
-    /// Smaller, and with no label wrapped.
-    pub fn inside(entries: &[Entry], look: Look, rows: usize) -> Legend {
-        Legend { rows, ..Legend::new(entries, Pen::new(look, NOTE_SIZE), SHORT_SWATCH_WIDTH, f64::INFINITY) }
+    /// The legend inside a panel, which is smaller and wraps no label.
+    pub fn inside(entries: &[Entry], appearance: Appearance, rows: usize) -> Legend {
+        Legend { rows, ..Legend::new(entries, Pen::new(appearance, NOTE_SIZE), SHORT_SWATCH_WIDTH, f64::INFINITY) }
     }
 
     fn column_width(&self, column: &[(Swatch, TextBox)]) -> f64 {

@@ -3,22 +3,22 @@
 use subspan_results::{Key, Plot, Subject};
 
 use super::axis::{Axis, Scale, is_drawable};
-use super::chart::{Area, Chart, Sheet};
+use super::chart::{Area, Chart, FigureBuilder};
 use super::legend::Swatch;
 use super::marks::paint_error_bar;
 use super::series::{Estimate, Series, gather, metric_axis};
 use crate::canvas::{Point, Scene, Shape, clip_line, clip_polygon};
 
-/// Nearer markers would touch.
+/// The least distance between markers, in millimetres. Nearer ones would touch.
 const MARKER_SPACING: f64 = 1.6;
 /// Up to this many series that coincide have their markers one inside the other.
-const MOST_NESTED: usize = 3;
+const MAX_NESTED: usize = 3;
 
 /// Neighbouring values of one series, each with its x.
 type Run = Vec<(f64, Estimate)>;
 
-pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
-    let outline = sheet.outline;
+pub(super) fn chart(builder: &mut FigureBuilder, plot: &Plot) -> Chart {
+    let outline = builder.outline;
     let kept = plot.kept(outline, plot.x);
     let numbers = plot.x.numbers(outline, kept);
     let (mut x, places): (Axis, Vec<(f64, usize)>) = match &numbers {
@@ -28,9 +28,9 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
             places.retain(|&(x, _)| is_drawable(x, scale.is_log));
             places.sort_by(|a, b| a.0.total_cmp(&b.0));
             let fate = if scale.is_log { "≤ 0, and left off the log x axis" } else { "too large to draw" };
-            sheet.tally(plot, kept.len() - places.len(), "x value", fate);
+            builder.notice_count(plot, kept.len() - places.len(), "x value", fate);
             let outside = places.iter().filter(|place| !scale.contains(place.0)).count();
-            sheet.tally(plot, outside, "x value", "outside `x_range`, and cut off");
+            builder.notice_count(plot, outside, "x value", "outside `x_range`, and cut off");
             (Axis::of_numbers(&plot.x_scaling, outline, plot.x, numbers, scale), places)
         }
         None => {
@@ -39,9 +39,9 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
         }
     };
 
-    let mut series = gather(sheet, plot, &places.iter().map(|&(_, index)| vec![(plot.x, index)]).collect::<Vec<_>>());
+    let mut series = gather(builder, plot, &places.iter().map(|&(_, index)| vec![(plot.x, index)]).collect::<Vec<_>>());
     for series in &series {
-        sheet.legend(series.style.label.clone(), Swatch::Line(series.style.stroke, series.style.marker));
+        builder.legend(series.style.label.clone(), Swatch::Line(series.style.stroke, series.style.marker));
     }
     let xs: Vec<f64> = places.iter().map(|&(x, _)| x).collect();
     let visible =
@@ -50,8 +50,8 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
     let (visible, zeros): (Vec<Estimate>, Vec<Estimate>) =
         visible.filter_map(|(_, value)| *value).partition(|value| !is_log || value.mean > 0.0);
     let has_bands = numbers.is_some() && xs.len() > 1;
-    let mut y = metric_axis(sheet, plot, &visible, None, if has_bands { "Bands" } else { "Error bars" });
-    let zero_label = &mut sheet.y_contents(plot).zero_label;
+    let mut y = metric_axis(builder, plot, &visible, None, if has_bands { "Bands" } else { "Error bars" });
+    let zero_label = &mut builder.y_contents(plot).zero_label;
     if zeros.iter().any(|value| value.mean < 0.0) {
         *zero_label = Some("≤ 0");
     } else if !zeros.is_empty() {
@@ -66,7 +66,7 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
             value.ends = value.ends.map(|end| end.max(level));
         }
     }
-    sheet.add_references(&mut x, &plot.x_scaling);
+    builder.add_references(&mut x, &plot.x_scaling);
 
     let (is_against_k, is_over_words) = (plot.x == Key::K, numbers.is_none());
     let paint = move |scene: &mut Scene, area: &Area| {
@@ -78,24 +78,24 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
         // The broad references go under the projections, and the thin closed forms over them.
         runs.sort_by_key(|(series, _)| series.source != Subject::Floor && series.source.has_k());
         let mut markers = Vec::new();
-        for (place, (series, own)) in runs.iter().enumerate() {
+        for (place, (series, series_runs)) in runs.iter().enumerate() {
             // Over a word, series stand a little apart so that their error bars do not merge.
             let slot = area.rect.width() / xs.len().max(1) as f64;
             let step = if is_over_words { (0.5 * slot / runs.len() as f64).min(1.8) } else { 0.0 };
             let shift = step * (place as f64 - (runs.len() - 1) as f64 / 2.0);
-            let is_twin = |other: &&(&Series, Vec<Run>)| !is_over_words && are_twins(series, other.0, area);
-            let turn = (runs[..place].iter().filter(is_twin).count(), runs.iter().filter(is_twin).count().max(1));
-            for run in own {
+            let coincides = |other: &&(&Series, Vec<Run>)| !is_over_words && coincide(series, other.0, area);
+            let turn = (runs[..place].iter().filter(coincides).count(), runs.iter().filter(coincides).count().max(1));
+            for run in series_runs {
                 let points = paint_run(scene, area, series, run, has_bands, shift);
                 let marked = marked_points(points, area, turn).into_iter();
                 let size =
-                    if turn.1 <= MOST_NESTED { 1.0 + 0.45 * (turn.1 - 1).saturating_sub(turn.0) as f64 } else { 1.0 };
+                    if turn.1 <= MAX_NESTED { 1.0 + 0.45 * (turn.1 - 1).saturating_sub(turn.0) as f64 } else { 1.0 };
                 markers.extend(marked.filter_map(|point| Some((series.style.marker?, point, size))));
             }
         }
         markers.into_iter().for_each(|(marker, point, size)| marker.paint_at_size(scene, point, size));
     };
-    Chart { caption: sheet.caption(plot), x, y, colour_bar: None, has_grid: true, paint: Box::new(paint) }
+    Chart { caption: builder.caption(plot), x, y, colour_bar: None, has_grid: true, paint: Box::new(paint) }
 }
 
 /// A series, broken where it has no value.
@@ -113,7 +113,7 @@ fn runs(series: &Series, xs: &[f64], area: &Area, is_against_k: bool) -> Vec<Run
         .collect()
 }
 
-/// Translucent, so that overlaps show.
+/// Draws the error bands, which are translucent so that overlaps show.
 fn paint_bands(scene: &mut Scene, area: &Area, runs: &[(&Series, Vec<Run>)]) {
     let mut bands = Vec::new();
     for (series, run) in runs.iter().flat_map(|(series, runs)| runs.iter().map(move |run| (series, run))) {
@@ -129,7 +129,7 @@ fn paint_bands(scene: &mut Scene, area: &Area, runs: &[(&Series, Vec<Run>)]) {
     }
     // Many bands are fainter, so that their lines still show where they all overlap.
     let opacity = (80 / bands.len().max(4)).max(8) as f64 / 100.0;
-    scene.shapes.extend(bands.into_iter().map(|(corners, colour)| Shape::Tint(corners, colour, opacity)));
+    scene.shapes.extend(bands.into_iter().map(|(corners, colour)| Shape::TranslucentPolygon(corners, colour, opacity)));
 }
 
 /// Draws the line and any error bars, `shift` millimetres to the right, and returns its points.
@@ -150,17 +150,17 @@ fn paint_run(scene: &mut Scene, area: &Area, series: &Series, run: &Run, has_ban
 }
 
 /// Whether two series' markers would cover each other all along.
-fn are_twins(a: &Series, b: &Series, area: &Area) -> bool {
+fn coincide(a: &Series, b: &Series, area: &Area) -> bool {
     let is_close = |(a, b): (&Option<Estimate>, &Option<Estimate>)| {
         a.zip(*b).is_none_or(|(a, b)| (area.down(a.mean) - area.down(b.mean)).abs() < 0.6)
     };
     a.style.marker.is_some() && b.style.marker.is_some() && a.values.iter().zip(&b.values).all(is_close)
 }
 
-/// Every point gets a marker, unless those would touch. Many twins take turns, so that each of them shows.
-fn marked_points(mut points: Vec<Point>, area: &Area, (turn, twins): (usize, usize)) -> Vec<Point> {
+/// Every point gets a marker, unless those would touch. Many coinciding series take turns, so that each of them shows.
+fn marked_points(mut points: Vec<Point>, area: &Area, (turn, coinciding): (usize, usize)) -> Vec<Point> {
     points.retain(|&point| area.rect.contains(point));
     points.dedup_by(|next, kept| (next.0 - kept.0).hypot(next.1 - kept.1) < MARKER_SPACING);
-    let turns = if twins <= MOST_NESTED { 1 } else { twins.min(points.len()).max(1) };
+    let turns = if coinciding <= MAX_NESTED { 1 } else { coinciding.min(points.len()).max(1) };
     points.into_iter().skip(turn % turns).step_by(turns).collect()
 }

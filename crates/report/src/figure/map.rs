@@ -2,14 +2,14 @@
 
 use subspan_results::{Key, Plot, Scaling};
 
-use super::axis::{Axis, Marking, Scale, is_drawable};
-use super::chart::{Area, Sheet};
+use super::axis::{Axis, Scale, TickKind, is_drawable};
+use super::chart::{Area, FigureBuilder};
 use crate::canvas::{BLACK, Colour, Rect, Scene, Stroke};
 
 pub(super) const BORDER: Stroke = Stroke::solid(BLACK, 0.15);
 
 /// Up to this many rows or columns are each marked with their own value.
-const MOST_MARKED: usize = 7;
+const MAX_MARKED: usize = 7;
 
 /// One row or column: a value's index, and its edges on the axis.
 #[derive(Clone, Copy)]
@@ -28,10 +28,10 @@ pub(super) struct Cells {
 
 impl Cells {
     /// The cells, and their x and y axes.
-    pub fn new(sheet: &mut Sheet, plot: &Plot) -> (Cells, Axis, Axis) {
+    pub fn new(builder: &mut FigureBuilder, plot: &Plot) -> (Cells, Axis, Axis) {
         let keys = (plot.x, plot.y.unwrap_or(plot.x));
-        let (x, columns) = strips(sheet, plot, keys.0, &plot.x_scaling, "x");
-        let (y, rows) = strips(sheet, plot, keys.1, &plot.y_scaling, "y");
+        let (x, columns) = strips(builder, plot, keys.0, &plot.x_scaling, "x");
+        let (y, rows) = strips(builder, plot, keys.1, &plot.y_scaling, "y");
         (Cells { keys, columns, rows }, x, y)
     }
 
@@ -80,8 +80,8 @@ fn is_even(values: impl Iterator<Item = f64>, slack: f64) -> bool {
 }
 
 /// Even and geometric values get a linear and a log axis. Others get equal cells, unless the figure scales the axis.
-fn strips(sheet: &mut Sheet, plot: &Plot, key: Key, scaling: &Scaling, name: &str) -> (Axis, Vec<Strip>) {
-    let outline = sheet.outline;
+fn strips(builder: &mut FigureBuilder, plot: &Plot, key: Key, scaling: &Scaling, name: &str) -> (Axis, Vec<Strip>) {
+    let outline = builder.outline;
     let kept = plot.kept(outline, key);
     let equal_cells = |indices: &[usize]| {
         let strip =
@@ -98,7 +98,7 @@ fn strips(sheet: &mut Sheet, plot: &Plot, key: Key, scaling: &Scaling, name: &st
     let is_geometric = !is_linear && places[0].0 > 0.0 && is_even(values().map(f64::ln), 0.02);
     let is_scaled = scaling.log.is_some() || scaling.range.is_some() || !scaling.lines.is_empty();
     // A log axis would mark 2, 4 and 8 as 2, 5 and 10.
-    let are_few_counts = places.len() <= MOST_MARKED && values().all(|value| value.fract() == 0.0 && value < 1e5);
+    let are_few_counts = places.len() <= MAX_MARKED && values().all(|value| value.fract() == 0.0 && value < 1e5);
     if !is_scaled && (places.len() == 1 || !(is_linear || (is_geometric && !are_few_counts))) {
         return equal_cells(&places.iter().map(|place| place.1).collect::<Vec<_>>());
     }
@@ -107,18 +107,18 @@ fn strips(sheet: &mut Sheet, plot: &Plot, key: Key, scaling: &Scaling, name: &st
     let is_log = scaling.log.unwrap_or(is_geometric && is_positive);
     places.retain(|place| is_drawable(place.0, is_log));
     let fate = if is_log { format!("≤ 0, and left off the log {name} axis") } else { "too large to draw".to_owned() };
-    sheet.tally(plot, kept.len() - places.len(), &format!("{name} value"), &fate);
+    builder.notice_count(plot, kept.len() - places.len(), &format!("{name} value"), &fate);
     let numbers: Vec<f64> = places.iter().map(|place| place.0).collect();
     let edges = edges(&numbers, is_log);
     let scale = Scale::fit(&Scaling { log: Some(is_log), ..scaling.clone() }, edges.iter().copied(), 0.0);
     let outside = numbers.iter().filter(|&&number| !scale.contains(number)).count();
-    sheet.tally(plot, outside, &format!("{name} value"), &format!("outside `{name}_range`, and cut off"));
+    builder.notice_count(plot, outside, &format!("{name} value"), &format!("outside `{name}_range`, and cut off"));
 
     let mut axis = Axis::of_numbers(scaling, outline, key, &numbers, scale);
-    if numbers.len() <= MOST_MARKED && outside == 0 && !is_log {
-        axis.marking = Marking::Values(numbers);
+    if numbers.len() <= MAX_MARKED && outside == 0 && !is_log {
+        axis.tick_kind = TickKind::Values(numbers);
     }
-    sheet.add_references(&mut axis, scaling);
+    builder.add_references(&mut axis, scaling);
     let strips =
         places.iter().zip(edges.windows(2)).map(|(&(_, index), edges)| Strip { index, from: edges[0], to: edges[1] });
     (axis, strips.collect())

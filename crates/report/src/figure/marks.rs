@@ -41,7 +41,7 @@ impl Marker {
     fn outline(self, (x, y): Point, size: f64, colour: Colour) -> Shape {
         // The corners, the turn of the first from the top, and the radii of the corners in turn.
         let (corners, turn, radii): (usize, f64, &[f64]) = match self.shape % MARKER_SHAPES {
-            0 => return Shape::Disc((x, y), size, colour),
+            0 => return Shape::Circle((x, y), size, colour),
             1 => (4, 0.125, &[1.25]),
             2 => (3, 0.0, &[1.4]),
             3 => (4, 0.0, &[1.3]),

@@ -18,10 +18,10 @@ mod ticks;
 mod weights;
 mod winner;
 
-use subspan_results::{Kind, Layout, LegendPlace, Look, Results};
+use subspan_results::{Appearance, Kind, Layout, LegendPlace, Results};
 
 use crate::canvas::{Align, BLACK, Colour, Pen, Scene, to_svg};
-use chart::{Chart, Sheet};
+use chart::{Chart, FigureBuilder};
 pub use distances::Scatter;
 use grid::{Grid, share_labels};
 use inset::Inset;
@@ -34,7 +34,7 @@ const LABEL_SIZE: f64 = 2.8;
 const TICK_SIZE: f64 = 2.5;
 const NOTE_SIZE: f64 = 2.15;
 
-/// Around the whole figure.
+/// The margin around the whole figure, in millimetres.
 const MARGIN: f64 = 1.5;
 const NOTE_COLOUR: Colour = Colour(0x555555);
 
@@ -45,35 +45,35 @@ pub(crate) struct Picture {
     pub notices: Vec<String>,
 }
 
-fn charts(sheet: &mut Sheet) -> Vec<Chart> {
-    let layout = sheet.layout;
+fn charts(builder: &mut FigureBuilder) -> Vec<Chart> {
+    let layout = builder.layout;
     let draw = |plot: &subspan_results::Plot| match plot.kind {
-        Kind::Lines => lines::chart(sheet, plot),
-        Kind::Bars => bars::chart(sheet, plot),
-        Kind::Heatmap => heatmap::chart(sheet, plot),
-        Kind::Winner => winner::chart(sheet, plot),
+        Kind::Lines => lines::chart(builder, plot),
+        Kind::Bars => bars::chart(builder, plot),
+        Kind::Heatmap => heatmap::chart(builder, plot),
+        Kind::Winner => winner::chart(builder, plot),
     };
     layout.plots.iter().map(draw).collect()
 }
 
 pub(crate) fn compose(results: &Results, layout: &Layout) -> Result<Picture, String> {
-    let mut sheet = Sheet::new(results, layout);
+    let mut builder = FigureBuilder::new(results, layout);
     // A shared axis must hold the values of later panels too, and a draft of the figure finds those.
-    if layout.y_leaders.iter().enumerate().any(|(place, &leader)| leader != place) {
-        let mut draft = Sheet::new(results, layout);
+    if layout.y_axis_owners.iter().enumerate().any(|(place, &leader)| leader != place) {
+        let mut draft = FigureBuilder::new(results, layout);
         charts(&mut draft);
-        sheet.y_contents = draft.y_contents;
+        builder.y_contents = draft.y_contents;
     }
-    let mut charts = charts(&mut sheet);
-    layout.plots.iter().for_each(|plot| sheet.note_zipped(plot));
+    let mut charts = charts(&mut builder);
+    layout.plots.iter().for_each(|plot| builder.note_zipped(plot));
     if !results.failures.is_empty() {
-        sheet.note("Sweep points that failed are left blank.".to_owned());
+        builder.note("Sweep points that failed are left blank.".to_owned());
     }
-    for (index, chart) in charts.iter_mut().enumerate().filter(|_| layout.look.has_letters) {
+    for (index, chart) in charts.iter_mut().enumerate().filter(|_| layout.appearance.has_letters) {
         let letter = char::from(b'a' + (index % 26) as u8).to_string().repeat(1 + index / 26);
         chart.caption = format!("({letter}) {}", chart.caption);
     }
-    stack(layout, charts, sheet.scene, sheet.entries, &sheet.notes)
+    stack(layout, charts, builder.scene, builder.entries, &builder.notes)
 }
 
 pub(crate) fn compose_weights(title: &str, weights: &[Weight]) -> Result<String, String> {
@@ -92,11 +92,11 @@ fn of_model(title: &str, charts: Vec<Chart>, entries: Vec<Entry>, notes: &[Strin
         name: "model".to_owned(),
         title: Some(title.to_owned()),
         plots: Vec::new(),
-        y_leaders: Vec::new(),
+        y_axis_owners: Vec::new(),
         columns: charts.len().min(2),
         width_mm: 160.0,
         height_mm: (charts.len() <= 2).then_some(95.0),
-        look: Look::default(),
+        appearance: Appearance::default(),
     };
     Ok(stack(&layout, charts, Scene::default(), entries, notes)?.svg)
 }
@@ -109,26 +109,27 @@ fn stack(
     entries: Vec<Entry>,
     notes: &[String],
 ) -> Result<Picture, String> {
-    let (width, look) = (layout.width_mm - 2.0 * MARGIN, layout.look);
-    let title = Pen::new(look, TITLE_SIZE).wrap(layout.title.as_deref().unwrap_or_default(), width, 3);
-    let (small, notes) = (Pen::new(look, NOTE_SIZE), if look.drops_footnote { &[] } else { notes });
+    let (width, appearance) = (layout.width_mm - 2.0 * MARGIN, layout.appearance);
+    let title = Pen::new(appearance, TITLE_SIZE).wrap(layout.title.as_deref().unwrap_or_default(), width, 3);
+    let (small, notes) = (Pen::new(appearance, NOTE_SIZE), if appearance.drops_footnote { &[] } else { notes });
     let fits_one_line = small.line(&notes.join(" ")).width() < width;
     let notes = small.wrap(&notes.join(if fits_one_line { " " } else { "\n" }), width, 16);
     let shared_label = share_labels(&mut charts, layout.columns);
-    let shared_label = Pen::new(look, LABEL_SIZE).wrap(&shared_label, width, 2);
+    let shared_label = Pen::new(appearance, LABEL_SIZE).wrap(&shared_label, width, 2);
 
     let with_gap = |height: f64, gap: f64| if height > 0.0 { height + gap } else { 0.0 };
     let above = MARGIN + with_gap(title.height(), 1.0);
     let arranged = |entries: &[Entry]| {
-        let legend = Legend::below(entries, look, width);
+        let legend = Legend::below(entries, appearance, width);
         let below = shared_label.height() + with_gap(legend.height(), 1.5) + with_gap(notes.height(), 0.8) + MARGIN;
         let room = layout.height_mm.map(|height| height - above - below);
-        (Grid::new(&charts, look, layout.columns, width, room), legend, below)
+        (Grid::new(&charts, appearance, layout.columns, width, room), legend, below)
     };
-    let (mut grid, mut legend, mut below) = arranged(if look.legend == LegendPlace::Below { &entries } else { &[] });
+    let (mut grid, mut legend, mut below) =
+        arranged(if appearance.legend == LegendPlace::Below { &entries } else { &[] });
     let mut inset = None;
-    if look.legend == LegendPlace::Inside && !entries.is_empty() {
-        inset = Inset::place(&entries, look, &grid.areas((MARGIN, above)));
+    if appearance.legend == LegendPlace::Inside && !entries.is_empty() {
+        inset = Inset::place(&entries, appearance, &grid.areas((MARGIN, above)));
         if inset.is_none() {
             scene.notice("no panel has room for its legend, so that goes below. Use a larger figure.".to_owned());
             (grid, legend, below) = arranged(&entries);
@@ -157,7 +158,7 @@ fn stack(
     }
     scene.text(&notes, (middle, needed - MARGIN - notes.height()), Align::Middle, NOTE_COLOUR);
 
-    let title = crate::math::Typeset::new(layout.title.as_ref().unwrap_or(&layout.name), look.has_math).plain();
+    let title = crate::math::Typeset::new(layout.title.as_ref().unwrap_or(&layout.name), appearance.has_math).plain();
     let svg = to_svg(&scene.shapes, (layout.width_mm, height), &title)?;
     Ok(Picture { name: layout.name.clone(), svg, notices: scene.notices })
 }

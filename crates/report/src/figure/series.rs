@@ -2,8 +2,8 @@
 
 use subspan_results::{Curve, Key, Kind, Metric, Plot, Row, Subject};
 
-use super::axis::{Axis, Marking, Scale, is_drawable};
-use super::chart::Sheet;
+use super::axis::{Axis, Scale, TickKind, is_drawable};
+use super::chart::FigureBuilder;
 use super::style::Style;
 use crate::format::{counted, format_number};
 use crate::paired::rounding;
@@ -32,7 +32,7 @@ impl Estimate {
     }
 }
 
-/// By straight lines between the values, the first of which is at 0 and the last at 1.
+/// The quantile by linear interpolation between the values, the first of which is at 0 and the last at 1.
 fn quantile(sorted: &[f64], share: f64) -> f64 {
     let place = share * (sorted.len() - 1) as f64;
     let (below, above) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
@@ -47,13 +47,13 @@ pub(super) struct Series {
 }
 
 /// Each curve's values at `places` on the x axis. What has no place on the y axis is left out with a notice.
-pub(super) fn gather(sheet: &mut Sheet, plot: &Plot, places: &[Vec<(Key, usize)>]) -> Vec<Series> {
+pub(super) fn gather(builder: &mut FigureBuilder, plot: &Plot, places: &[Vec<(Key, usize)>]) -> Vec<Series> {
     let (mut lacks_errors, mut beyond_reach) = (false, 0);
     let mut curves: Vec<(Curve, Vec<Option<Estimate>>)> = Vec::new();
     for curve in &plot.curves {
         let values = places.iter().map(|at| {
-            beyond_reach += usize::from(sheet.is_beyond_reach(plot, curve, at));
-            let row = sheet.row(plot, curve, at).filter(|row| is_drawable(row.mean, false))?;
+            beyond_reach += usize::from(builder.is_beyond_largest_k(plot, curve, at));
+            let row = builder.row(plot, curve, at).filter(|row| is_drawable(row.mean, false))?;
             lacks_errors |= row.se.is_none();
             Some(Estimate::of(row, plot.band))
         });
@@ -61,18 +61,18 @@ pub(super) fn gather(sheet: &mut Sheet, plot: &Plot, places: &[Vec<(Key, usize)>
     }
     merge_equal_floors(&mut curves);
     let others = curves.iter().filter(|(curve, _)| matches!(curve.source, Subject::Other(_)));
-    let mut others = Vec::from_iter(others.map(|(curve, _)| crate::names::source(sheet.outline, curve.source)));
+    let mut others = Vec::from_iter(others.map(|(curve, _)| crate::names::source(builder.outline, curve.source)));
     others.dedup();
     if !others.is_empty() && curves.iter().any(|(curve, _)| curve.source == Subject::Floor) {
-        sheet.note(format!("The floor binds only subspaces, and not {}.", others.join(" or ")));
+        builder.note(format!("The floor binds only subspaces, and not {}.", others.join(" or ")));
     }
     if lacks_errors {
-        sheet.note("One trial, so no standard errors.".to_owned());
+        builder.note("One trial, so no standard errors.".to_owned());
     }
 
     let all = || curves.iter().flat_map(|(_, values)| values);
     let missing = all().filter(|value| value.is_none()).count().saturating_sub(beyond_reach);
-    sheet.tally(plot, missing, "value", "missing or not finite, and left out");
+    builder.notice_count(plot, missing, "value", "missing or not finite, and left out");
     if plot.y_scaling.log == Some(true) {
         let largest = all().flatten().map(|value| value.mean).fold(0.0, f64::max);
         let mut dropped = 0;
@@ -87,14 +87,14 @@ pub(super) fn gather(sheet: &mut Sheet, plot: &Plot, places: &[Vec<(Key, usize)>
                 dropped += usize::from(value.is_none());
             }
         }
-        sheet.tally(plot, dropped, "value", "≤ 0 (to within rounding), and left off the log y axis");
+        builder.notice_count(plot, dropped, "value", "≤ 0 (to within rounding), and left off the log y axis");
         if dropped > 0 {
-            sheet.note("A log scale has no bar for a value ≤ 0.".to_owned());
+            builder.note("A log scale has no bar for a value ≤ 0.".to_owned());
         }
     }
     let series = |(curve, values): (Curve, _)| Series {
         source: curve.source,
-        style: sheet.styles.of(sheet.outline, plot, &curve),
+        style: builder.styles.of(builder.outline, plot, &curve),
         values,
     };
     curves.into_iter().map(series).collect()
@@ -114,7 +114,13 @@ fn merge_equal_floors(curves: &mut Vec<(Curve, Vec<Option<Estimate>>)>) {
 }
 
 /// The y axis for `values`, which also reaches `base` if there is one. `marks` is what shows the errors.
-pub(super) fn metric_axis(sheet: &mut Sheet, plot: &Plot, values: &[Estimate], base: Option<f64>, marks: &str) -> Axis {
+pub(super) fn metric_axis(
+    builder: &mut FigureBuilder,
+    plot: &Plot,
+    values: &[Estimate],
+    base: Option<f64>,
+    marks: &str,
+) -> Axis {
     let is_log = plot.y_scaling.log == Some(true);
     // On a log axis a band that nearly reaches zero would dwarf the data, so it runs off the bottom.
     let reach = |value: &Estimate| {
@@ -122,7 +128,7 @@ pub(super) fn metric_axis(sheet: &mut Sheet, plot: &Plot, values: &[Estimate], b
         let is_quantile = plot.band.is_some() && low > 1e-6 * value.mean;
         [if is_log && !is_quantile { low.max(value.mean / 3.0) } else { low }, high, value.mean]
     };
-    let contents = sheet.y_contents(plot);
+    let contents = builder.y_contents(plot);
     contents.values.extend(values.iter().flat_map(reach).chain(plot.y_scaling.lines.iter().map(|line| line.at)));
     contents.base = contents.base.into_iter().chain(base).reduce(f64::min);
     let (base, lowest) = (contents.base, contents.values.iter().copied().fold(f64::MAX, f64::min));
@@ -132,26 +138,26 @@ pub(super) fn metric_axis(sheet: &mut Sheet, plot: &Plot, values: &[Estimate], b
     }
 
     let outside = values.iter().filter(|value| !scale.contains(value.mean)).count();
-    sheet.tally(plot, outside, "value", "outside `y_range`, and cut off");
+    builder.notice_count(plot, outside, "value", "outside `y_range`, and cut off");
     let spread = if plot.band.is_some() { "band" } else { "standard error" };
     let is_cut =
         |value: &&Estimate| scale.contains(value.mean) && !value.ends.into_iter().all(|end| scale.contains(end));
-    sheet.tally(plot, values.iter().filter(is_cut).count(), spread, "cut off at the end of the y axis");
+    builder.notice_count(plot, values.iter().filter(is_cut).count(), spread, "cut off at the end of the y axis");
     if values.iter().any(|value| value.has_spread()) {
-        let trials = counted(sheet.outline.trials as usize, "trial");
+        let trials = counted(builder.outline.trials as usize, "trial");
         let is_won = |curve: &Curve| curve.metric == Metric::KlWin;
         let band = plot.band.filter(|_| !plot.curves.iter().all(is_won));
         let of_wins = if plot.band.is_some() { " of kl_win" } else { "" };
         if let Some([low, high]) = band.map(|band| band.map(|share| format_number(100.0 * share))) {
-            sheet.note(format!("{marks}: the {low}% and {high}% quantiles over {trials}, beside the means."));
+            builder.note(format!("{marks}: the {low}% and {high}% quantiles over {trials}, beside the means."));
         }
         if band.is_none() || plot.curves.iter().any(is_won) {
-            sheet.note(format!("{marks}{of_wins}: ±1 standard error over {trials}."));
+            builder.note(format!("{marks}{of_wins}: ±1 standard error over {trials}."));
         }
     }
 
-    let mut axis = Axis::new(&plot.y_scaling, metric_label(&plot.metrics(sheet.outline)), scale, Marking::Reals);
-    sheet.add_references(&mut axis, &plot.y_scaling);
+    let mut axis = Axis::new(&plot.y_scaling, metric_label(&plot.metrics(builder.outline)), scale, TickKind::Reals);
+    builder.add_references(&mut axis, &plot.y_scaling);
     axis
 }
 

@@ -64,7 +64,7 @@ pub(super) fn reference_stroke(place: Option<usize>) -> Stroke {
 }
 
 /// The place of `item` in `list`, which gains it if it is new.
-pub(super) fn place_in<T: Clone + PartialEq>(list: &mut Vec<T>, item: &T) -> usize {
+pub(super) fn index_or_push<T: Clone + PartialEq>(list: &mut Vec<T>, item: &T) -> usize {
     list.iter().position(|other| other == item).unwrap_or_else(|| {
         list.push(item.clone());
         list.len() - 1
@@ -118,12 +118,12 @@ impl Styles {
         for (plot, curve, variant) in curves {
             let is_dashed = dashes_differ && has_own_colour(plot, curve);
             if curve.source == Subject::Paper {
-                place_in(&mut styles.closed_forms, &variant);
+                index_or_push(&mut styles.closed_forms, &variant);
             } else if is_dashed || variant != PLAIN {
-                place_in(&mut styles.variants, &variant);
+                index_or_push(&mut styles.variants, &variant);
             }
             if is_dashed {
-                place_in(&mut styles.hatched, &(curve.source, variant));
+                index_or_push(&mut styles.hatched, &(curve.source, variant));
             }
         }
         styles
@@ -148,7 +148,7 @@ impl Styles {
         let dash = DASHES[nth % DASHES.len()];
         let by_value = Styles::colours_by_value(plot) && rank.is_some();
         // Viridis without its yellow end, which is faint on white. Panels that differ in their keys each use all of it.
-        let keys = |own: &Variant| Vec::from_iter(own.1.iter().map(|(key, _)| *key));
+        let keys = |variant: &Variant| Vec::from_iter(variant.1.iter().map(|(key, _)| *key));
         let alike = Vec::from_iter(list.iter().filter(|other| keys(other) == keys(&variant)));
         let step = alike.iter().position(|other| **other == variant).unwrap_or(0);
         let shade = interpolate(&VIRIDIS, 0.82 * step as f64 / (alike.len().max(2) - 1) as f64);
@@ -159,17 +159,17 @@ impl Styles {
                 (Stroke { colour: shade, width: 0.35, dash }, Some(Marker::nth(nth, shade)), nth)
             }
             Subject::Projection(index) => {
-                let (place, own) = (self.places[index], self.marker(index));
+                let (place, base) = (self.places[index], self.marker(index));
                 let hatch =
                     self.hatched.iter().position(|(source, other)| (*source, other) == (curve.source, &variant));
                 let (dash, marker) = match rank {
-                    None => (DASHES[place % DASHES.len()], own),
-                    Some(_) if projection_count(plot) == 1 => (dash, Marker::nth(own.shape + nth, own.colour)),
-                    Some(_) => (dash, Marker { is_open: own.is_open != (nth / DASHES.len() % 2 == 1), ..own }),
+                    None => (DASHES[place % DASHES.len()], base),
+                    Some(_) if projection_count(plot) == 1 => (dash, Marker::nth(base.shape + nth, base.colour)),
+                    Some(_) => (dash, Marker { is_open: base.is_open != (nth / DASHES.len() % 2 == 1), ..base }),
                 };
                 let chosen = outline.projections[index].style.line.filter(|_| variant == PLAIN);
                 let dash = chosen.map_or(dash, |line| DASHES[line as usize]);
-                (Stroke { colour: own.colour, width: 0.35, dash }, Some(marker), hatch.unwrap_or(place))
+                (Stroke { colour: base.colour, width: 0.35, dash }, Some(marker), hatch.unwrap_or(place))
             }
             Subject::Other(index) => {
                 let colour = self.marker(outline.projections.len() + index).colour;

@@ -1,12 +1,12 @@
 //! Round ticks whose labels do not touch. plotters chooses its ticks by their count alone, without measuring a label.
 
 use super::TICK_SIZE;
-use super::axis::{Axis, Marking, Scale, ZERO_EDGE, ZERO_LEVEL};
+use super::axis::{Axis, Scale, TickKind, ZERO_EDGE, ZERO_LEVEL};
 use crate::canvas::{LINE_SPACING, Pen, TextBox};
 use crate::format::significant;
 
 const LINE_HEIGHT: f64 = TICK_SIZE * LINE_SPACING;
-const MAX_TURNED_LENGTH: f64 = 30.0;
+const MAX_ROTATED_LENGTH: f64 = 30.0;
 
 /// An axis's ticks, each at a share of its length.
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub(super) struct Ticks {
     pub major: Vec<(f64, TextBox)>,
     pub minor: Vec<f64>,
     /// Whether the labels read upwards.
-    pub is_turned: bool,
+    pub is_rotated: bool,
     /// Whether some names have no room for a label.
     pub is_thinned: bool,
 }
@@ -30,10 +30,10 @@ pub(super) enum Direction {
 impl Ticks {
     pub fn new(axis: &Axis, pen: Pen, length: f64, direction: Direction) -> Ticks {
         let scale = axis.scale;
-        let is_whole = axis.marking == Marking::Integers;
-        let mut candidates = match &axis.marking {
-            Marking::Names(names) => return named(names, pen, length, direction),
-            Marking::Values(values) => {
+        let is_whole = axis.tick_kind == TickKind::Integers;
+        let mut candidates = match &axis.tick_kind {
+            TickKind::Names(names) => return named(names, pen, length, direction),
+            TickKind::Values(values) => {
                 vec![values.iter().map(|&value| (value, typeset(&significant(value, 4)))).collect()]
             }
             _ if scale.is_log => log_candidates(scale, is_whole),
@@ -41,7 +41,7 @@ impl Ticks {
         };
         // Less than a decade or two may hold too few round values.
         let is_short = candidates.iter().all(|ticks| ticks.len() < 3);
-        if !scale.is_log || (is_short && !matches!(axis.marking, Marking::Values(_))) {
+        if !scale.is_log || (is_short && !matches!(axis.tick_kind, TickKind::Values(_))) {
             candidates.extend(linear_candidates(scale, is_whole));
         }
         let lowest = if axis.zero_label.is_some() { (ZERO_LEVEL + LINE_HEIGHT / length).max(ZERO_EDGE) } else { -1.0 };
@@ -62,14 +62,14 @@ impl Ticks {
                 room >= labels.max(spacing)
             })
         };
-        // The finest ticks that look airy; failing that, the coarsest that still show the scale.
-        let airy = match (direction, &axis.marking) {
-            (_, Marking::Values(_)) => 0.0,
+        // The finest ticks that are comfortably spaced; failing that, the coarsest that still show the scale.
+        let comfortable_spacing = match (direction, &axis.tick_kind) {
+            (_, TickKind::Values(_)) => 0.0,
             (Direction::Across(..), _) if !scale.is_log => (length / 10.0).max(7.0),
             _ => (length / 11.0).max(4.5),
         };
-        let least = if matches!(axis.marking, Marking::Values(_)) && !scale.is_log { 1 } else { 3 };
-        let chosen = (candidates.iter().find(|ticks| ticks.len() >= least && fit(ticks, airy)))
+        let least = if matches!(axis.tick_kind, TickKind::Values(_)) && !scale.is_log { 1 } else { 3 };
+        let chosen = (candidates.iter().find(|ticks| ticks.len() >= least && fit(ticks, comfortable_spacing)))
             .or_else(|| candidates.iter().rfind(|ticks| ticks.len() >= 3 && fit(ticks, 0.0)));
         let spares = (chosen.is_none() && scale.is_log).then(|| spread_candidates(scale)).into_iter().flatten();
         let spare = spares
@@ -83,7 +83,7 @@ impl Ticks {
         let zero = axis.zero_label.map(|label| (ZERO_LEVEL, pen.line(label)));
         let mut minor = minor_ticks(scale, length, is_whole);
         minor.retain(|&share| axis.zero_label.is_none() || share > ZERO_EDGE + 0.02);
-        if matches!(axis.marking, Marking::Values(_)) {
+        if matches!(axis.tick_kind, TickKind::Values(_)) {
             minor.clear();
         }
         Ticks { major: zero.into_iter().chain(major).collect(), minor, ..Ticks::default() }
@@ -95,7 +95,7 @@ impl Ticks {
 
     /// The height of a horizontal axis's labels.
     pub fn depth(&self) -> f64 {
-        if self.is_turned {
+        if self.is_rotated {
             self.widest()
         } else {
             self.major.iter().map(|(_, label)| label.height()).fold(0.0, f64::max)
@@ -211,11 +211,11 @@ fn named(names: &[String], pen: Pen, length: f64, direction: Direction) -> Ticks
         }
     }
     let stride = (LINE_HEIGHT / slot).ceil().max(1.0) as usize;
-    let width = if let Direction::Up(width) = direction { width } else { MAX_TURNED_LENGTH };
+    let width = if let Direction::Up(width) = direction { width } else { MAX_ROTATED_LENGTH };
     Ticks {
         major: blocks(stride, width, ((slot / LINE_HEIGHT) as usize).clamp(1, 3)),
         minor: Vec::new(),
-        is_turned: is_across,
+        is_rotated: is_across,
         is_thinned: stride > 1 && names.iter().any(|name| name.parse::<f64>().is_err()),
     }
 }
@@ -235,11 +235,11 @@ mod tests {
             .into_iter()
             .flat_map(|low| [1.2, 2.0, 3.3, 9.0, 18.0, 70.0, 400.0, 3e4, 1e9].map(|ratio| (low, ratio)))
         {
-            for (marking, direction) in
-                [(Marking::Reals, Direction::Up(12.0)), (Marking::Integers, Direction::Across(5.0, 2.9))]
+            for (tick_kind, direction) in
+                [(TickKind::Reals, Direction::Up(12.0)), (TickKind::Integers, Direction::Across(5.0, 2.9))]
             {
                 let scale = Scale { low, high: low * ratio, is_log: true };
-                let axis = Axis::new(&Default::default(), String::new(), scale, marking);
+                let axis = Axis::new(&Default::default(), String::new(), scale, tick_kind);
                 assert!(Ticks::new(&axis, pen, 32.0, direction).major.len() >= 3, "{axis:?}");
             }
         }

@@ -2,7 +2,7 @@
 
 use subspan_results::Scaling;
 
-use super::axis::{Axis, Marking, Scale, extent};
+use super::axis::{Axis, Scale, TickKind, extent};
 use super::chart::{Area, Chart};
 use super::marks::{Marker, paint_error_bar};
 use super::style::reference_stroke;
@@ -10,10 +10,10 @@ use crate::canvas::{Colour, Point, Scene, Shape, Stroke};
 use crate::format::shorten;
 
 /// More features than this cannot each be named.
-const MOST_NAMED: usize = 45;
+const MAX_NAMED: usize = 45;
 
 /// A curve has at most this many steps. Each shows the extremes of its features.
-const MOST_STEPS: usize = 1500;
+const MAX_STEPS: usize = 1500;
 
 const COLOUR: Colour = Colour(0x0072B2);
 
@@ -42,14 +42,14 @@ fn wavelengths(weights: &[Weight]) -> Option<Vec<f64>> {
     (is_ordered && numbers.iter().all(|number| number.is_finite())).then_some(numbers)
 }
 
-/// Also gives the note that explains it.
+/// The chart of the weights, and the note that explains it.
 pub(super) fn chart(weights: &[Weight]) -> (Chart, &'static str) {
     let (plain, owned) = (Scaling::default(), weights.to_vec());
     let scale = Scale::fit(&plain, weights.iter().flat_map(Weight::ends).chain([0.0]), 0.05);
-    let mut y = Axis::new(&plain, "Weight, for one unit of the feature".into(), scale, Marking::Reals);
+    let mut y = Axis::new(&plain, "Weight, for one unit of the feature".into(), scale, TickKind::Reals);
     y.references.push((0.0, reference_stroke(None)));
     let chart = |x, paint| Chart { caption: String::new(), x, y, colour_bar: None, has_grid: true, paint };
-    if weights.len() <= MOST_NAMED {
+    if weights.len() <= MAX_NAMED {
         let names = weights.iter().map(|weight| shorten(&weight.name, 28)).collect();
         let paint = move |scene: &mut Scene, area: &Area| paint_points(scene, area, &owned);
         return (
@@ -61,7 +61,7 @@ pub(super) fn chart(weights: &[Weight]) -> (Chart, &'static str) {
         Some(numbers) => ("Feature", numbers),
         None => ("Feature's number", (1..=weights.len()).map(|number| number as f64).collect()),
     };
-    let x = Axis::new(&plain, label.into(), Scale::fit(&plain, places.iter().copied(), 0.02), Marking::Reals);
+    let x = Axis::new(&plain, label.into(), Scale::fit(&plain, places.iter().copied(), 0.02), TickKind::Reals);
     let paint = move |scene: &mut Scene, area: &Area| paint_curve(scene, area, &places, &owned);
     (chart(x, Box::new(paint)), "Band: ± 1 posterior sd.")
 }
@@ -76,7 +76,7 @@ fn paint_points(scene: &mut Scene, area: &Area, weights: &[Weight]) {
 
 fn paint_curve(scene: &mut Scene, area: &Area, places: &[f64], weights: &[Weight]) {
     let (mut line, mut lower, mut upper): (Vec<Point>, Vec<Point>, Vec<Point>) = Default::default();
-    let step = weights.len().div_ceil(MOST_STEPS);
+    let step = weights.len().div_ceil(MAX_STEPS);
     for (&x, some) in places.iter().step_by(step).zip(weights.chunks(step)) {
         let (least, most) = extent(some.iter().map(|weight| weight.mean)).unwrap_or_default();
         let (bottom, top) = extent(some.iter().flat_map(Weight::ends)).unwrap_or_default();
@@ -85,6 +85,10 @@ fn paint_curve(scene: &mut Scene, area: &Area, places: &[f64], weights: &[Weight
         upper.push(area.place(x, top));
     }
     line.dedup();
-    scene.shapes.push(Shape::Tint(lower.into_iter().chain(upper.into_iter().rev()).collect(), COLOUR, 0.25));
+    scene.shapes.push(Shape::TranslucentPolygon(
+        lower.into_iter().chain(upper.into_iter().rev()).collect(),
+        COLOUR,
+        0.25,
+    ));
     scene.line(line, Stroke::solid(COLOUR, 0.25));
 }

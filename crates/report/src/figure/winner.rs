@@ -2,7 +2,7 @@
 
 use subspan_results::{Best, Curve, Plot, Row, Subject};
 
-use super::chart::{Area, Chart, Sheet};
+use super::chart::{Area, Chart, FigureBuilder};
 use super::legend::Swatch;
 use super::map::Cells;
 use super::marks::Marker;
@@ -30,46 +30,46 @@ fn winners(rows: &[Option<&Row>], group_trials: &[u64]) -> Vec<usize> {
     rivals().filter(|(_, row)| is_tied(row)).map(|(index, _)| index).collect()
 }
 
-pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
-    let outline = sheet.outline;
-    let (cells, x, y) = Cells::new(sheet, plot);
+pub(super) fn chart(builder: &mut FigureBuilder, plot: &Plot) -> Chart {
+    let outline = builder.outline;
+    let (cells, x, y) = Cells::new(builder, plot);
     let is_yardstick = |curve: &&Curve| matches!(curve.source, Subject::Projection(index) if outline.projections[index].is_yardstick());
     let (yardsticks, rivals): (Vec<&Curve>, Vec<&Curve>) = plot.curves.iter().partition(is_yardstick);
     let (mut lacks_errors, mut incomplete) = (false, 0);
     let verdict = |at: [_; 2]| {
-        let rows: Vec<Option<&Row>> = rivals.iter().map(|curve| sheet.row(plot, curve, &at)).collect();
+        let rows: Vec<Option<&Row>> = rivals.iter().map(|curve| builder.row(plot, curve, &at)).collect();
         lacks_errors |= rows.iter().flatten().any(|row| row.se.is_none());
         incomplete += usize::from(rows.iter().any(|row| row.is_none_or(|row| !row.mean.is_finite())));
         winners(&rows, &outline.group_trials)
     };
     let verdicts: Vec<Vec<usize>> = cells.places().map(verdict).collect();
-    sheet.tally(plot, incomplete, "cell", "decided without a projection whose value is missing or not finite");
+    builder.notice_count(plot, incomplete, "cell", "decided without a projection whose value is missing or not finite");
 
     let mut markers = Vec::new();
     for curve in rivals {
         let marker = match curve.source {
-            Subject::Projection(index) => sheet.styles.marker(index),
+            Subject::Projection(index) => builder.styles.marker(index),
             _ => Marker::nth(15, Colour(0x444444)),
         };
-        sheet.legend(names::source(outline, curve.source), Swatch::Cell(marker.colour, Some(on_own_colour(marker))));
+        builder.legend(names::source(outline, curve.source), Swatch::Cell(marker.colour, Some(on_own_colour(marker))));
         markers.push(marker);
     }
     if verdicts.iter().any(|winners| winners.len() > 1) {
-        sheet.legend("Tie".to_owned(), Swatch::Cell(TIE, None));
+        builder.legend("Tie".to_owned(), Swatch::Cell(TIE, None));
     }
     let metric = plot.curves[0].metric;
-    sheet.note(match metric.best() {
+    builder.note(match metric.best() {
         Best::Highest => format!("Winner: highest {metric}."),
         Best::Nearest(aim) => format!("Winner: {metric} nearest {aim}."),
         Best::Lowest => format!("Winner: lowest {metric}."),
     });
-    sheet.note(
+    builder.note(
         if lacks_errors { "One trial, so only equal values tie." } else { "Tie: within one paired standard error." }
             .to_owned(),
     );
     if !yardsticks.is_empty() {
         let names = Vec::from_iter(yardsticks.iter().map(|curve| names::source(outline, curve.source)));
-        sheet.note(format!("A yardstick takes no part: {}.", names.join(", ")));
+        builder.note(format!("A yardstick takes no part: {}.", names.join(", ")));
     }
 
     let colour = |winners: &Vec<usize>| match winners[..] {
@@ -83,7 +83,7 @@ pub(super) fn chart(sheet: &mut Sheet, plot: &Plot) -> Chart {
         cells.paint_borders(scene, area, |a, b| verdicts[a] != verdicts[b]);
         paint_markers(scene, area, &cells, &verdicts, &markers);
     };
-    Chart { caption: sheet.caption(plot), x, y, colour_bar: None, has_grid: false, paint: Box::new(paint) }
+    Chart { caption: builder.caption(plot), x, y, colour_bar: None, has_grid: false, paint: Box::new(paint) }
 }
 
 fn on_own_colour(marker: Marker) -> Marker {
@@ -95,12 +95,12 @@ fn paint_markers(scene: &mut Scene, area: &Area, cells: &Cells, verdicts: &[Vec<
     let across = cells.columns.len();
     let mut taken: Vec<(Rect, &Vec<usize>)> = Vec::new();
     for (cell, winners) in verdicts.iter().enumerate().filter(|(_, winners)| !winners.is_empty()) {
-        let Some(own) = cells.rect(area, cell) else { continue };
-        let (x, y) = own.centre();
-        let per_line = if own.height() < 2.0 * MARKER_ROOM {
+        let Some(rect) = cells.rect(area, cell) else { continue };
+        let (x, y) = rect.centre();
+        let per_line = if rect.height() < 2.0 * MARKER_ROOM {
             winners.len()
         } else {
-            ((own.width() / MARKER_ROOM) as usize).clamp(1, winners.len())
+            ((rect.width() / MARKER_ROOM) as usize).clamp(1, winners.len())
         };
         let half = (per_line as f64 * MARKER_ROOM / 2.0, winners.len().div_ceil(per_line) as f64 * MARKER_ROOM / 2.0);
         let needed = Rect::between((x - half.0, y - half.1), (x + half.0, y + half.1));

@@ -1,12 +1,7 @@
 //! HTML in which all text is escaped.
 
-use crate::format::printable;
+use crate::format::escape;
 use crate::math::{Level, Typeset, runs};
-
-/// Text that stays text, in an element or an attribute.
-pub(crate) fn escape(text: &str) -> String {
-    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
 
 /// `tag` may carry attributes.
 pub(super) fn element(tag: &str, text: &str) -> String {

@@ -8,13 +8,12 @@ use subspan_results::{Input, Other, Results, Verdict};
 
 use crate::answer::{choices, fit_command, sizes, verdict_warnings};
 use crate::figure::Picture;
-use crate::format::{counted, saw_in_words, significant};
+use crate::format::{counted, escape, saw_in_words, significant};
 use crate::math::Typeset;
 use crate::verdict::{FOLDS_NOTE, YARDSTICK_NOTE, others_note};
-pub(crate) use html::escape;
 use html::{element, list, note, prose, section, table, table_of_html, typeset};
 
-/// Of any one table or list.
+/// The most rows of any one table or list.
 const MAX_ROWS: usize = 200;
 const MAX_SETTINGS_CHARS: usize = 100_000;
 
@@ -29,12 +28,12 @@ pub(crate) fn page(results: &Results, pictures: &[Picture], has_math: bool) -> S
         outline.seed,
         results.program_version
     );
-    let own = results.verdict.iter().flat_map(|verdict| verdict_warnings(results, verdict, Voice::Flags));
+    let score_warnings = results.verdict.iter().flat_map(|verdict| verdict_warnings(results, verdict, Voice::Flags));
     let failed =
         results.failures.iter().map(|failed| format!("a sweep point failed, and has no results: {}", failed.message));
     // A comparison's page speaks of the command line, and any other of its experiment file.
     let voice = if results.verdict.is_some() { Voice::Flags } else { Voice::Keys };
-    let warnings: Vec<String> = failed.chain(own).chain(results.worded_warnings(voice)).collect();
+    let warnings: Vec<String> = failed.chain(score_warnings).chain(results.worded_warnings(voice)).collect();
     let warned = list("warnings", &warnings[..warnings.len().min(MAX_ROWS)]) + &rest_note(warnings.len(), "warning");
     [
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n",

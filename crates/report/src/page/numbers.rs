@@ -3,9 +3,9 @@
 use subspan_results::{Best, Key, Metric, Outline, Results};
 
 use super::MAX_ROWS;
-use super::html::{element, escape, note, prose, table, table_of_html, typeset};
+use super::html::{element, note, prose, table, table_of_html, typeset};
 use crate::crossings::{Crossing, MAX_PROJECTIONS, crossings};
-use crate::format::{format_estimate, format_number, format_row};
+use crate::format::{escape, format_estimate, format_number, format_row};
 use crate::names;
 use crate::rows::{case_cells, case_count, case_keys, metrics_by_interest, row, sources, spread_cases};
 
@@ -54,7 +54,7 @@ fn projections_note(outline: &Outline) -> String {
     }
 }
 
-/// Empty if no two curves could cross.
+/// The table of crossings, which is empty if no two curves could cross.
 pub(super) fn crossing_table(results: &Results) -> String {
     let outline = &results.outline;
     let is_axis =

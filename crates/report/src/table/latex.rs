@@ -15,9 +15,10 @@ pub(super) fn write(contents: &Contents<'_>, has_math: bool, warnings: &mut Vec<
     let text = |text: &String| escape(text, has_math);
     let setting = |cell: &String| if cell.parse::<f64>().is_ok() { number(cell) } else { text(cell) };
     let line = |cells: Vec<String>| format!("{} \\\\\n", cells.join(" & "));
-    let body = contents.lines.iter().enumerate().map(|(index, own)| {
-        let rule = if index > 0 && own.subject.is_some() && contents.opens(own) { "\\midrule\n" } else { "" };
-        rule.to_owned() + &line(contents.lead(own).iter().map(setting).chain(own.cells.iter().map(estimate)).collect())
+    let body = contents.lines.iter().enumerate().map(|(index, entry)| {
+        let rule = if index > 0 && entry.subject.is_some() && contents.opens(entry) { "\\midrule\n" } else { "" };
+        rule.to_owned()
+            + &line(contents.lead(entry).iter().map(setting).chain(entry.cells.iter().map(estimate)).collect())
     });
     let numbers = contents.lines[0].cells.len();
     let columns = "l".repeat(contents.header().len() - numbers) + &"r".repeat(numbers);
@@ -40,7 +41,7 @@ pub(super) fn write(contents: &Contents<'_>, has_math: bool, warnings: &mut Vec<
     format!("{comment}, and graphicx to shrink to its column.\n{SHRINK}{{%\n{}%\n}}\n", table.trim_end())
 }
 
-/// In characters, with three for the space around each column.
+/// The table's width in characters, with three for the space around each column.
 fn width(contents: &Contents<'_>) -> usize {
     let mut widths = Vec::from_iter(contents.header().iter().map(|name| name.chars().count()));
     for line in &contents.lines {
@@ -52,7 +53,7 @@ fn width(contents: &Contents<'_>) -> usize {
     widths.iter().map(|width| width + 3).sum()
 }
 
-/// Such as `-1.5e-7`, in text that can be made bold.
+/// A number such as `-1.5e-7`, as text that can be made bold.
 fn number(text: &str) -> String {
     let signed = |text: &str| text.replace('-', "$-$");
     match text.split_once('e') {
@@ -71,7 +72,7 @@ fn escape(text: &str, has_math: bool) -> String {
     let run = |(text, level): (String, Level)| {
         let mut signs: Vec<String> = Vec::new();
         for sign in text.chars() {
-            match (ACCENTS.iter().find(|(_, own)| *own == sign), signs.last_mut()) {
+            match (ACCENTS.iter().find(|(_, known)| *known == sign), signs.last_mut()) {
                 (Some((accent, _)), Some(last)) => *last = format!("$\\{accent}{{\\mbox{{{last}}}}}$"),
                 _ => signs.push(escape_sign(sign)),
             }
@@ -105,6 +106,8 @@ fn escape_sign(sign: char) -> String {
         '–' => "\\textendash{}".to_owned(),
         '—' => "\\textemdash{}".to_owned(),
         '’' => "'".to_owned(),
-        _ => SYMBOLS.iter().find(|(_, own)| *own == sign).map_or(sign.to_string(), |(name, _)| format!("$\\{name}$")),
+        _ => {
+            SYMBOLS.iter().find(|(_, known)| *known == sign).map_or(sign.to_string(), |(name, _)| format!("$\\{name}$"))
+        }
     }
 }

@@ -82,8 +82,9 @@ fn filter(outline: &Outline, written: &str) -> Result<(Key, Vec<usize>)> {
         refuse(&format!("no such key; {}", choices(name, &Vec::from_iter(keys.iter().map(|key| key.name(outline))))))
     };
     let key = *keys.iter().find(|key| key.name(outline) == name.trim()).ok_or_else(unknown)?;
-    let known =
-        |word: &str| (0..key.count(outline)).map(|index| key.value(outline, index)).find(|own| own.to_string() == word);
+    let known = |word: &str| {
+        (0..key.count(outline)).map(|index| key.value(outline, index)).find(|value| value.to_string() == word)
+    };
     let value =
         |word: &str| known(word).unwrap_or_else(|| word.parse().map_or(Value::Word(word.into()), Value::Number));
     let wanted = known(text).map_or_else(|| text.split(',').map(str::trim).map(value).collect(), |whole| vec![whole]);
@@ -132,11 +133,12 @@ impl<'a> Contents<'a> {
             projections.extend(0..Key::Projection.count(outline));
         }
         let subjects_of = |&metric: &Metric| {
-            let mut own = Vec::from_iter(projections.iter().filter_map(|&own| Subject::of(outline, own, metric)));
-            own.dedup();
+            let mut subjects =
+                Vec::from_iter(projections.iter().filter_map(|&index| Subject::of(outline, index, metric)));
+            subjects.dedup();
             let has_floor = metric == Metric::Kl && outline.metrics.contains(&Metric::KlFloor);
-            own.extend((has_floor && of_projections.is_empty()).then_some(Subject::Floor));
-            own
+            subjects.extend((has_floor && of_projections.is_empty()).then_some(Subject::Floor));
+            subjects
         };
         let by_metric: Vec<Vec<Subject>> = metrics.iter().map(subjects_of).collect();
         let mut subjects = by_metric.concat();
@@ -145,7 +147,7 @@ impl<'a> Contents<'a> {
         }
         // Filters of one key add up, and those of different keys must all hold.
         let keeps = |case: Case, key: Key| {
-            of_settings.iter().any(|(own, kept)| *own == key && kept.contains(&index_in(outline, case, key)))
+            of_settings.iter().any(|(filtered, kept)| *filtered == key && kept.contains(&index_in(outline, case, key)))
         };
         let cases = (0..case_count(outline)).map(|index| (index / outline.k_count(), index % outline.k_count()));
         let cases = Vec::from_iter(cases.filter(|&case| of_settings.iter().all(|(key, _)| keeps(case, *key))));
@@ -158,15 +160,15 @@ impl<'a> Contents<'a> {
         let keys = case_keys(outline).partition(varies);
         let mut lines = Vec::new();
         for case in cases {
-            let of_metric = |(&metric, own): (&Metric, &Vec<Subject>)| cells(results, case, own, metric);
+            let of_metric = |(&metric, subjects): (&Metric, &Vec<Subject>)| cells(results, case, subjects, metric);
             let found: Vec<Vec<Cell<'a>>> = metrics.iter().zip(&by_metric).map(of_metric).collect();
             if let [cells] = &found[..] {
                 lines.push(Line { case, subject: None, cells: cells.clone() });
                 continue;
             }
             for &subject in &subjects {
-                let cell = |(own, cells): (&Vec<Subject>, &Vec<Cell<'a>>)| {
-                    cells[own.iter().position(|&other| other == subject)?]
+                let cell = |(subjects, cells): (&Vec<Subject>, &Vec<Cell<'a>>)| {
+                    cells[subjects.iter().position(|&other| other == subject)?]
                 };
                 lines.push(Line {
                     case,
@@ -272,7 +274,7 @@ impl<'a> Contents<'a> {
             lines.push(
                 settings
                     .chain(line.subject.map(|subject| csv_cell(label(subject), false)))
-                    .chain(numbers.map(|number| number.map(|own| format!("{own:?}")).unwrap_or_default()))
+                    .chain(numbers.map(|number| number.map(|number| format!("{number:?}")).unwrap_or_default()))
                     .collect(),
             );
         }
@@ -297,7 +299,7 @@ fn cells<'a>(results: &'a Results, case: Case, columns: &[Subject], metric: Metr
     let shown =
         (0..columns.len()).find(|&column| loss(column) == Some(least)).and_then(|best| rows[best].map(format_row));
     let is_best = |column: usize| {
-        let is_equal = |own: f64| own - least <= rounding(metric, least) || rows[column].map(format_row) == shown;
+        let is_equal = |loss: f64| loss - least <= rounding(metric, least) || rows[column].map(format_row) == shown;
         losses.len() > 1 && loss(column).is_some_and(is_equal)
     };
     rows.iter().enumerate().map(|(column, row)| Some(((*row)?, is_best(column)))).collect()

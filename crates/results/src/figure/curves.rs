@@ -87,8 +87,8 @@ pub(super) fn combinations(outline: &Outline, selection: &Selection, keys: &[Key
 pub(super) fn curves(outline: &Outline, selection: &Selection, metrics: &[Metric], keys: &[Key]) -> Vec<Curve> {
     let mut pairs: Vec<(Subject, Metric)> = Vec::new();
     for &projection in &selection[Key::Projection.slot(outline)] {
-        let own = metrics.iter().filter(|metric| metric.depends_on_projection());
-        pairs.extend(own.filter_map(|&metric| Some((Subject::of(outline, projection, metric)?, metric))));
+        let per_projection = metrics.iter().filter(|metric| metric.depends_on_projection());
+        pairs.extend(per_projection.filter_map(|&metric| Some((Subject::of(outline, projection, metric)?, metric))));
     }
     let shared = metrics.iter().filter(|metric| !metric.depends_on_projection());
     pairs.extend(shared.filter_map(|&metric| Some((Subject::of(outline, 0, metric)?, metric))));
@@ -97,7 +97,7 @@ pub(super) fn curves(outline: &Outline, selection: &Selection, metrics: &[Metric
     for (source, metric) in pairs {
         let varies = |key: &Key| match *key {
             Key::K => source.has_k(),
-            key => key.members(outline).any(|own| changes(outline, own, source, metric)),
+            key => key.members(outline).any(|member| changes(outline, member, source, metric)),
         };
         let keys: Vec<Key> = keys.iter().copied().filter(varies).collect();
         curves.extend(combinations(outline, selection, &keys).into_iter().map(|at| Curve { source, metric, at }));

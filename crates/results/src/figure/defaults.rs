@@ -65,8 +65,8 @@ fn figure(outline: &Outline, name: String, metric: Metric, x: Key) -> Figure {
     let mut filters = BTreeMap::new();
     let mut thin = |key: Key, limit: usize| {
         if key.count(outline) > limit {
-            for own in key.members(outline).filter(|&own| own == key || !key.is_distinct(outline)) {
-                filters.insert(own.name(outline).to_owned(), Filter::Many(spread(outline, own, limit)));
+            for member in key.members(outline).filter(|&member| member == key || !key.is_distinct(outline)) {
+                filters.insert(member.name(outline).to_owned(), Filter::Many(spread(outline, member, limit)));
             }
         }
     };

@@ -24,8 +24,8 @@ pub struct Layout {
     pub title: Option<String>,
     /// The panels, row by row.
     pub plots: Vec<Plot>,
-    /// For each panel, the first of those that have one y axis with it.
-    pub y_leaders: Vec<usize>,
+    /// For each panel, the index of the first panel that shares its y axis.
+    pub y_axis_owners: Vec<usize>,
     /// How many panels go in a row.
     pub columns: usize,
     /// The whole width.
@@ -33,12 +33,12 @@ pub struct Layout {
     /// The whole height, if the figure gives one.
     pub height_mm: Option<f64>,
     /// Its text and its legend.
-    pub look: Look,
+    pub appearance: Appearance,
 }
 
-/// How a figure is set.
+/// The options that apply to all of a figure's text and to its legend.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Look {
+pub struct Appearance {
     /// Where its legend goes.
     pub legend: LegendPlace,
     /// Whether the small print is left out.
@@ -105,7 +105,7 @@ fn lay_out_one(index: usize, figure: &Figure, outline: &Outline) -> Result<Layou
         return Err(error(index, "floor", NO_FLOOR.to_owned()));
     }
 
-    // Tables that are split alike stand side by side, with a row for each value.
+    // If every `[[figure.panel]]` is split into the same number of panels, each gets a column, with a row for each value.
     let facets = tables[0].len();
     let is_side_by_side = tables.len() > 1 && facets > 1 && tables.iter().all(|plots| plots.len() == facets);
     let plots: Vec<Plot> = if is_side_by_side {
@@ -116,19 +116,19 @@ fn lay_out_one(index: usize, figure: &Figure, outline: &Outline) -> Result<Layou
     };
     let (columns, width_mm) = fit_to_page(index, figure, &plots, grid_columns)?;
     let (name, title) = (figure.name.clone(), figure.title.clone());
-    let look = Look {
+    let appearance = Appearance {
         legend: figure.legend.unwrap_or_default(),
         drops_footnote: figure.footnote == Some(false),
         has_letters: figure.letters == Some(true),
         font: figure.font.unwrap_or_default(),
         has_math: figure.math.unwrap_or(outline.has_math),
     };
-    let y_leaders = y_leaders(&plots, figure.share_y, outline);
-    Ok(Layout { name, title, plots, y_leaders, columns, width_mm, height_mm: figure.height_mm, look })
+    let y_axis_owners = y_axis_owners(&plots, figure.share_y, outline);
+    Ok(Layout { name, title, plots, y_axis_owners, columns, width_mm, height_mm: figure.height_mm, appearance })
 }
 
 /// A map, or a panel with a `y_range`, keeps its own axis. A log axis is shared only with another.
-fn y_leaders(plots: &[Plot], share_y: Option<bool>, outline: &Outline) -> Vec<usize> {
+fn y_axis_owners(plots: &[Plot], share_y: Option<bool>, outline: &Outline) -> Vec<usize> {
     let is_fitted = |plot: &Plot| !plot.kind.is_map() && plot.y_scaling.range.is_none();
     let is_log = |plot: &Plot| plot.y_scaling.log == Some(true);
     let shown =

@@ -17,7 +17,7 @@ pub use declaration::{Figure, Font, Kind, LegendPlace, Panel};
 pub use defaults::default_figures;
 pub use forms::{Filter, Forms, List, ReferenceLine};
 pub use key::Key;
-pub use layout::{Layout, Look, check_figures, lay_out};
+pub use layout::{Appearance, Layout, check_figures, lay_out};
 pub use plot::Plot;
 pub use selection::kept_indices;
 

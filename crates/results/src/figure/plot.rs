@@ -195,11 +195,11 @@ fn split_keys(scope: &Scope, kind: Kind, axes: &[Key]) -> Result<(Vec<Key>, Vec<
     Ok((series, facets))
 }
 
-/// Nothing is averaged or picked in silence.
+/// Refuses a key with several values that the panel does not show, so that none is silently averaged or picked.
 fn check_all_shown(scope: &Scope, kind: Kind, selection: &Selection, shown: &[Key]) -> Result<()> {
     let outline = scope.outline;
     let metrics = &selection[Key::Metric.slot(outline)];
-    for key in Key::all(outline).filter(|&key| shown.iter().all(|own| own.leader() != key)) {
+    for key in Key::all(outline).filter(|&key| shown.iter().all(|other| other.leader() != key)) {
         let kept = &selection[key.slot(outline)];
         let count = match key {
             Key::Metric if !kind.is_map() => continue,

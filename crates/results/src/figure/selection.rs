@@ -56,7 +56,7 @@ pub(super) fn select(scope: &Scope, kind: Kind, axes: &[Key], split: &[Key]) -> 
     Ok(Key::all(outline).zip(filters).map(|(key, filter)| filter.unwrap_or_else(|| every(key))).collect())
 }
 
-/// The indices of the `wanted` values of a key, or else a message, in which the choice is `called` so.
+/// The indices of the `wanted` values of a key, or else a message. `called` is the message's name for the option.
 pub fn kept_indices(outline: &Outline, key: Key, wanted: &[Value], called: &str) -> Result<Vec<usize>, String> {
     let name = key.name(outline);
     if wanted.is_empty() {

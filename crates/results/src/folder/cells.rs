@@ -11,13 +11,13 @@ pub(super) fn push_number(line: &mut Vec<u8>, number: f64) {
 }
 
 /// Puts an apostrophe before text that a spreadsheet would run, or that starts with one itself.
-pub(super) fn defuse(text: &str) -> String {
-    let is_live = text.starts_with(['\'', '\t', '\r', '\n']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    if is_live { format!("'{text}") } else { text.to_owned() }
+pub(super) fn escape_formula(text: &str) -> String {
+    let is_formula = text.starts_with(['\'', '\t', '\r', '\n']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{text}") } else { text.to_owned() }
 }
 
-/// The inverse of [`defuse`].
-pub(super) fn restore(cell: &str) -> &str {
+/// The inverse of [`escape_formula`].
+pub(super) fn unescape_formula(cell: &str) -> &str {
     cell.strip_prefix('\'').unwrap_or(cell)
 }
 
@@ -34,7 +34,7 @@ pub(super) fn push_cell(line: &mut Vec<u8>, cell: &str) {
 /// A user's text as a cell of a CSV file, which no spreadsheet runs. A number keeps its sign.
 pub fn csv_cell(text: &str, is_number: bool) -> String {
     let mut cell = Vec::new();
-    push_cell(&mut cell, &if is_number { text.to_owned() } else { defuse(text) });
+    push_cell(&mut cell, &if is_number { text.to_owned() } else { escape_formula(text) });
     String::from_utf8_lossy(&cell[..cell.len() - 1]).into_owned()
 }
 
@@ -51,7 +51,7 @@ pub(super) fn axis_cells(axis: &Axis) -> Vec<String> {
         Value::Word(word) if is_mixed && (word.parse::<f64>().is_ok() || word.parse::<bool>().is_ok()) => {
             format!("'{word}")
         }
-        Value::Word(word) => defuse(word),
+        Value::Word(word) => escape_formula(word),
     };
     axis.values.iter().map(cell).collect()
 }

@@ -12,25 +12,25 @@ use crate::error::{damaged, failed};
 use crate::file_names::{MANIFEST_FILE, is_result_file};
 use crate::{Fit, Results};
 
-/// The one that is written. Every earlier one must stay readable.
+/// The format version that is written. Every earlier one must stay readable.
 const FORMAT_VERSION: u64 = 3;
 const PROGRAM: &str = "subspan";
 
-/// Of the tables by their names, to tell when one is edited or comes from another run.
+/// Each table's CRC-32 by its file name, to tell when one is edited or comes from another run.
 pub(super) type Checksums = BTreeMap<String, u32>;
 
 /// `run.json` as a tree, so that keys of later versions survive an update.
 pub(super) struct Manifest(Map<String, Json>);
 
 impl Manifest {
-    /// With nothing about a run. Unless it `is_complete`, it marks one that is replacing files.
+    /// A manifest with no results in it. An incomplete one marks a folder whose files are being replaced.
     pub fn new(is_complete: bool) -> Manifest {
         let keys =
             [("program", json!(PROGRAM)), ("format_version", json!(FORMAT_VERSION)), ("complete", json!(is_complete))];
         Manifest(keys.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
     }
 
-    /// A finished run's. It holds all of the results but their rows.
+    /// A finished run's manifest. It holds all of the results but their rows.
     pub fn of(results: &Results, crc32: Checksums) -> Manifest {
         let Results { outline, fits, warnings, .. } = results;
         let Manifest(mut keys) = Manifest::new(true);
@@ -39,7 +39,7 @@ impl Manifest {
             keys.extend([("noise_sd".into(), json!(fits[0].noise_sd)), ("prior_sd".into(), json!(fits[0].prior_sd))]);
         }
         keys.extend(json!(results).as_object().cloned().unwrap_or_default());
-        // A reader gets words. The parts keep their settings as data, for each front to word.
+        // `warnings` is plain text. `warning_parts` keeps the settings as data, to be spelt as flags, keys or arguments.
         keys.insert("warnings".into(), json!(results.worded_warnings(Voice::Keys)));
         keys.extend((!warnings.is_empty()).then(|| ("warning_parts".into(), json!(warnings))));
         keys.insert("crc32".into(), json!(crc32));

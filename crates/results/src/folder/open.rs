@@ -7,7 +7,7 @@ use std::str::FromStr;
 use csv::StringRecord;
 use subspan_message::Result;
 
-use super::cells::restore;
+use super::cells::unescape_formula;
 use super::manifest::{Checksums, Manifest};
 use super::points::PointReader;
 use super::tables::{GROUPS_COLUMNS, RESULTS_COLUMNS, TRIALS_COLUMNS};
@@ -32,7 +32,7 @@ impl Results {
                 rows.push(Row {
                     point,
                     k: parse_k(k)?,
-                    projection: restore(projection).to_owned(),
+                    projection: unescape_formula(projection).to_owned(),
                     metric: Metric::from_name(metric).ok_or_else(|| format!("`{metric}` is not a metric"))?,
                     mean: parse(mean)?,
                     se: if se.is_empty() { None } else { Some(parse(se)?) },
@@ -47,7 +47,8 @@ impl Results {
         let mut add_to_rows = |name: &str, columns: [&str; 5], list: fn(&mut Row) -> &mut Vec<f64>| {
             let mut next = 0;
             read_table(dir, name, columns, outline, &crc32, |point, [k, projection, metric, index, value]| {
-                let (keys, index) = ((point, parse_k(k)?, restore(projection), metric), parse::<usize>(index)?);
+                let (keys, index) =
+                    ((point, parse_k(k)?, unescape_formula(projection), metric), parse::<usize>(index)?);
                 let is_its_row = |row: &mut Row| {
                     list(row).len() == index && keys == (row.point, row.k, &row.projection, row.metric.name())
                 };
@@ -61,7 +62,7 @@ impl Results {
         if outline.keeps_trials {
             add_to_rows(TRIALS_FILE, TRIALS_COLUMNS, |row| &mut row.trials)?;
         }
-        let is_whole = results.failures.is_empty() && outline.projections.iter().all(|own| own.largest_k.is_none());
+        let is_whole = results.failures.is_empty() && outline.projections.iter().all(|info| info.largest_k.is_none());
         if is_whole && rows.len() < outline.points().saturating_mul(outline.k_count()) {
             return Err(damaged(&dir.join(RESULTS_FILE), "it has fewer rows than run.json describes"));
         }

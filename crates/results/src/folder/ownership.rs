@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use subspan_message::{Code, Error, Result};
 
 use super::manifest::Manifest;
-use crate::error::{foreign, unfit};
+use crate::error::{not_ours, unusable_folder};
 use crate::file_names::{FIGURE_FORMATS, MANIFEST_FILE, PAGE_FILE, STORED_FILES, TRIALS_FILE, check_drawn_names};
 use crate::{Figure, Outline};
 
@@ -18,9 +18,9 @@ pub fn check_folder(dir: &Path, outline: &Outline, figures: &[Figure], inputs: &
     let owned = owned_files(dir)?;
     for input in inputs {
         let Ok(real_input) = input.canonicalize() else { continue };
-        let is_input = |name: &str| dir.join(name).canonicalize().is_ok_and(|own| own == real_input);
+        let is_input = |name: &str| dir.join(name).canonicalize().is_ok_and(|path| path == real_input);
         if owned.iter().any(|name| is_input(name)) || is_input(MANIFEST_FILE) || subspan_disk::lies_within(dir, input) {
-            return Err(unfit(
+            return Err(unusable_folder(
                 input,
                 "is an input of this run, and its results would go there. Choose another folder.",
             ));
@@ -37,21 +37,22 @@ pub fn check_folder(dir: &Path, outline: &Outline, figures: &[Figure], inputs: &
 /// Refuses the first of `names` that is read-only.
 pub(super) fn check_writable<'a>(dir: &Path, names: impl Iterator<Item = &'a str>) -> Result<()> {
     let protected = names.map(|name| dir.join(name)).find(|path| subspan_disk::check_writable(path).is_err());
-    protected.map_or(Ok(()), |path| Err(unfit(&path, "is read-only. Make it writable, or choose another folder.")))
+    protected
+        .map_or(Ok(()), |path| Err(unusable_folder(&path, "is read-only. Make it writable, or choose another folder.")))
 }
 
 /// The files that earlier runs wrote in `dir`, which need not exist.
 pub(super) fn owned_files(dir: &Path) -> Result<BTreeSet<String>> {
     let existing = dir.ancestors().find(|path| path.symlink_metadata().is_ok());
     if let Some(file) = existing.filter(|path| !path.is_dir()) {
-        return Err(unfit(file, "is a file, not a folder. Move it, or choose another folder."));
+        return Err(unusable_folder(file, "is a file, not a folder. Move it, or choose another folder."));
     }
     let path = dir.join(MANIFEST_FILE);
     match Manifest::read(dir) {
         Ok(manifest) => Ok(manifest.files()),
         Err(error) if error.code() != Some(Code::NoResults) => Err(error),
         Err(_) if path.symlink_metadata().is_err() => Ok(BTreeSet::new()),
-        Err(_) => Err(foreign(&path)),
+        Err(_) => Err(not_ours(&path)),
     }
 }
 
@@ -61,7 +62,7 @@ pub(super) fn check_free<'a>(dir: &Path, names: impl Iterator<Item = &'a str>, o
         let path = dir.join(name);
         match path.symlink_metadata() {
             Ok(found) if found.is_file() && (owned.contains(name) || is_owned_in_another_case(dir, name, owned)) => {}
-            Ok(_) => return Err(foreign(&path)),
+            Ok(_) => return Err(not_ours(&path)),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             Err(error) => return Err(Error::io("inspect", &path, &error)),
         }
@@ -71,6 +72,6 @@ pub(super) fn check_free<'a>(dir: &Path, names: impl Iterator<Item = &'a str>, o
 
 /// Where the file system ignores case, `kl.png` seems to exist when the folder's own `KL.png` does.
 fn is_owned_in_another_case(dir: &Path, name: &str, owned: &BTreeSet<String>) -> bool {
-    owned.iter().any(|own| own.to_lowercase() == name.to_lowercase())
+    owned.iter().any(|file| file.to_lowercase() == name.to_lowercase())
         && fs::read_dir(dir).is_ok_and(|entries| entries.flatten().all(|entry| entry.file_name() != name))
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use csv::StringRecord;
 
-use super::cells::{axis_cells, defuse};
+use super::cells::{axis_cells, escape_formula};
 use crate::{Axis, FULL_LABEL, Outline};
 
 /// One axis, and the columns of its keys.
@@ -27,8 +27,9 @@ impl<'a> PointReader<'a> {
     pub fn new<E>(outline: &'a Outline, position: impl Fn(&str) -> Result<usize, E>) -> Result<PointReader<'a>, E> {
         let columns = |axis: &'a Axis| {
             let cells: Vec<Vec<String>> = axis.members().map(axis_cells).collect();
-            let line = |index: usize| (cells.iter().map(|own| own[index].clone()).collect(), index);
-            let positions = axis.members().map(|own| position(&defuse(&own.key))).collect::<Result<_, E>>()?;
+            let line = |index: usize| (cells.iter().map(|column| column[index].clone()).collect(), index);
+            let positions =
+                axis.members().map(|member| position(&escape_formula(&member.key))).collect::<Result<_, E>>()?;
             Ok(Columns { axis, positions, indices: (0..axis.values.len()).map(line).collect() })
         };
         let (axes, projection) = (outline.axes.iter().map(columns).collect::<Result<_, E>>()?, position("projection")?);
@@ -45,7 +46,7 @@ impl<'a> PointReader<'a> {
             // Another version may spell the same number another way.
             let is_equal = |index: &usize| {
                 let mut pairs = axis.members().zip(&cells);
-                pairs.all(|(own, cell)| own.values[*index].as_number().is_some_and(|n| Ok(n) == cell.parse()))
+                pairs.all(|(member, cell)| member.values[*index].as_number().is_some_and(|n| Ok(n) == cell.parse()))
             };
             let index = indices.get(&cells).copied().or_else(|| (0..axis.values.len()).find(is_equal));
             let unknown = || format!("`{}` is not a value of {}", cells.join(", "), axis.key);

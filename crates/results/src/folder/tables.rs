@@ -4,7 +4,7 @@
 
 use std::io::Write;
 
-use super::cells::{axis_cells, defuse, push_cell, push_number};
+use super::cells::{axis_cells, escape_formula, push_cell, push_number};
 use crate::file_names::{EXPERIMENT_FILE, GROUPS_FILE, RESULTS_FILE, TRIALS_FILE};
 use crate::{NO_K, Outline, Results};
 
@@ -26,10 +26,10 @@ impl Results {
         files
     }
 
-    /// All in one pass, since their lines start alike.
+    /// The three tables, built in one pass since their lines start alike.
     fn tables(&self) -> (Vec<u8>, Vec<u8>, Vec<u8>) {
         let outline = &self.outline;
-        let cells: Vec<_> = outline.swept().map(|(axis, own)| (axis, axis_cells(own))).collect();
+        let cells: Vec<_> = outline.swept().map(|(axis, member)| (axis, axis_cells(member))).collect();
         let row_end = format!(",{}\n", outline.trials);
         let around_groups: Vec<_> = (outline.group_trials.iter().enumerate())
             .map(|(group, trials)| (format!("{group},"), format!(",{trials}\n")))
@@ -53,7 +53,7 @@ impl Results {
                 keys.truncate(point_length);
                 // Writing to a vector cannot fail.
                 let _ = if row.k == NO_K { write!(keys, ",") } else { write!(keys, "{},", row.k) };
-                push_cell(&mut keys, &defuse(&row.projection));
+                push_cell(&mut keys, &escape_formula(&row.projection));
                 push_cell(&mut keys, row.metric.name());
 
                 results.extend_from_slice(&keys);
@@ -85,7 +85,7 @@ impl Results {
 fn header(outline: &Outline, columns: &[&str]) -> Vec<u8> {
     let mut line = Vec::new();
     for (_, axis) in outline.swept() {
-        push_cell(&mut line, &defuse(&axis.key));
+        push_cell(&mut line, &escape_formula(&axis.key));
     }
     line.extend_from_slice(columns.join(",").as_bytes());
     line.push(b'\n');

@@ -10,7 +10,7 @@ use subspan_message::{Error, Result};
 use super::manifest::Manifest;
 use super::ownership::{check_free, check_writable, owned_files};
 use crate::Results;
-use crate::error::{failed, foreign};
+use crate::error::{failed, not_ours};
 use crate::file_names::{EXPERIMENT_FILE, MANIFEST_FILE, check_drawn_names};
 
 /// One fixed name, so that the next write clears whatever a killed one left.
@@ -99,7 +99,7 @@ impl<'a> Stage<'a> {
     fn new(dir: &'a Path) -> Result<Stage<'a>> {
         let staging = dir.join(STAGING_DIR);
         match fs::remove_dir_all(&staging) {
-            Err(error) if error.kind() == ErrorKind::NotADirectory => return Err(foreign(&staging)),
+            Err(error) if error.kind() == ErrorKind::NotADirectory => return Err(not_ours(&staging)),
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(Error::io("clear", &staging, &error)),
             _ => {}
         }

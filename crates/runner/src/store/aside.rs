@@ -10,14 +10,14 @@ use subspan_engine::Job;
 const FOLDER: &str = "set-aside";
 
 /// Where one job's copy of one journal goes.
-pub(super) struct Aside(pub PathBuf);
+pub(super) struct SetAsideCopy(pub PathBuf);
 
-impl Aside {
-    pub fn new(dir: &Path, journal: &Path, job: &Job) -> Aside {
+impl SetAsideCopy {
+    pub fn new(dir: &Path, journal: &Path, job: &Job) -> SetAsideCopy {
         // A stored fingerprint may be any text, so it is hashed again before it names a file.
         let name = blake3::hash(job.fingerprint.as_bytes()).to_hex();
         let stem = journal.file_stem().unwrap_or_default().display();
-        Aside(dir.join(FOLDER).join(format!("{stem}-{}.jsonl", &name[..16])))
+        SetAsideCopy(dir.join(FOLDER).join(format!("{stem}-{}.jsonl", &name[..16])))
     }
 
     /// A copy, since the lock belongs to the journal's own file. It appears whole or not at all.
@@ -26,7 +26,7 @@ impl Aside {
         subspan_disk::replace(&self.0, |copy| io::copy(&mut journal, copy).map(drop))
     }
 
-    /// Moves the copy back into the journal, unless the `held` bytes of the same job in there are more.
+    /// Moves the copy back into the journal, unless the journal already holds at least as many bytes (`held`) of that job.
     pub fn restore(&self, mut journal: &File, held: u64) -> io::Result<()> {
         let mut copy = File::open(&self.0)?;
         if copy.metadata()?.len() > held {

@@ -11,7 +11,7 @@ use subspan_message::{ErrorKind, Notices, key, text};
 use subspan_results::Results;
 
 use super::Shard;
-use super::aside::Aside;
+use super::aside::SetAsideCopy;
 use super::record::{self, Contents, Header, Saved};
 use crate::{Error, Program, Result};
 
@@ -41,8 +41,8 @@ pub struct RunOptions {
 pub struct SavedRun {
     path: PathBuf,
     file: File,
-    /// The folders that were made for it, innermost first.
-    made: Vec<PathBuf>,
+    /// The folders that this run created, innermost first.
+    created_folders: Vec<PathBuf>,
     shard: Option<Shard>,
     job: Job,
     program: Program,
@@ -50,7 +50,7 @@ pub struct SavedRun {
     saved: BTreeMap<u64, u64>,
     /// Where the last whole line ends: 0 until the header is written.
     end: u64,
-    waiting: Vec<TrialBlock>,
+    unwritten: Vec<TrialBlock>,
     /// The first cause for each sweep point that failed in the blocks that this process ran.
     pub failures: BTreeMap<usize, String>,
     written_at: Instant,
@@ -62,41 +62,44 @@ impl SavedRun {
     pub fn open(plan: &Plan, options: &RunOptions, program: &Program, notices: &mut Notices) -> Result<SavedRun> {
         let (job, &RunOptions { ref dir, shard, fresh, verifies }) = (plan.job(), options);
         let path = shard.map_or(dir.join(PROGRESS), |shard| shard.path(dir));
-        let made = path.ancestors().skip(1).take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists());
+        let created_folders =
+            path.ancestors().skip(1).take_while(|folder| !folder.as_os_str().is_empty() && !folder.exists());
         // Other shards may be about to use the same folders, so only a whole run takes them away again.
-        let made = made.filter(|_| shard.is_none()).map(Path::to_owned).collect();
+        let created_folders = created_folders.filter(|_| shard.is_none()).map(Path::to_owned).collect();
         let (file, now) = (lock(&path, notices)?, Instant::now());
-        let (saved, waiting) = Default::default();
+        let (saved, unwritten) = Default::default();
         let mut journal = SavedRun {
             path,
             file,
-            made,
+            created_folders,
             shard,
             job: job.clone(),
             program: program.clone(),
             saved,
             end: 0,
-            waiting,
+            unwritten,
             failures: BTreeMap::new(),
             written_at: now,
             synced_at: now,
         };
         let shard = shard.unwrap_or(Shard::WHOLE);
-        let (own, mut contents) = (Aside::new(dir, &journal.path, job), journal.scan(fresh)?);
+        let (earlier_copy, mut contents) = (SetAsideCopy::new(dir, &journal.path, job), journal.scan(fresh)?);
         if let Some(other) = contents.take_if(|saved| saved.header.job.fingerprint != job.fingerprint) {
-            let aside = Aside::new(dir, &journal.path, &other.header.job);
+            let aside = SetAsideCopy::new(dir, &journal.path, &other.header.job);
             aside.keep(&journal.file).map_err(|error| Error::io("write", &aside.0, &error))?;
             notices.note(format!(
                 "{}{} is of another experiment, or its input files have changed. It is kept as {}, and resumes if that \
                  experiment is run here again",
-                if own.0.exists() { "" } else { "starting afresh: " },
+                if earlier_copy.0.exists() { "" } else { "starting afresh: " },
                 journal.path.display(),
                 aside.0.display()
             ));
         }
-        if own.0.exists() {
+        if earlier_copy.0.exists() {
             let held = contents.map_or(0, |saved| saved.end);
-            own.restore(&journal.file, held).map_err(|error| Error::io("take back", &own.0, &error))?;
+            earlier_copy
+                .restore(&journal.file, held)
+                .map_err(|error| Error::io("take back", &earlier_copy.0, &error))?;
             contents = journal.scan(fresh)?;
         }
         if let Some(saved) = contents {
@@ -109,8 +112,8 @@ impl SavedRun {
                 notices.note(format!("starting afresh: {name} was saved by another build of this program"));
             } else {
                 (journal.saved, journal.end) = (saved.offsets, saved.end);
-                let is_own = |block: u64| block < job.blocks && block % shard.count == shard.index;
-                journal.saved.retain(|block, _| is_own(*block) && !saved.failed.contains(block));
+                let is_in_shard = |block: u64| block < job.blocks && block % shard.count == shard.index;
+                journal.saved.retain(|block, _| is_in_shard(*block) && !saved.failed.contains(block));
             }
         }
         if let Some(&last) = journal.saved.keys().last().filter(|_| verifies)
@@ -145,7 +148,8 @@ impl SavedRun {
         Ok(Some(results))
     }
 
-    /// The work in the file, unless it is to go. What this version may not replace is refused.
+    /// The work saved in the file, or `None` if there is none or `fresh` discards it. A file that is not subspan's is
+    /// refused, and so is one from a newer version unless `fresh` is set.
     fn scan(&self, fresh: bool) -> Result<Option<Box<Saved>>> {
         let name = self.path.display();
         match record::scan(&self.file).map_err(|error| self.failure("read", &error))? {
@@ -169,7 +173,7 @@ impl SavedRun {
         self.end > 0
     }
 
-    /// Writes the waiting blocks. With `durably`, they are on the disk when it returns.
+    /// Writes the blocks that are still in memory. With `durably`, they are on the disk when it returns.
     pub fn save(&mut self, durably: bool) -> Result<()> {
         let remedy = ". What was saved is kept, and the same command goes on from there";
         self.write(durably).map_err(|error| self.failure("save finished work in", &error).followed_by(remedy))
@@ -181,13 +185,13 @@ impl SavedRun {
         } else {
             record::line(&Header::new(&self.job, self.shard.unwrap_or(Shard::WHOLE), &self.program)?)?
         };
-        for block in &self.waiting {
+        for block in &self.unwritten {
             lines.extend(record::line(block)?);
         }
         self.file.seek(SeekFrom::Start(self.end))?;
         self.file.write_all(&lines)?;
         self.end += lines.len() as u64;
-        self.waiting.clear();
+        self.unwritten.clear();
         self.written_at = Instant::now();
         if durably || self.synced_at.elapsed() >= SYNC_EVERY {
             self.file.sync_data()?;
@@ -217,11 +221,11 @@ impl Journal for SavedRun {
         for failed in &block.failures {
             self.failures.entry(failed.point).or_insert_with(|| failed.message.clone());
         }
-        self.waiting.push(block);
+        self.unwritten.push(block);
     }
 
     fn tick(&mut self) -> Result<()> {
-        let is_due = !self.waiting.is_empty() && self.written_at.elapsed() >= WRITE_EVERY;
+        let is_due = !self.unwritten.is_empty() && self.written_at.elapsed() >= WRITE_EVERY;
         if is_due { self.save(false) } else { Ok(()) }
     }
 
@@ -235,11 +239,11 @@ impl Journal for SavedRun {
 /// A run that saved nothing leaves nothing.
 impl Drop for SavedRun {
     fn drop(&mut self) {
-        if is_at(&self.file, &self.path)
+        if is_still_at(&self.file, &self.path)
             && self.file.metadata().is_ok_and(|about| about.len() == 0)
             && fs::remove_file(&self.path).is_ok()
         {
-            let _ = self.made.iter().try_for_each(fs::remove_dir);
+            let _ = self.created_folders.iter().try_for_each(fs::remove_dir);
         }
     }
 }
@@ -255,7 +259,7 @@ fn lock(path: &Path, notices: &mut Notices) -> Result<File> {
         let file = opened.map_err(|error| Error::io("write", path, &error))?;
         match file.try_lock() {
             // The last holder may have deleted the file between the opening and the lock.
-            Ok(()) if !is_at(&file, path) && retries.next().is_some() => continue,
+            Ok(()) if !is_still_at(&file, path) && retries.next().is_some() => continue,
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => {
                 return Err(Error::data(format!(
@@ -275,12 +279,12 @@ fn lock(path: &Path, notices: &mut Notices) -> Result<File> {
 }
 
 #[cfg(unix)]
-fn is_at(file: &File, path: &Path) -> bool {
+fn is_still_at(file: &File, path: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
     file.metadata().ok().zip(path.metadata().ok()).is_some_and(|(open, named)| open.ino() == named.ino())
 }
 
 #[cfg(not(unix))]
-fn is_at(_: &File, path: &Path) -> bool {
+fn is_still_at(_: &File, path: &Path) -> bool {
     path.exists()
 }

@@ -13,17 +13,17 @@ use super::shard::SHARDS;
 use crate::{Error, Program, Result};
 
 /// The most shards that a message lists.
-const MOST_LISTED: usize = 200;
+const MAX_LISTED: usize = 200;
 
-/// The blocks' offsets in each shard's file, for each way that the job was cut.
-type Cuts = BTreeMap<u64, BTreeMap<u64, BTreeMap<u64, u64>>>;
+/// The blocks' offsets in the shards' files: by the number of shards, then the shard's index, then the block's.
+type ShardSets = BTreeMap<u64, BTreeMap<u64, BTreeMap<u64, u64>>>;
 
 /// The results of a complete set of shards. It needs no plugin and no input file, and any later version can do it.
 pub fn merge(dir: &Path) -> Result<Results> {
-    let (header, cuts) = survey(dir)?;
+    let (header, shard_sets) = scan_shards(dir)?;
     let job = &header.job;
     let mut complaints = Vec::new();
-    for (&count, shards) in &cuts {
+    for (&count, shards) in &shard_sets {
         let is_finished = |index: &u64| {
             Shard { index: *index, count }.blocks(job.blocks).all(|block| shards[index].contains_key(&block))
         };
@@ -57,9 +57,9 @@ pub fn finished_shards(dir: &Path, plan: &Plan, count: u64, program: &Program) -
     let is_finished = |&index: &u64| {
         let shard = Shard { index, count };
         let scanned = File::open(shard.path(dir)).and_then(|file| record::scan(&file));
-        let (Ok(Contents::Saved(saved)), Ok(own)) = (scanned, program.hash()) else { return false };
+        let (Ok(Contents::Saved(saved)), Ok(program_hash)) = (scanned, program.hash()) else { return false };
         saved.header.job.fingerprint == plan.job().fingerprint
-            && saved.header.program_blake3 == own
+            && saved.header.program_blake3 == program_hash
             && saved.failed.is_empty()
             && shard.blocks(plan.job().blocks).all(|block| saved.offsets.contains_key(&block))
     };
@@ -68,9 +68,9 @@ pub fn finished_shards(dir: &Path, plan: &Plan, count: u64, program: &Program) -
 
 fn list(state: &str, indices: &[u64], count: u64) -> Option<String> {
     let mut names: Vec<String> =
-        indices.iter().take(MOST_LISTED).map(|&index| Shard { index, count }.to_string()).collect();
-    if indices.len() > MOST_LISTED {
-        names.push(format!("and {} more", indices.len() - MOST_LISTED));
+        indices.iter().take(MAX_LISTED).map(|&index| Shard { index, count }.to_string()).collect();
+    if indices.len() > MAX_LISTED {
+        names.push(format!("and {} more", indices.len() - MAX_LISTED));
     }
     (!names.is_empty()).then(|| format!("{state} shards: {}", names.join(", ")))
 }
@@ -81,7 +81,7 @@ fn is_running(path: &Path) -> bool {
 }
 
 /// Reads every shard, and refuses a mix. One that is still running counts as unfinished.
-fn survey(dir: &Path) -> Result<(Header, Cuts)> {
+fn scan_shards(dir: &Path) -> Result<(Header, ShardSets)> {
     let none = || {
         Error::data(format!(
             "{} holds no saved shards; make them with `subspan run --shard I/N --out DIR`",
@@ -91,12 +91,12 @@ fn survey(dir: &Path) -> Result<(Header, Cuts)> {
     let entries = std::fs::read_dir(dir.join(SHARDS)).map_err(|_| none())?;
     let mut paths: Vec<PathBuf> = entries.filter_map(|entry| Some(entry.ok()?.path())).collect();
     paths.sort();
-    let (mut first, mut cuts): (Option<(&Path, Header)>, Cuts) = (None, Cuts::new());
+    let (mut first, mut shard_sets): (Option<(&Path, Header)>, ShardSets) = (None, ShardSets::new());
     let mut running = None;
     for (path, shard) in paths.iter().filter_map(|path| Some((path, Shard::of_file(path)?))) {
         let name = path.display();
         if is_running(path) {
-            cuts.entry(shard.count).or_default().insert(shard.index, BTreeMap::new());
+            shard_sets.entry(shard.count).or_default().insert(shard.index, BTreeMap::new());
             running = Some(Error::data(format!("{name} is unfinished: shard {shard} is still running; wait for it")));
             continue;
         }
@@ -126,8 +126,8 @@ fn survey(dir: &Path) -> Result<(Header, Cuts)> {
                 return Err(mixed("programs"));
             }
         }
-        cuts.entry(shard.count).or_default().insert(shard.index, saved.offsets);
+        shard_sets.entry(shard.count).or_default().insert(shard.index, saved.offsets);
         first.get_or_insert((path, saved.header));
     }
-    Ok((first.ok_or_else(|| running.unwrap_or_else(none))?.1, cuts))
+    Ok((first.ok_or_else(|| running.unwrap_or_else(none))?.1, shard_sets))
 }

@@ -26,7 +26,7 @@ const DIGITS: usize = 16;
 pub(crate) struct Header {
     pub format_version: u64,
     pub program_version: String,
-    /// Of the program, plugins included.
+    /// The hash of the program, plugins included.
     pub program_blake3: String,
     pub shard: Shard,
     pub job: Job,

@@ -18,12 +18,12 @@ pub struct Shard {
 
 impl Shard {
     /// The most shards of one job.
-    pub const MOST: u64 = 100_000;
+    pub const MAX_COUNT: u64 = 100_000;
 
     pub(crate) const WHOLE: Shard = Shard { index: 0, count: 1 };
 
     pub(crate) fn is_valid(self) -> bool {
-        self.index < self.count && self.count <= Shard::MOST
+        self.index < self.count && self.count <= Shard::MAX_COUNT
     }
 
     /// Its blocks, of a job that has `total`.
@@ -49,7 +49,7 @@ impl FromStr for Shard {
             Some(Shard { index: index.trim().parse().ok()?, count: count.trim().parse().ok()? })
         };
         let shard = text.split_once('/').and_then(parse).filter(|shard| shard.is_valid());
-        shard.ok_or(format!("write I/N, with I from 0 to N − 1 and N at most {}, such as 0/4", Shard::MOST))
+        shard.ok_or(format!("write I/N, with I from 0 to N − 1 and N at most {}, such as 0/4", Shard::MAX_COUNT))
     }
 }
 

@@ -12,7 +12,7 @@ use subspan_projection::host::is_name;
 use subspan_results::FULL_LABEL;
 
 use super::args::NewPlugin;
-use super::console::{program_name, say};
+use super::console::{print_text, program_name};
 use super::error::bad_input;
 use super::launch;
 
@@ -23,7 +23,7 @@ macro_rules! template {
 }
 
 /// What differs between the two kinds of plugin.
-pub struct Family {
+pub struct PluginTemplates {
     noun: &'static str,
     /// The folder of its interface's crate, in the workspace.
     api_folder: &'static str,
@@ -37,7 +37,7 @@ pub struct Family {
     next: &'static str,
 }
 
-pub const PROJECTION: Family = Family {
+pub const PROJECTION: PluginTemplates = PluginTemplates {
     noun: "projection",
     api_folder: "crates/projections/api",
     reserved: FULL_LABEL,
@@ -48,7 +48,7 @@ pub const PROJECTION: Family = Family {
     next: "\n  cargo run -- compare DATA.csv --target COLUMN",
 };
 
-pub const GENERATOR: Family = Family {
+pub const GENERATOR: PluginTemplates = PluginTemplates {
     noun: "generator",
     api_folder: "crates/generators/api",
     reserved: "files",
@@ -86,11 +86,11 @@ fn shown(path: &Path) -> String {
 
 pub fn experiment(path: &Path) -> Result<()> {
     create(&[(path.to_owned(), template!("experiment.toml").into())])?;
-    say(&format!("Wrote {0}. Next:\n  {1} run {0}", shown(path), program_name()))
+    print_text(&format!("Wrote {0}. Next:\n  {1} run {0}", shown(path), program_name()))
 }
 
-pub fn plugin(family: &Family, args: &NewPlugin) -> Result<()> {
-    let (&Family { noun, reserved, .. }, path) = (family, &args.path);
+pub fn plugin(templates: &PluginTemplates, args: &NewPlugin) -> Result<()> {
+    let (&PluginTemplates { noun, reserved, .. }, path) = (templates, &args.path);
     let folder = path.canonicalize().or_else(|_| path::absolute(path))?;
     let kind = folder.file_name().unwrap_or_default().to_string_lossy();
     if !is_name(&kind) || [reserved, "subspan"].contains(&kind.to_lowercase().as_str()) {
@@ -98,38 +98,44 @@ pub fn plugin(family: &Family, args: &NewPlugin) -> Result<()> {
         return Err(bad_input(format!("the folder's name \"{kind}\" becomes the {noun}'s kind, which must be {rule}")));
     }
     if args.python {
-        return python_plugin(family, path, &kind);
+        return python_plugin(templates, path, &kind);
     }
     let source = args.subspan.as_deref().map_or_else(CrateOrigin::of_this_program, CrateOrigin::parse)?;
     let is_built_in = noun == PROJECTION.noun && source.is_workspace_member(&folder);
-    rust_plugin(family, path, &kind, &source, is_built_in)
+    rust_plugin(templates, path, &kind, &source, is_built_in)
 }
 
 /// The experiment that tries a plugin of this `kind`, which the command `run` runs.
-fn study(family: &Family, kind: &str, run: &str) -> String {
+fn study(templates: &PluginTemplates, kind: &str, run: &str) -> String {
     let rivals: String = ["pca", "gaussian", "optimal"]
         .iter()
         .filter(|&&rival| rival != kind)
         .map(|rival| format!("\n[[projection]]\nkind = \"{rival}\"\n"))
         .collect();
-    family.experiment.replace("{kind}", kind).replace("{run}", run).replace("{rivals}", &rivals)
+    templates.experiment.replace("{kind}", kind).replace("{run}", run).replace("{rivals}", &rivals)
 }
 
 /// The file is not named after its kind, since a name such as `random.py` would hide a module from its imports.
-fn python_plugin(family: &Family, path: &Path, kind: &str) -> Result<()> {
+fn python_plugin(templates: &PluginTemplates, path: &Path, kind: &str) -> Result<()> {
     const RUN: &str = "subspan run experiment.toml --plugin plugin.py";
-    let (file, noun) = (path.join("plugin.py"), family.noun);
+    let (file, noun) = (path.join("plugin.py"), templates.noun);
     create(&[
-        (file.clone(), family.python.replace("{kind}", kind)),
-        (path.join("experiment.toml"), study(family, kind, RUN)),
+        (file.clone(), templates.python.replace("{kind}", kind)),
+        (path.join("experiment.toml"), study(templates, kind, RUN)),
     ])?;
     let with = if launch::interpreter().is_some() { "" } else { ", with the Python package's command" };
-    say(&format!("Wrote the {noun} \"{kind}\" in {}. Next{with}:\n  cd {}\n  {RUN}", shown(&file), shown(path)))
+    print_text(&format!("Wrote the {noun} \"{kind}\" in {}. Next{with}:\n  cd {}\n  {RUN}", shown(&file), shown(path)))
 }
 
-fn rust_plugin(family: &Family, path: &Path, kind: &str, source: &CrateOrigin, is_built_in: bool) -> Result<()> {
+fn rust_plugin(
+    templates: &PluginTemplates,
+    path: &Path,
+    kind: &str,
+    source: &CrateOrigin,
+    is_built_in: bool,
+) -> Result<()> {
     const RUN: &str = "cargo run -- run experiment.toml";
-    let noun = family.noun;
+    let noun = templates.noun;
     let words: Vec<String> = kind.split(['-', '_']).filter(|word| !word.is_empty()).map(str::to_lowercase).collect();
     let package =
         if is_built_in { format!("subspan-{}", words.join("-")) } else { format!("{}-{noun}", words.join("-")) };
@@ -143,11 +149,12 @@ fn rust_plugin(family: &Family, path: &Path, kind: &str, source: &CrateOrigin, i
             ("{Type}", &type_name),
         ];
         let text = names.iter().fold(template.to_owned(), |text, (slot, value)| text.replace(slot, value));
-        text.replace("{api_source}", &source.keys(family.api_folder))
+        text.replace("{api_source}", &source.keys(templates.api_folder))
             .replace("{cli_source}", &source.keys("crates/cli"))
     };
 
-    let mut files = vec![("src/lib.rs", fill(family.library)), ("tests/conformance.rs", fill(family.conformance))];
+    let mut files =
+        vec![("src/lib.rs", fill(templates.library)), ("tests/conformance.rs", fill(templates.conformance))];
     let next = if is_built_in {
         files.push(("Cargo.toml", fill(template!("member.toml"))));
         "add it to crates/cli/Cargo.toml\n  add {library} to crates/cli/src/built_in.rs".to_owned()
@@ -155,12 +162,12 @@ fn rust_plugin(family: &Family, path: &Path, kind: &str, source: &CrateOrigin, i
         files.extend([
             ("Cargo.toml", fill(template!("manifest.toml"))),
             ("src/main.rs", fill(template!("main.rs"))),
-            ("experiment.toml", study(family, kind, RUN)),
+            ("experiment.toml", study(templates, kind, RUN)),
             (".gitignore", "/target\n/results\n".into()),
         ]);
         files.extend(source.lock_file().map(|text| ("Cargo.lock", text)));
-        format!("cd {}\n  cargo test\n  {RUN}{}", shown(path), family.next)
+        format!("cd {}\n  cargo test\n  {RUN}{}", shown(path), templates.next)
     };
     create(&Vec::from_iter(files.into_iter().map(|(name, text)| (path.join(name), text))))?;
-    say(&format!("Wrote the {noun} \"{kind}\" in {}. Next:\n  {}", shown(&path.join("src/lib.rs")), fill(&next)))
+    print_text(&format!("Wrote the {noun} \"{kind}\" in {}. Next:\n  {}", shown(&path.join("src/lib.rs")), fill(&next)))
 }

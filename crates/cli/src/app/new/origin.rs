@@ -19,7 +19,7 @@ pub enum CrateOrigin {
 }
 
 impl CrateOrigin {
-    /// As its installer recorded it, or else the build script.
+    /// Where this program came from, as its installer recorded it, or else as the build script did.
     pub fn of_this_program() -> Result<CrateOrigin> {
         match launch::interpreter().and_then(|interpreter| interpreter.origin()) {
             Some((url, Some(revision))) => return Ok(CrateOrigin::Git { url, revision: Some(revision) }),

@@ -11,7 +11,7 @@ use subspan_runner::finished_shards;
 
 use self::sbatch::{Job, Submitted, UserOptions, max_array_size};
 use super::args::Slurm;
-use super::console::{emit, note, say, say_in_passing};
+use super::console::{note, print_raw, print_text, print_text_if_open};
 use super::error::bad_input;
 use super::{launch, run};
 
@@ -58,11 +58,11 @@ pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
         )));
     }
     // Slurm expands % patterns in the whole path of a log.
-    let own = |log: &str| {
+    let job_options = |log: &str| {
         ["--parsable".to_owned(), format!("--chdir={folder}"), format!("--output={}/{log}", folder.replace('%', "%%"))]
     };
     let shards = Job {
-        options: [&own("shard-%a.log")[..], &options.for_shards()].concat(),
+        options: [&job_options("shard-%a.log")[..], &options.for_shards()].concat(),
         script: script(
             "subspan",
             &format!("#SBATCH --array=0-{last}"),
@@ -70,12 +70,12 @@ pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
         ),
     };
     let merge = |array: &Submitted| Job {
-        options: [&own("merge.log")[..], &options.others, &array.options_to_follow()].concat(),
+        options: [&job_options("merge.log")[..], &options.others, &array.options_to_follow()].concat(),
         script: script("subspan-merge", "#SBATCH --kill-on-invalid-dep=yes", format!("merge {out}")),
     };
     if args.dry_run {
         let array = Submitted { number: "ARRAY_JOB_ID".into(), cluster: None };
-        return emit(&format!("{}\n{}", shards.describe(), merge(&array).describe()));
+        return print_raw(&format!("{}\n{}", shards.describe(), merge(&array).describe()));
     }
 
     std::fs::create_dir_all(&logs).map_err(|error| anyhow!("cannot make the folder {}: {error}", logs.display()))?;
@@ -83,13 +83,13 @@ pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
     let array = shards.submit().map_err(|error| anyhow!("{error}{}", size_remedy(count)))?.ok_or_else(|| {
         anyhow!("sbatch printed no job number, so no merge job was submitted. If the shards were, then {by_hand}")
     })?;
-    say_in_passing(&format!("job {array}: {count} shards"))?;
+    print_text_if_open(&format!("job {array}: {count} shards"))?;
     let merging = merge(&array)
         .submit()
         .and_then(|merging| merging.ok_or_else(|| anyhow!("sbatch printed no job number for the merge")))
         .map_err(|error| anyhow!("{error}. The shards were submitted; {by_hand}"))?;
     note(&format!("the results will be in {}, and Slurm's logs in {}", dir.display(), logs.display()));
-    say(&format!("job {merging}: merge, after job {array}"))
+    print_text(&format!("job {merging}: merge, after job {array}"))
 }
 
 /// What to add when sbatch refuses an array of `count` tasks, if its size may be why.

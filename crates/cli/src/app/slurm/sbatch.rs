@@ -66,7 +66,7 @@ impl Submitted {
         })
     }
 
-    /// What makes another job wait for this one. They must come last, to override the user's own.
+    /// The options that make another job wait for this one. They must come last, to override the user's own.
     pub fn options_to_follow(&self) -> Vec<String> {
         let cluster = self.cluster.iter().map(|cluster| format!("--clusters={cluster}"));
         cluster.chain([format!("--dependency=afterok:{}", self.number)]).collect()
@@ -90,7 +90,7 @@ pub fn max_array_size() -> Option<u64> {
 pub struct UserOptions {
     /// The value of `--array`. It may throttle the shards or run some again, but must not multiply the merge.
     array: Option<String>,
-    /// For the merge too.
+    /// The other options, which go to both the shards and the merge.
     pub others: Vec<String>,
 }
 
