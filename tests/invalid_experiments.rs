@@ -70,6 +70,23 @@ fn unknown_keys_and_kinds_get_the_nearest() {
     assert_edit_refused("name =", "tilte = 'a'\nname =", &["line 23:", "did you mean `title`"]);
 }
 
+/// toml's errors are reworded by their text, so this notices if a new version of toml or serde words them otherwise.
+#[test]
+fn values_of_the_wrong_type_are_explained_without_rusts_names() {
+    let figure_with = |key: &str, parts: &[&str]| assert_edit_refused("name =", &format!("{key}\nname ="), parts);
+    assert_edit_refused("1000000000", "1e3", &["line 1:", "expected a whole number, 0 or more, written with no point"]);
+    assert_edit_refused("d = 4", "d = 'four'", &["line 10:", "expected a whole number, 0 or more"]);
+    assert_edit_refused("[\"kl\"]", "'kl'", &["line 3:", "expected a list"]);
+    assert_edit_refused("\"raw\"", "1", &["line 17:", "expected a word in quotes"]);
+    assert_edit_refused("\"raw\"", "{ from = 0, to = 1 }", &["line 17:", "expected a word in quotes"]);
+    assert_edit_refused("name = \"kl\"", "", &["line 22:", "`name` is missing; add it"]);
+    figure_with("width_mm = 'wide'", &["line 23:", "expected a number"]);
+    figure_with("where = 3", &["line 23:", "expected a table"]);
+    figure_with("panel = [3]", &["line 23:", "expected a table"]);
+    let of_other_design = "kind = 'noisy-labels'\ndesign = 'identity-delta'\nshift = 'move'";
+    assert_edit_refused(IDENTITY, of_other_design, &["line 11:", "this key needs design = \"shifted\""]);
+}
+
 #[test]
 fn common_slips_are_told_what_to_write() {
     assert_edit_refused("\"pca\"", "'optimal-train'", &["line 13:", "kind = \"optimal\" and inputs = \"train\""]);

@@ -110,12 +110,14 @@ pub fn refused(error: &OptionsError) -> subspan_message::Error {
 ///
 /// toml's error is only a sentence, which names Rust's types. A sentence that is not reworded here is kept as it is.
 pub fn explain(OptionsError { message, .. }: &OptionsError) -> String {
-    let Some((found, expected)) = message.rsplit_once(", expected ").or_else(|| message.rsplit_once(", there are no "))
-    else {
-        return message
-            .strip_prefix("missing field ")
-            .map_or(message.clone(), |key| format!("{key} is missing; add it"));
-    };
+    if let Some(key) = message.strip_prefix("missing field ") {
+        return format!("{key} is missing; add it");
+    } else if message.starts_with("wanted exactly 1 element") {
+        // toml says this of a table in the place of an enum.
+        return "expected a word in quotes".into();
+    }
+    let parts = message.rsplit_once(", expected ").or_else(|| message.rsplit_once(", there are no "));
+    let Some((found, expected)) = parts else { return message.clone() };
     let names = || expected.split('`').skip(1).step_by(2);
     match found.split_once('`') {
         Some(("unknown field ", key)) => unknown("key", key.trim_end_matches('`'), names()),
