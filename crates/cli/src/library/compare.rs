@@ -31,7 +31,8 @@ pub struct Compare {
 }
 
 impl Compare {
-    /// A comparison on `data` with the default settings. If `data` has no test rows, a random fifth of the rows is held out.
+    /// A comparison on `data` with the default settings. If `data` has no test rows, a random fifth of the rows is
+    /// held out.
     pub fn new(data: Data) -> Compare {
         let (methods, ks, trials, seed, settings) = Default::default();
         Compare { data, methods, ks, trials, seed, tolerance: USUAL_TOLERANCE, settings }

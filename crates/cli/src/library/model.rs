@@ -11,7 +11,8 @@ use super::error::worded;
 use super::prediction::check_width;
 use super::{Data, Diagnosis, Error, ErrorKind, Interval, Method, Prediction, Result, Settings};
 
-/// A fitted regression in a subspace. It preprocesses new rows in the same way as its training rows, which it does not keep.
+/// A fitted regression in a subspace. It preprocesses new rows in the same way as its training rows, which it does
+/// not keep.
 ///
 /// Get one from [`Model::fit_best`], [`Model::fit`], [`Regression::fit`](crate::Regression::fit) or [`Model::load`].
 ///

@@ -70,7 +70,8 @@ impl Regression {
         Ok(Comparison(self.0.at(Some(self.rows(test_inputs)?), None)))
     }
 
-    /// Prepares to score bases at m×d test inputs with their m labels, so that [`Scores`](crate::Scores) hold the RMSE, the NLL and the coverage.
+    /// Prepares to score bases at m×d test inputs with their m labels, so that [`Scores`](crate::Scores) hold
+    /// the RMSE, the NLL and the coverage.
     pub fn at_labelled(&self, test_inputs: MatRef<'_, f64>, test_labels: &[f64]) -> Result<Comparison> {
         let test = self.rows(test_inputs)?.with_labels(test_labels.to_vec()).map_err(Error::of)?;
         Ok(Comparison(self.0.at(Some(test), None)))

@@ -91,7 +91,8 @@ impl Results {
         self.inner.find(point, k, projection, Metric::from_name(metric)?)
     }
 
-    /// The sweep points that failed and so have no values: each one's index in [`points`](Self::points), and its first error.
+    /// The sweep points that failed and so have no values: each one's index in [`points`](Self::points), and its
+    /// first error.
     pub fn failures(&self) -> Vec<(usize, &str)> {
         self.inner.failures.iter().map(|failed| (failed.point, failed.message.as_str())).collect()
     }
