@@ -8,12 +8,31 @@ use anyhow::Result;
 use subspan_engine::Registry;
 use subspan_runner::Program;
 
-use super::bad_input;
-use crate::host::{Interpreter, Launch};
+use super::error::bad_input;
+
+/// A program, such as an interpreter, inside which the command line runs.
+pub trait Interpreter: Send + Sync {
+    /// Adds the kinds that these files define. Returns the identity of all the code that then decides the numbers.
+    fn load(&self, plugins: &[PathBuf], registry: &mut Registry) -> subspan_message::Result<Program>;
+
+    /// The words that start the same command line from any folder, the first of which is a path.
+    fn command(&self) -> Vec<OsString>;
+
+    /// The checkout or the git URL that it was installed from, and the revision, as far as those are known.
+    fn origin(&self) -> Option<(String, Option<String>)>;
+}
+
+/// How the command line was started.
+pub struct Launch {
+    /// The program's name, and then its arguments.
+    pub arguments: Vec<OsString>,
+    /// The interpreter that hosts the command line, or `None` in a native executable.
+    pub interpreter: Option<Box<dyn Interpreter>>,
+}
 
 static LAUNCH: OnceLock<Launch> = OnceLock::new();
 
-/// With the files that were loaded.
+/// The program's identity inside an interpreter, and the plugin files that it loaded.
 static PROGRAM: OnceLock<(Program, Vec<PathBuf>)> = OnceLock::new();
 
 /// The command line takes over its process, so there is only one launch.
@@ -29,7 +48,7 @@ pub fn interpreter() -> Option<&'static dyn Interpreter> {
     LAUNCH.get()?.interpreter.as_deref()
 }
 
-/// The linked kinds, and those of the `plugins`.
+/// The linked projections and generators, and those that the `plugins` files define.
 pub fn registry(plugins: &[PathBuf]) -> Result<Registry> {
     let mut registry = crate::built_in::registry()?;
     match interpreter() {
@@ -48,7 +67,7 @@ pub fn registry(plugins: &[PathBuf]) -> Result<Registry> {
     Ok(registry)
 }
 
-/// This program, as saved work knows it.
+/// This program's identity, which saved work must match to be resumed.
 pub fn program() -> Program {
     PROGRAM.get().map_or_else(|| Program::this_executable(env!("CARGO_PKG_VERSION")), |(program, _)| program.clone())
 }

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use subspan_message::{Code, Error, Result};
 
 use super::manifest::Manifest;
-use super::{EXPERIMENT_FILE, FIGURE_FORMATS, GROUPS_FILE, MANIFEST_FILE, RESULTS_FILE, TRIALS_FILE};
-use crate::error::{foreign, unfit};
-use crate::{Figure, Outline, PAGE_FILE};
+use crate::error::{not_ours, unusable_folder};
+use crate::file_names::{FIGURE_FORMATS, MANIFEST_FILE, PAGE_FILE, STORED_FILES, TRIALS_FILE, check_drawn_names};
+use crate::{Figure, Outline};
 
 /// Refuses a folder where a run would replace a file that no earlier run wrote, or would replace, remove or add to one
 /// of its `inputs`, which are files or folders of parts. Creates nothing.
@@ -18,9 +18,9 @@ pub fn check_folder(dir: &Path, outline: &Outline, figures: &[Figure], inputs: &
     let owned = owned_files(dir)?;
     for input in inputs {
         let Ok(real_input) = input.canonicalize() else { continue };
-        let is_input = |name: &str| dir.join(name).canonicalize().is_ok_and(|own| own == real_input);
+        let is_input = |name: &str| dir.join(name).canonicalize().is_ok_and(|path| path == real_input);
         if owned.iter().any(|name| is_input(name)) || is_input(MANIFEST_FILE) || subspan_disk::lies_within(dir, input) {
-            return Err(unfit(
+            return Err(unusable_folder(
                 input,
                 "is an input of this run, and its results would go there. Choose another folder.",
             ));
@@ -37,21 +37,22 @@ pub fn check_folder(dir: &Path, outline: &Outline, figures: &[Figure], inputs: &
 /// Refuses the first of `names` that is read-only.
 pub(super) fn check_writable<'a>(dir: &Path, names: impl Iterator<Item = &'a str>) -> Result<()> {
     let protected = names.map(|name| dir.join(name)).find(|path| subspan_disk::check_writable(path).is_err());
-    protected.map_or(Ok(()), |path| Err(unfit(&path, "is read-only. Make it writable, or choose another folder.")))
+    protected
+        .map_or(Ok(()), |path| Err(unusable_folder(&path, "is read-only. Make it writable, or choose another folder.")))
 }
 
 /// The files that earlier runs wrote in `dir`, which need not exist.
 pub(super) fn owned_files(dir: &Path) -> Result<BTreeSet<String>> {
     let existing = dir.ancestors().find(|path| path.symlink_metadata().is_ok());
     if let Some(file) = existing.filter(|path| !path.is_dir()) {
-        return Err(unfit(file, "is a file, not a folder. Move it, or choose another folder."));
+        return Err(unusable_folder(file, "is a file, not a folder. Move it, or choose another folder."));
     }
     let path = dir.join(MANIFEST_FILE);
     match Manifest::read(dir) {
         Ok(manifest) => Ok(manifest.files()),
         Err(error) if error.code() != Some(Code::NoResults) => Err(error),
         Err(_) if path.symlink_metadata().is_err() => Ok(BTreeSet::new()),
-        Err(_) => Err(foreign(&path)),
+        Err(_) => Err(not_ours(&path)),
     }
 }
 
@@ -61,7 +62,7 @@ pub(super) fn check_free<'a>(dir: &Path, names: impl Iterator<Item = &'a str>, o
         let path = dir.join(name);
         match path.symlink_metadata() {
             Ok(found) if found.is_file() && (owned.contains(name) || is_owned_in_another_case(dir, name, owned)) => {}
-            Ok(_) => return Err(foreign(&path)),
+            Ok(_) => return Err(not_ours(&path)),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             Err(error) => return Err(Error::io("inspect", &path, &error)),
         }
@@ -71,37 +72,6 @@ pub(super) fn check_free<'a>(dir: &Path, names: impl Iterator<Item = &'a str>, o
 
 /// Where the file system ignores case, `kl.png` seems to exist when the folder's own `KL.png` does.
 fn is_owned_in_another_case(dir: &Path, name: &str, owned: &BTreeSet<String>) -> bool {
-    owned.iter().any(|own| own.to_lowercase() == name.to_lowercase())
+    owned.iter().any(|file| file.to_lowercase() == name.to_lowercase())
         && fs::read_dir(dir).is_ok_and(|entries| entries.flatten().all(|entry| entry.file_name() != name))
-}
-
-pub(super) const STORED_FILES: [&str; 3] = [RESULTS_FILE, GROUPS_FILE, EXPERIMENT_FILE];
-
-/// Whether a figure's name is a plain file name on every system.
-pub(crate) fn is_safe_stem(stem: &str) -> bool {
-    let device = stem.split('.').next().unwrap_or_default().to_ascii_lowercase();
-    let is_device = matches!(
-        device.as_bytes(),
-        b"con" | b"prn" | b"aux" | b"nul" | [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9']
-    );
-    stem.len() <= 100
-        && stem.starts_with(|first: char| first.is_alphanumeric() || first == '_')
-        && stem.chars().all(|letter| letter.is_alphanumeric() || "_-.".contains(letter))
-        && !is_device
-}
-
-fn is_drawn(name: &str) -> bool {
-    name == PAGE_FILE
-        || name.rsplit_once('.').is_some_and(|(stem, format)| is_safe_stem(stem) && FIGURE_FORMATS.contains(&format))
-}
-
-/// Whether a run could have written a file of this name.
-pub(super) fn is_ownable(name: &str) -> bool {
-    STORED_FILES.contains(&name) || name == TRIALS_FILE || is_drawn(name)
-}
-
-pub(super) fn check_drawn_names<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<()> {
-    let Some(name) = names.find(|name| !is_drawn(name)) else { return Ok(()) };
-    let remedy = "Name figures with letters, digits, `_`, `-` and `.`.";
-    Err(Error::data(format!("`{name}` cannot be a file of a results folder. {remedy}")))
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use toml::Value;
 
-use crate::app::{bad_input, launch};
+use crate::app::error::bad_input;
+use crate::app::launch;
 
 pub enum CrateOrigin {
     /// The root of a checkout.
@@ -18,7 +19,7 @@ pub enum CrateOrigin {
 }
 
 impl CrateOrigin {
-    /// As its installer recorded it, or else the build script.
+    /// Where this program came from, as its installer recorded it, or else as the build script did.
     pub fn of_this_program() -> Result<CrateOrigin> {
         match launch::interpreter().and_then(|interpreter| interpreter.origin()) {
             Some((url, Some(revision))) => return Ok(CrateOrigin::Git { url, revision: Some(revision) }),
