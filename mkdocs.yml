@@ -63,6 +63,7 @@ nav:
       - large.md
   - Give a network uncertainty:
       - networks.md
+      - network-losses.md
       - network-subspaces.md
   - Run experiments:
       - first-experiment.md

@@ -16,7 +16,6 @@ from torch.utils.data import (
 
 import subspan
 import subspan.torch as st
-from subspan.torch._curvature import training_rows
 from subspan.torch._data import sample as _sample
 
 SDS = {"noise_sd": 0.5, "prior_sd": 0.8}
@@ -85,13 +84,11 @@ def test_copies_weigh_in_the_sample_as_distinct_examples_would():
     close(*(st.fit(model, each, "regression", k=7, **SDS).predict(x[:9]).covariance for each in train))
 
 
-def test_each_copy_of_an_example_gets_random_rows_of_its_own(monkeypatch):
+def test_each_copy_of_an_example_gets_random_rows_of_its_own():
     model, x, y = nn.Linear(4, 30).double(), vectors(3).repeat(400, 1), torch.randint(30, (1200,))
     centring = np.eye(30) - 1 / 30
     expected = centring @ st.fit(model, (x, y), "classification", prior_sd=1).predict(x[:3]).covariance @ centring
-    monkeypatch.setattr(training_rows, "MOST_WORK", 0)
-    with pytest.warns(subspan.SubspanWarning, match="8 random combinations"):
-        found = st.fit(model, (x, y), "classification", prior_sd=1).predict(x[:3]).covariance
+    found = st.fit(model, (x, y), "classification", prior_sd=1, rows=8).predict(x[:3]).covariance
     close(centring @ found @ centring, expected, 0.15)
 
 

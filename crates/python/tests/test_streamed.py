@@ -18,7 +18,6 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import subspan
 import subspan.torch as st
-from subspan.torch._curvature import training_rows
 from subspan.torch._data import sample as _sample
 from subspan.torch._jacobian import gradients as _gradients
 from subspan.torch._jacobian import memory as _memory
@@ -225,16 +224,14 @@ def test_vmap_stands_in_for_the_loop_where_the_model_allows_it(monkeypatch):
     assert_array_equal(posterior.predict(x).covariance, expected)
 
 
-def test_a_hundred_classes_take_all_their_rows_or_unbiased_combinations(monkeypatch):
+def test_a_hundred_classes_take_all_their_rows_or_unbiased_combinations():
     model, x, y, test = mlp(100, 3).double(), vectors(400), torch.randint(100, (400,)), vectors(2)
     expected, evidence = exact(model, x[:6], y[:6], test, None, 1)
     whole = st.fit(model, (x[:6], y[:6]), "classification", prior_sd=1)
     close(whole.predict(test).covariance, expected)
     assert whole.log_evidence == pytest.approx(evidence, 1e-9)
     expected = st.fit(model, (x, y), "classification", prior_sd=1).predict(test).covariance
-    monkeypatch.setattr(training_rows, "MOST_WORK", 0)
-    with pytest.warns(subspan.SubspanWarning, match="8 random combinations"):
-        close(st.fit(model, (x, y), "classification", prior_sd=1).predict(test).covariance, expected, 0.05)
+    close(st.fit(model, (x, y), "classification", prior_sd=1, rows=8).predict(test).covariance, expected, 0.05)
 
 
 def test_the_head_of_a_thousand_classes_is_near_its_closed_form():

@@ -60,6 +60,18 @@ def _keep_every_digit() -> None:
             _replace(backend, "fp32_precision", "ieee")
 
 
+def _restrain_cudnn(is_recurrent: bool) -> None:
+    """It rounds convolutions to TF32 by default, and differentiates recurrent layers only in training mode."""
+    cudnn = torch.backends.cudnn
+    if is_recurrent and cudnn.enabled:
+        _replace(cudnn, "enabled", False)
+    if (convolutions := getattr(cudnn, "conv", None)) is None:
+        # This PyTorch is older than `fp32_precision`.
+        _replace(cudnn, "allow_tf32", False)
+    elif convolutions.fp32_precision != "ieee":
+        _replace(convolutions, "fp32_precision", "ieee")
+
+
 @contextmanager
 def full_precision() -> Iterator[None]:
     """Turns off autocast and TF32, which round 32-bit products to ten bits or fewer. It also serves as a decorator."""
@@ -71,7 +83,9 @@ def full_precision() -> Iterator[None]:
 
 
 @contextmanager
-def plain_autograd(device: torch.device, is_stock: bool, needs_second_derivatives: bool = False) -> Iterator[None]:
+def plain_autograd(
+    device: torch.device, is_stock: bool, is_recurrent: bool, needs_second_derivatives: bool = False
+) -> Iterator[None]:
     """Gradients are on, and nothing alters them or limits how often they are taken."""
 
     def change() -> None:
@@ -81,9 +95,8 @@ def plain_autograd(device: torch.device, is_stock: bool, needs_second_derivative
         for hooks in filter(None, (global_hooks._global_backward_hooks, global_hooks._global_backward_pre_hooks)):
             _UNDO.callback(hooks.update, dict(hooks))
             hooks.clear()
-        if device.type == "cuda" and torch.backends.cudnn.enabled:
-            # cuDNN rounds convolutions to TF32, and differentiates recurrent layers only in training mode.
-            _replace(torch.backends.cudnn, "enabled", False)
+        if device.type == "cuda":
+            _restrain_cudnn(is_recurrent)
         if not is_stock and "torch._dynamo" in sys.modules:
             # A compiled graph can be differentiated only once.
             _UNDO.enter_context(torch.compiler.set_stance("force_eager"))
