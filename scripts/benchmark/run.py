@@ -21,6 +21,8 @@ ROOT = HERE.parents[1]
 NETWORKS = ROOT / "scripts/networks/benchmark.py"
 STREAMED = ROOT / "scripts/networks/streamed.py"
 CALIBRATION = ROOT / "scripts/networks/calibration.py"
+POSITIONS = ROOT / "scripts/networks/positions.py"
+LARGE_K = 4600
 
 SWEEP = """trials = 10000
 k = 5
@@ -87,9 +89,9 @@ def agree(what, got, expected, allowed):
 class Benchmarks:
     """Each method yields rows of (work, subspan's figures, the peer's, the result, the target, whether it is met)."""
 
-    def __init__(self, subspan, folder, repeats, data, first_release, reviews_file):
+    def __init__(self, subspan, folder, repeats, data, first_release, last_release, reviews_file):
         self.subspan, self.folder, self.repeats, self.data = subspan, folder, repeats, data
-        self.first_release, self.reviews_file = first_release, reviews_file
+        self.first_release, self.last_release, self.reviews_file = first_release, last_release, reviews_file
 
     def check_estimate(self, out: str, measured: Measured) -> None:
         """Holds a run's peak memory to what `check` says of the experiment that it left in the folder `out`."""
@@ -291,32 +293,42 @@ class Benchmarks:
 
     def fashion(self) -> Iterator[tuple]:
         (data,) = numbers(once(peer(STREAMED, "make", self.folder)))
-        tenth, own = (timed_within(once(peer(STREAMED, "fit", self.folder, 2000, n))) for n in (6000, 60000))
+        sizes = ("default", 20000), ("default", 60000), (LARGE_K, 60000)
+        third, own, large = (timed_within(once(peer(STREAMED, "fit", self.folder, *size))) for size in sizes)
         its = timed_within(once(peer(STREAMED, "peer", self.folder)))
-        (own_nll, own_each, _), (its_nll, its_each, _) = numbers(own), numbers(its)
+        (own_nll, *own_each, _), (its_nll, *its_each, _) = numbers(own), numbers(its)
         agree("the NLL on Fashion-MNIST", own_nll, its_nll, 0.1 * its_nll)
-        ratio, speed = own.seconds / its.seconds, its_each / own_each
-        met = ratio <= 1.5 and own.megabytes < 2000
-        yield "Fashion-MNIST, k = 2,000", own, its, f"{ratio:.2f}× the time", "1.5×, under 2 GB", met
-        each = (f"{1000 * seconds:.2f} ms" for seconds in (own_each, its_each))
-        yield "Each prediction", *each, f"{speed:.1f}× as fast", "5×", speed >= 5
-        time, memory = own.seconds / tenth.seconds, (own.megabytes - data) / (tenth.megabytes - data)
+        for work, fit, share, most in (("the default fit", own, 0.7, 2000), (f"k = {LARGE_K:,}", large, 1, 4000)):
+            ratio = fit.seconds / its.seconds
+            met = ratio <= share and fit.megabytes < most
+            yield f"Fashion-MNIST, {work}", fit, its, f"{ratio:.2f}× the time", f"{share}×, under {most:,} MB", met
+        for work, *times, target in zip(("Each of 2,000 predictions", "One alone"), own_each, its_each, (10, 1)):
+            speed = times[1] / times[0]
+            yield work, *(f"{1000 * each:.2f} ms" for each in times), f"{speed:.1f}× as fast", f"{target}×", speed >= target
+        time, memory = own.seconds / third.seconds, (own.megabytes - data) / (third.megabytes - data)
         result = f"all take {time:.1f}× the time, {memory:.2f}× the memory"
-        yield "A tenth of those images", tenth, "", result, "11×, 1.2×", time <= 11 and memory <= 1.2
+        yield "A third of those images", third, "", result, "3.3×, 1.2×", time <= 3.3 and memory <= 1.2
+
+    def beside_last_release(self, work: str, *arguments: object) -> tuple[Measured, tuple]:
+        """What `streamed.py` measured, and its row."""
+        command = peer(STREAMED, *arguments)
+        before = self.last_release and timed_within(once(["env", f"PYTHONPATH={self.last_release}", *command]))
+        own = timed_within(once(command))
+        if not before:
+            return own, (work, own, "", "", "under 8 GB", own.megabytes < 8000)
+        speed = before.seconds / own.seconds
+        return own, (work, own, before, f"{speed:.1f}× as fast", "2×, under 8 GB", speed >= 2 and own.megabytes < 8000)
 
     def audit(self) -> Iterator[tuple]:
         if not (self.folder / "peer.npy").exists():
-            for verb, *more in (("make",), ("fit", 2000, 60000), ("peer",)):
-                once(peer(STREAMED, verb, self.folder, *more))
-        yield "Fashion-MNIST, k = 4,000", timed_within(once(peer(STREAMED, "fit", self.folder, 4000, 60000))), "", "", "", None
-        own = timed_within(once(peer(STREAMED, "audit", self.folder)))
-        passes, gap, *kls, plain, turned, _ = numbers(own)
-        result = f"within {gap:.2%} in {passes:.0f} passes"
-        yield "The audit of k = 2,000", own, "", result, "1% in 20", gap <= 0.01 and passes <= 20
-        for k, pair, target in (("2,000", kls[:2], 5), ("4,000", kls[2:], 20)):
-            gains = plain / pair[0], turned / pair[1]
-            cells = "{:.3g} and {:.3g}".format(*pair), f"{plain:.3g} and {turned:.3g}", "{:.1f}× and {:.1f}× closer".format(*gains)
-            yield f"`kl_pointwise` at k = {k}, plain and turned", *cells, f"{target}×", min(gains) >= target
+            yield from self.fashion()
+        own, row = self.beside_last_release("The audit of ten images", "audit", self.folder)
+        yield row
+        passes, gap, _ = numbers(own)
+        yield "Its bounds", "", "", f"within {gap:.2%} in {passes:.0f} passes", "1% in 20", gap <= 0.01 and passes <= 20
+        *kls, its = numbers(once(peer(STREAMED, "closeness", self.folder, LARGE_K)))
+        for work, kl, target in zip(("the default fit", f"k = {LARGE_K:,}"), kls, (8, 100)):
+            yield f"`kl_pointwise` of {work}", f"{kl:.3g}", f"{its:.3g}", f"{its / kl:.0f}× closer", f"{target}×", its >= target * kl
 
     def heads(self) -> Iterator[tuple]:
         if not (self.folder / "fashion.pt").exists():
@@ -326,10 +338,10 @@ class Benchmarks:
         agree("the NLL of the last layer's posterior", own_nll, its_nll, 0.1 * its_nll)
         works = ["Fashion-MNIST's last layer, the fit"]
         works += [f"Predicting {count}, by {link}" for link in ("probit", "draws") for count in (1, 256)]
-        text = "DistilBERT's head, predicting 1", *numbers(once(peer(STREAMED, "text")))
-        for work, *times in [*zip(works, own, its, strict=True), text]:
+        text = "DistilBERT's head, predicting 1", 2, *numbers(once(peer(STREAMED, "text")))
+        for work, target, *times in [*zip(works, (2, 1, 1, 2, 2), own, its, strict=True), text]:
             cells = (f"{each:.2f} s" if each > 1 else f"{1000 * each:.2f} ms" for each in times)
-            yield work, *cells, f"{times[0] / times[1]:.2f}× the time", "2×", times[0] <= 2 * times[1]
+            yield work, *cells, f"{times[0] / times[1]:.2f}× the time", f"{target}×", times[0] <= target * times[1]
 
     def calibration(self) -> Iterator[tuple]:
         if not self.data.is_dir():
@@ -371,15 +383,30 @@ class Benchmarks:
             yield f"{work}, default: nll", f"{nll['default']:.3f}", f"{nll['peer']:.3f}", result, f"to {most:.3f}", nll["default"] <= most
 
     def whole_resnet(self) -> Iterator[tuple]:
-        own = timed_within(once(peer(STREAMED, "resnet")))
+        own, row = self.beside_last_release("ResNet-18, `kronecker` on 2,000 images", "resnet")
         agree("the NLL of ResNet-18, beside the network's own", *numbers(own)[:2], 0.5 * numbers(own)[1])
-        yield "ResNet-18, `kronecker` on 2,000 images", own, "", "", "under 8 GB", own.megabytes < 8000
+        yield row
+
+    def positions(self) -> Iterator[tuple]:
+        if not self.reviews_file:
+            print("skipped distilgpt2 and bert-base-NER: they need --reviews", file=sys.stderr)
+        works = [("U-Net", "pixels"), ("bert-base-NER", "names", self.reviews_file), ("distilgpt2", "words", self.reviews_file)]
+        for work, *arguments in (each for each in works if each[-1]):
+            own = once(peer(POSITIONS, *arguments))
+            found = json.loads(own.output)
+            own.seconds, epochs, forwards = found["seconds"], found["epochs"], found["forwards"]
+            work, met = f"{work}, k = {found['k']} from {found['rows']} rows", epochs <= 25 and own.megabytes < 6000
+            yield work, own, "", f"{epochs:.1f} epochs", "25, under 6 GB", met
+            yield "Each draw of a prediction", "", "", f"{forwards:.1f} forward passes", "5", forwards <= 5
+            for condition, nll in ((key, found[key]) for key in ("plain", "shifted") if key in found):
+                cells, most = (f"{nll['default']:.4f}", f"{nll['peer']:.4f}", f"{nll['alone']:.4f} alone"), nll["alone"] + 0.02
+                yield f"Its {condition} nll", *cells, f"to {most:.4f}", nll["default"] <= most
 
 
 def main():
     names = ["sweep", "curve", "rows", "compare", "wide", "shapes", "sparse", "widest", "csv"]
     names += ["estimator", "tuned", "reviews", "lenet", "resnet", "digits"]
-    long = ["fashion", "audit", "heads", "whole_resnet", "calibration", "large_calibration"]
+    long = ["fashion", "audit", "heads", "whole_resnet", "calibration", "large_calibration", "positions"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=names + long, help=f"run only this; {long} run only so")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each command")
@@ -388,6 +415,7 @@ def main():
     parser.add_argument("--subspan", type=Path, help="the binary to time, in place of a fresh release build")
     parser.add_argument("--folder", type=Path, help="keeps the files, so that `audit` can use those of `fashion`")
     parser.add_argument("--first-release", type=Path, help="a binary of commit 037f1cb, as the peer of `widest`")
+    parser.add_argument("--last-release", type=Path, help="a folder with the package of 0.2.0, as the peer of `audit` and `whole_resnet`")
     options = parser.parse_args()
     if not options.subspan:
         subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
@@ -396,7 +424,7 @@ def main():
     missed = False
     for name in options.only or names:
         with tempfile.TemporaryDirectory() as folder:
-            benchmarks = Benchmarks(options.subspan, options.folder or Path(folder), options.repeats, options.data, options.first_release, options.reviews)
+            benchmarks = Benchmarks(options.subspan, options.folder or Path(folder), options.repeats, options.data, options.first_release, options.last_release, options.reviews)
             for *cells, met in getattr(benchmarks, name)():
                 verdict = {True: "met", False: "**missed**", None: ""}[met]
                 print("| " + " | ".join(map(str, [*cells, verdict])) + " |", flush=True)

@@ -2,9 +2,11 @@
 
 usage: streamed.py digits FILE        on benchmark.py's LeNet: the kl at k = 1,000, and Kronecker Laplace's
        streamed.py make FOLDER        trains the Fashion-MNIST network; prints the megabytes of its data
-       streamed.py fit FOLDER K N     fits on the first N images: the NLL, seconds a prediction, and the fit's seconds
+       streamed.py fit FOLDER K N     fits on the first N images, with the defaults if K is "default": the NLL, and the
+                                      seconds of a prediction among 2,000, of one alone, and of the fit
        streamed.py peer FOLDER        the same for laplace-torch's Kronecker posterior, on all the images
-       streamed.py audit FOLDER       audits k = 2,000: its passes and gap, each posterior's two kl_pointwise, seconds
+       streamed.py audit FOLDER       audits ten images for the default k: its passes, its gap, and seconds
+       streamed.py closeness FOLDER K the kl_pointwise against that audit of the default, of k = K, and of the peer
        streamed.py resnet             fits all of a pretrained ResNet-18: the NLL, the network's own, and seconds
        streamed.py head FOLDER        the last layer: subspan's and then laplace-torch's NLL and five times, in seconds
        streamed.py text               DistilBERT's head: the seconds of one prediction, and of one forward pass
@@ -72,10 +74,7 @@ def digits(file: str) -> None:
 
 def make(folder: str) -> None:
     (x, y), (x_test, y_test) = fashion.images("train"), fashion.images("t10k")
-    audited = torch.cat([x_test[:AUDITED], lenet.turned(x_test[:AUDITED])])
-    torch.save(
-        (fashion.trained(x, y), x, y, x_test[:1000].clone(), y_test[:SCORED], audited), Path(folder, "fashion.pt")
-    )
+    torch.save((fashion.trained(x, y), x, y, x_test[:2000].clone(), y_test[:SCORED]), Path(folder, "fashion.pt"))
     print(x.nbytes / 1e6)
 
 
@@ -86,39 +85,58 @@ def problem(folder: str) -> Any:
 def by_subspan(folder: str, k: str, count: str) -> None:
     from subspan.torch import fit
 
-    model, x, y, x_test, y_test, _ = problem(folder)
+    model, x, y, x_test, y_test = problem(folder)
     start = time.perf_counter()
     train = loader(x[: int(count)], y[: int(count)])
-    posterior = fit(model, train, "classification", k=int(k), prior_sd=fashion.PRIOR_SD)
+    settings = {} if k == "default" else {"k": int(k), "prior_sd": fashion.PRIOR_SD}
+    posterior = fit(model, train, "classification", **settings)
     seconds = time.perf_counter() - start
-    posterior.save(Path(folder, f"{k}-{count}.npz"))
-    own_nll = nll(posterior.predict(x_test[:SCORED]).probabilities, y_test)
-    print(own_nll, seconds_each(lambda batch: posterior.predict(batch).probabilities, x_test, (250, 1000)), seconds)
+    # Every posterior is compared with the exact one at the peer's prior.
+    (posterior if settings else posterior.with_sds(prior_sd=fashion.PRIOR_SD)).save(Path(folder, f"{k}-{count}.npz"))
+
+    def predict(batch: Tensor) -> Any:
+        return posterior.predict(batch).probabilities
+
+    own_nll = nll(predict(x_test[:SCORED]), y_test)
+    print(own_nll, seconds_each(predict, x_test, (2000,)), seconds_each(predict, x_test[:SCORED], (1,)), seconds)
 
 
 def by_peer(folder: str) -> None:
-    model, x, y, x_test, y_test, audited = problem(folder)
+    model, x, y, x_test, y_test = problem(folder)
     lenet.laplace_class()
     start = time.perf_counter()
     posterior = kronecker_laplace(model, x, y, fashion.PRIOR_SD)
     seconds = time.perf_counter() - start
-    np.save(Path(folder, "peer.npy"), posterior._glm_predictive_distribution(audited)[1].detach().double().numpy())
+    np.save(
+        Path(folder, "peer.npy"), posterior._glm_predictive_distribution(x_test[:AUDITED])[1].detach().double().numpy()
+    )
     own_nll = nll(torch.cat([posterior(batch) for batch in x_test[:SCORED].split(4)]), y_test)
-    print(own_nll, seconds_each(posterior, x_test[:SCORED], (1, 4, 10)), seconds)
+    print(own_nll, *(seconds_each(posterior, x_test[:SCORED], sizes) for sizes in ((1, 4, 10), (1,))), seconds)
 
 
 def audit(folder: str) -> None:
+    """It fits afresh, so that an earlier version can run it too."""
+    from subspan.torch import fit
+
+    model, x, y, x_test, _ = problem(folder)
+    posterior = fit(model, loader(x, y), "classification", prior_sd=fashion.PRIOR_SD)
+    start = time.perf_counter()
+    found = posterior.audit(loader(x, y), x_test[:AUDITED])
+    seconds = time.perf_counter() - start
+    np.save(Path(folder, "exact.npy"), found.lower)
+    print(found.passes, found.gap, seconds)
+
+
+def closeness(folder: str, k: str) -> None:
     from subspan.torch import load
 
-    model, x, y, _, _, audited = problem(folder)
-    smaller, start = load(Path(folder, f"2000-{len(x)}.npz"), model), time.perf_counter()
-    found = smaller.audit(loader(x, y), audited)
-    seconds = time.perf_counter() - start
-    posteriors = smaller, load(Path(folder, f"4000-{len(x)}.npz"), model)
-    covariances = [*(own.predict(audited).covariance for own in posteriors), np.load(Path(folder, "peer.npy"))]
-    kls = np.array([kl_pointwise(own, found.lower).reshape(2, AUDITED).mean(1) for own in covariances])
-    assert np.isclose(kls[0].mean(), found.kl_pointwise, rtol=1e-6)
-    print(found.passes, found.gap, *kls.ravel(), seconds)
+    model, x, _, x_test, _ = problem(folder)
+    posteriors = [load(Path(folder, f"{size}-{len(x)}.npz"), model) for size in ("default", k)]
+    covariances = [
+        *(each.predict(x_test[:AUDITED]).covariance for each in posteriors),
+        np.load(Path(folder, "peer.npy")),
+    ]
+    print(*(kl_pointwise(covariance, np.load(Path(folder, "exact.npy"))).mean() for covariance in covariances))
 
 
 def resnet() -> None:
@@ -155,7 +173,7 @@ def median_seconds(calls: list[Callable[[], object]], repeats: int) -> NDArray[n
 def head(folder: str) -> None:
     from subspan.torch import fit
 
-    model, x, y, x_test, y_test, _ = problem(folder)
+    model, x, y, x_test, y_test = problem(folder)
     peer, found = lenet.laplace_class()(model, "classification", prior_precision=fashion.PRIOR_SD**-2), []
 
     def fit_own() -> None:
@@ -190,5 +208,5 @@ def text() -> None:
 
 if __name__ == "__main__":
     verbs = {"digits": digits, "make": make, "fit": by_subspan, "peer": by_peer, "audit": audit, "resnet": resnet}
-    verbs |= {"head": head, "text": text}
+    verbs |= {"closeness": closeness, "head": head, "text": text}
     verbs[sys.argv[1]](*sys.argv[2:])

@@ -49,6 +49,21 @@ def of_each_call(model, x, y, test):
     return [*found, [results.value(name, "kl") for name in results.projections]]
 
 
+def of_each_loss(model, x, test):
+    """With positions and without, and with all the rows and with random ones."""
+    found, weights = [], torch.arange(1.0, len(x) + 1)
+    classes, shares = (x.sum(-1) > 0).long(), x[..., :3].sigmoid()
+    losses = [(st.Classification([1, 2, 3]), classes), (st.MultiLabel([1, 2, 3]), shares), ("regression", shares)]
+    for likelihood, y in losses:
+        for rows in ("all", 1):
+            posterior = st.fit(model, (x, y), likelihood, k=5, rows=rows, sample_weight=weights)
+            for each in (posterior.conditioned(test), posterior.tuned((x, y))):
+                prediction = each.predict(test, draws=3)
+                found.append(prediction.sd if likelihood == "regression" else prediction.probabilities)
+            found += [posterior.log_evidence_bounds, posterior.sample(test, 2)]
+    return found
+
+
 def assert_same(work, model, *examples, twin=None):
     for found, expected in zip(work(twin or moved(model), *examples), work(model, *examples), strict=True):
         close(np.asarray(found), np.asarray(expected), 1e-6)
@@ -60,6 +75,8 @@ def check_everything():
             torch.manual_seed(0)
             assert_same(of_each_kind, build().double(), draw(9), torch.arange(9) % 3, draw(2))
     assert_same(of_each_call, mlp().double(), vectors(20), torch.randn(20, 3), vectors(2))
+    for draw in (vectors, sequences):
+        assert_same(of_each_loss, mlp().double(), draw(6), draw(2))
 
     def packed(m, x, lengths):
         assert lengths.device.type == "cpu", "pack_padded_sequence takes its lengths only on the CPU"
@@ -72,6 +89,17 @@ def check_everything():
     model = Custom(lambda m, x: m.head(m.body(x).to(m.head.weight.device)), head=nn.Linear(3, 3), body=mlp()).double()
     split = Custom(model.function, head=moved(model.head), body=model.body)
     assert_same(of_each_kind, model, vectors(9), torch.arange(9) % 3, vectors(2), twin=split)
+
+
+def check_that_a_pass_stays_on_the_device():
+    """Twice the batches must not copy more tensors to the CPU."""
+    model, x, counts = moved(mlp()), vectors(200), []
+    for batch_size in (20, 10):
+        posterior = st.fit(model, (x, x[:, 0] > 0), "classification", rows=1, batch_size=batch_size)
+        stand_in_device.READ_BACK.clear()
+        posterior.conditioned((x, x[:, 0] > 0))
+        counts.append(len(stand_in_device.READ_BACK))
+    assert counts[0] == counts[1] > 0
 
 
 def check_a_device_without_64_bits():
@@ -89,5 +117,6 @@ warnings.filterwarnings("ignore", "no gradient reaches b.weight, b.bias")
 with stand_in_device.Dispatch() if IS_STAND_IN else contextlib.nullcontext():
     check_everything()
     if IS_STAND_IN:
+        check_that_a_pass_stays_on_the_device()
         check_a_device_without_64_bits()
 print("matched")

@@ -13,6 +13,8 @@ aten = torch.ops.aten
 INDEXING = (aten.index.Tensor, aten.index_put_.default, aten.index_put.default, aten._index_put_impl_.default)
 # The dtypes that tensors on the device have been copied to.
 COPIED_TO = []
+# The shapes of those that have been copied to the CPU.
+READ_BACK = []
 
 
 class Backend(_DummyBackendModule):
@@ -74,6 +76,7 @@ def run(func, args, kwargs):
     result = func(*plain_args, **plain_kwargs | ({"device": torch.device("cpu")} if wanted else {}))
     if func is aten._to_copy.default and devices:
         COPIED_TO.append(result.dtype)
+        READ_BACK.extend([result.shape] if wanted and wanted.type == "cpu" else [])
     if func._schema.is_mutable and func._schema.name.endswith("_"):
         changed = args[0]
         if isinstance(changed, OnDevice) and (changed.shape, changed.stride()) != (result.shape, result.stride()):

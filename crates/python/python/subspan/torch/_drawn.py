@@ -27,16 +27,16 @@ def drawn_gaussians(
     """With the changes at the weights of `sample_weights(count, seed)`."""
     directions, done = covariance.directions(count, seed, linearised.memory_gb), 0
 
-    def each_change(batch: Batch, dtype: torch.dtype, visit: Callable[[Tensor], None]) -> None:
+    def each_change(batch: Batch, like: Tensor, visit: Callable[[Tensor], None]) -> None:
         def visit_one(change: Tensor) -> None:
             progress(0, 0, f"drawing the outputs of {name}, after {done:,} examples")
-            visit(change.to(dtype))
+            visit(change.to(like.device).to(like.dtype))
 
         linearised.each_change(batch, directions(), name, visit_one)
 
     with closing(Progress()) as progress:
-        for batch, outputs in linearised.forwards(batches, name):
-            yield batch, Gaussians(outputs, each_change=partial(each_change, batch, outputs.values.dtype))
+        for batch, outputs in linearised.forwards(batches, name, stays_on_device=True):
+            yield batch, Gaussians(outputs, each_change=partial(each_change, batch, outputs.values))
             done += len(batch)
 
 
@@ -63,9 +63,9 @@ class DrawnPrediction(Prediction):
         fields: dict[str, list[Tensor]] = {}
         first_outputs, size = [], 0
         for _, gaussians in batches:
-            first_outputs.append(gaussians.outputs.values[:, 0].clone())
+            first_outputs.append(gaussians.outputs.values[:, 0].cpu().clone())
             for name, values in linearised.likelihood._drawn_fields(gaussians, readout).items():
-                fields.setdefault(name, []).append(values)
+                fields.setdefault(name, []).append(values.cpu())
                 size += values.numel()
             what = "these predictions, without top= or fewer examples at once,"
             check_memory(1.5 * size, what, linearised.memory_gb)

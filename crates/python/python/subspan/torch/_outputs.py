@@ -28,7 +28,10 @@ class Layout:
 
 @dataclass(frozen=True)
 class Outputs:
-    """A row for each example, on the CPU. It has 64 bits, unless it has positions, and may then be large."""
+    """A row for each example. It has 64 bits, unless it has positions, and may then be large.
+
+    In a pass and for draws it stays on the model's device. Otherwise it is on the CPU.
+    """
 
     values: Tensor
     layout: Layout

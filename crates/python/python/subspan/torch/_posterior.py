@@ -321,7 +321,7 @@ def _drawn_outputs(gaussians: Gaussians) -> Tensor:
     """The draws × the examples × the outputs' own axes."""
     outputs, changes = gaussians.outputs, list[Tensor]()
     gaussians.each_change(changes.append)
-    return (outputs.values + torch.stack(changes)).view(len(changes), -1, *outputs.layout.shape)
+    return (outputs.values + torch.stack(changes)).cpu().view(len(changes), -1, *outputs.layout.shape)
 
 
 class _Predictor(nn.Module):

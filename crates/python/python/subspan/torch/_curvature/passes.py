@@ -167,8 +167,7 @@ class Passes:
         return Samples(inputs.batches, labelled, count, positions, self._most_rows)
 
     def _training_rows(self, each: int | None, stream: int = 0) -> TrainingRows:
-        random = RandomRows(each) if each else None
-        return TrainingRows(self.linearised, random, self.noise_ratios, self.seed, self.ranks.index, stream)
+        return TrainingRows(self.linearised, each, self.noise_ratios, self.seed, self.ranks.index, stream)
 
     def over_sample(self, sample: list[Batch], step: str, add: Callable[[Rows], None]) -> None:
         """Hands `add` its rows."""
@@ -184,7 +183,9 @@ class Passes:
         """`add` makes `row_width` numbers of each row."""
         done, total = 0, sum(map(len, batches)) if isinstance(batches, list) else self.count
         with self.ranks.together(), closing(Progress()) as progress:
-            for rows in self.linearised.stream(batches, self.name, wanted.count, wanted.combine, row_width):
+            for rows in self.linearised.stream(
+                batches, self.name, wanted.count, wanted.combine, row_width, stays_on_device=True
+            ):
                 add(rows)
                 done += len(rows.batch)
                 progress(done, total or 0, step)
@@ -192,25 +193,24 @@ class Passes:
 
     def over_all(self, step: str, add: Callable[[Rows], None], row_width: int = 0) -> Tally:
         """One pass. The caller adds its sums up over the ranks."""
-        terms, label_sum = torch.zeros(2 + 2 * self.linearised.separate_outputs, dtype=torch.float64, device="cpu"), 0.0
+        terms, label_sum = self.zeros(2 + 2 * self.linearised.separate_outputs), self.zeros()
 
         def count(rows: Rows) -> None:
-            nonlocal label_sum
             terms.add_(Tally.terms(rows.outputs))
             if rows.batch.labels is not None and self.ranks.count > 1:
                 labels = rows.batch.labels.cpu().double().reshape(len(rows.batch), -1)
-                label_sum += float(labels.nansum(1) @ rows.outputs.values.sum(1).double())
+                label_sum.add_(labels.nansum(1).to(label_sum.device) @ rows.outputs.values.sum(1).double())
             self.reached.update(rows.blocks)
             add(rows)
 
         self.done += 1
         wanted = self._training_rows(self.random_rows)
         self._over(self._read(), f"pass {self.done}, {step}", count, wanted, row_width)
-        if wanted.random:
-            self.random_rows_made = sum(self.ranks.gathered(wanted.random), RandomRows(wanted.random.each))
-        if self.ranks.count > 1 and self.ranks.agree((terms.tolist(), label_sum)):
+        if made := wanted.made:
+            self.random_rows_made = sum(self.ranks.gathered(made), RandomRows(made.each))
+        if self.ranks.count > 1 and self.ranks.agree((terms.tolist(), float(label_sum))):
             raise InputError(SAME_EXAMPLES)
-        return Tally.of(np.sum(self.ranks.gathered(terms.numpy()), 0))
+        return Tally.of(np.sum(self.ranks.gathered(terms.cpu().numpy()), 0))
 
 
 def misfit_over(linearised: Linearised, batches: list[Batch], ranks: Ranks) -> tuple[Array, Tally]:

@@ -36,7 +36,7 @@ def _with_positions(linearised: Linearised, samples: Samples, k: int, is_k_fixed
 def rows_and_k(
     linearised: Linearised, samples: Samples, wanted: int | str, k: int, is_k_fixed: bool
 ) -> tuple[int | None, int]:
-    """The random rows of an example, or None for all its own. With positions, k is lowered to suit them if it may be."""
+    """The random rows of an example, or None for all its own. With positions, k may be lowered to suit them."""
     if wanted != "auto":
         rows = wanted if isinstance(wanted, int) and wanted < samples.most_rows else None
     elif linearised.has_positions:

@@ -137,7 +137,7 @@ class Sums:
             passes.noise_ratios,
         )
         passes.ranks.add_up(within, *([squares] if known_squares is None else []))
-        misfits = passes.ranks.gathered(None if misfit is None else np.asarray(misfit))
+        misfits = passes.ranks.gathered(None if misfit is None else torch.as_tensor(misfit).cpu().numpy())
         total = None if any(part is None for part in misfits) else np.sum(misfits, 0)  # type: ignore[arg-type]
         if total is not None and not np.isfinite(total).all():
             raise InputError(f"the loss of {passes.name}'s labels is NaN or infinite")

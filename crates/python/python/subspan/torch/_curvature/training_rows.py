@@ -4,9 +4,11 @@ Each of its own rows joins one sum, with a random sign. The cross products then 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ..._arguments import Array
@@ -45,8 +47,8 @@ class TrainingRows:
     """The rows of one pass."""
 
     linearised: Linearised
-    random: RandomRows | None
-    """None for all the rows."""
+    each: int | None
+    """How many random rows stand for an example. None for all its own."""
     noise_ratios: Array
     seed: int
     rank: int
@@ -54,25 +56,36 @@ class TrainingRows:
     """A pass with another stream gets other signs."""
 
     def __post_init__(self) -> None:
-        self._copies_met = np.zeros(COUNTED_KEYS if self.random else 0, np.uint32)
+        self._copies_met = np.zeros(COUNTED_KEYS if self.each else 0, np.uint32)
+        self._device = self.linearised.model.accumulation_device
+        self._sizes = torch.zeros(2, dtype=torch.float64, device=self._device)
+
+    @property
+    def made(self) -> RandomRows | None:
+        """The random rows so far."""
+        return RandomRows(self.each, *self._sizes.clamp(min=0).tolist()) if self.each else None
+
+    def _uploaded(self, values: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(values).to(self._device)
 
     def count(self, batch: Batch) -> int:
         """r, for the batch's longest example."""
         linearised = self.linearised
-        if self.random or not linearised.has_positions:
-            return self.random.each if self.random else linearised.row_count
+        if self.each or not linearised.has_positions:
+            return self.each or linearised.row_count
         return linearised.class_count * int((linearised.curvatures(batch) > 0).sum(1).max().clamp(min=1))
 
     def combine(self, batch: Batch, outputs: Outputs) -> Combinations:
-        curvatures = self.linearised.curvatures(batch, outputs)
+        curvatures = self.linearised.curvatures(batch, outputs.layout)
         if outputs.layout.has_positions:
             return self._over_positions(batch, outputs, curvatures)
-        if self.random:
-            combinations = self._random_sums(batch, outputs, curvatures, self.random.each)
+        curvatures = curvatures.to(outputs.values.device)
+        if self.each:
+            combinations = self._random_sums(batch, outputs, curvatures, self.each)
         else:
             combinations = self.linearised.likelihood._training_rows(outputs)
         combinations = over_noise(combinations, self.noise_ratios)
-        return Combinations.of(combinations if (curvatures == 1).all() else combinations * curvatures.sqrt()[:, None])
+        return Combinations.of(combinations * curvatures.sqrt()[:, None])
 
     def _seeds(self, batch: Batch) -> list[int]:
         """One for each example. Copies of an example with the same signs would never average out."""
@@ -86,8 +99,7 @@ class TrainingRows:
         return seeds
 
     def _note(self, total_size: Tensor, cross_products: Tensor) -> None:
-        if self.random:
-            self.random += RandomRows(self.random.each, float(total_size), max(float(cross_products), 0))
+        self._sizes += torch.stack([total_size, cross_products])
 
     def _random_sums(self, batch: Batch, outputs: Outputs, curvatures: Tensor, r: int) -> Tensor:
         """n×r×C. A large row stays alone, and the smaller ones are shared out so that the sums are about as large."""
@@ -95,12 +107,12 @@ class TrainingRows:
         sizes, order = (sizes * curvatures).sort(descending=True, stable=True)
         count = sizes.shape[1]
         middles = (sizes.cumsum(1) - sizes / 2) / sizes.sum(1, keepdim=True).clamp(min=1e-300)
-        sums = (r * middles).long().clamp(max=r - 1).minimum(torch.from_numpy(np.arange(count)))
+        sums = (r * middles).long().clamp(max=r - 1).minimum(self._uploaded(np.arange(count)))
         bits = scrambled(
             np.array(self._seeds(batch), np.uint64)[:, None] ^ scrambled(np.arange(count, dtype=np.uint64))
         )
         signs = sizes.new_zeros(len(batch), r * count)
-        signs.scatter_(1, sums * count + order, torch.from_numpy(1.0 - 2.0 * (bits >> np.uint64(63))))
+        signs.scatter_(1, sums * count + order, self._uploaded(1.0 - 2.0 * (bits >> np.uint64(63))))
         sizes_of_sums = sizes.new_zeros(len(batch), r).scatter_add_(1, sums, sizes)
         self._note(sizes.sum(), sizes_of_sums.square().sum() - sizes.square().sum())
         return product(signs.view(len(batch), r, count))
@@ -109,18 +121,18 @@ class TrainingRows:
         """The positions' own rows are dealt out in turn. No matrix over the classes or the positions is formed."""
         likelihood, classes = self.linearised.likelihood, self.linearised.class_count
         product, is_counted = likelihood._root_product(outputs), (curvatures > 0).numpy()
-        r = self.random.each if self.random else classes * max(1, int(is_counted.sum(1).max()))
+        r = self.each or classes * max(1, int(is_counted.sum(1).max()))
         first_sums, bits = np.zeros(is_counted.shape, int), np.zeros((*is_counted.shape, classes), np.int8)
-        for at, seed in enumerate(self._seeds(batch) if self.random else [0] * len(batch)):
+        for at, seed in enumerate(self._seeds(batch) if self.each else [0] * len(batch)):
             rng, count = np.random.default_rng(seed), int(is_counted[at].sum())
             first_sums[at, is_counted[at]] = rng.permutation(count) * classes
             bits[at, is_counted[at]] = rng.integers(2, size=(count, classes), dtype=np.int8)
-        signs = torch.from_numpy(2 * bits - 1) * curvatures.sqrt().to(outputs.values.dtype)[..., None]
+        signs = self._uploaded(2 * bits - 1) * curvatures.sqrt().to(outputs.values)[..., None]
         # Class c of a position goes to that position's first sum plus c, which is the same sum for c and c + r.
-        sums = torch.from_numpy((first_sums[..., None] + np.arange(min(r, classes))) % r)
+        sums = self._uploaded((first_sums[..., None] + np.arange(min(r, classes))) % r)
 
         def mixed(shares: Tensor) -> Tensor:
-            of_classes = shares.to(signs.dtype).gather(1, sums.flatten(1)).view(sums.shape)
+            of_classes = shares.to(signs).gather(1, sums.flatten(1)).view(sums.shape)
             repeated = of_classes.repeat(1, 1, -(-classes // r))[..., :classes]
             return likelihood._in_layout(product(signs * repeated), outputs.layout).flatten(1)
 

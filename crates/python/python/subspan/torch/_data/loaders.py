@@ -67,7 +67,7 @@ def warn_if_miscounted(given: Any, name: str, count: int, count_of_all_ranks: in
     # A plain sampler may be meant to take only some of the data set.
     is_plain = type(batches) is BatchSampler and not isinstance(batches.sampler, DistributedSampler)
     is_sampled = is_plain and isinstance(batches.sampler, Sized)
-    expected = len(batches.sampler if is_sampled else given.dataset)  # type: ignore[arg-type]
+    expected = len(batches.sampler if is_sampled else given.dataset)
     if expected not in (count, count_of_all_ranks):
         warn(
             [

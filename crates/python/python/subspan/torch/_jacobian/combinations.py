@@ -23,7 +23,9 @@ class Combinations:
     def of(values: Tensor) -> "Combinations":
         """From n × r × all of an example's outputs."""
         n, r, _ = values.shape
-        return Combinations(n, r, lambda row: values[:, row], lambda shares: (shares[:, None] @ values)[:, 0], values)
+        return Combinations(
+            n, r, lambda row: values[:, row], lambda shares: (shares.to(values.device)[:, None] @ values)[:, 0], values
+        )
 
     def stacked(self) -> Tensor:
         return torch.stack([self.row(row) for row in range(self.r)], 1) if self.held is None else self.held

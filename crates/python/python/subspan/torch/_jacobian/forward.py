@@ -63,7 +63,7 @@ def _by_differences(model: Model, batch: Batch) -> Iterator[Tangent]:
         for sign in (1, -1):
             with copy.standing_in({name: each + sign * step * direction[name] for name, each in copy.weights.items()}):
                 ends.append(model.run(copy, batch, is_repeat=True).outputs)
-        return (ends[0] - ends[1]) / (2 * step)
+        return torch.div(ends[0] - ends[1], 2 * step)
 
     with model.private_copy() as copy, torch.no_grad():
         yield tangent

@@ -218,7 +218,7 @@ class Differentiator:
                 for name, gradient in zip(names, _gradients(outputs, weights, mix[None], batch.is_traced), strict=True):
                     if gradient is not None:
                         stacks[name][example, row] = gradient.to_dense().to(model.accumulation_device)
-        together = rows.outputs.values
+        together = rows.outputs.values.cpu()
         gaps, size = (torch.cat(alone) - together).norm(dim=1), together.norm(dim=1).max()
         if gaps.median() > model.precision**0.5 * size:
             raise InputError(DEPENDS_ON_BATCH)

@@ -58,7 +58,11 @@ def each_output(batch: Batch, outputs: Outputs) -> Combinations:
 
 def over_noise(combinations: Tensor, noise_ratios: Array) -> Tensor:
     """With each output in units of its own noise."""
-    return combinations if (noise_ratios == 1).all() else combinations / torch.from_numpy(noise_ratios)
+    return (
+        combinations
+        if (noise_ratios == 1).all()
+        else combinations / torch.from_numpy(noise_ratios).to(combinations.device)
+    )
 
 
 class Linearised:
@@ -149,26 +153,30 @@ class Linearised:
             else self.likelihood._layout_of_labels(batch.labels.shape[1:], self.layout)
         )
 
+    def _targets(self, batch: Batch, labels: Tensor, name: str, layout: Layout | None) -> Targets:
+        layout = layout or (self.layout_of_labels(batch) if self.has_positions else self.layout)
+        if not self.likelihood._fits_labels(labels.shape[1:], layout):
+            wanted = self.likelihood._wanted_labels(labels.shape[1:], layout)
+            raise InputError(f"the labels of {name} have the shape {tuple(labels.shape)}; give {wanted}")
+        return self.likelihood._targets(batch, labels.cpu().double(), layout, name)
+
     def targets(self, batch: Batch, name: str, outputs: Outputs | None = None) -> Targets | None:
-        """Its labels, which must fit its `outputs` if those are known."""
+        """Its labels. If its `outputs` are known, the labels must fit those, and go to their device."""
         if batch.labels is None:
             return None
-        layout = outputs.layout if outputs else self.layout_of_labels(batch) if self.has_positions else self.layout
-        if not self.likelihood._fits_labels(batch.labels.shape[1:], layout):
-            shape, wanted = tuple(batch.labels.shape), self.likelihood._wanted_labels(batch.labels.shape[1:], layout)
-            raise InputError(f"the labels of {name} have the shape {shape}; give {wanted}")
-        return self.likelihood._targets(batch, batch.labels.cpu().double(), layout, name)
+        targets = self._targets(batch, batch.labels, name, outputs.layout if outputs else None)
+        return targets.to(outputs.values.device) if outputs else targets
 
     def required_targets(self, batch: Batch, name: str, outputs: Outputs | None = None) -> Targets:
         if (targets := self.targets(batch, name, outputs)) is None:
             raise InputError(f"{name} has no labels; give a pair of inputs and labels, or a loader of such pairs")
         return targets
 
-    def curvatures(self, batch: Batch, outputs: Outputs | None = None) -> Tensor:
+    def curvatures(self, batch: Batch, layout: Layout | None = None) -> Tensor:
         """What multiplies each position's Hessian, n×T. Without labels, all count but an `attention_mask`'s 0s."""
-        if (targets := self.targets(batch, "the examples", outputs)) is not None:
-            return targets.curvatures
-        layout, mask = outputs.layout if outputs else self.layout, batch.inputs.get("attention_mask")
+        if batch.labels is not None:
+            return self._targets(batch, batch.labels, "the examples", layout).curvatures
+        layout, mask = layout or self.layout, batch.inputs.get("attention_mask")
         weights = torch.ones(len(batch), layout.size // self.class_count, dtype=torch.float64, device="cpu")
         if layout.has_positions and mask is not None and mask.shape[1:] == layout.shape[: mask.ndim - 1]:
             weights = (
@@ -180,8 +188,9 @@ class Linearised:
         """The likelihood's, summed over a batch."""
         return self.likelihood._misfit(outputs, targets, self.row_count)
 
-    def _read(self, returned: Returned) -> Outputs:
-        values, layout = returned.outputs.detach().cpu(), self.layout
+    def _read(self, returned: Returned, stays_on_device: bool = False) -> Outputs:
+        values = returned.outputs.detach().to(self.model.accumulation_device if stays_on_device else "cpu")
+        layout = self.layout
         if self.has_positions:
             layout = replace(layout, shape=tuple(returned.tensor.shape[1:]))
         elif values.shape[1] != self.outputs:
@@ -189,9 +198,9 @@ class Linearised:
         values = values.to(self.model.working_dtype if self.has_positions else torch.float64)
         return self.likelihood._read(values, self.check.second_by_example(returned), layout)
 
-    def _checked_outputs(self, returned: Returned, batch: Batch, name: str) -> Outputs:
+    def _checked_outputs(self, returned: Returned, batch: Batch, name: str, stays_on_device: bool) -> Outputs:
         _native.check_interrupted()
-        outputs = self._read(returned)
+        outputs = self._read(returned, stays_on_device)
         check_finite(outputs.values, batch, name)
         is_first = batch.positions is not None and batch.positions[0] == 0
         if (
@@ -210,19 +219,19 @@ class Linearised:
     def each_change(
         self, batch: Batch, directions: Iterable[Direction], name: str, visit: Callable[[Tensor], None]
     ) -> None:
-        """Hands `visit` the change in all the batch's outputs along each direction of the weights, n×C on the CPU."""
+        """Hands `visit` the change in all the batch's outputs along each direction of the weights, n×C."""
         with blaming(batch, name), self._forward_mode(batch) as tangent:
             for direction in directions:
                 _native.check_interrupted()
-                visit(tangent(direction).cpu())
+                visit(tangent(direction))
 
-    def forward(self, batch: Batch, name: str) -> Outputs:
+    def forward(self, batch: Batch, name: str, stays_on_device: bool = False) -> Outputs:
         with blaming(batch, name), self.model.private_copy() as copy:
-            return self._checked_outputs(self.model.run(copy, batch), batch, name)
+            return self._checked_outputs(self.model.run(copy, batch), batch, name, stays_on_device)
 
-    def rows(self, batch: Batch, combine: Combine, name: str) -> Rows:
+    def rows(self, batch: Batch, combine: Combine, name: str, stays_on_device: bool = False) -> Rows:
         def weigh(returned: Returned) -> tuple[Outputs, Combinations]:
-            outputs = self._checked_outputs(returned, batch, name)
+            outputs = self._checked_outputs(returned, batch, name, stays_on_device)
             return outputs, combine(batch, outputs)
 
         with blaming(batch, name):
@@ -260,10 +269,16 @@ class Linearised:
                 del result
 
     def stream(
-        self, batches: Iterable[Batch], name: str, r: RowCount, combine: Combine, row_width: int = 0
+        self,
+        batches: Iterable[Batch],
+        name: str,
+        r: RowCount,
+        combine: Combine,
+        row_width: int = 0,
+        stays_on_device: bool = False,
     ) -> Iterator[Rows]:
         """Differentiates one batch at a time."""
-        rows = partial(self.rows, combine=combine, name=name)
+        rows = partial(self.rows, combine=combine, name=name, stays_on_device=stays_on_device)
         return self.in_batches(batches, rows, r, row_width + self.separate_outputs, STREAMED_ROWS)
 
     def jacobians(self, batches: Iterable[Batch], name: str, row_width: int = 0) -> Iterator[Rows]:
@@ -271,9 +286,13 @@ class Linearised:
         _check_few_outputs(self.outputs)
         return self.stream(batches, name, self.outputs, each_output, row_width + self.outputs * self.has_positions)
 
-    def forwards(self, batches: Iterable[Batch], name: str) -> Iterator[tuple[Batch, Outputs]]:
+    def forwards(
+        self, batches: Iterable[Batch], name: str, stays_on_device: bool = False
+    ) -> Iterator[tuple[Batch, Outputs]]:
         """The outputs alone, a batch at a time."""
-        return self.in_batches(batches, lambda batch: (batch, self.forward(batch, name)), 1, 0, STREAMED_ROWS)
+        return self.in_batches(
+            batches, lambda batch: (batch, self.forward(batch, name, stays_on_device)), 1, 0, STREAMED_ROWS
+        )
 
     def test_rows(self, outputs: Outputs, noise_ratios: Array) -> Tensor:
         return over_noise(self.likelihood._test_rows(outputs), noise_ratios)

@@ -84,7 +84,7 @@ def _patches(images: Tensor, kernel: Sequence[int], stride: Sizes, padding: Size
 
 
 def _by_position(patches: Tensor, *leading: int) -> Tensor:
-    """Those as the `leading` axes × the positions × a patch. An image's rows stay in one piece, which is quick to copy."""
+    """As the `leading` axes × the positions × a patch. An image's rows stay in one piece, which is quick to copy."""
     width = patches.shape[1 : 1 + patches.ndim // 2].numel()
     runs = torch.unflatten(patches, 0, (*leading, -1)).movedim(len(leading), len(leading) + patches.ndim // 2)
     return runs.reshape(*leading, width, -1).mT
@@ -136,7 +136,9 @@ def _transposed_convolution(
         return
     if call.is_chosen(weight):
         unfolded = _patches(call.gradients.flatten(0, 2), weight.shape[2:], stride, padding, dilation)
-        gradients = _by_position(unfolded[(..., *map(slice, input.shape[2:]))], *call.gradients.shape[:2])
+        for axis, size in enumerate(input.shape[2:], input.ndim):
+            unfolded = unfolded.narrow(axis, 0, size)
+        gradients = _by_position(unfolded, *call.gradients.shape[:2])
         inputs = call.by_example(input).flatten(3).transpose(2, 3).flatten(1, 2)
         if groups == 1:
             yield weight, Transposed(Outer(gradients, inputs))

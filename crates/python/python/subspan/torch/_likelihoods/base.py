@@ -40,6 +40,9 @@ class Targets:
     def joined(parts: Sequence["Targets"]) -> "Targets":
         return Targets(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(Targets)))
 
+    def to(self, device: torch.device) -> "Targets":
+        return Targets(self.labels.to(device), self.weights.to(device), self.copies.to(device))
+
     @property
     def curvatures(self) -> Tensor:
         return self.weights * self.copies
@@ -65,8 +68,8 @@ def refuse_labels(batch: Batch, name: str, labels: Tensor, is_valid: Tensor, wan
 class Likelihood(ABC):
     """How a network's outputs give its labels. To add one, subclass it and write `loss` and `hessian_root`.
 
-    Both get the outputs of n examples, flattened to n×C, in 64 bits and on the CPU. Its predictions then have the
-    outputs' `mean` and `covariance`.
+    Both get the outputs of n examples, flattened to n×C, in 64 bits, on the model's device or on the CPU. Its
+    predictions then have the outputs' `mean` and `covariance`.
     """
 
     _prediction_type: type[Prediction] = Prediction

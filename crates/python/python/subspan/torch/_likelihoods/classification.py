@@ -50,7 +50,7 @@ class Classification(Logits):
         return {"class_weights": weights, "class_axis": self.class_axis, "ignore_index": self.ignore_index}
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        weights = None if self.class_weights is None else self.class_weights.to(outputs.dtype)
+        weights = None if self.class_weights is None else self.class_weights.to(outputs)
         if outputs.shape[1] > 1 and labels.shape[1] == 1:
             return functional.cross_entropy(
                 outputs, labels[:, 0].long(), weights, None, self.ignore_index, None, "none"
@@ -187,7 +187,7 @@ class Classification(Logits):
     def _weighted_probabilities(self, labels: Tensor) -> Tensor:
         """Of labels that are probabilities, for all the classes or for the second of two."""
         shares = labels if labels.shape[2] > 1 else torch.cat([1 - labels, labels], 2) * (labels != self.ignore_index)
-        return shares if self.class_weights is None else shares * self.class_weights
+        return shares if self.class_weights is None else shares * self.class_weights.to(shares.device)
 
     def _label_probabilities(self, targets: Targets, layout: Layout) -> Tensor:
         if targets.labels.shape[2] < self._class_count(layout):

@@ -109,7 +109,7 @@ class _Draws:
 
     @property
     def mutual_information(self) -> Tensor:
-        return (torch.special.entr(self.mean_softmax).sum(2) - self._entropies / (2 * self.count)).clamp(min=0)
+        return torch.clamp(torch.special.entr(self.mean_softmax).sum(2) - self._entropies / (2 * self.count), min=0)
 
     @property
     def gap_variances(self) -> Tensor:
@@ -178,15 +178,21 @@ class Logits(Likelihood):
     def _positions(self, examples: Labelled) -> Iterator[Positions]:
         for gaussians, targets in examples:
             layout, is_counted = gaussians.outputs.layout, targets.curvatures > 0
-            logits = self._by_position(gaussians.outputs.values, layout)[is_counted].double().numpy()
+            logits = self._by_position(gaussians.outputs.values, layout)[is_counted].cpu().double().numpy()
             if gaussians.covariance is None:
-                covariance, variances = None, self._draws(gaussians, False).gap_variances[is_counted].numpy()
+                covariance, variances = None, self._draws(gaussians, False).gap_variances[is_counted].cpu().numpy()
             else:
                 covariance = self._position_covariances(gaussians.covariance)[is_counted.numpy()]
                 variances = gap_variances(logits, covariance)
-            weights = (each.expand_as(is_counted)[is_counted].numpy() for each in (targets.weights, targets.copies))
+            weights = (
+                each.expand_as(is_counted)[is_counted].cpu().numpy() for each in (targets.weights, targets.copies)
+            )
             yield Positions(
-                logits, variances, covariance, self._label_probabilities(targets, layout)[is_counted].numpy(), *weights
+                logits,
+                variances,
+                covariance,
+                self._label_probabilities(targets, layout)[is_counted].cpu().numpy(),
+                *weights,
             )
 
     def _calibrated(self, training: Labelled, ranks: Ranks) -> Calibration:

@@ -63,7 +63,7 @@ class MultiLabel(Elementwise, Logits):
         return {"positive_weights": None if self.positive_weights is None else self.positive_weights.tolist()}
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        weights = self._weights_of_positives(Layout((outputs.shape[1],)))
+        weights = self._weights_of_positives(Layout((outputs.shape[1],))).to(outputs)
         return functional.binary_cross_entropy_with_logits(outputs, labels, reduction="none", pos_weight=weights).sum(1)
 
     def hessian_root(self, outputs: Tensor) -> Tensor:
@@ -106,7 +106,9 @@ class MultiLabel(Elementwise, Logits):
     def _misfit(self, outputs: Outputs, targets: Targets, r: int) -> Tensor:
         copies, weights = targets.copies * (targets.weights > 0), self._weights_of_positives(outputs.layout)
         logits, labels = outputs.values.double(), targets.labels[..., 0]
-        losses = functional.binary_cross_entropy_with_logits(logits, labels, reduction="none", pos_weight=weights)
+        losses = functional.binary_cross_entropy_with_logits(
+            logits, labels, reduction="none", pos_weight=weights.to(logits)
+        )
         return torch.stack([(copies * losses).sum(), copies.sum()])[:, None]
 
     def _drawn_fields(self, gaussians: Gaussians, readout: Readout) -> dict[str, Tensor]:

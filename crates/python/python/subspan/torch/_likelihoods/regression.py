@@ -23,7 +23,7 @@ LOG_TAU = float(np.log(2 * np.pi))
 
 def _noise_sds(outputs: Outputs, noise: Array) -> Array:
     """Of each label."""
-    variances = 1.0 if outputs.noise_variances is None else outputs.noise_variances.numpy()
+    variances = 1.0 if outputs.noise_variances is None else outputs.noise_variances.cpu().numpy()
     return np.broadcast_to(noise * np.sqrt(variances), outputs.values.shape)
 
 
@@ -43,7 +43,7 @@ def _variances(gaussians: Gaussians) -> Array:
         count += 1
 
     gaussians.each_change(add)
-    return total.double().numpy() / count
+    return np.asarray(total.cpu().double().numpy() / count)
 
 
 def _by_output(terms: Tensor, layout: Layout) -> Tensor:
@@ -99,9 +99,9 @@ class _Gaussian(Elementwise):
         with ranks.together():
             for gaussians, targets in validation:
                 outputs, weights = gaussians.outputs, targets.curvatures
-                sds = torch.from_numpy(_label_sds(outputs, _variances(gaussians), Readout(noise)))
+                sds = torch.from_numpy(_label_sds(outputs, _variances(gaussians), Readout(noise))).to(weights.device)
                 squares = weights * ((targets.labels[..., 0] - outputs.values) / sds).square()
-                sums.append([_by_output(terms, outputs.layout).numpy() for terms in (squares, weights)])
+                sums.append([_by_output(terms, outputs.layout).cpu().numpy() for terms in (squares, weights)])
         totals, counts = np.sum([part for of_rank in ranks.gathered(sums) for part in of_rank], 0)
         if not totals.any():
             cause = "the network fits validation exactly" if counts.any() else "validation's labels are all left out"
@@ -148,7 +148,7 @@ class Heteroscedastic(_Gaussian):
     def _read(self, values: Tensor, second: Tensor | None, layout: Layout) -> Outputs:
         if second is None or second.shape[1] not in (1, values.shape[1]):
             raise InputError("a heteroscedastic model must return (mean, variance), with a variance for each output")
-        variances = second.cpu().double()
+        variances = second.to(values.device).double()
         if not (variances.isfinite() & (variances > 0)).all():
             raise InputError("the model's variances must be positive and finite; it must not return their logarithms")
         return Outputs(values, layout, variances.expand(values.shape))

@@ -58,7 +58,7 @@ class _Gaps:
         network, log_counts = as_classes(positions.logits), np.zeros(gaps.shape)
         if gaps.shape[1] > 2 * KEPT_CLASSES:
             columns, log_counts = _representative_classes(network)
-            network, gaps = (np.take_along_axis(each, columns, 1) for each in (network, gaps))
+            network, gaps = (np.take_along_axis(each, columns.astype(int), 1) for each in (network, gaps))
         shares = softmax(network + log_counts)
         possible = np.exp(log_counts) * (shares > 0)
         under_any_class = (possible * gaps).sum(1) / possible.sum(1)

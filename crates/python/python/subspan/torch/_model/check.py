@@ -59,7 +59,7 @@ class ModelCheck:
         model, copy = self.model, self.model.new_copy()
         for layer in copy.root.modules():
             layer.register_forward_hook(lambda _, __, output: self._note_dtype(output))
-        with plain_autograd(model.device, copy.is_stock):
+        with plain_autograd(model.device, copy.is_stock, copy.is_recurrent):
             returned = model.run(copy, self.few)
             self.outputs = returned.outputs.detach().cpu().double()
             check_finite(self.outputs, self.few, name)

@@ -155,7 +155,7 @@ class Model:
             copy = idle.pop()
         except IndexError:
             copy = self.new_copy()
-        with plain_autograd(self.device, copy.is_stock, needs_second_derivatives):
+        with plain_autograd(self.device, copy.is_stock, copy.is_recurrent, needs_second_derivatives):
             yield copy
         idle.append(copy)
 
@@ -202,7 +202,7 @@ class Model:
             held = [names[id(weight)] for weight in weights if id(weight) in names]
             if held and not isinstance(layer, nn.utils.parametrize.ParametrizationList):
                 layer.register_forward_pre_hook(lambda *_, held=held: order.append(held))
-        with plain_autograd(self.device, copy.is_stock):
+        with plain_autograd(self.device, copy.is_stock, copy.is_recurrent):
             self.run(copy, batch, is_repeat=True)
         return order[-1] if order else list(self.weights)[-1:]
 
@@ -217,7 +217,7 @@ class MovedModel:
     @contextmanager
     def at(self, values: Tensor) -> Iterator[None]:
         """With these d values in place. Gradients must be taken within it, since a checkpoint runs the model again."""
-        with plain_autograd(self._model.device, self._copy.is_stock):
+        with plain_autograd(self._model.device, self._copy.is_stock, self._copy.is_recurrent):
             for weight, columns in zip(self.weights, self._model.columns.values(), strict=True):
                 weight.data.copy_(values[columns].view(weight.shape).to(weight.dtype))
             yield

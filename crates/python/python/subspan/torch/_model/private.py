@@ -82,6 +82,7 @@ class PrivateCopy:
         copier = Copier(model, twins)
         self.root: nn.Module = copier.copied(unwrapped(model))
         self.sources, self.is_stock = copier.sources, is_stock(model)
+        self.is_recurrent = any(isinstance(layer, nn.RNNBase) for layer in model.modules())
         self.weights = {name: twins[id(weight)] for name, weight in weights.items()}
         bits = dict.fromkeys(twins, 0)
         for place, tensor in enumerate(state.values()):
