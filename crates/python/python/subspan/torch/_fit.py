@@ -19,7 +19,7 @@ from ._curvature.evidence import Fit
 from ._curvature.kronecker import warn_of_weights_without_rule
 from ._curvature.passes import Passes, Samples, misfit_over
 from ._curvature.principal import COPIES, SPARE, principal_axes
-from ._curvature.row_choice import rows_and_k
+from ._curvature.row_choice import choose_rows
 from ._curvature.sds import mean_squared_errors, noise_ratios, sds_of_sums
 from ._curvature.subspaces import Dense, Subspace
 from ._curvature.sums import Sums, has_room_apart, kronecker_sums
@@ -155,7 +155,7 @@ def fit(
     subject = Subject.of(identity_of(linearised, samples.inputs, ranks), linearised)
     if validation is None:
         warn_if_others_could_overfit(linearised, wanted, samples.count, samples.positions)
-    passes.random_rows, k = rows_and_k(linearised, samples, rows, k, is_k_given or basis is not None)
+    k = choose_rows(passes, samples, rows, k, is_k_given or basis is not None)
     posterior = fitted(subject, passes, samples, replace(recipe, k=k))
     return posterior if validation is None else posterior._tuned(validation, ranks)
 

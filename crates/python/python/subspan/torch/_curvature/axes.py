@@ -85,8 +85,7 @@ class Layer:
         if left is None:
             return turned
         if self.height > 4 * self.width:
-            # A product with each of many narrow matrices would read all the axes again each time.
-            return _turned(turned.mT.contiguous(), left).mT
+            return _turned(turned.mT, left).mT
         dtype = torch.promote_types(turned.dtype, left.dtype)
         return (left.T.to(dtype) @ turned.to(dtype)).to(turned.dtype)
 
@@ -109,7 +108,8 @@ def _turned(values: Tensor, axes: Tensor | None) -> Tensor:
     if axes is None:
         return values
     dtype = torch.promote_types(values.dtype, axes.dtype)
-    return (values.to(dtype) @ axes.to(dtype)).to(values.dtype)
+    # Unless they are contiguous, each example's few rows would read all the axes again.
+    return (values.contiguous().to(dtype) @ axes.to(dtype)).to(values.dtype)
 
 
 class Axes:

@@ -17,6 +17,7 @@ from .passes import Passes
 
 # If the squares of a side's columns differ by more than this, 32 bits would lose the small ones beside the large.
 WIDEST_SCALES = 1e6
+WIDE_LAYER = 512
 # `fit` says so if more than this share of the weights, and more than so many, have no fast rule.
 NOTABLE_SHARE = 0.25
 NOTABLE_COUNT = 256
@@ -25,7 +26,20 @@ SIDES = ("left", "right")
 
 def _spans_many_scales(squares: Tensor) -> bool:
     """As inputs in raw units do, such as a year beside a latitude."""
-    return bool(squares.max() > WIDEST_SCALES * squares.where(squares > 0, torch.inf).min())
+    ascending = squares[squares > 0].sort().values
+    # A wide layer nearly always has a few units that hardly ever fire, and those say nothing of its inputs' units.
+    spared = len(ascending) // 4 if len(squares) > WIDE_LAYER else 0
+    return bool(len(ascending) and ascending[-1] > WIDEST_SCALES * ascending[spared])
+
+
+def _axes_of(gram: Tensor) -> Tensor:
+    """Its eigenvectors. A column of zeros, as of a kernel's edge that only ever meets padding, keeps its own axis."""
+    is_used = gram.diagonal() > 0
+    used, unused = is_used.nonzero()[:, 0], (~is_used).nonzero()[:, 0]
+    axes = torch.zeros_like(gram)
+    axes[used, : len(used)] = eigenpairs(gram[used[:, None], used])[1]
+    axes[unused, len(used) + torch.arange(len(unused), device=gram.device)] = 1
+    return axes
 
 
 class _Factors:
@@ -88,7 +102,7 @@ class _Factors:
         # One rank finds each side's axes for all, since those of equal eigenvalues may vary with the processor.
         for at, key in enumerate(sides):
             _native.check_interrupted()
-            self.grams[key] = eigenpairs(self.grams[key])[1] if at % ranks.count == ranks.index else 0 * self.grams[key]
+            self.grams[key] = _axes_of(self.grams[key]) if at % ranks.count == ranks.index else 0 * self.grams[key]
         for name, side in sides:
             axes = self.grams.pop((name, side)).contiguous()
             ranks.add_up(axes)

@@ -26,7 +26,7 @@ from .training_rows import RandomRows, TrainingRows
 SAMPLE_SHARE = 1 / 16
 LABELLED_SHARE = 1 / 32
 # With positions, the axes come from at most so many examples, and from about so many rows if those are random.
-SAMPLED_ROWS = 500
+SAMPLED_WITH_POSITIONS = 500
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,8 @@ class Passes:
         self._given, self._begun, self.count = given, [begun], count_of(given)
         self.random_rows: int | None = None
         """How many random rows stand for an example, unless it has all its own."""
+        self.sample_rows: int | None = None
+        """The same for the sample that gives the axes."""
         self.noise_ratios: Array = np.ones(1)
         """What each output's rows are divided by."""
         self.held: list[Batch] | None = None
@@ -159,7 +161,7 @@ class Passes:
         if found[:, 4].any():
             linearised.allow_lengths_to_differ()
         warn_if_miscounted(self._given, self.name, seen, count)
-        most = int(min(found[:, 3].min(), SAMPLED_ROWS if linearised.has_positions else count))
+        most = int(min(found[:, 3].min(), SAMPLED_WITH_POSITIONS if linearised.has_positions else count))
         inputs.thin(most, self.ranks)
         labelled.thin(labelled.most, self.ranks)
         self.count, self.held = seen, held if count <= most else None
@@ -171,11 +173,8 @@ class Passes:
 
     def over_sample(self, sample: list[Batch], step: str, add: Callable[[Rows], None]) -> None:
         """Hands `add` its rows."""
-        each = self.random_rows
-        if each and self.linearised.has_positions:
-            each = min(each, -(-SAMPLED_ROWS // sum(self.ranks.gathered(sum(map(len, sample))))))
         # The axes that some random signs favour by chance must not get the same signs again.
-        self._over(sample, step, add, self._training_rows(each, stream=1))
+        self._over(sample, step, add, self._training_rows(self.sample_rows, stream=1))
 
     def _over(
         self, batches: Iterable[Batch], step: str, add: Callable[[Rows], None], wanted: TrainingRows, row_width: int = 0

@@ -220,5 +220,5 @@ def kronecker_sums(
         subspace = Kronecker(axes, largest(squares, k).sort().values)
     else:
         squares, subspace = None, Kronecker(axes, torch.arange(size, device=passes.model.accumulation_device))
-    is_sample_whole = passes.held is not None and passes.has_all_rows
+    is_sample_whole = passes.held is not None and passes.has_all_rows and not passes.sample_rows
     return subspace, Sums.over(passes, subspace, count, keeps_apart, squares if is_sample_whole else None)

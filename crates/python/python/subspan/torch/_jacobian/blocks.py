@@ -148,8 +148,8 @@ class Outer(Block):
     def add_transposed(self, out: Tensor, weights: Tensor) -> None:
         if not self._suits_factors(len(out)):
             return super().add_transposed(out, weights)
-        if is_by_columns(self.gradients):
-            # A convolution's factors are large, and are not worth rearranging for so few combinations.
+        if is_by_columns(self.gradients) and self.positions * (self.r + 1) > len(out) * self.width:
+            # Over many positions the factors are larger than their products, and are not worth rearranging.
             gradients, inputs = self.gradients.mT.to(weights.dtype).flatten(2), self.inputs.to(weights.dtype)
             mixed = weights.reshape(self.n, self.r, -1).mT @ gradients
             out += (mixed.view(self.n, -1, self.positions) @ inputs).sum(0).view(out.shape)
