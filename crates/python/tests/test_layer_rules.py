@@ -83,7 +83,7 @@ def test_the_usual_layers_go_by_fast_rules_to_the_dense_numbers(kind):
     along *= np.outer(is_chosen, is_chosen) | np.eye(len(axes), dtype=bool)
     small.save("small.npz")
     close(st.load("small.npz", model).predict(test).covariance, covariances(J @ axes, along))
-    close(small.audit((x, y), test, 1e-4).lower, covariances(J, precision), 1e-4)
+    close(small.audit((x, y), test, 1e-5).lower, covariances(J, precision), 1e-4)
 
 
 def as_gpt2_does(linear):

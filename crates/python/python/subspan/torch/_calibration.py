@@ -17,7 +17,7 @@ from ._prediction import Calibration
 # The default calibration takes as many training examples as these multiplications, or this share of the fit's own
 # rows, allow.
 QUICK_WORK = 2e11
-SHARE_OF_ROWS = 1 / 8
+SHARE_OF_ROWS = 1 / 16
 FEWEST_EXAMPLES = 32
 MOST_EXAMPLES = 1000
 # With positions it takes about so many of those, and so many draws.

@@ -168,13 +168,12 @@ class Passes:
         self._most_rows = linearised.row_count * (longest if linearised.has_positions else 1)
         return Samples(inputs.batches, labelled, count, positions, self._most_rows)
 
-    def _training_rows(self, each: int | None, stream: int = 0) -> TrainingRows:
-        return TrainingRows(self.linearised, each, self.noise_ratios, self.seed, self.ranks.index, stream)
+    def _training_rows(self, each: int | None, picks_axes: bool = False) -> TrainingRows:
+        return TrainingRows(self.linearised, each, self.noise_ratios, self.seed, self.ranks.index, picks_axes)
 
     def over_sample(self, sample: list[Batch], step: str, add: Callable[[Rows], None]) -> None:
         """Hands `add` its rows."""
-        # The axes that some random signs favour by chance must not get the same signs again.
-        self._over(sample, step, add, self._training_rows(self.sample_rows, stream=1))
+        self._over(sample, step, add, self._training_rows(self.sample_rows, picks_axes=True))
 
     def _over(
         self, batches: Iterable[Batch], step: str, add: Callable[[Rows], None], wanted: TrainingRows, row_width: int = 0

@@ -3,7 +3,7 @@
 Each of its own rows joins one sum, with a random sign. The cross products then cancel on average, so G is unbiased.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -52,8 +52,8 @@ class TrainingRows:
     noise_ratios: Array
     seed: int
     rank: int
-    stream: int = 0
-    """A pass with another stream gets other signs."""
+    picks_axes: bool = False
+    """Such a pass has signs of its own, since the axes that some signs favour by chance must not get those again."""
 
     def __post_init__(self) -> None:
         self._copies_met = np.zeros(COUNTED_KEYS if self.each else 0, np.uint32)
@@ -76,6 +76,9 @@ class TrainingRows:
         return linearised.class_count * int((linearised.curvatures(batch) > 0).sum(1).max().clamp(min=1))
 
     def combine(self, batch: Batch, outputs: Outputs) -> Combinations:
+        return replace(self._combinations(batch, outputs), is_rough=self.picks_axes and bool(self.each))
+
+    def _combinations(self, batch: Batch, outputs: Outputs) -> Combinations:
         curvatures = self.linearised.curvatures(batch, outputs.layout)
         if outputs.layout.has_positions:
             return self._over_positions(batch, outputs, curvatures)
@@ -94,7 +97,7 @@ class TrainingRows:
             earlier.append(int(self._copies_met[key % COUNTED_KEYS]))
             self._copies_met[key % COUNTED_KEYS] += 1
         copies = np.array(earlier, np.uint64)
-        others = copies + (copies > 0) * np.uint64(self.rank << 32) + np.uint64(self.stream << 56)
+        others = copies + (copies > 0) * np.uint64(self.rank << 32) + np.uint64(self.picks_axes << 56)
         seeds: list[int] = (np.array(keys, np.uint64) ^ scrambled(others)).tolist()
         return seeds
 
@@ -104,15 +107,15 @@ class TrainingRows:
     def _random_sums(self, batch: Batch, outputs: Outputs, curvatures: Tensor, r: int) -> Tensor:
         """n×r×C. A large row stays alone, and the smaller ones are shared out so that the sums are about as large."""
         sizes, product = self.linearised.likelihood._sized_rows(outputs)
-        sizes, order = (sizes * curvatures).sort(descending=True, stable=True)
-        count = sizes.shape[1]
+        count, seeds = sizes.shape[1], np.array(self._seeds(batch), np.uint64)
+        bits = scrambled(seeds[:, None] ^ scrambled(np.arange(count, dtype=np.uint64)))
+        # Rows of about one size come in a random order, so that not every example joins the same ones.
+        order = (sizes * curvatures * self._uploaded(1 + (bits % np.uint64(1 << 32)) / 2**32)).argsort(1, True)
+        sizes = (sizes * curvatures).gather(1, order)
         middles = (sizes.cumsum(1) - sizes / 2) / sizes.sum(1, keepdim=True).clamp(min=1e-300)
         sums = (r * middles).long().clamp(max=r - 1).minimum(self._uploaded(np.arange(count)))
-        bits = scrambled(
-            np.array(self._seeds(batch), np.uint64)[:, None] ^ scrambled(np.arange(count, dtype=np.uint64))
-        )
         signs = sizes.new_zeros(len(batch), r * count)
-        signs.scatter_(1, sums * count + order, self._uploaded(1.0 - 2.0 * (bits >> np.uint64(63))))
+        signs.scatter_(1, sums * count + order, self._uploaded(1.0 - 2.0 * (bits >> np.uint64(63))).gather(1, order))
         sizes_of_sums = sizes.new_zeros(len(batch), r).scatter_add_(1, sums, sizes)
         self._note(sizes.sum(), sizes_of_sums.square().sum() - sizes.square().sum())
         return product(signs.view(len(batch), r, count))

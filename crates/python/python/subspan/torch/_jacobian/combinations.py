@@ -18,6 +18,8 @@ class Combinations:
     mixed: Callable[[Tensor], Tensor]
     """Gives each example's sum of them, with n×r shares."""
     held: Tensor | None = None
+    is_rough: bool = False
+    """Whether their rows only pick axes. Any axes give a sound posterior, so the fast rules need no check then."""
 
     @staticmethod
     def of(values: Tensor) -> "Combinations":

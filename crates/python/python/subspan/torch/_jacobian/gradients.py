@@ -90,7 +90,7 @@ class Differentiator:
             # PyTorch's plain layers do the same to every batch of one shape.
             form = *batch.form, len(batch), rows.r
             is_known = (copy.is_stock and form in self._confirmed_forms) or _is_head_alone(recorder, returned)
-            if not (is_known and len(rows.blocks) == len(copy.weights)):
+            if not ((is_known or combinations.is_rough) and len(rows.blocks) == len(copy.weights)):
                 reference = _Reference(model, copy, returned.outputs, combinations)
                 blocks = reference.confirmed(rows.blocks, model.precision)
                 if len(blocks) < len(rows.blocks) and self._takes_one_backward_pass(batch, combinations, recorder.uses):
