@@ -83,7 +83,10 @@ def test_the_usual_layers_go_by_fast_rules_to_the_dense_numbers(kind):
     along *= np.outer(is_chosen, is_chosen) | np.eye(len(axes), dtype=bool)
     small.save("small.npz")
     close(st.load("small.npz", model).predict(test).covariance, covariances(J @ axes, along))
-    close(small.audit((x, y), test, 1e-5).lower, covariances(J, precision), 1e-4)
+    # The tolerance is a share of each example's total variance.
+    exact = covariances(J, precision)
+    gaps = np.linalg.eigvalsh(exact - small.audit((x, y), test, 1e-4).lower)
+    assert (gaps >= 0).all() and (gaps.sum(1) <= 1e-4 * exact.trace(0, 1, 2)).all()
 
 
 def as_gpt2_does(linear):

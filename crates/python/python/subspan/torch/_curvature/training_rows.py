@@ -105,15 +105,17 @@ class TrainingRows:
         self._sizes += torch.stack([total_size, cross_products])
 
     def _random_sums(self, batch: Batch, outputs: Outputs, curvatures: Tensor, r: int) -> Tensor:
-        """n×r×C. A large row stays alone, and the smaller ones are shared out so that the sums are about as large."""
+        """n×r×C. A row stays alone if it is as large as the other sums would be, and the rest are dealt out in turn."""
         sizes, product = self.linearised.likelihood._sized_rows(outputs)
         count, seeds = sizes.shape[1], np.array(self._seeds(batch), np.uint64)
         bits = scrambled(seeds[:, None] ^ scrambled(np.arange(count, dtype=np.uint64)))
         # Rows of about one size come in a random order, so that not every example joins the same ones.
         order = (sizes * curvatures * self._uploaded(1 + (bits % np.uint64(1 << 32)) / 2**32)).argsort(1, True)
         sizes = (sizes * curvatures).gather(1, order)
-        middles = (sizes.cumsum(1) - sizes / 2) / sizes.sum(1, keepdim=True).clamp(min=1e-300)
-        sums = (r * middles).long().clamp(max=r - 1).minimum(self._uploaded(np.arange(count)))
+        places, smaller = self._uploaded(np.arange(count)), sizes.sum(1, keepdim=True) - sizes.cumsum(1)
+        is_alone = ((r - 1 - places) * sizes >= smaller) & (places < r - 1)
+        alone = is_alone.cumprod(1).sum(1, keepdim=True)
+        sums = places.where(places < alone, alone + (places - alone) % (r - alone))
         signs = sizes.new_zeros(len(batch), r * count)
         signs.scatter_(1, sums * count + order, self._uploaded(1.0 - 2.0 * (bits >> np.uint64(63))).gather(1, order))
         sizes_of_sums = sizes.new_zeros(len(batch), r).scatter_add_(1, sums, sizes)

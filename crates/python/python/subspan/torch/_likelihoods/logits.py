@@ -14,7 +14,7 @@ from ..._calls import call
 from ..._errors import InputError
 from .._data.ranks import Ranks
 from .._model.check import ModelCheck
-from .._outputs import Gaussians, Layout, Outputs
+from .._outputs import MOST_OUTPUTS, Gaussians, Layout, Outputs
 from .._prediction import Calibration, Prediction, Readout
 from .base import Labelled, Likelihood, Targets
 from .probit import as_classes, gap_variances, shrunk_gaps, softmax
@@ -116,7 +116,11 @@ class _Draws:
         """Each is drawn towards the mean of its position's, since the noise of a few draws would scramble the gaps."""
         variances, rivals = self._squares / self.count, self.logits.scatter(2, self._best, -torch.inf).softmax(2)
         trust = self.count**2 / (self.count**2 + POOLING_DRAWS**2)
-        return torch.lerp(torch.linalg.vecdot(rivals, variances)[..., None], variances, trust)
+        pooled = torch.lerp(torch.linalg.vecdot(rivals, variances)[..., None], variances, trust)
+        if self.logits.shape[2] <= MOST_OUTPUTS:
+            return pooled
+        # The probit formula is made for two rivals. Among many likely words, the logits' errors mostly average out.
+        return pooled * (2 * self.logits.softmax(2).square().sum(2, keepdim=True)).clamp(max=1)
 
 
 class Logits(Likelihood):

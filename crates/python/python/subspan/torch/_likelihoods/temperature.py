@@ -49,6 +49,8 @@ class _Gaps:
     under_any_class: Array
     """The same under equal probabilities for the classes that are not masked out."""
     weights: Array
+    counts: Array
+    """How many labels each stands for."""
 
     @staticmethod
     def of(positions: Positions, logits: Array, variances: Array) -> "_Gaps":
@@ -63,7 +65,9 @@ class _Gaps:
         possible = np.exp(log_counts) * (shares > 0)
         under_any_class = (possible * gaps).sum(1) / possible.sum(1)
         weights = positions.label_weights * positions.copies
-        return _Gaps(gaps, log_counts, (shares * gaps).sum(1), under_labels, under_any_class, weights)
+        return _Gaps(
+            gaps, log_counts, (shares * gaps).sum(1), under_labels, under_any_class, weights, positions.copies.clip(1)
+        )
 
     @staticmethod
     def of_all_ranks(parts: list["_Gaps"], ranks: Ranks, name: str) -> "_Gaps":
@@ -111,7 +115,7 @@ def from_training(batches: Iterable[Positions], ranks: Ranks) -> float:
         return faithful
     left = _Gaps.of_all_ranks(without, ranks, "train's sample")
     # Without the smoothing, a network that makes no errors would drive the temperature to 0.
-    cautious = min(left.of_labels(1 / len(left.gaps)), MOST_CAUTION * faithful)
+    cautious = min(left.of_labels(1 / left.counts.sum()), MOST_CAUTION * faithful)
     return float(np.sqrt(faithful * cautious) ** TRUST)
 
 
@@ -121,4 +125,4 @@ def from_validation(batches: Iterable[Positions], ranks: Ranks) -> float:
         parts = [_Gaps.of(batch, batch.logits, batch.variances) for batch in batches if len(batch.logits)]
     gaps = _Gaps.of_all_ranks(parts, ranks, "validation")
     # With no error to go by, the lowest NLL would be at a temperature of 0.
-    return gaps.of_labels(0 if gaps.under_labels.any() else 1 / (len(gaps.gaps) + 1))
+    return gaps.of_labels(0 if gaps.under_labels.any() else 1 / (gaps.counts.sum() + 1))
