@@ -267,9 +267,9 @@ def test_draws_converge_on_each_positions_exact_prediction():
 
 
 def test_a_large_vocabularys_probabilities_stay_near_their_mean_softmax():
-    model = nn.Sequential(nn.Embedding(5000, 4), nn.Linear(4, 5000, bias=False)).requires_grad_(False)
+    model = nn.Sequential(nn.Embedding(6000, 4), nn.Linear(4, 6000, bias=False)).requires_grad_(False)
     model[1].weight.requires_grad_().data.normal_()
-    tokens = torch.randint(5000, (4, 5))
+    tokens = torch.randint(6000, (4, 5))
     posterior = st.fit(model, (tokens, tokens), "next-token", prior_sd=0.5, calibrate=False, rows=2)
     by_formula, by_mean = (posterior.predict(tokens, link=link, draws=200) for link in ("probit", "mc"))
     assert np.median(abs(by_formula.entropy - by_mean.entropy)) < 0.1
