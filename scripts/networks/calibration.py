@@ -4,9 +4,11 @@ usage: calibration.py habits DATA CACHE   the 60 networks of habits.py: each met
        calibration.py fashion FOLDER      streamed.py's LeNet on all of Fashion-MNIST: each method's NLL
        calibration.py reviews FILE        a LoRA fine-tune of MiniLM on 320 reviews of a CSV file: likewise
 
-The peer is temperature scaling, or for a regression the held-out RMSE as a constant sd. Each verb prints JSON.
+The peer is temperature scaling, or for a regression the held-out RMSE as a constant sd. The 60 networks also get
+laplace-torch's default posterior. Each verb prints JSON.
 """
 
+import copy
 import json
 import sys
 from collections.abc import Callable
@@ -15,6 +17,7 @@ from typing import Any
 
 import fashion
 import habits
+import lenet
 import numpy as np
 import pandas as pd
 import torch
@@ -23,6 +26,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
+from torch.utils.data import DataLoader, TensorDataset
 
 import subspan.torch as st
 
@@ -64,6 +68,24 @@ def regressions(model: nn.Module, train: habits.Examples, validation: habits.Exa
     }
 
 
+def laplace_default(network: habits.Trained) -> Predict:
+    """Its last layer's Kronecker posterior, with the prior of greatest evidence. It leaves a regression's noise to its
+    user, so that is the training RMSE."""
+    (x, y), is_regression = network.train, network.likelihood == "regression"
+    noise = float(np.sqrt(np.mean((outputs(network.model, x) - y.numpy()) ** 2))) if is_regression else 1.0
+    posterior = lenet.laplace_class()(copy.deepcopy(network.model), network.likelihood, sigma_noise=noise)
+    posterior.fit(DataLoader(TensorDataset(x, y), 250))
+    posterior.optimize_prior_precision()
+
+    def predict(inputs: Tensor) -> Any:
+        if not is_regression:
+            return posterior(inputs).double().clamp(min=1e-300).log().numpy()
+        mean, covariance = posterior(inputs)
+        return mean.double().numpy(), np.sqrt(covariance[:, 0].double().numpy() + noise**2)
+
+    return predict
+
+
 def regression_scores(predict: Predict, network: habits.Trained) -> dict[str, float]:
     scores = {}
     for prefix, (x, y) in (("", network.test), ("shifted ", network.shifted)):
@@ -91,7 +113,8 @@ def of_habits(data: str, cache: str) -> dict[str, Any]:
     for label, network in habits.networks(Path(data), Path(cache)):
         is_regression = network.likelihood == "regression"
         methods, score = (regressions, regression_scores) if is_regression else (classifiers, class_scores)
-        for name, predict in methods(network.model, network.train, network.validation).items():
+        predictors = methods(network.model, network.train, network.validation) | {"laplace": laplace_default(network)}
+        for name, predict in predictors.items():
             found[network.likelihood][name, label] = score(predict, network)
     numbers, classes = (pd.DataFrame(scores).T for scores in found.values())
     of_numbers, of_classes = (table.groupby(level=0).mean() for table in (numbers, classes))
