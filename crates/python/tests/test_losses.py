@@ -325,6 +325,51 @@ def test_rows_far_outnumber_k_unless_k_is_given():
     assert given.k == 30 and 4 * given.rows >= 8 * 30
 
 
+@pytest.mark.parametrize("name", ["pixels", "next token", "gaps"])
+def test_inference_mode_changes_nothing(name):
+    problem, field = Problem(name), "sd" if name == "gaps" else "probabilities"
+
+    def predicted():
+        posterior = problem.fit(rows=2, calibrate=True).tuned((problem.x, problem.y)).conditioned(problem.test)
+        return getattr(posterior.predict(problem.test, draws=3), field)
+
+    with torch.inference_mode():
+        found = predicted()
+    assert_array_equal(found, predicted())
+
+
+def test_prompts_that_are_padded_on_the_left_stay_so():
+    posterior, tokens = Problem("next token").fit(), torch.randint(9, (2, 5))
+    mask = torch.tensor([[0, 1, 1, 1, 1], [1, 1, 1, 1, 1]])
+    batches = [{"input_ids": tokens[:, :length], "attention_mask": mask[:, :length]} for length in (3, 5)]
+    assert_array_equal(posterior.predict(batches).entropy[:2, -1], posterior.predict(batches[0]).entropy[:, -1])
+    assert_array_equal(posterior.sample(batches, 1)[:, :2, -1], posterior.sample(batches[0], 1)[:, :, -1])
+
+
+def test_many_outputs_with_few_labels_share_their_noise_unless_it_truly_differs():
+    model, x = nn.Conv2d(1, 1, 3), torch.randn(4, 1, 12, 12)
+    errors, outputs = torch.randn(4, 1, 10, 10), model(x).detach()
+    posterior = st.fit(model, (x, outputs + 0.3 * errors), "regression")
+    assert_allclose(posterior.noise_sd, 0.3, rtol=0.3)
+    assert_allclose(posterior.tuned((x, outputs + 0.6 * torch.randn_like(errors))).sd_scales, 2, rtol=0.35)
+    scales = torch.logspace(-2, 2, 100).view(10, 10)
+    ratios = st.fit(model, (x, outputs + scales * errors), "regression").noise_sd / scales.flatten().numpy()
+    assert 0.7 < np.median(ratios[:20]) < 1.4 and 0.7 < np.median(ratios[-20:]) < 1.4
+
+
+def test_a_language_model_that_learnt_its_text_by_heart_gets_less_sure():
+    model = Custom(lambda m, x: {"out": m.f(x)}, f=nn.Sequential(nn.Embedding(30, 16), nn.Linear(16, 30)))
+    tokens, new = torch.randperm(30).view(5, 6), torch.randint(30, (40, 6))
+    optimiser = torch.optim.Adam(model.parameters(), 0.1)
+    for _ in range(200):
+        optimiser.zero_grad()
+        cross_entropy(model.f(tokens)[:, :-1].mT, tokens[:, 1:]).mean().backward()
+        optimiser.step()
+    found = torch.tensor(st.fit(model, (tokens, tokens), "next-token", k=100).predict(new).probabilities).log()
+    default, alone = (cross_entropy(each[:, :-1].mT, new[:, 1:]).mean() for each in (found, model.f(new)))
+    assert default < 0.8 * alone
+
+
 def test_the_joint_module_gives_the_joint_covariance_with_its_gradient():
     model, x, test = mlp(2).double().eval(), vectors(20), vectors(3).double().requires_grad_()
     posterior = st.fit(model, (x, x[:, :2]), "regression", k=10)
@@ -341,6 +386,9 @@ def refusals():
     return {
         r"Classification\(class_axis=1\)": lambda: st.fit(pixels.model, (pixels.x, masks), "classification"),
         'use the likelihood "next-token"': lambda: st.fit(text.model, (text.x, text.y), "classification"),
+        "no causal language model": lambda: st.fit(tagger(), (text.x, text.y.clamp(max=2)), "next-token"),
+        r"sum to 1; give .*class_axis=1": lambda: st.fit(segmenter(1), (pixels.x, masks % 2), "classification"),
+        "by name": lambda: st.Classification(1),
         "already shifted": lambda: st.fit(text.model, (text.x, shifted), "next-token"),
         'use "classification"': lambda: st.fit(plain.model, flat, "next-token"),
         'use "multilabel"': lambda: st.fit(plain.model, (plain.x, torch.ones(COUNT, 3)), "classification"),

@@ -40,14 +40,20 @@ def drawn_gaussians(
             done += len(batch)
 
 
-def padded(parts: list[Tensor], axis: int = 0) -> Array:
+def is_padded_on_left(batches: Iterable[Batch]) -> bool:
+    """Whether their `attention_mask`s show that, as those of prompts do."""
+    masks = [batch.inputs["attention_mask"] for batch in batches if "attention_mask" in batch.inputs]
+    return any(not mask[..., 0].all() for mask in masks) and all(mask[..., -1].all() for mask in masks)
+
+
+def padded(parts: list[Tensor], is_on_left: bool, axis: int = 0) -> Array:
     """Joined along an axis, with 0 where a batch is shorter than the longest."""
     shape, start = np.max([part.shape for part in parts], 0), 0
     shape[axis] = sum(part.shape[axis] for part in parts)
     out = np.zeros(shape, float if parts[0].is_floating_point() else parts[0].numpy().dtype)
     while parts:
         part = parts.pop(0)
-        place = list(map(slice, part.shape))
+        place = [slice(-size, None) if is_on_left else slice(size) for size in part.shape]
         place[axis], start = slice(start, start + part.shape[axis]), start + part.shape[axis]
         out[tuple(place)] = part.numpy()
     return out
@@ -61,8 +67,9 @@ class DrawnPrediction(Prediction):
     ) -> None:
         """`exact` predicts the same examples by a backward pass for each output."""
         fields: dict[str, list[Tensor]] = {}
-        first_outputs, size = [], 0
-        for _, gaussians in batches:
+        first_outputs, seen, size = [], [], 0
+        for batch, gaussians in batches:
+            seen += [batch] if "attention_mask" in batch.inputs else []
             first_outputs.append(gaussians.outputs.values[:, 0].cpu().clone())
             for name, values in linearised.likelihood._drawn_fields(gaussians, readout).items():
                 fields.setdefault(name, []).append(values.cpu())
@@ -71,7 +78,7 @@ class DrawnPrediction(Prediction):
             check_memory(1.5 * size, what, linearised.memory_gb)
         self._exact, self._first_outputs = exact, torch.cat(first_outputs).double().numpy()
         self._memory_gb = linearised.memory_gb
-        vars(self).update({name: padded(parts) for name, parts in fields.items()})
+        vars(self).update({name: padded(parts, is_padded_on_left(seen)) for name, parts in fields.items()})
 
     @cached_property
     def covariance(self) -> Array:

@@ -152,7 +152,7 @@ def fit(
     with ranks.together():
         for batch in validation or ():
             linearised.required_targets(batch, "validation")
-    subject = Subject.of(identity_of(linearised, samples.inputs, ranks), linearised)
+    subject = Subject.of(identity_of(linearised, samples.inputs.batches, ranks), linearised)
     if validation is None:
         warn_if_others_could_overfit(linearised, wanted, samples.count, samples.positions)
     k = choose_rows(passes, samples, rows, k, is_k_given or basis is not None)
@@ -277,7 +277,7 @@ def fitted(subject: Subject, passes: Passes, samples: Samples, recipe: Recipe) -
     keeps_apart = likelihood._has_noise_for_each_output and has_room_apart(passes, recipe.k)
     subspace: Subspace
     if recipe.basis is None and recipe.projection == "kronecker":
-        subspace, sums = kronecker_sums(passes, samples.inputs, samples.count, recipe.k, keeps_apart)
+        subspace, sums = kronecker_sums(passes, samples.inputs.batches, samples.count, recipe.k, keeps_apart)
         if recipe.k < model.size:
             warn_of_weights_without_rule(passes)
     else:

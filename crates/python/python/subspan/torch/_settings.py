@@ -52,6 +52,10 @@ class WantedSds:
 
     def check_count(self, outputs: int) -> None:
         if not isinstance(self.noise, str) and len(self.noise) not in (1, outputs):
+            if outputs == 1:
+                raise InputError(
+                    f"noise_sd has {len(self.noise)} numbers; give one, for a lone output or for all positions"
+                )
             raise InputError(
                 f"noise_sd has {len(self.noise)} numbers; give one, or one for each of the {outputs} outputs"
             )

@@ -142,7 +142,7 @@ def _steering(covariance: Covariance, passes: Passes, vectors: int, spare_bytes:
     subspace, tally, size = covariance.subspace, covariance.sums.tally, passes.model.size
     if not isinstance(subspace, Kronecker):
         samples = passes.sample()
-        subspace, sums = kronecker_sums(passes, samples.inputs, samples.count, min(STEERING_K, size))
+        subspace, sums = kronecker_sums(passes, samples.inputs.batches, samples.count, min(STEERING_K, size))
         passes.held = None
         return Covariance(subspace, sums, covariance.sds, has_remainder=True)
     # Its Gram matrix then costs about as much as one pass of the search.

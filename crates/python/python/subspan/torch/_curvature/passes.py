@@ -76,7 +76,7 @@ class Tally:
 class Samples:
     """This process's shares of two samples, and the number of all the ranks' examples."""
 
-    inputs: list[Batch]
+    inputs: Sample
     """Of the distinct inputs, whatever their labels."""
     labelled: Sample
     """Of the distinct pairs of inputs and labels."""
@@ -166,7 +166,7 @@ class Passes:
         labelled.thin(labelled.most, self.ranks)
         self.count, self.held = seen, held if count <= most else None
         self._most_rows = linearised.row_count * (longest if linearised.has_positions else 1)
-        return Samples(inputs.batches, labelled, count, positions, self._most_rows)
+        return Samples(inputs, labelled, count, positions, self._most_rows)
 
     def _training_rows(self, each: int | None, picks_axes: bool = False) -> TrainingRows:
         return TrainingRows(self.linearised, each, self.noise_ratios, self.seed, self.ranks.index, picks_axes)

@@ -9,6 +9,7 @@ from .passes import SAMPLED_WITH_POSITIONS, Passes, Samples
 # A pass of up to this many multiplications takes a few seconds.
 QUICK_WORK = 1.5e11
 FEWEST_ROWS = 2
+FEWEST_SAMPLED = 1000
 # The inverse of a random G is too large unless its rows outnumber k by about this many times.
 ROWS_FOR_EACH_AXIS = 24
 # With positions each row takes a whole backward pass, so fewer must do. An example gets more than the usual number
@@ -16,6 +17,8 @@ ROWS_FOR_EACH_AXIS = 24
 ROWS_FOR_EACH_AXIS_WITH_POSITIONS = 8
 USUAL_ROWS_WITH_POSITIONS = 8
 MOST_QUICK_ROWS = 512
+# However small the model, a row takes as long at each position as so many multiplications.
+POSITION_OVERHEAD = 3e5
 
 
 def _quick_rows(linearised: Linearised, samples: Samples, k: int) -> int:
@@ -30,7 +33,10 @@ def _without_positions(linearised: Linearised, samples: Samples, k: int) -> int 
 def _with_positions(linearised: Linearised, samples: Samples, k: int, is_k_fixed: bool) -> int | None:
     model, positions = linearised.model, samples.most_rows / linearised.class_count
     work_of_position = sum(weight.numel() for weight in model.original.parameters()) + entries_of_axes(model)
-    quick = min(int(QUICK_WORK / (samples.count * (work_of_position * positions + k * k / 2))), MOST_QUICK_ROWS)
+    quick = min(
+        int(QUICK_WORK / (samples.count * ((work_of_position + POSITION_OVERHEAD) * positions + k * k / 2))),
+        MOST_QUICK_ROWS,
+    )
     needed = math.ceil(ROWS_FOR_EACH_AXIS_WITH_POSITIONS * k / samples.count)
     rows = max(FEWEST_ROWS, needed if is_k_fixed else min(needed, max(quick, USUAL_ROWS_WITH_POSITIONS)))
     return None if samples.most_rows <= max(rows, quick) else rows
@@ -50,6 +56,9 @@ def choose_rows(passes: Passes, samples: Samples, wanted: int | str, k: int, is_
         passes.sample_rows = min(rows, math.ceil(SAMPLED_WITH_POSITIONS / samples.count))
         return k if is_k_fixed else min(k, max(1, samples.count * rows // ROWS_FOR_EACH_AXIS_WITH_POSITIONS))
     if wanted == "auto" and not linearised.has_positions and _quick_rows(linearised, samples, k) < samples.most_rows:
-        # The sample only picks the axes, and few rows do that about as well as all.
+        # The sample only picks the axes, and fewer rows and examples do that about as well as all.
         passes.sample_rows = FEWEST_ROWS if samples.most_rows > FEWEST_ROWS else None
+        if passes.sample_rows:
+            work = FEWEST_ROWS * (4 * linearised.model.size + entries_of_axes(linearised.model))
+            samples.inputs.thin(max(FEWEST_SAMPLED, int(QUICK_WORK / work)), passes.ranks)
     return k

@@ -10,6 +10,7 @@ from torch import Tensor
 from ..._arguments import Array
 from ..._errors import InputError
 from .._eigen import array_eigenpairs
+from .._likelihoods.pooling import pooled
 from .._model.model import Model
 from .._settings import Sds, WantedSds
 from .evidence import Fit, orthonormal_gram, outside_squares
@@ -110,7 +111,8 @@ def mean_squared_errors(misfit: Array, tally: Tally, eps: float) -> Array:
     totals, counts = misfit
     sizes = tally.mean_sizes if len(totals) > 1 else tally.mean_sizes.mean(keepdims=True)
     errors = np.divide(totals, counts, out=np.zeros(len(totals)), where=counts > 0)
-    resolved = np.where(errors <= (EXACT_FIT * eps * sizes) ** 2, (LEAST_NOISE * sizes) ** 2, errors) * (counts > 0)
+    is_exact = errors <= (EXACT_FIT * eps * sizes) ** 2
+    resolved = np.where(is_exact, (LEAST_NOISE * sizes) ** 2, pooled(errors * ~is_exact, counts)) * (counts > 0)
     return np.where(resolved > 0, resolved, resolved.max() or LEAST_NOISE**2)
 
 

@@ -124,7 +124,10 @@ def _inputs_and_labels(parts: Sequence[Any], name: str, arity: int) -> tuple[Any
     if arity > 1 and len(parts) in (arity, arity + 1) and hasattr(parts[0], "shape"):
         parts = [tuple(parts[:arity]), *parts[arity:]]
     if len(parts) not in (1, 2):
-        raise InputError(f"{name} gives {len(parts)} things at once; give inputs and labels, with inputs in a dict")
+        raise InputError(
+            f"{name} gives {len(parts)} things at once; give inputs and labels, "
+            f"with several inputs, or {WEIGHT_KEY!r}, in a dict"
+        )
     return parts[0], parts[1] if parts[1:] else None
 
 

@@ -157,7 +157,9 @@ class Linearised:
         layout = layout or (self.layout_of_labels(batch) if self.has_positions else self.layout)
         if not self.likelihood._fits_labels(labels.shape[1:], layout):
             wanted = self.likelihood._wanted_labels(labels.shape[1:], layout)
-            raise InputError(f"the labels of {name} have the shape {tuple(labels.shape)}; give {wanted}")
+            raise InputError(
+                f"the labels of {name} have the shape {tuple(labels.shape[1:])} for an example; give {wanted}"
+            )
         return self.likelihood._targets(batch, labels.cpu().double(), layout, name)
 
     def targets(self, batch: Batch, name: str, outputs: Outputs | None = None) -> Targets | None:
@@ -194,7 +196,10 @@ class Linearised:
         if self.has_positions:
             layout = replace(layout, shape=tuple(returned.tensor.shape[1:]))
         elif values.shape[1] != self.outputs:
-            raise InputError(f"the model gave {self.outputs} outputs an example, and now {values.shape[1]}")
+            raise InputError(
+                f"the model gave {self.outputs} outputs an example, and now {values.shape[1]}; "
+                "give inputs of the fitted size, or fit on examples of several sizes"
+            )
         values = values.to(self.model.working_dtype if self.has_positions else torch.float64)
         return self.likelihood._read(values, self.check.second_by_example(returned), layout)
 

@@ -43,6 +43,8 @@ class Classification(Logits):
         ignore_index: int = -100,
     ) -> None:
         self.class_weights = None if class_weights is None else loss_weights(class_weights, "class_weights").flatten()
+        if self.class_weights is not None and len(self.class_weights) < 2:
+            raise InputError("class_weights needs a number for each class; give class_axis= and ignore_index= by name")
         self.class_axis, self.ignore_index = integer(class_axis, "class_axis"), integer(ignore_index, "ignore_index")
 
     def _settings(self) -> dict[str, Any]:
@@ -156,7 +158,13 @@ class Classification(Logits):
             labels = self._checked_probabilities(batch, labels, layout, name)
         else:
             is_class = (labels >= 0) & (labels < classes) & (labels == labels.round())
-            refuse_labels(batch, name, labels, is_class | is_ignored, f"a class from 0 to {classes - 1}")
+            refuse_labels(
+                batch,
+                name,
+                labels,
+                is_class | is_ignored,
+                f"a class from 0 to {classes - 1}, or that label as ignore_index",
+            )
             labels = labels.reshape(len(labels), -1, 1)
             is_ignored, indices = labels[..., 0] == self.ignore_index, labels[..., 0].long().clamp(0, classes - 1)
             weights = 1.0 if self.class_weights is None else self.class_weights[indices]
@@ -175,6 +183,8 @@ class Classification(Logits):
             axes = [
                 axis for axis in range(1, labels.ndim) if labels.shape[axis] > 1 and sum_to_one(labels.sum(axis)).all()
             ]
+            # A mask has one channel, whose logit stands for two classes.
+            axes += [axis + 1 for axis, size in enumerate(layout.shape) if size == 1 and layout.has_positions]
             remedy = (
                 f"give subspan.torch.Classification(class_axis={axes[0]})"
                 if axes
@@ -259,6 +269,25 @@ class NextToken(Classification):
                 'use "classification"'
             )
         return True
+
+    def _check_model(self, check: ModelCheck, layout: Layout) -> None:
+        super()._check_model(check, layout)
+        inputs, half = check.few.inputs, layout.shape[0] // 2
+        key = next(
+            (key for key in ("input_ids", 0) if key in inputs and inputs[key].shape[1:] == layout.shape[:1]), None
+        )
+        if key is None or not half:
+            return
+        later = inputs[key].clone()
+        later[:, half:] = later[:, :1]
+        changes = (check.model.outputs(Batch(inputs | {key: later})) - check.outputs).view(len(later), *layout.shape)
+        mask = inputs.get("attention_mask", later[:0])
+        is_token = (mask if mask.shape == later.shape else torch.ones_like(later)).cpu()[:, :half] != 0
+        if changes[:, :half][is_token].norm() > check.model.precision * check.outputs.norm():
+            raise InputError(
+                "the model's logits depend on later tokens, so it is no causal language model; "
+                'use the likelihood "classification"'
+            )
 
     def _check_alignment(self, tokens: Tensor, labels: Tensor) -> None:
         if self._repeats(tokens[:, 1:], labels[:, :-1]) and not self._repeats(tokens, labels):

@@ -174,7 +174,8 @@ class Logits(Likelihood):
             probabilities = (gaps / (readout.calibration.temperature or 1.0)).softmax(2)
         return {
             "mean": self._by_position(gaussians.outputs.values, gaussians.outputs.layout),
-            "probabilities": probabilities,
+            # In 32 bits an unlikely class would get 0, and its label an infinite loss.
+            "probabilities": probabilities.clamp_(min=torch.finfo(probabilities.dtype).tiny),
             "entropy": torch.special.entr(probabilities).sum(2),
             "mutual_information": draws.mutual_information,
         }

@@ -17,6 +17,7 @@ from .._outputs import Gaussians, Layout, Outputs
 from .._prediction import Calibration, Prediction, Readout
 from .._settings import SdRule, wanted_noise
 from .base import Elementwise, Labelled, Targets, refuse_labels
+from .pooling import pooled
 
 LOG_TAU = float(np.log(2 * np.pi))
 
@@ -106,7 +107,8 @@ class _Gaussian(Elementwise):
         if not totals.any():
             cause = "the network fits validation exactly" if counts.any() else "validation's labels are all left out"
             raise InputError(f"{cause}, so there are no errors to scale the sds to")
-        return Calibration(sd_scales=np.sqrt(np.divide(totals, counts, out=np.ones(len(totals)), where=totals > 0)))
+        squares = pooled(np.divide(totals, counts, out=np.zeros(len(totals)), where=totals > 0), counts)
+        return Calibration(sd_scales=np.sqrt(np.where(squares > 0, squares, 1)))
 
 
 class GaussianNoise(_Gaussian):

@@ -15,6 +15,10 @@ from .probit import as_classes, best_temperature, gap_variances, left_out, shrun
 MOST_CAUTION = 9.0
 # Both temperatures come out too low for a network that fits every label, so this power draws their mean towards 1.
 TRUST = 0.9
+# With no left-out examples to go by, a temperature below this is the sign of labels that were learnt by heart. It is
+# raised by this power of its shortfall, which is about what leaving out does for such a network.
+MEMORISED = 0.5
+MEMORISED_CAUTION = 0.4
 # Of a large vocabulary, so many of the likeliest classes are kept, and as many others stand for the rest.
 KEPT_CLASSES = 256
 
@@ -99,7 +103,7 @@ def _representative_classes(logits: Array) -> tuple[Array, Array]:
 def from_training(batches: Iterable[Positions], ranks: Ranks) -> float:
     """Between the temperature that keeps the network's own probabilities, and that of examples left out.
 
-    Leaving out needs each position's covariance. Without that, the first temperature stands alone.
+    Leaving out needs each position's covariance. Without that, the first temperature is raised if it is low.
     """
     kept, without = [], []
     with ranks.together():
@@ -112,7 +116,7 @@ def from_training(batches: Iterable[Positions], ranks: Ranks) -> float:
                 without.append(_Gaps.of(batch, logits, gap_variances(logits, widened)))
     faithful = _Gaps.of_all_ranks(kept, ranks, "train's sample").of_network()
     if not any(ranks.gathered(bool(without))):
-        return faithful
+        return float(faithful * max(MEMORISED / faithful, 1) ** MEMORISED_CAUTION)
     left = _Gaps.of_all_ranks(without, ranks, "train's sample")
     # Without the smoothing, a network that makes no errors would drive the temperature to 0.
     cautious = min(left.of_labels(1 / left.counts.sum()), MOST_CAUTION * faithful)

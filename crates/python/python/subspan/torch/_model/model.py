@@ -171,7 +171,7 @@ class Model:
         given = batch[[0, 0]] if len(batch) < (smallest_batch or self.smallest_batch) else batch
         returned, trace = self._placement.call(lambda inputs: copy.call(inputs, not is_repeat, observer), given.inputs)
         if isinstance(returned, Mapping):
-            returned = returned.get("logits", returned)
+            returned = returned.get("logits", returned.get("out", returned))
         returned = getattr(returned, "logits", returned)
         tensor, *more = returned if isinstance(returned, tuple | list) and returned else [returned]
         if not isinstance(tensor, Tensor) or not tensor.is_floating_point():

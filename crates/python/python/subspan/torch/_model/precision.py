@@ -74,11 +74,17 @@ def _restrain_cudnn(is_recurrent: bool) -> None:
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """Turns off autocast and TF32, which round 32-bit products to ten bits or fewer. It also serves as a decorator."""
+    """Turns off autocast and TF32, which round 32-bit products to ten bits or fewer. It also serves as a decorator.
+
+    Inference mode becomes plain `no_grad`, since its tensors could not be used where gradients are on.
+    """
     with _changed(_keep_every_digit), ExitStack() as stack:
         for device in ("cpu", "cuda", "mps", "xpu"):
             if torch.is_autocast_enabled(device):
                 stack.enter_context(torch.autocast(device, enabled=False))
+        if torch.is_inference_mode_enabled():
+            stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.no_grad())
         yield
 
 
