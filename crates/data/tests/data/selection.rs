@@ -148,3 +148,12 @@ proptest! {
         prop_assert!(all.into_iter().eq(0..rows));
     }
 }
+
+#[test]
+fn a_date_that_could_be_either_month_is_not_compared() {
+    let text = "t,a,y\n2024-01-02,1,2\n01/03/2024,2,3\n2024-01-04,3,5\n";
+    assert_refused(
+        raw(text, "target = 'y', drop = 't', missing = 'drop-rows', split = 't > 2024-01-03'"),
+        &["line 3", "year first"],
+    );
+}

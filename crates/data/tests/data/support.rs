@@ -123,3 +123,12 @@ pub fn assert_close(actual: &[f64], expected: &[f64]) {
     let close = actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-13);
     assert!(close, "{actual:?} is not {expected:?}");
 }
+
+/// Loads a file of `fixtures/hard`, whose target is `y`, without preprocessing.
+pub fn hard(file: &str, keys: &str) -> Result<Loaded> {
+    load_from(&fixtures().join("hard"), &format!("train = '{file}', preprocess = 'none', target = 'y', {keys}"))
+}
+
+pub fn test_labels(loaded: Result<Loaded>) -> Vec<f64> {
+    contents(&loaded.unwrap().test.unwrap()).1
+}

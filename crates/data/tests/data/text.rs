@@ -210,3 +210,27 @@ proptest! {
         prop_assert_eq!(contents(&loaded.train), rows.iter().map(|row| (row.0, row.2)).unzip());
     }
 }
+
+#[test]
+fn quotes_may_be_escaped_with_a_backslash() {
+    let split = |notes: [&str; 2], padding: usize| {
+        let text = format!("a,n,y\n{}1,{},2\n3,{},4\n", "0,\"-\",0\n".repeat(padding), notes[0], notes[1]);
+        test_labels(raw(text, "target = 'y', drop = 'n', split = 'n == x'"))
+    };
+    for note in
+        [r#""say \"hi\", twice""#, r#""5\"""#, r#""5\", wide""#, r#""a\\""#, r#""C:\data\""#, r#""{""a"":""\""""}""#]
+    {
+        for padding in [0, 300_000] {
+            assert_eq!(split([note, "\"x\""], padding), [4.0], "{note}");
+        }
+    }
+}
+
+#[test]
+fn a_column_whose_first_word_comes_late_is_text() {
+    let text = format!("a,n,y\n{}3,good,4\n", "1,,2\n".repeat(100_000));
+    let columns = raw(&text, "target = 'y', missing = 'mean'").unwrap().preparation.columns;
+    assert_eq!(columns.encoded_names(), ["a", "n=good", "n=(missing)"]);
+    let keys = "target = 'y', drop = 'n', missing = 'drop-rows', split = 'n == bad'";
+    assert_eq!(test_labels(raw(text + "5,bad,6\n", keys)), [6.0]);
+}

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use subspan_message::{Error, Result, listed, quoted};
 
-use super::decode::Decoder;
+use super::arrays::Chunk;
 use super::part::{Part, PartList};
 use super::schema::Leaf;
 use crate::array::{Array, tall_batch_rows};
@@ -44,7 +44,7 @@ pub(super) struct ParquetBody {
     first_leaves: Vec<Leaf>,
     fields: Vec<Field>,
     missing: Vec<String>,
-    /// Worked out from the selection, for the first batch.
+    /// The selected fields. They are worked out from the selection, for the first batch.
     wanted: Vec<Wanted>,
     /// The open part, and its leaf for each of the first part's.
     part: Option<(Part, Vec<Option<usize>>)>,
@@ -152,15 +152,15 @@ impl ParquetBody {
                     (0..rows).try_for_each(|_| spool.write_values(&[value]))?;
                 }
                 Store::Leaf(leaf) => {
-                    let decoder = self.decoder(part, leaves, *leaf)?;
+                    let chunk = self.chunk(part, leaves, *leaf)?;
                     let mut copy = |row: Option<&[f64]>| spool.write_values(row.unwrap_or(&[f64::NAN])).map(|()| true);
                     match test {
-                        Some(test) => decoder.verdicts(test, &self.missing, &mut copy)?,
-                        None if !self.first_leaves[*leaf].is_repeated => decoder.numbers(&mut copy)?,
+                        Some(test) => chunk.verdicts(test, &self.missing, &mut copy)?,
+                        None if !self.first_leaves[*leaf].is_repeated => chunk.numbers(&mut copy)?,
                         None => {
                             width = columns.len() + 1;
                             let blank = vec![f64::NAN; columns.len()];
-                            decoder.numbers(&mut |list| {
+                            chunk.numbers(&mut |list| {
                                 spool.write_values(list.filter(|list| list.len() == blank.len()).unwrap_or(&blank))?;
                                 spool.write_values(&[list.unwrap_or(&blank).len() as f64]).map(|()| true)
                             })?;
@@ -179,9 +179,9 @@ impl ParquetBody {
         Ok(widths.into_iter().map(array).collect())
     }
 
-    fn decoder<'a>(&self, part: &'a Part, leaves: &[Option<usize>], leaf: usize) -> Result<Decoder<'a>> {
+    fn chunk<'a>(&self, part: &'a Part, leaves: &[Option<usize>], leaf: usize) -> Result<Chunk<'a>> {
         let lacks = || format!(" lacks the column {}", quoted(&self.first_leaves[leaf].name));
-        Ok(Decoder {
+        Ok(Chunk {
             part,
             group: self.next_group,
             leaf: leaves[leaf].ok_or_else(|| Error::in_file(&part.file, lacks()))?,
@@ -191,7 +191,7 @@ impl ParquetBody {
     fn cells_of(&self, part: &Part, leaves: &[Option<usize>], column: usize) -> Result<Cells> {
         let Field { columns, store } = &self.fields[self.field_of(column)];
         match store {
-            Store::Leaf(leaf) => self.decoder(part, leaves, *leaf)?.cells(column - columns.start, &self.missing),
+            Store::Leaf(leaf) => self.chunk(part, leaves, *leaf)?.cells(column - columns.start, &self.missing),
             Store::Key(values) => {
                 let mut cells = Cells::default();
                 (0..part.rows_in(self.next_group)?).for_each(|_| cells.push_word(&values[part.index], &self.missing));

@@ -1,19 +1,20 @@
-//! One leaf of a row group, as numbers or as a text file would spell it.
-//!
-//! The parquet crate converts whole columns only through Arrow, which would add at least six crates to every build.
+//! A leaf's Arrow arrays as numbers, as the outcomes of a comparison, or as a text file would spell them.
 
-use chrono::{DateTime, FixedOffset, NaiveDate, NaiveTime};
-use parquet::basic::ConvertedType;
-use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
-use parquet::data_type::DataType;
-use parquet::schema::types::ColumnDescriptor;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{
+    Decimal128Type, Decimal256Type, DecimalType, Float16Type, Float32Type, Float64Type, Int64Type, UInt64Type,
+};
+use arrow_array::{Array, downcast_integer_array, downcast_temporal_array};
+use arrow_buffer::NullBuffer;
+use arrow_schema::DataType;
+use chrono::FixedOffset;
 use subspan_message::{Error, Result, key, quoted, text};
 
-use super::part::{Part, refuse};
+use super::arrays::Chunk;
+use super::part::Part;
 use super::schema::Holds;
 use crate::cells::Cells;
-use crate::compare::{CellTest, TIME_FORMS, Verdict};
-use crate::failure::damaged;
+use crate::compare::{CellTest, TIME_FORMS};
 use crate::time::{Moment, parse_offset};
 
 /// The rows from which the length of a column's lists is judged, and the values after which fewer rows will do.
@@ -21,7 +22,7 @@ const SAMPLE_ROWS: usize = 1000;
 const SAMPLE_VALUES: usize = 1 << 20;
 
 /// Gets each row's values, or `None` for a null list. Returns whether to go on.
-pub(super) type Visit<'a, V = f64> = &'a mut dyn FnMut(Option<&[V]>) -> Result<bool>;
+pub(super) type Visit<'a> = &'a mut dyn FnMut(Option<&[f64]>) -> Result<bool>;
 
 /// The length that the leaf's first lists share, if they do.
 pub(super) fn list_length(part: &Part, leaf: usize) -> Result<Option<usize>> {
@@ -31,7 +32,7 @@ pub(super) fn list_length(part: &Part, leaf: usize) -> Result<Option<usize>> {
     let (mut shortest, mut longest, mut lists) = (usize::MAX, 0, 0);
     for group in 0..part.metadata.num_row_groups() {
         let mut goes_on = true;
-        Decoder { part, group, leaf }.numbers(&mut |list| {
+        Chunk { part, group, leaf }.numbers(&mut |list| {
             if let Some(list) = list {
                 (shortest, longest, lists) = (shortest.min(list.len()), longest.max(list.len()), lists + 1);
                 goes_on = shortest == longest && lists < SAMPLE_ROWS && lists * longest < SAMPLE_VALUES;
@@ -45,96 +46,81 @@ pub(super) fn list_length(part: &Part, leaf: usize) -> Result<Option<usize>> {
     Ok((shortest == longest && longest > 0).then_some(longest))
 }
 
-pub(super) struct Decoder<'a> {
-    pub part: &'a Part,
-    pub group: usize,
-    pub leaf: usize,
-}
-
-impl Decoder<'_> {
-    fn descriptor(&self) -> &ColumnDescriptor {
-        self.part.metadata.row_group(self.group).column(self.leaf).column_descr()
-    }
-
+impl Chunk<'_> {
     fn refuse(&self, problem: impl std::fmt::Display) -> Error {
-        Error::in_file(&self.part.file, format!(", column {}: {problem}", quoted(&self.part.leaves[self.leaf].name)))
+        Error::in_file(&self.part.file, format!(", column {}: {problem}", quoted(&self.leaf().name)))
     }
 
+    fn not_numbers(&self, holds: impl std::fmt::Display) -> Error {
+        self.refuse(format!("it holds {holds}, though the other parts hold numbers"))
+    }
+
+    fn numbers_in(&self, values: &Values) -> Result<Vec<f64>> {
+        values.numbers().ok_or_else(|| self.not_numbers(self.leaf().holds.other_than_numbers().unwrap_or("lists")))
+    }
+
+    /// Visits each row's number, or its list of numbers. A null number is NaN.
     pub fn numbers(&self, visit: Visit) -> Result<()> {
-        let leaf = &self.part.leaves[self.leaf];
-        let kind = self.descriptor().converted_type();
-        let unsigned = matches!(kind, ConvertedType::UINT_32 | ConvertedType::UINT_64);
-        let scale = if kind == ConvertedType::DECIMAL { self.descriptor().type_scale() } else { 0 };
-        let not_numbers = |holds| self.refuse(format!("it holds {holds}, though the other parts hold numbers"));
-        if let Some(holds) = leaf.holds.other_than_numbers() {
-            return Err(not_numbers(holds));
+        if let Some(holds) = self.leaf().holds.other_than_numbers() {
+            return Err(self.not_numbers(holds));
         }
-        match self.part.column_reader(self.group, self.leaf)? {
-            ColumnReader::BoolColumnReader(reader) => self.read(reader, |&value| Ok(value.into()), visit),
-            ColumnReader::FloatColumnReader(reader) => self.read(reader, |&value| Ok(value.into()), visit),
-            ColumnReader::DoubleColumnReader(reader) => self.read(reader, |&value| Ok(value), visit),
-            ColumnReader::Int32ColumnReader(reader) => self.read(
-                reader,
-                |&bits| Ok(if unsigned { (bits as u32).into() } else { decimal(bits.into(), scale) }),
-                visit,
-            ),
-            ColumnReader::Int64ColumnReader(reader) => self.read(
-                reader,
-                |&bits| Ok(if unsigned { bits as u64 as f64 } else { decimal(bits.into(), scale) }),
-                visit,
-            ),
-            ColumnReader::FixedLenByteArrayColumnReader(reader) if leaf.float_bytes == 2 => {
-                let half =
-                    |bytes: &[u8]| bytes.try_into().map_or(f64::NAN, |bytes| half::f16::from_le_bytes(bytes).into());
-                self.read(reader, |value| Ok(half(value.data())), visit)
+        self.for_each_array(|array| {
+            let rows = Values::within(array);
+            let lists = rows.array.as_list_opt::<i32>();
+            let numbers = match lists {
+                Some(lists) => self.numbers_in(&Values::within(lists.values()))?,
+                None => self.numbers_in(&rows)?,
+            };
+            for row in 0..rows.array.len() {
+                let items = match lists.map(|lists| lists.value_offsets()) {
+                    Some(_) if rows.is_null(row) => None,
+                    Some(offsets) => Some(&numbers[offsets[row] as usize..offsets[row + 1] as usize]),
+                    None => Some(&numbers[row..=row]),
+                };
+                if !visit(items)? {
+                    return Ok(false);
+                }
             }
-            ColumnReader::FixedLenByteArrayColumnReader(reader) => {
-                self.read(reader, |value| Ok(packed_decimal(value.data(), scale)), visit)
-            }
-            ColumnReader::ByteArrayColumnReader(reader) => {
-                self.read(reader, |value| Ok(packed_decimal(value.data(), scale)), visit)
-            }
-            ColumnReader::Int96ColumnReader(_) => Err(not_numbers("times")),
-        }
+            Ok(true)
+        })
     }
 
-    /// Each row's verdict. Of words, only those in `missing` are missing, since Parquet has nulls of its own.
+    /// Visits each row's verdict. Of words, only those in `missing` are missing, since Parquet has nulls of its own.
     pub fn verdicts(&self, test: &CellTest, missing: &[String], visit: Visit) -> Result<()> {
-        let leaf = &self.part.leaves[self.leaf];
-        let offset = self.offset(test)?;
-        let of_count = |count: i64| match moment(leaf.holds, count, offset) {
-            Some(moment) => test.of_moment(&moment),
-            None => Err("a date or a time is out of range".to_owned()),
+        let (leaf, offset) = (self.leaf(), self.offset(test)?);
+        let is_missing = |cell: &str| missing.iter().any(|spelling| spelling == cell);
+        let incomparable = || {
+            let remedy = text!("give {} a column of numbers, words, dates or times", key("split"));
+            self.refuse("its values cannot be compared").remedy(remedy).blaming("split")
         };
-        let is_time = matches!(leaf.holds, Holds::Days | Holds::TimesOfDay(_) | Holds::Timestamps(_));
-        match Some(self.part.column_reader(self.group, self.leaf)?).filter(|_| !leaf.is_repeated) {
-            Some(ColumnReader::ByteArrayColumnReader(reader)) if leaf.holds == Holds::Text => {
-                let is_missing = |cell: &str| missing.iter().any(|spelling| spelling == cell);
-                self.read(reader, |text| test.of_text(String::from_utf8_lossy(text.data()).trim(), is_missing), visit)
-            }
-            Some(ColumnReader::Int32ColumnReader(reader)) if is_time => {
-                self.read(reader, |&count| of_count(count.into()), visit)
-            }
-            Some(ColumnReader::Int64ColumnReader(reader)) if is_time => {
-                self.read(reader, |&count| of_count(count), visit)
-            }
-            Some(ColumnReader::Int96ColumnReader(reader)) => {
-                self.read(reader, |time| of_count(time.to_micros()), visit)
-            }
-            // A part whose values are all null may have been given any type.
-            Some(ColumnReader::Int32ColumnReader(reader)) if leaf.holds == Holds::Numbers => {
-                self.read(reader, |_| Err("it holds numbers, though the other parts do not".to_owned()), visit)
-            }
-            _ => {
-                let remedy = text!("give {} a column of numbers, words, dates or times", key("split"));
-                Err(self.refuse("its values cannot be compared").remedy(remedy).blaming("split"))
-            }
+        if leaf.is_repeated || leaf.holds == Holds::Durations {
+            return Err(incomparable());
         }
+        self.for_each_array(|array| {
+            let values = Values::within(array);
+            for row in 0..array.len() {
+                let verdict = match leaf.holds {
+                    // A part whose values are all null may have been given any type.
+                    _ if values.is_null(row) => Ok(f64::NAN),
+                    Holds::Numbers => Err("it holds numbers, though the other parts do not".to_owned()),
+                    Holds::Times => match values.moment(row, offset) {
+                        Some(moment) => test.of_moment(&moment),
+                        None => Err("a date or a time is out of range".to_owned()),
+                    },
+                    _ => {
+                        let bytes = values.array.as_binary_opt::<i32>().ok_or_else(incomparable)?.value(row);
+                        test.of_text(String::from_utf8_lossy(bytes).trim(), is_missing)
+                    }
+                };
+                visit(Some(&[verdict.map_err(|problem| self.refuse(problem).remedy(TIME_FORMS))?]))?;
+            }
+            Ok(true)
+        })
     }
 
     /// The offset at which to read the leaf's timestamps. A zone such as Europe/Paris has no fixed one.
     fn offset(&self, test: &CellTest) -> Result<Option<FixedOffset>> {
-        let Some(zone) = &self.part.leaves[self.leaf].zone else { return Ok(None) };
+        let Some(zone) = &self.leaf().zone else { return Ok(None) };
         let offset = parse_offset(zone).or_else(|| test.moment?.offset).ok_or_else(|| {
             let remedy = text!("give {} a time with its offset from UTC, as in 2012-01-31 07:00+01:00", key("split"));
             self.refuse(format!("its times are in the zone {}", quoted(zone))).remedy(remedy).blaming("split")
@@ -142,157 +128,118 @@ impl Decoder<'_> {
         Ok(Some(offset))
     }
 
-    /// A cell for each row. Of a list it takes the `item`-th.
+    /// A cell for each row. From a list it takes the `item`-th number.
     pub fn cells(&self, item: usize, missing: &[String]) -> Result<Cells> {
-        let leaf = &self.part.leaves[self.leaf];
-        let time = |count: i64| {
-            let moment = moment(leaf.holds, count, None);
-            let parts = moment.iter().flat_map(|moment| {
-                [moment.date.map(|date| date.to_string()), moment.time.map(|time| time.to_string())]
-            });
-            Vec::from_iter(parts.flatten()).join(" ") + if leaf.zone.is_some() { "Z" } else { "" }
-        };
-        let is_time = matches!(leaf.holds, Holds::Days | Holds::TimesOfDay(_) | Holds::Timestamps(_));
-        let is_whole = matches!(self.descriptor().converted_type(), ConvertedType::NONE | ConvertedType::INT_64);
-        let hexadecimal = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-        match Some(self.part.column_reader(self.group, self.leaf)?).filter(|_| !leaf.is_repeated) {
-            Some(ColumnReader::ByteArrayColumnReader(reader)) if leaf.holds == Holds::Text => {
-                self.spell(reader, |text| String::from_utf8_lossy(text.data()).into_owned(), missing)
-            }
-            Some(ColumnReader::FixedLenByteArrayColumnReader(reader)) if leaf.holds == Holds::Text => {
-                self.spell(reader, |id| hexadecimal(id.data()), missing)
-            }
-            Some(ColumnReader::Int32ColumnReader(reader)) if is_time => {
-                self.spell(reader, |&count| time(count.into()), missing)
-            }
-            Some(ColumnReader::Int64ColumnReader(reader)) if is_time => {
-                self.spell(reader, |&count| time(count), missing)
-            }
-            Some(ColumnReader::Int96ColumnReader(reader)) => {
-                self.spell(reader, |stamp| time(stamp.to_micros()), missing)
-            }
-            // An id may have more digits than a float holds.
-            Some(ColumnReader::Int64ColumnReader(reader)) if is_whole => self.spell(reader, i64::to_string, missing),
-            Some(ColumnReader::Int64ColumnReader(reader))
-                if self.descriptor().converted_type() == ConvertedType::UINT_64 =>
-            {
-                self.spell(reader, |&bits| (bits as u64).to_string(), missing)
-            }
-            Some(ColumnReader::BoolColumnReader(reader)) => self.spell(reader, bool::to_string, missing),
-            _ => {
-                let mut cells = Cells::default();
-                self.numbers(&mut |row| {
-                    cells.push_number(row.and_then(|row| row.get(item)).copied().unwrap_or(f64::NAN), leaf.float_bytes);
-                    Ok(true)
-                })?;
-                Ok(cells)
-            }
+        let (leaf, mut cells) = (self.leaf(), Cells::default());
+        if leaf.is_repeated || leaf.holds == Holds::Durations {
+            self.numbers(&mut |list| {
+                cells.push_number(list.and_then(|list| list.get(item)).copied().unwrap_or(f64::NAN), leaf.float_bytes);
+                Ok(true)
+            })?;
+            return Ok(cells);
         }
-    }
-
-    fn spell<T: DataType>(
-        &self,
-        reader: ColumnReaderImpl<T>,
-        word: impl Fn(&T::T) -> String,
-        missing: &[String],
-    ) -> Result<Cells> {
-        let mut cells = Cells::default();
-        self.read_as(reader, |value| Ok(word(value)), String::new(), &mut |row| {
-            cells.push_word(row.and_then(<[String]>::first).map_or("", String::as_str), missing);
+        self.for_each_array(|array| {
+            let values = Values::within(array);
+            match values.words(leaf.zone.is_some()) {
+                Some(words) => words.iter().for_each(|word| cells.push_word(word, missing)),
+                None => {
+                    self.numbers_in(&values)?.iter().for_each(|&number| cells.push_number(number, leaf.float_bytes))
+                }
+            }
             Ok(true)
         })?;
         Ok(cells)
     }
+}
 
-    fn read<T: DataType>(
-        &self,
-        reader: ColumnReaderImpl<T>,
-        to: impl Fn(&T::T) -> Verdict,
-        visit: Visit,
-    ) -> Result<()> {
-        self.read_as(reader, to, f64::NAN, visit)
+/// An array without the structs around it. A value is null if any of those structs is.
+struct Values<'a> {
+    array: &'a dyn Array,
+    nulls: Option<NullBuffer>,
+}
+
+impl<'a> Values<'a> {
+    fn within(mut array: &'a dyn Array) -> Self {
+        let mut nulls = array.logical_nulls();
+        while let Some(group) = array.as_struct_opt() {
+            array = group.column(0);
+            nulls = NullBuffer::union(nulls.as_ref(), array.logical_nulls().as_ref());
+        }
+        Self { array, nulls }
     }
 
-    /// Visits each row's converted values, with `null` for one that is missing.
-    fn read_as<T: DataType, V: Clone>(
-        &self,
-        mut reader: ColumnReaderImpl<T>,
-        convert: impl Fn(&T::T) -> Result<V, String>,
-        null: V,
-        visit: Visit<V>,
-    ) -> Result<()> {
-        let (file, descriptor) = (&self.part.file, self.descriptor());
-        let (present, is_repeated) = (descriptor.max_def_level(), descriptor.max_rep_level() > 0);
-        // Below this level the list itself is empty, and further below it is null.
-        let has_item = descriptor.repeated_ancestor_def_level();
-        let (mut levels, mut repeats, mut values, mut numbers) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let (mut left, mut at_once) = (self.part.rows_in(self.group)?, 1);
-        while left > 0 {
-            levels.clear();
-            repeats.clear();
-            values.clear();
-            numbers.clear();
-            let (rows, _, count) = reader
-                .read_records(left.min(at_once), Some(&mut levels), Some(&mut repeats), &mut values)
-                .map_err(|cause| refuse(file, &self.part.blob, cause))?;
-            if rows == 0 {
-                return Err(damaged(file, "a column ends early"));
+    fn is_null(&self, index: usize) -> bool {
+        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(index))
+    }
+
+    /// The values, with NaN for a null, or `None` if they are not numbers.
+    fn numbers(&self) -> Option<Vec<f64>> {
+        let array = self.array;
+        let mut numbers: Vec<f64> = downcast_integer_array!(
+            array => array.values().iter().map(|&integer| integer as f64).collect(),
+            DataType::Null => vec![f64::NAN; array.len()],
+            DataType::Boolean => array.as_boolean().values().iter().map(f64::from).collect(),
+            DataType::Float16 => array.as_primitive::<Float16Type>().values().iter().map(|half| half.to_f64()).collect(),
+            DataType::Float32 => array.as_primitive::<Float32Type>().values().iter().map(|&single| single.into()).collect(),
+            DataType::Float64 => array.as_primitive::<Float64Type>().values().to_vec(),
+            DataType::Decimal128(..) => decimals::<Decimal128Type>(array),
+            DataType::Decimal256(..) => decimals::<Decimal256Type>(array),
+            _ => return None,
+        );
+        for (number, is_valid) in numbers.iter_mut().zip(self.nulls.iter().flatten()) {
+            if !is_valid {
+                *number = f64::NAN;
             }
-            let mut values = values.iter();
-            for index in 0..count {
-                let value = if present == 0 || levels.get(index) == Some(&present) { values.next() } else { None };
-                numbers.push(
-                    value
-                        .map_or(Ok(null.clone()), &convert)
-                        .map_err(|problem| self.refuse(problem).remedy(TIME_FORMS))?,
-                );
-            }
-            let mut start = 0;
-            for _ in 0..rows {
-                let further = repeats.iter().skip(start + 1).take_while(|&&level| level > 0).count();
-                let row = match levels.get(start) {
-                    Some(&level) if is_repeated && level < has_item => (level + 1 == has_item).then_some(&[][..]),
-                    _ => Some(numbers.get(start..=start + further).ok_or_else(|| damaged(file, "a list ends early"))?),
-                };
-                if !visit(row)? {
-                    return Ok(());
-                }
-                start += 1 + further;
-            }
-            (left, at_once) = (left - rows, (8192 * rows / count.max(1)).max(1));
         }
-        Ok(())
+        Some(numbers)
+    }
+
+    /// The values as words, with an empty one for a null, or `None` for numbers that a float holds in full.
+    fn words(&self, is_utc: bool) -> Option<Vec<String>> {
+        let array = self.array;
+        let spell = |word: &dyn Fn(usize) -> String| {
+            Some((0..array.len()).map(|row| if self.is_null(row) { String::new() } else { word(row) }).collect())
+        };
+        match array.data_type() {
+            DataType::Binary => spell(&|row| String::from_utf8_lossy(array.as_binary::<i32>().value(row)).into_owned()),
+            DataType::FixedSizeBinary(_) => {
+                spell(&|row| array.as_fixed_size_binary().value(row).iter().map(|byte| format!("{byte:02x}")).collect())
+            }
+            DataType::Boolean => spell(&|row| array.as_boolean().value(row).to_string()),
+            // An id may have more digits than a float holds.
+            DataType::Int64 => spell(&|row| array.as_primitive::<Int64Type>().value(row).to_string()),
+            DataType::UInt64 => spell(&|row| array.as_primitive::<UInt64Type>().value(row).to_string()),
+            temporal if temporal.is_temporal() => spell(&|row| {
+                let parts = self.moment(row, None).into_iter().flat_map(|moment| {
+                    [moment.date.map(|date| date.to_string()), moment.time.map(|time| time.to_string())]
+                });
+                Vec::from_iter(parts.flatten()).join(" ") + if is_utc { "Z" } else { "" }
+            }),
+            _ => None,
+        }
+    }
+
+    /// A date or a time, on a clock that is `offset` ahead of UTC. `None` if it is out of range.
+    fn moment(&self, row: usize, offset: Option<FixedOffset>) -> Option<Moment> {
+        let array = self.array;
+        let (timestamp, time_of_day) = downcast_temporal_array!(
+            array => (array.value_as_datetime(row), array.value_as_time(row)),
+            _ => return None,
+        );
+        let (date, time) = match self.array.data_type() {
+            DataType::Date32 => (Some(timestamp?.date()), None),
+            DataType::Timestamp(..) => {
+                let wall = offset.map_or(timestamp, |offset| timestamp?.checked_add_offset(offset))?;
+                (Some(wall.date()), Some(wall.time()))
+            }
+            _ => (None, Some(time_of_day?)),
+        };
+        Some(Moment { date, time, offset })
     }
 }
 
-fn moment(holds: Holds, count: i64, offset: Option<FixedOffset>) -> Option<Moment> {
-    let split =
-        |tick: i64| (count.div_euclid(1_000_000_000 / tick), (count.rem_euclid(1_000_000_000 / tick) * tick) as u32);
-    let (date, time) = match holds {
-        Holds::TimesOfDay(tick) => {
-            let (seconds, nanoseconds) = split(tick);
-            (None, Some(NaiveTime::from_num_seconds_from_midnight_opt(seconds.try_into().ok()?, nanoseconds)?))
-        }
-        Holds::Timestamps(tick) => {
-            let ((seconds, nanoseconds), ahead) = (split(tick), offset.map_or(0, |offset| offset.local_minus_utc()));
-            let wall = DateTime::from_timestamp(seconds + i64::from(ahead), nanoseconds)?.naive_utc();
-            (Some(wall.date()), Some(wall.time()))
-        }
-        _ => (Some(NaiveDate::from_epoch_days(count.try_into().ok()?)?), None),
-    };
-    Some(Moment { date, time, offset })
-}
-
-/// digits × 10^−scale, rounded once, as the same number in a text file would be.
-fn decimal(digits: i128, scale: i32) -> f64 {
-    if scale == 0 { digits as f64 } else { format!("{digits}e{}", -i64::from(scale)).parse().unwrap_or(f64::NAN) }
-}
-
-/// A decimal whose digits are a big-endian two's complement integer.
-fn packed_decimal(bytes: &[u8], scale: i32) -> f64 {
-    let sign = if bytes.first().is_some_and(|&byte| byte >= 0x80) { -1 } else { 0 };
-    match bytes.iter().try_fold(sign, |digits: i128, &byte| digits.checked_mul(256)?.checked_add(byte.into())) {
-        Some(digits) => decimal(digits, scale),
-        None => bytes.iter().fold(sign as f64, |digits, &byte| digits * 256.0 + f64::from(byte)) / 10f64.powi(scale),
-    }
+/// Each is parsed from its digits, so that it is rounded once, as the same number in a text file would be.
+fn decimals<T: DecimalType>(array: &dyn Array) -> Vec<f64> {
+    let decimals = array.as_primitive::<T>();
+    (0..array.len()).map(|index| decimals.value_as_string(index).parse().unwrap_or(f64::NAN)).collect()
 }

@@ -1,5 +1,6 @@
 //! Parquet: one file, or a folder of part files.
 
+mod arrays;
 mod body;
 mod decode;
 mod pages;
@@ -20,6 +21,12 @@ use crate::table::Opened;
 pub(crate) fn open(file: &str, parts: Parts, options: &ReadOptions, notices: &mut Notices) -> Result<Opened> {
     let parts = PartList { table: file.to_owned(), content: parts };
     let first = parts.first_with_rows()?;
+    if first.has_unreadable_schema {
+        notices.warn(format!(
+            "{file}: its Arrow schema cannot be read, so categories of numbers and durations count as plain numbers, \
+             and time zones as UTC"
+        ));
+    }
     let kept = without_row_names(&first.leaves, options.row_names, file, notices);
     let mut table = Columns { layout: Layout::new(file, "row", 0, Some(Vec::new())), fields: Vec::new() };
     for nest in kept.chunk_by(|&a, &b| first.leaves[a].top == first.leaves[b].top) {
@@ -113,7 +120,7 @@ impl Columns {
             _ if leaf.is_repeated => Some("lists".to_owned()),
             holds => holds.other_than_numbers().map(str::to_owned),
         };
-        if leaf.is_repeated || leaf.holds == Holds::Spans {
+        if leaf.is_repeated || leaf.holds == Holds::Durations {
             self.layout.unspelt.push(self.layout.width);
         } else if leaf.is_dictionary && holds.is_none() {
             self.layout.written_as_categories.push(self.layout.width);

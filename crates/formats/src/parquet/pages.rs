@@ -1,11 +1,10 @@
 //! A column's pages. The parquet crate allocates whatever a page's header claims, so the claims are checked first.
 
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use parquet::column::page::{Page, PageMetadata, PageReader};
-use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
@@ -18,11 +17,10 @@ const ALWAYS_ALLOWED_BYTES: u64 = 64 << 20;
 /// A little above what deflate can reach.
 const MAX_RATIO: u64 = 1100;
 
-/// A reader of one column in a row group of `rows` rows.
-pub(super) fn column_reader(blob: &Blob, chunk: &ColumnChunkMetaData, rows: usize) -> Result<ColumnReader> {
+/// The pages of one column in a row group of `rows` rows.
+pub(super) fn checked(blob: &Blob, chunk: &ColumnChunkMetaData, rows: usize) -> Result<Box<dyn PageReader>> {
     let bytes = CheckedChunk { blob: blob.clone(), unpacked_size: chunk.uncompressed_size().try_into()? };
-    let pages = SerializedPageReader::new(Arc::new(bytes), chunk, rows, None)?;
-    Ok(get_column_reader(chunk.column_descr_ptr(), Box::new(CheckedPages(pages))))
+    Ok(Box::new(CheckedPages(SerializedPageReader::new(Arc::new(bytes), chunk, rows, None)?)))
 }
 
 impl Length for Blob {
@@ -50,7 +48,7 @@ impl ChunkReader for Blob {
 
 struct CheckedChunk {
     blob: Blob,
-    /// Of all its pages together, as the footer gives it.
+    /// The size of all the chunk's pages together, as the footer gives it.
     unpacked_size: u64,
 }
 
@@ -61,24 +59,36 @@ impl Length for CheckedChunk {
 }
 
 impl ChunkReader for CheckedChunk {
-    type T = BufReader<BlobReader>;
+    type T = CheckedHeader;
 
     /// The page reader calls this for headers only.
     fn get_read(&self, start: u64) -> Result<Self::T> {
-        let mut reader = self.blob.get_read(start)?;
-        match claimed_sizes(reader.fill_buf()?) {
-            Some((unpacked, packed))
-                if unpacked > ALWAYS_ALLOWED_BYTES.max(self.unpacked_size.min(packed * MAX_RATIO)) =>
-            {
-                Err(ParquetError::General(format!("a page of {packed} bytes claims to hold {unpacked}")))
-            }
-            Some(_) => Ok(reader),
-            None => Err(ParquetError::General("a page's header is unreadable".into())),
-        }
+        Ok(CheckedHeader { reader: self.blob.get_read(start)?, chunk_size: self.unpacked_size, is_checked: false })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
         self.blob.get_bytes(start, length)
+    }
+}
+
+/// A page's header, which is checked on the first read and no sooner. Once the page reader has peeked at a header, as
+/// it does within a column of lists, it opens another reader where that page's data start, and never reads from it.
+struct CheckedHeader {
+    reader: BufReader<BlobReader>,
+    chunk_size: u64,
+    is_checked: bool,
+}
+
+impl Read for CheckedHeader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if !std::mem::replace(&mut self.is_checked, true) {
+            let sizes = claimed_sizes(self.reader.fill_buf()?);
+            let (unpacked, packed) = sizes.ok_or_else(|| io::Error::other("a page's header is unreadable"))?;
+            if unpacked > ALWAYS_ALLOWED_BYTES.max(self.chunk_size.min(packed * MAX_RATIO)) {
+                return Err(io::Error::other(format!("a page of {packed} bytes claims to hold {unpacked}")));
+            }
+        }
+        self.reader.read(buffer)
     }
 }
 

@@ -1,18 +1,16 @@
 //! The files of a Parquet table. A lone file is a table of one part.
 
-use parquet::column::reader::ColumnReader;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use subspan_message::{Error, Result};
 
-use super::pages;
 use super::schema::{self, Leaf};
 use crate::blob::Blob;
 use crate::failure::{damaged, no_rows};
 use crate::folder::{PartFile, Parts};
 
 pub(super) struct PartList {
-    /// As the user named it.
+    /// The file or folder, as the user named it.
     pub table: String,
     pub content: Parts,
 }
@@ -44,7 +42,9 @@ impl PartList {
         };
         let metadata =
             ParquetMetaDataReader::new().parse_and_finish(&blob).map_err(|cause| refuse(&file, &blob, cause))?;
-        Ok(Part { index, leaves: schema::leaves(metadata.file_metadata()), file, blob, metadata })
+        let (leaves, has_unreadable_schema) =
+            schema::leaves(metadata.file_metadata()).map_err(|cause| refuse(&file, &blob, cause))?;
+        Ok(Part { index, leaves, has_unreadable_schema, file, blob, metadata })
     }
 
     /// The part that the columns are taken from. An empty one may have guessed its columns' types.
@@ -59,6 +59,8 @@ pub(super) struct Part {
     pub index: usize,
     pub file: String,
     pub leaves: Vec<Leaf>,
+    /// Whether the writer's Arrow schema is damaged, or has a type that Arrow lacks, such as polars' Int128.
+    pub has_unreadable_schema: bool,
     pub metadata: ParquetMetaData,
     pub blob: Blob,
 }
@@ -71,16 +73,9 @@ impl Part {
     pub fn rows_in(&self, group: usize) -> Result<usize> {
         usize::try_from(self.metadata.row_group(group).num_rows()).map_err(|cause| damaged(&self.file, cause))
     }
-
-    pub fn column_reader(&self, group: usize, leaf: usize) -> Result<ColumnReader> {
-        let (chunk, rows) = (self.metadata.row_group(group).column(leaf), self.rows_in(group)?);
-        if !self.leaves[leaf].is_repeated && usize::try_from(chunk.num_values()) != Ok(rows) {
-            return Err(damaged(&self.file, format!("a column has {} values for {rows} rows", chunk.num_values())));
-        }
-        pages::column_reader(&self.blob, chunk, rows).map_err(|cause| refuse(&self.file, &self.blob, cause))
-    }
 }
 
+/// The error for a complaint of the parquet crate about `file`.
 pub(super) fn refuse(file: &str, blob: &Blob, cause: ParquetError) -> Error {
     if matches!(cause, ParquetError::NYI(_)) {
         return Error::in_file(file, " uses a codec or an encoding that is not supported")

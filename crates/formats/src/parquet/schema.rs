@@ -2,97 +2,144 @@
 
 use std::collections::HashSet;
 
-use base64::Engine;
-use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
+use arrow_schema::{DataType, Fields, Schema};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
+use parquet::basic::{Repetition, Type as PhysicalType};
+use parquet::errors::Result;
 use parquet::file::metadata::FileMetaData;
-use parquet::schema::types::ColumnDescriptor;
-use polars_arrow_format::ipc::planus::ReadAsRoot;
-use polars_arrow_format::ipc::{FieldRef, MessageHeaderRef, MessageRef, TypeRef};
+use parquet::schema::types::{ColumnDescriptor, Type};
 use serde_json::Value;
 
+/// The kind of value in a leaf.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Holds {
     Numbers,
     Text,
-    Days,
-    /// Since midnight, in ticks of so many nanoseconds.
-    TimesOfDay(i64),
-    /// Since 1970, in ticks of so many nanoseconds.
-    Timestamps(i64),
+    /// Dates, times of day or timestamps.
+    Times,
     /// Durations and periods. Their unit differs from writer to writer, so their counts are no features.
-    Spans,
+    Durations,
 }
 
 impl Holds {
+    fn of(data_type: &DataType) -> Self {
+        match data_type {
+            DataType::Duration(_) | DataType::Interval(_) => Holds::Durations,
+            DataType::Utf8 | DataType::Binary | DataType::FixedSizeBinary(_) => Holds::Text,
+            _ if data_type.is_temporal() => Holds::Times,
+            _ => Holds::Numbers,
+        }
+    }
+
+    /// What a message calls the values, unless they are numbers.
     pub fn other_than_numbers(self) -> Option<&'static str> {
         match self {
             Holds::Numbers => None,
             Holds::Text => Some("text"),
-            Holds::Spans => Some("durations or periods"),
-            _ => Some("dates or times"),
+            Holds::Times => Some("dates or times"),
+            Holds::Durations => Some("durations or periods"),
         }
     }
 }
 
 #[derive(Clone)]
 pub(super) struct Leaf {
-    /// The whole path, which tells it from every other leaf.
+    /// The whole path, which tells the leaf from every other.
     pub path: Vec<String>,
     /// The path with dots, as far as the first list.
     pub name: String,
+    /// The first name in the path.
     pub top: String,
+    /// Whether each group that encloses the leaf is required, optional or repeated, from the innermost outwards.
+    pub nesting: Vec<Repetition>,
     pub holds: Holds,
+    /// Whether the leaf lies within a list or a map.
     pub is_repeated: bool,
-    /// Whether pandas kept row names in it.
+    /// Whether pandas kept row names in the leaf.
     pub is_index: bool,
-    /// Whether its writer had it as a category.
+    /// Whether the program that wrote the file had the leaf as a category.
     pub is_dictionary: bool,
-    /// The bytes of its floats; 8 for any other number.
+    /// The size of the leaf's floats; 8 for any other number.
     pub float_bytes: usize,
-    /// The time zone in which to show its timestamps, if they count from midnight in UTC.
+    /// The time zone in which to show the leaf's timestamps, if they count from midnight in UTC.
     pub zone: Option<String>,
 }
 
-/// What only the writer's own notes say of a leaf.
-#[derive(Clone, Default)]
-struct Notes {
-    is_span: bool,
-    is_dictionary: bool,
-    zone: Option<String>,
-}
-
-pub(super) fn leaves(metadata: &FileMetaData) -> Vec<Leaf> {
+/// The file's leaves, and whether the writer added an Arrow schema that could not be used.
+pub(super) fn leaves(metadata: &FileMetaData) -> Result<(Vec<Leaf>, bool)> {
     let entry = |key: &str| metadata.key_value_metadata()?.iter().find(|entry| entry.key == key)?.value.as_deref();
     let json = |key| entry(key).and_then(|text| serde_json::from_str::<Value>(text).ok()).unwrap_or_default();
     let (pandas, spark) = (json("pandas"), json("org.apache.spark.sql.parquet.row.metadata"));
-    let spans: HashSet<&str> =
+    let durations: HashSet<&str> =
         (names_of_type(&pandas["columns"], "field_name", "numpy_type", &["period", "timedelta"]))
             .chain(names_of_type(&spark["fields"], "name", "type", &["interval"]))
             .collect();
     let index = pandas["index_columns"].as_array().map_or(&[][..], Vec::as_slice);
-    let columns = metadata.schema_descr().columns();
-    let notes = entry("ARROW:schema").and_then(|text| arrow_notes(text, columns.len()));
-    let leaf = |(column, notes): (&std::sync::Arc<ColumnDescriptor>, Notes)| {
+
+    let schema = metadata.schema_descr();
+    let stored_types = leaf_types(parquet_to_arrow_schema(schema, None)?.fields());
+    // The parquet crate could merge these with the stored types, but it drops the zone of a timestamp whose unit was
+    // changed on writing, as pyarrow changes seconds to milliseconds.
+    let written_types = (entry(ARROW_SCHEMA_META_KEY).and_then(writers_schema))
+        .map(|written| leaf_types(written.fields()))
+        .filter(|written| written.len() == stored_types.len());
+    let types = stored_types.iter().zip(written_types.as_ref().unwrap_or(&stored_types));
+    let nestings = schema.root_schema().get_fields().iter().flat_map(|field| nestings(field));
+
+    let leaves = schema.columns().iter().zip(types).zip(nestings).map(|((column, (stored, written)), nesting)| {
         let (path, name) = (column.path().parts(), name_of(column));
+        let (is_dictionary, written) = match written {
+            DataType::Dictionary(_, values) => (true, &**values),
+            plain => (false, plain),
+        };
+        let is_duration = Holds::of(written) == Holds::Durations || durations.contains(path[0].as_str());
+        let is_utc = matches!(stored, DataType::Timestamp(_, Some(_))) || column.physical_type() == PhysicalType::INT96;
         Leaf {
             top: path[0].trim().to_owned(),
-            holds: if notes.is_span || spans.contains(path[0].as_str()) { Holds::Spans } else { holds(column) },
+            nesting,
+            holds: if is_duration { Holds::Durations } else { Holds::of(stored) },
             is_repeated: column.max_rep_level() > 0,
             is_index: index.iter().any(|column| *column == name) || name.starts_with("__index_level_"),
-            is_dictionary: notes.is_dictionary,
-            float_bytes: match (column.physical_type(), column.logical_type_ref()) {
-                (Type::FLOAT, _) => 4,
-                (_, Some(LogicalType::Float16)) => 2,
-                _ => 8,
-            },
-            zone: is_utc(column).then(|| notes.zone.unwrap_or_else(|| "UTC".to_owned())),
+            is_dictionary,
+            float_bytes: stored.primitive_width().filter(|_| stored.is_floating()).unwrap_or(8),
+            zone: is_utc.then(|| match written {
+                DataType::Timestamp(_, Some(zone)) => zone.to_string(),
+                _ => "UTC".to_owned(),
+            }),
             path: path.to_vec(),
             name,
         }
-    };
-    columns.iter().zip(notes.unwrap_or_else(|| vec![Notes::default(); columns.len()])).map(leaf).collect()
+    });
+    Ok((leaves.collect(), written_types.is_none() && entry(ARROW_SCHEMA_META_KEY).is_some()))
 }
 
+/// The Arrow schema that pyarrow and polars add to a file. Only it tells of categories, durations and time zones.
+fn writers_schema(encoded: &str) -> Option<Schema> {
+    arrow_ipc::convert::try_schema_from_ipc_buffer(&BASE64_STANDARD.decode(encoded).ok()?).ok()
+}
+
+/// The type of each leaf under `fields`, in the file's order.
+fn leaf_types(fields: &Fields) -> Vec<DataType> {
+    let mut types = Vec::new();
+    fields.filter_leaves(|_, leaf| {
+        types.push(leaf.data_type().clone());
+        false
+    });
+    types
+}
+
+/// The [`Leaf::nesting`] of each leaf under `field`, in the file's order.
+fn nestings(field: &Type) -> Vec<Vec<Repetition>> {
+    if field.is_primitive() {
+        return vec![Vec::new()];
+    }
+    let mut leaves: Vec<_> = field.get_fields().iter().flat_map(|child| nestings(child)).collect();
+    leaves.iter_mut().for_each(|nesting| nesting.push(field.get_basic_info().repetition()));
+    leaves
+}
+
+/// The names of the entries of `columns`, a JSON list, whose type begins with one of `starts`.
 fn names_of_type<'a>(
     columns: &'a Value,
     name: &'a str,
@@ -110,57 +157,4 @@ fn name_of(column: &ColumnDescriptor) -> String {
     let is_wrapper = |part: &String| ["list", "array", "bag", "key_value", "map"].contains(&part.as_str());
     let wrapper = parts.iter().skip(1).position(is_wrapper).filter(|_| column.max_rep_level() > 0);
     parts[..wrapper.map_or(parts.len(), |before| before + 1)].join(".").trim().to_owned()
-}
-
-fn holds(column: &ColumnDescriptor) -> Holds {
-    let tick = |unit: &TimeUnit| match unit {
-        TimeUnit::MILLIS => 1_000_000,
-        TimeUnit::MICROS => 1000,
-        TimeUnit::NANOS => 1,
-    };
-    match (column.physical_type(), column.converted_type(), column.logical_type_ref()) {
-        (_, ConvertedType::DECIMAL, _) | (_, _, Some(LogicalType::Float16)) => Holds::Numbers,
-        (_, ConvertedType::DATE, _) => Holds::Days,
-        (_, ConvertedType::INTERVAL, _) => Holds::Spans,
-        (_, _, Some(LogicalType::Time(time))) => Holds::TimesOfDay(tick(&time.unit)),
-        (_, _, Some(LogicalType::Timestamp(time))) => Holds::Timestamps(tick(&time.unit)),
-        (_, ConvertedType::TIME_MILLIS, _) => Holds::TimesOfDay(1_000_000),
-        (_, ConvertedType::TIME_MICROS, _) => Holds::TimesOfDay(1000),
-        (_, ConvertedType::TIMESTAMP_MILLIS, _) => Holds::Timestamps(1_000_000),
-        (Type::INT96, ..) | (_, ConvertedType::TIMESTAMP_MICROS, _) => Holds::Timestamps(1000),
-        (Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY, ..) => Holds::Text,
-        _ => Holds::Numbers,
-    }
-}
-
-fn is_utc(column: &ColumnDescriptor) -> bool {
-    match column.logical_type_ref() {
-        Some(LogicalType::Timestamp(time)) => time.is_adjusted_to_u_t_c,
-        _ => matches!(holds(column), Holds::Timestamps(_)),
-    }
-}
-
-/// From the Arrow schema that pyarrow and polars add, if it is sound and has `count` leaves.
-fn arrow_notes(encoded: &str, count: usize) -> Option<Vec<Notes>> {
-    let bytes = base64::engine::general_purpose::STANDARD.decode(encoded).ok()?;
-    let message = if bytes.starts_with(&[0xFF; 4]) { bytes.get(8..)? } else { bytes.get(4..)? };
-    let MessageHeaderRef::Schema(schema) = MessageRef::read_as_root(message).ok()?.header().ok()?? else { return None };
-    let mut pending: Vec<FieldRef> = schema.fields().ok()??.iter().rev().collect::<Result<_, _>>().ok()?;
-    let mut notes = Vec::new();
-    // A damaged schema can refer to one field many times over.
-    for _ in 0..bytes.len() {
-        let Some(field) = pending.pop() else { break };
-        match field.children().ok()?.filter(|children| !children.is_empty()) {
-            Some(children) if pending.len() + children.len() > bytes.len() => return None,
-            Some(children) => pending.extend(children.iter().rev().collect::<Result<Vec<_>, _>>().ok()?),
-            None => notes.push(match field.type_().ok()?? {
-                TypeRef::Duration(_) | TypeRef::Interval(_) => Notes { is_span: true, ..Notes::default() },
-                TypeRef::Timestamp(time) => {
-                    Notes { zone: time.timezone().ok()?.map(str::to_owned), ..Notes::default() }
-                }
-                _ => Notes { is_dictionary: field.dictionary().ok()?.is_some(), ..Notes::default() },
-            }),
-        }
-    }
-    (notes.len() == count).then_some(notes)
 }
