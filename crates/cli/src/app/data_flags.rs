@@ -32,7 +32,7 @@ pub struct ReadFlags {
     /// The decimal mark [default: auto]
     #[arg(long, value_parser = ["auto", "point", "comma"])]
     decimal: Option<String>,
-    /// The text's encoding, such as utf-8, utf-16 or latin-1 [default: auto]
+    /// The text's encoding, such as utf-8, utf-16 or latin1 [default: auto]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
     /// Lines to pass over before the table [default: detected]

@@ -84,19 +84,40 @@ fn encodings_and_gzip_are_detected() {
     let files: [Vec<u8>; 5] = [
         format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        format!("\u{FEFF}{text}").into_bytes(),
         text.chars().map(|character| character as u8).collect(),
         gzip.finish().unwrap(),
     ];
     for bytes in &files {
         assert_eq!(contents(&raw(bytes, "target = 'é'").unwrap().train), clean_contents());
     }
-    assert_noticed(&raw(&files[3], "target = 'é'").unwrap().notices, "Latin-1");
+    assert_noticed(&raw(&files[3], "target = 'é'").unwrap().notices, "windows-1252");
     assert_eq!(
         raw(&files[3], "target = 3, encoding = 'cp1251'").unwrap().preparation.columns.target_name(0),
         Some("й")
     );
     assert_refused(raw(&files[4][..files[4].len() - 9], "target = 3"), &["cut off"]);
+}
+
+#[test]
+fn what_excel_saves_in_windows_1252_keeps_its_names() {
+    let bytes = b"\xB5g/L,\xB5m,T (\xB0C),Gr\xF6\xDFe,Preis (\x80)\n1,2,3,4,5\n2,4,1,3,7\n";
+    let columns = raw(bytes, "target = 'Preis (€)'").unwrap().preparation.columns;
+    assert_eq!(columns.feature_names().unwrap(), ["µg/L", "µm", "T (°C)", "Größe"]);
+}
+
+#[test]
+fn utf_16_without_a_byte_order_mark_must_be_named() {
+    let bytes = Vec::from_iter(CLEAN.encode_utf16().flat_map(u16::to_le_bytes));
+    assert_refused(raw(&bytes, "target = 'y'"), &["--encoding", "UTF-16"]);
+    assert_eq!(contents(&raw(&bytes, "target = 'y', encoding = 'utf-16'").unwrap().train), clean_contents());
+}
+
+#[test]
+fn a_byte_order_mark_overrides_the_named_encoding() {
+    let bytes = format!("\u{FEFF}{}", CLEAN.replace('a', "é"));
+    let loaded = raw(bytes, "target = 'y', encoding = 'latin1'").unwrap();
+    assert_eq!(loaded.preparation.columns.feature_names().unwrap(), ["é", "b"]);
 }
 
 #[test]

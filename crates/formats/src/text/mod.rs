@@ -1,6 +1,7 @@
 //! Delimited text. The layout is judged from the first lines, and every later row is held to it.
 
 mod body;
+mod encoding;
 mod fields;
 mod header;
 mod libsvm;
@@ -50,7 +51,7 @@ pub(crate) fn open(file: &str, blob: &Blob, gzipped: bool, how: &mut Reading) ->
     let from_start = |notices: &mut Notices| {
         let bytes = blob.reader_at(0);
         let stream: Stream = if gzipped { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
-        let stream = window::decoded(stream, options.encoding.as_deref(), file, notices)?;
+        let stream = encoding::decoded(stream, options.encoding.as_deref(), file, notices)?;
         Ok(Window::new(file, stream))
     };
     let mut window = at_table(from_start(how.notices)?, options)?;

@@ -1,11 +1,9 @@
-//! Text on its way in: decoded to UTF-8, with one way of quoting, and held a window at a time.
+//! UTF-8 text on its way in: given one way of quoting, and held a window at a time.
 
-use std::io::{Cursor, Read};
+use std::io::Read;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr, memmem};
-use subspan_message::{Error, Notices, Result, key, quoted, text};
+use subspan_message::{Error, Result};
 
 use super::tokens::{count_lines, next_line};
 use crate::blob::Blob;
@@ -13,63 +11,10 @@ use crate::failure::reading;
 
 /// The longest record: 5 million numbers of 25 characters.
 const MAX_RECORD: usize = 128 << 20;
-const PROBE: usize = 1 << 18;
+/// The bytes from which a file's encoding and layout are judged.
+pub(super) const PROBE: usize = 1 << 18;
 
 pub(super) type Stream = Box<dyn Read + Send>;
-
-/// `stream` as UTF-8 without a byte-order mark. `label` names its encoding, unless that is to be detected.
-pub(super) fn decoded(mut stream: Stream, label: Option<&str>, file: &str, notices: &mut Notices) -> Result<Stream> {
-    let mut start = Vec::new();
-    stream.by_ref().take(PROBE as u64).read_to_end(&mut start).map_err(|cause| reading(file, cause))?;
-    let marked = Encoding::for_bom(&start);
-    let label = label.filter(|label| *label != "auto");
-    let named = label.map(named_encoding).transpose()?;
-    let encoding = match marked.map(|(encoding, _)| encoding).or(named) {
-        Some(encoding) => encoding,
-        None => detect(&start).ok_or_else(|| {
-            Error::in_file(file, " is not delimited text, LIBSVM, .xlsx, Parquet, .npy or .npz")
-                .remedy("save it as one of them")
-        })?,
-    };
-    if named.is_none() && encoding != UTF_8 {
-        let name = if encoding == WINDOWS_1252 { "Latin-1 (Windows-1252)" } else { encoding.name() };
-        notices.note(text!("{file}: read as {name} text; {} names another", key("encoding")));
-    }
-    start.drain(..marked.map_or(0, |(_, length)| length));
-    let whole = Cursor::new(start).chain(stream);
-    Ok(match encoding == UTF_8 {
-        true => Box::new(whole),
-        false => Box::new(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).bom_sniffing(false).build(whole)),
-    })
-}
-
-fn named_encoding(label: &str) -> Result<&'static Encoding> {
-    // Python's names, such as latin-1 and utf-8-sig, differ a little from the standard ones.
-    let plain = label.to_lowercase().trim_end_matches("-sig").replace('_', "-");
-    let spellings = [label.to_owned(), plain.replace('-', ""), plain.replace("-16-", "-16"), plain];
-    spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes())).ok_or_else(|| {
-        Error::setting("encoding", text!("{} {} is unknown", key("encoding"), quoted(label)))
-            .remedy("try utf-8, utf-16, latin1 or shift_jis")
-    })
-}
-
-/// `None` if the bytes are not text.
-fn detect(start: &[u8]) -> Option<&'static Encoding> {
-    let zeros = |parity: usize| start.iter().skip(parity).step_by(2).filter(|&&byte| byte == 0).count();
-    let (even, odd, quarter) = (zeros(0), zeros(1), start.len() / 4);
-    let controls = start.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count();
-    if odd > quarter && even * 20 < odd {
-        Some(UTF_16LE)
-    } else if even > quarter && odd * 20 < even {
-        Some(UTF_16BE)
-    } else if controls > 2 + start.len() / 20 {
-        None
-    } else if std::str::from_utf8(start).is_err_and(|error| error.error_len().is_some()) {
-        Some(WINDOWS_1252)
-    } else {
-        Some(UTF_8)
-    }
-}
 
 /// The text that has been read but not yet used.
 pub(super) struct Window {
