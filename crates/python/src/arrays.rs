@@ -18,7 +18,7 @@ pub fn vector(array: &PyReadonlyArray1<'_, f64>) -> Vec<f64> {
     array.as_array().to_vec()
 }
 
-/// In column-major order, as faer's is.
+/// A copy of `matrix` for NumPy, in column-major order like faer's.
 pub fn array<'py>(py: Python<'py>, matrix: MatRef<'_, f64>) -> Array<'py> {
     let array = PyArray2::zeros(py, [matrix.nrows(), matrix.ncols()], true);
     for (mut out, column) in array.readwrite().as_array_mut().columns_mut().into_iter().zip(matrix.col_iter()) {

@@ -21,11 +21,11 @@ const POLL: Duration = Duration::from_millis(50);
 #[pyclass(frozen, module = "subspan._native")]
 pub struct Call {
     threads: usize,
-    /// Takes the blocks that are done, their total, and the name of the step.
+    /// A Python function that shows progress. It takes the number of blocks done, their total, and the step's name.
     watch: Py<PyAny>,
 }
 
-/// What the work is handed.
+/// What a call hands to the work that it runs.
 pub struct Work {
     pub threads: usize,
     pub activity: Activity,
@@ -51,12 +51,14 @@ impl Call {
 }
 
 impl Call {
-    /// For work that calls none of the user's functions.
+    /// Runs `work`, which calls none of the user's functions.
     pub fn run<T: Send>(&self, py: Python<'_>, work: impl FnOnce(&Work) -> Result<T> + Send) -> PyResult<T> {
         self.run_in(py, Voice::Arguments, &Raised::default(), work)
     }
 
-    /// Each call has a pool of its own, since one from before a fork would have no threads. None outlives it.
+    /// Runs `work`, words its error in `voice`, and raises again what a user's function `raised`.
+    ///
+    /// Each call has a thread pool of its own, since one from before a fork would have no threads.
     pub fn run_in<T: Send>(
         &self,
         py: Python<'_>,
@@ -85,7 +87,7 @@ impl Call {
         outcome?.map_err(|error| raise_in(voice, &error, raised.behind(&error)))
     }
 
-    /// Until the work has ended, by itself or after an interruption.
+    /// Shows progress and listens for Ctrl-C until the work has ended, by itself or after an interruption.
     fn wait<T: Send>(&self, py: Python<'_>, mut end: Receiver<T>, work: &Work, interrupt: &Interrupt) -> PyResult<T> {
         let mut interruption = None;
         loop {
@@ -119,10 +121,10 @@ pub fn in_python<T>(work: impl FnOnce(Python<'_>) -> T) -> T {
     between_checkpoints(|| Python::attach(work))
 }
 
-/// The threads that are in a user's function, by Python's numbers for them. Its lock is taken only within Python's.
+/// The threads that are in a user's function, by Python's thread id. Lock it only while attached to Python.
 static IN_FUNCTIONS: Mutex<BTreeMap<u64, Interrupt>> = Mutex::new(BTreeMap::new());
 
-/// As [`in_python`], for a user's function. That has no checkpoints, so an interruption is raised within it.
+/// As [`in_python`], for a user's function. Such a function has no checkpoints, so Ctrl-C is raised inside it.
 pub fn in_function<T>(work: impl FnOnce(Python<'_>) -> T) -> T {
     in_python(|py| {
         let thread = py.import("threading").and_then(|module| module.call_method0("get_ident")?.extract::<u64>());

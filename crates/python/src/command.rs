@@ -12,7 +12,8 @@ use subspan_runner::Program;
 use crate::errors::Raised;
 use crate::kinds::register;
 
-/// The native module in the file `extension`, with the Python `code` that also decides the numbers.
+/// What identifies the program for saved work: the native module in the file `extension`, and the Python `code` that
+/// also decides the numbers.
 pub fn program(code: Vec<u8>, extension: PathBuf) -> Program {
     Program::new(env!("CARGO_PKG_VERSION"), move || {
         Ok(blake3::Hasher::new().update(&code).update_reader(std::fs::File::open(&extension)?)?.finalize().to_string())
@@ -45,7 +46,7 @@ impl Interpreter for Package {
     }
 }
 
-/// Returns the exit status.
+/// Runs the command, and returns its exit status.
 #[pyfunction]
 pub fn main(py: Python<'_>, arguments: Vec<OsString>, package: Py<PyAny>) -> u8 {
     py.detach(|| Launch { arguments, interpreter: Some(Box::new(Package(package))) }.run())

@@ -16,7 +16,7 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
     raise_in(Voice::Arguments, &error.into(), None)
 }
 
-/// With a `cause`, that is the exception, and the error says where it happened.
+/// As [`raise`], in a given `voice`. A `cause` is raised itself, with a note from `error` of where it happened.
 pub fn raise_in(voice: Voice, error: &Error, cause: Option<PyErr>) -> PyErr {
     let kind = match error.kind() {
         _ if error.is_input() => "input",
@@ -35,18 +35,18 @@ pub fn raise_in(voice: Voice, error: &Error, cause: Option<PyErr>) -> PyErr {
     })
 }
 
-/// Whether each is a warning, and its text.
+/// For each notice, whether it is a warning, and its text.
 pub type WordedNotices = Vec<(bool, String)>;
 
 pub fn worded(notices: &Notices, voice: Voice) -> WordedNotices {
     notices.iter().map(|notice| (notice.is_warning, notice.text.worded(voice))).collect()
 }
 
-/// The exceptions that a user's functions raised. The engine's error has the place of its own as its code.
+/// The exceptions that a user's functions raised. The engine's error for one carries its index as [`Code::Raised`].
 #[derive(Clone, Default)]
 pub struct Raised {
     kept: Arc<Mutex<Vec<PyErr>>>,
-    /// On the command line nobody raises them again, so each is printed with its traceback.
+    /// Whether to print the first with its traceback, since on the command line nothing raises it again.
     is_printed: bool,
 }
 
@@ -55,7 +55,7 @@ impl Raised {
         Raised { is_printed: true, ..Raised::default() }
     }
 
-    /// Returns the error of this `kind` that stands for it.
+    /// Keeps `exception`, and returns an error of this `kind` that stands for it in the engine.
     pub fn keep(&self, py: Python<'_>, exception: PyErr, kind: ErrorKind) -> subspan_projection::Error {
         let error = Error::new(kind, format!("it raised {exception}"));
         let mut kept = lock(&self.kept);
@@ -71,7 +71,7 @@ impl Raised {
         subspan_projection::host::plugin_failure(error.coded(Code::Raised(place)))
     }
 
-    /// The exception behind `error`, if there is one. The first stands in for those that were not kept.
+    /// The exception behind `error`, if there is one. The first exception stands in for any that was not kept.
     pub fn behind(&self, error: &Error) -> Option<PyErr> {
         let kept = std::mem::take(&mut *lock(&self.kept));
         let Code::Raised(place) = error.code()? else { return None };

@@ -7,9 +7,7 @@ use std::sync::Arc;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use subspan_core::Predictive;
-use subspan_engine::{
-    Execution, Experiment, FitOptions, Plan, Planner, Registry, Size, Variance, comparison_threads, usual_projections,
-};
+use subspan_engine::{Execution, FitOptions, Plan, Planner, Size, Variance, comparison_threads, usual_projections};
 use subspan_message::interrupt::inheriting;
 use subspan_message::{Error, Notices, Result, Voice};
 use subspan_results::check_folder;
@@ -19,36 +17,30 @@ use crate::arrays::{matrix, vector};
 use crate::calls::{Call, Work};
 use crate::command::program;
 use crate::errors::{WordedNotices, raise, worded};
-use crate::kinds::{Kinds, resolved, table};
+use crate::kinds::Kinds;
 use crate::model::Model;
 use crate::regression::Comparison;
 use crate::results::Results;
-use crate::table::{Tables, root};
-
-/// From the JSON of its keys, on a user's tables.
-pub fn on_tables(keys: &str, tables: &Tables<'_>, registry: &Registry) -> Result<Experiment> {
-    let mut experiment = Experiment::from_table(table(keys)?)?;
-    let named = std::mem::take(&mut experiment.projection).into_iter().map(|spec| resolved(spec, registry));
-    Ok(Experiment { projection: named.collect::<Result<_>>()?, root: root(tables), ..experiment })
-}
+use crate::settings::{experiment_on_tables, parse_table};
+use crate::table::NamedTables;
 
 pub fn execute(plan: &Plan, threads: usize, work: &Work) -> Result<Results> {
     let inner = plan.run(Execution { threads, observer: work, journal: None }, env!("CARGO_PKG_VERSION"))?;
     Ok(Results { inner, input_paths: plan.input_paths().to_vec() })
 }
 
-/// On a `problem` that is at hand, or else on the `tables` that the `keys` name.
+/// Compares projections on a `problem` that is in memory, or else on the `tables` that the `keys` name.
 #[pyfunction]
 pub fn compare(
     py: Python<'_>,
     call: &Call,
     kinds: &Kinds,
     keys: &str,
-    tables: Tables<'_>,
+    tables: NamedTables<'_>,
     problem: Option<&Comparison>,
     against: Vec<(String, PyReadonlyArray1<'_, f64>, PyReadonlyArray2<'_, f64>)>,
 ) -> PyResult<(Results, WordedNotices)> {
-    let mut experiment = on_tables(keys, &tables, &kinds.registry).map_err(raise)?;
+    let mut experiment = experiment_on_tables(keys, &tables, &kinds.registry).map_err(raise)?;
     for (label, mean, covariance) in against {
         experiment.against.push((label, Arc::new(Predictive { mean: vector(&mean), covariance: matrix(&covariance) })));
     }
@@ -100,7 +92,8 @@ fn execute_in(
     Ok((Results { inner, input_paths: plan.input_paths().to_vec() }, failure))
 }
 
-/// Of a `file`, or else of the JSON of its `keys`. It also gives the exception, if the results could not be saved.
+/// Runs the experiment in `file`, or else the one with the JSON `keys`. If the results could not be saved, the
+/// exception for that comes with them.
 #[pyfunction]
 pub fn run(
     py: Python<'_>,
@@ -110,7 +103,7 @@ pub fn run(
     keys: &str,
     out: Option<Out>,
 ) -> PyResult<(Results, WordedNotices, Option<PyErr>)> {
-    let keys = table(keys).map_err(raise)?;
+    let keys = parse_table(keys).map_err(raise)?;
     let extension = py.import("subspan._native")?.getattr("__file__")?.extract()?;
     let ((results, failure), notices) = call.run_in(py, Voice::Keys, &kinds.raised, move |work| {
         let document = file.map_or_else(|| Document::of_table(keys), |file| Document::read(&file))?;
@@ -135,11 +128,11 @@ pub fn fit(
     call: &Call,
     kinds: &Kinds,
     keys: &str,
-    tables: Tables<'_>,
+    tables: NamedTables<'_>,
     options: (Option<bool>, bool, Option<bool>),
 ) -> PyResult<(Model, WordedNotices)> {
     let (calibrates, is_best, is_full) = options;
-    let experiment = on_tables(keys, &tables, &kinds.registry).map_err(raise)?;
+    let experiment = experiment_on_tables(keys, &tables, &kinds.registry).map_err(raise)?;
     call.run_in(py, Voice::Arguments, &kinds.raised, move |work| {
         let size = if is_best { Size::Best } else { experiment.k.as_ref().map_or(Size::Auto, |_| Size::Given) };
         let variance = is_full.map(|is_full| if is_full { Variance::Full } else { Variance::Subspace });

@@ -14,19 +14,20 @@ use subspan_message::ErrorKind;
 use crate::arrays::{matrix, vector};
 use crate::calls::in_function;
 use crate::errors::{Raised, lock};
-use crate::kinds::{Described, configure, json};
-use crate::projection::{Returned, seed};
+use crate::plugin::{PluginDeclaration, Returned, configure, seed};
+use crate::settings::to_json;
 
-struct Made {
+struct Problem {
     options: String,
     draws: Draws,
-    /// By [`Side`].
+    /// The inputs of each [`Side`].
     inputs: [Mat<f64>; 3],
     labels: [Option<Vec<f64>>; 2],
 }
 
-/// A thread's latest problem, with the parts that it has taken. Asking for one again calls the function again.
-type Latest = (Arc<Made>, Vec<(Part, Side)>);
+/// A thread's latest problem, and the parts of it that the engine has taken. A second request for the same part calls
+/// the function again.
+type Latest = (Arc<Problem>, Vec<(Part, Side)>);
 
 struct Shared {
     plugin: Py<PyAny>,
@@ -37,16 +38,17 @@ struct Shared {
 
 struct Function {
     shared: Arc<Shared>,
-    /// As JSON.
+    /// The options, as JSON.
     options: String,
     has_test_labels: OnceLock<bool>,
 }
 
-pub fn entry(about: &Described, plugin: Py<PyAny>, raised: Raised) -> Entry {
+pub fn entry(about: &PluginDeclaration, plugin: Py<PyAny>, raised: Raised) -> Entry {
     let shared = Arc::new(Shared { plugin, is_random: about.random, raised, latest: Mutex::default() });
     Entry::new(&about.name, &about.owner, about.schema(), move |given| {
         let options = configure(&shared.plugin, &given)?;
-        let function = Function { shared: shared.clone(), options: json(&options), has_test_labels: OnceLock::new() };
+        let function =
+            Function { shared: shared.clone(), options: to_json(&options), has_test_labels: OnceLock::new() };
         Ok(Configured { plugin: Box::new(function), options })
     })
 }
@@ -60,7 +62,7 @@ type Arrays<'py> = (
 );
 
 impl Function {
-    fn call(&self, draws: &Draws) -> Result<Made> {
+    fn call(&self, draws: &Draws) -> Result<Problem> {
         in_function(|py| {
             let call = || {
                 self.shared
@@ -74,11 +76,11 @@ impl Function {
             let (x, y, x_test, y_test, x_reference) = returned.into_result()?;
             let (inputs, labels) =
                 ([&x, &x_test, &x_reference].map(matrix), [Some(vector(&y)), y_test.as_ref().map(vector)]);
-            Ok(Made { options: self.options.clone(), draws: *draws, inputs, labels })
+            Ok(Problem { options: self.options.clone(), draws: *draws, inputs, labels })
         })
     }
 
-    fn made(&self, part: (Part, Side), draws: &Draws) -> Result<Arc<Made>> {
+    fn made(&self, part: (Part, Side), draws: &Draws) -> Result<Arc<Problem>> {
         let thread = std::thread::current().id();
         let latest = lock(&self.shared.latest).remove(&thread);
         let (made, mut taken) = match latest {
@@ -94,9 +96,9 @@ impl Function {
 }
 
 impl Generator for Function {
-    /// They are known only from a call.
+    /// Calls the function once, since nothing else tells the sizes.
     fn sizes(&self) -> Result<Sizes> {
-        let Made { inputs: [train, test, reference], labels, .. } = self.call(&Draws::new(0, 0))?;
+        let Problem { inputs: [train, test, reference], labels, .. } = self.call(&Draws::new(0, 0))?;
         self.has_test_labels.get_or_init(|| labels[1].is_some());
         Ok(Sizes::new(train.nrows(), test.nrows(), train.ncols()).with_reference_rows(reference.nrows()))
     }
@@ -107,9 +109,9 @@ impl Generator for Function {
 
     fn labels(&self, side: Side, inputs: MatRef<'_, f64>, draws: &Draws) -> Result<Vec<f64>> {
         let (made, index) = (self.made((Part::Labels, side), draws)?, side as usize);
-        let is_same = |(own, given): (&f64, &f64)| own.to_bits() == given.to_bits();
+        let is_same = |(first, given): (&f64, &f64)| first.to_bits() == given.to_bits();
         let mut columns = made.inputs[index].col_iter().zip(inputs.col_iter());
-        if !columns.all(|(own, given)| own.iter().zip(given.iter()).all(is_same)) {
+        if !columns.all(|(first, given)| first.iter().zip(given.iter()).all(is_same)) {
             return Err(Error::new("the same seed gave two problems; keep no state, and draw only from `rng`"));
         }
         Ok(made.labels[index].clone().unwrap_or_default())

@@ -30,7 +30,7 @@ impl Spectrum {
         PyArray1::from_slice(py, &self.0.squared_weights)
     }
 
-    /// What to say of an evidence that follows from it, where σ²/λ² is `ridge`.
+    /// The warnings about an evidence on this spectrum, where σ²/λ² is `ridge`.
     fn warnings(&self, ridge: f64) -> Vec<String> {
         Vec::from_iter(network_evidence_warning(self.0.rounding_error(ridge)))
     }
@@ -65,7 +65,7 @@ pub fn score_by_blocks(
     exact: Given<'_>,
     noise_sd: f64,
 ) -> PyResult<(f64, f64)> {
-    let own = Predictive { mean: vector(&mean), covariance: matrix(&covariance) };
-    let scores = Scorer::score_by_blocks(&own, matrix(&exact), noise_sd).map_err(raise)?;
+    let approximate = Predictive { mean: vector(&mean), covariance: matrix(&covariance) };
+    let scores = Scorer::score_by_blocks(&approximate, matrix(&exact), noise_sd).map_err(raise)?;
     Ok((scores.kl_pointwise, scores.variance_kept))
 }

@@ -7,7 +7,7 @@ use faer::{Mat, MatMut, MatRef};
 use numpy::PyReadonlyArray2;
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
-use subspan_core::{GramOf, Products, RowSource, beyond_floats, gram_by_tiles};
+use subspan_core::{GramOf, Products, RowSource, gram_by_tiles, numerical_error};
 use subspan_message::{Error, ErrorKind, Result};
 
 use crate::arrays::{array, matrix};
@@ -32,7 +32,7 @@ impl Jacobian {
             Error::new(ErrorKind::System, format!("differentiating the model raised {exception}"))
         })?;
         let is_finite = answer.as_array().fold(true, |so_far, entry| so_far && entry.is_finite());
-        if is_finite { Ok(answer) } else { Err(beyond_floats("a product of the model's gradients")) }
+        if is_finite { Ok(answer) } else { Err(numerical_error("a product of the model's gradients")) }
     }
 }
 
@@ -66,8 +66,8 @@ impl Products for Jacobian {
     fn add_transpose_times(&self, out: MatMut<'_, f64>, columns: MatRef<'_, f64>) -> Result<()> {
         in_python(|py| {
             let product = self.ask(py, "transpose_times", (array(py, columns),))?;
-            for (out, own) in out.col_iter_mut().zip(product.as_array().columns()) {
-                out.iter_mut().zip(own).for_each(|(out, entry)| *out += entry);
+            for (out, added) in out.col_iter_mut().zip(product.as_array().columns()) {
+                out.iter_mut().zip(added).for_each(|(out, entry)| *out += entry);
             }
             Ok(())
         })

@@ -12,9 +12,11 @@ mod jacobian;
 mod kinds;
 mod model;
 mod network;
+mod plugin;
 mod projection;
 mod regression;
 mod results;
+mod settings;
 mod softmax;
 mod table;
 mod view;
@@ -35,7 +37,7 @@ mod _native {
         regression::{Comparison, Regression},
         results::{Results, save_figure},
         softmax::{average_softmax, logit_contrasts},
-        table::Table,
+        table::MemoryTable,
         view::View,
     };
 

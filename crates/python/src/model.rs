@@ -13,10 +13,10 @@ use subspan_report::{Scatter, draw_distances};
 use crate::arrays::{Array, array, matrix};
 use crate::calls::{Call, Work};
 use crate::errors::{WordedNotices, raise};
-use crate::kinds::table;
-use crate::table::{Tables, root};
+use crate::settings::parse_table;
+use crate::table::{NamedTables, input_root};
 
-/// Each with its name.
+/// A curve's columns, each with its name.
 type Columns<'a> = Vec<(&'a str, &'a [f64])>;
 
 #[pyclass(frozen, module = "subspan._native")]
@@ -31,16 +31,16 @@ impl Model {
     fn apply<'py>(
         &self,
         (py, call): (Python<'py>, &Call),
-        (source, tables, options): (String, Tables<'_>, &str),
+        (source, tables, options): (String, NamedTables<'_>, &str),
         diagnoses: bool,
         next: impl Fn(&mut Predictions<'_>) -> Result<Mat<f64>> + Send + 'static,
     ) -> PyResult<(Array<'py>, WordedNotices)> {
-        let options: ReadOptions = table(options)
+        let options: ReadOptions = parse_table(options)
             .and_then(|options| {
                 options.try_into().map_err(|error: toml::de::Error| Error::setting("missing", error.message()))
             })
             .map_err(raise)?;
-        let (model, root) = (self.0.clone(), root(&tables));
+        let (model, root) = (self.0.clone(), input_root(&tables));
         let (rows, notices) = call.run(py, move |work: &Work| {
             let (mut predictions, mut values) =
                 (model.predict(&InputFile::open(&source, &root)?, &options, &[])?, Vec::new());
@@ -54,7 +54,7 @@ impl Model {
                 if batch.nrows() == 0 {
                     let width = batch.ncols();
                     let rows = Mat::from_fn(values.len() / width, width, |i, j| values[i * width + j]);
-                    return Ok((rows, doubts(predictions.notices(), diagnoses)));
+                    return Ok((rows, prediction_warnings(predictions.notices(), diagnoses)));
                 }
             }
         })?;
@@ -62,9 +62,9 @@ impl Model {
     }
 }
 
-/// A prediction has no notes, so those that may well mean a mistake become warnings. A caller who `diagnoses`
-/// gets the rows outside as the answer.
-fn doubts(notices: &Notices, diagnoses: bool) -> WordedNotices {
+/// The notices to issue as warnings. A prediction has nowhere to keep notes, so a note that may well mean a mistake
+/// becomes a warning. A caller who `diagnoses` asked for the rows outside, and is not warned of them.
+fn prediction_warnings(notices: &Notices, diagnoses: bool) -> WordedNotices {
     let is_doubtful = |notice: &&Notice| match notice.code {
         Some(Code::UnseenLevel | Code::MatchedByPosition) => true,
         Some(Code::RowsOutside) => !diagnoses,
@@ -75,7 +75,7 @@ fn doubts(notices: &Notices, diagnoses: bool) -> WordedNotices {
 
 #[pymethods]
 impl Model {
-    /// From what `__getnewargs__` gave.
+    /// Rebuilds a pickled model from what `__getnewargs__` gave.
     #[new]
     fn unpickle(bytes: Vec<u8>) -> PyResult<Model> {
         subspan_engine::Model::from_bytes(bytes).map(Model::new).map_err(raise)
@@ -94,26 +94,27 @@ impl Model {
         py.detach(|| self.0.save(&path)).map_err(raise)
     }
 
-    /// For each row and target, the mean and the sd, and if it `diagnoses` T², Q and the flag. Those of a row that is
-    /// left out are NaN.
+    /// For each row and target: the mean and the sd, and then T², Q and the flag if `diagnoses` is set. A row that is
+    /// left out has NaN.
     fn predict<'py>(
         &self,
         py: Python<'py>,
         call: &Call,
         source: String,
-        tables: Tables<'_>,
+        tables: NamedTables<'_>,
         options: &str,
         diagnoses: bool,
     ) -> PyResult<(Array<'py>, WordedNotices)> {
         let (targets, each) = (self.0.targets().len(), if diagnoses { 5 } else { 2 });
         let numbers = |Outcome { mean, sd, distances }| {
-            let [t2, q, flag] = distances.map_or([0.0; 3], |own| [own.t2, own.q, own.is_outside.into()]);
+            let [t2, q, flag] = distances.map_or([0.0; 3], |row| [row.t2, row.q, row.is_outside.into()]);
             [mean, sd, t2, q, flag]
         };
         self.apply((py, call), (source, tables, options), diagnoses, move |predictions| {
             let batch = predictions.next_batch()?;
-            let entry =
-                |i: usize, j: usize| batch[i * targets + j / each].map_or(f64::NAN, |own| numbers(own)[j % each]);
+            let entry = |i: usize, j: usize| {
+                batch[i * targets + j / each].map_or(f64::NAN, |outcome| numbers(outcome)[j % each])
+            };
             Ok(Mat::from_fn(batch.len() / targets, targets * each, entry))
         })
     }
@@ -123,7 +124,7 @@ impl Model {
         py: Python<'py>,
         call: &Call,
         source: String,
-        tables: Tables<'_>,
+        tables: NamedTables<'_>,
         options: &str,
     ) -> PyResult<(Array<'py>, WordedNotices)> {
         self.apply((py, call), (source, tables, options), false, |rows| rows.next_coordinates())
@@ -138,7 +139,7 @@ impl Model {
         array(py, self.0.bases().as_ref())
     }
 
-    /// A target's weights in the data's own units, and their sds. The last of each is the intercept's.
+    /// A target's weights in the data's target units, and their sds. The last of each is the intercept's.
     fn effects<'py>(&self, py: Python<'py>, target: usize) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
         let (effects, intercept) = self.0.effects(target).map_err(raise)?;
         let parts: [fn(&Effect) -> f64; 2] = [|effect| effect.weight, |effect| effect.sd];
@@ -159,8 +160,8 @@ impl Model {
 
     /// The columns of the curves behind a target's k and its penalty.
     fn curves(&self, target: usize) -> [Option<Columns<'_>>; 2] {
-        let own = &self.0.targets()[target];
-        [own.k_curve(), own.penalty_curve()].map(|curve| curve.map(Curve::columns))
+        let target = &self.0.targets()[target];
+        [target.k_curve(), target.penalty_curve()].map(|curve| curve.map(Curve::columns))
     }
 
     /// How many sds on either side of a target's predictive mean hold this `level` of the labels.
@@ -202,12 +203,12 @@ impl Model {
 
     /// σ, λ, and the calibrated noise sd.
     fn sds(&self, target: usize) -> (f64, f64, Option<f64>) {
-        let own = &self.0.targets()[target];
-        (own.sds().noise(), own.sds().prior(), own.calibrated_noise_sd())
+        let target = &self.0.targets()[target];
+        (target.sds().noise(), target.sds().prior(), target.calibrated_noise_sd())
     }
 }
 
-/// The SVG of each target's rows, which are T², Q and the flag.
+/// The SVG of Q against T², with a panel for each target: its name, its two limits, and rows of T², Q and the flag.
 #[pyfunction]
 pub fn draw_diagnosis(targets: Vec<(String, [f64; 2], PyReadonlyArray2<'_, f64>)>) -> PyResult<String> {
     let mut panels = Vec::new();

@@ -7,18 +7,19 @@ use pyo3::prelude::*;
 use subspan_message::ErrorKind;
 use subspan_projection::host::{self, Configured, Entry, Read, Unformed};
 use subspan_projection::rand::Rng;
-use subspan_projection::{Basis, Declaration, Error, Projection, Random, Result, View};
+use subspan_projection::{Basis, Declaration, Projection, Random, Result, View};
 
 use crate::arrays::matrix;
 use crate::calls::in_function;
 use crate::errors::Raised;
-use crate::kinds::{Described, configure, json};
+use crate::plugin::{PluginDeclaration, Returned, configure, seed};
+use crate::settings::to_json;
 use crate::view;
 
 #[derive(Clone)]
 struct Function {
     plugin: Arc<Py<PyAny>>,
-    /// As JSON.
+    /// The options, as JSON.
     options: String,
     declaration: Declaration,
     largest_k: Option<usize>,
@@ -26,7 +27,7 @@ struct Function {
     raised: Raised,
 }
 
-pub fn entry(about: &Described, plugin: Py<PyAny>, raised: Raised) -> Entry {
+pub fn entry(about: &PluginDeclaration, plugin: Py<PyAny>, raised: Raised) -> Entry {
     let reads = Read::ALL.into_iter().filter(|read| about.reads.iter().any(|name| name == read.name()));
     let mut declaration = reads.fold(host::python_declaration().nested_if(about.nested), host::reading);
     if about.random {
@@ -39,32 +40,9 @@ pub fn entry(about: &Described, plugin: Py<PyAny>, raised: Raised) -> Entry {
     let bare = Function { plugin, options: String::new(), declaration, largest_k, is_unformed, raised };
     Entry::new(&about.name, &about.owner, about.schema(), move |given| {
         let options = configure(&bare.plugin, &given)?;
-        let function = Function { options: json(&options), ..bare.clone() };
+        let function = Function { options: to_json(&options), ..bare.clone() };
         Ok(Configured { plugin: Box::new(function) as Box<dyn Projection>, options })
     })
-}
-
-/// What seeds a NumPy generator.
-pub fn seed(random: &mut Random) -> [u64; 4] {
-    std::array::from_fn(|_| random.next_u64())
-}
-
-/// What a function gave, as the package reports it.
-#[derive(FromPyObject)]
-pub enum Returned<T> {
-    /// The option at fault, if there is one, and what is wrong.
-    Refusal(Option<String>, String),
-    Value(T),
-}
-
-impl<T> Returned<T> {
-    pub fn into_result(self) -> Result<T> {
-        match self {
-            Returned::Value(value) => Ok(value),
-            Returned::Refusal(Some(key), message) => Err(Error::option(&key, message)),
-            Returned::Refusal(None, message) => Err(Error::new(message)),
-        }
-    }
 }
 
 impl Unformed for Function {
@@ -101,7 +79,7 @@ impl Projection for Function {
                     let answer = self.plugin.bind(py).call_method1("basis", (lent, k, seed, &self.options))?;
                     let (returned, has_drawn): (Returned<PyReadonlyArray2<'_, f64>>, bool) = answer.extract()?;
                     if has_drawn {
-                        // The engine learns of a draw from its own generator.
+                        // The engine tells that a projection is random by a draw from this generator.
                         random.next_u64();
                     }
                     Ok(returned.into_result().map(|basis| matrix(&basis)))

@@ -11,10 +11,10 @@ use subspan_message::Voice;
 use crate::arrays::{Array, Given, Vector, array, matrix, vector};
 use crate::calls::Call;
 use crate::errors::{WordedNotices, raise, worded};
-use crate::experiments::on_tables;
 use crate::kinds::Kinds;
 use crate::model::Model;
-use crate::table::Tables;
+use crate::settings::experiment_on_tables;
+use crate::table::NamedTables;
 
 #[pyclass(frozen, module = "subspan._native")]
 pub struct Regression(subspan_engine::Regression);
@@ -26,20 +26,26 @@ impl Regression {
         py: Python<'_>,
         call: &Call,
         keys: &str,
-        tables: Tables<'_>,
+        tables: NamedTables<'_>,
         is_centred: bool,
     ) -> PyResult<(Regression, WordedNotices)> {
         let registry = subspan::host::registry().map_err(raise)?;
-        let experiment = on_tables(keys, &tables, &registry).map_err(raise)?;
+        let experiment = experiment_on_tables(keys, &tables, &registry).map_err(raise)?;
         call.run(py, move |work| {
             let (model, notices) = experiment.regression(is_centred, &work.activity)?;
             Ok((Regression(model), worded(&notices, Voice::Arguments)))
         })
     }
 
-    fn at(&self, py: Python<'_>, call: &Call, keys: &str, tables: Tables<'_>) -> PyResult<(Comparison, WordedNotices)> {
+    fn at(
+        &self,
+        py: Python<'_>,
+        call: &Call,
+        keys: &str,
+        tables: NamedTables<'_>,
+    ) -> PyResult<(Comparison, WordedNotices)> {
         let registry = subspan::host::registry().map_err(raise)?;
-        let experiment = on_tables(keys, &tables, &registry).map_err(raise)?;
+        let experiment = experiment_on_tables(keys, &tables, &registry).map_err(raise)?;
         call.run(py, move |work| {
             let (problem, notices) = experiment.comparison(&self.0, &work.activity)?;
             Ok((Comparison(problem), worded(&notices, Voice::Arguments)))
@@ -98,7 +104,7 @@ impl Comparison {
         Ok(array(py, call.run_in(py, Voice::Arguments, &kinds.raised, draw)?.as_ref()))
     }
 
-    /// Of the whole basis, or else of its first 1, 2, … columns.
+    /// The scores of the whole basis, or with `is_curve` those of its first 1, 2, … columns.
     fn score(&self, py: Python<'_>, call: &Call, basis: Given<'_>, is_curve: bool) -> PyResult<Vec<Named>> {
         let basis = matrix(&basis);
         call.run(py, |_| {

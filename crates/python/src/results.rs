@@ -10,7 +10,8 @@ use subspan_report::{Format, answer_text, summary, verdict_tables, verdict_warni
 
 use crate::calls::Call;
 use crate::errors::{raise, raise_in};
-use crate::kinds::{Kinds, table};
+use crate::kinds::Kinds;
+use crate::settings::parse_table;
 
 #[pyclass(frozen, module = "subspan._native")]
 pub struct Results {
@@ -23,7 +24,7 @@ type Row<'a> = (usize, usize, &'a str, &'static str, f64, Option<f64>);
 
 #[pymethods]
 impl Results {
-    /// From what `__getnewargs__` gave.
+    /// Rebuilds pickled results from what `__getnewargs__` gave.
     #[new]
     fn unpickle(json: &str, input_paths: Vec<PathBuf>) -> PyResult<Results> {
         let unreadable = |error| raise(Error::data(format!("the pickled results are unreadable: {error}")));
@@ -56,11 +57,11 @@ impl Results {
     /// The SVG of the figure with the JSON `keys`, and its notices.
     fn figure(&self, py: Python<'_>, call: &Call, keys: &str) -> PyResult<(String, Vec<String>)> {
         call.run(py, |_| {
-            subspan_report::draw_one(&self.inner, read_options(table(keys)?).map_err(|error| refused(&error))?)
+            subspan_report::draw_one(&self.inner, read_options(parse_table(keys)?).map_err(|error| refused(&error))?)
         })
     }
 
-    /// Its text, and its warnings.
+    /// A table's text, and its warnings.
     fn table(
         &self,
         metrics: Vec<String>,
@@ -96,14 +97,14 @@ impl Results {
         self.inner.failure().map_or(Ok(()), |error| Err(raise_in(Voice::Keys, &error, kinds.raised.behind(&error))))
     }
 
-    /// The JSON of its outline, its sweep points, its fitted sds and its verdict.
+    /// The JSON of the run's outline, sweep points, fitted sds and verdict.
     fn about(&self) -> String {
         let subspan_results::Results { outline, fits, verdict, failures, .. } = &self.inner;
         let values = |point| {
             let coordinates = outline.coordinates(point);
-            Vec::from_iter(outline.swept().map(|(axis, own)| &own.values[coordinates[axis]]))
+            Vec::from_iter(outline.swept().map(|(index, axis)| &axis.values[coordinates[index]]))
         };
-        let keys = Vec::from_iter(outline.swept().map(|(_, own)| &own.key));
+        let keys = Vec::from_iter(outline.swept().map(|(_, axis)| &axis.key));
         let zipped_ks =
             outline.zipped_k().map(|_| Vec::from_iter((0..outline.points()).map(|at| outline.ks_at(at)[0])));
         let points = Vec::from_iter((0..outline.points()).map(values));
@@ -111,9 +112,9 @@ impl Results {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let own =
+        let of_verdict =
             self.inner.verdict.iter().flat_map(|verdict| verdict_warnings(&self.inner, verdict, Voice::Arguments));
-        own.chain(self.inner.worded_warnings(Voice::Arguments)).collect()
+        of_verdict.chain(self.inner.worded_warnings(Voice::Arguments)).collect()
     }
 
     fn text(&self) -> String {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use subspan_data::{Array, Coding, Frame, InputFile, InputRoot, MemoryTable, SparseMatrix};
+use subspan_data::{self as data, Array, Coding, Frame, InputFile, InputRoot, SparseMatrix};
 
 use crate::arrays::vector;
 use crate::errors::raise;
@@ -34,12 +34,13 @@ impl AsRef<[u8]> for Borrowed {
 }
 
 #[pyclass(frozen, module = "subspan._native")]
-pub struct Table(pub MemoryTable);
+pub struct MemoryTable(pub data::MemoryTable);
 
 /// Tables by the names that messages give them.
-pub type Tables<'py> = BTreeMap<String, PyRef<'py, Table>>;
+pub type NamedTables<'py> = BTreeMap<String, PyRef<'py, MemoryTable>>;
 
-pub fn root(tables: &Tables<'_>) -> InputRoot {
+/// Lets the engine open the `tables` by name, as it opens files.
+pub fn input_root(tables: &NamedTables<'_>) -> InputRoot {
     InputRoot {
         tables: tables.iter().map(|(name, table)| (name.clone(), table.0.clone())).collect(),
         ..InputRoot::default()
@@ -52,7 +53,7 @@ fn borrow(bytes: Bound<'_, PyArray1<u8>>, kind: &str, shape: (usize, usize), col
         .ok_or_else(|| PyValueError::new_err(format!("these bytes are no array of {kind}")))
 }
 
-/// The package's `Column`.
+/// A column of a frame, as the package's `_frames.Column` holds it.
 #[derive(FromPyObject)]
 struct Column<'py> {
     memory: Bound<'py, PyArray1<u8>>,
@@ -75,7 +76,7 @@ impl Column<'_> {
 }
 
 #[pymethods]
-impl Table {
+impl MemoryTable {
     #[staticmethod]
     fn dense(
         bytes: Bound<'_, PyArray1<u8>>,
@@ -83,8 +84,8 @@ impl Table {
         shape: (usize, usize),
         column_major: bool,
         names: Option<Vec<String>>,
-    ) -> PyResult<Table> {
-        Ok(Table(MemoryTable::of_array(borrow(bytes, kind, shape, column_major)?).named(names.as_deref())))
+    ) -> PyResult<MemoryTable> {
+        Ok(MemoryTable(data::MemoryTable::of_array(borrow(bytes, kind, shape, column_major)?).named(names.as_deref())))
     }
 
     #[staticmethod]
@@ -93,11 +94,11 @@ impl Table {
         rows: usize,
         names: Option<Vec<String>>,
         nests: Vec<(String, usize, usize)>,
-    ) -> PyResult<Table> {
+    ) -> PyResult<MemoryTable> {
         let columns = columns.into_iter().map(|column| column.typed(rows)).collect::<PyResult<_>>()?;
         let nests = nests.into_iter().map(|(name, start, end)| (name, start..end)).collect();
-        let table = MemoryTable::of_frame(Frame { columns, nests });
-        Ok(Table(table.ok_or_else(|| PyValueError::new_err("a frame needs a column"))?.named(names.as_deref())))
+        let table = data::MemoryTable::of_frame(Frame { columns, nests });
+        Ok(MemoryTable(table.ok_or_else(|| PyValueError::new_err("a frame needs a column"))?.named(names.as_deref())))
     }
 
     #[staticmethod]
@@ -108,13 +109,13 @@ impl Table {
         width: usize,
         float_bytes: usize,
         name: &str,
-    ) -> PyResult<Table> {
+    ) -> PyResult<MemoryTable> {
         let matrix = SparseMatrix {
             starts: starts.as_array().to_vec(),
             columns: columns.as_array().to_vec(),
             values: vector(&values),
         };
-        MemoryTable::of_sparse(matrix, width, float_bytes, name).map(Table).map_err(raise)
+        data::MemoryTable::of_sparse(matrix, width, float_bytes, name).map(MemoryTable).map_err(raise)
     }
 
     fn checksum(&self, py: Python<'_>, call: &crate::calls::Call) -> PyResult<String> {

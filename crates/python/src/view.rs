@@ -1,7 +1,7 @@
 //! A projection's view, lent to Python.
 //!
-//! Python may keep an object for ever, but the view lives only for one call. So the object holds no reference to it.
-//! It sends its questions to a thread that does, and that ends with the call.
+//! Python may keep an object for ever, but the view lives only for one call. So the Python object holds no reference to
+//! the view. It sends its questions to a thread that has one, and that thread ends with the call.
 
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
@@ -27,7 +27,7 @@ enum Request {
     End,
 }
 
-/// Ends the thread, whichever way the call does.
+/// Ends the view's thread however the call ends.
 struct Ending(Sender<Request>);
 
 impl Drop for Ending {
@@ -65,8 +65,8 @@ pub struct Refusal(Arc<Mutex<Option<(Error, PyErr)>>>);
 
 impl Refusal {
     pub fn behind(&self, py: Python<'_>, exception: &PyErr) -> Option<Error> {
-        let (error, own) = lock(&self.0).take()?;
-        own.value(py).is(exception.value(py)).then_some(error)
+        let (error, raised) = lock(&self.0).take()?;
+        raised.value(py).is(exception.value(py)).then_some(error)
     }
 }
 
@@ -123,7 +123,7 @@ impl View {
         Ok(PyArray1::from_vec(py, self.ask(py, question)?))
     }
 
-    /// A product with the `columns`.
+    /// Asks a `question` that multiplies the matrix `columns`.
     fn times<'py>(
         &self,
         columns: &PyReadonlyArray2<'py, f64>,
@@ -166,8 +166,8 @@ impl View {
         self.vector(py, |view| view.spectrum()?.labels())
     }
 
-    fn spectrum_directions<'py>(&self, weights: PyReadonlyArray2<'py, f64>) -> PyResult<Array<'py>> {
-        self.times(&weights, |view, weights| view.spectrum()?.directions(weights))
+    fn spectrum_directions<'py>(&self, coefficients: PyReadonlyArray2<'py, f64>) -> PyResult<Array<'py>> {
+        self.times(&coefficients, |view, coefficients| view.spectrum()?.directions(coefficients))
     }
 
     fn posterior_mean<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py>> {
@@ -183,9 +183,9 @@ impl View {
         self.vector(py, move |view| Ok(view.modes(at)?.variances().to_vec()))
     }
 
-    fn mode_directions<'py>(&self, at: &str, weights: PyReadonlyArray2<'py, f64>) -> PyResult<Array<'py>> {
+    fn mode_directions<'py>(&self, at: &str, coefficients: PyReadonlyArray2<'py, f64>) -> PyResult<Array<'py>> {
         let at = inputs(at)?;
-        self.times(&weights, move |view, weights| view.modes(at)?.directions(weights))
+        self.times(&coefficients, move |view, coefficients| view.modes(at)?.directions(coefficients))
     }
 
     fn mean_cosines<'py>(&self, py: Python<'py>, at: &str) -> PyResult<Vector<'py>> {

@@ -44,6 +44,6 @@ __all__ = [
     "run",
 ]
 
-# Tracebacks and pickles then name the public place.
+# Tracebacks and pickles then say `subspan.Model`, and not the private module that defines it.
 for _name in __all__:
     globals()[_name].__module__ = __name__

@@ -11,12 +11,14 @@ Gaussian = tuple[Array, Array]
 
 
 def pair(value: Any) -> tuple[Any, Any]:
+    """A method's mean and covariance, as the user gave them."""
     if not (isinstance(value, tuple | list) and len(value) == 2):
         raise InputError(f"it is {value!r:.60}; give a pair of a mean and a covariance")
     return value[0], value[1]
 
 
 def of_table(value: Any) -> Gaussian:
+    """Checks a method's mean and covariance of a table's test rows."""
     mean, covariance = pair(value)
     means = finite(mean, "mean", 1, 2)
     if means.size != len(means):
@@ -25,6 +27,7 @@ def of_table(value: Any) -> Gaussian:
 
 
 def labelled(against: object, convert: Callable[[Any], Gaussian]) -> list[tuple[str, Array, Array]]:
+    """The label, the mean and the covariance of each method in the argument `against`."""
     if not isinstance(against, Mapping | None) or not all(isinstance(label, str) for label in against or ()):
         raise InputError('against must be a dict with a name for each method, such as {"Mine": (mean, covariance)}')
     methods = []

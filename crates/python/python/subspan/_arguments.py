@@ -34,7 +34,7 @@ def file_path(value: object, name: str) -> str:
 
 
 def plain(value: Any, name: str, depth: int = 0) -> Any:
-    """The same in strings, finite numbers, lists and dicts. A key whose value is None is left out."""
+    """`value` as strings, finite numbers, lists and dicts. A key whose value is None is left out."""
     if depth > MOST_DEPTH:
         raise InputError(f"{name} is nested too deeply")
     if isinstance(value, np.ndarray | np.generic):
@@ -63,7 +63,7 @@ def as_json(keys: Mapping[str, Any]) -> str:
 
 
 def floats(value: object, name: str) -> Array:
-    """As an array of 64-bit floats, which is the same array if it is one already."""
+    """`value` as an array of 64-bit floats. It is not copied if it is one already."""
     try:
         if isinstance(value, np.ma.MaskedArray):
             value = np.ma.filled(value.astype(np.float64), np.nan)
@@ -78,7 +78,7 @@ def floats(value: object, name: str) -> Array:
 
 
 def finite(value: object, name: str, *dimensions: int) -> Array:
-    """A finite array that is not empty, with one of these numbers of `dimensions`."""
+    """`value` as a finite array that is not empty, with one of these numbers of `dimensions`."""
     array = floats(value, name)
     if array.ndim not in dimensions or array.size == 0:
         wanted = " or ".join(f"{count}-D" for count in dimensions)
@@ -92,6 +92,6 @@ def finite(value: object, name: str, *dimensions: int) -> Array:
 
 
 def columns(value: object, name: str) -> Array:
-    """A finite matrix. A vector is its one column."""
+    """`value` as a finite matrix. A vector becomes a matrix of one column."""
     array = finite(value, name, 1, 2)
     return array.reshape(len(array), -1)

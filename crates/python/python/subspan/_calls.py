@@ -13,7 +13,7 @@ from typing import Any
 from . import _native
 from ._arguments import whole_number
 
-# A shorter call shows nothing.
+# The seconds before progress is first shown, and between its updates.
 DELAY = 1.0
 INTERVAL = 0.25
 MOST_THREADS = 1024
@@ -68,7 +68,10 @@ def interrupt(thread: int) -> None:
 
 @contextmanager
 def call(threads: int | None = None) -> Iterator[_native.Call]:
-    """By default on all cores, or on as many as OMP_NUM_THREADS says, which joblib sets for its workers."""
+    """Sets up one call to the engine, with its progress display.
+
+    By default it runs on all cores, or on as many as OMP_NUM_THREADS says, which joblib sets for its workers.
+    """
     limit = os.environ.get("OMP_NUM_THREADS", "")
     if threads is not None:
         threads = whole_number(threads, "threads", 1, MOST_THREADS)

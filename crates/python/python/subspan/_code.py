@@ -11,7 +11,10 @@ from ._plugins import Plugin
 
 
 def code_by_name(plugins: Iterable[Plugin]) -> dict[str, bytes]:
-    """Each one's declaration and code. The values that it reads are left out, since counters and caches change."""
+    """Each plugin's declaration and code, by its name.
+
+    The values that a plugin reads are left out, since counters and caches change while it runs.
+    """
     found: dict[str, bytes] = {}
     for plugin in plugins:
         # NumPy's version counts, since its random streams may change.
@@ -22,7 +25,7 @@ def code_by_name(plugins: Iterable[Plugin]) -> dict[str, bytes]:
 
 
 def _reached(value: object, module: str, seen: set[int]) -> Iterator[object]:
-    """The code of a function or a class, and of those that it names, as far as they are from the same module."""
+    """The code of a function or a class, and of every other from the same module that it names."""
     if not isinstance(value, FunctionType | type) or id(value) in seen or value.__module__ != module:
         return
     seen.add(id(value))
@@ -30,15 +33,15 @@ def _reached(value: object, module: str, seen: set[int]) -> Iterator[object]:
     if isinstance(value, FunctionType):
         for code in _with_inner(value.__code__):
             # A set's order differs from one process to the next.
-            constants = [sorted(map(repr, own)) if isinstance(own, frozenset) else own for own in code.co_consts]
-            yield code.co_code, code.co_names, [own for own in constants if not inspect.iscode(own)]
+            constants = [sorted(map(repr, item)) if isinstance(item, frozenset) else item for item in code.co_consts]
+            yield code.co_code, code.co_names, [item for item in constants if not inspect.iscode(item)]
             named += map(value.__globals__.get, code.co_names)
         for cell in value.__closure__ or ():
-            with suppress(ValueError):  # It is not bound yet.
+            with suppress(ValueError):  # The cell's variable is not bound yet.
                 named.append(cell.cell_contents)
-    for own in named:
-        yield from _reached(own, module, seen)
+    for other in named:
+        yield from _reached(other, module, seen)
 
 
 def _with_inner(code: CodeType) -> list[CodeType]:
-    return [code, *(own for inner in code.co_consts if inspect.iscode(inner) for own in _with_inner(inner))]
+    return [code, *(nested for inner in code.co_consts if inspect.iscode(inner) for nested in _with_inner(inner))]

@@ -35,14 +35,14 @@ def load(files: Sequence[Path]) -> tuple[list[Plugin], bytes, str]:
 
 
 def _run(file: Path, name: str) -> bytes:
-    """Runs the very bytes that it returns."""
+    """Runs a plugin file as the module `name`, and returns the source that was run."""
     try:
         source = file.read_bytes()
     except OSError as error:
         raise InputError(f"--plugin {file}: {error.strerror}") from None
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = str(file.resolve())
-    # As for a script, it may import the files beside it.
+    # Like a script, a plugin file may import the files beside it.
     sys.path.insert(0, str(file.resolve().parent))
     try:
         exec(compile(source, module.__file__, "exec"), module.__dict__)
@@ -53,7 +53,7 @@ def _run(file: Path, name: str) -> bytes:
 
 
 def _neighbours(file: Path, imported: set[str]) -> list[tuple[str, bytes]]:
-    """The paths and the sources of the modules that it imported from its own folder."""
+    """The paths and the sources of the `imported` modules that lie in the folder of `file`."""
     folder = file.resolve().parent
     paths = {name: getattr(sys.modules[name], "__file__", None) for name in sorted(imported)}
     return [

@@ -13,18 +13,25 @@ from ._results import Figure
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    """T², Q and a flag for each row. With several targets, each has a column for each target."""
+    """How far each new row lies from the training rows, as `Model.diagnose` gives it.
+
+    T² is the distance within the model's subspace, and Q is the distance from that subspace. With several targets, each
+    array has a column for each target.
+    """
 
     t2: Array
-    """The squared Mahalanobis distance of the row's coordinates, among those of the training rows."""
+    """T²: the squared Mahalanobis distance of the row's coordinates from those of the training rows."""
     q: Array
-    """The squared length of what the coordinates leave of the preprocessed row."""
+    """Q: the squared length of the part of the preprocessed row that lies outside the subspace."""
     outside: NDArray[np.bool_]
-    """Whether either is beyond its limit, as for about 5% of usual rows; or it has an unexpected level, or no value."""
+    """Whether T² or Q is beyond its limit, as for about 5% of usual rows.
+
+    A row is also outside if it has an unexpected level of a category, or no value at all.
+    """
     t2_limit: Any
-    """The limit of T²."""
+    """The value of T² beyond which a row is outside."""
     q_limit: Any
-    """The limit of Q."""
+    """The value of Q beyond which a row is outside."""
     _targets: list[str] = field(repr=False)
 
     def figure(self) -> Figure:

@@ -23,11 +23,11 @@ class ConformanceError(AssertionError):
     """A function failed some of the checks of `subspan.check`."""
 
     names: list[str]
-    """The names of those checks."""
+    """The names of the checks that failed."""
 
 
 class SubspanWarning(UserWarning):
-    """The numbers may be wrong, or may not mean what they seem to."""
+    """A warning that the numbers may be wrong, or may not mean what they seem to."""
 
 
 def _joined(problem: str, remedy: str, context: str) -> str:
@@ -37,7 +37,7 @@ def _joined(problem: str, remedy: str, context: str) -> str:
 def from_engine(
     kind: str, code: str | None, parts: list[str], key: str | None, cause: BaseException | None
 ) -> BaseException:
-    """The exception for one of the engine's errors. That of a user's own function is raised again as it is."""
+    """The exception for one of the engine's errors. One that a user's function raised is returned as it is."""
     if cause is not None:
         cause.__dict__.setdefault("__notes__", []).append("subspan: " + _joined(*parts))
         return cause
@@ -52,7 +52,7 @@ def from_engine(
 
 @contextmanager
 def taking_data_as_given(remedy: str = "fill it in, or leave out its row") -> Iterator[None]:
-    """For a call that lacks the values of `missing` that the engine advises for a gap."""
+    """Gives a missing value's error this `remedy`, for a call that cannot take the engine's advice on `missing`."""
     try:
         yield
     except InputError as error:
@@ -63,7 +63,7 @@ def taking_data_as_given(remedy: str = "fill it in, or leave out its row") -> It
 
 
 def warn(messages: Iterable[str]) -> None:
-    """Each warning points at the user's own line."""
+    """Issues each message once, as a warning that points at the user's own line."""
     level, frame = 1, sys._getframe()
     while frame.f_back and os.path.dirname(frame.f_code.co_filename).startswith(os.path.dirname(__file__)):
         level, frame = level + 1, frame.f_back
@@ -72,6 +72,6 @@ def warn(messages: Iterable[str]) -> None:
 
 
 def pass_on(notices: list[tuple[bool, str]]) -> list[str]:
-    """Gives the warnings among the engine's notices, and returns the notes."""
+    """Issues the warnings among the engine's notices, and returns the other notices."""
     warn(text for is_warning, text in notices if is_warning)
     return [text for is_warning, text in notices if not is_warning]

@@ -19,7 +19,7 @@ Sd = float | Literal["auto"]
 
 
 def conclude(native: _native.Results, notices: list[tuple[bool, str]]) -> Results:
-    """The results hold the warnings among the notices, and more."""
+    """Wraps the engine's results and issues their warnings, which include those among the `notices`."""
     results = Results(native, pass_on([notice for notice in notices if not notice[0]]))
     warn(results.warnings)
     return results
@@ -59,14 +59,14 @@ def compare(
 
     Args:
         X: The training inputs: an array, a pandas or polars frame, a SciPy sparse matrix, or a file's path.
-        y: Their labels, or the name of the column of `X` that holds them.
-        X_test: The test inputs. Without these, `cv` or `split`, a random fifth of the rows is held out.
-        y_test: Their labels, for the held-out scores.
+        y: The training labels, or the name of the column of `X` that holds them.
+        X_test: The test inputs. If neither this nor `cv` nor `split` is given, a random fifth of the rows is held out.
+        y_test: The test labels, for the held-out scores.
         k: The subspace sizes to try.
         projections: Names, decorated functions, or dicts such as `{"kind": "gaussian", "scale": "raw"}`. By default
             the usual built-in ones.
-        against: Other methods to rank, by name. Each is its mean and covariance of the test rows, in the labels' units
-            and without the noise. The covariance is m×m, or m variances, which give no `kl`.
+        against: Other methods to rank, as `{name: (mean, covariance)}` of the m test rows, in the labels' units and
+            without the noise. The covariance is m×m. m variances will do, but they give no joint score such as `kl`.
         reference: Unlabelled rows like those to come, for `optimal-reference`.
         cv: The folds of a cross-validation, in place of test rows: their number, a scikit-learn splitter, or a list
             of pairs of training rows and test rows.
@@ -75,24 +75,25 @@ def compare(
         sample_weight: How much each row counts, or the name of a column that says so. Only the weights' ratios
             matter, unless `noise_sd` is given.
         split: The test rows among `X`: a fraction, or a condition such as `"age > 28"`.
-        trials: The draws of each random projection, and the repeats of `cv`.
+        trials: How many times each random projection is drawn, and `cv` is repeated.
         seed: The seed of every draw.
-        preprocess: What is done to the features, by the training rows' statistics.
-        noise_sd: σ. "auto" chooses it by the evidence.
-        prior_sd: λ, likewise.
+        preprocess: How the features are centred and scaled, by the training rows' means and sds.
+        noise_sd: σ, the sd of the labels' noise. "auto" takes the value that maximises the evidence.
+        prior_sd: λ, the sd of the prior on each weight. "auto" takes the value that maximises the evidence.
         mean: "full" keeps the full model's mean, and projects only the uncertainty.
-        tolerance: The `kl_pointwise` that counts as faithful. By default 0.01.
+        tolerance: The largest `kl_pointwise` that counts as faithful to the full model. By default 0.01.
         metrics: What to measure, in place of the usual metrics.
-        categorical: Columns to take as categories, by name or by position from 0. Most are found by themselves.
-        drop: Columns to leave out, likewise.
-        missing: What to do about NaN.
-        na: More values that stand for a missing one.
-        memory_gb: The most memory that the job may need. By default 16.
+        categorical: Columns to take as categories, by name or by position from 0. Most columns of words are
+            detected without it.
+        drop: Columns to leave out, by name or by position from 0.
+        missing: What to do about NaN: stop, leave out the row, or fill it with the column's training mean.
+        na: Further values that mean "missing", such as -999.
+        memory_gb: The most memory that the job may need. By default 16 GB.
         threads: The most threads to use. The numbers do not depend on it.
     """
     data, kinds = Data(), Kinds()
     data.add_training(X, y, categorical, drop, groups)
-    data.add_weights(sample_weight)
+    data.add_row_weights(sample_weight)
     data.add_folds(cv, ordered, X, y, groups)
     data.add_test(X_test, y_test, reference)
     named = [] if projections is None else kinds.tables(projections)
@@ -141,15 +142,18 @@ def fit(
     memory_gb: float | None = None,
     threads: int | None = None,
 ) -> Model:
-    """Fits a model with calibrated intervals, as the command `subspan fit` does. Most arguments are those of `compare`.
+    """Fits a model with calibrated intervals, as the command `subspan fit` does.
+
+    The arguments that are not listed here are those of `compare`.
 
     Args:
         y: The labels, with a column for each target; or the name of a column of `X`, or a list of those. With
             `missing`, each target uses all the rows that have its label.
+        projection: What chooses the subspace: a name, a decorated function, or a dict with a "kind" and options.
         k: The size of the subspace. "best" tunes it and the prior for accuracy. "auto" takes the smallest within one
             standard error of the lowest cross-validated error.
-        variance: Whether the sds are the subspace's or the full model's. By default "full", wherever that fits in
-            memory.
+        variance: Whether the predictive sds come from the subspace or from the full model. By default "full",
+            wherever that fits in memory.
         calibrate: Whether to scale the predictive sds to the errors on held-out rows. By default they are scaled,
             and a table that does not allow it gets a warning. With True such a table is refused.
         X_test: Inputs for a projection that reads the test inputs, such as `optimal`.
@@ -158,7 +162,7 @@ def fit(
     """
     data, kinds = Data(), Kinds()
     data.add_training(X, y, categorical, drop, groups, several=True)
-    data.add_weights(sample_weight)
+    data.add_row_weights(sample_weight)
     data.add_folds(cv, ordered, X, y, groups)
     data.add_test(X_test, None, reference)
     if not (isinstance(k, str) and k in ("auto", "best")):
@@ -189,13 +193,13 @@ def run(
 ) -> Results:
     """Runs an experiment, with the numbers of the command `subspan run`.
 
-    If only some sweep points fail, the others are finished and saved, and the exception holds them as `results`.
-    So does the exception for results that could not be saved.
+    If only some sweep points fail, the others are finished and saved before the exception is raised. The exception
+    then has the attribute `results`, as it does when the results could not be saved.
 
     Args:
         experiment: A TOML file, or a dict of the same keys. It may name any registered function as a kind.
-        out: A folder to save the results in. It keeps the progress too, so that the same call resumes after Ctrl-C.
-        fresh: Whether to ignore that saved progress.
+        out: A folder to save the results in. Progress is saved there too, so the same call resumes after Ctrl-C.
+        fresh: Whether to ignore saved progress, and start again.
         threads: The most threads to use. The numbers do not depend on it.
     """
     kinds, file, keys = Kinds(), None, {}

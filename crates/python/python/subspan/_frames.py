@@ -12,19 +12,19 @@ from numpy.typing import NDArray
 
 from ._arguments import floats
 
-# From here on, a float no longer tells one integer from the next.
+# From this size on, a float no longer tells one integer from the next.
 LONG = 2**53
 
 
 @dataclass(frozen=True)
 class Column:
     values: NDArray[Any]
-    """Numbers, with NaN for a missing one; or else indices into `words`, with -1."""
+    """Numbers, with NaN for a missing value. With `words`, indices into them, with -1 for a missing value."""
     words: list[str] | None = None
     is_numeric: bool = False
     """Whether the words spell numbers."""
     holds: str | None = None
-    """What the words stand for, if that is no category unless the user says so."""
+    """What the words stand for, such as "lists", if they are a category only when the user says so."""
 
     @property
     def memory(self) -> NDArray[np.uint8]:
@@ -43,7 +43,7 @@ Field = tuple[str, Leaves, bool]
 
 
 def is_of(value: object, package: str, *kinds: str) -> bool:
-    """It imports nothing: a value cannot be of a package that is not loaded."""
+    """Whether `value` is of one of a package's types. It imports nothing, since such a package is loaded already."""
     module = sys.modules.get(package)
     return module is not None and isinstance(value, tuple(getattr(module, kind) for kind in kinds))
 
@@ -76,7 +76,7 @@ def _of_widened(values: NDArray[Any], is_boolean: bool, cells: Callable[[], Iter
 
 
 def of_objects(cells: Iterable[Any], name: str) -> Leaves:
-    """Of Python's own values. Their types decide, as they would for a Parquet file's writer."""
+    """A column of Python objects. Their types decide what it becomes, as they would for a Parquet file's writer."""
     pandas = sys.modules.get("pandas")
     na, no_time = getattr(pandas, "NA", None), getattr(pandas, "NaT", None)
     spans = (datetime.timedelta, np.timedelta64, getattr(pandas, "Period", np.timedelta64))
@@ -163,7 +163,7 @@ def _of_pandas(series: Any, name: str) -> Leaves:
 
 
 def fields(frame: Any, name: str) -> Iterator[Field]:
-    """Of a pandas or polars frame, or an Arrow table."""
+    """The columns of a pandas or polars frame, or of an Arrow table."""
     if is_of(frame, "pandas", "DataFrame"):
         for label, series in frame.items():
             is_dictionary = is_of(getattr(series.dtype, "pyarrow_dtype", None), "pyarrow", "DictionaryType")

@@ -14,54 +14,56 @@ from ._tables import Data
 
 
 class Model:
-    """A regression in a subspace. It preprocesses new rows as its training rows were, and no longer holds those.
+    """A fitted regression in a subspace, from `fit` or `load_model`.
+
+    It preprocesses new rows as its training rows were preprocessed, and does not keep the training rows.
 
     With several targets, a number becomes an array with one for each, `coef` has a row for each, and predictions have
     a column for each.
     """
 
     notes: list[str]
-    """What was detected or left out while it was fitted. The file does not keep these."""
+    """What was detected in the data, or left out, during the fit. A model file does not keep these notes."""
 
     def __init__(self, native: _native.Model, notes: Sequence[str] = ()) -> None:
         self._native, self.notes = native, list(notes)
 
     @property
     def projection(self) -> str:
-        """The name of the projection that gave its basis."""
+        """The name of the projection that chose the subspace."""
         return self._native.projection()
 
     def _each(self, value: Callable[[int], Any], gather: Callable[[list[Any]], Any] = np.array) -> Any:
-        """The one target's value, or those of several."""
+        """`value(target)` if there is one target, or else the values of all the targets, gathered."""
         values = [value(target) for target in range(len(self.target_names))]
         return values[0] if len(values) == 1 or values[0] is None else gather(values)
 
     @property
     def target_names(self) -> list[str]:
-        """The name of each target. One without a name goes by its number, as `y2`."""
+        """The name of each target. A target without a name goes by its number, as in `y2`."""
         return self._native.target_names()
 
     @property
     def targets(self) -> list["Model"]:
-        """A model of each target alone."""
+        """A separate model for each target."""
         return [Model(self._native.of_target(target), self.notes) for target in range(len(self.target_names))]
 
     @property
     def k(self) -> Any:
-        """The size of its subspace."""
+        """The size of the subspace."""
         return self._each(self._native.k)
 
     @property
     def variance(self) -> Literal["subspace", "full"]:
-        """Whether its sds are the subspace's or the full model's."""
+        """Whether the predictive sds come from the subspace or from the full model."""
         return "full" if self._native.has_full_variance() else "subspace"
 
     def _curve(self, which: int) -> Any:
         def columns(target: int) -> dict[str, Array] | None:
             curve = self._native.curves(target)[which]
-            return (
-                None if curve is None else {name: np.array(own, int if name == "k" else float) for name, own in curve}
-            )
+            if curve is None:
+                return None
+            return {name: np.array(cells, int if name == "k" else float) for name, cells in curve}
 
         return self._each(columns, list)
 
@@ -69,19 +71,22 @@ class Model:
     def cv_results(self) -> Any:
         """The curve that chose k, as a dict of columns, or a list of those for several targets. None if k was given.
 
-        With "auto" it has `k`, `rmse` and `rmse_se`. With "best" it has `k` and `gap`: the mean squared gap to the
-        full model's fitted values, as a share of the noise's variance.
+        With k="auto" the columns are `k`, `rmse` and `rmse_se`. With k="best" they are `k` and `gap`: the mean squared
+        gap to the full model's fitted values, as a share of the noise's variance.
         """
         return self._curve(0)
 
     @property
     def penalty_results(self) -> Any:
-        """Likewise the curve by which "best" tuned the prior: each `penalty` σ²/λ², and the held-out `rmse` there."""
+        """The curve by which k="best" tuned the prior, as a dict of columns, or a list of those for several targets.
+
+        The columns are `penalty`, which is σ²/λ², and the held-out `rmse` at that penalty.
+        """
         return self._curve(1)
 
     @property
     def basis(self) -> Array:
-        """Its d×k basis, which applies to the preprocessed features. Those of several targets stand side by side."""
+        """The d×k basis, which applies to the preprocessed features. Several targets' bases stand side by side."""
         return self._native.basis()
 
     @property
@@ -91,7 +96,7 @@ class Model:
 
     @property
     def coef_sd(self) -> Array:
-        """Their posterior sds: within the subspace, unless it has the full variance."""
+        """The posterior sd of each weight in `coef`, from the subspace or the full model as `variance` says."""
         return np.asarray(self._each(lambda target: self._native.effects(target)[1][:-1]))
 
     @property
@@ -101,12 +106,12 @@ class Model:
 
     @property
     def coef_names(self) -> list[str]:
-        """The name of each weight. A category has one for each level, such as `site=north`."""
+        """The name of each weight in `coef`. A category has one for each level, such as `site=north`."""
         return self._native.weight_names()
 
     @property
     def feature_names(self) -> list[str] | None:
-        """The names of the columns that it reads, if they had any."""
+        """The names of the columns that the model reads, or None if the training data had no names."""
         return self._native.feature_names()
 
     @property
@@ -121,12 +126,12 @@ class Model:
 
     @property
     def calibrated_noise_sd(self) -> Any:
-        """The noise sd that cross-validation found, if it is calibrated. Every predictive sd is scaled to it."""
+        """The noise sd that cross-validation found, to which every predictive sd is scaled. None if not calibrated."""
         return self._each(lambda target: self._native.sds(target)[2])
 
     @property
     def degrees_of_freedom(self) -> Any:
-        """The degrees of freedom of the Student's t that gives its intervals. Infinite unless it is calibrated."""
+        """The degrees of freedom of the Student's t that gives the intervals. Infinite if not calibrated."""
         return self._each(self._native.degrees_of_freedom)
 
     def _apply(
@@ -140,7 +145,7 @@ class Model:
         return rows
 
     def _outcomes(self, X: Any, missing: str | None, diagnoses: bool) -> list[Array]:
-        """The means and the sds, and then T², Q and the flags."""
+        """The rows' means and sds. If `diagnoses`, their T², Q and flags follow."""
         rows, targets = self._apply(self._native.predict, X, missing, diagnoses), len(self.target_names)
         if missing != "drop-rows" and np.isnan(rows).any():
             raise InputError(f"X, row {np.isnan(rows[:, 0]).argmax() + 1}: the row is empty; delete it")
@@ -156,8 +161,9 @@ class Model:
     def predict(self, X: Any, return_std: bool = False, *, missing: str | None = None) -> Array | tuple[Array, Array]:
         """The predictive mean of each row, and with `return_std` its sd, noise included.
 
-        A frame's columns are matched by name, and an array's by position. `missing="mean"` fills gaps, as a model
-        that was fitted so does anyway. With `missing="drop-rows"`, a row with a gap is predicted as NaN.
+        A frame's columns are matched by name, and an array's by position. `missing="mean"` fills a missing value with
+        its training mean, which is the default if the model was fitted so. With `missing="drop-rows"`, a row with a
+        missing value is predicted as NaN.
 
         It warns if far more rows lie outside the range of the training rows than chance allows.
         """
@@ -167,8 +173,8 @@ class Model:
     def interval(self, X: Any, level: float = 0.95, *, missing: str | None = None) -> tuple[Array, Array]:
         """The lower and the upper end of the interval that holds each row's label with a chance of `level`.
 
-        It is by Student's t, so it is wider than a Gaussian one if the model has seen few rows. `X` and `missing` are
-        as for `predict`.
+        The interval comes from Student's t, so it is wider than a Gaussian one if the model has seen few rows. `X` and
+        `missing` are as for `predict`.
         """
         if not isinstance(level, int | float | np.floating):
             raise InputError(f"level is {level!r:.60}; give a share between 0 and 1, such as 0.95")
@@ -191,7 +197,7 @@ class Model:
     def inverse_transform(self, Z: Any) -> Array:
         """The rows that have these coordinates and nothing outside the subspace, in the data's own units.
 
-        They have a column for each of `coef_names`.
+        The result has a column for each of `coef_names`.
         """
         coordinates = floats(Z, "Z")
         if coordinates.ndim != 2:
@@ -210,5 +216,5 @@ class Model:
 
 
 def load_model(file: FilePath) -> Model:
-    """Opens a model file that any front wrote."""
+    """Opens a model file, whether Python, Rust or the command line wrote it."""
     return Model(_native.Model.load(file_path(file, "file")))

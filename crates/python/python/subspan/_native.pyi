@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 _Array = NDArray[np.float64]
 _Notices = list[tuple[bool, str]]
 _Sds = tuple[float, float]
-_Tables = dict[str, Table]
+_Tables = dict[str, MemoryTable]
 
 VERSION: str
 
 class Call:
     def __init__(self, threads: int | None, watch: Callable[[int, int, str | None], None]) -> None: ...
 
-class Table:
+class MemoryTable:
     @staticmethod
     def dense(
         memory: NDArray[np.uint8],
@@ -24,13 +24,15 @@ class Table:
         shape: tuple[int, int],
         column_major: bool,
         names: list[str] | None,
-    ) -> Table: ...
+    ) -> MemoryTable: ...
     @staticmethod
-    def frame(columns: list[Any], rows: int, names: list[str] | None, nests: list[tuple[str, int, int]]) -> Table: ...
+    def frame(
+        columns: list[Any], rows: int, names: list[str] | None, nests: list[tuple[str, int, int]]
+    ) -> MemoryTable: ...
     @staticmethod
     def sparse(
         starts: NDArray[np.uintp], columns: NDArray[np.uint32], values: _Array, width: int, float_bytes: int, name: str
-    ) -> Table: ...
+    ) -> MemoryTable: ...
     def checksum(self, call: Call) -> str: ...
 
 class Kinds:

@@ -26,11 +26,11 @@ WORDS = dict(TYPES.values())
 
 
 class OptionError(Exception):
-    """Its arguments are the option, and what is wrong with it."""
+    """An option that cannot be used. The arguments are the option's name, and what is wrong with it."""
 
 
 def _schema(hint: Any) -> Schema:
-    """Any value suits a type that an experiment file has no word for."""
+    """The JSON Schema of a type hint. A type that TOML lacks gets the empty schema, which allows any value."""
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin is Annotated:
         texts = [text for text in arguments[1:] if isinstance(text, str)]
@@ -47,9 +47,9 @@ def _schema(hint: Any) -> Schema:
 
 
 def _fitted(value: Any, schema: Schema) -> Any:
-    """None if it does not fit. A whole number may stand for a float."""
+    """`value` as the type that `schema` asks for, or None if it does not fit. An int may stand for a float."""
     if "anyOf" in schema:
-        return next((own for choice in schema["anyOf"] if (own := _fitted(value, choice)) is not None), None)
+        return next((fit for choice in schema["anyOf"] if (fit := _fitted(value, choice)) is not None), None)
     if "enum" in schema:
         return value if value in schema["enum"] else None
     if schema.get("type") == "number" and type(value) is int:
@@ -70,23 +70,24 @@ class Options:
 
     @staticmethod
     def of(function: Callable[..., object], positional: Sequence[str]) -> "Options":
-        """Of the parameters that follow the `positional` ones."""
+        """The options of `function`: its parameters that follow the `positional` ones."""
         parameters = list(inspect.signature(function).parameters.values())
-        leading = [own for own in parameters[: len(positional)] if own.kind <= own.POSITIONAL_OR_KEYWORD]
+        leading = [first for first in parameters[: len(positional)] if first.kind <= first.POSITIONAL_OR_KEYWORD]
         keywords = parameters[len(positional) :]
-        if len(leading) < len(positional) or any(own.kind in (own.VAR_POSITIONAL, own.VAR_KEYWORD) for own in keywords):
+        is_variadic = any(keyword.kind in (keyword.VAR_POSITIONAL, keyword.VAR_KEYWORD) for keyword in keywords)
+        if len(leading) < len(positional) or is_variadic:
             raise InputError(f"the function must take ({', '.join(positional)}), and then only named options")
-        options = Options({}, [own.name for own in keywords if own.default is own.empty])
-        for own in keywords:
-            hint = type(own.default) if own.annotation is own.empty else own.annotation
+        options = Options({}, [keyword.name for keyword in keywords if keyword.default is keyword.empty])
+        for keyword in keywords:
+            hint = type(keyword.default) if keyword.annotation is keyword.empty else keyword.annotation
             if isinstance(hint, str):
                 try:
                     hint = eval(hint, getattr(inspect.unwrap(function), "__globals__", {}))
                 except NameError:
-                    hint = type(own.default)
-            options.properties[own.name] = _schema(hint)
-            if own.default is not own.empty and own.default is not None:
-                options.properties[own.name]["default"] = plain(own.default, f"the default of {own.name}")
+                    hint = type(keyword.default)
+            options.properties[keyword.name] = _schema(hint)
+            if keyword.default is not keyword.empty and keyword.default is not None:
+                options.properties[keyword.name]["default"] = plain(keyword.default, f"the default of {keyword.name}")
         return options
 
     def schema(self, description: str) -> Schema:
@@ -98,7 +99,7 @@ class Options:
         }
 
     def filled(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """With the defaults added."""
+        """Checks the `given` options, and adds the defaults of the others."""
         for key in given:
             if key not in self.properties:
                 nearest = "".join(f"did you mean `{near}`? " for near in get_close_matches(key, self.properties, 1))

@@ -42,7 +42,7 @@ class Plugin:
     owner: str = "Python"
     file: str | None = None
     sources: list[tuple[str, bytes]] = field(default_factory=list)
-    """The path and the code of that file, and of each that it imports from its folder."""
+    """The path and the code of `file`, and of each module that it imports from its folder."""
     images: Callable[[int], tuple[Array, Array]] | None = None
     """The training and the test rows times the first k columns, for a basis that is too large to form."""
 
@@ -56,14 +56,14 @@ class Plugin:
         return json.dumps(self.options.schema(summary))
 
     def configure(self, given: str) -> Refusal:
-        """No option and the JSON of them all, if they fit."""
+        """Checks the JSON of the `given` options. Returns None and the JSON of all the options, or else a refusal."""
         try:
             return None, json.dumps(self.options.filled(json.loads(given)))
         except OptionError as error:
             return error.args[0], error.args[1]
 
     def basis(self, view: _native.View, k: int, seed: list[int], options: str) -> tuple[Array | Refusal, bool]:
-        """Also says whether it drew a random number."""
+        """Calls a projection. Returns its basis or a refusal, and whether it drew a random number."""
         rng = np.random.default_rng(seed)
         before = _state(rng)
         returned = self.function(View(view), k, rng, **json.loads(options))
@@ -124,11 +124,12 @@ def projection(
     """Registers `function(view, k, rng, *, options…)`, which returns a d×k basis, as a projection.
 
     Args:
-        name: Its kind in experiments.
-        reads: What its `View` may show: "train_inputs", "labels", "test_inputs", "reference_inputs", "model", "rows".
-        random: Whether it draws from `rng`, so that each trial gets a new basis.
-        nested: Whether its basis for k is the first k columns of any larger one, so that one call gives a whole curve.
-        made_elsewhere: Whether its basis comes from data that subspan does not see.
+        name: The projection's name, which an experiment gives as its `kind`.
+        reads: What the function may ask of its `View`: any of "train_inputs", "labels", "test_inputs",
+            "reference_inputs", "model" and "rows".
+        random: Whether the function draws from `rng`. Each trial then gets a new basis.
+        nested: Whether the basis for k is the first k columns of any larger one. One call then serves every k.
+        made_elsewhere: Whether the basis comes from data that subspan does not see.
     """
     _check_name(name, "projection")
     declared = [reads] if isinstance(reads, str) else list(reads)
@@ -148,7 +149,7 @@ def generator(name: str, *, random: bool = True) -> Callable[[Function], Functio
     """Registers `function(rng, *, options…)`, which returns X, y, X_test, and y_test or None, as a kind of data.
 
     A fifth value, X_reference, gives reference rows: unlabelled rows like the test rows. The sizes must follow from the
-    options alone. With `random=False`, every trial keeps the first one's problem.
+    options alone. With `random=False`, every trial uses the first trial's problem.
     """
     _check_name(name, "generator")
 
@@ -177,7 +178,7 @@ class Kinds:
         return plugin.name
 
     def table(self, given: Projection) -> dict[str, Any]:
-        """As a table of an experiment, whose kind is a name."""
+        """A projection as a `[[projection]]` table. A function is registered, and its name becomes the kind."""
         keys = dict(given) if isinstance(given, Mapping) else {"kind": given}
         if getattr(keys.get("kind"), "ndim", 0) or isinstance(keys.get("kind"), list):
             raise InputError(
@@ -203,7 +204,7 @@ def check(function: Callable[..., Any] | str, /, **options: Any) -> None:
     """Runs the conformance checks on a decorated function, or on the kind of that name, with these options.
 
     Raises:
-        ConformanceError: It failed some. Their names are in `names`.
+        ConformanceError: Some checks failed. The exception's `names` lists them.
     """
     kinds = Kinds()
     if isinstance(function, str):

@@ -22,20 +22,23 @@ COPY_BELOW = 1 << 25
 
 @dataclass(frozen=True)
 class Scores:
-    """How far a predictive is from the full model's, in nats. A score that does not apply is None."""
+    """How far a predictive distribution is from the full model's, and how well it predicts the test labels.
+
+    Divergences are in nats. In KL(q ‖ full), q is the distribution that is scored. A score that does not apply is None.
+    """
 
     kl_pointwise: float
-    """The mean over test rows of the one-dimensional KL(this ‖ full)."""
+    """The mean over test rows of the one-dimensional KL(q ‖ full)."""
     kl: float | None = None
-    """KL(this ‖ full) between the joint predictives."""
+    """KL(q ‖ full) between the joint predictives."""
     kl_mean: float | None = None
     """The part of `kl` that comes from the mean."""
     kl_cov: float | None = None
     """The part of `kl` that comes from the covariance."""
     kl_reverse: float | None = None
-    """KL(full ‖ this)."""
+    """KL(full ‖ q), between the joint predictives."""
     variance_kept: float | None = None
-    """Its predictive variance beyond the noise, as a share of the full model's."""
+    """The predictive variance beyond the noise, as a share of the full model's."""
     rmse: float | None = None
     """The root mean squared error on the test labels."""
     nll: float | None = None
@@ -49,7 +52,10 @@ class Scores:
 
 
 class Comparison:
-    """The full model's predictive at some test inputs. It factorises once, so scoring many bases is cheap."""
+    """The full model's predictive at some test inputs, against which bases are scored. `Regression.at` makes one.
+
+    The full model is factorised once, so scoring many bases is cheap.
+    """
 
     def __init__(self, native: _native.Comparison, check: Callable[[], None], kinds: Callable[[], Kinds] = Kinds):
         self._native, self._check, self._kinds = native, check, kinds
@@ -60,7 +66,7 @@ class Comparison:
             return method(how, *arguments)
 
     def floor(self, k: int) -> float:
-        """No basis with k columns, at any scale, has a lower `kl`."""
+        """A lower bound on `kl`: no basis with k columns, at any scale, does better."""
         return float(self._ask(self._native.floor, whole_number(k, "k", 0)))
 
     def basis(self, projection: Projection, k: int, *, seed: int = 0, **options: Any) -> Array:
@@ -72,7 +78,7 @@ class Comparison:
         return basis
 
     def score(self, basis: ArrayLike) -> Scores:
-        """What a d×k basis loses. It is used as given, so its scale matters."""
+        """The scores of a d×k basis. The basis is used as given, so its scale matters."""
         return Scores(**self._ask(self._native.score, columns(basis, "basis"), False)[0])
 
     def curve(self, basis: ArrayLike) -> list[Scores]:
@@ -80,7 +86,7 @@ class Comparison:
         return [Scores(**scores) for scores in self._ask(self._native.score, columns(basis, "basis"), True)]
 
     def full_scores(self) -> Scores:
-        """The full model's own scores. Only those against the test labels tell anything."""
+        """The scores of the full model itself. Its divergences are 0, so only the scores on test labels matter."""
         return Scores(**self._ask(self._native.full_scores))
 
     def full_gaussian(self) -> tuple[Array, Array]:
@@ -89,9 +95,10 @@ class Comparison:
         return mean, covariance
 
     def score_gaussian(self, mean: ArrayLike, covariance: ArrayLike) -> Scores:
-        """What any other method's Gaussian predictive of the m test labels loses, such as an ensemble's.
+        """The scores of another method's Gaussian predictive of the m test labels, such as an ensemble's.
 
-        `covariance` is m×m and leaves out the noise, which is added. m variances alone give no joint score.
+        `covariance` is m×m and leaves out the noise, which is added here. m variances will do, but they give no joint
+        score such as `kl`.
         """
         return Scores(**self._ask(self._native.score_gaussian, *of_table((mean, covariance))))
 
@@ -100,12 +107,12 @@ class Regression:
     """Bayesian linear regression on all d features. The data are used as given, with no intercept and no scaling.
 
     Args:
-        X: The n×d inputs, in any form that `compare` takes. One over 32 MB is not copied, and must not change.
-        y: Their n labels.
-        noise_sd: σ. "auto" chooses it by the evidence.
-        prior_sd: λ, likewise.
+        X: The n×d inputs, in any form that `compare` takes. An array over 32 MB is not copied, so it must not change.
+        y: The n labels.
+        noise_sd: σ, the sd of the labels' noise. "auto" takes the value that maximises the evidence.
+        prior_sd: λ, the sd of the prior on each weight. "auto" takes the value that maximises the evidence.
         mean: "full" keeps the full posterior mean in every subspace, and projects only the uncertainty.
-        already_centred: Says that you centred the data, so that the evidence counts n − 1 observations.
+        already_centred: Whether you centred the data. The evidence then counts n − 1 observations.
     """
 
     def __init__(
@@ -125,24 +132,24 @@ class Regression:
         with taking_data_as_given(), call() as how:
             self._native, notices = _native.Regression.new(how, *self._experiment(self._data), bool(already_centred))
         pass_on(notices)
-        self._own = Comparison(self._native.at_training_rows(), self._check)
+        self._at_training_rows = Comparison(self._native.at_training_rows(), self._check)
 
-    def _experiment(self, data: Data) -> tuple[str, dict[str, _native.Table]]:
+    def _experiment(self, data: Data) -> tuple[str, dict[str, _native.MemoryTable]]:
         keys = {"projection": [], "model": self._model, "data": data.keys | {"preprocess": "none"}}
         return as_json(keys), data.natives()
 
     @property
     def noise_sd(self) -> float:
-        """σ."""
-        return self._own._native.sds()[0]
+        """σ, the sd of the labels' noise."""
+        return self._at_training_rows._native.sds()[0]
 
     @property
     def prior_sd(self) -> float:
-        """λ."""
-        return self._own._native.sds()[1]
+        """λ, the sd of the prior on each weight."""
+        return self._at_training_rows._native.sds()[1]
 
     def at(self, X_test: Any, y_test: Any = None, *, reference: Any = None) -> Comparison:
-        """Prepares to score bases at m×d test inputs. Labels add the held-out scores."""
+        """A `Comparison` that scores bases at m×d test inputs. With `y_test` it gives the held-out scores too."""
         if X_test is None:
             raise InputError("X_test is None; give the test inputs")
         self._check()
@@ -155,12 +162,12 @@ class Regression:
         return Comparison(native, check)
 
     def basis(self, projection: Projection, k: int, *, seed: int = 0, **options: Any) -> Array:
-        """A d×k basis. For a projection that reads the test inputs, the training inputs stand in."""
-        return self._own.basis(projection, k, seed=seed, **options)
+        """A projection's d×k basis. If the projection reads the test inputs, the training inputs stand in for them."""
+        return self._at_training_rows.basis(projection, k, seed=seed, **options)
 
     def fit(self, basis: ArrayLike) -> Model:
         """The regression in the span of a d×k basis. Only an orthonormal basis leaves the prior unchanged."""
-        return Model(self._own._ask(self._native.fit, columns(basis, "basis")))
+        return Model(self._at_training_rows._ask(self._native.fit, columns(basis, "basis")))
 
     @overload
     def predict(self, X: Any, return_std: Literal[False] = False) -> Array: ...
@@ -176,7 +183,7 @@ class Regression:
 
 
 def _guard(data: Data, *names: str) -> Callable[[], None]:
-    """What refuses to go on once one of these large tables has changed."""
+    """Returns a function that raises if one of the named tables, being too large to copy, has changed."""
     tables = {name: data.tables[name] for name in names if name in data.tables}
     large = {name: table.native for name, table in tables.items() if table.is_borrowed}
 

@@ -22,14 +22,14 @@ Estimate = tuple[float, float | None, int]
 
 
 def _is_same(value: object, wanted: Any) -> bool:
-    """The values of a swept range need not be the floats that a user types."""
+    """Whether a sweep point has the `wanted` value. A swept range's floats may differ slightly from typed ones."""
     if isinstance(value, float) and isinstance(wanted, float):
         return math.isclose(value, wanted, rel_tol=1e-12)
     return np.ndim(wanted) == 0 and bool(value == wanted)
 
 
 def _image(name: str, svg: str) -> str:
-    """As an image, so that a figure's ids and styles cannot reach the page or another figure."""
+    """A figure as an HTML image, so that its ids and styles cannot reach the page or another figure."""
     return f'<img alt="{html.escape(name)}" src="data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}">'
 
 
@@ -42,7 +42,7 @@ class Figure(str):
     """A figure's SVG. A notebook shows it as a picture."""
 
     def save(self, file: FilePath) -> None:
-        """Writes it at its true size, as the SVG, PNG or PDF that the name's ending asks for."""
+        """Writes the figure at its true size, as SVG, PNG or PDF according to the file's ending."""
         _native.save_figure(self, file_path(file, "file"))
 
     def _repr_html_(self) -> str:
@@ -50,13 +50,13 @@ class Figure(str):
 
 
 class Results:
-    """A mean over trials for each sweep point, k, projection and metric.
+    """The results of `compare` or `run`: a mean over trials for each sweep point, k, projection and metric.
 
-    Printed, it shows the verdict. In a notebook it shows the figures too.
+    Printing the results shows their summary. A notebook shows their figures too.
     """
 
     notes: list[str]
-    """What was detected or left out in the data. A saved folder does not keep these."""
+    """What was detected or left out in the data. A saved folder does not keep these notes."""
 
     def __init__(self, native: _native.Results, notes: Sequence[str] = ()) -> None:
         self._native, self.notes = native, list(notes)
@@ -81,7 +81,7 @@ class Results:
 
     @property
     def against(self) -> list[str]:
-        """The other methods' labels. Those have no k, and the floor does not bind them."""
+        """The labels of the other methods that were ranked. They have no k, and may score below the floor."""
         return [other["label"] for other in self._about["outline"].get("others", [])]
 
     @property
@@ -96,12 +96,12 @@ class Results:
 
     @property
     def failures(self) -> dict[int, str]:
-        """Why some of the `points` have no values, by their indices."""
+        """The reason for each sweep point that failed, by its index in `points`."""
         return {failed["point"]: failed["message"] for failed in self._about["failures"]}
 
     @property
     def warnings(self) -> list[str]:
-        """What a reader of the numbers must know."""
+        """The run's warnings, which say where the numbers may mislead."""
         return self._native.warnings()
 
     def _choice(self, which: str) -> tuple[str, int] | None:
@@ -110,12 +110,18 @@ class Results:
 
     @property
     def most_faithful(self) -> tuple[str, int] | None:
-        """The projection that can be deployed, and the smallest k, that are within the tolerance, or else nearest."""
+        """The projection and the smallest k within the tolerance of the full model, or else the pair that is nearest.
+
+        Only projections that can be deployed count, so one that reads the test inputs does not.
+        """
         return self._choice("faithful")
 
     @property
     def most_accurate(self) -> tuple[str, int] | None:
-        """The projection that can be deployed, and the k, with the lowest RMSE. It needs test labels."""
+        """The projection and the k with the lowest RMSE on the test labels.
+
+        Only projections that can be deployed count, so one that reads the test inputs does not.
+        """
         return self._choice("accurate")
 
     def _point(self, where: Where, k: int | None = None) -> int:
@@ -156,16 +162,16 @@ class Results:
         """A mean over trials, such as `value("pca", "kl", k=5, where={"data.delta": 2})`.
 
         `where` picks a sweep point. `k` may be left out if only one was tried. The projection "full" gives the full
-        model's held-out scores. It and the methods of `against` need no k.
+        model's held-out scores. Neither "full" nor a method of `against` needs a k.
         """
         return self._estimate(projection, metric, k, where)[0]
 
     def se(self, projection: str, metric: str, k: int | None = None, where: Where = None) -> float | None:
-        """The standard error of that `value`: 0 when nothing is random, and None after one random trial."""
+        """The standard error of `value`: 0 when nothing is random, and None after one random trial."""
         return self._estimate(projection, metric, k, where)[1]
 
     def trials(self, projection: str, metric: str, k: int | None = None, where: Where = None) -> Array:
-        """Each trial's own `value`. The experiment needs `keep_trials`."""
+        """The value in each trial, of which `value` is the mean. The experiment must set `keep_trials`."""
         values = self._native.trials(self._estimate(projection, metric, k, where)[2])
         if not values:
             raise InputError("the trials were not kept; run the experiment with keep_trials")
@@ -236,5 +242,5 @@ class Results:
 
 
 def load_results(folder: FilePath) -> Results:
-    """Opens a results folder that any front wrote."""
+    """Opens a results folder, whether Python, Rust or the command line wrote it."""
     return Results(_native.Results.load(file_path(folder, "folder")))

@@ -25,17 +25,20 @@ def _rows(given: Any, count: int, place: str) -> NDArray[np.intp]:
 
 
 def _cells(value: Any, X: Any) -> Any:
-    """For a splitter, which takes no column's name. A name that `X` lacks is left for the engine to refuse."""
+    """The column of `X` that `value` names, since a splitter takes no names. Anything else is returned as it is.
+
+    A name that `X` lacks gives None, and is left for the engine to refuse.
+    """
     if not isinstance(value, str):
         return value
     names = list(getattr(X, "column_names", getattr(X, "columns", ())))
     folded = [" ".join(str(name).split()).casefold() for name in (*names, value)]
-    alike = [name for name, own in zip(names, folded, strict=False) if own == folded[-1]]
+    alike = [name for name, key in zip(names, folded, strict=False) if key == folded[-1]]
     return np.asarray(X[value if value in alike else alike[0]]) if alike else None
 
 
 def roles(cv: Any, count: int, X: Any, y: Any, groups: Any) -> NDArray[np.uint8]:
-    """What each split, in a column, does with each row."""
+    """A table of rows × splits, which holds TRAINS, IS_HELD_OUT, or 0 for a row that the split leaves out."""
     values = [_cells(value, X) for value in (y, groups)]
     try:
         splits = [(train, test) for train, test in (cv.split(X, *values) if hasattr(cv, "split") else cv)]

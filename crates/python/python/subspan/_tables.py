@@ -22,13 +22,15 @@ Columns = str | int | Iterable[str | int] | None
 
 
 @dataclass(frozen=True)
-class Table:
-    native: _native.Table
+class InputTable:
+    """A user's array, frame or sparse matrix, ready for the engine."""
+
+    native: _native.MemoryTable
     shape: tuple[int, ...]
     categorical: Sequence[int] = ()
     """The columns whose dtype says that they are categories."""
     is_borrowed: bool = False
-    """Whether it may be the user's own memory."""
+    """Whether the engine may be reading the user's own memory, and not a copy."""
 
 
 def _is_sparse(value: object) -> bool:
@@ -44,8 +46,8 @@ def _check_shape(shape: tuple[int, ...], name: str) -> None:
         raise InputError(f"{name} is empty: it has the shape {shape}")
 
 
-def _dense(array: NDArray[Any], names: list[str] | None = None, copy_below: int = 0) -> Table:
-    """The engine reads the array where it lies, whatever its real dtype."""
+def _dense(array: NDArray[Any], names: list[str] | None = None, copy_below: int = 0) -> InputTable:
+    """A table that reads the array in place, whatever its dtype, unless it has fewer bytes than `copy_below`."""
     is_copied = array.nbytes < copy_below
     if array.dtype.itemsize > 8:
         array = array.astype(np.float64)
@@ -53,11 +55,11 @@ def _dense(array: NDArray[Any], names: list[str] | None = None, copy_below: int 
         array = array.copy("A")
     memory = array.reshape(-1, order="A").view(np.uint8)
     shape = (array.shape[0], array.shape[1])
-    native = _native.Table.dense(memory, array.dtype.str, shape, not array.flags.c_contiguous, names)
-    return Table(native, shape, is_borrowed=not is_copied)
+    native = _native.MemoryTable.dense(memory, array.dtype.str, shape, not array.flags.c_contiguous, names)
+    return InputTable(native, shape, is_borrowed=not is_copied)
 
 
-def _of_fields(given: Iterable[Field], shape: tuple[int, ...], is_named: bool, copy_below: int) -> Table:
+def _of_fields(given: Iterable[Field], shape: tuple[int, ...], is_named: bool, copy_below: int) -> InputTable:
     columns: list[Column] = []
     names, nests, categorical = [], [], []
     for position, (name, leaves, is_category) in enumerate(given):
@@ -70,11 +72,11 @@ def _of_fields(given: Iterable[Field], shape: tuple[int, ...], is_named: bool, c
     is_copied = sum(column.values.nbytes for column in columns) < copy_below
     if is_copied:
         columns = [replace(column, values=column.values.copy()) for column in columns]
-    native = _native.Table.frame(columns, shape[0], names if is_named else None, nests)
-    return Table(native, shape, categorical, not is_copied)
+    native = _native.MemoryTable.frame(columns, shape[0], names if is_named else None, nests)
+    return InputTable(native, shape, categorical, not is_copied)
 
 
-def _of_frame(frame: Any, name: str, copy_below: int) -> Table:
+def _of_frame(frame: Any, name: str, copy_below: int) -> InputTable:
     _check_shape(frame.shape, name)
     if is_of(frame, "pandas", "DataFrame"):
         kind, *others = set(frame.dtypes)
@@ -83,26 +85,26 @@ def _of_frame(frame: Any, name: str, copy_below: int) -> Table:
     return _of_fields(fields(frame, name), frame.shape, True, copy_below)
 
 
-def _of_sparse(matrix: Any, name: str) -> Table:
+def _of_sparse(matrix: Any, name: str) -> InputTable:
     rows = matrix.tocsr()
     if not rows.has_canonical_format:
         rows = rows.copy()
         rows.sum_duplicates()
     parts = rows.indptr.astype(np.uintp), rows.indices.astype(np.uint32), floats(rows.data, name)
     float_bytes = min(rows.dtype.itemsize, 8) if rows.dtype.kind == "f" else 8
-    return Table(_native.Table.sparse(*parts, rows.shape[1], float_bytes, name), rows.shape)
+    return InputTable(_native.MemoryTable.sparse(*parts, rows.shape[1], float_bytes, name), rows.shape)
 
 
 def _with_nan(value: Any, name: str) -> NDArray[Any]:
-    """As floats with NaN in any gap. Narrow floats stay so, since `na` and `split` match at their precision."""
+    """`value` as floats, with NaN for a gap. Narrow floats stay narrow, since `na` and `split` match at that size."""
     is_nullable = is_of(value, "pandas", "Series") and value.dtype.kind in "biuf"
     array = floats(value.to_numpy(np.float64, na_value=np.nan) if is_nullable else value, name)
     kind = np.asarray(value).dtype
     return array.astype(kind) if kind.kind == "f" and kind.itemsize < 8 else array
 
 
-def of_inputs(value: Any, name: str, copy_below: int = 0) -> Table:
-    """An array of fewer bytes than `copy_below` is copied, so that a later change to it does not matter."""
+def of_inputs(value: Any, name: str, copy_below: int = 0) -> InputTable:
+    """Inputs of any form as a table. Fewer bytes than `copy_below` are copied, so that a later change is harmless."""
     value = collected(value)
     is_arrow = is_of(value, "pyarrow", "Table", "RecordBatch")
     if is_arrow or is_of(value, "pandas", "DataFrame") or is_of(value, "polars", "DataFrame"):
@@ -124,7 +126,7 @@ def of_inputs(value: Any, name: str, copy_below: int = 0) -> Table:
     return _dense(array, None, copy_below)
 
 
-def _of_labels(value: Any, name: str, may_be_several: bool = False) -> Table:
+def _of_labels(value: Any, name: str, may_be_several: bool = False) -> InputTable:
     value = collected(value)
     called, is_frame = getattr(value, "name", None), hasattr(value, "columns")
     if may_be_several and is_frame and value.shape[1] > 1:
@@ -147,7 +149,7 @@ def _of_labels(value: Any, name: str, may_be_several: bool = False) -> Table:
 
 
 def _named(columns: Columns, name: str) -> list[str]:
-    """In the engine's words, in which `@0` is the first position."""
+    """Columns as the engine names them: by name, or as `@0` for the first position."""
     if columns is None:
         return []
     words = []
@@ -177,13 +179,13 @@ class Data:
     """The `[data]` of an experiment, and the tables that it names."""
 
     keys: dict[str, Any] = field(default_factory=lambda: {"kind": "files"})
-    tables: dict[str, Table] = field(default_factory=dict)
+    tables: dict[str, InputTable] = field(default_factory=dict)
     copy_below: int = 0
 
     def copy(self) -> "Data":
         return Data(dict(self.keys), dict(self.tables), self.copy_below)
 
-    def natives(self) -> dict[str, _native.Table]:
+    def natives(self) -> dict[str, _native.MemoryTable]:
         return {name: table.native for name, table in self.tables.items()}
 
     def add_inputs(self, key: str, name: str, value: Any) -> None:
@@ -192,7 +194,7 @@ class Data:
         elif value is not None or key == "train":
             self.keys[key], self.tables[name] = name, of_inputs(value, name, self.copy_below)
 
-    def add_rows(self, key: str, name: str, table: Table, of: str) -> None:
+    def add_rows(self, key: str, name: str, table: InputTable, of: str) -> None:
         """Adds a value for each row of the table `of`."""
         if of in self.tables and table.shape[0] != self.tables[of].shape[0]:
             raise InputError(f"{name} has {table.shape[0]} values, but {of} has {self.tables[of].shape[0]} rows")
@@ -223,12 +225,12 @@ class Data:
             codes = coded(unicodedata.normalize("NFC", str(cell)) for cell in cells).values
             self.add_rows("groups", "groups", _dense(codes.reshape(-1, 1)), "X")
         by_dtype = self.tables["X"].categorical if "X" in self.tables else ()
-        # A range is never taken for a name.
+        # A number might be taken for a column's name, but a range never is.
         ranges = [f"{position + 1}..{position + 1}" for position in by_dtype]
         self.keys["categorical"] = _named(categorical, "categorical") + ranges or None
         self.keys["drop"] = _named(drop, "drop") or None
 
-    def add_weights(self, weights: Any) -> None:
+    def add_row_weights(self, weights: Any) -> None:
         if isinstance(weights, str):
             self.keys["weights"] = weights
         elif weights is not None:

@@ -16,7 +16,7 @@ Value = TypeVar("Value")
 
 
 def _times(product: Callable[[Array], Array], given: ArrayLike) -> Array:
-    """A vector gives a vector."""
+    """Applies `product` to a matrix, or to a vector, which then gives a vector."""
     result = product(columns(given, "columns"))
     return result[:, 0] if np.ndim(given) == 1 else result
 
@@ -28,39 +28,45 @@ class Shape:
         self._sizes = sizes
 
     def train_rows(self) -> int:
-        """n."""
+        """n, the number of training rows."""
         return self._sizes[0]
 
     def test_rows(self) -> int:
-        """m."""
+        """m, the number of test rows."""
         return self._sizes[1]
 
     def features(self) -> int:
-        """d."""
+        """d, the number of features."""
         return self._sizes[2]
 
     def largest_k(self) -> int:
-        """The largest k that will be asked for. It may size shared work, but must not change a smaller basis."""
+        """The largest k that will be asked for.
+
+        A projection may size shared work by it, but the basis for a smaller k must not depend on it.
+        """
         return self._sizes[3]
 
 
 class Block:
-    """Consecutive rows of a problem."""
+    """Consecutive rows of a problem, as `View.for_each_block` gives them."""
 
     def __init__(self, inputs: Array, labels: Callable[[], Array]) -> None:
         self._inputs, self._labels = inputs, labels
 
     def inputs(self) -> Array:
-        """Some rows × d."""
+        """The block's inputs, with a column for each of the d features."""
         return self._inputs
 
     def labels(self) -> Array:
-        """A label for each training row. Needs "labels"."""
+        """A label for each of the block's rows, which must be training rows. Needs "labels"."""
         return self._labels()
 
 
 class Spectrum:
-    """X = U·S·Vᵀ, without the singular values that are rounding error. V is never formed."""
+    """The SVD X = U·S·Vᵀ of the training inputs, without the singular values that are only rounding error.
+
+    V is as large as X on a wide problem, so it is never formed. `directions` multiplies by it.
+    """
 
     def __init__(self, view: _native.View) -> None:
         self._view, self._values = view, view.singular_values()
@@ -70,7 +76,7 @@ class Spectrum:
         return self._values
 
     def labels(self) -> Array:
-        """Uᵀy. Needs "labels"."""
+        """Uᵀy: the labels' coordinate along each left singular vector. Needs "labels"."""
         return self._view.spectrum_labels()
 
     def directions(self, weights: ArrayLike) -> Array:
@@ -90,7 +96,7 @@ class Modes:
 
     def directions(self, weights: ArrayLike) -> Array:
         """Combinations of the modes' directions among the features. `weights` has a row for each mode."""
-        return _times(lambda own: self._view.mode_directions(self._inputs, own), weights)
+        return _times(lambda matrix: self._view.mode_directions(self._inputs, matrix), weights)
 
     def posterior_mean(self) -> Array:
         """The full posterior mean. Needs "labels"."""
@@ -106,16 +112,18 @@ class Modes:
 
 
 class View:
-    """A problem as the model sees it, after preprocessing. It can be used only during the call that it is given to.
+    """What a projection sees of a problem, after preprocessing. A view works only during the call that gets it.
 
-    Each method names the `reads` that it needs, and fails without them. `inputs` is "train", "test" or "reference".
+    X stands for the training inputs, and y for their labels. "Needs" says what the projection must list in `reads`
+    to call a method. The argument `inputs` is "train", "test" or "reference", and needs "train_inputs",
+    "test_inputs" or "reference_inputs" to match.
     """
 
     def __init__(self, view: _native.View) -> None:
         self._view = view
 
     def shape(self) -> Shape:
-        """The sizes."""
+        """The numbers of rows and of features, and the largest k."""
         return Shape(self._view.shape)
 
     def features(self) -> int:
@@ -123,11 +131,11 @@ class View:
         return self._view.shape[2]
 
     def noise_sd(self) -> float:
-        """σ. Needs "model"."""
+        """σ, the sd of the labels' noise. Needs "model"."""
         return self._view.model()[0]
 
     def prior_sd(self) -> float:
-        """λ. Needs "model"."""
+        """λ, the sd of the prior on each weight. Needs "model"."""
         return self._view.model()[1]
 
     def keeps_full_mean(self) -> bool:
@@ -135,15 +143,15 @@ class View:
         return self._view.model()[2]
 
     def gram_times(self, inputs: Inputs, columns: ArrayLike) -> Array:
-        """XᵀX times a matrix of d rows, where X is those inputs. Needs them."""
-        return _times(lambda own: self._view.gram_times(inputs, own), columns)
+        """AᵀA times a matrix of d rows, where A is the chosen `inputs`. Needs those inputs."""
+        return _times(lambda matrix: self._view.gram_times(inputs, matrix), columns)
 
     def cross_moment(self) -> Array:
         """Xᵀy. Needs "train_inputs" and "labels"."""
         return self._view.cross_moment()
 
     def singular_values(self) -> Array:
-        """Those of X above rounding error, descending. Needs "train_inputs"."""
+        """The singular values of X that are above rounding error, descending. Needs "train_inputs"."""
         return self._view.singular_values()
 
     def principal_axes(self, k: int) -> Array:
@@ -151,11 +159,11 @@ class View:
         return self._view.principal_axes(whole_number(k, "k", 1))
 
     def principal_labels(self) -> Array:
-        """The labels along each of the singular values. Needs "train_inputs" and "labels"."""
+        """Uᵀy, where X = U·S·Vᵀ: an entry for each singular value. Needs "train_inputs" and "labels"."""
         return self._view.principal_labels()
 
     def spectrum(self) -> Spectrum:
-        """All the singular vectors of X, without the cost of forming them. Needs "train_inputs"."""
+        """The SVD of X, without the cost of forming its singular vectors. Needs "train_inputs"."""
         return Spectrum(self._view)
 
     def posterior_mean(self) -> Array:
@@ -167,12 +175,12 @@ class View:
         return _times(self._view.posterior_covariance_times, columns)
 
     def modes(self, inputs: Inputs) -> Modes:
-        """The full model's predictive at some inputs. Needs those, "train_inputs" and "model"."""
+        """The modes of the full model's predictive at `inputs`. Needs those inputs, "train_inputs" and "model"."""
         return Modes(self._view, inputs)
 
     def for_each_block(self, inputs: Inputs, visit: Callable[[Block], object]) -> None:
         """Visits all the rows in order, a block at a time. Needs those inputs and "rows"."""
-        # They take a pass of their own, since only asking for them counts as reading them.
+        # The labels get a pass of their own, so that they count as read only if `visit` asks for them.
         labels, done = cache(self.labels), 0
 
         def labels_of(rows: slice) -> Array:
@@ -196,11 +204,14 @@ class View:
     def labels(self) -> Array:
         """All the training labels. Needs "train_inputs", "labels" and "rows"."""
         blocks: list[Array] = []
-        self._view.for_each_block("train", True, lambda _, own: blocks.append(own))
+        self._view.for_each_block("train", True, lambda _, labels: blocks.append(labels))
         return np.concatenate(blocks)
 
     def once(self, name: str, compute: Callable[[], Value]) -> Value:
-        """Work that every k shares, for a projection that is not nested. It must not depend on k, or use `rng`."""
+        """Calls `compute` the first time, and returns the same value for every later k.
+
+        It saves work for a projection that is not nested. `compute` must not depend on k, or use `rng`.
+        """
         remembered = self._view.remembered()
         if name not in remembered:
             remembered[name] = compute()

@@ -27,7 +27,7 @@ ON_A_GAP = 'fill it in, or leave out its row; an estimator with missing="mean" f
 class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Bayesian linear regression in a subspace of the features, with calibrated predictive sds.
 
-    Use it for a `k` that you give, as in a grid search. With its defaults it is `SubspaceRegressorCV`.
+    Use this class when you give `k`, as in a grid search. With its defaults it is the same as `SubspaceRegressorCV`.
 
     Parameters
     ----------
@@ -40,23 +40,25 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         Whether to scale the predictive sds to the errors on held-out rows. None scales them, and warns of a table
         that does not allow it. True refuses such a table.
     variance : "subspace", "full" or None, default=None
-        Whether the sds are the subspace's or the full model's. None is "full", wherever that fits in memory.
+        Whether the predictive sds come from the subspace or from the full model. None is "full", wherever that fits
+        in memory.
     cv : int, splitter, list of splits or None, default=None
         The folds that choose k and calibrate. None leaves out each row with k="best", and is otherwise up to 10.
     ordered : bool, default=False
         Whether the rows are in the order of time, so that a fold trains only on earlier rows.
     preprocess : {"standardize", "center", "none"}, default="standardize"
-        What is done to the features. "none" fits no intercept.
+        How the features are centred and scaled. "none" fits no intercept.
     noise_sd, prior_sd : float or "auto", default="auto"
-        The sds of the labels' noise and of the prior on each weight. "auto" chooses by the evidence.
+        The sds of the labels' noise and of the prior on each weight. "auto" maximises the evidence.
     mean : {"projected", "full"}, default="projected"
         "full" keeps the full model's mean, and projects only the uncertainty.
     categorical, drop : names or positions, default=None
-        Columns to take as categories, and to leave out. A frame's categories and most columns of words are found.
+        Columns to take as categories, and to leave out. A frame's categories, and most columns of words, are
+        detected without `categorical`.
     missing : {"error", "mean"}, default="error"
         "mean" fills NaN with the training rows' means.
     na : value or list, default=None
-        More values that stand for a missing one.
+        Further values that mean "missing", such as -999.
     seed : int, default=0
         The seed of the folds and of a random projection.
 
@@ -76,7 +78,7 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
     n_features_in_ : int
         The number of columns of `X`.
     feature_names_in_ : ndarray
-        Only after fitting on a frame.
+        The names of the columns of `X`, if it was a frame.
     """
 
     def __init__(
@@ -122,7 +124,7 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
         return tags
 
     def _checked(self, X: Any, is_fit: bool) -> Any:
-        """A frame goes to the engine as it is, with its words. The engine also finds NaN, and names its place."""
+        """Validates `X` for scikit-learn. A frame stays as it is. NaN is left for the engine to locate and refuse."""
         X = collected(X)
         is_frame = hasattr(X, "columns")
         has_categories = not is_fit and self.model_._native.has_categories()
@@ -134,7 +136,7 @@ class SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, RegressorMixin, Transfo
             raise InputError(str(error)) from None
 
     def _with_dropped(self, values: Array) -> Array:
-        """With 0 for each dropped column, since pipelines and feature selectors go by a column's place."""
+        """`values` with a 0 for each dropped column, since pipelines and feature selectors go by a column's place."""
         width, sources = self.model_._native.weight_sources()
         return np.insert(values, np.searchsorted(sources, np.setdiff1d(np.arange(width), sources)), 0, axis=-1)
 
