@@ -14,14 +14,15 @@ const ROUNDING: f64 = 1e-5;
 /// A Gaussian over m test rows, in the labels' units and without the noise.
 #[derive(Clone, Debug)]
 pub struct Predictive {
-    /// For a network's rows, it is what is added to the network's own outputs.
+    /// The mean of each row. For a network's rows, it is what is added to the network's own outputs.
     pub mean: Vec<f64>,
     /// Either m×m, or only each example's block, one below the other: m×1 where each example has one row.
     pub covariance: Mat<f64>,
 }
 
 impl Predictive {
-    /// With a symmetric covariance, unless it is none of m rows, of which each example has a `block`.
+    /// This predictive with its covariance made symmetric. Fails unless it is a Gaussian over m rows, `block` for each
+    /// example.
     pub(crate) fn checked(&self, m: usize, block: usize, noise: f64) -> Result<Predictive> {
         let ((rows, columns), count) = (self.covariance.shape(), self.mean.len());
         if count != m || rows != m || ![m, block].contains(&columns) {
@@ -54,10 +55,10 @@ impl Predictive {
 
 /// A kind of posterior. [`Scorer::score_any`](crate::Scorer::score_any) scores any of them.
 pub trait Approximation: Debug + Send + Sync {
-    /// Its prediction of the test rows. Unless `wants_joint`, each example's block is enough.
+    /// The prediction of the test rows. Unless `wants_joint` is set, each example's block of the covariance is enough.
     fn predictive(&self, problem: &dyn Problem, wants_joint: bool) -> Result<Predictive>;
 
-    /// Whether it can give the joint covariance.
+    /// Whether [`predictive`](Self::predictive) can give the joint covariance.
     fn is_joint(&self) -> bool {
         true
     }
@@ -79,9 +80,9 @@ impl Approximation for FullModel {
 /// The posterior in a subspace, as the test rows see it.
 #[derive(Debug)]
 pub(crate) struct Subspace<'a> {
-    /// Of its predictive covariance, m×k.
+    /// A root of the predictive covariance, m×k.
     pub root: MatRef<'a, f64>,
-    /// The combination of those columns that is its mean, unless it keeps the full mean.
+    /// The combination of the root's columns that is the predictive mean. `None` if the full mean is kept.
     pub weights: Option<&'a [f64]>,
 }
 
@@ -102,7 +103,7 @@ impl Approximation for Subspace<'_> {
     }
 }
 
-/// Someone else's numbers, which are checked.
+/// Another method's predictive, which is checked before it is scored.
 impl Approximation for Predictive {
     fn predictive(&self, problem: &dyn Problem, _: bool) -> Result<Predictive> {
         let test = problem.inputs(Side::Test)?;
@@ -114,7 +115,7 @@ impl Approximation for Predictive {
     }
 }
 
-/// Its symmetric part, unless it is no covariance.
+/// The symmetric part of `covariance`. Fails if the matrix is not a covariance.
 fn checked(covariance: MatRef<'_, f64>, noise: f64) -> Result<Mat<f64>> {
     let (size, allowed) = (covariance.nrows(), ROUNDING * (trace(covariance).abs() + ROUNDING * noise * noise));
     if (0..size).any(|j| (0..j).any(|i| (covariance[(i, j)] - covariance[(j, i)]).abs() > allowed)) {

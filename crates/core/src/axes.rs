@@ -57,12 +57,12 @@ fn graded_svd(factor: MatRef<'_, f64>) -> Result<(Svd, Vec<f64>)> {
 }
 
 impl PrincipalAxes {
-    /// From a factor that has no more rows than columns.
+    /// The axes of a factor that has no more rows than columns.
     pub(crate) fn new(factor: MatRef<'_, f64>) -> Result<Self> {
         let (Svd { u: mut left, values, v: mut axes }, scales) = graded_svd(factor)?;
         let (precision, largest) = (8.0 * (factor.ncols().max(16) as f64).sqrt() * f64::EPSILON, values[0]);
         let lengths: Vec<f64> = factor.col_iter().map(|feature| feature.norm_l2()).collect();
-        // (value, its rounding error), for those above it.
+        // The singular values that are above their rounding error, each with that error.
         let mut known: Vec<(f64, f64)> = Vec::new();
         for (j, (value, scale)) in values.into_iter().zip(scales).enumerate() {
             // Each feature was rounded in its own units, and counts as far as the axis uses it.

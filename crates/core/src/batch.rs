@@ -6,7 +6,7 @@ use faer::{Mat, MatRef};
 
 use crate::linalg::{add_product, product};
 use crate::parallel::ranges;
-use crate::{Dataset, Lazy, Products, Result, Weights};
+use crate::{Dataset, Lazy, Products, Result, RowWeights};
 
 /// The large rows that are multiplied at once.
 const LARGE_ROWS: usize = 8192;
@@ -21,33 +21,33 @@ enum Form<'a> {
     Products(&'a dyn Products, Range<usize>, &'a Lazy<Vec<f64>>),
 }
 
-/// Whatever it gives is of one copy of each row.
+/// Consecutive rows to apply a model to. Its products are those of the unweighted rows.
 pub struct Batch<'a> {
     form: Form<'a>,
-    weights: Weights<'a>,
+    weights: RowWeights<'a>,
 }
 
 /// Rows, split by a span.
 pub struct Parts {
-    /// Their coordinates within it.
+    /// The rows' coordinates within the span.
     pub inside: Mat<f64>,
-    /// The squared length of the rest of each.
+    /// The squared length of each row's part outside the span.
     pub outside: Vec<f64>,
 }
 
 impl<'a> Batch<'a> {
-    /// Rows that are at hand.
+    /// A batch of rows that are in memory.
     pub fn dense(rows: MatRef<'a, f64>) -> Self {
-        Batch { form: Form::Dense(rows), weights: Weights::default() }
+        Batch { form: Form::Dense(rows), weights: RowWeights::default() }
     }
 
     /// All the rows of a matrix, whose squared `lengths` go into the cell if they are needed.
     pub fn by_products(rows: &'a dyn Products, lengths: &'a Lazy<Vec<f64>>) -> Self {
-        Batch { form: Form::Products(rows, 0..rows.shape().0, lengths), weights: Weights::default() }
+        Batch { form: Form::Products(rows, 0..rows.shape().0, lengths), weights: RowWeights::default() }
     }
 
     /// How many times each row counts.
-    pub fn weights(&self) -> Weights<'a> {
+    pub fn row_weights(&self) -> RowWeights<'a> {
         self.weights
     }
 
@@ -88,7 +88,7 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// Of each row.
+/// The squared length of each row.
 pub(crate) fn squared_lengths(rows: MatRef<'_, f64>) -> Vec<f64> {
     let mut squares = vec![0.0; rows.nrows()];
     for column in rows.col_iter() {
@@ -101,7 +101,7 @@ impl Dataset {
     /// Visits all the rows in order, each batch with its labels, which are empty if there are none.
     pub fn for_each_batch(&self, visit: &mut dyn FnMut(&Batch<'_>, &[f64]) -> Result<()>) -> Result<()> {
         let mut take = |form: Form<'_>, rows: Range<usize>, labels: &[f64]| {
-            let weights = self.weights().part(rows);
+            let weights = self.row_weights().part(rows);
             visit(&Batch { form, weights }, &weights.of_one_copy(labels))
         };
         if self.is_large() {

@@ -52,9 +52,9 @@ type Merge<'a> = dyn FnMut(&Mat<f64>) -> Result<()> + Send + 'a;
 struct Merging<'a> {
     /// How many blocks have merged.
     count: usize,
-    /// The first failure among them.
+    /// The first failure among the merged blocks.
     outcome: Result<()>,
-    /// How many have been handed out.
+    /// How many blocks have been handed out to threads.
     taken: usize,
     /// Blocks that are reduced before their turn.
     early: BTreeMap<usize, (Result<()>, Mat<f64>)>,

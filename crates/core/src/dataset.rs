@@ -10,7 +10,7 @@ use crate::grams::{GramCells, Grams};
 use crate::krylov::Krylov;
 use crate::linalg::{column, into_vector, is_finite, product, zeros};
 use crate::route::{Load, is_large};
-use crate::{Classes, Error, Examples, GramOf, Lazy, PrincipalAxes, Products, Result, RowSource, Sds, Weights};
+use crate::{Classes, Error, Examples, GramOf, Lazy, PrincipalAxes, Products, Result, RowSource, RowWeights, Sds};
 
 /// About how many numbers a block of streamed rows holds.
 const BLOCK_VALUES: usize = 1 << 19;
@@ -32,7 +32,7 @@ struct Inputs {
 
 #[derive(Default)]
 pub(crate) struct Labels {
-    /// A stream's are read only for a large problem.
+    /// The labels themselves. Those of streamed rows are read only for a large problem.
     values: Lazy<Vec<f64>>,
     compressed: Lazy<CompressedLabels>,
     moment: Lazy<Vec<f64>>,
@@ -43,9 +43,9 @@ pub(crate) struct Labels {
 #[derive(Clone)]
 pub struct Dataset {
     inputs: Arc<Inputs>,
-    /// For each target.
+    /// The labels of each target.
     labels: Option<Arc<[Labels]>>,
-    /// The one whose labels are y.
+    /// The index of the target whose labels are y.
     target: usize,
     weights: Option<Arc<[f64]>>,
     most_bytes: f64,
@@ -71,8 +71,8 @@ impl Dataset {
         Dataset { labels, ..Dataset::of(Store::Stream(source)) }
     }
 
-    /// The same for a source that may have many targets. If its labels outnumber its features, it is held in memory,
-    /// since each target's pass over a stream reads the labels of all.
+    /// As [`streamed`](Self::streamed), for a source that may have many targets. If the targets outnumber the features,
+    /// the rows are held in memory, since each target's pass over a stream would read the labels of all.
     pub fn with_targets(source: Box<dyn RowSource>) -> Result<Dataset> {
         const FEW_TARGETS: usize = 16;
         let ((count, width), targets) = (source.shape(), source.targets());
@@ -99,7 +99,8 @@ impl Dataset {
         }
     }
 
-    /// The same rows. If they are large and ill conditioned, QR takes over only if it needs at most this many bytes.
+    /// Sets a limit on memory. If the rows are large and ill conditioned, QR takes over only if it needs at most this
+    /// many bytes.
     #[must_use]
     pub fn holding_at_most(self, most_bytes: f64) -> Dataset {
         Dataset { most_bytes, ..self }
@@ -111,34 +112,34 @@ impl Dataset {
         Dataset { target, ..self.clone() }
     }
 
-    /// The same rows, which have been [scaled](Weights::scale) by these weights, if there are any.
+    /// Records the row weights by which the rows have been [scaled](RowWeights::scale) already. An empty slice means none.
     #[must_use]
     pub fn weighted(self, weights: &[f64]) -> Dataset {
         Dataset { weights: (!weights.is_empty()).then(|| weights.into()), ..self }
     }
 
     /// Each row's weight.
-    pub fn weights(&self) -> Weights<'_> {
-        Weights(self.weights.as_deref().unwrap_or_default())
+    pub fn row_weights(&self) -> RowWeights<'_> {
+        RowWeights(self.weights.as_deref().unwrap_or_default())
     }
 
-    /// The sum of their weights.
+    /// The sum of the rows' weights.
     pub fn total_weight(&self) -> f64 {
-        self.weights().total(self.count())
+        self.row_weights().total(self.count())
     }
 
-    /// The same rows, as those of a linearised network.
+    /// Marks the rows as those of a linearised network's `examples`.
     #[must_use]
     pub fn of_network(self, examples: Examples) -> Dataset {
         Dataset { examples: Some(Arc::new(examples)), ..self }
     }
 
-    /// `None` for the rows of a table.
+    /// The network's examples that the rows come from. `None` for the rows of a table.
     pub fn examples(&self) -> Option<&Arc<Examples>> {
         self.examples.as_ref()
     }
 
-    /// If the rows are labelled test examples of a classification.
+    /// The examples' classes, if the rows are labelled test examples of a classification.
     pub fn classes(&self) -> Option<&Classes> {
         self.examples()?.classes.as_ref()
     }
@@ -195,7 +196,7 @@ impl Dataset {
         is_large(self.count(), self.width())
     }
 
-    /// Whether they are large and sparse, so that a Gram matrix costs far more than many products do.
+    /// Whether the rows are large and sparse, so that a Gram matrix costs far more than many products do.
     pub fn is_large_and_sparse(&self) -> bool {
         self.is_large() && !self.products().is_dense()
     }
@@ -209,7 +210,7 @@ impl Dataset {
         Arc::ptr_eq(&self.inputs, &other.inputs)
     }
 
-    /// For a problem of these rows and any `others`.
+    /// What decides whether QR can take over a problem of these rows and any `others`.
     pub(crate) fn load(&self, others: Option<&Dataset>) -> Load {
         let is_dense = self.products().is_dense() && others.is_none_or(|others| others.products().is_dense());
         let m = others.map_or(0, Dataset::count);

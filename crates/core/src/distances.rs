@@ -5,7 +5,7 @@ use faer::{Mat, MatRef};
 use crate::axes::DEPENDENT;
 use crate::batch::squared_lengths;
 use crate::linalg::{Svd, householder_r, product, stack, thin_svd};
-use crate::{Batch, Dataset, Result, beyond_floats};
+use crate::{Batch, Dataset, Result, numerical_error};
 
 /// A direction in which the training rows do not vary counts as having this share of the largest spread.
 const LEAST_SPREAD: f64 = 1e-10;
@@ -15,7 +15,8 @@ const WITHIN: f64 = 0.975;
 
 const MOST_SAMPLED: usize = 1 << 16;
 
-/// Its multiples fall evenly between whole numbers along any fixed step, so no pattern in the rows can bias a sample.
+/// Multiples of the golden ratio fall evenly between whole numbers along any fixed step, so no pattern in the rows can
+/// bias a sample.
 const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
 
 /// A basis P as a map from rows to coordinates, and back.
@@ -23,12 +24,12 @@ const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
 pub struct Span {
     /// Orthonormal columns.
     columns: Mat<f64>,
-    /// Takes x·P to x times those.
+    /// Takes a row's coordinates x·P to its coordinates along `columns`.
     from_coordinates: Mat<f64>,
 }
 
 impl Span {
-    /// Dependent columns add nothing to it.
+    /// The span of `basis`, to which dependent columns add nothing.
     pub fn of(basis: MatRef<'_, f64>) -> Result<Span> {
         let Svd { mut u, values, v } = thin_svd(basis)?;
         let rank = values.iter().take_while(|&&value| value > DEPENDENT * values[0]).count();
@@ -45,20 +46,21 @@ impl Span {
 /// Where the training rows lie in a basis's coordinates.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cloud {
-    /// Their mean.
+    /// The mean of the training rows' coordinates.
     pub centre: Vec<f64>,
-    /// k×k. Once centred, their coordinates times this have the identity as their covariance.
+    /// The k×k matrix that gives the centred coordinates the identity as their covariance.
     pub whitening: Mat<f64>,
 }
 
 impl Cloud {
-    /// By a QR of the coordinates beside a column of ones, which centres them without loss.
+    /// Where the rows of `train` lie. It takes a QR of their coordinates beside a column of ones, which centres them
+    /// without loss.
     pub fn of(train: &Dataset, basis: MatRef<'_, f64>) -> Result<Cloud> {
         let k = basis.ncols();
         let mut root = Mat::zeros(k + 1, k + 1);
         train.for_each_batch(&mut |rows, _| {
             let inside = rows.times(basis)?;
-            let entry = |i, j: usize| rows.weights().of(i).sqrt() * if j == 0 { 1.0 } else { inside[(i, j - 1)] };
+            let entry = |i, j: usize| rows.row_weights().of(i).sqrt() * if j == 0 { 1.0 } else { inside[(i, j - 1)] };
             root = householder_r(stack(root.as_ref(), Mat::from_fn(inside.nrows(), k + 1, entry).as_ref()))?;
             Ok(())
         })?;
@@ -68,7 +70,7 @@ impl Cloud {
         let scale = |j: usize| freedom.sqrt() / values[j].max(LEAST_SPREAD * values[0]);
         let whitening = Mat::from_fn(k, k, |i, j| v[(i, j)] * scale(j));
         if !whitening.is_all_finite() {
-            return Err(beyond_floats("the spread of the training rows"));
+            return Err(numerical_error("the spread of the training rows"));
         }
         Ok(Cloud { centre: (1..=k).map(|j| root[(0, j)] / root[(0, 0)]).collect(), whitening })
     }
@@ -83,14 +85,14 @@ impl Cloud {
         Ok(t2.into_iter().zip(rows.split(span.columns.as_ref())?.outside).map(|(t2, q)| [t2, q]).collect())
     }
 
-    /// The same for some `rows`, each with its weight. Of very many, it takes an even share.
+    /// T² and Q of some `rows`, each with its weight. If there are very many, an evenly spread sample stands for them.
     pub fn sample(&self, rows: &Dataset, basis: MatRef<'_, f64>) -> Result<Vec<([f64; 2], f64)>> {
         let (span, share) = (Span::of(basis)?, MOST_SAMPLED as f64 / rows.count() as f64);
         let (mut sample, mut first) = (Vec::new(), 0);
         rows.for_each_batch(&mut |rows, _| {
             let distances = self.distances(rows, basis, &span)?;
             let taken = (0..distances.len()).filter(|row| ((first + row) as f64 * GOLDEN_RATIO).fract() < share);
-            sample.extend(taken.map(|row| (distances[row], rows.weights().of(row))));
+            sample.extend(taken.map(|row| (distances[row], rows.row_weights().of(row))));
             first += distances.len();
             Ok(())
         })?;

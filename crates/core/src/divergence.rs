@@ -3,7 +3,7 @@
 use faer::{Mat, MatRef};
 
 use crate::linalg::Cholesky;
-use crate::{Result, beyond_floats};
+use crate::{Result, numerical_error};
 
 /// The relative error of a short chain of stable operations.
 pub(crate) const ROUNDING: f64 = 32.0 * f64::EPSILON;
@@ -36,14 +36,14 @@ pub(crate) fn half_difference(what: &'static str, gains: f64, losses: f64, k: us
     {
         Ok(0.0)
     } else {
-        Err(beyond_floats(what))
+        Err(numerical_error(what))
     }
 }
 
 /// Half of a sum of squared differences, between means whose own sum of squares is `size`.
 pub(crate) fn half_squares(what: &'static str, squares: f64, size: f64) -> Result<f64> {
     if !(squares.is_finite() && size.is_finite()) {
-        return Err(beyond_floats(what));
+        return Err(numerical_error(what));
     }
     Ok(if squares > MEAN_ROUNDING * MEAN_ROUNDING * size { 0.5 * squares } else { 0.0 })
 }
@@ -52,19 +52,19 @@ pub(crate) fn trace(matrix: MatRef<'_, f64>) -> f64 {
     matrix.diagonal().column_vector().sum()
 }
 
-/// Where the full model has no variance, none is lost.
-pub(crate) fn share_kept(own: f64, full: f64) -> f64 {
-    if full > 0.0 { own / full } else { 1.0 }
+/// The approximate variance as a share of the full one. It is 1 where the full model has no variance to lose.
+pub(crate) fn share_kept(approximate: f64, full: f64) -> f64 {
+    if full > 0.0 { approximate / full } else { 1.0 }
 }
 
-/// `kl_mean`, `kl_cov` and `kl_reverse` between two Gaussians whose covariances are the identity plus `own` and `full`,
+/// `kl_mean`, `kl_cov` and `kl_reverse` between two Gaussians whose covariances are the identity plus `approximate` and `full`,
 /// and whose means lie `gap` apart.
-pub(crate) fn divergences(own: Mat<f64>, full: Mat<f64>, gap: &[f64]) -> Result<[f64; 3]> {
-    let root = |matrix| Cholesky::new(matrix, 1.0).ok_or_else(|| beyond_floats("the predictive covariance"));
-    let (own, full) = (root(own)?, root(full)?);
-    let ((kl_mean, kl_cov), reverse) = (one_way(&own, &full, gap), one_way(&full, &own, gap));
+pub(crate) fn divergences(approximate: Mat<f64>, full: Mat<f64>, gap: &[f64]) -> Result<[f64; 3]> {
+    let root = |matrix| Cholesky::new(matrix, 1.0).ok_or_else(|| numerical_error("the predictive covariance"));
+    let (approximate, full) = (root(approximate)?, root(full)?);
+    let ((kl_mean, kl_cov), reverse) = (one_way(&approximate, &full, gap), one_way(&full, &approximate, gap));
     let all = [kl_mean, kl_cov, reverse.0 + reverse.1];
-    if all.iter().sum::<f64>().is_finite() { Ok(all) } else { Err(beyond_floats("kl")) }
+    if all.iter().sum::<f64>().is_finite() { Ok(all) } else { Err(numerical_error("kl")) }
 }
 
 /// The two parts of KL(from ‖ to). Each is a sum of terms that are not negative, so that nothing cancels.
@@ -83,12 +83,12 @@ fn one_way(from: &Cholesky, to: &Cholesky, gap: &[f64]) -> (f64, f64) {
     (0.5 * ratio.col(size).squared_norm_l2(), 0.5 * (0..size).map(of_column).sum::<f64>())
 }
 
-/// The mean over examples of KL(own ‖ full), from the blocks of each, one below the other.
-pub(crate) fn mean_divergence(gap: &[f64], own: MatRef<'_, f64>, full: MatRef<'_, f64>) -> Result<f64> {
-    let (size, mut sum) = (own.ncols(), 0.0);
+/// The mean over examples of KL(approximate ‖ full), from the blocks of each, one below the other.
+pub(crate) fn mean_divergence(gap: &[f64], approximate: MatRef<'_, f64>, full: MatRef<'_, f64>) -> Result<f64> {
+    let (size, mut sum) = (approximate.ncols(), 0.0);
     for first in (0..gap.len()).step_by(size) {
-        let [own, full] = [own, full].map(|blocks| blocks.subrows(first, size).to_owned());
-        let [kl_mean, kl_cov, _] = divergences(own, full, &gap[first..first + size])?;
+        let [approximate, full] = [approximate, full].map(|blocks| blocks.subrows(first, size).to_owned());
+        let [kl_mean, kl_cov, _] = divergences(approximate, full, &gap[first..first + size])?;
         sum += kl_mean + kl_cov;
     }
     Ok(sum / (gap.len() / size) as f64)

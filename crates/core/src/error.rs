@@ -3,7 +3,7 @@
 use subspan_message::{Error, ErrorKind, key, text};
 
 /// The error for a quantity, `what`, that 64-bit floats cannot hold or resolve.
-pub fn beyond_floats(what: &str) -> Error {
+pub fn numerical_error(what: &str) -> Error {
     let cause = "the data, the basis, noise_sd and prior_sd span too many orders of magnitude";
     Error::new(ErrorKind::Numerical, format!("{what} cannot be computed in 64-bit floats: {cause}"))
         .remedy("standardise the data, or bring the scales closer together")

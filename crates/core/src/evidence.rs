@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use crate::error::no_evidence;
 use crate::grams::Rank;
 use crate::linalg::{apply, norm};
-use crate::{Dataset, GramOf, Result, Sds, beyond_floats};
+use crate::{Dataset, GramOf, Result, Sds, numerical_error};
 
 /// The grid's spacing in ln t. A term of the likelihood takes about ten steps to turn.
 const GRID_STEP: f64 = 0.2;
@@ -35,7 +35,8 @@ pub struct Evidence {
     pub sds: Sds,
     /// The likelihood is highest as σ → 0, so σ = rms(y)/100.
     pub noise_vanishes: bool,
-    /// It is so though the features are fewer than the observations, so the labels are a sum of some of them.
+    /// The noise vanishes although the features are fewer than the observations, so the labels are an exact sum of
+    /// features.
     pub is_exact_fit: bool,
     /// The likelihood is highest as λ → 0, so λ = σ/‖X‖₂.
     pub prior_vanishes: bool,
@@ -77,7 +78,7 @@ pub fn maximise_evidence(train: &Dataset, centred: bool, noise: Option<f64>, pri
     let fitted_noise = likelihood.at(known, log_ratio).noise;
     let fitted_prior = fitted_noise * log_ratio.exp();
     let sds = Sds::new(noise.unwrap_or(fitted_noise * label_unit), prior.unwrap_or(fitted_prior * prior_unit))
-        .map_err(|_| beyond_floats("the evidence"))?;
+        .map_err(|_| numerical_error("the evidence"))?;
     let is_blurred = likelihood.is_blurred(log_ratio);
     let is_exact_fit = noise_vanishes && train.width() + usize::from(centred) < train.count();
     Ok(Evidence { sds, noise_vanishes, is_exact_fit, prior_vanishes: peak == Peak::NoPrior, is_blurred })
@@ -161,14 +162,14 @@ struct Likelihood {
     observations: f64,
     label_norm: f64,
     input_norm: f64,
-    /// If the terms are from a Gram matrix.
+    /// What the Gram matrix shows of the rank, if the terms come from one.
     rank: Option<Rank>,
 }
 
 struct Point {
     /// Minus twice the log likelihood.
     cost: f64,
-    /// Half its derivative in ln t.
+    /// Half the derivative of `cost` in ln t.
     slope: f64,
     noise: f64,
 }
@@ -201,7 +202,7 @@ impl Split {
         })
     }
 
-    /// Without eigenvectors. `None` if the rows go by QR.
+    /// The split from a Gram matrix, without forming its eigenvectors. `None` if the rows go by QR.
     fn by_gram(train: &Dataset, observations: usize) -> Result<Option<Split>> {
         let Some(rank) = train.rank_by_gram()? else { return Ok(None) };
         let (grams, label_norm, count) = (train.grams(), norm(train.labels()?), rank.resolved.min(observations));
@@ -225,7 +226,7 @@ impl Likelihood {
     fn new(train: &Dataset, centred: bool) -> Result<Self> {
         let observations = train.count() - usize::from(centred);
         let Split { terms, residual, label_norm, rank } = Split::of(train, observations)?;
-        let (input_norm, residual) = (terms.first().ok_or(beyond_floats("the evidence"))?.0, residual / label_norm);
+        let (input_norm, residual) = (terms.first().ok_or(numerical_error("the evidence"))?.0, residual / label_norm);
         Ok(Likelihood {
             residual: if terms.len() == observations || residual < EXACT_FIT { 0.0 } else { residual },
             terms: terms.iter().map(|(s, z)| (s / input_norm, (z / label_norm).powi(2))).collect(),
@@ -289,13 +290,13 @@ impl Likelihood {
         }
         let (low, high) = self.range(known);
         if !(high - low).is_finite() {
-            return Err(beyond_floats("the evidence"));
+            return Err(numerical_error("the evidence"));
         }
         let steps = ((high - low) / GRID_STEP).ceil() as usize;
         let grid: Vec<(f64, Point)> =
             (0..=steps).map(|i| low + GRID_STEP * i as f64).map(|x| (x, self.at(known, x))).collect();
         if grid.iter().any(|(_, point)| !point.cost.is_finite()) {
-            return Err(beyond_floats("the evidence"));
+            return Err(numerical_error("the evidence"));
         }
         // A given sd cannot vanish, so that end of the range is no candidate.
         let no_prior = if let Known::Prior(_) = known { f64::INFINITY } else { grid[0].1.cost };

@@ -10,7 +10,7 @@ use crate::linalg::{
     Eigen, Svd, apply, column, into_vector, norm, product, scaled_product, thin_svd, with_scaled_rows,
 };
 use crate::posterior::{ByGram, Factored, Solver};
-use crate::{Dataset, GramOf, Posterior, Result, Sds, Spectrum, beyond_floats};
+use crate::{Dataset, GramOf, Posterior, Result, Sds, Spectrum, numerical_error};
 
 /// The full model's predictive of the test labels, apart from the training labels.
 #[derive(Debug)]
@@ -30,19 +30,19 @@ pub struct FullPredictive {
 pub struct FullMean {
     /// The whitened posterior mean along each mode, Vᵀu.
     along_modes: Vec<f64>,
-    /// That mean's length, ‖u‖.
+    /// The length of the whitened posterior mean, ‖u‖.
     length: f64,
     /// The predictive mean along each mode, Tμ.
     pub(crate) predicted: Vec<f64>,
 }
 
 impl FullPredictive {
-    /// Of the rows of `test`, which may be `train` itself.
+    /// The predictive of the rows of `test`, which may be `train` itself.
     pub fn new(train: &Dataset, test: &Dataset, sds: Sds) -> Result<FullPredictive> {
         let posterior = Posterior::new(train, Some(test), sds)?;
         let (modes, variances) = Form::new(&posterior, test)?;
         if !variances[0].is_finite() {
-            return Err(beyond_floats("the predictive variance"));
+            return Err(numerical_error("the predictive variance"));
         }
         let mut tail_costs = vec![0.0; variances.len() + 1];
         for (i, &variance) in variances.iter().enumerate().rev() {
@@ -52,7 +52,7 @@ impl FullPredictive {
         Ok(FullPredictive { posterior, variances, precisions, modes, tail_costs })
     }
 
-    /// The posterior that it comes from.
+    /// The posterior that the predictive comes from.
     pub fn posterior(&self) -> &Posterior {
         &self.posterior
     }
@@ -111,19 +111,19 @@ impl FullPredictive {
         if self.variances[mode] > 0.0 { self.variances[mode].sqrt().recip() } else { 0.0 }
     }
 
-    /// R⁻¹V times `weights`: combinations of the directions in weight space that carry the variances h.
-    pub fn mode_directions(&self, weights: MatRef<'_, f64>) -> Result<Mat<f64>> {
+    /// R⁻¹V times `coefficients`: combinations of the directions in weight space that carry the variances h.
+    pub fn mode_directions(&self, coefficients: MatRef<'_, f64>) -> Result<Mat<f64>> {
         let noise = self.posterior.sds().noise();
         match self.parts() {
-            Parts::Held(solver, whitened, _) => Ok(solver.unwhiten(product(whitened, weights).as_ref())),
+            Parts::Held(solver, whitened, _) => Ok(solver.unwhiten(product(whitened, coefficients).as_ref())),
             Parts::OfRows(solver, eigen, rows) => {
-                let weights = with_scaled_rows(weights, |i| self.over_sd(i) / noise);
-                solver.covariance_times_rows(rows, eigen.times(weights.as_ref()))
+                let coefficients = with_scaled_rows(coefficients, |i| self.over_sd(i) / noise);
+                solver.covariance_times_rows(rows, eigen.times(coefficients.as_ref()))
             }
             Parts::Singular(solver) => {
                 let spectrum = Spectrum::by_gram(&solver.train)?;
                 let sd = |i: usize| noise / spectrum.singular_values()[i].hypot(solver.ratio().sqrt().recip());
-                spectrum.directions(with_scaled_rows(weights, sd).as_ref())
+                spectrum.directions(with_scaled_rows(coefficients, sd).as_ref())
             }
         }
     }
@@ -181,7 +181,7 @@ enum Parts<'a> {
 }
 
 impl Form {
-    /// Also gives their variances.
+    /// The modes at the `test` rows, and their variances.
     fn new(posterior: &Posterior, test: &Dataset) -> Result<(Form, Vec<f64>)> {
         // Past the rank, the floor should be zero and not a power of rounding error.
         let above = |rounding: f64, value: f64| if value > rounding { value } else { 0.0 };

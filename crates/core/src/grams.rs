@@ -16,7 +16,7 @@ use crate::{Error, GramOf, Lazy, Products, Result};
 /// An eigenvalue below this share of the largest has lost half of its digits.
 const LEAST_SOUND: f64 = 1e-8;
 
-/// The same, for the last of the top eigenvalues that are found by iteration.
+/// As [`LEAST_SOUND`], for the last of the top eigenvalues that are found by iteration.
 const LEAST_TOP: f64 = 1e-6;
 
 /// An eigenvalue counts for the evidence from this many times its usual rounding error.
@@ -39,7 +39,7 @@ pub(crate) struct GramCells {
     rank: Lazy<Rank>,
     eigen: Lazy<Eigen>,
     top: Mutex<BTreeMap<usize, Arc<TopCell>>>,
-    /// Only the latest, since a sweep over the sds asks for many.
+    /// The Cholesky factor for the latest ridge only, since a sweep over the sds asks for many.
     root: Mutex<Option<(GramOf, f64, RootCell)>>,
 }
 
@@ -48,15 +48,15 @@ pub(crate) struct GramCells {
 pub(crate) struct Rank {
     /// The number of eigenvalues above the worst case of their rounding error.
     pub count: usize,
-    /// That error.
+    /// The worst case of the eigenvalues' rounding error.
     pub rounding: f64,
-    /// The number well above its usual size, which is what the evidence uses.
+    /// The number of eigenvalues well above the usual size of their rounding error. The evidence uses these.
     pub resolved: usize,
-    /// That usual size.
+    /// The usual size of the eigenvalues' rounding error.
     pub usual_error: f64,
-    /// Whether some that are not resolved are not zero either, but were drowned by the largest.
+    /// Whether some unresolved eigenvalues are not zero either, but were drowned by the largest.
     pub hides_some: bool,
-    /// Whether all are known well enough that QR would give the same.
+    /// Whether all the eigenvalues are known well enough that QR would give the same.
     pub is_sound: bool,
 }
 
@@ -68,7 +68,7 @@ pub(crate) struct Grams<'a> {
 }
 
 impl<'a> Grams<'a> {
-    /// The one whose eigenvalues and eigenvectors are used.
+    /// The smaller of the two Gram matrices, whose eigenvalues and eigenvectors are used.
     pub fn smaller(self) -> GramOf {
         let (count, width) = self.products.shape();
         if count <= width { GramOf::Rows } else { GramOf::Columns }
@@ -83,9 +83,10 @@ impl<'a> Grams<'a> {
         if of == GramOf::Rows { count } else { width }
     }
 
-    /// A fit of sparse rows is planned without one, so this is where a projection that needs one is refused.
+    /// Forms a Gram matrix. A fit of sparse rows is planned without one, so a projection that needs one too large is
+    /// refused here.
     fn made(self, of: GramOf) -> Result<Mat<f64>> {
-        /// It, its reduction, its eigenvectors, and two more while those are found.
+        /// The Gram matrix, its reduction, its eigenvectors, and two more squares while those are found.
         const SQUARES: f64 = 5.0;
         let (size, gigabytes) = (self.size_of(of), |bytes: f64| bytes / 1e9);
         let bytes = 8.0 * SQUARES * (size as f64).powi(2);
@@ -103,7 +104,7 @@ impl<'a> Grams<'a> {
         cell.get(|| self.made(of))
     }
 
-    /// A copy to work in.
+    /// A copy of a Gram matrix, which the caller may overwrite.
     pub fn matrix(self, of: GramOf) -> Result<Mat<f64>> {
         if self.products.gram_operator(of).is_some() { self.made(of) } else { Ok(copy_of(self.kept(of)?.as_ref())) }
     }
@@ -125,7 +126,8 @@ impl<'a> Grams<'a> {
         Ok(Box::new(move |columns: MatRef<'_, f64>| transposed_product(matrix.as_ref(), columns)))
     }
 
-    /// For sparse rows, which are in memory, and so cannot fail to be read.
+    /// A Gram matrix times `columns`, without forming it. The rows must be sparse, so that they are in memory and
+    /// cannot fail to be read.
     fn by_two_products(self, of: GramOf, columns: MatRef<'_, f64>) -> Mat<f64> {
         let (count, width) = self.products.shape();
         let times = |columns: MatRef<'_, f64>| self.products.times(0..count, columns);
@@ -135,13 +137,13 @@ impl<'a> Grams<'a> {
         };
         let mut out = Mat::zeros(columns.nrows(), columns.ncols());
         for some in ranges(0..columns.ncols(), 32) {
-            let own = match of {
+            let by_products = match of {
                 GramOf::Rows => transpose_times(columns.get(.., some.clone())).and_then(|inner| times(inner.as_ref())),
                 GramOf::Columns => {
                     times(columns.get(.., some.clone())).and_then(|inner| transpose_times(inner.as_ref()))
                 }
             };
-            out.get_mut(.., some).copy_from(own.expect("sparse rows are in memory"));
+            out.get_mut(.., some).copy_from(by_products.expect("sparse rows are in memory"));
         }
         out
     }

@@ -8,7 +8,7 @@ use faer::{ColRef, Mat, MatRef};
 
 use crate::linalg::{into_scaled, scaled, scaled_product};
 use crate::parallel::{lock, ranges};
-use crate::{Dataset, Result, Weights};
+use crate::{Dataset, Result, RowWeights};
 
 /// The rows of a long, large dataset that are multiplied at once.
 const BLOCK_ROWS: usize = 1 << 14;
@@ -33,13 +33,13 @@ struct Known {
 pub(crate) struct Images<'a> {
     pub basis: MatRef<'a, f64>,
     shared: Option<&'a KnownImages>,
-    own: KnownImages,
+    unshared: KnownImages,
     columns: OnceCell<Vec<blake3::Hash>>,
 }
 
 impl<'a> Images<'a> {
     pub fn new(basis: MatRef<'a, f64>, shared: Option<&'a KnownImages>) -> Self {
-        Images { basis, shared, own: KnownImages::default(), columns: OnceCell::new() }
+        Images { basis, shared, unshared: KnownImages::default(), columns: OnceCell::new() }
     }
 
     /// scale·X·P, by the rows' products.
@@ -50,7 +50,7 @@ impl<'a> Images<'a> {
         };
         let columns =
             self.columns.get_or_init(|| self.shared.iter().flat_map(|_| self.basis.col_iter().map(hash)).collect());
-        let known = &mut *lock(&self.shared.unwrap_or(&self.own).0);
+        let known = &mut *lock(&self.shared.unwrap_or(&self.unshared).0);
         let serves = |known: &Known| known.rows.shares_inputs(rows) && known.columns.starts_with(columns);
         let index = known.iter().position(serves).unwrap_or(known.len());
         if index == known.len() {
@@ -66,12 +66,12 @@ impl<'a> Images<'a> {
         &self,
         rows: &Dataset,
         scale: f64,
-        mut take: impl FnMut(Mat<f64>, &[f64], Weights<'_>),
+        mut take: impl FnMut(Mat<f64>, &[f64], RowWeights<'_>),
     ) -> Result<()> {
         let mut end = 0;
         let mut visit = |image: Mat<f64>, labels: &[f64]| {
             end += image.nrows();
-            let weights = rows.weights().part(end - image.nrows()..end);
+            let weights = rows.row_weights().part(end - image.nrows()..end);
             take(weights.rows_of_one_copy(image), &weights.of_one_copy(labels), weights);
         };
         if !rows.is_large() {

@@ -23,7 +23,8 @@ pub(crate) struct Krylov {
 }
 
 impl Dataset {
-    /// Its first k orthonormal columns, or all that it has; and whether they are as exact as a spectrum would give them.
+    /// The first k orthonormal columns of the Krylov space, or all that it has; and whether they are as exact as a
+    /// spectrum would give them.
     pub fn krylov(&self, k: usize) -> Result<(Mat<f64>, bool)> {
         let mut cell = lock(&self.label_cells()?.krylov);
         // An interrupted step leaves the cell empty.

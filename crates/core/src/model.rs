@@ -12,7 +12,7 @@ pub struct Sds {
 }
 
 impl Sds {
-    /// Both must be positive and finite, and have finite reciprocals.
+    /// Checks σ and λ. Both must be positive and finite, and have finite reciprocals.
     pub fn new(noise: f64, prior: f64) -> Result<Sds> {
         for (name, sd) in [("noise_sd", noise), ("prior_sd", prior)] {
             if !(sd.is_normal() && sd > 0.0) {
@@ -25,12 +25,12 @@ impl Sds {
         Ok(Sds { noise, prior })
     }
 
-    /// σ, of the labels' noise.
+    /// σ, the sd of the labels' noise.
     pub fn noise(self) -> f64 {
         self.noise
     }
 
-    /// λ, of the prior on each weight.
+    /// λ, the sd of the prior on each weight.
     pub fn prior(self) -> f64 {
         self.prior
     }

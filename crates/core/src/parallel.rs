@@ -15,7 +15,7 @@ use crate::Result;
 /// The helpers at work in this process. Trials that run side by side share them.
 static BUSY: AtomicUsize = AtomicUsize::new(0);
 
-/// More would only wait for the memory, and each has buffers of its own.
+/// The most helper threads. More would only wait for the memory, and each has buffers of its own.
 pub const MOST_HELPERS: usize = 15;
 
 static MOST_THREADS: AtomicUsize = AtomicUsize::new(0);

@@ -38,7 +38,7 @@ pub struct Sides<T> {
 }
 
 impl<T> Sides<T> {
-    /// Makes the training side's value first.
+    /// Calls `make` for each side, starting with the training side.
     pub fn from_fn(mut make: impl FnMut(Side) -> T) -> Self {
         Sides { train: make(Side::Train), test: make(Side::Test), reference: make(Side::Reference) }
     }
@@ -72,13 +72,13 @@ pub trait Problem: Sync {
     }
     /// The full model's joint predictive at a side's inputs, apart from the labels.
     fn predictive(&self, side: Side) -> Result<&FullPredictive>;
-    /// What the training labels add to that.
+    /// What the training labels add to a side's [`predictive`](Self::predictive).
     fn full_mean(&self, side: Side) -> Result<&FullMean>;
     /// The full model's prediction of each test row, with the test labels if there are any.
     fn test_rows(&self) -> Result<&TestRows>;
 }
 
-/// A [`Problem`] whose rows are at hand.
+/// A [`Problem`] whose rows the caller gives.
 #[derive(Debug)]
 pub struct GivenProblem {
     train: Dataset,
@@ -92,18 +92,19 @@ pub struct GivenProblem {
 }
 
 impl GivenProblem {
-    /// `train` has labels. `test` may be a clone of it.
+    /// A problem of labelled `train` rows and some `test` rows, which may be a clone of them.
     pub fn new(train: Dataset, test: Dataset, sds: Sds, mean: Mean) -> GivenProblem {
         let (predictives, means, test_rows) = Default::default();
         GivenProblem { train, test, reference: None, sds, mean, predictives, means, test_rows }
     }
 
-    /// Whether the rows are a linearised network's. Its mean stays its own output, so they have no training labels.
+    /// Whether the rows are a linearised network's. A network's mean stays its own output, so its rows have no training
+    /// labels.
     pub fn is_network(&self) -> bool {
         self.train.examples().is_some()
     }
 
-    /// The same, with reference rows.
+    /// Adds reference rows to the problem.
     #[must_use]
     pub fn with_reference(self, reference: Option<Dataset>) -> GivenProblem {
         GivenProblem { reference, ..self }

@@ -11,7 +11,7 @@ use crate::linalg::{
     Cholesky, Qr, add_product, apply, column, column_mut, divide_left, divide_right, householder_qr, is_finite,
     product, ridge_qr, scaled, scaled_product, stack,
 };
-use crate::{Dataset, Error, FullMean, FullPredictive, Result, Sds, beyond_floats};
+use crate::{Dataset, Error, FullMean, FullPredictive, Result, Sds, numerical_error};
 
 /// The posterior in a subspace, apart from the labels.
 #[derive(Debug)]
@@ -26,7 +26,7 @@ pub struct ProjectedPosterior {
 }
 
 impl ProjectedPosterior {
-    /// The basis is used as given, so its scale matters.
+    /// The posterior in the span of `basis`. The basis is used as given, so its scale matters.
     pub fn new(train: &Dataset, basis: MatRef<'_, f64>, sds: Sds) -> Result<Self> {
         Self::of(train, &Images::new(basis, None), sds)
     }
@@ -52,13 +52,13 @@ impl ProjectedPosterior {
         Self::of_image(projected, sds)
     }
 
-    /// From the training rows, or their factor, times the basis and over σ.
+    /// The posterior from an `image`: the training rows, or their factor, times the basis and over σ.
     pub(crate) fn of_image(image: Mat<f64>, sds: Sds) -> Result<Self> {
         let Qr { q: rotation, r: root } = ridge_qr(image, sds.prior().recip())?;
         Ok(ProjectedPosterior { noise: sds.noise(), root, rotation, takes_moment: false })
     }
 
-    /// From PᵀXᵀXP, unless the rows go by QR.
+    /// The posterior from PᵀXᵀXP. `None` if the rows go by QR.
     fn by_gram(train: &Dataset, basis: MatRef<'_, f64>, sds: Sds) -> Result<Option<Self>> {
         if !train.is_large() {
             return Ok(None);
@@ -70,7 +70,7 @@ impl ProjectedPosterior {
         }
         let mut rotation = scaled(basis, sds.noise().recip());
         let precision = product(rotation.transpose(), train.gram_times(rotation.as_ref())?.as_ref());
-        let factor = Cholesky::new(precision, sds.prior().powi(-2)).ok_or_else(|| beyond_floats("the posterior"))?;
+        let factor = Cholesky::new(precision, sds.prior().powi(-2)).ok_or_else(|| numerical_error("the posterior"))?;
         let root = Mat::from_fn(basis.ncols(), basis.ncols(), |i, j| if i <= j { factor.lower()[(j, i)] } else { 0.0 });
         divide_right(rotation.as_mut(), root.as_ref());
         Ok(Some(ProjectedPosterior { noise: sds.noise(), root, rotation, takes_moment: true }))
@@ -87,7 +87,8 @@ impl ProjectedPosterior {
         Ok(self.whitened(if self.takes_moment { train.cross_moment()? } else { train.label_coordinates()? }))
     }
 
-    /// The same, for labels in the coordinates of the image that it was made from.
+    /// The posterior mean in whitened coordinates, for labels in the coordinates of the image that the posterior was
+    /// made from.
     pub(crate) fn whitened(&self, labels: &[f64]) -> Vec<f64> {
         apply(self.rotation.transpose(), labels).iter().map(|entry| entry / self.noise).collect()
     }
@@ -117,7 +118,7 @@ pub struct ProjectedPredictive {
 }
 
 impl ProjectedPredictive {
-    /// For the first k columns of the basis, at each k in `ks`.
+    /// The predictive of the basis's first k columns, at each k in `ks`.
     pub(crate) fn new(
         full: &FullPredictive,
         posterior: &ProjectedPosterior,

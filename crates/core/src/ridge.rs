@@ -6,19 +6,21 @@ use subspan_message::ErrorKind;
 use crate::evidence::relative_noise;
 use crate::linalg::{Qr, apply, column, norm, product, ridge_qr, with_scaled_rows};
 use crate::parallel::ranges;
-use crate::{Dataset, Error, Result, Weights};
+use crate::{Dataset, Error, Result, RowWeights};
 
 /// Penalties in each factor of ten.
 const STEPS: f64 = 10.0;
 
-/// They run from this multiple of the largest squared singular value, down to this share of the smallest at least.
+/// The penalties run from `ABOVE` times the largest squared singular value, down to at most `BELOW` times the smallest.
 const ABOVE: f64 = 1e2;
 const BELOW: f64 = 1e-3;
 
-/// The same share for labels with no noise. It keeps the errors above their own rounding, so that they can calibrate.
+/// Takes the place of `BELOW` for labels with no noise. It keeps the errors above their own rounding, so that they can
+/// calibrate.
 const BELOW_IF_EXACT: f64 = 1e-9;
 
-/// The least, as a share of the largest squared singular value. Features in very unequal units need so wide a range.
+/// The least penalty, as a share of the largest squared singular value. Features in very unequal units need so wide a
+/// range.
 const LEAST: f64 = 1e-28;
 
 /// The penalties whose weights are held at once.
@@ -47,31 +49,31 @@ pub struct LeftOut {
 }
 
 impl RidgePath {
-    /// By the rows' spectrum.
+    /// The exact path, from the rows' spectrum.
     pub fn exact(train: &Dataset) -> RidgePath {
         RidgePath { rows: train.clone(), basis: None }
     }
 
-    /// Within the first `size` columns of the Krylov space, which needs no Gram matrix.
+    /// The path within the first `size` columns of the Krylov space, which needs no Gram matrix.
     pub fn by_products(train: &Dataset, size: usize) -> Result<RidgePath> {
         let basis = train.krylov(size)?.0;
         if basis.ncols() == 0 {
             return Err(Error::new(ErrorKind::NoEvidence, "no feature varies with the training labels"));
         }
         let rows = Dataset::new(train.times(basis.as_ref())?)?.with_labels(train.labels()?.to_vec())?;
-        Ok(RidgePath { rows: rows.weighted(train.weights().0), basis: Some(basis) })
+        Ok(RidgePath { rows: rows.weighted(train.row_weights().0), basis: Some(basis) })
     }
 
-    /// The rows that it is solved on. They have the labels, and stand in for the training rows in the evidence.
+    /// The rows that the path is solved on. They have the labels, and stand in for the training rows in the evidence.
     pub fn rows(&self) -> &Dataset {
         &self.rows
     }
 
-    /// Descending, and evenly spaced in their logarithms, over all that make a difference.
+    /// The penalties to try: descending, evenly spaced in their logarithms, and covering all that make a difference.
     pub fn penalties(&self, is_centred: bool) -> Result<Vec<f64>> {
         let spectrum = self.rows.spectrum()?;
         let values = spectrum.singular_values();
-        let (first, last) = values.first().zip(values.last()).ok_or(crate::beyond_floats("the penalty"))?;
+        let (first, last) = values.first().zip(values.last()).ok_or(crate::numerical_error("the penalty"))?;
         let decades = (ABOVE / (self.least_share(is_centred)? * (last / first).powi(2)).max(LEAST)).log10();
         let penalty = |step: usize| ABOVE * first * first * 10_f64.powf(-(step as f64) / STEPS);
         let penalties = Vec::from_iter((0..=(STEPS * decades + 0.3) as usize).map(penalty));
@@ -79,7 +81,7 @@ impl RidgePath {
             .iter()
             .all(|penalty| penalty.is_normal())
             .then_some(penalties)
-            .ok_or(crate::beyond_floats("the penalty"))
+            .ok_or(crate::numerical_error("the penalty"))
     }
 
     /// The least penalty, as a share of the smallest squared singular value s².
@@ -99,8 +101,8 @@ impl RidgePath {
         let spectrum = self.rows.spectrum()?;
         let (values, along) = (spectrum.singular_values(), spectrum.labels(&self.rows)?);
         let entry = |i: usize, j: usize| along[i] / (values[i] + penalties[j] / values[i]);
-        let own = spectrum.directions(Mat::from_fn(values.len(), penalties.len(), entry).as_ref())?;
-        Ok(self.basis.as_ref().map_or(own.clone(), |basis| product(basis.as_ref(), own.as_ref())))
+        let in_basis = spectrum.directions(Mat::from_fn(values.len(), penalties.len(), entry).as_ref())?;
+        Ok(self.basis.as_ref().map_or(in_basis.clone(), |basis| product(basis.as_ref(), in_basis.as_ref())))
     }
 
     /// At each penalty, the root of the sum of the squared errors on labelled `test` rows, by their weights.
@@ -113,7 +115,7 @@ impl RidgePath {
         Ok(errors)
     }
 
-    /// At each penalty, with each row left out in turn, and the centring done without it.
+    /// The leave-one-out errors at each penalty. The centring, too, is done without the row that is left out.
     ///
     /// `together` gives the weight of a row and all its copies, which are left out with it.
     pub fn left_out(&self, penalties: &[f64], is_centred: bool, together: &[f64]) -> Result<Vec<LeftOut>> {
@@ -125,38 +127,40 @@ impl RidgePath {
         let unfitted = Mat::from_fn(rank, penalties.len(), |i, j| 1.0 / (1.0 + values[i].powi(2) / penalties[j]));
         let unfitted_labels = with_scaled_rows(unfitted.as_ref(), |i| along[i]);
         let (mut sums, mut first) = (vec![[0.0; 2]; penalties.len()], 0);
-        let mut add = |left: MatRef<'_, f64>, labels: &[f64], weights: Weights<'_>| {
+        let mut add = |left: MatRef<'_, f64>, labels: &[f64], weights: RowWeights<'_>| {
             let squares = Mat::from_fn(left.nrows(), rank, |i, j| left[(i, j)].powi(2));
             let (misses, slacks) = (
                 product(unfitted_labels.transpose(), left.transpose()),
                 product(unfitted.transpose(), squares.transpose()),
             );
             for (row, fitted) in apply(left, along).into_iter().enumerate() {
-                let own = together[first + row];
-                let [of_mean, of_others_mean] = [total, total - own].map(|of| if is_centred { 1.0 / of } else { 0.0 });
-                let (miss, slack) = Some((labels[row] - fitted, 1.0 - own * (squares.row(row).sum() + of_mean)))
-                    .filter(|(_, slack)| *slack > ALONE)
-                    .unwrap_or_default();
+                let left_out_weight = together[first + row];
+                let [of_mean, of_others_mean] =
+                    [total, total - left_out_weight].map(|of| if is_centred { 1.0 / of } else { 0.0 });
+                let (miss, slack) =
+                    Some((labels[row] - fitted, 1.0 - left_out_weight * (squares.row(row).sum() + of_mean)))
+                        .filter(|(_, slack)| *slack > ALONE)
+                        .unwrap_or_default();
                 let each = misses.col_as_slice(row).iter().zip(slacks.col_as_slice(row));
                 for ([errors, standardised], (more_miss, more_slack)) in sums.iter_mut().zip(each) {
-                    let inflation = 1.0 / (slack + own * more_slack);
+                    let inflation = 1.0 / (slack + left_out_weight * more_slack);
                     let square = weights.of(row) * ((miss + more_miss) * inflation / unit).powi(2);
                     // The predictions leave out the error of the labels' mean.
-                    let variance = 1.0 + ((inflation - 1.0) / own - of_others_mean).max(0.0);
+                    let variance = 1.0 + ((inflation - 1.0) / left_out_weight - of_others_mean).max(0.0);
                     (*errors, *standardised) = (*errors + square, *standardised + square / variance);
                 }
             }
             first += left.nrows();
         };
         if rows.is_wide() {
-            let (left, labels) = (rows.weights().rows_of_one_copy(spectrum.left_vectors()), rows.labels()?);
-            add(left.subcols(0, rank), &rows.weights().of_one_copy(labels), rows.weights());
+            let (left, labels) = (rows.row_weights().rows_of_one_copy(spectrum.left_vectors()), rows.labels()?);
+            add(left.subcols(0, rank), &rows.row_weights().of_one_copy(labels), rows.row_weights());
         } else {
             let to_left = with_scaled_rows(spectrum.right_vectors()?.subcols(0, rank).transpose(), |i| 1.0 / values[i]);
             rows.for_each_batch(&mut |batch, labels| {
                 let left = batch.times(to_left.transpose())?;
                 for some in ranges(0..labels.len(), 256) {
-                    add(left.get(some.clone(), ..), &labels[some.clone()], batch.weights().part(some));
+                    add(left.get(some.clone(), ..), &labels[some.clone()], batch.row_weights().part(some));
                 }
                 Ok(())
             })?;

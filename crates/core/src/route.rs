@@ -24,7 +24,7 @@ const MOST_SPARSE_WORK: f64 = 1e12;
 pub const DOUBTFUL_ERROR: f64 = 1e-6;
 const USELESS_ERROR: f64 = 1e-2;
 
-/// An error that no route minds.
+/// The rounding error that a Gram matrix may have where QR would be quick.
 pub(crate) const HARMLESS_ERROR: f64 = 1e-8;
 
 /// Whether rows of this shape are used through their products.

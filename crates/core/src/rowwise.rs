@@ -8,7 +8,7 @@ use crate::divergence::{half_squares, mean_divergence};
 use crate::images::Images;
 use crate::linalg::add_product;
 use crate::projected::new_columns;
-use crate::{Batch, Dataset, Error, Lazy, Posterior, ProjectedPosterior, Result, Scores, beyond_floats};
+use crate::{Batch, Dataset, Error, Lazy, Posterior, ProjectedPosterior, Result, Scores, numerical_error};
 
 /// The standard normal's 97.5% quantile.
 const Z_95: f64 = 1.959_963_984_540_054;
@@ -35,7 +35,7 @@ pub struct HeldOut {
 }
 
 impl HeldOut {
-    /// Of the rows of all the `parts` together. There must be one at least.
+    /// The scores of the rows of all the `parts` together. There must be at least one part.
     pub fn pooled(parts: &[HeldOut]) -> HeldOut {
         let count: usize = parts.iter().map(|part| part.count).sum();
         let weight: f64 = parts.iter().map(|part| part.weight).sum();
@@ -75,7 +75,7 @@ pub fn held_out(
     let (mut sums, mut covered) = (Sums::default(), 0.0);
     rows.for_each_batch(&mut |batch, labels| {
         for (row, ((mean, sd), label)) in predict(batch)?.into_iter().zip(labels).enumerate() {
-            let (variance, weight) = ((sd / noise_sd).powi(2), batch.weights().of(row));
+            let (variance, weight) = ((sd / noise_sd).powi(2), batch.row_weights().of(row));
             sums.log_variance += weight * variance.ln();
             sums.add_error((label - mean) / noise_sd, variance, weight);
             covered += weight * f64::from((label - mean).abs() <= reach * sd);
@@ -105,14 +105,14 @@ impl Sums {
         self.covered += weight * f64::from(standardised <= Z_95 * Z_95);
     }
 
-    /// Of a row of `test`, in its label's own units if it was divided by a noise sd of its own.
+    /// Adds a row of `test`. If the row was divided by a noise sd of its own, it counts in its label's original units.
     fn add_row(&mut self, test: &Dataset, row: usize, error: f64, variance: f64) {
         match test.examples().and_then(|examples| examples.noise_sds.get(row)) {
             Some(sd) => {
                 self.log_variance += 2.0 * sd.ln();
                 self.add_error(error * sd, variance * sd * sd, 1.0);
             }
-            None => self.add_error(error, variance, test.weights().of(row)),
+            None => self.add_error(error, variance, test.row_weights().of(row)),
         }
     }
 
@@ -121,7 +121,7 @@ impl Sums {
         let rmse = noise * (self.squared_error / count).sqrt();
         let nll = noise.ln() + 0.5 * (TAU.ln() + (self.log_variance + self.standardised_error) / count);
         if !(rmse.is_finite() && nll.is_finite()) {
-            return Err(beyond_floats("the held-out error"));
+            return Err(numerical_error("the held-out error"));
         }
         let kurtosis = Some(count * self.fourth_power / self.squared_error.powi(2)).filter(|ratio| ratio.is_finite());
         let (coverage, fitting_sd) = (self.covered / count, noise * (self.standardised_error / count).sqrt());
@@ -131,7 +131,7 @@ impl Sums {
             coverage,
             count: rows.count(),
             weight: count,
-            effective_count: rows.weights().effective_count(rows.count()),
+            effective_count: rows.row_weights().effective_count(rows.count()),
             kurtosis: kurtosis.unwrap_or(1.0),
             fitting_sd,
         })
@@ -148,7 +148,7 @@ pub struct TestRows {
     sums: Sums,
     /// For a network: the covariance of each example's rows, one below the other, beyond the noise and over σ².
     blocks: Option<Mat<f64>>,
-    own: Lazy<Scores>,
+    full_scores: Lazy<Scores>,
 }
 
 impl TestRows {
@@ -162,7 +162,7 @@ impl TestRows {
 
     /// From the means, and the variances over σ², of the rows as they are held.
     pub(crate) fn given(test: &Dataset, noise: f64, means: &[f64], variances: &[f64]) -> Result<TestRows> {
-        let (weights, mut variances) = (test.weights(), variances.to_vec());
+        let (weights, mut variances) = (test.row_weights(), variances.to_vec());
         variances.iter_mut().zip(weights.0).for_each(|(variance, weight)| *variance = 1.0 + (*variance - 1.0) / weight);
         let log_variance = variances.iter().enumerate().map(|(row, variance)| weights.of(row) * variance.ln()).sum();
         let (means, mut sums) = (weights.of_one_copy(means), Sums { log_variance, ..Sums::default() });
@@ -172,7 +172,7 @@ impl TestRows {
             }
         }
         let moments = means.iter().zip(variances).map(|(mean, variance)| (mean / noise, variance)).collect();
-        Ok(TestRows { test: test.clone(), noise, moments, sums, blocks: None, own: Lazy::default() })
+        Ok(TestRows { test: test.clone(), noise, moments, sums, blocks: None, full_scores: Lazy::default() })
     }
 
     /// The full model's predictive mean of each row.
@@ -182,7 +182,7 @@ impl TestRows {
 
     /// The full model's own scores.
     pub fn full_scores(&self) -> Result<&Scores> {
-        self.own.get(|| {
+        self.full_scores.get(|| {
             let no_gap = vec![0.0; self.moments.len()];
             let classes = self.test.classes().zip(self.blocks.as_ref());
             let classes = classes.map(|(classes, blocks)| classes.score(&no_gap, blocks.as_ref())).transpose()?;
@@ -190,20 +190,25 @@ impl TestRows {
         })
     }
 
-    /// The scores by rows of a predictive whose mean is `gap` from the full one, and which has `own` blocks in place of
+    /// The scores by rows of a predictive whose mean is `gap` from the full one, and which has `approximate` blocks in place of
     /// the `full` ones. All are in units of σ.
-    pub(crate) fn score_blocks(&self, gap: &[f64], own: MatRef<'_, f64>, full: MatRef<'_, f64>) -> Result<Scores> {
-        if !self.test.weights().0.is_empty() {
+    pub(crate) fn score_blocks(
+        &self,
+        gap: &[f64],
+        approximate: MatRef<'_, f64>,
+        full: MatRef<'_, f64>,
+    ) -> Result<Scores> {
+        if !self.test.row_weights().0.is_empty() {
             return Err(Error::data("it can be scored only on test rows that have no weights"));
         }
-        let (size, mut sums) = (own.ncols(), Sums::default());
+        let (size, mut sums) = (approximate.ncols(), Sums::default());
         for (i, label) in if self.test.has_labels() { self.test.labels()? } else { &[] }.iter().enumerate() {
-            let variance = 1.0 + own[(i, i % size)];
+            let variance = 1.0 + approximate[(i, i % size)];
             sums.log_variance += variance.ln();
             sums.add_row(&self.test, i, label / self.noise - (self.moments[i].0 + gap[i]), variance);
         }
-        let classes = self.test.classes().map(|classes| classes.score(gap, own)).transpose()?;
-        let kl_pointwise = mean_divergence(gap, own, full)?;
+        let classes = self.test.classes().map(|classes| classes.score(gap, approximate)).transpose()?;
+        let kl_pointwise = mean_divergence(gap, approximate, full)?;
         Ok(Scores { kl_pointwise, held_out: self.finish(&sums)?, classes, ..Scores::default() })
     }
 
@@ -221,13 +226,13 @@ impl TestRows {
     ) -> Result<Vec<Scores>> {
         if let Some(full) = &self.blocks {
             let root = posterior.whiten(images.of(&self.test, self.noise.recip())?);
-            let (mut own, no_gap) = (Mat::zeros(full.nrows(), full.ncols()), vec![0.0; full.nrows()]);
+            let (mut approximate, no_gap) = (Mat::zeros(full.nrows(), full.ncols()), vec![0.0; full.nrows()]);
             let at_k = |(_, columns): (usize, std::ops::Range<usize>)| {
                 for rows in crate::parallel::ranges(0..full.nrows(), full.ncols()) {
                     let added = root.get(rows.clone(), columns.clone());
-                    add_product(own.get_mut(rows, ..), added, added.transpose(), 1.0);
+                    add_product(approximate.get_mut(rows, ..), added, added.transpose(), 1.0);
                 }
-                self.score_blocks(&no_gap, own.as_ref(), full.as_ref())
+                self.score_blocks(&no_gap, approximate.as_ref(), full.as_ref())
             };
             return new_columns(ks).map(at_k).collect();
         }
@@ -239,29 +244,29 @@ impl TestRows {
             first += image.nrows();
             let factor = posterior.whiten(image);
             let start = |&(mean, _): &(f64, f64)| (if whitened.is_some() { 0.0 } else { mean }, 1.0);
-            let mut own: Vec<(f64, f64)> = full.iter().map(start).collect();
+            let mut projected: Vec<(f64, f64)> = full.iter().map(start).collect();
             for ((_, columns), sums) in new_columns(ks).zip(&mut sums) {
                 for j in columns {
                     let weight = whitened.map_or(0.0, |whitened| whitened[j]);
-                    for ((mean, variance), z) in own.iter_mut().zip(factor.col_as_slice(j)) {
+                    for ((mean, variance), z) in projected.iter_mut().zip(factor.col_as_slice(j)) {
                         *mean += z * weight;
                         *variance += z * z;
                     }
                 }
-                for (row, (&(mean, variance), &(full_mean, full_variance))) in own.iter().zip(full).enumerate() {
+                for (row, (&(mean, variance), &(full_mean, full_variance))) in projected.iter().zip(full).enumerate() {
                     let ratio = variance / full_variance;
                     let log_ratio = ratio.ln();
                     let divergence = (ratio - 1.0 - log_ratio) + (mean - full_mean).powi(2) / full_variance;
                     sums.divergence += weights.of(row) * divergence;
                     sums.log_variance += weights.of(row) * log_ratio;
                 }
-                for (row, (&(mean, variance), label)) in own.iter().zip(labels).enumerate() {
+                for (row, (&(mean, variance), label)) in projected.iter().zip(labels).enumerate() {
                     sums.add_error(label / self.noise - mean, variance, weights.of(row));
                 }
             }
         })?;
         let size = |(row, (mean, variance)): (usize, &(f64, f64))| {
-            self.test.weights().of(row) * (1.0 + mean * mean / variance)
+            self.test.row_weights().of(row) * (1.0 + mean * mean / variance)
         };
         let size: f64 = self.moments.iter().enumerate().map(size).sum();
         let scores = |sums: &Sums| {

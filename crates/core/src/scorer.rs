@@ -40,21 +40,22 @@ impl Wanted {
 pub struct Scores {
     /// The part of KL(projected ‖ full) that comes from the mean.
     pub kl_mean: f64,
-    /// The part that comes from the covariance.
+    /// The part of KL(projected ‖ full) that comes from the covariance.
     pub kl_cov: f64,
     /// KL(full ‖ projected).
     pub kl_reverse: f64,
     /// The mean over test rows of the one-dimensional KL(projected ‖ full).
     pub kl_pointwise: f64,
-    /// If there are test labels.
+    /// The scores against the test labels, if there are any.
     pub held_out: Option<HeldOut>,
     /// The mean squared cosine of the principal angles to PCA's subspace.
     pub pca_overlap: f64,
     /// The sum of the predictive variances beyond the noise, over the full model's.
     pub variance_kept: f64,
-    /// If the test labels are classes.
+    /// The scores against the test labels, if those are classes.
     pub classes: Option<ClassScores>,
-    /// Whether it gave only each example's covariance, so that `kl_mean`, `kl_cov` and `kl_reverse` are unknown.
+    /// Whether the approximation gave only each example's covariance, so that `kl_mean`, `kl_cov` and `kl_reverse` are
+    /// unknown.
     pub lacks_joint: bool,
 }
 
@@ -70,7 +71,7 @@ impl Scores {
 pub struct Steps<'a> {
     /// Depends on the basis, the training inputs and the sds.
     pub posterior: &'a Lazy<ProjectedPosterior>,
-    /// Depends on those, the test inputs and the ks.
+    /// Depends on the posterior, the test inputs and the ks.
     pub predictive: &'a Lazy<ProjectedPredictive>,
     /// Depends on the basis, the training inputs and the ks.
     pub overlap: &'a Lazy<Vec<f64>>,
@@ -93,7 +94,7 @@ pub struct BatchSteps<'a> {
     pub means: &'a Lazy<Lanes>,
 }
 
-/// From the blocks of an approximation, and those of the full model.
+/// `variance_kept`, from the blocks of an approximation and those of the full model.
 fn variance_kept(blocks: [Mat<f64>; 2]) -> f64 {
     let [kept, whole] = blocks.map(|blocks| (0..blocks.nrows()).map(|i| blocks[(i, i % blocks.ncols())]).sum());
     share_kept(kept, whole)
@@ -102,7 +103,7 @@ fn variance_kept(blocks: [Mat<f64>; 2]) -> f64 {
 /// Scores bases at several k at once, for the price of the largest.
 #[derive(Clone, Copy, Debug)]
 pub struct Scorer<'a> {
-    /// Ascending, and ending at the basis's number of columns.
+    /// The sizes to score at: ascending, and ending at the basis's number of columns.
     pub ks: &'a [usize],
     /// The scores to compute.
     pub wanted: Wanted,
@@ -114,24 +115,28 @@ impl Scorer<'_> {
     /// The scores of any approximation, from its predictive of the test rows.
     pub fn score_any(problem: &dyn Problem, approximation: &dyn Approximation, wanted: Wanted) -> Result<Scores> {
         let is_joint = approximation.is_joint() && (wanted.divergence || wanted.reverse);
-        let (own, full) = (approximation.predictive(problem, is_joint)?, FullModel.predictive(problem, is_joint)?);
+        let (approximate, full) =
+            (approximation.predictive(problem, is_joint)?, FullModel.predictive(problem, is_joint)?);
         let (noise, size) = (problem.sds()?.noise(), problem.inputs(Side::Test)?.block());
-        let gap = Vec::from_iter(own.mean.iter().zip(&full.mean).map(|(own, full)| (own - full) / noise));
-        let blocks = [&own, &full].map(|of| of.blocks(size, noise));
+        let gap = Vec::from_iter(
+            approximate.mean.iter().zip(&full.mean).map(|(approximate, full)| (approximate - full) / noise),
+        );
+        let blocks = [&approximate, &full].map(|of| of.blocks(size, noise));
         let mut scores = problem.test_rows()?.score_blocks(&gap, blocks[0].as_ref(), blocks[1].as_ref())?;
         (scores.variance_kept, scores.lacks_joint) = (variance_kept(blocks), !approximation.is_joint());
         if is_joint {
-            let [own, full] = [own, full].map(|of| into_scaled(of.covariance, noise.powi(-2)));
-            [scores.kl_mean, scores.kl_cov, scores.kl_reverse] = divergences(own, full, &gap)?;
+            let [approximate, full] = [approximate, full].map(|of| into_scaled(of.covariance, noise.powi(-2)));
+            [scores.kl_mean, scores.kl_cov, scores.kl_reverse] = divergences(approximate, full, &gap)?;
         }
         Ok(scores)
     }
 
-    /// The same where a network's full model is known only by each example's `exact` block, one below the other.
-    pub fn score_by_blocks(own: &Predictive, exact: Mat<f64>, noise: f64) -> Result<Scores> {
-        let (own, size) = (own.checked(exact.nrows(), exact.ncols(), noise)?, exact.ncols());
-        let gap = Vec::from_iter(own.mean.iter().map(|mean| mean / noise));
-        let blocks = [own.blocks(size, noise), into_scaled(exact, noise.powi(-2))];
+    /// The scores of a predictive, where a network's full model is known only by each example's `exact` block, one
+    /// below the other.
+    pub fn score_by_blocks(approximate: &Predictive, exact: Mat<f64>, noise: f64) -> Result<Scores> {
+        let (approximate, size) = (approximate.checked(exact.nrows(), exact.ncols(), noise)?, exact.ncols());
+        let gap = Vec::from_iter(approximate.mean.iter().map(|mean| mean / noise));
+        let blocks = [approximate.blocks(size, noise), into_scaled(exact, noise.powi(-2))];
         let kl_pointwise = mean_divergence(&gap, blocks[0].as_ref(), blocks[1].as_ref())?;
         Ok(Scores { kl_pointwise, variance_kept: variance_kept(blocks), lacks_joint: true, ..Scores::default() })
     }
@@ -151,7 +156,7 @@ impl Scorer<'_> {
         self.score_among(problem, basis, None)
     }
 
-    /// The same, for one of several bases that may start alike.
+    /// As [`score`](Self::score), for one of several bases that may start alike.
     pub fn score_among(
         &self,
         problem: &dyn Problem,
@@ -162,7 +167,8 @@ impl Scorer<'_> {
         self.score_basis(problem, &Images::new(basis, images), Steps { posterior, predictive, overlap })
     }
 
-    /// Only its scores against the test labels, which need nothing of the full model unless its mean is kept.
+    /// Only a basis's scores against the test labels, which need nothing of the full model unless the full mean is
+    /// kept.
     pub fn held_out(
         &self,
         problem: &GivenProblem,
@@ -209,11 +215,16 @@ impl Scorer<'_> {
         }
         let has_own_mean = problem.mean() != Mean::Full && (wanted.divergence || wanted.reverse || wanted.rows);
         let own_mean = if has_own_mean { Some(posterior()?.whitened_mean(problem.labelled()?)?) } else { None };
-        let means = || own_mean.as_deref().map(|own| problem.full_mean(at).map(|full| (full, own))).transpose();
+        let means = || {
+            own_mean.as_deref().map(|subspace_mean| problem.full_mean(at).map(|full| (full, subspace_mean))).transpose()
+        };
         if wanted.divergence {
             set(|scores| &mut scores.kl_cov, predictive()?.kl_cov());
-            if let Some((full, own)) = means()? {
-                set(|scores| &mut scores.kl_mean, &predictive()?.kl_mean(problem.predictive(at)?, full, own)?);
+            if let Some((full, subspace_mean)) = means()? {
+                set(
+                    |scores| &mut scores.kl_mean,
+                    &predictive()?.kl_mean(problem.predictive(at)?, full, subspace_mean)?,
+                );
             }
         }
         if wanted.reverse {
@@ -276,8 +287,8 @@ impl Scorer<'_> {
                 Ok(labels)
             })?;
             let full = steps.full_means.get(|| Ok(design.full_means(labels)))?;
-            let own = steps.means.get(|| Ok(design.whitened_means(posteriors, labels)))?;
-            kl_mean = Some(design.kl_mean(predictives, full, own, ks)?);
+            let subspace_means = steps.means.get(|| Ok(design.whitened_means(posteriors, labels)))?;
+            kl_mean = Some(design.kl_mean(predictives, full, subspace_means, ks)?);
         }
         for trial in 0..trials.len() {
             for index in 0..ks.len() {

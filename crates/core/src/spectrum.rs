@@ -8,7 +8,7 @@ use crate::axes::{DEPENDENT, is_reversed};
 use crate::grams::Rank;
 use crate::linalg::{Eigen, Orthonormal, apply, column, into_vector, product, with_scaled_rows};
 use crate::parallel::ranges;
-use crate::{Dataset, GramOf, PrincipalAxes, Result, beyond_floats, with_fixed_signs};
+use crate::{Dataset, GramOf, PrincipalAxes, Result, numerical_error, with_fixed_signs};
 
 /// The most entries of axes that are made only to settle their signs or their ties.
 const MOST_ENTRIES: usize = 1 << 24;
@@ -27,7 +27,7 @@ pub struct Spectrum<'a> {
 #[derive(Debug)]
 enum Origin<'a> {
     Factor(&'a PrincipalAxes),
-    /// Its eigenvectors are U or V.
+    /// A Gram matrix, whose eigenvectors are U or V.
     Gram(&'a Eigen, GramOf),
 }
 
@@ -92,7 +92,7 @@ fn finished(axes: Mat<f64>, weakest: f64, k: usize) -> Result<Mat<f64>> {
 impl<'a> Spectrum<'a> {
     pub(crate) fn by_gram(rows: &'a Dataset) -> Result<Spectrum<'a>> {
         let (grams, mut values) = (rows.grams(), Vec::new());
-        let rank = Some(grams.rank()?).filter(|rank| rank.count > 0).ok_or(beyond_floats("the singular values"))?;
+        let rank = Some(grams.rank()?).filter(|rank| rank.count > 0).ok_or(numerical_error("the singular values"))?;
         let eigen = grams.eigen()?;
         for tie in eigen.values[..rank.count].chunk_by(|larger, smaller| larger - smaller <= rank.rounding) {
             values.resize(values.len() + tie.len(), (tie.iter().sum::<f64>() / tie.len() as f64).sqrt());
@@ -100,7 +100,7 @@ impl<'a> Spectrum<'a> {
         Ok(Spectrum { rows, values, origin: Origin::Gram(eigen, grams.smaller()) })
     }
 
-    /// Descending. Those that tie are exactly equal.
+    /// The singular values, descending. Those that tie are exactly equal.
     pub fn singular_values(&self) -> &[f64] {
         &self.values
     }
@@ -116,13 +116,13 @@ impl<'a> Spectrum<'a> {
         Ok(along.iter().zip(&self.values).map(|(z, value)| if of == GramOf::Rows { *z } else { z / value }).collect())
     }
 
-    /// Combinations of the first columns of V, one for each row of `weights`.
-    pub fn directions(&self, weights: MatRef<'_, f64>) -> Result<Mat<f64>> {
+    /// Combinations of the first columns of V, one for each row of `coefficients`.
+    pub fn directions(&self, coefficients: MatRef<'_, f64>) -> Result<Mat<f64>> {
         match self.origin {
-            Origin::Factor(axes) => Ok(product(axes.columns().subcols(0, weights.nrows()), weights)),
-            Origin::Gram(eigen, GramOf::Columns) => Ok(eigen.times(weights)),
+            Origin::Factor(axes) => Ok(product(axes.columns().subcols(0, coefficients.nrows()), coefficients)),
+            Origin::Gram(eigen, GramOf::Columns) => Ok(eigen.times(coefficients)),
             Origin::Gram(eigen, GramOf::Rows) => {
-                self.rows.transpose_times(self.left_over_values(eigen, weights).as_ref())
+                self.rows.transpose_times(self.left_over_values(eigen, coefficients).as_ref())
             }
         }
     }
@@ -143,9 +143,9 @@ impl<'a> Spectrum<'a> {
         }
     }
 
-    /// U·S⁻¹ times `weights`.
-    fn left_over_values(&self, eigen: &Eigen, weights: MatRef<'_, f64>) -> Mat<f64> {
-        eigen.times(with_scaled_rows(weights, |i| self.values[i].recip()).as_ref())
+    /// U·S⁻¹ times `coefficients`.
+    fn left_over_values(&self, eigen: &Eigen, coefficients: MatRef<'_, f64>) -> Mat<f64> {
+        eigen.times(with_scaled_rows(coefficients, |i| self.values[i].recip()).as_ref())
     }
 
     fn settled_axes(&self, k: usize) -> Result<Mat<f64>> {
@@ -162,10 +162,10 @@ impl<'a> Spectrum<'a> {
         if let Origin::Factor(_) = self.origin {
             return self.labels(train);
         }
-        let weights = self.settled_ties(self.values.len())?;
-        let mut labels = apply(weights.transpose(), &self.labels(train)?);
+        let coefficients = self.settled_ties(self.values.len())?;
+        let mut labels = apply(coefficients.transpose(), &self.labels(train)?);
         for some in ranges(0..labels.len(), MOST_ENTRIES / self.rows.width()) {
-            let axes = self.directions(weights.get(.., some.clone()))?;
+            let axes = self.directions(coefficients.get(.., some.clone()))?;
             for (j, label) in labels[some].iter_mut().enumerate() {
                 *label *= if is_reversed(axes.col_as_slice(j)) { -1.0 } else { 1.0 };
             }
@@ -173,25 +173,26 @@ impl<'a> Spectrum<'a> {
         Ok(labels)
     }
 
-    /// The weights of the first k axes. Within a tie they project e₁, e₂, … onto its span, and orthonormalise them.
+    /// The coefficients that give the first k axes. Within a tie they project e₁, e₂, … onto its span, and
+    /// orthonormalise them.
     fn settled_ties(&self, k: usize) -> Result<Mat<f64>> {
-        let mut weights = Mat::zeros(0, k);
+        let mut coefficients = Mat::zeros(0, k);
         for tie in self.values.chunk_by(|a, b| a == b) {
-            let (first, wanted) = (weights.nrows(), tie.len().min(k.saturating_sub(weights.nrows())));
+            let (first, wanted) = (coefficients.nrows(), tie.len().min(k.saturating_sub(coefficients.nrows())));
             if wanted == 0 {
                 break;
             }
             let rotation =
                 if tie.len() > 1 { self.settle(first..first + tie.len(), wanted)? } else { faer::mat![[1.0]] };
-            weights.reserve(self.values.len(), k);
-            weights.resize_with(first + tie.len(), k, |_, _| 0.0);
-            weights.submatrix_mut(first, first, tie.len(), rotation.ncols()).copy_from(rotation);
+            coefficients.reserve(self.values.len(), k);
+            coefficients.resize_with(first + tie.len(), k, |_, _| 0.0);
+            coefficients.submatrix_mut(first, first, tie.len(), rotation.ncols()).copy_from(rotation);
         }
-        Ok(weights)
+        Ok(coefficients)
     }
 
     fn settle(&self, tie: Range<usize>, wanted: usize) -> Result<Mat<f64>> {
-        let weights = Mat::from_fn(tie.end, tie.len(), |i, j| f64::from(i == tie.start + j));
+        let coefficients = Mat::from_fn(tie.end, tie.len(), |i, j| f64::from(i == tie.start + j));
         let mut rotation = Orthonormal::new(tie.len());
         let mut take = |images: Mat<f64>| {
             rotation.add_axes(wanted, images.row_iter().map(|row| row.iter().copied().collect()));
@@ -200,7 +201,7 @@ impl<'a> Spectrum<'a> {
         match self.origin {
             // The span of a large tie cannot be held, but its first rows settle it.
             Origin::Gram(eigen, GramOf::Rows) if tie.len() * self.rows.width() > MOST_ENTRIES => {
-                let (left, mut buffer) = (self.left_over_values(eigen, weights.as_ref()), Vec::new());
+                let (left, mut buffer) = (self.left_over_values(eigen, coefficients.as_ref()), Vec::new());
                 for features in ranges(0..self.rows.width(), 256) {
                     let tile = self.rows.products().tile(0..self.rows.count(), features, &mut buffer)?;
                     if take(product(tile.transpose(), left.as_ref())) {
@@ -208,7 +209,7 @@ impl<'a> Spectrum<'a> {
                     }
                 }
             }
-            _ => drop(take(self.directions(weights.as_ref())?)),
+            _ => drop(take(self.directions(coefficients.as_ref())?)),
         }
         Ok(rotation.into_matrix())
     }

@@ -11,7 +11,7 @@ use crate::{Batch, Dataset, Parts, Result, Sds};
 pub struct FullVariance {
     /// V, d×r.
     pub axes: Mat<f64>,
-    /// Their singular values.
+    /// The singular value of each axis.
     pub values: Vec<f64>,
 }
 
@@ -19,21 +19,22 @@ pub struct FullVariance {
 /// singular value s, and all of them elsewhere. Its errors' variances are in proportion to those shares.
 #[derive(Clone, Copy, Debug)]
 pub struct Unfitted {
-    /// Of the shares.
+    /// The sum of the shares.
     pub sum: f64,
-    /// The sum of their squares.
+    /// The sum of the shares' squares.
     pub squares: f64,
 }
 
 impl Unfitted {
-    /// Satterthwaite's, of the sum of its squared errors. For least squares, that is the observations less the weights.
+    /// Satterthwaite's degrees of freedom of the sum of the squared errors. For least squares, that is the observations
+    /// less the weights.
     pub fn degrees_of_freedom(self) -> f64 {
         self.sum * self.sum / self.squares
     }
 }
 
 impl FullVariance {
-    /// Of some training rows.
+    /// The full variance of a model of the rows of `train`.
     pub fn of(train: &Dataset) -> Result<FullVariance> {
         let spectrum = train.spectrum()?;
         Ok(FullVariance { axes: spectrum.right_vectors()?, values: spectrum.singular_values().to_vec() })

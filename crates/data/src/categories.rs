@@ -85,7 +85,10 @@ pub(crate) fn find_levels(columns: &mut Columns, lexicons: &[Lexicon], train: &S
     }
     let mut counts: Vec<Vec<usize>> = lexicons.iter().map(|lexicon| vec![0; lexicon.levels.len()]).collect();
     train.for_each_input(|_, row| {
-        counts.iter_mut().zip(train.width - lexicons.len()..).for_each(|(own, slot)| own[row.get(slot) as usize] += 1);
+        counts
+            .iter_mut()
+            .zip(train.width - lexicons.len()..)
+            .for_each(|(of_category, slot)| of_category[row.get(slot) as usize] += 1);
         Ok(())
     })?;
     for ((category, lexicon), counts) in columns.categories.iter_mut().zip(lexicons).zip(counts) {

@@ -18,9 +18,9 @@ use crate::store::Store;
 /// The rows of one cohort. Their labels are those of its targets alone.
 #[derive(Debug)]
 pub struct Cohort {
-    /// Preprocessed by its own training rows.
+    /// The cohort's rows, preprocessed by the cohort's own training rows.
     pub rows: Prepared,
-    /// Those training rows, to be cross-validated.
+    /// The cohort's training rows before preprocessing, to be cross-validated.
     pub pool: Pool,
 }
 
@@ -28,14 +28,14 @@ pub struct Cohort {
 #[derive(Debug)]
 pub struct Cohorts<'a> {
     loaded: &'a Loaded,
-    /// The targets of each, in the order of their first targets.
+    /// The targets of each cohort. The cohorts are in the order of their first targets.
     pub targets: Vec<Vec<usize>>,
     /// All the labels of the training rows, and of the test rows. They are held only if some are missing.
     labels: [Vec<f64>; 2],
 }
 
 impl Loaded {
-    /// There is one, unless some rows lack some of their labels.
+    /// The table's cohorts. There is only one, unless some rows lack some of their labels.
     pub fn cohorts(&self) -> Result<Cohorts<'_>> {
         let count = self.pool.store.targets();
         if !self.has_label_gaps {
@@ -45,8 +45,8 @@ impl Loaded {
         let labels = [self.pool.store.labels(0..self.pool.count())?, of_test.unwrap_or_default()];
         let (mut targets, mut known): (Vec<Vec<usize>>, _) = (Vec::new(), HashMap::new());
         for target in 0..count {
-            let own = labels.iter().flat_map(|all| all.iter().skip(target).step_by(count));
-            let cohort = *known.entry(Vec::from_iter(own.map(|label| label.is_nan()))).or_insert(targets.len());
+            let of_target = labels.iter().flat_map(|all| all.iter().skip(target).step_by(count));
+            let cohort = *known.entry(Vec::from_iter(of_target.map(|label| label.is_nan()))).or_insert(targets.len());
             targets.resize_with(known.len(), Vec::new);
             targets[cohort].push(target);
         }
@@ -86,13 +86,13 @@ impl Cohorts<'_> {
 
     /// The rows that have labels for these `targets`, or all of them if they have no `labels` at all.
     fn labelled(&self, store: &Store, labels: &[f64], targets: &[usize]) -> Result<Tallied> {
-        let (mut sink, mut own) = (Sink::new(store.width), Vec::new());
+        let (mut sink, mut row_labels) = (Sink::new(store.width), Vec::new());
         store.for_each_input(|row, features| {
-            own.clear();
-            own.extend(targets.iter().filter_map(|target| labels.get(row * store.targets() + target)));
-            match own.first() {
+            row_labels.clear();
+            row_labels.extend(targets.iter().filter_map(|target| labels.get(row * store.targets() + target)));
+            match row_labels.first() {
                 Some(label) if f64::is_nan(*label) => Ok(()),
-                _ => sink.push(features, store.beside(row, &own)),
+                _ => sink.push(features, store.beside(row, &row_labels)),
             }
         })?;
         let mut rows = sink.finish(&store.file)?;

@@ -1,6 +1,6 @@
 //! The columns that a model was trained on, and how a later file is matched to them.
 
-use subspan_formats::{ColumnFinder, Layout, Libsvm, Table};
+use subspan_formats::{ColumnFinder, Layout, Libsvm, TableReader};
 use subspan_message::{Code, Error, Notices, Result, Text, by_front, counted, key, listed, quoted, text};
 
 /// What a message calls the table that a model was trained on.
@@ -11,9 +11,9 @@ pub(crate) fn training() -> Text {
 /// One of a table's features that is a category.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Category {
-    /// Its place among the columns that are features.
+    /// The category's place among the columns that are features.
     pub column: usize,
-    /// Sorted, by value if all are numbers. A missing value's is empty, and comes last.
+    /// The levels, sorted, by value if all are numbers. The level of a missing value is empty, and comes last.
     pub levels: Vec<String>,
     /// Whether so many training rows have a level to themselves that a usual row may well bring a new one.
     pub expects_new_levels: bool,
@@ -28,23 +28,23 @@ pub(crate) fn shown(level: &str) -> &str {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Columns {
     pub(crate) feature_names: Option<Vec<String>>,
-    /// Empty if they have none.
+    /// The targets' names. Empty if the targets have none.
     pub(crate) target_names: Vec<String>,
     /// The number of columns in the training file, not counting row names.
     pub(crate) source_width: usize,
     pub(crate) feature_positions: Vec<usize>,
-    /// Empty if the labels had their own file.
+    /// The targets' columns in the training file. Empty if the labels had their own file.
     pub(crate) target_positions: Vec<usize>,
     /// If the training file was LIBSVM, the index of its first feature. Its first column is then its label.
     pub(crate) first_index: Option<usize>,
-    /// In the order of their columns.
+    /// The categories, in the order of their columns.
     pub(crate) categories: Vec<Category>,
 }
 
 /// Where a later file holds the columns.
 pub(crate) struct Located {
     pub features: Vec<usize>,
-    /// All of them, or none.
+    /// The targets' columns. Empty unless the file has all of them.
     pub targets: Vec<usize>,
     /// Columns that play no part, if the match was by name.
     pub extra: Vec<usize>,
@@ -62,7 +62,7 @@ impl Columns {
             - self.categories.len()
     }
 
-    /// The same, with only some of the targets.
+    /// These columns, with only some of the targets.
     pub(crate) fn of_targets(&self, targets: &[usize]) -> Columns {
         Columns {
             feature_names: self.feature_names.clone(),
@@ -111,8 +111,9 @@ impl Columns {
         level.map_or_else(|| name.clone(), |(_, level)| format!("{name}={}", shown(level)))
     }
 
-    /// Of some columns that stand for its own, those of numbers and those of categories.
-    pub(crate) fn apart(&self, columns: &[usize]) -> (Vec<usize>, Vec<usize>) {
+    /// Splits a file's feature `columns`, given in the order of the training features, into those of numbers and those
+    /// of categories.
+    pub(crate) fn numbers_and_categories(&self, columns: &[usize]) -> (Vec<usize>, Vec<usize>) {
         let numbers =
             (0..columns.len()).filter(|&column| self.category_of(column).is_none()).map(|column| columns[column]);
         (numbers.collect(), self.categories.iter().map(|category| columns[category.column]).collect())
@@ -128,7 +129,7 @@ impl Columns {
         self.target_names.get(target).map(String::as_str)
     }
 
-    /// Its name, or else one such as `y2`.
+    /// A target's name, or else one made from its number, such as `y2`.
     pub fn target_called(&self, target: usize) -> String {
         self.target_name(target).map_or_else(|| format!("y{}", target + 1), str::to_owned)
     }
@@ -140,10 +141,10 @@ impl Columns {
     /// What a message calls one of the d features.
     pub fn feature_label(&self, feature: usize) -> String {
         let mut column = feature;
-        for (index, Category { column: own, levels, .. }) in self.categories.iter().enumerate() {
-            match column.checked_sub(*own) {
+        for (index, Category { column: source, levels, .. }) in self.categories.iter().enumerate() {
+            match column.checked_sub(*source) {
                 Some(level) if level < levels.len() => {
-                    return quoted(&self.name_of(*own, Some((index, &levels[level]))));
+                    return quoted(&self.name_of(*source, Some((index, &levels[level]))));
                 }
                 Some(_) => column -= levels.len() - 1,
                 None => break,
@@ -163,13 +164,13 @@ impl Columns {
         if self.first_index.is_some() { &[0] } else { &self.target_positions }
     }
 
-    /// Where a column of the training file stands without those.
+    /// Where a column of the training file stands once the columns of labels are taken out.
     fn without_labels(&self, position: usize) -> usize {
         position - self.label_positions().iter().filter(|&&label| label < position).count()
     }
 
     /// Finds the columns in `table`: by name if both sides have names, else by position.
-    pub(crate) fn locate(&self, table: &mut Table, notices: &mut Notices) -> Result<Located> {
+    pub(crate) fn locate(&self, table: &mut TableReader, notices: &mut Notices) -> Result<Located> {
         if let Some(libsvm) = table.layout.libsvm {
             return Ok(self.locate_by_index(table, libsvm, notices));
         }
@@ -189,7 +190,7 @@ impl Columns {
             },
             _ => self.locate_by_position(layout, notices)?,
         };
-        let (numbers, mut categories) = self.apart(&located.features);
+        let (numbers, mut categories) = self.numbers_and_categories(&located.features);
         categories.retain(|&column| !layout.is_spelt(column));
         layout.require_numbers(&[numbers, categories].concat())?;
         Ok(located)
@@ -208,7 +209,7 @@ impl Columns {
     }
 
     /// A LIBSVM file's features are taken to be the training file's, without its target, in order.
-    fn locate_by_index(&self, table: &mut Table, libsvm: Libsvm, notices: &mut Notices) -> Located {
+    fn locate_by_index(&self, table: &mut TableReader, libsvm: Libsvm, notices: &mut Notices) -> Located {
         let first = self.first_index.unwrap_or(libsvm.first_index);
         let last = first + self.source_width - self.label_positions().len() - 1;
         let (left_out, file) = (table.cover(first..last + 1), &table.layout.file);
@@ -237,7 +238,7 @@ impl Columns {
         let targets = self.target_names.iter().take(self.target_positions.len());
         let wanted: Vec<&str> = names.iter().chain(targets).map(String::as_str).collect();
         let mut found = vec![None; wanted.len()];
-        // A repeated name is ignored apart by its place, if the file is laid out as the training file was.
+        // A repeated name is resolved by its place, if the file is laid out as the training file was.
         let is_in_order = |located: &Located| {
             located
                 .features

@@ -32,10 +32,10 @@ pub struct Pool {
 /// Folds that the user made.
 #[derive(Debug)]
 struct Splits {
-    /// As in [`SPLITS_TABLE`](crate::SPLITS_TABLE).
+    /// Each row's role in each split, as in [`SPLITS_TABLE`](crate::SPLITS_TABLE).
     roles: Arc<[u8]>,
     width: usize,
-    /// Those that still have rows on both sides, once some were left out.
+    /// The splits that still have rows on both sides, once some rows were left out.
     usable: Vec<usize>,
 }
 
@@ -59,7 +59,7 @@ impl Pool {
         Pool { units, store, recipe: Arc::new(recipe), splits: splits.map(Arc::new) }
     }
 
-    /// The same kind of pool, with the same given folds, of some of its rows.
+    /// A pool of some of this pool's rows, with the same given folds.
     pub(crate) fn of_part(&self, store: Arc<Store>, recipe: Recipe) -> Pool {
         Pool::new(store, recipe, self.splits.as_ref().map(|splits| splits.roles.clone()))
     }
@@ -68,7 +68,7 @@ impl Pool {
         &self.recipe.files
     }
 
-    /// The same, in which all the copies of a row are held out together, unless groups or an order say otherwise.
+    /// Makes the folds hold out all the copies of a row together, unless groups or an order decide the folds.
     pub fn with_copies_together(self) -> Result<Pool> {
         if !self.is_random() || !self.units.of_row.is_empty() {
             return Ok(self);
@@ -83,7 +83,7 @@ impl Pool {
 
     /// For each row, the weight that goes when it is left out: its own, and that of the copies that go with it.
     pub fn weights_together(&self) -> Vec<f64> {
-        let sums = self.units.sums(self.count(), |row| self.store.weights().of(row));
+        let sums = self.units.sums(self.count(), |row| self.store.row_weights().of(row));
         (0..self.count()).map(|row| sums[self.units.of_row(row)]).collect()
     }
 
@@ -102,7 +102,7 @@ impl Pool {
         self.store.rows
     }
 
-    /// Whether its folds are drawn, rather than given or in the order of time.
+    /// Whether the folds are drawn at random, rather than given or in the order of time.
     pub fn is_random(&self) -> bool {
         self.splits.is_none() && !self.recipe.options.ordered
     }
@@ -214,7 +214,7 @@ impl Folds<'_> {
     pub fn held_weights(&self) -> Vec<f64> {
         let of_fold = |fold| {
             let held = self.roles(fold).into_iter().enumerate().filter(|(_, role)| *role == Some(true));
-            held.map(|(row, _)| self.pool.store.weights().of(row)).sum()
+            held.map(|(row, _)| self.pool.store.row_weights().of(row)).sum()
         };
         (0..self.count).map(of_fold).collect()
     }
@@ -285,7 +285,7 @@ fn picked(pool: &Store, dense: &Dense, rows: &[usize]) -> Result<Tallied> {
 /// What is held out whole: each group, or else each row. They are numbered in the order that they come.
 struct Units {
     count: usize,
-    /// Empty without groups.
+    /// The unit of each row. Empty without groups, when each row is its own unit.
     of_row: Vec<usize>,
 }
 
@@ -309,7 +309,7 @@ impl Units {
         counted(self.count, if self.of_row.is_empty() { "usable row" } else { "group" })
     }
 
-    /// For each, the sum of a value over its rows.
+    /// For each unit, the sum of a value over its rows.
     fn sums(&self, rows: usize, value: impl Fn(usize) -> f64) -> Vec<f64> {
         let mut sums = vec![0.0; self.count];
         (0..rows).for_each(|row| sums[self.of_row(row)] += value(row));
@@ -349,7 +349,7 @@ pub(crate) fn warn_of_interleaved_groups(pool: &Store, notices: &mut Notices) {
     let units = Units::of(&pool.marks.groups, pool.rows);
     let first_held = units.count - units.count.div_ceil(5);
     let roles = units.in_order(first_held..units.count, pool.rows);
-    let [trains, idle] = [Some(false), None].map(|role| roles.iter().filter(|&&own| own == role).count());
+    let [trains, idle] = [Some(false), None].map(|role| roles.iter().filter(|&&other| other == role).count());
     if idle > trains {
         notices.warn(text!(
             "{}: the groups interleave, so with {} only the first {trains} of {} train when the last groups are held out; \

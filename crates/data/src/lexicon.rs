@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use subspan_formats::{Cell, Layout, Meaning, Position, Row, RowBuffer, Selection, Table, folded, is_summary_word};
+use subspan_formats::{
+    Cell, Layout, Meaning, Position, Row, RowBuffer, Selection, TableReader, folded, is_summary_word,
+};
 use subspan_message::{Error, Notices, Result, counted, key, listed, quoted, text};
 
 use crate::levels::level_of;
@@ -20,7 +22,7 @@ pub(crate) struct Lexicon {
     pub levels: Vec<String>,
     counts: Vec<usize>,
     codes: HashMap<String, u32>,
-    /// Whether it is on trial: a column of text that nobody named.
+    /// Whether the column is on trial: it holds text, but the user did not name it as a category.
     is_on_trial: bool,
     most_levels: usize,
     has_failed: bool,
@@ -90,7 +92,7 @@ impl Coder {
     }
 
     /// Counts the levels of these `columns` afresh, in the first rows of `table`. Returns whether those were all.
-    pub fn look_again(&mut self, table: Table, columns: &[usize]) -> bool {
+    pub fn look_again(&mut self, table: TableReader, columns: &[usize]) -> bool {
         self.lexicons.iter_mut().for_each(|lexicon| lexicon.counts.fill(0));
         let mut cursor = table.select(Selection { copied: columns.to_vec(), ..Selection::default() });
         for _ in 0..PATIENCE {
@@ -121,8 +123,9 @@ impl Coder {
                 let key = if level.parse::<f64>().is_ok() { level.clone() } else { folded(level) };
                 spellings.entry(key).or_default().push(spelling);
             }
-            let alike =
-                Vec::from_iter(spellings.into_values().filter(|own| own.len() > 1).map(|own| own.join(" and ")));
+            let alike = Vec::from_iter(
+                spellings.into_values().filter(|variants| variants.len() > 1).map(|variants| variants.join(" and ")),
+            );
             if !alike.is_empty() {
                 notices.warn(format!(
                     "{}: column {} has levels that differ only in letter case or spaces, and each gets its own feature: {}; \
@@ -135,7 +138,7 @@ impl Coder {
         }
     }
 
-    /// After the training file. Later files may hold any level.
+    /// Ends the checks on levels once the training file has been read, since later files may hold any level.
     pub fn close(&mut self) {
         self.groups = None;
         for lexicon in &mut self.lexicons {

@@ -7,10 +7,12 @@
 //!
 //! This crate is internal to subspan.
 
-mod apart;
 mod categories;
+mod cell_errors;
 mod cohorts;
 mod columns;
+mod extremes;
+mod far_errors;
 mod far_rows;
 mod held_out;
 mod levels;
@@ -26,6 +28,7 @@ mod request;
 mod roles;
 mod rows;
 mod scan;
+mod side_tables;
 mod sink;
 mod split;
 mod store;
@@ -34,7 +37,6 @@ mod suspicious;
 mod tally;
 mod weighting;
 
-pub use apart::{GROUPS_TABLE, SPLITS_TABLE, WEIGHTS_TABLE};
 pub use cohorts::{Cohort, Cohorts};
 pub use columns::Columns;
 pub use held_out::{Folds, Pool};
@@ -43,6 +45,7 @@ pub use options::{DataOptions, Preprocess};
 pub use preparation::{Preparation, numbered_array};
 pub use recipe::Prepared;
 pub use rows::Rows;
+pub use side_tables::{GROUPS_TABLE, SPLITS_TABLE, WEIGHTS_TABLE};
 pub use stream::{FeatureStream, KeptCell};
 pub use subspan_formats::{
     Array, Checksum, Choice, Coding, Decimal, Frame, HeldBytes, InputFile, InputRoot, Matrix, MemoryTable, Missing,

@@ -6,7 +6,7 @@ use subspan_formats::RowPointer;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Line {
     pub of_features: u64,
-    /// It differs only if the labels have their own file.
+    /// The line of the row's labels, which differs only if the labels have their own file.
     pub of_labels: u64,
 }
 
@@ -32,7 +32,7 @@ impl Lines {
         self.rows += 1;
     }
 
-    /// `None` for rows that keep no lines.
+    /// The line of a row. `None` if the rows keep no lines.
     pub fn of(&self, row: usize) -> Option<Line> {
         let &(first, start) = self.runs[..self.runs.partition_point(|&(first, _)| first <= row)].last()?;
         Some(start.below(row - first))

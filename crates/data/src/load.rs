@@ -54,7 +54,7 @@ pub fn load(
     let Scanned { columns, lexicons, files, mut train, test, reference } =
         scanned.map_err(|error| error.after(&notices))?;
     let features = columns.width() + lexicons.iter().map(|lexicon| lexicon.levels.len()).sum::<usize>();
-    let (splits, is_ordered) = (request.apart.splits.clone(), options.ordered);
+    let (splits, is_ordered) = (request.side_tables.splits.clone(), options.ordered);
     if let Some(store) = Arc::get_mut(&mut train.store).filter(|_| splits.is_none() && !is_ordered) {
         repeats::group(store, features, options.cv, &mut notices)?;
     }

@@ -24,7 +24,7 @@ pub fn numbered_array(name: &str, index: usize) -> String {
 pub struct Preparation {
     /// The features and the target.
     pub columns: Columns,
-    /// One for each [cohort](crate::Cohort). They differ only in what their training rows showed.
+    /// The preprocessing of each [cohort](crate::Cohort). They differ only in what their training rows showed.
     pub(crate) preprocessings: Vec<Preprocessing>,
     /// For each target, its cohort.
     cohorts: Vec<usize>,
@@ -32,18 +32,19 @@ pub struct Preparation {
 }
 
 impl Preparation {
-    /// For targets that have the same rows.
+    /// The preparation of targets that all have the same rows.
     pub(crate) fn new(columns: Columns, preprocessing: Preprocessing, label_means: Vec<f64>) -> Self {
         Self { columns, preprocessings: vec![preprocessing], cohorts: vec![0; label_means.len()], label_means }
     }
 
-    /// For `width` unnamed features that are used as they are.
+    /// The preparation of `width` unnamed features that are used as they are.
     pub fn as_given(width: usize) -> Self {
         let columns = Columns { source_width: width, feature_positions: (0..width).collect(), ..Columns::default() };
         Self::new(columns, Preprocessing::identity(width), vec![0.0])
     }
 
-    /// Of a whole table with these `columns`, from the preparation and the `targets` of each of its cohorts.
+    /// The preparation of a whole table with these `columns`, from the preparation and the `targets` of each of its
+    /// cohorts.
     pub fn joined(columns: Columns, parts: Vec<Preparation>, targets: &[Vec<usize>]) -> Self {
         let count = targets.iter().map(Vec::len).sum();
         let mut all =
@@ -84,7 +85,7 @@ impl Preparation {
         targets
     }
 
-    /// The same, for a model of one of its targets.
+    /// The preparation for a model of one target alone.
     #[must_use]
     pub fn of_target(&self, target: usize) -> Self {
         let preprocessing = self.preprocessings[self.cohorts[target]].clone();
@@ -99,7 +100,7 @@ impl Preparation {
         centres.zip(scale.iter().copied())
     }
 
-    /// Adds its arrays to a model file.
+    /// Adds the preparation's arrays to a model file.
     pub fn write<W: Write + Seek>(&self, archive: &mut ArchiveWriter<W>) -> io::Result<()> {
         let (columns, preprocessing) = (&self.columns, &self.preprocessings[0]);
         let d = columns.encoded_width();
@@ -142,7 +143,7 @@ impl Preparation {
         archive.floats("label_mean", &[self.label_means.len()], &self.label_means)
     }
 
-    /// Reads them back from `file`, for `d` features and so many `targets`, and checks them.
+    /// Reads a preparation from the model `file`, for `d` features and so many `targets`, and checks it.
     pub fn read(archive: &mut ArchiveReader, d: usize, targets: usize, file: &str) -> Result<Self> {
         let mode = archive.text("preprocess")?;
         let Some(&(mode, _)) = MODES.iter().find(|(_, name)| *name == mode) else {
@@ -199,13 +200,14 @@ impl Preparation {
 
     fn flaw(&self, d: usize) -> Option<&'static str> {
         let Self { columns, preprocessings, label_means, .. } = self;
-        let centres = preprocessings.iter().flat_map(|own| own.origin.iter().chain(&own.offset));
+        let centres = preprocessings.iter().flat_map(|cohort| cohort.origin.iter().chain(&cohort.offset));
         let mut positions: Vec<_> = columns.feature_positions.iter().chain(&columns.target_positions).collect();
         positions.sort_unstable();
         let fits = positions.is_sorted_by(|a, b| a < b) && positions.iter().all(|&&at| at < columns.source_width);
         if !centres.chain(label_means).all(|value| value.is_finite()) {
             Some("feature_origin, feature_offset and label_mean are not all finite")
-        } else if !preprocessings.iter().flat_map(|own| &own.scale).all(|&scale| scale > 0.0 && scale.is_finite()) {
+        } else if !preprocessings.iter().flat_map(|cohort| &cohort.scale).all(|&scale| scale > 0.0 && scale.is_finite())
+        {
             Some("feature_scale is not all positive and finite")
         } else if columns.first_index.is_some_and(|first| first > 1 || columns.feature_positions.contains(&0)) {
             Some("first_index does not fit its columns")

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use subspan_core::linalg::with_simd;
-use subspan_core::{SparseRows, Weights, map_in_parallel};
+use subspan_core::{RowWeights, SparseRows, map_in_parallel};
 use subspan_formats::SparseMatrix;
 use subspan_message::{Error, Notices, Result, counted, key, listed, listed_by, text};
 
@@ -77,7 +77,7 @@ impl Preprocessing {
         self.apply_to_tile(rows, 0..self.scale.len(), fill);
     }
 
-    /// The same, for rows of only some `columns`.
+    /// As [`apply`](Self::apply), for rows of only some `columns`.
     pub(crate) fn apply_to_tile(&self, rows: &mut [f64], columns: Range<usize>, fill: bool) {
         with_simd(
             #[inline(always)]
@@ -160,7 +160,7 @@ pub(crate) fn fit(
     Ok(fitted)
 }
 
-/// With divisor n, in which filled cells count; 1 for a constant column.
+/// Each column's sd, with divisor n, in which filled cells count. A constant column gets 1.
 fn standard_deviations(centring: &Preprocessing, tally: &Tally, store: &Store) -> Result<Vec<f64>> {
     // In units of each column's reach, squares neither overflow nor underflow.
     let width = tally.width();
@@ -168,9 +168,9 @@ fn standard_deviations(centring: &Preprocessing, tally: &Tally, store: &Store) -
     let to_units = Preprocessing { scale: units, ..centring.clone() };
     let squares = match &store.inputs {
         Inputs::Dense(_) | Inputs::OneHot(_) => dense_squares(store, &to_units)?,
-        Inputs::Sparse(matrix) => sparse_squares(matrix, store.weights(), &to_units),
+        Inputs::Sparse(matrix) => sparse_squares(matrix, store.row_weights(), &to_units),
     };
-    let rows = store.weights().total(store.rows);
+    let rows = store.row_weights().total(store.rows);
     let deviation = |column: usize| {
         let sd = to_units.scale[column] * (squares[column] / rows).sqrt();
         if sd > 0.0 && !tally.is_constant(column) { sd } else { 1.0 }
@@ -193,7 +193,7 @@ fn dense_squares(store: &Store, to_units: &Preprocessing) -> Result<Vec<f64>> {
     Ok(map_in_parallel(store.column_runs(), squares_of)?.concat())
 }
 
-fn sparse_squares(matrix: &SparseMatrix, weights: Weights<'_>, to_units: &Preprocessing) -> Vec<f64> {
+fn sparse_squares(matrix: &SparseMatrix, weights: RowWeights<'_>, to_units: &Preprocessing) -> Vec<f64> {
     let mut squares = vec![0.0; to_units.scale.len()];
     let square = |column: usize, mut value: f64| {
         to_units.transform(std::slice::from_mut(&mut value), column..column + 1, to_units.fills_missing);

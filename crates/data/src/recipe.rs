@@ -36,7 +36,7 @@ pub struct Prepared {
 pub(crate) struct Recipe {
     pub options: Arc<DataOptions>,
     pub weighting: Weighting,
-    /// Its categories have no levels yet.
+    /// The columns, whose categories have no levels yet.
     pub columns: Columns,
     pub lexicons: Arc<[Lexicon]>,
     pub files: Files,
@@ -44,14 +44,15 @@ pub(crate) struct Recipe {
 }
 
 impl Recipe {
-    /// With the levels that the rows of `train` have. With `notices`, it also looks for suspicious values.
+    /// Preprocesses one split, with the levels that the rows of `train` have. With `notices`, it also warns of
+    /// suspicious values.
     pub fn prepare(&self, train: Tallied, test: Option<Tallied>, notices: Option<&mut Notices>) -> Result<Prepared> {
         let mut columns = self.columns.clone();
         categories::find_levels(&mut columns, &self.lexicons, &train.store)?;
         self.prepare_with(columns, train, test, notices)
     }
 
-    /// The same for `columns` that have their levels.
+    /// As [`prepare`](Self::prepare), for `columns` that have their levels already.
     pub fn prepare_with(
         &self,
         columns: Columns,

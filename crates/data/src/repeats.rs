@@ -21,7 +21,7 @@ pub(crate) struct Copies {
     pub are_by_chance: bool,
 }
 
-/// `None` if more than `most` rows differ, or all the labels do.
+/// Finds the rows that are copies of each other. `None` if more than `most` rows differ, or all the labels do.
 pub(crate) fn find_copies(store: &Store, most: usize) -> Result<Option<Copies>> {
     // The labels alone settle most tables.
     let (mut labels, most_labels) = (HashSet::new(), most.min(store.rows.saturating_sub(1)));

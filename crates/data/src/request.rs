@@ -1,18 +1,18 @@
 //! Checks the options against each other, opens their files, and plans the pass over each.
 
 use subspan_formats::{
-    Checksum, ColumnFinder, Cursor, InputFile, InputRoot, Layout, Missing, NameIndex, Selection, Table, folded,
+    Checksum, ColumnFinder, Cursor, InputFile, InputRoot, Layout, Missing, NameIndex, Selection, TableReader, folded,
     open_labels, open_table, suggest_transposing,
 };
 use subspan_message::{Code, Error, Notices, Result, counted, key, quoted, text};
 
-use crate::apart::Apart;
 use crate::columns::{Columns, training};
 use crate::lexicon::{Coder, Lexicon};
 use crate::lines::Files;
 use crate::options::DataOptions;
 use crate::roles::{Roles, assign, bind_condition, label_columns};
 use crate::scan::{Labels, Scan, TestRows};
+use crate::side_tables::SideTables;
 use crate::sink::{Sink, Tallied};
 use crate::split::{RowSet, Split};
 
@@ -27,7 +27,7 @@ pub(crate) struct Request<'a> {
     train_labels: Option<InputFile>,
     test_labels: Option<InputFile>,
     reference: Option<InputFile>,
-    pub apart: Apart,
+    pub side_tables: SideTables,
 }
 
 pub(crate) struct Scanned {
@@ -71,7 +71,7 @@ impl<'a> Request<'a> {
         let optional = |key, written: &Option<String>| written.as_ref().map(|written| open(key, written)).transpose();
         Ok(Self {
             options,
-            apart: Apart::read(options, root)?,
+            side_tables: SideTables::read(options, root)?,
             split: options.split.as_ref().map(Split::parse).transpose()?,
             train_rows: options.train_rows.as_ref().map(|rows| RowSet::parse("train_rows", rows)).transpose()?,
             test_rows: options.test_rows.as_ref().map(|rows| RowSet::parse("test_rows", rows)).transpose()?,
@@ -111,11 +111,11 @@ impl<'a> Request<'a> {
         let open = |notices: &mut Notices| open_table(&self.train, &options.read_options(), expected, notices);
         let mut table = open(notices)?;
         let test_table = self.open_libsvm_test(&mut table, notices)?;
-        let (labels, labels_apart, label_names) = match &self.train_labels {
+        let (labels, targets_in_labels_file, label_names) = match &self.train_labels {
             Some(source) => self.open_labels(source, notices)?,
             None => (Labels::Inline, 0, Vec::new()),
         };
-        let has_target = |Table { layout, .. }: Table| {
+        let has_target = |TableReader { layout, .. }: TableReader| {
             let finder = ColumnFinder::new(&layout);
             named.iter().flat_map(|name| finder.named(name)).any(|&at| layout.holds_text(at).is_none())
         };
@@ -126,8 +126,8 @@ impl<'a> Request<'a> {
             _ => error,
         };
         let Roles { columns, lexicons, groups, weights, unspelt } =
-            assign(&table.layout, options, label_names, &self.apart, notices).map_err(advise)?;
-        let (numbers, categories) = columns.apart(&columns.feature_positions);
+            assign(&table.layout, options, label_names, &self.side_tables, notices).map_err(advise)?;
+        let (numbers, categories) = columns.numbers_and_categories(&columns.feature_positions);
         let mut selection = Selection {
             droppable: numbers.len(),
             copied: categories.iter().copied().chain(groups).collect(),
@@ -144,7 +144,8 @@ impl<'a> Request<'a> {
         };
         let sink = if matches!(self.split, Some(Split::Fraction(_))) { Sink::pool } else { Sink::new };
         let (mut train, mut test) = (sink(columns.width()), sink(columns.width()));
-        let may_lose_rows = weights.is_some() || self.apart.weights.as_ref().is_some_and(|all| all.contains(&0.0));
+        let may_lose_rows =
+            weights.is_some() || self.side_tables.weights.as_ref().is_some_and(|all| all.contains(&0.0));
         if matches!(test_rows, TestRows::None) && categories.is_empty() && !may_lose_rows {
             self.offer_in_place(&table, &self.train_rows, &numbers, &mut train);
         }
@@ -159,9 +160,9 @@ impl<'a> Request<'a> {
         let (mut cursor, kept_rows, missing) = (table.select(selection), self.train_rows.clone(), options.missing);
         let scan = Scan {
             width: numbers.len(),
-            apart: self.apart.clone(),
+            side_tables: self.side_tables.clone(),
             labels,
-            targets: labels_apart + columns.target_positions.len(),
+            targets: targets_in_labels_file + columns.target_positions.len(),
             weight_slot: weights.map(|_| numbers.len() + columns.target_positions.len()),
             missing,
             kept_rows,
@@ -189,12 +190,14 @@ impl<'a> Request<'a> {
     }
 
     /// A LIBSVM file ends at its own largest index, so the features are those that either of two such files has.
-    fn open_libsvm_test(&self, train: &mut Table, notices: &mut Notices) -> Result<Option<Table>> {
-        let (Some(source), Some(own)) = (&self.test, train.layout.libsvm) else { return Ok(None) };
+    fn open_libsvm_test(&self, train: &mut TableReader, notices: &mut Notices) -> Result<Option<TableReader>> {
+        let (Some(source), Some(train_libsvm)) = (&self.test, train.layout.libsvm) else { return Ok(None) };
         let test = open_table(source, &self.options.read_options(), None, notices)?;
-        let end = own.first_index + train.layout.width - 1;
+        let end = train_libsvm.first_index + train.layout.width - 1;
         if let Some(other) = test.layout.libsvm {
-            train.cover(own.first_index.min(other.first_index)..end.max(other.first_index + test.layout.width - 1));
+            train.cover(
+                train_libsvm.first_index.min(other.first_index)..end.max(other.first_index + test.layout.width - 1),
+            );
         }
         Ok(Some(test))
     }
@@ -202,7 +205,7 @@ impl<'a> Request<'a> {
     /// Matches the test file, or else the reference file, to the training `columns`. `table` is the file, if it is open already.
     fn plan_matched(
         &self,
-        (source, table): (&InputFile, Option<Table>),
+        (source, table): (&InputFile, Option<TableReader>),
         is_test: bool,
         columns: &Columns,
         (train, train_weights): (&Layout, Option<usize>),
@@ -224,7 +227,8 @@ impl<'a> Request<'a> {
             let (file, extra) = (&layout.file, layout.labels(extra));
             notices.note(text!("{file}: ignored columns that {} lacks: {extra}", training()));
         }
-        let ((mut selected, copied), mut sink) = (columns.apart(&located.features), Sink::new(columns.width()));
+        let ((mut selected, copied), mut sink) =
+            (columns.numbers_and_categories(&located.features), Sink::new(columns.width()));
         let (width, kept_rows) = (selected.len(), self.test_rows.clone().filter(|_| is_test));
         if copied.is_empty() && weights.is_none() {
             self.offer_in_place(&table, &kept_rows, &selected, &mut sink);
@@ -240,10 +244,10 @@ impl<'a> Request<'a> {
         Ok(MatchedScan { scan, cursor: table.select(selection), sink })
     }
 
-    /// Also gives how many a row has.
+    /// Where the test rows' labels are, and how many labels a row has.
     fn test_labels(
         &self,
-        table: &Table,
+        table: &TableReader,
         targets: &[usize],
         columns: &Columns,
         notices: &mut Notices,
@@ -273,7 +277,7 @@ impl<'a> Request<'a> {
     }
 
     /// An array needs no copy if it is certain that no row will be left out or changed.
-    fn offer_in_place(&self, table: &Table, kept_rows: &Option<RowSet>, features: &[usize], sink: &mut Sink) {
+    fn offer_in_place(&self, table: &TableReader, kept_rows: &Option<RowSet>, features: &[usize], sink: &mut Sink) {
         if let (Some(array), None, Missing::Error) = (table.in_place(), kept_rows, self.options.missing) {
             sink.keep_in_place(array, features);
         }

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use subspan_formats::{CellTest, ColumnFinder, Layout, Scalar, Scalars, Selection, folded};
 use subspan_message::{Code, Error, Notices, Result, Text, by_front, counted, key, quoted, set, text};
 
-use crate::apart::Apart;
 use crate::columns::{Category, Columns};
 use crate::lexicon::Lexicon;
 use crate::options::DataOptions;
 use crate::scan::{Operand, TestRows};
+use crate::side_tables::SideTables;
 use crate::split::Condition;
 
 /// The columns that some words name as targets.
@@ -66,11 +66,12 @@ fn require_labels(layout: &Layout, targets: &[usize]) -> Result<()> {
 /// What each of the training file's columns is for.
 pub(crate) struct Roles {
     pub columns: Columns,
-    /// One for each category, which may yet prove to be none.
+    /// The lexicon of each column that may be a category.
     pub lexicons: Vec<Lexicon>,
     pub groups: Option<usize>,
     pub weights: Option<usize>,
-    /// The features that hold neither numbers nor words. They are refused together with those.
+    /// The features that hold neither numbers nor words, such as lists. They are refused in one message with any column
+    /// of words that proves to be no category.
     pub unspelt: Vec<usize>,
 }
 
@@ -79,7 +80,7 @@ pub(crate) fn assign(
     layout: &Layout,
     options: &DataOptions,
     label_names: Vec<String>,
-    apart: &Apart,
+    side_tables: &SideTables,
     notices: &mut Notices,
 ) -> Result<Roles> {
     let (finder, file) = (ColumnFinder::new(layout), &layout.file);
@@ -104,11 +105,14 @@ pub(crate) fn assign(
     };
     let mut dropped = named_columns(&finder, layout.width, ("drop", &options.drop), notices)?;
     let named = named_columns(&finder, layout.width, ("categorical", &options.categorical), notices)?;
-    let mut find = |setting, word: &Option<Scalar>, is_apart: bool| {
-        word.as_ref().filter(|_| !is_apart).map(|word| finder.find(&word.to_string(), setting, notices)).transpose()
+    let mut find = |setting, word: &Option<Scalar>, has_side_table: bool| {
+        word.as_ref()
+            .filter(|_| !has_side_table)
+            .map(|word| finder.find(&word.to_string(), setting, notices))
+            .transpose()
     };
-    let groups = find("groups", &options.groups, apart.groups.is_some())?;
-    let weights = find("weights", &options.weights, apart.weights.is_some())?;
+    let groups = find("groups", &options.groups, side_tables.groups.is_some())?;
+    let weights = find("weights", &options.weights, side_tables.weights.is_some())?;
     let is_target = |column: Option<usize>| column.is_some_and(|column| targets.contains(&column));
     for (setting, is_target) in [
         ("categorical", targets.iter().any(|&target| named[target])),

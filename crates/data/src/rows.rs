@@ -13,7 +13,7 @@ use crate::store::{Inputs, Store};
 
 /// Preprocessed rows, which can be read any number of times, from several threads at once. Clones share them.
 ///
-/// Each comes [scaled](subspan_core::Weights::scale) by its weight.
+/// Each row comes [scaled](subspan_core::RowWeights::scale) by its weight.
 #[derive(Clone)]
 pub struct Rows {
     pub(crate) store: Arc<Store>,
@@ -22,7 +22,7 @@ pub struct Rows {
     pub(crate) label_centres: Arc<[(f64, f64)]>,
     /// The features that are 0 once centred, but for rounding, in order. Only training rows have any.
     pub(crate) constant_features: Arc<[usize]>,
-    /// Likewise the targets.
+    /// The targets whose labels are 0 once centred, but for rounding.
     pub(crate) constant_targets: Arc<[usize]>,
 }
 
@@ -44,7 +44,7 @@ impl Rows {
 
     /// The rows as the mathematics takes them.
     pub fn dataset(&self) -> Result<Dataset> {
-        let weights = self.store.weights();
+        let weights = self.store.row_weights();
         let dataset = match &self.store.inputs {
             Inputs::Sparse(matrix) => {
                 let (labels, fill) = (self.labels(0..self.count())?, self.preprocessing.fills_missing);
@@ -85,7 +85,7 @@ impl Products for Rows {
             for row in piece.chunks_exact_mut(width) {
                 constant.iter().for_each(|&feature| row[feature - columns.start] = 0.0);
             }
-            self.store.weights().part(first..first + piece.len() / width).scale(piece, width);
+            self.store.row_weights().part(first..first + piece.len() / width).scale(piece, width);
         }
         Ok(MatRef::from_row_major_slice(&buffer[..size], rows.len(), width))
     }
@@ -107,7 +107,7 @@ impl RowSource for Rows {
             *label =
                 if self.constant_targets.binary_search(&target).is_ok() { 0.0 } else { (*label - origin) - offset };
         }
-        self.store.weights().part(rows).scale(&mut labels, self.targets());
+        self.store.row_weights().part(rows).scale(&mut labels, self.targets());
         Ok(labels)
     }
 }

@@ -1,40 +1,15 @@
 //! The one pass over a file, which checks its rows and sends them to training and testing.
 
 use subspan_formats::{Cursor, Missing, Position, Relation};
-use subspan_message::{Code, Error, Notices, Result, Text, by_front, counted, key, set, text};
+use subspan_message::{Error, Notices, Result, counted, key, set, text};
 
-use crate::apart::Apart;
+use crate::cell_errors::{is_missing, missing_feature, unfillable, weight_at};
 use crate::lexicon::Coder;
 use crate::lines::Line;
+use crate::side_tables::SideTables;
 use crate::sink::Sink;
 use crate::split::RowSet;
 use crate::store::Beside;
-
-fn is_missing(what: &str) -> Text {
-    text!("the {what} is missing{}", by_front("", " (NaN)"))
-}
-
-pub(crate) fn missing_feature(at: &Position, slot: usize) -> Error {
-    let (leave, fill) = (set("missing", "drop-rows"), set("missing", "mean"));
-    let remedy = text!("pass {} to leave out such rows, or {} to fill them in", leave, fill);
-    at.error_in_slot(slot, is_missing("value")).remedy(remedy).coded(Code::MissingValue)
-}
-
-/// A missing value that no mean can stand in for.
-fn unfillable(at: &Position, slot: usize, problem: impl Into<Text>) -> Error {
-    let remedy = text!("pass {} to leave out such rows", set("missing", "drop-rows"));
-    at.error_in_slot(slot, problem).remedy(remedy).coded(Code::MissingValue)
-}
-
-/// The current row's weight, which is in this slot.
-pub(crate) fn weight_at(at: &Position, slot: usize) -> Result<f64> {
-    let problem = match at.row()?.get(slot) {
-        weight if weight >= 0.0 => return Ok(weight),
-        weight if weight.is_nan() => is_missing("weight"),
-        weight => text!("the weight {weight} is negative"),
-    };
-    Err(at.error_in_slot(slot, problem).remedy("give each row a weight of 0 or more").blaming("weights"))
-}
 
 #[derive(Default)]
 pub(crate) enum Labels {
@@ -59,7 +34,7 @@ pub(crate) enum TestRows {
     None,
     Numbered(RowSet),
     Where(Operand, Relation, f64),
-    /// Those where a test of text left 1 in this slot.
+    /// The rows for which a test of text left 1 in this slot.
     Flagged(usize),
 }
 
@@ -69,7 +44,7 @@ pub(crate) enum TestRows {
 pub(crate) struct Scan {
     /// The number of features that are numbers.
     pub width: usize,
-    pub apart: Apart,
+    pub side_tables: SideTables,
     pub labels: Labels,
     /// The number of labels that a row has.
     pub targets: usize,
@@ -90,7 +65,7 @@ struct Gaps {
     dropped: usize,
     filled: usize,
     weightless: usize,
-    /// Those kept that have only some of several labels.
+    /// The kept rows that have only some of several labels.
     partly_labelled: usize,
 }
 
@@ -99,18 +74,18 @@ struct Gaps {
 struct Pairing {
     /// The first data row with more empty rows above it in one file than in the other.
     parted_at: Option<usize>,
-    is_apart: bool,
+    is_misaligned: bool,
 }
 
 impl Pairing {
     fn add(&mut self, row: &Position, label: &Position) {
-        self.is_apart = row.empty_rows_above() != label.empty_rows_above();
-        self.parted_at = self.parted_at.or(self.is_apart.then_some(row.row_number()));
+        self.is_misaligned = row.empty_rows_above() != label.empty_rows_above();
+        self.parted_at = self.parted_at.or(self.is_misaligned.then_some(row.row_number()));
     }
 
     /// Files that part and meet again have as many lines as each other, so either pairing may be meant.
     fn check(&self, file: &str, labels_file: &str) -> Result<()> {
-        let Some(row) = self.parted_at.filter(|_| !self.is_apart) else { return Ok(()) };
+        let Some(row) = self.parted_at.filter(|_| !self.is_misaligned) else { return Ok(()) };
         let problem = format!(
             " and {labels_file} have empty rows in different places, so from data row {row} the labels may belong to other rows"
         );
@@ -186,7 +161,7 @@ impl Scan {
         if let TestRows::Numbered(set) = &self.test_rows {
             set.check_within(rows, file)?;
         }
-        self.apart.check_lengths(rows, file)?;
+        self.side_tables.check_lengths(rows, file)?;
         if gaps.weightless > 0 && kept.rows + test.rows == 0 {
             return Err(Error::setting("weights", format!("{file}: every row has a weight of zero")));
         } else if gaps.weightless > 0 {
@@ -232,7 +207,7 @@ impl Scan {
         let features = row.first(self.width);
         let weight = match self.weight_slot {
             Some(slot) => Some(weight_at(at, slot)?),
-            None => self.apart.weights.as_ref().map(|weights| weights.get(number - 1).copied().unwrap_or(1.0)),
+            None => self.side_tables.weights.as_ref().map(|weights| weights.get(number - 1).copied().unwrap_or(1.0)),
         };
         if weight == Some(0.0) {
             gaps.weightless += 1;
@@ -277,8 +252,8 @@ impl Scan {
             test.push(coded, Beside { labels, weight, ..Beside::default() })?;
         }
         if is_kept && (!is_test || self.may_overlap) {
-            let group = group.or_else(|| self.apart.groups.as_ref()?.get(number - 1).copied());
-            let place = self.apart.splits.as_ref().map(|_| number - 1);
+            let group = group.or_else(|| self.side_tables.groups.as_ref()?.get(number - 1).copied());
+            let place = self.side_tables.splits.as_ref().map(|_| number - 1);
             let line = Some(Line { of_features: at.place(), of_labels: labels_at.place() });
             kept.push(coded, Beside { labels, group, weight, place, line })?;
         }

@@ -10,7 +10,7 @@ use crate::tally::Tally;
 
 enum Collected {
     Spooled(Spool),
-    /// The rows can be read from these already.
+    /// The rows need no copy, since they can be read from these inputs.
     InPlace(Inputs),
     Sparse(SparseMatrix),
 }
@@ -45,7 +45,7 @@ pub(crate) struct Sink {
 }
 
 impl Sink {
-    /// For rows that will be handed on to other sinks, and so need no sums.
+    /// A sink for rows that will be handed on to other sinks, and so need no sums.
     pub fn pool(width: usize) -> Self {
         Self {
             rows: 0,
@@ -102,7 +102,7 @@ impl Sink {
         Ok(())
     }
 
-    /// A pool's tallies are empty.
+    /// The collected rows, with their sums. A sink from [`pool`](Self::pool) has empty sums.
     pub fn finish(self, file: &str) -> Result<Tallied> {
         let Self { rows, width, targets, .. } = self;
         let inputs = match self.inputs {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use subspan_core::Weights;
+use subspan_core::RowWeights;
 use subspan_formats::{Array, Row, SparseMatrix, piece_rows, reading};
 use subspan_message::Result;
 
@@ -13,9 +13,9 @@ use crate::lines::{Line, Lines};
 #[derive(Clone)]
 pub(crate) struct Dense {
     pub array: Array,
-    /// The features among its columns, unless they are all of them.
+    /// The array's columns that are features. `None` if all are.
     pub features: Option<Vec<usize>>,
-    /// Likewise its rows.
+    /// The array's rows that are used. `None` if all are.
     pub picked: Option<Vec<usize>>,
 }
 
@@ -56,7 +56,8 @@ impl OneHot {
         out.fill(0.0);
         for (row, out) in coded.chunks_exact(self.coded.width).zip(out.chunks_exact_mut(columns.len())) {
             let (numbers, codes) = row.split_at(self.places.len());
-            let ones = self.features.iter().zip(codes).filter_map(|(own, &code)| Some((own[code as usize]?, 1.0)));
+            let ones =
+                self.features.iter().zip(codes).filter_map(|(of_code, &code)| Some((of_code[code as usize]?, 1.0)));
             let entries = self.places.iter().copied().zip(numbers.iter().copied()).chain(ones);
             entries.filter(|(at, _)| columns.contains(at)).for_each(|(at, value)| out[at - columns.start] = value);
         }
@@ -73,18 +74,18 @@ pub(crate) enum Inputs {
 /// What a row has beside its features. Rows that are kept together have the same parts.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Beside<'a> {
-    /// One for each target.
+    /// A label for each target.
     pub labels: &'a [f64],
-    /// The code of its group.
+    /// The code of the row's group.
     pub group: Option<u32>,
     pub weight: Option<f64>,
-    /// Its place among the data rows, from 0, where given splits need that.
+    /// The row's place among the data rows, from 0, where given splits need that.
     pub place: Option<usize>,
-    /// The test rows that a file gives up have none.
+    /// The row's line. Test rows that were split off from the training file have none.
     pub line: Option<Line>,
 }
 
-/// Those parts but for the labels, of all the rows. Each is empty if the rows lack it.
+/// The parts of [`Beside`] other than the labels, for all the rows. A list is empty if the rows lack that part.
 #[derive(Default)]
 pub(crate) struct Marks {
     pub groups: Vec<u32>,
@@ -118,8 +119,8 @@ impl Store {
         self.labels.as_ref().map_or(0, |labels| labels.width)
     }
 
-    pub fn weights(&self) -> Weights<'_> {
-        Weights(&self.marks.weights)
+    pub fn row_weights(&self) -> RowWeights<'_> {
+        RowWeights(&self.marks.weights)
     }
 
     /// What a row has beside its features, with these `labels` as its own.
@@ -167,12 +168,16 @@ impl Store {
     }
 
     /// Hands over some `columns` of all the rows, row-major, a piece at a time, with the piece's weights.
-    pub fn for_each_piece(&self, columns: Range<usize>, mut visit: impl FnMut(&mut [f64], Weights<'_>)) -> Result<()> {
+    pub fn for_each_piece(
+        &self,
+        columns: Range<usize>,
+        mut visit: impl FnMut(&mut [f64], RowWeights<'_>),
+    ) -> Result<()> {
         let (piece_rows, mut piece) = (self.piece_rows(columns.len()), Vec::new());
         for rows in (0..self.rows).step_by(piece_rows).map(|first| first..self.rows.min(first + piece_rows)) {
             piece.resize(rows.len() * columns.len(), 0.0);
             self.read_inputs(rows.clone(), columns.clone(), &mut piece)?;
-            visit(&mut piece, self.weights().part(rows));
+            visit(&mut piece, self.row_weights().part(rows));
         }
         Ok(())
     }
@@ -203,7 +208,7 @@ impl Store {
         Ok(())
     }
 
-    /// Row by row.
+    /// The labels of some rows, row by row.
     pub fn labels(&self, rows: Range<usize>) -> Result<Vec<f64>> {
         let Some(labels) = &self.labels else { return Ok(Vec::new()) };
         let mut out = vec![0.0; rows.len() * labels.width];

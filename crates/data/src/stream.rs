@@ -5,22 +5,22 @@ use std::fmt;
 use subspan_core::SparseRows;
 use subspan_formats::{
     ColumnFinder, Cursor, InputFile, Meaning, Missing, ReadOptions, Row, Scalar, Scalars, Selection, SparseMatrix,
-    Table, is_summary_word, open_table, suggest_transposing,
+    TableReader, is_summary_word, open_table, suggest_transposing,
 };
 use subspan_message::{Error, Notices, Result, counted, set, text};
 
 use crate::categories::Encoder;
+use crate::cell_errors::missing_feature;
 use crate::levels::level_of;
 use crate::preparation::Preparation;
-use crate::scan::missing_feature;
 use crate::tally::Tally;
 
 /// A cell that is copied beside its row's prediction.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct KeptCell {
-    /// As it was written.
+    /// The cell as it was written.
     pub text: String,
-    /// Whether that is a number.
+    /// Whether the cell holds a number.
     pub is_number: bool,
 }
 
@@ -32,7 +32,7 @@ pub struct FeatureStream<'a> {
     kept_names: Vec<String>,
     /// The kept cells of the rows that were read, and are not yet taken.
     kept: Vec<KeptCell>,
-    /// Likewise whether each of those rows is unfamiliar.
+    /// Whether each row that was read, and not yet taken, is [unfamiliar](Self::take_unfamiliar).
     unfamiliar: Vec<bool>,
     preparation: &'a Preparation,
     missing: Missing,
@@ -77,7 +77,7 @@ impl<'a> FeatureStream<'a> {
         let options = ReadOptions { na, missing: Some(missing), ..options.clone() };
         let mut notices = Notices::default();
         let mut table = open_table(input, &options, columns.feature_names(), &mut notices)?;
-        let suits = |mut turned: Table| {
+        let suits = |mut turned: TableReader| {
             turned.layout.has_own_names() && columns.locate(&mut turned, &mut Notices::default()).is_ok()
         };
         let advise = |error| suggest_transposing(error, input, &options, columns.feature_names(), suits);
@@ -93,7 +93,8 @@ impl<'a> FeatureStream<'a> {
         layout.require_numbers(&unspelt)?;
         let name =
             |&column: &usize| layout.names.as_ref().map_or_else(|| layout.label(column), |names| names[column].clone());
-        let (kept_names, (numbers, categories)) = (kept.iter().map(name).collect(), columns.apart(&located.features));
+        let (kept_names, (numbers, categories)) =
+            (kept.iter().map(name).collect(), columns.numbers_and_categories(&located.features));
         located.extra.retain(|column| !kept.contains(column));
         if !located.extra.is_empty() {
             notices
@@ -131,7 +132,7 @@ impl<'a> FeatureStream<'a> {
         &self.notices
     }
 
-    /// The same, for what a model has to add.
+    /// The notices, for a model to add its own to.
     pub fn notices_mut(&mut self) -> &mut Notices {
         &mut self.notices
     }
@@ -173,12 +174,12 @@ impl<'a> FeatureStream<'a> {
         Ok((!left_out.is_empty()).then_some((matrix, left_out)))
     }
 
-    /// What a cohort's training did to its rows, done to some that [`read_sparse`](Self::read_sparse) gave.
+    /// Preprocesses rows from [`read_sparse`](Self::read_sparse) as a cohort's training rows were preprocessed.
     pub fn preprocess_sparse(&self, cohort: usize, rows: SparseMatrix) -> SparseRows {
         self.preparation.preprocessings[cohort].sparse_rows(rows, self.missing == Missing::Mean, &[], Vec::new())
     }
 
-    /// The same in place, for some that [`read`](Self::read) gave.
+    /// Preprocesses rows from [`read`](Self::read), in place, as a cohort's training rows were preprocessed.
     pub fn preprocess(&self, cohort: usize, inputs: &mut [f64]) {
         self.preparation.preprocessings[cohort].apply(inputs, self.missing == Missing::Mean);
     }
@@ -224,7 +225,7 @@ impl<'a> FeatureStream<'a> {
         Ok(())
     }
 
-    /// `None` if it is left out.
+    /// The cursor's current row. `None` if it is left out for a missing value.
     fn take_row(&mut self) -> Result<Option<Row<'_>>> {
         let (at, categories) = (&self.cursor.at, self.preparation.columns.categories.len());
         let row = at.row()?;
@@ -238,8 +239,13 @@ impl<'a> FeatureStream<'a> {
         self.blank_rows += usize::from(is_blank);
         self.state = State::BetweenRows;
         let is_unseen = |encoder: &Encoder| {
-            let mut closed =
-                self.preparation.columns.categories.iter().enumerate().filter(|(_, own)| !own.expects_new_levels);
+            let mut closed = self
+                .preparation
+                .columns
+                .categories
+                .iter()
+                .enumerate()
+                .filter(|(_, category)| !category.expects_new_levels);
             closed.any(|(category, _)| !encoder.knows(category, &level_of(at.cell(category))))
         };
         self.unfamiliar.push(is_blank || self.encoder.as_ref().is_some_and(is_unseen));

@@ -150,8 +150,8 @@ pub(crate) fn look_for_codes(
         let cells = slots.iter().map(|&slot| slot as usize).zip(row.values.iter().copied());
         for (column, value) in cells.chain((store.width..).zip(labels.iter().copied())) {
             let first = suspects.partition_point(|suspect| suspect.column < column);
-            let own = suspects[first..].iter_mut().zip(&mut entries[first..]);
-            for (suspect, entries) in own.take_while(|(suspect, _)| suspect.column == column) {
+            let from_first = suspects[first..].iter_mut().zip(&mut entries[first..]);
+            for (suspect, entries) in from_first.take_while(|(suspect, _)| suspect.column == column) {
                 suspect.add(value);
                 *entries += 1;
             }
@@ -174,8 +174,9 @@ pub(crate) fn look_for_codes(
 const ABSURD_SDS: f64 = 1000.0;
 /// So many sds away, a value such as −999 is more likely a code than a measurement.
 const UNLIKELY_SDS: f64 = 6.0;
-/// The same for a code that could be a count, and for that where an sd above the mean tells of a long tail.
+/// As [`UNLIKELY_SDS`], for a code that could be a count.
 const UNLIKELY_COUNT_SDS: f64 = 20.0;
+/// As [`UNLIKELY_COUNT_SDS`], in a column with a long tail, whose sd is above its mean.
 const UNLIKELY_TAIL_SDS: f64 = 100.0;
 
 /// Where the training rows lay. A constant column's sd is taken as 1.
@@ -186,7 +187,7 @@ pub(crate) struct Spread {
 }
 
 impl Spread {
-    /// `None` if the values were too large to add up.
+    /// The spread of the tallied columns. `None` if the values were too large to add up.
     pub fn of(tally: &Tally) -> Option<Self> {
         let mean: Vec<f64> = (0..tally.width()).map(|column| tally.origin[column] + tally.offset(column)).collect();
         let sd: Vec<f64> = (0..tally.width()).map(|column| tally.rough_sd(column)).collect();

@@ -40,7 +40,7 @@ impl Tally {
         }
     }
 
-    /// Of the columns of all these, which saw the same rows. No more can be added.
+    /// One tally of the columns of all the `parts`, which saw the same rows. No more rows can be added to it.
     pub fn side_by_side(parts: Vec<Tally>) -> Self {
         let mut all = Tally::new(0);
         for part in parts {
@@ -75,7 +75,7 @@ impl Tally {
         }
     }
 
-    /// Adds the zeros that sparse rows left out. It comes after the last row.
+    /// Adds the zeros that sparse rows left out. Call it after the last row.
     pub fn settle(&mut self) {
         for (column, entries) in std::mem::take(&mut self.entries).into_iter().enumerate() {
             if entries < self.rows {

@@ -17,7 +17,8 @@ pub enum Weighting {
 }
 
 impl Weighting {
-    /// For rows that have just been collected, and so are not shared yet. No scale changes what their sums are used for.
+    /// Rescales the weights of `rows`, which must not be shared yet. Their sums stay as they are, since every use of
+    /// those divides the scale out.
     pub(crate) fn apply(self, rows: &mut Tallied) -> Result<()> {
         let store = Arc::get_mut(&mut rows.store).expect("the rows are not shared yet");
         let weights = &mut store.marks.weights;

@@ -80,7 +80,7 @@ fn destination(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-/// Made as any other file is, since tempfile's own are private to the user.
+/// A temporary file in `folder`, with the usual permissions. Those that tempfile gives are private to the user.
 fn draft_in(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
     tempfile::Builder::new().prefix(".subspan-").make_in(folder, |path| File::create_new(path))
 }

@@ -11,7 +11,7 @@ fn chance_of_at_least(hits: usize, rows: usize, share: f64) -> f64 {
     hits.checked_sub(1).map_or(1.0, |fewer| binomial.sf(fewer as u64))
 }
 
-/// For 95% intervals that covered this share of so many `rows`.
+/// Whether 95% intervals that covered this share of so many `rows` are shown to be too narrow.
 pub(crate) fn is_too_narrow(coverage: f64, rows: usize) -> bool {
     const CHANCE: f64 = 0.01;
     let missed = ((1.0 - coverage) * rows as f64).round() as usize;
@@ -30,7 +30,7 @@ pub(crate) fn is_wide_enough(coverage: f64, rows: usize) -> bool {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct RowsOutside {
     pub all: usize,
-    /// Those beyond twice a limit, or with a level or a gap that no limit covers.
+    /// The rows beyond twice a limit, or with a level or a gap that no limit covers.
     pub far: usize,
 }
 

@@ -147,23 +147,23 @@ impl Planner<'_> {
         if experiment.figure.is_none() && experiment.metrics.is_none() && experiment.sweep.is_empty() {
             let tolerance = experiment.tolerance.unwrap_or(USUAL_TOLERANCE);
             // Every subspace of a network has the same mean, and so the same RMSE.
-            let telling = match supplier.is_network() {
+            let informative = match supplier.is_network() {
                 true => &[Metric::VarianceKept, Metric::Nll, Metric::CalibrationError][..],
                 false => &[Metric::Rmse],
             };
-            experiment.figure = Some(figures(&ks, sizes.d, &metrics, telling, tolerance)?);
+            experiment.figure = Some(figures(&ks, sizes.d, &metrics, informative, tolerance)?);
         }
         experiment.metrics.get_or_insert(metrics);
         Ok(experiment)
     }
 }
 
-/// `kl` and `kl_pointwise`, and those of the other `metrics` that are `telling`.
+/// `kl` and `kl_pointwise`, and those of the other `metrics` that are `informative`.
 fn figures(
     ks: &[usize],
     features: usize,
     metrics: &[Metric],
-    telling: &[Metric],
+    informative: &[Metric],
     tolerance: f64,
 ) -> Result<Vec<Figure>> {
     let mut figures = vec![
@@ -182,7 +182,7 @@ fn figures(
             figure.extend(toml! { where = { k = (below.clone()) } });
         }
     }
-    for name in telling.iter().filter(|metric| metrics.contains(metric)).map(|metric| metric.name()) {
+    for name in informative.iter().filter(|metric| metrics.contains(metric)).map(|metric| metric.name()) {
         figures.push(toml! { name = name y = name });
     }
     if metrics.contains(&Metric::Coverage) {

@@ -51,7 +51,7 @@ pub struct Execution<'a> {
     pub threads: usize,
     /// Hears of progress, and may cancel.
     pub observer: &'a dyn Observer,
-    /// Without one, a run that stops leaves nothing.
+    /// Where finished blocks are saved. Without a journal, a run that stops leaves nothing.
     pub journal: Option<&'a mut dyn Journal>,
 }
 

@@ -17,7 +17,7 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// With the built-in generators, and any others that the program links.
+    /// A registry of these projections, the built-in generators, and any other generators that the program links.
     pub fn new(projections: host::Registry) -> Result<Registry> {
         let registry = Registry { projections, generators: subspan_generators::built_in()? };
         registry.check().map(|()| registry)
@@ -30,7 +30,7 @@ impl Registry {
         Err(Error::new(ErrorKind::Generator, problem).remedy("rename it"))
     }
 
-    /// Which built-ins were replaced.
+    /// A notice for each built-in kind that was replaced.
     pub fn notices(&self) -> impl Iterator<Item = &String> {
         self.projections.notices.iter().chain(&self.generators.notices)
     }
@@ -40,7 +40,7 @@ impl Registry {
         self.generators.entries().map(|entry| entry.kind.as_str()).chain([FILES])
     }
 
-    /// The JSON Schema of the options of one of those.
+    /// The JSON Schema of the options of a kind of data.
     pub fn data_schema(&self, kind: &str) -> Option<schemars::Schema> {
         if kind == FILES {
             Some(host::inline_schema::<DataOptions>())
@@ -58,7 +58,7 @@ impl Registry {
         }
     }
 
-    /// The options of one of those.
+    /// The options of a kind of data.
     pub fn data_options(&self, kind: &str) -> Option<OptionList> {
         self.data_schema(kind).as_ref().map(OptionList::new)
     }

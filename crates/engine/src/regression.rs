@@ -5,7 +5,7 @@ use std::sync::Arc;
 use faer::{Mat, MatRef};
 use subspan_core::{
     Approximation, Dataset, Evidence, FullModel, GivenProblem, Mean, Posterior, Predictive, Problem, Scorer, Scores,
-    Sds, Side, Wanted, beyond_floats, maximise_evidence,
+    Sds, Side, Wanted, maximise_evidence, numerical_error,
 };
 use subspan_data::Preparation;
 use subspan_generators::Sizes;
@@ -25,7 +25,8 @@ pub struct Regression {
 }
 
 impl Regression {
-    /// `preparation` made the rows of `train`. The evidence chooses whichever of the `sds`, σ and λ, is not given.
+    /// The regression on the rows of `train`, which `preparation` made. The evidence chooses whichever of σ and λ is
+    /// not given.
     pub fn new(
         train: Dataset,
         preparation: Preparation,
@@ -49,7 +50,7 @@ impl Regression {
         self.train.width()
     }
 
-    /// At some test rows. Without any, the training rows stand in.
+    /// The full model at some test rows. Without any, the training rows stand in.
     pub fn at(&self, test: Option<Dataset>, reference: Option<Dataset>) -> Comparison {
         let test = test.unwrap_or_else(|| self.train.clone());
         let problem = GivenProblem::new(self.train.clone(), test, self.evidence.sds, self.mean);
@@ -69,7 +70,7 @@ impl Regression {
         Footprint::of_prediction(sizes(&self.train, rows.count())).check_machine()?;
         let (means, sds) = Posterior::predict(&self.train, rows, self.evidence.sds)?;
         let is_finite = means.iter().chain(&sds).all(|value| value.is_finite());
-        if is_finite { Ok((means, sds)) } else { Err(beyond_floats("the prediction")) }
+        if is_finite { Ok((means, sds)) } else { Err(numerical_error("the prediction")) }
     }
 }
 

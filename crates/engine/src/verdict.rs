@@ -42,7 +42,7 @@ pub(crate) struct Question {
     pub tolerance: f64,
     /// What every fit on these data takes. `None` if they are not all in files.
     pub settings: Option<Settings>,
-    /// Those that can be deployed.
+    /// The projections that can be deployed.
     pub candidates: Vec<Candidate>,
 }
 
@@ -50,7 +50,7 @@ pub(crate) struct Question {
 pub(crate) struct Candidate {
     pub label: String,
     pub is_random: bool,
-    /// The name by which a command knows it, and its own settings.
+    /// The name by which a command knows the projection, and the projection's own settings.
     pub request: Option<(String, Settings)>,
 }
 
@@ -59,7 +59,7 @@ fn choice(row: &Row) -> Choice {
 }
 
 impl Question {
-    /// `None` for results without `kl`.
+    /// The verdict on the `results`. `None` if they have no `kl`.
     pub fn verdict(&self, results: &Results) -> Option<Verdict> {
         let (outline, &Question { train_rows, test_rows, features, folds, tolerance, .. }) = (&results.outline, self);
         if !outline.metrics.contains(&Metric::Kl) {
@@ -157,9 +157,9 @@ impl Question {
     }
 
     fn request(&self, results: &Results, choice: &Choice, calibrates: bool) -> Option<FitRequest> {
-        let (projection, own) =
+        let (projection, projection_settings) =
             self.candidates.iter().find(|candidate| candidate.label == choice.label)?.request.clone()?;
-        let mut settings = [self.settings.clone()?, own].concat();
+        let mut settings = [self.settings.clone()?, projection_settings].concat();
         let saw = results.outline.projections.iter().find(|info| info.label == choice.label)?.saw;
         settings.retain(|(key, _)| match key.as_str() {
             "data.cv" => calibrates,

@@ -15,8 +15,8 @@ const MOST_WARNINGS: usize = 4;
 pub(crate) fn sweep_warnings(fits: &[Fitted], outline: &Outline, is_table: bool) -> Vec<Text> {
     let mut warnings = Vec::new();
     for (point, fit) in fits.iter().enumerate() {
-        let own = describe(fit, outline.trials, is_table);
-        warnings.extend(own.into_iter().map(|warning| text!("{}{}", warning, at_point(outline, point))));
+        let of_point = describe(fit, outline.trials, is_table);
+        warnings.extend(of_point.into_iter().map(|warning| text!("{}{}", warning, at_point(outline, point))));
     }
     if warnings.len() > MOST_WARNINGS {
         let more = warnings.split_off(MOST_WARNINGS - 1).len();

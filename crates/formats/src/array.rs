@@ -23,7 +23,7 @@ pub(crate) fn tall_batch_rows(columns: usize) -> usize {
 #[derive(Clone, Copy)]
 pub(crate) struct Element {
     pub size: usize,
-    /// The size of its floats, or 8 if it is another number.
+    /// The bytes of a float, or 8 for any other kind of number.
     pub float_bytes: usize,
     /// Converts packed numbers; `None` for this machine's own `f64`, which is read directly.
     pub decode: Option<Decode>,

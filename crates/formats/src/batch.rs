@@ -5,19 +5,19 @@ use subspan_message::Text;
 use crate::cells::Cells;
 use crate::sparse::SparseMatrix;
 
-/// How often something was met, and where first.
+/// How often something occurred, and where first.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Met {
+pub(crate) struct Occurrences {
     pub count: usize,
     pub first_place: u64,
 }
 
-impl Met {
+impl Occurrences {
     pub fn add(&mut self, place: u64) {
-        self.join(Met { count: 1, first_place: place });
+        self.join(Occurrences { count: 1, first_place: place });
     }
 
-    pub fn join(&mut self, other: Met) {
+    pub fn join(&mut self, other: Occurrences) {
         if other.count > 0 && (self.count == 0 || other.first_place < self.first_place) {
             self.first_place = other.first_place;
         }
@@ -57,17 +57,17 @@ pub(crate) struct RowBatch {
     pub sparse: Option<SparseMatrix>,
     /// The copied cells of every row, those with a fault too.
     pub cells: Cells,
-    /// In order, each with the index of its row in the batch.
+    /// The rows' faults, in order, each with the index of its row in the batch.
     pub faults: Vec<(usize, Fault)>,
     /// The places of the rows of empty cells, which were passed over.
     pub gaps: Vec<u64>,
     /// The places of the lines that hold not even a separator, which were passed over too.
     pub blank_lines: Vec<u64>,
-    pub comments: Met,
+    pub comments: Occurrences,
     /// Rows that take several lines.
-    pub spanning_rows: Met,
+    pub spanning_rows: Occurrences,
     /// The last rows, if they are labelled as totals.
-    pub totals: Met,
+    pub totals: Occurrences,
 }
 
 impl RowBatch {

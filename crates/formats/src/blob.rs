@@ -108,7 +108,7 @@ impl Blob {
         self.size
     }
 
-    /// On every thread. On one, it would take longer than checking a file's numbers.
+    /// The hash of the bytes, computed on every thread. On one, it would take longer than checking a file's numbers.
     pub(crate) fn hash(&self) -> io::Result<blake3::Hash> {
         const PIECE_BYTES: u64 = 2 << 20;
         let (mut hasher, mut piece) = (blake3::Hasher::new(), Vec::new());
@@ -141,7 +141,8 @@ impl Blob {
         if self.checked(Ok(())).is_ok() { error } else { changed(file) }
     }
 
-    /// For a run of reads that ends with [`checked`](Self::checked).
+    /// Fills `buffer` without checking for a change of the file. End a run of such reads with
+    /// [`checked`](Self::checked).
     pub(crate) fn fill_unchecked(&self, mut buffer: &mut [u8], mut position: u64) -> io::Result<()> {
         while !buffer.is_empty() {
             match self.read_unchecked(buffer, position) {

@@ -20,19 +20,19 @@ pub enum Meaning {
 /// One cell.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cell<'a> {
-    /// As a text file would hold it, without quotes.
+    /// The cell as a text file would hold it, without quotes.
     pub text: &'a str,
-    /// What it stands for.
+    /// What the text stands for.
     pub meaning: Meaning,
 }
 
 impl Cell<'_> {
-    /// Whether it is written as a number, and not as a word such as "true" or "inf".
+    /// Whether the cell is written as a number, and not as a word such as "true" or "inf".
     pub fn is_numeral(&self) -> bool {
         matches!(self.meaning, Meaning::Number(_)) && self.text.contains(|letter: char| letter.is_ascii_digit())
     }
 
-    /// Whether it looks like a date or a time, in any usual order.
+    /// Whether the cell looks like a date or a time, in any usual order.
     pub fn is_date(&self) -> bool {
         const MONTHS: &str = "january february march april may june july august september october november december";
         let is_digits = |part: &str, most: usize| {

@@ -61,14 +61,14 @@ pub(crate) type Verdict = Result<f64, String>;
 pub(crate) const TIME_FORMS: &str = "write both as in 2012-01-31, 2012-01-31 07:00 or 2012-01-31 07:00+01:00";
 
 impl CellTest {
-    /// `None` if `relation` needs an order, and `value` is neither a date nor a time.
+    /// A test of cells against `value`. `None` if `relation` needs an order, and `value` is neither a date nor a time.
     pub fn new(relation: Relation, value: &str) -> Option<Self> {
         let moment = Moment::parse(value);
         (moment.is_some() || !relation.is_ordered()).then(|| Self { relation, value: composed(value).into(), moment })
     }
 
-    /// `is_missing` tells the spellings of a missing value. If the value is one, such as NA for North America, they
-    /// are all taken for words.
+    /// The verdict on a cell of text. `is_missing` tells the spellings of a missing value. If the test's own value is
+    /// one of those, such as NA for North America, they are all taken for words.
     pub(crate) fn of_text(&self, cell: &str, is_missing: impl Fn(&str) -> bool) -> Verdict {
         if cell.is_empty() || (is_missing(cell) && !is_missing(&self.value)) {
             return Ok(f64::NAN);

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use subspan_message::{Error, Notices, Result, Text, by_front, counted, quoted, set, text};
 
-use crate::batch::{Fault, Met, RowBatch};
+use crate::batch::{Fault, Occurrences, RowBatch};
 use crate::cells::{Cell, Meaning};
 use crate::failure::no_rows;
 use crate::layout::Layout;
 use crate::row::Row;
 use crate::sparse::SparseMatrix;
-use crate::table::{Body, Selection, Table};
+use crate::table::{Body, Selection, TableReader};
 
-impl Table {
+impl TableReader {
     /// Starts a pass over the selected columns.
     pub fn select(self, selection: Selection) -> Cursor {
         let Self { layout, body, missing_numbers, stops_at_missing } = self;
@@ -35,7 +35,7 @@ impl Table {
 /// One pass over a table's rows.
 pub struct Cursor {
     body: Box<dyn Body>,
-    /// How far it has come.
+    /// The row that the pass has reached.
     pub at: Position,
 }
 
@@ -88,7 +88,7 @@ pub struct Position {
     pub layout: Layout,
     /// Each number that stands for a missing value, as each selected column stores it.
     missing_numbers: Vec<Vec<f64>>,
-    /// The same as they were given.
+    /// The numbers that stand for a missing value, as the user gave them.
     missing_codes: Vec<f64>,
     stops_at_missing: bool,
     selection: Arc<Selection>,
@@ -266,12 +266,12 @@ impl Position {
 /// What a pass meets besides plain rows, and must not keep to itself.
 #[derive(Default)]
 struct Remarks {
-    gaps: Met,
-    blank_lines: Met,
-    comments: Met,
-    spanning_rows: Met,
+    gaps: Occurrences,
+    blank_lines: Occurrences,
+    comments: Occurrences,
+    spanning_rows: Occurrences,
     /// The rows of totals and other statistics with which the rows so far end.
-    totals: Met,
+    totals: Occurrences,
 }
 
 impl Remarks {
@@ -281,7 +281,7 @@ impl Remarks {
         self.comments.join(batch.comments);
         self.spanning_rows.join(batch.spanning_rows);
         if batch.totals.count < batch.places.len() {
-            self.totals = Met::default();
+            self.totals = Occurrences::default();
         }
         self.totals.join(batch.totals);
     }

@@ -21,7 +21,7 @@ pub(crate) enum Parts {
 /// One file of a folder. It is opened only while it is read, since there may be thousands.
 #[derive(Clone)]
 pub(crate) struct PartFile {
-    /// Its path within the folder, with `/` between the names.
+    /// The file's path within the folder, with `/` between the names.
     pub name: String,
     pub path: PathBuf,
     stamp: Stamp,
@@ -51,13 +51,13 @@ pub(crate) fn list_parts(folder: &Path, name: &str) -> Result<Vec<PartFile>> {
 fn collect(folder: &Path, prefix: &str, table: &str, parts: &mut Vec<PartFile>) -> Result<()> {
     for entry in folder.read_dir().map_err(|cause| opening(folder, &cause))? {
         let entry = entry.map_err(|cause| opening(folder, &cause))?;
-        let (path, own_name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+        let (path, file_name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
         // Writers keep their own notes in files such as _SUCCESS and .part-0.crc.
-        if own_name.starts_with('.') || (own_name.starts_with('_') && !own_name.contains('=')) {
+        if file_name.starts_with('.') || (file_name.starts_with('_') && !file_name.contains('=')) {
             continue;
         }
         let (name, metadata) =
-            (format!("{prefix}{own_name}"), path.metadata().map_err(|cause| opening(&path, &cause))?);
+            (format!("{prefix}{file_name}"), path.metadata().map_err(|cause| opening(&path, &cause))?);
         if parts.len() == MAX_PARTS || name.matches('/').count() > MAX_DEPTH {
             let problem = format!(" is a folder of more than {MAX_PARTS} files or {MAX_DEPTH} levels");
             return Err(Error::in_file(table, problem).remedy("name a file, or the folder of one Parquet table"));

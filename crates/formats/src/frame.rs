@@ -17,7 +17,7 @@ use crate::table::{Body, Selection, narrowed};
 /// What a column's values stand for. In all but the first kind, a value is an index into the list, or else missing.
 #[derive(Debug)]
 pub enum Coding {
-    /// Themselves.
+    /// The values are the numbers themselves.
     Numbers,
     /// Numbers whose spelling matters in a category: `true` and `false`, or integers of any length.
     Numerals(Vec<String>),
@@ -38,9 +38,9 @@ impl Coding {
 
 /// Columns of one length.
 pub struct Frame {
-    /// Each is an array of width 1.
+    /// Each column as an array of width 1, with what its values stand for.
     pub columns: Vec<(Array, Coding)>,
-    /// The runs of them that were one column of lists or of structs, with its name.
+    /// The runs of columns that were one column of lists or of structs, each with that column's name.
     pub nests: Vec<(String, Range<usize>)>,
 }
 
@@ -75,7 +75,7 @@ pub(crate) struct FrameBody {
 }
 
 impl FrameBody {
-    /// The words in `missing` stand for a missing value.
+    /// The rows of `frame`, in which the words in `missing` stand for a missing value.
     pub fn new(name: &str, frame: Arc<Frame>, missing: Vec<String>) -> Self {
         Self { name: name.to_owned(), frame, missing, readings: Vec::new(), next: 0 }
     }

@@ -20,7 +20,7 @@ pub struct InputRoot {
 }
 
 impl InputRoot {
-    /// Files alone.
+    /// A root with no tables in memory, whose relative paths start at `folder`.
     pub fn at(folder: &Path) -> Self {
         Self { folder: folder.to_owned(), tables: BTreeMap::new() }
     }
@@ -88,7 +88,7 @@ impl InputFile {
         self.part == other.part && (self.name == other.name || (real(self).is_some() && real(self) == real(other)))
     }
 
-    /// Whether it is one file that takes no time to read again.
+    /// Whether the input is one file that takes no time to read again.
     pub fn is_small(&self) -> bool {
         matches!(&self.content, Content::Bytes(blob) if blob.size() <= 32 << 20)
     }

@@ -27,16 +27,16 @@ pub fn folded(name: &str) -> String {
 pub(crate) struct Group {
     pub name: String,
     pub columns: Range<usize>,
-    /// Whether they are the items of one list, and so share one column number.
+    /// Whether the columns are the items of one list, and so share one column number.
     pub is_list: bool,
 }
 
 /// What is special about a LIBSVM file. Its first column is the label, and the others are known by their indices.
 #[derive(Clone, Copy)]
 pub struct Libsvm {
-    /// The index of its first feature: 0 or 1.
+    /// The index of the file's first feature: 0 or 1.
     pub first_index: usize,
-    /// Without labels, its first column is all missing.
+    /// Whether the lines have labels. Without them, the first column is all missing.
     pub has_labels: bool,
 }
 
@@ -45,29 +45,29 @@ pub struct Libsvm {
 pub struct Layout {
     /// The file, and the part if it has several, for messages.
     pub file: String,
-    /// What a place in it is called: "line" or "row".
+    /// What a place in the file is called: "line" or "row".
     pub unit: &'static str,
     /// The number of columns.
     pub width: usize,
-    /// Their names, if the file gives any.
+    /// The columns' names, if the file gives any.
     pub names: Option<Vec<String>>,
     /// The columns that only count the rows, as far as that was seen.
     pub counters: Vec<usize>,
     /// The place of the first data row, if it looks like a second row of the header.
     pub doubtful_first_row: Option<u64>,
-    /// If it is a LIBSVM file.
+    /// What is special about the file, if it is LIBSVM.
     pub libsvm: Option<Libsvm>,
     /// The columns that hold neither numbers nor words, though they can be spelt, such as a frame's durations.
     pub not_words: Vec<usize>,
     /// The columns of numbers that the file's writer had as categories.
     pub written_as_categories: Vec<usize>,
-    /// Whether it is a program's own array or frame.
+    /// Whether the table is a program's own array or frame.
     pub(crate) is_in_memory: bool,
     /// The columns that do not hold numbers, in order, each with a word on what it holds.
     pub(crate) text_columns: Vec<(usize, String)>,
-    /// Those among them whose cells have no spelling, such as lists.
+    /// The text columns whose cells have no spelling, such as lists.
     pub(crate) unspelt: Vec<usize>,
-    /// In the order of their columns.
+    /// The lists and structs, in the order of their columns.
     pub(crate) groups: Vec<Group>,
 }
 

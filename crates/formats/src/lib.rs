@@ -1,6 +1,6 @@
 //! Bytes to typed columns: every file format that subspan reads.
 //!
-//! [`open_table`] tells an [`InputFile`]'s format and gives a [`Table`]: a [`Layout`], which names the columns, and
+//! [`open_table`] tells an [`InputFile`]'s format and gives a [`TableReader`]: a [`Layout`], which names the columns, and
 //! rows of numbers, which a [`Cursor`] walks through. Nothing here knows of targets or features, and nothing prints:
 //! whatever was detected or left out comes back as notices.
 //!
@@ -56,5 +56,5 @@ pub use open::{open_labels, open_table, suggest_transposing};
 pub use options::{Choice, Decimal, Missing, ReadOptions, Scalar, Scalars};
 pub use row::{Row, RowBuffer};
 pub use sparse::SparseMatrix;
-pub use table::{Selection, Table};
+pub use table::{Selection, TableReader};
 pub use text::is_summary_word;

@@ -45,7 +45,7 @@ impl MemoryTable {
         Self { shape: (array.rows, array.width), values: Values::Dense(array), names: None }
     }
 
-    /// `None` unless it has columns, all of one length.
+    /// A table of a frame's columns. `None` unless there are some, all of one length.
     pub fn of_frame(frame: Frame) -> Option<Self> {
         let shape = (frame.columns.first()?.0.rows, frame.columns.len());
         let is_even = frame.columns.iter().all(|(array, _)| (array.rows, array.width) == (shape.0, 1));
@@ -62,13 +62,13 @@ impl MemoryTable {
         Ok(Self { values: Values::Sparse { matrix: Arc::new(matrix), float_bytes }, shape, names: None })
     }
 
-    /// Names its columns.
+    /// Names the table's columns.
     #[must_use]
     pub fn named(self, names: Option<&[String]>) -> Self {
         Self { names: names.map(<[String]>::to_vec), ..self }
     }
 
-    /// The hash of its values.
+    /// The hash of the table's values.
     pub(crate) fn hash(&self, name: &str) -> Result<blake3::Hash> {
         let hash = |array: &Array| array.blob.hash().map_err(|cause| reading(name, cause));
         let mut hasher = blake3::Hasher::new();
@@ -89,7 +89,7 @@ impl MemoryTable {
         Ok(hasher.update(format!("{:?}", self.shape).as_bytes()).finalize())
     }
 
-    /// The words in `missing` stand for a missing value.
+    /// Opens the table under a `name`. The words in `missing` stand for a missing value.
     pub(crate) fn open(&self, name: &str, missing: Vec<String>) -> Result<Opened> {
         let (rows, width) = self.shape;
         if let Some(names) = self.names.as_ref().filter(|names| names.len() != width) {

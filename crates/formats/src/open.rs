@@ -10,7 +10,7 @@ use crate::folder::Parts;
 use crate::input_file::{Content, InputFile};
 use crate::layout::{Layout, MAX_COLUMNS};
 use crate::options::{Missing, ReadOptions};
-use crate::table::{Opened, Table};
+use crate::table::{Opened, TableReader};
 use crate::text::{Reading, Turn};
 use crate::{numpy, zipped};
 
@@ -20,13 +20,13 @@ pub fn open_table(
     options: &ReadOptions,
     expected_names: Option<&[String]>,
     notices: &mut Notices,
-) -> Result<Table> {
+) -> Result<TableReader> {
     let turn = if options.transpose { Turn::Always } else { Turn::Never };
     open(input, Reading { options, expected_names, notices, turn })
 }
 
 /// Opens a file of labels. Even beside transposed features, it is transposed only if it has more columns than rows.
-pub fn open_labels(input: &InputFile, options: &ReadOptions, notices: &mut Notices) -> Result<Table> {
+pub fn open_labels(input: &InputFile, options: &ReadOptions, notices: &mut Notices) -> Result<TableReader> {
     let turn = if options.transpose { Turn::IfWide } else { Turn::Never };
     open(input, Reading { options, expected_names: None, notices, turn })
 }
@@ -37,7 +37,7 @@ pub fn suggest_transposing(
     input: &InputFile,
     options: &ReadOptions,
     names: Option<&[String]>,
-    suits: impl FnOnce(Table) -> bool,
+    suits: impl FnOnce(TableReader) -> bool,
 ) -> Error {
     let turned = ReadOptions { transpose: true, ..options.clone() };
     let open = || open_table(input, &turned, names, &mut Notices::default());
@@ -47,7 +47,7 @@ pub fn suggest_transposing(
     error.remedy(text!("its samples seem to be its columns, so pass {}", key("transpose")))
 }
 
-fn open(input: &InputFile, mut reading: Reading) -> Result<Table> {
+fn open(input: &InputFile, mut reading: Reading) -> Result<TableReader> {
     let opened = match &input.content {
         Content::Bytes(blob) => {
             open_bytes(input, blob, &mut reading).map_err(|error| blob.explaining(error, &input.name))?
@@ -73,7 +73,12 @@ fn open(input: &InputFile, mut reading: Reading) -> Result<Table> {
         let problem = format!("{} is sparse, so its zeros cannot stand for missing values", layout.file);
         return Err(Error::setting("na", problem).remedy(text!("take 0 out of {}", key("na"))));
     }
-    Ok(Table { layout, body, missing_numbers, stops_at_missing: options.missing.unwrap_or_default() == Missing::Error })
+    Ok(TableReader {
+        layout,
+        body,
+        missing_numbers,
+        stops_at_missing: options.missing.unwrap_or_default() == Missing::Error,
+    })
 }
 
 /// Transposes a table if that is still to be done. Text was transposed before its header was looked for.
@@ -87,7 +92,7 @@ fn turned((mut layout, mut body): Opened, how: &mut Reading) -> Result<Opened> {
     let width = if layout.names.is_none() { body.transpose(how.turn == Turn::IfWide) } else { None };
     let Some(width) = width else {
         return crate::text::open_rewritten(
-            Table { layout, body, missing_numbers: Vec::new(), stops_at_missing: false },
+            TableReader { layout, body, missing_numbers: Vec::new(), stops_at_missing: false },
             how,
         );
     };

@@ -3,7 +3,7 @@
 /// One row's selected values.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
-    /// NaN stands for a missing one.
+    /// The values, with NaN for a missing one.
     pub values: &'a [f64],
     /// In a sparse row, the place of each value in the selection, ascending. The other slots hold zeros.
     pub slots: Option<&'a [u32]>,
@@ -12,7 +12,7 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    /// Finds the first missing value.
+    /// A row of these values. It looks for the first missing one.
     pub fn new(values: &'a [f64], slots: Option<&'a [u32]>) -> Self {
         let row = Row { values, slots, first_missing: None };
         // Without an early exit, the usual case vectorises.

@@ -34,7 +34,7 @@ impl Default for SparseMatrix {
 }
 
 impl SparseMatrix {
-    /// Entries in the same place become one, by `add`.
+    /// A matrix from entries in any order. Entries in the same place become one, by `add`.
     pub(crate) fn from_entries(
         rows: usize,
         row_of: &[usize],
@@ -46,19 +46,20 @@ impl SparseMatrix {
         order.sort_by_key(|&entry| (row_of[entry], column_of[entry]));
         let mut rest = &order[..];
         for row in 0..rows {
-            let own = rest.split_off(..rest.partition_point(|&entry| row_of[entry] == row)).unwrap_or_default();
-            let places = own.chunk_by(|&a, &b| column_of[a] == column_of[b]);
+            let in_row = rest.split_off(..rest.partition_point(|&entry| row_of[entry] == row)).unwrap_or_default();
+            let places = in_row.chunk_by(|&a, &b| column_of[a] == column_of[b]);
             let total = |same: &[usize]| same[1..].iter().map(|&entry| values[entry]).fold(values[same[0]], &add);
             matrix.push_row(places.map(|same| (column_of[same[0]] as u32, total(same))));
         }
         matrix
     }
 
-    /// Whether it is laid out as its fields say, within `width` columns.
+    /// Whether the matrix is laid out as its fields say, within `width` columns.
     pub(crate) fn is_sound(&self, width: usize) -> bool {
         let SparseMatrix { starts, columns, values } = self;
-        let fits =
-            |own: &[u32]| own.is_sorted_by(|a, b| a < b) && own.last().is_none_or(|&last| (last as usize) < width);
+        let fits = |row_columns: &[u32]| {
+            row_columns.is_sorted_by(|a, b| a < b) && row_columns.last().is_none_or(|&last| (last as usize) < width)
+        };
         (starts.first(), starts.last()) == (Some(&0), Some(&values.len()))
             && columns.len() == values.len()
             && starts.is_sorted()

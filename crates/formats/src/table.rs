@@ -12,15 +12,15 @@ use crate::layout::Layout;
 /// The columns to read.
 #[derive(Default)]
 pub struct Selection {
-    /// In the order wanted. None is repeated.
+    /// The columns to read as numbers, in the order wanted. None is repeated.
     pub columns: Vec<usize>,
-    /// A column among them that does not hold numbers. It is read as 1 where it passes the test, and 0 elsewhere.
+    /// One of `columns` that does not hold numbers. It is read as 1 where it passes the test, and 0 elsewhere.
     pub cell_test: Option<(usize, CellTest)>,
-    /// How many of the first ones the user could drop. An error in one of those says so.
+    /// How many of the first `columns` the user could drop. An error in one of those says so.
     pub droppable: usize,
     /// Columns whose cells are wanted as they are written. They may be among the others too.
     pub copied: Vec<usize>,
-    /// Whether the rows come as their entries, which needs a table that [is sparse](Table::is_sparse).
+    /// Whether the rows come as their entries, which needs a table that [is sparse](TableReader::is_sparse).
     pub is_sparse: bool,
 }
 
@@ -55,12 +55,12 @@ pub(crate) trait Body: Send {
         None
     }
 
-    /// Swaps its rows and columns, or does so only `if_wide`, and returns its width. `None` if it cannot.
+    /// Swaps the rows and columns, or does so only `if_wide`, and returns the new width. `None` if the format cannot.
     fn transpose(&mut self, _if_wide: bool) -> Option<usize> {
         None
     }
 
-    /// Whether its rows are best taken as their entries.
+    /// Whether the rows are best read as sparse entries.
     fn is_sparse(&self) -> bool {
         false
     }
@@ -74,9 +74,9 @@ pub(crate) trait Body: Send {
 /// A format's view of a table.
 pub(crate) type Opened = (Layout, Box<dyn Body>);
 
-/// An open table.
-pub struct Table {
-    /// Its columns.
+/// An open table, whose rows have not been read yet.
+pub struct TableReader {
+    /// The table's columns.
     pub layout: Layout,
     pub(crate) body: Box<dyn Body>,
     /// Numbers that stand for a missing value.
@@ -85,13 +85,13 @@ pub struct Table {
     pub(crate) stops_at_missing: bool,
 }
 
-impl Table {
+impl TableReader {
     /// The rows, if they can be read again where they lie.
     pub fn in_place(&self) -> Option<Array> {
         self.body.in_place()
     }
 
-    /// Whether its rows are best taken as their entries.
+    /// Whether the rows are best read as sparse entries.
     pub fn is_sparse(&self) -> bool {
         self.body.is_sparse()
     }

@@ -25,13 +25,13 @@ pub fn built_in() -> Result<Registry, Error> {
 pub struct Built {
     /// The supplier.
     pub supplier: Arc<dyn Supplier>,
-    /// Its options, with every default filled in.
+    /// The supplier's options, with every default filled in.
     pub options: Table,
-    /// What was detected in its files, or left out.
+    /// What was detected in the supplier's files, or left out.
     pub notices: Notices,
-    /// The options that it has no use for, each with what to say if it was changed from its default.
+    /// The options that the supplier does not use, each with a notice if it was changed from its default.
     pub idle: Vec<(String, Option<String>)>,
-    /// Its files.
+    /// The checksums of the files that were read.
     pub files: Vec<Checksum>,
 }
 

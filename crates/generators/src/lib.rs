@@ -32,7 +32,7 @@ pub struct Sizes {
 pub struct Origin {
     /// Equal for two suppliers only if they give the same part from the same draws.
     pub key: String,
-    /// Whether it changes from trial to trial.
+    /// Whether the part changes from trial to trial.
     pub varies: bool,
 }
 
@@ -52,7 +52,7 @@ pub enum Holding {
 
 /// Gives the engine its problems, from a generator or from files.
 pub trait Supplier: Send + Sync {
-    /// n, m and d.
+    /// The numbers of training rows, test rows and features.
     fn sizes(&self) -> Sizes;
 
     /// What a side's inputs depend on.
@@ -61,10 +61,10 @@ pub trait Supplier: Send + Sync {
     /// What a side's labels depend on besides its inputs, if it has labels.
     fn labels_origin(&self, side: Side) -> Option<Origin>;
 
-    /// A side's rows. They need not have their labels yet.
+    /// A side's rows, which need not have their labels yet.
     fn inputs(&self, side: Side, draws: &Draws) -> subspan_core::Result<Dataset>;
 
-    /// Those rows with their labels.
+    /// A side's `inputs`, with their labels added.
     fn labelled(&self, _side: Side, inputs: &Dataset, _draws: &Draws) -> subspan_core::Result<Dataset> {
         Ok(inputs.clone())
     }

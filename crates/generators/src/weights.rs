@@ -13,7 +13,7 @@ pub(crate) fn check(sd: f64) -> Result<()> {
     require(sd >= 0.0, "weights_sd", "give 0 or more")
 }
 
-/// For weights of this `mean` and `sd`.
+/// The labels Xβ, where each weight in β is drawn with this `mean` and `sd`.
 pub(crate) fn labels(inputs: MatRef<'_, f64>, mean: f64, sd: f64, draws: &Draws) -> Vec<f64> {
     let mut random = draws.stream("weights");
     apply(inputs, &Vec::from_iter((0..inputs.ncols()).map(|_| mean + sd * random.normal())))

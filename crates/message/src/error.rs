@@ -65,7 +65,7 @@ struct Details {
     kind: ErrorKind,
     code: Option<Code>,
     place: Place,
-    /// It names the file and the cell, if there are any, but not the key.
+    /// What is wrong. It names the file and the cell, if there are any, but not the key.
     problem: Text,
     remedy: Text,
     /// What follows the remedy, such as the sweep point or what had been detected before.
@@ -101,7 +101,7 @@ impl Error {
         Error::new(ErrorKind::System, format!("cannot {action} {}: {cause}", path.display()))
     }
 
-    /// Says what to do about it.
+    /// Adds what the user can do about the problem.
     #[must_use]
     pub fn remedy(mut self, remedy: impl Into<Text>) -> Error {
         self.0.remedy = remedy.into();
@@ -117,21 +117,21 @@ impl Error {
         self
     }
 
-    /// Changes its place.
+    /// Changes the error's place.
     #[must_use]
     pub fn placed(mut self, change: impl FnOnce(&mut Place)) -> Error {
         change(&mut self.0.place);
         self
     }
 
-    /// Changes its kind.
+    /// Changes the error's kind.
     #[must_use]
     pub fn of_kind(mut self, kind: ErrorKind) -> Error {
         self.0.kind = kind;
         self
     }
 
-    /// Gives it the code of its cause.
+    /// Gives the error the code of its cause.
     #[must_use]
     pub fn coded(mut self, code: impl Into<Option<Code>>) -> Error {
         self.0.code = code.into();
@@ -152,7 +152,7 @@ impl Error {
         self
     }
 
-    /// Adds what had been detected or left out before it, since a wrong guess is often the cause.
+    /// Adds what had been detected or left out before the error, since a wrong guess is often the cause.
     #[must_use]
     pub fn after(self, notices: &Notices) -> Error {
         let relevant = if self.is_input() { &notices[..] } else { &[] };
@@ -169,17 +169,17 @@ impl Error {
         self.0.kind.is_input()
     }
 
-    /// The code of its cause, if it has one.
+    /// The code of the error's cause, if it has one.
     pub fn code(&self) -> Option<Code> {
         self.0.code
     }
 
-    /// Where it is.
+    /// Where the error is.
     pub fn place(&self) -> &Place {
         &self.0.place
     }
 
-    /// What to do about it. It is empty if the problem says all that is known.
+    /// What the user can do about the problem. It is empty if the problem says all that is known.
     pub fn advice(&self) -> &Text {
         &self.0.remedy
     }

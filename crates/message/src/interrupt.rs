@@ -23,7 +23,7 @@ struct Stopped;
 pub struct Interrupt(Arc<AtomicBool>);
 
 impl Interrupt {
-    /// The one that governs this thread.
+    /// The interrupt that governs this thread, if any does.
     pub fn current() -> Option<Interrupt> {
         CURRENT.with_borrow(Clone::clone)
     }
@@ -33,7 +33,7 @@ impl Interrupt {
         self.0.store(true, Ordering::Relaxed);
     }
 
-    /// Whether it was asked to.
+    /// Whether the work was asked to stop.
     pub fn is_requested(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }

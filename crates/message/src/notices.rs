@@ -6,9 +6,9 @@ use crate::text::Text;
 /// Something that was detected, left out or stood in.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
-    /// Whether the numbers may be wrong because of it. Warnings are stored with the results.
+    /// Whether the numbers may be wrong because of what the notice says. Warnings are stored with the results.
     pub is_warning: bool,
-    /// The code of its cause, if it has one.
+    /// The code of the notice's cause, if it has one.
     pub code: Option<Code>,
     /// What to say.
     pub text: Text,
@@ -39,12 +39,12 @@ impl Notices {
         self.add(Notice { is_warning: true, code: Some(code), text: text.into() });
     }
 
-    /// Adds those of `more` that are new.
+    /// Adds the notices in `more` that are new.
     pub fn join(&mut self, more: &Notices) {
         more.iter().for_each(|notice| self.add(notice.clone()));
     }
 
-    /// The same, each after some words.
+    /// Puts some words before each notice.
     #[must_use]
     pub fn preceded_by(mut self, words: &str) -> Notices {
         self.0.iter_mut().for_each(|notice| notice.text = crate::text!("{words}{}", notice.text.clone()));
@@ -62,7 +62,7 @@ impl Notices {
         self.iter().filter(|notice| notice.is_warning).map(|notice| &notice.text)
     }
 
-    /// Keeps those that pass the test.
+    /// Keeps the notices that pass the test.
     pub fn retain(&mut self, keep: impl FnMut(&Notice) -> bool) {
         self.0.retain(keep);
     }

@@ -16,9 +16,9 @@ pub enum Voice {
 /// A key of an experiment that also has a flag, and perhaps a value for it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Setting<'a> {
-    /// As an experiment file spells it. Keys of `[data]` go without their table.
+    /// The key, as an experiment file spells it. Keys of `[data]` go without their table.
     pub key: &'a str,
-    /// The value to give it.
+    /// The value to give the key.
     pub value: Option<String>,
 }
 
@@ -33,7 +33,7 @@ pub fn set(key: &'static str, value: impl ToString) -> Setting<'static> {
 }
 
 impl Setting<'_> {
-    /// Ready to be pasted into a command or a file.
+    /// The setting, ready to be pasted into a command or a file.
     pub fn worded(&self, voice: Voice) -> String {
         let (key, flag) = (self.key, self.key.trim_start_matches("model.").replace('_', "-"));
         match (voice, &self.value) {

@@ -54,7 +54,7 @@ macro_rules! text {
 }
 
 impl Text {
-    /// Safe to print on a terminal, and short whatever the user's files hold.
+    /// The text in a front's voice. It is safe to print on a terminal, and short whatever the user's files hold.
     pub fn worded(&self, voice: Voice) -> String {
         let part = |part: &Part| match part {
             Part::Words(words) => printable(words),
@@ -65,7 +65,7 @@ impl Text {
         self.0.iter().map(part).collect()
     }
 
-    /// The settings that it mentions, in order.
+    /// The settings that the text mentions, in order.
     pub fn settings(&self) -> impl Iterator<Item = Setting<'_>> {
         self.0.iter().filter_map(|part| match part {
             Part::Setting { key, value } => Some(Setting { key, value: value.clone() }),
@@ -73,12 +73,12 @@ impl Text {
         })
     }
 
-    /// Whether it says nothing.
+    /// Whether the text is empty.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Appends more.
+    /// Appends `more` to the text.
     pub fn push(&mut self, more: impl Into<Text>) {
         for part in more.into().0 {
             match (self.0.last_mut(), part) {

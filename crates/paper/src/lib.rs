@@ -17,7 +17,7 @@ const LABEL_DIVIDE: f64 = 1.0;
 /// Why a closed form has no value.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    /// The problem breaks one of its assumptions.
+    /// The problem breaks one of the closed form's assumptions.
     #[error("it assumes {0}")]
     Assumption(&'static str),
     /// The problem cannot be computed.
@@ -83,7 +83,7 @@ impl Spectra {
         0.5 * (self.sum(dropped) - sigma_hat * k as f64 * self.sum(|(train, test)| test * test / (1.0 + train + test)))
     }
 
-    /// The same with Woodbury's sign mended, and the log-determinant kept rather than replaced by a trace.
+    /// Equation 5 with Woodbury's sign corrected, and the log-determinant kept rather than replaced by a trace.
     pub fn equation_5_mended(&self, k: usize) -> f64 {
         let s = 1.0 / (1.0 + self.sum(|(train, _)| train));
         let trace = s * self.sum(|(train, test)| test * (1.0 + train) / (1.0 + train + test));

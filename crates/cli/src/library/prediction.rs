@@ -23,7 +23,7 @@ pub struct Prediction {
 impl Prediction {
     pub(super) fn new((mean, sd): (Vec<f64>, Vec<f64>), warnings: Vec<String>) -> Result<Prediction> {
         if !mean.iter().chain(&sd).all(|value| value.is_finite()) {
-            return Err(Error::of(subspan_core::beyond_floats("the prediction")));
+            return Err(Error::of(subspan_core::numerical_error("the prediction")));
         }
         Ok(Prediction { mean, sd, warnings })
     }

@@ -20,7 +20,7 @@ pub(super) struct Buffer {
 }
 
 impl Buffer {
-    /// Its contents are whatever the last user left.
+    /// A buffer of `len` numbers, which hold whatever its last user left.
     fn recycled(len: usize) -> Buffer {
         let slack = ALIGNMENT / size_of::<f64>();
         let mut storage = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();

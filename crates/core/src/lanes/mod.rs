@@ -101,7 +101,7 @@ pub struct LanePredictives {
 }
 
 impl LaneDesign {
-    /// From the training rows and their full predictive.
+    /// The design of the training rows and their full predictive.
     pub(crate) fn new(train: &Dataset, full: &FullPredictive) -> Result<LaneDesign> {
         let sds = full.posterior().sds();
         let (posterior, test) = full.held().ok_or_else(|| Error::data("the problem is too large for a batch"))?;

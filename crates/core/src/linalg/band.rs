@@ -60,14 +60,14 @@ pub(super) fn reduce(matrix: &mut Mat<f64>) -> Result<Vec<Panel>> {
 /// A·B, from the lower triangle of A. Each block is used twice while it is in the cache.
 fn symmetric_product(lower: MatRef<'_, f64>, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
     let (size, rows) = (lower.nrows(), columns.transpose().to_owned());
-    let transposed = sum_in_order(rows.shape(), ranges(0..size, BLOCK), |own, out, ()| {
-        let mut diagonal = lower.get(own.clone(), own.clone()).to_owned();
+    let transposed = sum_in_order(rows.shape(), ranges(0..size, BLOCK), |span, out, ()| {
+        let mut diagonal = lower.get(span.clone(), span.clone()).to_owned();
         mirror(diagonal.as_mut());
-        add_product(out.get_mut(.., own.clone()), rows.get(.., own.clone()), diagonal.as_ref(), 1.0);
-        for other in ranges(own.end..size, BLOCK) {
-            let block = lower.get(other.clone(), own.clone());
-            add_product(out.get_mut(.., own.clone()), rows.get(.., other.clone()), block, 1.0);
-            add_product(out.get_mut(.., other), rows.get(.., own.clone()), block.transpose(), 1.0);
+        add_product(out.get_mut(.., span.clone()), rows.get(.., span.clone()), diagonal.as_ref(), 1.0);
+        for other in ranges(span.end..size, BLOCK) {
+            let block = lower.get(other.clone(), span.clone());
+            add_product(out.get_mut(.., span.clone()), rows.get(.., other.clone()), block, 1.0);
+            add_product(out.get_mut(.., other), rows.get(.., span.clone()), block.transpose(), 1.0);
         }
         Ok(())
     })?;

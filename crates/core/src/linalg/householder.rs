@@ -19,7 +19,7 @@ use faer::{Accum, Conj, Mat, MatMut, MatRef, Par};
 use subspan_message::interrupt::checkpoint;
 
 use super::{add_product, divide_left, is_finite, product};
-use crate::{Result, beyond_floats};
+use crate::{Result, numerical_error};
 
 /// Up to this many columns are reflected one by one, since products of so few would not pay.
 const NARROW: usize = 8;
@@ -35,7 +35,7 @@ pub(super) struct Householder {
 impl Householder {
     pub fn new(mut a: Mat<f64>) -> Result<Householder> {
         if !is_finite(a.as_ref()) {
-            return Err(beyond_floats("a QR factorisation"));
+            return Err(numerical_error("a QR factorisation"));
         }
         let (rows, columns) = a.shape();
         let (size, block) = (rows.min(columns), recommended_block_size::<f64>(rows, columns));

@@ -7,7 +7,7 @@ use faer::{Mat, MatRef};
 use super::gram::{gram, well_conditioned_root};
 use super::householder::Householder;
 use super::{divide_right, scaled, stack};
-use crate::{Result, beyond_floats};
+use crate::{Result, numerical_error};
 
 /// Below this many multiplications, Householder's accuracy costs nothing that matters.
 const CHOLESKY_WORK: usize = 1 << 18;
@@ -59,7 +59,7 @@ pub(crate) fn ridge_qr(mut a: Mat<f64>, ridge: f64) -> Result<Qr> {
     let identity = Mat::identity(a.ncols(), a.ncols());
     let Qr { mut q, r } = householder_qr(stack(a.as_ref(), scaled(identity.as_ref(), ridge).as_ref()))?;
     if !is_invertible(r.as_ref()) {
-        return Err(beyond_floats("the posterior"));
+        return Err(numerical_error("the posterior"));
     }
     q.truncate(a.nrows(), a.ncols());
     Ok(Qr { q, r })

@@ -12,7 +12,7 @@ use subspan_message::interrupt::checkpoint;
 use super::gram::{CONDITION_LIMIT, gram, is_in_range};
 use super::householder::Householder;
 use super::{Qr, apply, householder_qr, irregular_vector, is_finite, negate, norm, product, scaled};
-use crate::{Result, beyond_floats};
+use crate::{Result, numerical_error};
 
 /// The shorter side from which the eigenvectors are worth trying.
 const EIGEN_SIZE: usize = 96;
@@ -37,7 +37,7 @@ pub struct Svd {
 /// The thin SVD of a matrix. An infinite or NaN entry is an error.
 pub fn thin_svd(a: MatRef<'_, f64>) -> Result<Svd> {
     if !is_finite(a) {
-        return Err(beyond_floats("a singular value decomposition"));
+        return Err(numerical_error("a singular value decomposition"));
     }
     if a.nrows() < a.ncols() {
         return tall_svd(a.transpose()).map(|Svd { u, values, v }| Svd { u: v, values, v: u });
@@ -139,7 +139,7 @@ fn by_rotations(a: MatRef<'_, f64>) -> Result<Svd> {
     let (mut images, mut v) = (a.to_owned(), Mat::identity(size, size));
     let negligible = (f64::EPSILON * f64::EPSILON * a.norm_l2()).powi(2);
     if !(0..MOST_SWEEPS).any(|_| sweep(&mut images, &mut v, negligible) == 0) {
-        return Err(beyond_floats("a singular value decomposition"));
+        return Err(numerical_error("a singular value decomposition"));
     }
     let lengths: Vec<f64> = (0..size).map(|j| norm(images.col_as_slice(j))).collect();
     let mut order: Vec<usize> = (0..size).collect();

@@ -122,7 +122,7 @@ pub(crate) fn transposed_product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<
 pub(crate) struct Cholesky(Mat<f64>);
 
 impl Cholesky {
-    /// Of `matrix` + `shift`·I, from the lower triangle. `None` if that is not positive definite.
+    /// The factor of `matrix` + `shift`·I, from the lower triangle. `None` if that sum is not positive definite.
     pub fn new(mut matrix: Mat<f64>, shift: f64) -> Option<Cholesky> {
         let size = matrix.nrows();
         (0..size).for_each(|i| matrix[(i, i)] += shift);

@@ -15,7 +15,7 @@ use subspan_message::interrupt::checkpoint;
 use super::band::{self, Panel, Sweeps};
 use super::threaded::{column_blocks, transposed_product};
 use super::{apply, column, irregular_vector, norm, product, zeros};
-use crate::{Result, beyond_floats, parallel};
+use crate::{Result, numerical_error, parallel};
 
 /// Columns that go through the reflections together.
 const TASK_COLUMNS: usize = 16;
@@ -35,11 +35,11 @@ pub(crate) struct Tridiagonal {
 }
 
 fn no_eigenvalues() -> crate::Error {
-    beyond_floats("the eigenvalues of a Gram matrix")
+    numerical_error("the eigenvalues of a Gram matrix")
 }
 
 impl Tridiagonal {
-    /// From the lower triangle.
+    /// Decomposes a symmetric matrix, of which only the lower triangle is read.
     pub fn new(mut matrix: Mat<f64>) -> Result<Tridiagonal> {
         let size = matrix.nrows();
         let largest = (0..size).map(|j| matrix.get(j.., j).norm_max()).fold(0.0, f64::max);
@@ -149,7 +149,7 @@ fn ql_step(diagonal: &mut [f64], below: &mut [f64], along: &mut [f64]) {
 /// A symmetric matrix as U·diag(values)·Uᵀ.
 #[derive(Debug)]
 pub(crate) struct Eigen {
-    /// Descending.
+    /// The eigenvalues, descending.
     pub values: Vec<f64>,
     reduced: Arc<Tridiagonal>,
     /// The eigenvectors of T, so that U is Q times these.
@@ -157,7 +157,7 @@ pub(crate) struct Eigen {
 }
 
 impl Eigen {
-    /// From the lower triangle.
+    /// Decomposes a symmetric matrix, of which only the lower triangle is read.
     pub fn of(matrix: Mat<f64>) -> Result<Eigen> {
         Eigen::new(Arc::new(Tridiagonal::new(matrix)?))
     }
@@ -196,9 +196,9 @@ impl Eigen {
         gap.iter().all(|entry| entry.is_finite()) && norm(&gap) <= 1e-11 * norm(&self.values) / unit * norm(&probe)
     }
 
-    /// Combinations of the first eigenvectors, one for each row of `weights`.
-    pub fn times(&self, weights: MatRef<'_, f64>) -> Mat<f64> {
-        let mut out = product(self.vectors.subcols(0, weights.nrows()), weights);
+    /// Combinations of the first eigenvectors, one for each row of `coefficients`.
+    pub fn times(&self, coefficients: MatRef<'_, f64>) -> Mat<f64> {
+        let mut out = product(self.vectors.subcols(0, coefficients.nrows()), coefficients);
         self.reduced.rotate(out.as_mut(), false);
         out
     }

@@ -6,7 +6,7 @@ use faer::{Mat, MatRef, RowRef};
 
 use crate::divergence::trace;
 use crate::linalg::{Cholesky, apply, column, product, scaled_product};
-use crate::{Result, beyond_floats};
+use crate::{Result, numerical_error};
 
 const DRAWS: usize = 1024;
 
@@ -51,7 +51,7 @@ pub struct SoftmaxDraws {
 }
 
 impl SoftmaxDraws {
-    /// For a network with so many `outputs`. The draws come in opposite pairs, so their mean is exactly 0.
+    /// The draws for a network with so many `outputs`. They come in opposite pairs, so their mean is exactly 0.
     pub fn new(outputs: usize, normal: &mut dyn FnMut() -> f64) -> SoftmaxDraws {
         let contrasts = contrasts(outputs.max(2));
         let half = Mat::from_fn(contrasts.nrows(), DRAWS / 2, |_, _| normal());
@@ -77,15 +77,15 @@ impl SoftmaxDraws {
         let root = [1e-12, 1e-6, 1e-2]
             .into_iter()
             .find_map(|ridge| Cholesky::new(covariance.to_owned(), ridge * (1e-6 + trace(covariance).abs())))
-            .ok_or_else(|| beyond_floats("the logits' covariance"))?;
+            .ok_or_else(|| numerical_error("the logits' covariance"))?;
         let size = covariance.nrows();
         let lower = Mat::from_fn(size, size, |i, j| if j <= i { root.lower()[(i, j)] } else { 0.0 });
         let spread = scaled_product(self.contrasts.transpose(), lower.as_ref(), FRAC_PI_4.sqrt().recip());
         let (centre, mut drawn) = (logits(outputs), product(spread.as_ref(), self.normals.as_ref()));
         for draw in 0..DRAWS {
-            let own = drawn.col_as_slice_mut(draw);
-            own.iter_mut().zip(&centre).for_each(|(logit, centre)| *logit += centre);
-            softmax(own);
+            let drawn_logits = drawn.col_as_slice_mut(draw);
+            drawn_logits.iter_mut().zip(&centre).for_each(|(logit, centre)| *logit += centre);
+            softmax(drawn_logits);
         }
         Ok(drawn)
     }
@@ -98,7 +98,7 @@ pub struct Classes {
     pub outputs: Mat<f64>,
     /// Each example's class, from 0.
     pub labels: Vec<usize>,
-    /// What its probabilities are averaged over.
+    /// The draws that an example's probabilities are averaged over.
     pub draws: SoftmaxDraws,
 }
 
@@ -114,7 +114,8 @@ pub struct ClassScores {
 }
 
 impl Classes {
-    /// For the mean of each example's test rows, and their covariance, one below the other.
+    /// The scores, given the `means` of each example's test rows, and their covariances in `blocks`, one below the
+    /// other.
     pub(crate) fn score(&self, means: &[f64], blocks: MatRef<'_, f64>) -> Result<ClassScores> {
         let (size, share) = (blocks.ncols(), (self.labels.len() as f64).recip());
         let (mut hits, mut nll, mut gaps) = (0.0, 0.0, [0.0; BINS]);

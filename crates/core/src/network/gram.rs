@@ -3,7 +3,7 @@
 use faer::Mat;
 
 use crate::linalg::{Cholesky, Eigen, into_scaled};
-use crate::{Result, Sds, beyond_floats};
+use crate::{Result, Sds, numerical_error};
 
 /// The eigenvalues, descending, and their eigenvectors as columns.
 pub fn gram_eigenpairs(gram: Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
@@ -15,6 +15,6 @@ pub fn gram_eigenpairs(gram: Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
 /// The upper triangular S for which SSᵀ is the inverse of `gram`/σ² + I/λ².
 pub fn covariance_root(gram: Mat<f64>, sds: Sds) -> Result<Mat<f64>> {
     let root = Cholesky::new(into_scaled(gram, sds.noise().powi(-2)), sds.prior().powi(-2));
-    let lost = || beyond_floats("the posterior").remedy("use a smaller prior_sd, or model.double()");
+    let lost = || numerical_error("the posterior").remedy("use a smaller prior_sd, or model.double()");
     Ok(root.ok_or_else(lost)?.inverse().transpose().to_owned())
 }

@@ -13,7 +13,7 @@ pub use spectrum::NetworkSpectrum;
 pub struct Examples {
     /// The number of consecutive rows that belong to one example.
     pub block: usize,
-    /// If they are labelled test examples of a classification.
+    /// The examples' classes, if they are labelled test examples of a classification.
     pub classes: Option<Classes>,
     /// The noise sd that each row and its label were divided by. It is empty if all rows have the same.
     pub noise_sds: Vec<f64>,

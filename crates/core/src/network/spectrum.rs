@@ -8,7 +8,7 @@ use crate::{Dataset, GramOf, Result};
 /// The eigenvalues of the training rows' Gram matrix, and how the trained weights lie along its eigenvectors.
 #[derive(Debug)]
 pub struct NetworkSpectrum {
-    /// Descending. Those that are 0 may be left out.
+    /// The eigenvalues, descending. Those that are 0 may be left out.
     pub eigenvalues: Vec<f64>,
     /// The square of the weights' coordinate along each eigenvector.
     pub squared_weights: Vec<f64>,
@@ -19,7 +19,7 @@ pub struct NetworkSpectrum {
 }
 
 impl NetworkSpectrum {
-    /// From the training rows themselves.
+    /// The spectrum of the training rows themselves.
     pub fn of_rows(train: &Dataset, weights: &[f64]) -> Result<NetworkSpectrum> {
         let Some(rank) = train.rank_by_gram()? else {
             let axes = train.axes()?;
@@ -40,7 +40,7 @@ impl NetworkSpectrum {
         Ok(NetworkSpectrum { eigenvalue_error: rank.usual_error, hidden, ..resolved })
     }
 
-    /// From the lower triangle of a Gram matrix. An eigenvalue that rounding has made negative is 0.
+    /// The spectrum of a Gram matrix, from its lower triangle. An eigenvalue that rounding has made negative is 0.
     pub fn of_gram(gram: Mat<f64>, weights: &[f64]) -> Result<NetworkSpectrum> {
         let pairs = Tridiagonal::new(gram)?.values_along(weights)?;
         Ok(Self::exact(pairs.into_iter().map(|(value, coordinate)| (value.max(0.0), coordinate))))

@@ -14,7 +14,7 @@ use crate::linalg::{
 };
 use crate::parallel::ranges;
 use crate::route::gram_for;
-use crate::{Dataset, GramOf, Lazy, Result, Sds, beyond_floats};
+use crate::{Dataset, GramOf, Lazy, Result, Sds, numerical_error};
 
 /// About how many whitened entries of test rows are held at once.
 const WHITENED_VALUES: usize = 1 << 22;
@@ -34,7 +34,7 @@ pub(crate) struct ByGram {
 }
 
 impl ByGram {
-    /// `None` if QR should take over.
+    /// The posterior by a Gram matrix. `None` if that loses too many digits, so that QR should take over.
     pub fn new(train: &Dataset, query: Option<&Dataset>, sds: Sds) -> Result<Option<ByGram>> {
         let others = query.filter(|query| !query.shares_inputs(train));
         let others_norm = others.map_or(Ok(0.0), |others| others.grams().norm())?;
@@ -61,7 +61,7 @@ impl ByGram {
     fn root(&self) -> Result<&Cholesky> {
         self.root.get(|| {
             let root = Cholesky::new(self.train.grams().matrix(self.of)?, self.ratio().recip());
-            root.ok_or_else(|| beyond_floats("the posterior"))
+            root.ok_or_else(|| numerical_error("the posterior"))
         })
     }
 
@@ -150,7 +150,7 @@ impl ByGram {
         Ok((rows, covariance))
     }
 
-    /// Below this, an eigenvalue of that covariance is rounding error.
+    /// The size below which an eigenvalue of the predictive covariance is rounding error.
     pub fn rounding_of_variances(&self, largest: f64) -> f64 {
         // By the rows, the covariance is a difference of two matrices as large as the Gram matrix.
         let cancelled = if self.of == GramOf::Rows { 4.0 * self.error } else { 0.0 };
@@ -169,14 +169,15 @@ impl ByGram {
         Ok(lower.map(|(_, lower)| Mat::from_fn(lower.nrows(), lower.ncols(), |i, j| lower[(i.max(j), i.min(j))])))
     }
 
-    /// By that of the columns: a root of that covariance, for some of the query's rows.
+    /// By the Gram matrix of the columns: a root of the predictive covariance, for some of the query's rows.
     pub fn whitened_rows(&self, query: &Dataset, rows: std::ops::Range<usize>) -> Result<Mat<f64>> {
         let mut whitened = copy_of(query.products().tile(rows, 0..query.width(), &mut Vec::new())?.transpose());
         self.root()?.whiten(whitened.as_mut());
         Ok(whitened.transpose().to_owned())
     }
 
-    /// `lengths` gives the query's squared lengths, if those are needed.
+    /// The predictive variance over σ² of each query row. `lengths` gives the rows' squared lengths, if those are
+    /// needed.
     pub fn variances(&self, query: &Dataset, lengths: impl Fn() -> Result<Vec<f64>>) -> Result<Vec<f64>> {
         if self.of == GramOf::Rows {
             let (whitened, lengths) = (self.whitened_cross(query)?, lengths()?);
@@ -190,7 +191,8 @@ impl ByGram {
         Ok(variances)
     }
 
-    /// `rows` is the query, or what [`covariance_at`](Self::covariance_at) gave for it.
+    /// The predictive mean of each of the `rows`, which are the query, or what [`covariance_at`](Self::covariance_at)
+    /// gave for it.
     pub fn means(&self, train: &Dataset, rows: &Dataset) -> Result<Vec<f64>> {
         let solution = self.solution(train)?;
         Ok(into_vector(match self.of {

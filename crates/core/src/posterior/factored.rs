@@ -24,19 +24,19 @@ pub(crate) struct Factored {
 }
 
 impl Factored {
-    /// `others` are any other rows that will be whitened.
+    /// Factorises the posterior. `others` are any rows beside the training rows that will be whitened.
     pub fn new(train: &Dataset, others: Option<&Dataset>, sds: Sds) -> Result<Factored> {
-        // They come first, since another thread may be compressing the training rows meanwhile.
+        // The other rows are factorised first, since another thread may be compressing the training rows meanwhile.
         let others = others.map(Dataset::factor).transpose()?;
         let (factor, width) = (train.factor()?, train.width());
         let others = others.unwrap_or(factor.subrows(0, 0));
-        let (own, rows) = (factor.nrows(), factor.nrows() + others.nrows());
+        let (factor_rows, rows) = (factor.nrows(), factor.nrows() + others.nrows());
         let (span, reduced) = if width > rows {
             let mut columns = Mat::zeros(width, rows);
-            columns.as_mut().subcols_mut(0, own).copy_from(factor.transpose());
-            columns.as_mut().subcols_mut(own, rows - own).copy_from(others.transpose());
+            columns.as_mut().subcols_mut(0, factor_rows).copy_from(factor.transpose());
+            columns.as_mut().subcols_mut(factor_rows, rows - factor_rows).copy_from(others.transpose());
             let Qr { q, r } = householder_qr(columns)?;
-            (Some(q), scaled(r.subcols(0, own).transpose(), sds.noise().recip()))
+            (Some(q), scaled(r.subcols(0, factor_rows).transpose(), sds.noise().recip()))
         } else {
             (None, scaled(factor, sds.noise().recip()))
         };
@@ -91,7 +91,8 @@ impl Factored {
         Ok(variances)
     }
 
-    /// The same for rows that may reach outside the span, where they have the prior's variance.
+    /// As [`variances`](Self::variances), for rows that may reach outside the span, where they have the prior's
+    /// variance.
     pub fn variances_anywhere(&self, rows: &Dataset) -> Result<Vec<f64>> {
         let (mut variances, ratio) = (self.variances(rows)?, self.sds.prior() / self.sds.noise());
         let (Some(span), mut each) = (&self.span, variances.iter_mut()) else { return Ok(variances) };

@@ -30,7 +30,7 @@ pub(crate) enum Solver {
 }
 
 impl Posterior {
-    /// `query` holds any other rows that will be predicted.
+    /// The posterior given the rows of `train`. `query` holds any other rows that will be predicted.
     pub fn new(train: &Dataset, query: Option<&Dataset>, sds: Sds) -> Result<Posterior> {
         let others = query.filter(|query| !query.shares_inputs(train));
         if let Some(test) = others.filter(|test| test.width() != train.width()) {
@@ -104,7 +104,7 @@ impl Posterior {
         self.covariances(query, query.count())
     }
 
-    /// Its diagonal block for each example, one below the other.
+    /// Each example's diagonal block of the joint predictive covariance, one below the other.
     pub fn blocks(&self, query: &Dataset) -> Result<Mat<f64>> {
         self.covariances(query, query.block())
     }
@@ -130,8 +130,8 @@ impl Posterior {
                 match &whole {
                     Some(covariance) => block.copy_from(covariance.submatrix(start, start, size, size)),
                     None => {
-                        let own = root.subrows(start - first, size);
-                        block.copy_from(product(own, own.transpose()));
+                        let example_root = root.subrows(start - first, size);
+                        block.copy_from(product(example_root, example_root.transpose()));
                     }
                 }
             }

@@ -11,7 +11,7 @@ use faer::{Mat, MatMut, MatRef};
 use super::{GramOf, Operator, Products, RowSource};
 use crate::linalg::threaded::column_blocks;
 use crate::linalg::{add_product, apply, column, product, zeros};
-use crate::{Result, Weights, parallel};
+use crate::{Result, RowWeights, parallel};
 
 /// Columns of a dense operand that lie side by side, so that one line of the cache serves them all.
 const LANES: usize = 8;
@@ -88,7 +88,7 @@ impl Lines {
 #[derive(Debug)]
 pub struct SparseRows {
     rows: Lines,
-    /// Only Gram matrices need these.
+    /// The entries by column, which only Gram matrices need.
     columns: OnceLock<Lines>,
     fill: Vec<f64>,
     roots: Vec<f64>,
@@ -111,9 +111,9 @@ impl SparseRows {
         SparseRows { columns: OnceLock::new(), roots: vec![1.0; rows.count()], rows, fill, labels }
     }
 
-    /// The same inputs, [scaled](Weights::scale) by these weights. The labels stay as they are.
+    /// The same inputs, [scaled](RowWeights::scale) by these weights. The labels stay as they are.
     #[must_use]
-    pub fn scaled_by(mut self, weights: Weights<'_>) -> Self {
+    pub fn scaled_by(mut self, weights: RowWeights<'_>) -> Self {
         weights.scale(&mut self.roots, 1);
         for (ends, root) in self.rows.starts.windows(2).zip(&self.roots).take(weights.0.len()) {
             self.rows.values[ends[0]..ends[1]].iter_mut().for_each(|value| *value *= root);
@@ -133,21 +133,23 @@ impl SparseRows {
     /// A and B of two columns each, where A·Bᵀ is what the fills add to X·Yᵀ.
     fn fill_between_rows(&self, other: &SparseRows) -> [Mat<f64>; 2] {
         let both = 0.5 * apply(column(&self.fill).transpose(), &other.fill)[0];
-        let side = |own: &SparseRows, fill: &[f64], place: usize| {
-            let entry = |i, j| if j == place { own.rows.dot(i, fill) + both * own.roots[i] } else { own.roots[i] };
-            Mat::from_fn(own.rows.count(), 2, entry)
+        let side = |matrix: &SparseRows, fill: &[f64], place: usize| {
+            let entry =
+                |i, j| if j == place { matrix.rows.dot(i, fill) + both * matrix.roots[i] } else { matrix.roots[i] };
+            Mat::from_fn(matrix.rows.count(), 2, entry)
         };
         [side(self, &other.fill, 0), side(other, &self.fill, 1)]
     }
 
-    /// The same for a Gram matrix.
+    /// A and B of two columns each, where A·Bᵀ is what the fills add to a Gram matrix.
     fn fill_of(&self, of: GramOf) -> [Mat<f64>; 2] {
         if of == GramOf::Rows {
             return self.fill_between_rows(self);
         }
         let half = 0.5 * self.roots.iter().map(|root| root * root).sum::<f64>();
         let sum = |j: usize| self.columns().dot(j, &self.roots) + half * self.fill[j];
-        [0, 1].map(|place| Mat::from_fn(self.fill.len(), 2, |j, own| if own == place { sum(j) } else { self.fill[j] }))
+        [0, 1]
+            .map(|place| Mat::from_fn(self.fill.len(), 2, |j, side| if side == place { sum(j) } else { self.fill[j] }))
     }
 }
 
@@ -199,8 +201,8 @@ impl Products for SparseRows {
     }
 
     fn add_transpose_times(&self, out: MatMut<'_, f64>, columns: MatRef<'_, f64>) -> Result<()> {
-        parallel::for_each(column_blocks(out, 1), |(own, block), ()| {
-            let weights = columns.col(own.start);
+        parallel::for_each(column_blocks(out, 1), |(range, block), ()| {
+            let weights = columns.col(range.start);
             let sum: f64 = weights.iter().zip(&self.roots).map(|(weight, root)| weight * root).sum();
             let mut sums = Vec::from_iter(self.fill.iter().map(|fill| sum * fill));
             for (row, weight) in weights.iter().enumerate() {

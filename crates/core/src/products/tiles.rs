@@ -32,11 +32,11 @@ pub(super) fn times<P: Products + ?Sized>(
     columns: MatRef<'_, f64>,
 ) -> Result<Mat<f64>> {
     let width = matrix.shape().1;
-    let add = |own: Range<usize>, features, mut out: MatMut<'_, f64>, [tile, copy]: &mut [Vec<f64>; 2]| {
+    let add = |row_range: Range<usize>, features, mut out: MatMut<'_, f64>, [tile, copy]: &mut [Vec<f64>; 2]| {
         for features in ranges(features, TILE_COLUMNS) {
             let right = by_columns(columns.get(features.clone(), ..), copy);
-            for part in ranges(own.clone(), 2 * TILE_ROWS) {
-                let place = out.rb_mut().subrows_mut(part.start - own.start, part.len());
+            for part in ranges(row_range.clone(), 2 * TILE_ROWS) {
+                let place = out.rb_mut().subrows_mut(part.start - row_range.start, part.len());
                 add_product(place, matrix.tile(part, features.clone(), tile)?, right, 1.0);
             }
         }
@@ -49,8 +49,8 @@ pub(super) fn times<P: Products + ?Sized>(
     }
     let mut out = zeros(shape.0, shape.1);
     let blocks = column_blocks(out.as_mut().transpose_mut(), rows.len().div_ceil(TERMS).max(4 * TILE_ROWS));
-    parallel::try_for_each(blocks, |(own, block), buffers| {
-        add(rows.start + own.start..rows.start + own.end, 0..width, block.transpose_mut(), buffers)
+    parallel::try_for_each(blocks, |(row_range, block), buffers| {
+        add(rows.start + row_range.start..rows.start + row_range.end, 0..width, block.transpose_mut(), buffers)
     })?;
     Ok(out)
 }
@@ -110,19 +110,23 @@ pub(super) fn cross_gram<P: Products + ?Sized>(matrix: &P, other: &dyn Products)
     const OTHER_ROWS: usize = 480;
     let ((count, width), others) = (matrix.shape(), other.shape().0);
     let mut out = Mat::zeros(count, others);
-    for own in ranges(0..others, OTHER_ROWS) {
+    for other_rows in ranges(0..others, OTHER_ROWS) {
         let terms = ranges(0..width, width.div_ceil(TERMS).max(PANEL));
-        let sum = sum_in_order((own.len(), count), terms, |features, out, [left, copy, right]: &mut [Vec<f64>; 3]| {
-            for features in ranges(features, TILE_COLUMNS) {
-                let packed = by_columns(other.tile(own.clone(), features.clone(), left)?, copy);
-                for rows in ranges(0..count, 4 * TILE_ROWS) {
-                    let entries = matrix.tile(rows.clone(), features.clone(), right)?;
-                    add_product(out.get_mut(.., rows), packed, entries.transpose(), 1.0);
+        let sum = sum_in_order(
+            (other_rows.len(), count),
+            terms,
+            |features, out, [left, copy, right]: &mut [Vec<f64>; 3]| {
+                for features in ranges(features, TILE_COLUMNS) {
+                    let packed = by_columns(other.tile(other_rows.clone(), features.clone(), left)?, copy);
+                    for rows in ranges(0..count, 4 * TILE_ROWS) {
+                        let entries = matrix.tile(rows.clone(), features.clone(), right)?;
+                        add_product(out.get_mut(.., rows), packed, entries.transpose(), 1.0);
+                    }
                 }
-            }
-            Ok(())
-        })?;
-        out.get_mut(.., own).copy_from(sum.transpose());
+                Ok(())
+            },
+        )?;
+        out.get_mut(.., other_rows).copy_from(sum.transpose());
     }
     Ok(out)
 }

@@ -1,11 +1,11 @@
 //! The reduced form against the paper's dense equations, 60-digit values and closed forms.
 
 mod axes;
-mod cases;
 mod dense;
 mod evidence;
-mod large;
+mod gram_or_qr;
+mod large_problems;
 mod properties;
+mod reference_cases;
 mod scaling;
 mod support;
-mod switches;

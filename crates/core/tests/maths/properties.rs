@@ -73,12 +73,12 @@ proptest! {
         let rows = TestRows::new(full.posterior(), &variances, &train, &test).unwrap();
         let given = GivenProblem::new(train, test, problem.sds, if keep_full_mean { Mean::Full } else { Mean::Projected });
         let scorer = Scorer { ks: &[k], wanted: Wanted { rows: true, ..Wanted::default() }, at: Side::Test };
-        let own = scorer.score(&given, basis.as_ref()).unwrap()[0].held_out;
+        let in_subspace = scorer.score(&given, basis.as_ref()).unwrap()[0].held_out;
         let mut projected = dense::predictive(&problem, basis.as_ref());
         if keep_full_mean {
             projected.mean = dense::full(&problem).mean;
         }
-        for (got, expected) in [(own, projected), (rows.full_scores().unwrap().held_out, dense::full(&problem))] {
+        for (got, expected) in [(in_subspace, projected), (rows.full_scores().unwrap().held_out, dense::full(&problem))] {
             let noise = problem.sds.noise();
             let mean_of = |term: &dyn Fn(f64, f64) -> f64| {
                 let row = |i: usize| term(labels[i] - noise * expected.mean[(i, 0)], noise * expected.covariance[(i, i)].sqrt());

@@ -31,14 +31,14 @@ impl Moments {
 pub struct Assembly<'a> {
     job: &'a Job,
     series: Vec<Series>,
-    /// For each row, then each group.
+    /// The moments of each row of the results, and then of each group.
     moments: Vec<Moments>,
     random: Vec<bool>,
     fits: Vec<Fitted>,
     seconds: f64,
-    /// For each row, if those are kept.
+    /// Each row's value in every trial, if the trials are kept.
     trials: Vec<Vec<f64>>,
-    /// The first of each point.
+    /// The first failure of each sweep point.
     failures: BTreeMap<usize, FailedPoint>,
     first_error: Option<Error>,
 }
@@ -48,7 +48,7 @@ fn damaged() -> Error {
 }
 
 impl<'a> Assembly<'a> {
-    /// With no block yet.
+    /// An assembly of `job` that has no block yet.
     pub fn new(job: &'a Job) -> Self {
         let (series, points) = (Vec::from_iter(Series::all(&job.outline)), job.outline.points());
         let moments = vec![Moments::default(); points * series.len() * job.outline.group_trials.len()];
@@ -114,7 +114,8 @@ impl<'a> Assembly<'a> {
         Err(self.first_error.take().unwrap_or_else(|| Error::new(ErrorKind::Numerical, &first.message)))
     }
 
-    /// `seconds` is the trials' wall-clock time, if one process ran them all. Otherwise the blocks' times are summed.
+    /// The results. `seconds` is the trials' wall-clock time, if one process ran them all. Otherwise the blocks' times
+    /// are summed.
     pub fn finish(mut self, program_version: &str, seconds: Option<f64>) -> Result<Results> {
         let (job, outline) = (self.job, &self.job.outline);
         let mut rows = Vec::with_capacity(self.trials.len());
@@ -135,7 +136,7 @@ impl<'a> Assembly<'a> {
             }
             let Moments { count, mean, squares } = groups.iter().copied().fold(Moments::default(), Moments::join);
             if !(mean.is_finite() && squares.is_finite()) {
-                return Err(subspan_core::beyond_floats("the mean or the spread of a score"));
+                return Err(subspan_core::numerical_error("the mean or the spread of a score"));
             }
             let se = if outline.trials > 1 {
                 Some((squares / (count - 1.0) / count).sqrt())

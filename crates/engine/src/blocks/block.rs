@@ -31,10 +31,10 @@ impl RunningSum {
 /// One sweep point's trials within a block.
 pub(crate) struct PointTally {
     sums: Vec<RunningSum>,
-    /// Trial by trial, if those are kept.
+    /// The cells' values, trial by trial, if the trials are kept.
     values: Option<Vec<f64>>,
     pub fit: Fitted,
-    /// Its first failure, which ends its trials.
+    /// The point's first failure, which ends its trials.
     pub failure: Option<Error>,
 }
 
@@ -67,13 +67,13 @@ pub(crate) struct Fitted {
     /// Trials whose likelihood was highest as σ → 0.
     #[serde(skip_serializing_if = "is_zero")]
     pub noise_vanishes: u64,
-    /// Whether that was so in some trial with fewer features than rows.
+    /// Whether the noise vanished in some trial with fewer features than rows.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_exact_fit: bool,
     /// Trials whose likelihood was highest as λ → 0.
     #[serde(skip_serializing_if = "is_zero")]
     pub prior_vanishes: u64,
-    /// Whether a Gram matrix hid singular values from it.
+    /// Whether a Gram matrix hid singular values from the evidence.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_blurred: bool,
     /// The largest rounding error that a Gram matrix gave the variances, if that is doubtful.
@@ -121,10 +121,11 @@ impl Fitted {
     }
 }
 
-/// It says where it belongs, so that merging needs no plan. Its cells are its points' rows, in order.
+/// The outcome of one block of trials. It says where it belongs, so that merging needs no plan. Its cells are its
+/// points' rows, in order.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct TrialBlock {
-    /// Its place among the job's blocks.
+    /// The block's place among the job's blocks.
     pub index: u64,
     pub(crate) first_point: usize,
     pub(crate) group: usize,
@@ -132,7 +133,7 @@ pub struct TrialBlock {
     pub(crate) means: Vec<f64>,
     /// Sums of squares about the means.
     pub(crate) squares: Vec<f64>,
-    /// For each point.
+    /// What the evidence did at each point.
     pub(crate) fits: Vec<Fitted>,
     /// Which cells are random. Only a run of one trial needs to be told.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -144,7 +145,7 @@ pub struct TrialBlock {
     /// The points whose cells mean nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<FailedPoint>,
-    /// The first of those failures, unless the block was stored.
+    /// The error behind the first of `failures`, unless the block was read from disk.
     #[serde(skip)]
     pub(crate) error: Option<Error>,
 }

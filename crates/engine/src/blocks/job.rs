@@ -11,13 +11,13 @@ use crate::verdict::Question;
 pub struct Job {
     /// A hash of the experiment and its input files.
     pub fingerprint: String,
-    /// The shape of its results.
+    /// The shape of the results.
     pub outline: Outline,
     /// The text of `experiment.toml`.
     pub experiment: String,
-    /// The files that it read.
+    /// The files that the experiment read.
     pub inputs: Vec<Input>,
-    /// The files of its plugins.
+    /// The files of the experiment's plugins.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub plugins: Vec<Input>,
     /// What reading the inputs gave cause to warn of.
@@ -31,7 +31,7 @@ pub struct Job {
     /// At each sweep point, how many different test labels the trials see together. Earlier versions did not say.
     #[serde(default)]
     pub(crate) test_labels: Vec<usize>,
-    /// The number of its blocks.
+    /// The number of blocks.
     pub blocks: u64,
     /// How long reading and checking took.
     pub plan_seconds: f64,
@@ -43,7 +43,7 @@ impl Job {
         blake3::hash(format!("{experiment}\n{checksums}").as_bytes()).to_string()
     }
 
-    /// Whether its parts agree, as they may not in a damaged file.
+    /// Whether the job's parts agree, as they may not in a damaged file.
     pub fn is_consistent(&self) -> bool {
         let outline = &self.outline;
         outline.is_consistent() && outline.points() == self.features.len() && !outline.group_trials.is_empty()

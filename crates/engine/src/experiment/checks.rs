@@ -35,7 +35,7 @@ impl Experiment {
         trials.ok_or_else(|| Error::setting("trials", format!("give 1 to {MOST_TRIALS}")))
     }
 
-    /// Whether its test rows are a random share of its rows.
+    /// Whether the test rows are a random share of the rows.
     pub(crate) fn is_split_at_random(&self) -> bool {
         let is_fraction = |split: &Value| split.as_str().is_none_or(|text| text.trim().parse::<f64>().is_ok());
         self.data.options.get("split").is_some_and(is_fraction) && !self.is_ordered()

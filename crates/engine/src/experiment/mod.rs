@@ -99,19 +99,19 @@ fn usual_memory() -> f64 {
 }
 
 impl Experiment {
-    /// With everything else left to its default, and no k yet.
+    /// An experiment with every other key at its default, and no k yet.
     pub fn new(data: DataSpec, projection: Vec<ProjectionSpec>) -> Experiment {
         Experiment { data, projection, memory_gb: usual_memory(), ..Experiment::default() }
     }
 
-    /// The same on a problem that is at hand, which brings its own rows, likelihood and prior.
+    /// This experiment on a problem in memory, which brings its own rows, likelihood and prior.
     pub fn on(self, problem: Arc<GivenProblem>) -> Result<Experiment> {
         let (sds, mean) = (problem.sds()?, (problem.mean() == Mean::Full).then_some(MeanOption::Full));
         let model = ModelSettings { noise_sd: Some(sds.noise().into()), prior_sd: Some(sds.prior().into()), mean };
         Ok(Experiment { model, problem: Some(problem), ..self })
     }
 
-    /// From the keys of an experiment file, with each swept key as one key.
+    /// Reads the keys of an experiment file, with each swept key as one key.
     pub fn from_table(table: Table) -> Result<Experiment> {
         let model = table.get("model").cloned();
         read_options(table).map_err(|error| {
@@ -122,12 +122,12 @@ impl Experiment {
         })
     }
 
-    /// As the keys of an experiment file.
+    /// The experiment as the keys of an experiment file.
     pub fn to_table(&self) -> Result<Table> {
         Table::try_from(self).map_err(unwritable)
     }
 
-    /// As an experiment file.
+    /// The experiment as the text of an experiment file.
     pub(crate) fn to_text(&self) -> Result<String> {
         toml::to_string(self).map_err(unwritable)
     }
@@ -143,8 +143,8 @@ impl Experiment {
             figure: None,
             ..self.clone()
         };
-        for own in &mut bare.projection {
-            (own.legend, own.color, own.marker, own.line) = (None, None, None, None);
+        for spec in &mut bare.projection {
+            (spec.legend, spec.color, spec.marker, spec.line) = (None, None, None, None);
         }
         bare
     }
@@ -258,28 +258,29 @@ impl ProjectionSpec {
         }
     }
 
-    /// Its options and its style. A kind whose `schema` has an option such as `line` keeps that key for itself.
+    /// The projection's options, and its style. A kind whose `schema` has an option such as `line` keeps that key for
+    /// itself.
     pub fn options_and_style(&self, schema: &schemars::Schema) -> (Table, Table) {
         let given = subspan_results::Style::KEYS.into_iter().zip([&self.color, &self.marker, &self.line]);
-        let (own, style): (Table, Table) = given
+        let (kind_options, style): (Table, Table) = given
             .filter_map(|(key, value)| Some((key.to_owned(), value.clone()?)))
             .partition(|(key, _)| schema.pointer(&format!("/properties/{key}")).is_some());
-        (self.options.clone().into_iter().chain(own).collect(), style)
+        (self.options.clone().into_iter().chain(kind_options).collect(), style)
     }
 
-    /// The projection that it describes, outside any experiment.
+    /// The projection that this table describes, outside any experiment.
     pub fn configured(&self, registry: &Registry) -> Result<subspan_projection::host::Configured> {
         let entry =
             registry.projections.find(&self.kind).ok_or_else(|| Error::new(ErrorKind::Setting, "unknown kind"))?;
         entry.configure(self.options_and_style(&entry.schema).0).map_err(|error| crate::refused(&error))
     }
 
-    /// Its name in the results.
+    /// The projection's name in the results.
     pub fn label(&self) -> &str {
         self.label.as_ref().unwrap_or(&self.kind)
     }
 
-    /// The name that keys its random numbers.
+    /// The name that keys the projection's random numbers.
     pub fn stream(&self) -> &str {
         self.stream.as_ref().unwrap_or(&self.kind)
     }

@@ -104,13 +104,13 @@ impl Values {
     /// The distinct values, written out. A mistake is blamed on `key`.
     pub fn expand(&self, key: &str, is_integer: bool) -> Result<Vec<Value>> {
         let (values, mut seen) = (self.listed(key, is_integer)?, HashSet::new());
-        match values.iter().find(|value| !seen.insert(scalar(value).map(|own| own.to_string()))) {
+        match values.iter().find(|value| !seen.insert(scalar(value).map(|plain| plain.to_string()))) {
             Some(value) => Err(Error::setting(key, format!("{value} is given twice; keep one"))),
             None => Ok(values),
         }
     }
 
-    /// The same, where a value may be repeated.
+    /// As [`expand`](Self::expand), but a value may be repeated.
     pub fn listed(&self, key: &str, is_integer: bool) -> Result<Vec<Value>> {
         let values = match self {
             Values::Range(range) => range.values(is_integer).map_err(|problem| Error::setting(key, problem))?,

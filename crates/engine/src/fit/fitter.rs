@@ -9,7 +9,7 @@ use subspan_generators::Draws;
 use subspan_message::{Notices, key, text};
 use subspan_projection::host::{self, Read};
 
-use super::folds::{FoldTables, Tables};
+use super::folds::{Datasets, FoldDatasets};
 use super::mode::{Mode, Pace, Rule};
 use super::room::Room;
 use super::{Report, Request, Variance};
@@ -32,8 +32,8 @@ pub(super) struct Fitter<'a> {
     /// The one k, or those that the one-standard-error rule chooses from.
     pub ks: Vec<usize>,
     pub rows: &'a Prepared,
-    pub all: Tables,
-    pub folds: FoldTables<'a>,
+    pub all: Datasets,
+    pub folds: FoldDatasets<'a>,
 }
 
 /// A model's sds and k, and what choosing them showed.
@@ -73,7 +73,7 @@ impl<'a> Fitter<'a> {
         let all_folds = count as f64 * (room.footprint(largest).total() + 8.0 * (n * (targets - 1)) as f64);
         let has_room = all_folds <= usable_bytes(request.memory_gb) / 2.0;
         let keeps = has_room && (targets > 1 || all_folds <= SMALL_FOLDS_BYTES);
-        let folds = FoldTables {
+        let folds = FoldDatasets {
             pool,
             count,
             draws: Draws::new(request.seed, 0),
@@ -83,10 +83,10 @@ impl<'a> Fitter<'a> {
             folds: Lazy::default(),
             kept: (0..if keeps { count } else { 0 }).map(|_| Lazy::default()).collect(),
         };
-        Ok(Fitter { request, mode, room, ks, rows, all: Tables::new(rows, most_bytes)?, folds })
+        Ok(Fitter { request, mode, room, ks, rows, all: Datasets::new(rows, most_bytes)?, folds })
     }
 
-    /// `target` is its place in the cohort.
+    /// Fits one target, which `target` gives by its place in the cohort.
     pub fn fit(&self, target: usize, notices: &mut Notices) -> Result<(Target, Report)> {
         let choice = match self.mode.rule {
             Rule::Given => Ok(Choice::new(self.sds_by_evidence(target, notices)?, self.ks[0])),
@@ -111,7 +111,7 @@ impl<'a> Fitter<'a> {
         Ok((model, Report { train_rows: problem.train().count(), ..report }))
     }
 
-    pub fn problem(&self, rows: &Tables, target: usize, sds: Sds) -> GivenProblem {
+    pub fn problem(&self, rows: &Datasets, target: usize, sds: Sds) -> GivenProblem {
         rows.problem(target, sds, self.request.settings.mean)
     }
 
@@ -120,12 +120,12 @@ impl<'a> Fitter<'a> {
         host::basis(problem, projection.as_ref(), k, stream.random(0)).map_err(self.request.blame)
     }
 
-    /// Of some rows, if the model has the full variance.
-    pub fn full_variance<'b>(&self, rows: &'b Tables) -> Result<Option<&'b Arc<FullVariance>>> {
+    /// The full variance of some rows, if the model has the full variance.
+    pub fn full_variance<'b>(&self, rows: &'b Datasets) -> Result<Option<&'b Arc<FullVariance>>> {
         (self.mode.variance == Variance::Full).then(|| rows.full_variance()).transpose()
     }
 
-    pub fn evidence(&self, rows: &Tables, target: usize) -> Result<Evidence> {
+    pub fn evidence(&self, rows: &Datasets, target: usize) -> Result<Evidence> {
         self.request.settings.evidence(&rows.train(target), rows.is_centred)
     }
 
@@ -139,7 +139,7 @@ impl<'a> Fitter<'a> {
 
     fn sds_by_evidence(&self, target: usize, notices: &mut Notices) -> Result<Sds> {
         let mut evidence = self.request.activity.during(activity::EVIDENCE, || self.evidence_of_all(target))?;
-        // That is ordinary where features outnumber rows, and the calibration then finds the noise.
+        // A vanishing noise is ordinary where features outnumber rows, and the calibration then finds the noise.
         if evidence.noise_vanishes && !evidence.is_exact_fit && self.request.asked.tries_to_calibrate() {
             let only_that = Evidence { prior_vanishes: false, is_blurred: false, ..evidence };
             evidence_warnings(&only_that).into_iter().for_each(|note| notices.note(note));

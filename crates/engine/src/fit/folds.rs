@@ -9,7 +9,7 @@ use subspan_generators::{Draws, files};
 use crate::{Activity, ErrorKind, Result};
 
 /// Preprocessed rows with all their targets.
-pub(super) struct Tables {
+pub(super) struct Datasets {
     train: Dataset,
     test: Option<Dataset>,
     reference: Option<Dataset>,
@@ -17,11 +17,11 @@ pub(super) struct Tables {
     variance: Lazy<Arc<FullVariance>>,
 }
 
-impl Tables {
-    pub fn new(rows: &Prepared, most_bytes: f64) -> Result<Tables> {
+impl Datasets {
+    pub fn new(rows: &Prepared, most_bytes: f64) -> Result<Datasets> {
         let [test, reference] = [&rows.test, &rows.reference].map(|rows| rows.as_ref().map(Rows::dataset).transpose());
         let (train, is_centred) = (rows.train.dataset()?.holding_at_most(most_bytes), rows.preparation.is_centred());
-        Ok(Tables { train, test: test?, reference: reference?, is_centred, variance: Lazy::default() })
+        Ok(Datasets { train, test: test?, reference: reference?, is_centred, variance: Lazy::default() })
     }
 
     pub fn train(&self, target: usize) -> Dataset {
@@ -61,7 +61,7 @@ impl Tables {
 }
 
 /// The folds of a fit. Nothing is drawn or read until it is needed.
-pub(super) struct FoldTables<'a> {
+pub(super) struct FoldDatasets<'a> {
     pub pool: &'a Pool,
     pub count: usize,
     pub draws: Draws,
@@ -70,10 +70,10 @@ pub(super) struct FoldTables<'a> {
     pub activity: &'a Activity,
     pub folds: Lazy<Folds<'a>>,
     /// A cell for each fold, if there is room to keep them.
-    pub kept: Vec<Lazy<Tables>>,
+    pub kept: Vec<Lazy<Datasets>>,
 }
 
-impl FoldTables<'_> {
+impl FoldDatasets<'_> {
     fn folds(&self) -> Result<&Folds<'_>> {
         self.folds.get(|| files::draw_folds(self.pool, self.count, &self.draws))
     }
@@ -104,12 +104,16 @@ impl FoldTables<'_> {
     ///
     /// A fold whose training rows give the evidence nothing to go by, as with constant labels, is passed over unless
     /// all of them are like that.
-    pub fn each<T: Send>(&self, some: Vec<usize>, work: impl Fn(usize, &Tables) -> Result<T> + Sync) -> Result<Vec<T>> {
+    pub fn each<T: Send>(
+        &self,
+        some: Vec<usize>,
+        work: impl Fn(usize, &Datasets) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         let folds = self.folds()?;
         let one = |fold: usize| {
             self.activity.check()?;
-            let (own, read) = (Lazy::default(), || Tables::new(&folds.hold_out(fold)?, self.most_bytes));
-            let outcome = self.kept.get(fold).unwrap_or(&own).get(read).and_then(|rows| work(fold, rows));
+            let (unkept, read) = (Lazy::default(), || Datasets::new(&folds.hold_out(fold)?, self.most_bytes));
+            let outcome = self.kept.get(fold).unwrap_or(&unkept).get(read).and_then(|rows| work(fold, rows));
             outcome.map_err(|error| error.preceded_by(format!("fold {} of {}: ", fold + 1, self.count)))
         };
         let unless_passed_over = |fold: usize| match one(fold) {

@@ -68,9 +68,9 @@ impl FitOptions {
 
 /// A fitted model, and what fitting it brought to light.
 pub struct Fit {
-    /// Its bases are those of the experiment's first trial.
+    /// The model. Its bases are those of the experiment's first trial.
     pub model: Model,
-    /// One for each target.
+    /// A report for each target.
     pub reports: Vec<Report>,
     /// What was detected, left out or stood in.
     pub notices: Notices,
@@ -79,24 +79,24 @@ pub struct Fit {
 /// The rows whose errors a model was judged and calibrated by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorSource {
-    /// Those that so many folds held out.
+    /// The rows that so many folds held out.
     Folds(usize),
-    /// Its own training rows, which are very many for each feature.
+    /// The model's own training rows, which are very many for each feature.
     TrainingRows,
 }
 
 /// How one target's model was chosen, and how it did.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Report {
-    /// The number of rows that it was fitted on.
+    /// The number of rows that the model was fitted on.
     pub train_rows: usize,
-    /// Its scores before any calibration, if they were asked for.
+    /// The model's scores before any calibration, if they were asked for.
     pub validated: Option<(ErrorSource, HeldOut)>,
     /// The largest k that was tried, if the one-standard-error rule chose k.
     pub largest_tried: Option<usize>,
-    /// For [`Size::Best`].
+    /// What tuning found, for [`Size::Best`].
     pub tuned: Option<Tuned>,
-    /// Its scores on the test rows, if those have labels.
+    /// The model's scores on the test rows, if those have labels.
     pub held_out: Option<HeldOut>,
 }
 
@@ -106,7 +106,7 @@ struct Request<'a> {
     asked: FitOptions,
     /// The k of [`Size::Given`].
     k: usize,
-    /// What was asked for, if there is room for it.
+    /// The variance that was asked for, if there is room for it.
     variance: Variance,
     settings: PointModel,
     data: &'a DataOptions,
@@ -141,9 +141,9 @@ impl Request<'_> {
         let fitter = Fitter::new(*self, &cohort, notices)?;
         let fit_target = |(place, &target): (usize, &usize)| {
             self.activity.check()?;
-            let (lead, mut own) = (self.lead(target), Notices::default());
-            let fitted = fitter.fit(place, &mut own).map_err(|error| error.preceded_by(lead.as_str()));
-            notices.join(&own.preceded_by(&lead));
+            let (lead, mut target_notices) = (self.lead(target), Notices::default());
+            let fitted = fitter.fit(place, &mut target_notices).map_err(|error| error.preceded_by(lead.as_str()));
+            notices.join(&target_notices.preceded_by(&lead));
             fitted
         };
         let targets = targets.iter().enumerate().map(fit_target).collect::<Result<_>>()?;
@@ -154,7 +154,7 @@ impl Request<'_> {
 }
 
 impl Planner<'_> {
-    /// For data of kind `files`. Without test rows, the training rows stand in for them.
+    /// Fits a model on data of the kind `files`. Without test rows, the training rows stand in for them.
     pub fn fit(&self, experiment: &Experiment, asked: FitOptions) -> Result<Fit> {
         let k = if asked.size == Size::Given { experiment.k.clone() } else { Some(Values::of_sizes([1])) };
         let Draft { ks, root, mut named, sweep, .. } =
@@ -209,13 +209,13 @@ impl Planner<'_> {
         let (mut preparations, mut full, mut fitted) = (Vec::new(), Vec::new(), Vec::new());
         for (index, targets) in cohorts.targets.iter().enumerate() {
             let cohort = cohorts.collect(index).map_err(|error| error.preceded_by(request.lead(targets[0])))?;
-            let own = request.fit_cohort(cohort, targets, &mut notices)?;
-            preparations.push(own.preparation);
-            full.extend(own.full);
-            fitted.extend(targets.iter().zip(own.targets));
+            let of_cohort = request.fit_cohort(cohort, targets, &mut notices)?;
+            preparations.push(of_cohort.preparation);
+            full.extend(of_cohort.full);
+            fitted.extend(targets.iter().zip(of_cohort.targets));
         }
         fitted.sort_by_key(|(target, _)| **target);
-        let (targets, reports) = fitted.into_iter().map(|(_, own)| own).unzip();
+        let (targets, reports) = fitted.into_iter().map(|(_, of_target)| of_target).unzip();
         let preparation = Preparation::joined(columns.clone(), preparations, &cohorts.targets);
         let model = Model { projection: label.clone(), preparation, targets, full, input_paths: Vec::new() };
         Ok(Fit { model: model.protecting(&input_paths), reports, notices })

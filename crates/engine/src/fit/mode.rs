@@ -17,7 +17,8 @@ const QUICK_WORK: f64 = 5e8;
 /// With so many rows or groups for each feature, a model's own training rows give its limits.
 const MANY_ROWS: usize = 20;
 
-/// With so many for each feature, their errors are within 2% of new rows'. They then calibrate a long table.
+/// With so many rows for each feature, the training errors are within 2% of new rows'. They then calibrate a long
+/// table.
 const VERY_MANY_ROWS: usize = 50;
 
 /// So many errors give an sd to better than 1%.
@@ -26,7 +27,8 @@ pub(super) const AMPLE_ERRORS: usize = 10_000;
 /// The full variance's axes go into the model, and so may take only this share of `memory_gb`.
 const SHARE_OF_AXES: f64 = 1.0 / 32.0;
 
-/// Likewise a Gram matrix of sparse rows, whose eigenvectors take far longer than all the rest of their fit.
+/// The share of `memory_gb` that a Gram matrix of sparse rows may take. Its eigenvectors take far longer than all the
+/// rest of the fit.
 const SHARE_OF_SPARSE_GRAM: f64 = 1.0 / 320.0;
 
 /// What chooses k and the sds.
@@ -34,7 +36,7 @@ const SHARE_OF_SPARSE_GRAM: f64 = 1.0 / 320.0;
 pub(super) enum Rule {
     /// The user gives k, and the evidence the sds.
     Given,
-    /// The same sds, and the smallest k within one standard error of the lowest cross-validated error.
+    /// The evidence gives the sds, and k is the smallest within one standard error of the lowest cross-validated error.
     OneStandardError,
     /// The full model's prior is tuned, and k is the smallest that predicts alike.
     Tuned(Tuning),
@@ -54,13 +56,14 @@ pub(super) enum Tuning {
 /// Where the chosen model's errors come from, unless choosing it showed them already.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Validation {
-    /// It is refitted in every fold, since the user asked for those.
+    /// The model is refitted in every fold, since the user asked for those folds.
     AllFolds,
-    /// It is refitted in as many folds as its calibration needs.
+    /// The model is refitted in as many folds as its calibration needs.
     EnoughFolds,
-    /// The same only to check its intervals, which nobody asked for. A fold that cannot be fitted is no error.
+    /// The model is refitted only to check its intervals, which nobody asked for. A fold that cannot be fitted is no
+    /// error.
     OptionalFolds,
-    /// It is scored on its own training rows.
+    /// The model is scored on its own training rows.
     TrainingRows,
 }
 

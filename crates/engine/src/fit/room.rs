@@ -15,7 +15,7 @@ use crate::plan::{Configured, machine};
 
 pub(super) struct Room<'a> {
     projection: &'a Configured,
-    /// Its m counts the test rows and the reference rows.
+    /// The problem's sizes, where m counts the test rows and the reference rows.
     sizes: Sizes,
     test_rows: usize,
     holding: Holding,
@@ -63,7 +63,7 @@ impl<'a> Room<'a> {
     pub fn largest_k(&self, most: usize) -> usize {
         let projection = &self.projection.projection;
         let suits = |&k: &usize| host::guard(|| projection.check(&self.shape(k)).is_ok()).unwrap_or(false);
-        let own = host::guard(|| projection.largest_k()).ok().flatten().unwrap_or(most);
-        (1..=most.min(own).min(self.sizes.d)).rev().find(suits).unwrap_or(1)
+        let projection_limit = host::guard(|| projection.largest_k()).ok().flatten().unwrap_or(most);
+        (1..=most.min(projection_limit).min(self.sizes.d)).rev().find(suits).unwrap_or(1)
     }
 }

@@ -62,7 +62,7 @@ impl Fitter<'_> {
     }
 }
 
-/// Their root mean square.
+/// The root mean square of the labels.
 fn label_size(rows: &Dataset) -> Result<f64> {
     Ok(norm(rows.labels()?) / rows.total_weight().sqrt())
 }

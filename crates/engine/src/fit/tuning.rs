@@ -3,8 +3,8 @@
 use faer::Mat;
 use subspan_core::linalg::norm;
 use subspan_core::{
-    Dataset, Evidence, GivenProblem, LeftOut, Mean, NoiseAtPenalty, RidgePath, Sds, beyond_floats, check_variation,
-    fitted_gaps, noise_at_penalty,
+    Dataset, Evidence, GivenProblem, LeftOut, Mean, NoiseAtPenalty, RidgePath, Sds, check_variation, fitted_gaps,
+    noise_at_penalty, numerical_error,
 };
 use subspan_message::{Notices, key, text};
 use subspan_projection::host;
@@ -30,7 +30,7 @@ const MOST_COLUMNS: usize = 512;
 pub struct Tuned {
     /// The held-out error of the tuned full model.
     pub rmse: f64,
-    /// Whether the subspace predicts as that model does.
+    /// Whether the subspace predicts as the tuned full model does.
     pub is_alike: bool,
 }
 
@@ -80,7 +80,7 @@ impl Fitter<'_> {
         // The full model's errors are this model's only if it has the same mean and the same variance.
         let has_its_errors = tuning == Tuning::EachRow && self.mode.variance == Variance::Full && tuned.is_alike;
         let train = problem.train();
-        let degrees_of_freedom = train.weights().effective_count(train.count()) / self.folds.pool.rows_together();
+        let degrees_of_freedom = train.row_weights().effective_count(train.count()) / self.folds.pool.rows_together();
         Ok(Choice {
             sds: full.sds,
             k,
@@ -155,9 +155,9 @@ impl Fitter<'_> {
                 |at: usize| norm(&Vec::from_iter(each.iter().map(|(errors, ..)| errors[at]))) / f64::sqrt(weight);
             (0..penalties.len()).map(|at| LeftOut { rmse: rmse(at), ..LeftOut::default() }).collect()
         };
-        let lowest = errors.iter().map(|own| own.rmse).fold(f64::INFINITY, f64::min);
-        let by_errors = errors.iter().position(|own| own.rmse <= TIE * lowest && lowest.is_finite());
-        let mut at = by_errors.ok_or_else(|| beyond_floats("the held-out error"))?;
+        let lowest = errors.iter().map(|at_penalty| at_penalty.rmse).fold(f64::INFINITY, f64::min);
+        let by_errors = errors.iter().position(|at_penalty| at_penalty.rmse <= TIE * lowest && lowest.is_finite());
+        let mut at = by_errors.ok_or_else(|| numerical_error("the held-out error"))?;
         if tuning != Tuning::FoldsByProducts {
             let evidence = self.evidence_of_all(target)?;
             let doubts = evidence_warnings(&Evidence { noise_vanishes: false, prior_vanishes: false, ..evidence });
@@ -188,7 +188,7 @@ impl Fitter<'_> {
         // A Krylov space does not show how many observations are left unfitted.
         let found_noise = if tuning == Tuning::FoldsByProducts { likely_noise } else { shown.by_errors };
         let noise = noise.or(prior.map(|prior| prior * penalty.sqrt())).unwrap_or(found_noise);
-        let curve = penalties.iter().zip(&errors).rev().map(|(&penalty, own)| [penalty, own.rmse]);
+        let curve = penalties.iter().zip(&errors).rev().map(|(&penalty, at_penalty)| [penalty, at_penalty.rmse]);
         Ok(Full {
             sds: Sds::new(noise, prior.unwrap_or(noise / penalty.sqrt()))?,
             penalty,

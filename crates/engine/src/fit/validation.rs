@@ -4,7 +4,7 @@ use subspan_core::{Cloud, Dataset, FullVariance, HeldOut, Sds, limits};
 use subspan_message::{Notices, Text, counted, key, text};
 
 use super::fitter::{Choice, Fitter};
-use super::folds::Tables;
+use super::folds::Datasets;
 use super::mode::{AMPLE_ERRORS, Pace, Rule, Validation};
 use super::{ErrorSource, Report, Variance};
 use crate::chance::{is_too_narrow, is_wide_enough};
@@ -24,20 +24,20 @@ type Sample = Vec<([f64; 2], f64)>;
 /// The variance that a fold's errors are measured against.
 #[derive(Clone, Copy)]
 enum FoldVariance {
-    /// That of the fold's own model.
+    /// The variance of the fold's own model.
     Own,
-    /// The same, scaled to the mean of the final model's. The full variance falls steeply as the rows come to span the
-    /// features, and the errors of a subspace that misses some signal do not fall with it.
+    /// The fold's own variance, scaled to the mean of the final model's. The full variance falls steeply as the rows
+    /// come to span the features, and the errors of a subspace that misses some signal do not fall with it.
     Rescaled,
-    /// Only that mean, since a fold's own axes would double a slow fit. It holds for single rows, and not for groups or
-    /// later times, which lie further from the training rows.
+    /// Only the mean of the final model's variance, since a fold's own axes would double a slow fit. It holds for
+    /// single rows, and not for groups or later times, which lie further from the training rows.
     Final,
 }
 
 /// What refitting a model in some folds showed.
 #[derive(Default)]
 struct Refits {
-    /// Of each fold, if they were scored.
+    /// The scores of each fold, if the folds were scored.
     scores: Vec<HeldOut>,
     sample: Sample,
 }
@@ -154,7 +154,7 @@ impl Fitter<'_> {
     fn score_fold(
         &self,
         model: &Target,
-        (rows, test): (&Tables, &Dataset),
+        (rows, test): (&Datasets, &Dataset),
         sds: Sds,
         how: FoldVariance,
     ) -> Result<HeldOut> {
@@ -191,7 +191,7 @@ impl Fitter<'_> {
         )
     }
 
-    /// For a `model` whose calibration rests on so many independent `errors`.
+    /// The degrees of freedom of a `model` whose calibration rests on so many independent `errors`.
     fn degrees_of_freedom(&self, errors: f64, model: &Target, full: Option<&FullVariance>) -> f64 {
         let observations = self.all.observations();
         let unfitted = match full.filter(|_| self.mode.is_tuned()) {
@@ -207,7 +207,7 @@ impl Fitter<'_> {
         (errors.min(unfitted.degrees_of_freedom()) - f64::from(was_chosen)).max(1.0)
     }
 
-    /// From the scores of each fold.
+    /// The calibration that the scores of the `folds` call for.
     ///
     /// The errors of a group's rows may be independent, or all alike. The spread between the folds tells which: a mean
     /// of ν independent squares has a relative variance of 2/ν.
@@ -220,7 +220,8 @@ impl Fitter<'_> {
         Calibration { noise_sd: all.fitting_sd, degrees_of_freedom: by_spread.max(groups).min(all.effective_count) }
     }
 
-    /// `None` if there is neither a `sample` of held-out rows, nor so many training rows that those will do.
+    /// The model's limits of T² and Q. `None` if there is neither a `sample` of held-out rows, nor so many training
+    /// rows that those will do.
     fn range(&self, model: &Target, train: &Dataset, sample: Sample) -> Result<Option<Range>> {
         if sample.is_empty() && !self.mode.is_tall {
             return Ok(None);
@@ -228,8 +229,8 @@ impl Fitter<'_> {
         let rows = if self.mode.is_tall { train.count() } else { sample.len() };
         let cloud = Cloud::of(train, model.basis())?;
         // On very wide rows, PLS gives held-out rows a smaller T² than the training rows.
-        let [own, held] = [cloud.sample(train, model.basis())?, sample].map(limits);
-        let limits = [own[0].max(held[0]), own[1].max(held[1])];
+        let [in_training, held] = [cloud.sample(train, model.basis())?, sample].map(limits);
+        let limits = [in_training[0].max(held[0]), in_training[1].max(held[1])];
         let limit_rows = (rows as f64 / self.folds.pool.rows_together()).max(1.0);
         Ok(limits.iter().all(|limit| limit.is_finite()).then(|| Range::new(cloud, limits, limit_rows)))
     }
@@ -248,7 +249,8 @@ fn no_errors(labels: &[f64]) -> Error {
     })
 }
 
-/// `on_test_rows` are the finished model's scores, and `validated` those before any calibration.
+/// The warning, if the model's intervals are too narrow. `on_test_rows` are the finished model's scores, and
+/// `validated` those before any calibration.
 fn narrow_warning(
     model: &Target,
     on_test_rows: Option<HeldOut>,

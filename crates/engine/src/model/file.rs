@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind, Result};
 
 const FORMAT: &str = "subspan-model";
 
-/// The one that is written. Every earlier one must stay readable.
+/// The version of the format that is written. Every earlier one must stay readable.
 const FORMAT_VERSION: usize = 4;
 
 /// Files before format 4 do not say how many rows gave their limits, so few are assumed.
@@ -31,7 +31,8 @@ pub fn check_replaces_only(path: &Path, kind: &str, opens: impl FnOnce() -> bool
 }
 
 impl Model {
-    /// The same, which is never saved over these inputs. They are resolved now, since the working folder may change.
+    /// Makes [`save`](Self::save) refuse to replace these inputs. They are resolved now, since the working folder may
+    /// change.
     pub fn protecting(self, inputs: &[PathBuf]) -> Model {
         Model { input_paths: inputs.iter().filter_map(|input| input.canonicalize().ok()).collect(), ..self }
     }
@@ -60,7 +61,7 @@ impl Model {
         subspan_disk::replace(path, write).map_err(|cause| cannot_save(path, &cause))
     }
 
-    /// The bytes of its file.
+    /// The bytes of the model's file.
     pub fn to_bytes(&self) -> io::Result<Vec<u8>> {
         let mut archive = ArchiveWriter::new(io::Cursor::new(Vec::new()));
         self.write(&mut archive)?;
@@ -86,7 +87,7 @@ impl Model {
         Self::checked(ArchiveReader::open(path, &file)?, file)
     }
 
-    /// The same, from the bytes of a file.
+    /// As [`open`](Self::open), from the bytes of a file.
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
         Self::checked(ArchiveReader::of_bytes(bytes, "the model")?, "the model".into())
     }
@@ -169,68 +170,70 @@ impl Model {
 
 impl Target {
     fn write<W: Write + io::Seek>(&self, archive: &mut ArchiveWriter<W>, index: usize) -> io::Result<()> {
-        let ((d, k), own) = (self.basis.shape(), |name: &str| numbered_array(name, index));
-        write_matrix(archive, &own("basis"), &self.basis)?;
-        archive.floats(&own("posterior_mean"), &[k, 1], &self.coordinates)?;
-        archive.floats(&own("posterior_covariance_root"), &[1, k, k], &row_major(&self.root))?;
-        archive.floats(&own("weights"), &[d, 1], self.weights())?;
+        let ((d, k), numbered) = (self.basis.shape(), |name: &str| numbered_array(name, index));
+        write_matrix(archive, &numbered("basis"), &self.basis)?;
+        archive.floats(&numbered("posterior_mean"), &[k, 1], &self.coordinates)?;
+        archive.floats(&numbered("posterior_covariance_root"), &[1, k, k], &row_major(&self.root))?;
+        archive.floats(&numbered("weights"), &[d, 1], self.weights())?;
         if let Some(Calibration { noise_sd, degrees_of_freedom }) = self.calibration {
-            archive.floats(&own("calibrated_noise_sd"), &[1], &[noise_sd])?;
-            archive.floats(&own("degrees_of_freedom"), &[1], &[degrees_of_freedom])?;
+            archive.floats(&numbered("calibrated_noise_sd"), &[1], &[noise_sd])?;
+            archive.floats(&numbered("degrees_of_freedom"), &[1], &[degrees_of_freedom])?;
         }
         if let Some(Range { cloud, limits, limit_rows, .. }) = &self.range {
-            archive.floats(&own("t2_centre"), &[k], &cloud.centre)?;
-            write_matrix(archive, &own("t2_whitening"), &cloud.whitening)?;
-            archive.floats(&own("limits"), &[2], limits)?;
-            archive.floats(&own("limit_rows"), &[1], &[*limit_rows])?;
+            archive.floats(&numbered("t2_centre"), &[k], &cloud.centre)?;
+            write_matrix(archive, &numbered("t2_whitening"), &cloud.whitening)?;
+            archive.floats(&numbered("limits"), &[2], limits)?;
+            archive.floats(&numbered("limit_rows"), &[1], &[*limit_rows])?;
         }
         for (name, curve) in [("k_curve", &self.k_curve), ("penalty_curve", &self.penalty_curve)] {
             if let Some(Curve { names, values }) = curve {
-                write_matrix(archive, &own(name), values)?;
-                archive.texts(&own(&format!("{name}_columns")), names)?;
+                write_matrix(archive, &numbered(name), values)?;
+                archive.texts(&numbered(&format!("{name}_columns")), names)?;
             }
         }
         // Damage to the directory can hide the last arrays, so those are ones that would be missed.
-        archive.floats(&own("noise_sd"), &[1], &[self.sds.noise()])?;
-        archive.floats(&own("prior_sd"), &[1], &[self.sds.prior()])
+        archive.floats(&numbered("noise_sd"), &[1], &[self.sds.noise()])?;
+        archive.floats(&numbered("prior_sd"), &[1], &[self.sds.prior()])
     }
 
     fn read(archive: &mut ArchiveReader, version: usize, index: usize, file: &str) -> Result<Target> {
-        let own = |name: &str| numbered_array(name, index);
+        let numbered = |name: &str| numbered_array(name, index);
         let since_format_4 = |archive: &mut ArchiveReader, name: &str, before: f64| -> Result<f64> {
-            Ok(if version < 4 { before } else { archive.floats(&own(name), &[1])?[0] })
+            Ok(if version < 4 { before } else { archive.floats(&numbered(name), &[1])?[0] })
         };
-        let basis = read_matrix(archive, &own("basis"), file)?;
+        let basis = read_matrix(archive, &numbered("basis"), file)?;
         let (d, k) = basis.shape();
         let square = |values: Vec<f64>| MatRef::from_row_major_slice(&values, k, k).to_owned();
-        let root = square(archive.floats(&own("posterior_covariance_root"), &[1, k, k])?);
-        let sds = Sds::new(archive.floats(&own("noise_sd"), &[1])?[0], archive.floats(&own("prior_sd"), &[1])?[0]);
-        let (weights, mut calibration, mut range) = (archive.floats(&own("weights"), &[d, 1])?, None, None);
-        if archive.has(&own("calibrated_noise_sd")) {
+        let root = square(archive.floats(&numbered("posterior_covariance_root"), &[1, k, k])?);
+        let sds =
+            Sds::new(archive.floats(&numbered("noise_sd"), &[1])?[0], archive.floats(&numbered("prior_sd"), &[1])?[0]);
+        let (weights, mut calibration, mut range) = (archive.floats(&numbered("weights"), &[d, 1])?, None, None);
+        if archive.has(&numbered("calibrated_noise_sd")) {
             calibration = Some(Calibration {
-                noise_sd: archive.floats(&own("calibrated_noise_sd"), &[1])?[0],
+                noise_sd: archive.floats(&numbered("calibrated_noise_sd"), &[1])?[0],
                 degrees_of_freedom: since_format_4(archive, "degrees_of_freedom", f64::INFINITY)?,
             });
         }
-        if archive.has(&own("limits")) {
-            let (centre, limits) = (archive.floats(&own("t2_centre"), &[k])?, archive.floats(&own("limits"), &[2])?);
-            let whitening = square(archive.floats(&own("t2_whitening"), &[k, k])?);
+        if archive.has(&numbered("limits")) {
+            let (centre, limits) =
+                (archive.floats(&numbered("t2_centre"), &[k])?, archive.floats(&numbered("limits"), &[2])?);
+            let whitening = square(archive.floats(&numbered("t2_whitening"), &[k, k])?);
             let limit_rows = since_format_4(archive, "limit_rows", ASSUMED_LIMIT_ROWS)?;
             range = Some(Range::new(Cloud { centre, whitening }, [limits[0], limits[1]], limit_rows));
         }
         let mut curve = |name: &str| {
-            if !archive.has(&own(name)) {
+            if !archive.has(&numbered(name)) {
                 return Ok(None);
             }
             let (values, names) =
-                (read_matrix(archive, &own(name), file)?, archive.texts(&own(&format!("{name}_columns")))?);
+                (read_matrix(archive, &numbered(name), file)?, archive.texts(&numbered(&format!("{name}_columns")))?);
             let unnamed = || damaged(file, format!("{name}_columns does not name each column"));
             (names.len() == values.ncols()).then_some(Some(Curve { names, values })).ok_or_else(unnamed)
         };
         Ok(Target {
             k_curve: curve("k_curve")?,
             penalty_curve: curve("penalty_curve")?,
-            coordinates: archive.floats(&own("posterior_mean"), &[k, 1])?,
+            coordinates: archive.floats(&numbered("posterior_mean"), &[k, 1])?,
             map: faer::concat![[column(&weights), product(basis.as_ref(), root.as_ref())]],
             sds: sds.map_err(|error| damaged(file, error))?,
             basis,

@@ -14,7 +14,7 @@ pub use file::check_replaces_only;
 pub use intervals::check_level;
 pub use predictions::{Distances, Outcome, Predictions};
 use subspan_core::linalg::{column, is_finite};
-use subspan_core::{Batch, FullVariance, GivenProblem, Span, beyond_floats};
+use subspan_core::{Batch, FullVariance, GivenProblem, Span, numerical_error};
 use subspan_data::Preparation;
 pub(crate) use target::{Calibration, Range};
 pub use target::{Curve, Target};
@@ -24,9 +24,9 @@ use crate::{Error, Result};
 /// A weight's posterior.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Effect {
-    /// Its mean.
+    /// The weight's posterior mean.
     pub weight: f64,
-    /// Its sd: within the subspace, unless the model has the full variance.
+    /// The weight's posterior sd: within the subspace, unless the model has the full variance.
     pub sd: f64,
 }
 
@@ -35,11 +35,11 @@ pub struct Effect {
 pub struct Model {
     pub(crate) projection: String,
     pub(crate) preparation: Preparation,
-    /// At least one.
+    /// The regression for each target. There is at least one.
     pub(crate) targets: Vec<Target>,
-    /// One for each cohort of targets if the sds are the full model's, and else none.
+    /// The full variance of each cohort of targets. Empty if the sds are the subspace's.
     pub(crate) full: Vec<Arc<FullVariance>>,
-    /// The files and folders that it was fitted on, which saving must not change.
+    /// The files and folders that the model was fitted on, which saving must not change.
     pub(crate) input_paths: Vec<PathBuf>,
 }
 
@@ -50,17 +50,17 @@ impl Model {
         Ok(Model { projection: projection.into(), preparation, targets, full: Vec::new(), input_paths })
     }
 
-    /// The name of the projection that gave its bases.
+    /// The name of the projection that gave the bases.
     pub fn projection(&self) -> &str {
         &self.projection
     }
 
-    /// How a table's rows become its inputs.
+    /// How a table's rows become the model's inputs.
     pub fn preparation(&self) -> &Preparation {
         &self.preparation
     }
 
-    /// At least one.
+    /// The regression for each target. There is at least one.
     pub fn targets(&self) -> &[Target] {
         &self.targets
     }
@@ -82,7 +82,7 @@ impl Model {
         }
     }
 
-    /// Whether its sds are the full model's, rather than the subspace's.
+    /// Whether the predictive sds come from the full model, rather than from the subspace.
     pub fn has_full_variance(&self) -> bool {
         !self.full.is_empty()
     }
@@ -97,14 +97,14 @@ impl Model {
     pub fn rows_at(&self, coordinates: MatRef<'_, f64>) -> Result<Mat<f64>> {
         let mut bases = self.bases();
         if coordinates.ncols() != bases.ncols() {
-            let (given, own) = (coordinates.ncols(), bases.ncols());
-            return Err(Error::data(format!("the coordinates have {given} columns, but the model has {own}")));
+            let (given, expected) = (coordinates.ncols(), bases.ncols());
+            return Err(Error::data(format!("the coordinates have {given} columns, but the model has {expected}")));
         } else if !is_finite(coordinates) {
             return Err(Error::data("the coordinates hold an infinite or NaN value"));
         }
         // Each target's basis acts on rows in its own cohort's units. Here all are made to act on the first target's.
         let (first, mut coordinates) = (Vec::from_iter(self.preparation.centres_and_scales(0)), coordinates.to_owned());
-        let owners = self.targets.iter().enumerate().flat_map(|(index, own)| repeat_n(index, own.basis.ncols()));
+        let owners = self.targets.iter().enumerate().flat_map(|(index, target)| repeat_n(index, target.basis.ncols()));
         for (column, target) in owners.enumerate() {
             let (units, mut shift) = (first.iter().zip(self.preparation.centres_and_scales(target)), 0.0);
             for (entry, ((first_centre, first_scale), (centre, scale))) in
@@ -119,27 +119,28 @@ impl Model {
         for (feature, (centre, scale)) in first.into_iter().enumerate() {
             rows.col_as_slice_mut(feature).iter_mut().for_each(|value| *value = centre + scale * *value);
         }
-        if is_finite(rows.as_ref()) { Ok(rows) } else { Err(beyond_floats("the rows")) }
+        if is_finite(rows.as_ref()) { Ok(rows) } else { Err(numerical_error("the rows")) }
     }
 
     /// For a target, the weight of each feature in the data's own units, and then the intercept.
     ///
     /// The intercept's sd leaves out the error of the labels' mean, as the predictions do.
     pub fn effects(&self, target: usize) -> Result<(Vec<Effect>, Effect)> {
-        let (own, full) = (&self.targets[target], self.full.get(self.preparation.cohort_of(target)).map(AsRef::as_ref));
+        let (fitted, full) =
+            (&self.targets[target], self.full.get(self.preparation.cohort_of(target)).map(AsRef::as_ref));
         let (centres, scales): (Vec<f64>, Vec<f64>) = self.preparation.centres_and_scales(target).unzip();
         let sds = match full {
-            Some(variance) => FullVariance::weight_sds(variance, own.sds),
-            None => own.map.get(.., 1..).row_iter().map(|row| row.norm_l2()).collect(),
+            Some(variance) => FullVariance::weight_sds(variance, fitted.sds),
+            None => fitted.map.get(.., 1..).row_iter().map(|row| row.norm_l2()).collect(),
         };
         let effect = |(j, scale): (usize, &f64)| Effect {
-            weight: own.weights()[j] / scale,
-            sd: own.widening() * sds[j] / scale,
+            weight: fitted.weights()[j] / scale,
+            sd: fitted.widening() * sds[j] / scale,
         };
         let origin: Vec<f64> = centres.iter().zip(&scales).map(|(centre, scale)| -centre / scale).collect();
         let row = Batch::dense(column(&origin).transpose());
-        let (mean, sd) = own.means(&row, target::split(full, &row)?.as_ref())?[0];
-        let intercept = Effect { weight: self.preparation.label_means()[target] + mean, sd: own.widening() * sd };
+        let (mean, sd) = fitted.means(&row, target::split(full, &row)?.as_ref())?[0];
+        let intercept = Effect { weight: self.preparation.label_means()[target] + mean, sd: fitted.widening() * sd };
         Ok((scales.iter().enumerate().map(effect).collect(), intercept))
     }
 }

@@ -36,7 +36,7 @@ impl Model {
         })
     }
 
-    /// For each of some `targets`, which are one cohort's, those of each row.
+    /// The outcome of each row, for each of some `targets` of one cohort.
     fn outcomes(&self, rows: &Batch<'_>, targets: &[usize]) -> Result<Vec<Vec<Outcome>>> {
         let full = split(self.full.get(self.preparation.cohort_of(targets[0])).map(AsRef::as_ref), rows)?;
         let of_target = |&index: &usize| {
@@ -61,18 +61,18 @@ pub struct Outcome {
     pub mean: f64,
     /// The predictive sd, noise included.
     pub sd: f64,
-    /// If they were [asked for](Predictions::diagnosing).
+    /// The row's distances, if they were [asked for](Predictions::diagnosing).
     pub distances: Option<Distances>,
 }
 
 /// How far a row lies from the training rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Distances {
-    /// The squared Mahalanobis distance of its coordinates.
+    /// T²: the squared Mahalanobis distance of the row's coordinates from those of the training rows.
     pub t2: f64,
-    /// The squared length of what those leave of it.
+    /// Q: the squared length of the row's part outside the subspace.
     pub q: f64,
-    /// Whether either is beyond its limit, or the row has an unexpected new level, or no value at all.
+    /// Whether T² or Q is beyond its limit, or the row has an unexpected new level, or no value at all.
     pub is_outside: bool,
 }
 
@@ -88,13 +88,13 @@ pub struct Predictions<'a> {
     /// The rows so far, and those of them that were not left out.
     done: usize,
     predicted: usize,
-    /// For each target, how many of those were outside its limits.
+    /// For each target, how many of the predicted rows were outside its limits.
     outside: Vec<RowsOutside>,
     is_diagnosing: bool,
 }
 
 impl Predictions<'_> {
-    /// The same, which also gives each row's distances.
+    /// Makes each outcome hold the row's distances too.
     pub fn diagnosing(self) -> Result<Self> {
         if self.model.targets.iter().any(|target| target.range.is_none()) {
             let problem = "the model has no limits to diagnose rows by, since no rows were held out when it was fitted, \
@@ -136,7 +136,7 @@ impl Predictions<'_> {
             self.inputs.iter().step_by(width).map(|value| value.is_nan()).collect()
         };
         given.sort_by_key(|(target, _)| **target);
-        Ok(Some((given.into_iter().map(|(_, own)| own).collect(), left_out)))
+        Ok(Some((given.into_iter().map(|(_, value)| value).collect(), left_out)))
     }
 
     /// The outcomes of the next rows, row by row, with one for each target. It is empty at the end.
@@ -164,7 +164,7 @@ impl Predictions<'_> {
                     self.outside[target].far += usize::from(!is_near);
                 }
                 outcome.distances = outcome.distances.filter(|_| self.is_diagnosing);
-                let distances = outcome.distances.map_or(0.0, |own| own.t2 + own.q);
+                let distances = outcome.distances.map_or(0.0, |of_row| of_row.t2 + of_row.q);
                 if ![outcome.mean, outcome.sd, distances].iter().all(|value| value.is_finite()) {
                     let problem = format!(", data row {}: its values are too large to predict from", self.done);
                     return Err(Error::in_file(&self.file, problem)
@@ -177,7 +177,7 @@ impl Predictions<'_> {
         Ok(batch)
     }
 
-    /// One warning, for the target with the most.
+    /// Gives one warning, for the target that has the most rows outside its limits.
     fn warn_of_rows_outside(&mut self) {
         let (targets, rows) = (&self.model.targets, self.predicted);
         let has_too_many = |&(target, outside): &(usize, &RowsOutside)| {

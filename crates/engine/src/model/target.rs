@@ -21,7 +21,7 @@ pub struct Target {
     pub(super) basis: Mat<f64>,
     /// The posterior mean in the basis's coordinates.
     pub(super) coordinates: Vec<f64>,
-    /// The root of their covariance, S, k×k: that covariance is S·Sᵀ.
+    /// The root of the coordinates' covariance, S, k×k. That covariance is S·Sᵀ.
     pub(super) root: Mat<f64>,
     /// The mean over the features, w, and then the product PS. w is the basis times `coordinates`, unless the full mean is kept.
     pub(super) map: Mat<f64>,
@@ -37,7 +37,7 @@ pub struct Target {
 pub(crate) struct Calibration {
     /// σ̂. Every predictive sd is multiplied by σ̂/σ.
     pub noise_sd: f64,
-    /// Of that estimate: the number of independent errors behind it. It is infinite in a file of format 2 or 3.
+    /// The number of independent errors behind `noise_sd`. It is infinite in a file of format 2 or 3.
     pub degrees_of_freedom: f64,
 }
 
@@ -45,11 +45,11 @@ pub(crate) struct Calibration {
 #[derive(Clone, Debug)]
 pub(crate) struct Range {
     pub cloud: Cloud,
-    /// Of T² and Q.
+    /// The limits of T² and Q.
     pub limits: [f64; 2],
-    /// The number of independent rows that gave those.
+    /// The number of independent rows that gave the limits.
     pub limit_rows: f64,
-    /// Of the basis, from the first prediction on.
+    /// The span of the basis, which is computed for the first prediction.
     span: Arc<Lazy<Span>>,
 }
 
@@ -101,7 +101,7 @@ impl Target {
         Ok(Target { basis, coordinates, root, map, sds, calibration, range, k_curve, penalty_curve })
     }
 
-    /// Its d×k basis.
+    /// The d×k basis.
     pub fn basis(&self) -> MatRef<'_, f64> {
         self.basis.as_ref()
     }
@@ -116,28 +116,28 @@ impl Target {
         self.sds
     }
 
-    /// The curve behind its k, if that was chosen.
+    /// The curve that chose k, unless k was given.
     pub fn k_curve(&self) -> Option<&Curve> {
         self.k_curve.as_ref()
     }
 
-    /// The curve behind its penalty σ²/λ², if that was tuned.
+    /// The curve that chose the penalty σ²/λ², if that was tuned.
     pub fn penalty_curve(&self) -> Option<&Curve> {
         self.penalty_curve.as_ref()
     }
 
-    /// The T² and the Q beyond which a row is outside, if it has those.
+    /// The T² and the Q beyond which a row is outside, if the model has such limits.
     pub fn limits(&self) -> Option<[f64; 2]> {
         self.range.as_ref().map(|range| range.limits)
     }
 
-    /// T² and Q of each row, if it has limits for those.
+    /// T² and Q of each row, if the model has limits for them.
     pub(super) fn distances(&self, rows: &Batch<'_>) -> Result<Option<Vec<[f64; 2]>>> {
         let Some(Range { cloud, span, .. }) = &self.range else { return Ok(None) };
         cloud.distances(rows, self.basis(), span.get(|| Span::of(self.basis()))?).map(Some)
     }
 
-    /// What it leaves unfitted of the `observations` that it was fitted to.
+    /// What the model leaves unfitted of the `observations` that it was fitted to.
     pub(crate) fn unfitted(&self, observations: usize) -> Unfitted {
         // The shares are those of the prior's variance that are left in the posterior.
         let root = &self.root / self.sds.prior();
@@ -145,20 +145,21 @@ impl Target {
         Unfitted { sum: untouched + root.squared_norm_l2(), squares: untouched + shares.squared_norm_l2() }
     }
 
-    /// Widens or narrows its intervals, and says whether it could. Errors that are all 0 give them no width.
+    /// Widens or narrows the intervals, and returns whether it could. Errors that are all 0 give them no width.
     pub(crate) fn calibrate(&mut self, calibration: Calibration) -> bool {
-        self.calibration = Some(calibration).filter(|own| (own.noise_sd / self.sds.noise()).is_normal());
+        self.calibration = Some(calibration).filter(|found| (found.noise_sd / self.sds.noise()).is_normal());
         self.calibration.is_some()
     }
 
     /// The noise sd that cross-validation found, if the model is calibrated.
     pub fn calibrated_noise_sd(&self) -> Option<f64> {
-        self.calibration.map(|own| own.noise_sd)
+        self.calibration.map(|found| found.noise_sd)
     }
 
-    /// Of the Student's t that gives its intervals. It is infinite, for Gaussian ones, unless the model is calibrated.
+    /// The degrees of freedom of the Student's t that gives the intervals. Infinite, for Gaussian intervals, unless the
+    /// model is calibrated.
     pub fn degrees_of_freedom(&self) -> f64 {
-        self.calibration.map_or(f64::INFINITY, |own| own.degrees_of_freedom)
+        self.calibration.map_or(f64::INFINITY, |found| found.degrees_of_freedom)
     }
 
     /// How many sds on either side of a predictive mean hold this `level` of the labels.
@@ -167,7 +168,7 @@ impl Target {
     }
 
     pub(super) fn widening(&self) -> f64 {
-        self.calibration.map_or(1.0, |own| own.noise_sd / self.sds.noise())
+        self.calibration.map_or(1.0, |found| found.noise_sd / self.sds.noise())
     }
 
     /// Each row's centred mean, and the sd of that mean before calibration: the subspace's, unless the rows come split
@@ -187,7 +188,7 @@ impl Target {
         Ok(self.means(rows, full)?.into_iter().map(with_noise).collect())
     }
 
-    /// Its scores on labelled rows that are preprocessed already.
+    /// The scores on labelled rows that are preprocessed already.
     pub(crate) fn score(&self, rows: &Dataset, full: Option<&FullVariance>) -> Result<HeldOut> {
         let noise_sd = self.sds.noise() * self.widening();
         held_out(rows, noise_sd, self.reach(0.95)?, |rows| self.predict(rows, split(full, rows)?.as_ref()))

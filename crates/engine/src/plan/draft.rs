@@ -18,12 +18,12 @@ pub(crate) const MODEL: usize = 1;
 pub(crate) const FIRST_PROJECTION: usize = 2;
 
 pub(crate) struct Draft<'a> {
-    /// A copy, into which the defaults are filled as they become known.
+    /// A copy of the experiment, into which the defaults are filled as they become known.
     pub filled: Experiment,
     pub trials: u64,
     pub metrics: Vec<Metric>,
     pub ks: Vec<usize>,
-    /// With `base_dir` applied.
+    /// Where the names of inputs lead, with `base_dir` applied.
     pub root: InputRoot,
     pub named: Vec<Named<'a>>,
     pub sweep: Sweep,

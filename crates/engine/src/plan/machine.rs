@@ -34,7 +34,7 @@ fn installed() -> Option<f64> {
     (system.total_memory() > 0).then(|| (system.total_memory() + system.total_swap()) as f64)
 }
 
-/// In bytes. Only Linux tells of limits below what is installed.
+/// The bytes that this process may have. Only Linux tells of limits below what is installed.
 pub(crate) fn memory() -> f64 {
     let limits = Path::new("/proc/self/limits");
     let all =

@@ -27,11 +27,11 @@ const TILE_BYTES: f64 = 70e6;
 /// Bytes for some sweep points.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Footprint {
-    /// Made once.
+    /// The bytes of what is made once, and shared by all threads.
     pub shared: f64,
-    /// Made by each thread, for its own trial.
+    /// The bytes that each thread needs for its own trial.
     pub each_thread: f64,
-    /// Whether spare threads help with its products.
+    /// Whether the rows are so large that spare threads help with their products.
     pub is_large: bool,
 }
 
@@ -40,13 +40,13 @@ impl Footprint {
         self.shared + self.each_thread
     }
 
-    /// Of two points that are run together.
+    /// The footprint of two points that are run together.
     pub fn and(self, other: Footprint) -> Footprint {
         let (shared, each_thread) = (self.shared + other.shared, self.each_thread + other.each_thread);
         Footprint { shared, each_thread, is_large: self.is_large || other.is_large }
     }
 
-    /// Of a point. In a sweep, bases are kept for the other points.
+    /// The footprint of a point. In a sweep, its bases are kept for the other points.
     pub fn of(point: &Point, is_swept: bool) -> Footprint {
         let (sizes, ks) = (point.supplier.sizes(), &point.ks);
         let labels_vary = point.supplier.labels_origin(Side::Train).is_some_and(|origin| origin.varies);
@@ -70,8 +70,8 @@ impl Footprint {
         }
     }
 
-    /// Of fitting one model, which holds its basis three times over while it is saved. Large sparse rows may need no
-    /// factorisation at all.
+    /// The footprint of fitting one model, which holds its basis three times over while it is saved. Large sparse rows
+    /// may need no factorisation at all.
     pub fn of_fit(sizes: Sizes, holding: Holding, projection: &Configured, k: usize, is_factorised: bool) -> Footprint {
         let each_thread = basis_bytes(sizes, Some(&*projection.projection), k) + kept_bytes(sizes, k);
         let by_products = rows_bytes(sizes, holding) + 8.0 * 4.0 * sizes.n as f64 * k as f64;
@@ -79,23 +79,25 @@ impl Footprint {
         Footprint { shared, each_thread, is_large: is_by_products(sizes) }
     }
 
-    /// Of factorising the full model of rows that are at hand.
+    /// The footprint of factorising the full model of rows that are in memory.
     pub fn of_full_model(sizes: Sizes) -> Footprint {
         Footprint { shared: design_bytes(sizes, Holding::Elsewhere), each_thread: 0.0, is_large: is_by_products(sizes) }
     }
 
-    /// Of its predictions of m rows. Large, wide training rows hold their products with those twice.
+    /// The footprint of the full model's predictions of m rows. Large, wide training rows hold their products with
+    /// those rows twice.
     pub fn of_prediction(Sizes { n, m, d }: Sizes) -> Footprint {
         let each_thread = if is_large(n, d) && n <= d { 16.0 * n as f64 * m as f64 } else { 0.0 };
         Footprint { each_thread, ..Footprint::of_full_model(Sizes { n, m: 0, d }) }
     }
 
-    /// Of scoring one basis, and of making it if there is a `projection`.
+    /// The footprint of scoring one basis, and of making it if there is a `projection`.
     pub fn of_basis(sizes: Sizes, projection: Option<&dyn Projection>, k: usize) -> Footprint {
         Footprint { each_thread: basis_bytes(sizes, projection, k), ..Footprint::default() }
     }
 
-    /// Of scoring a joint predictive covariance, if there is one: it and the full model's, their roots and their ratio.
+    /// The footprint of scoring a joint predictive covariance, if there is one: it and the full model's, their roots
+    /// and their ratio.
     pub fn of_covariance(sizes: Sizes, approximation: &dyn Approximation) -> Footprint {
         let squares = if approximation.is_joint() { 6.0 } else { 0.0 };
         Footprint { shared: 8.0 * squares * (sizes.m as f64).powi(2), ..Footprint::default() }
@@ -127,43 +129,44 @@ fn rows_bytes(sizes: Sizes, holding: Holding) -> f64 {
     }
 }
 
-/// For the rows and their factorisations.
+/// The bytes of the rows and their factorisations.
 fn design_bytes(sizes: Sizes, holding: Holding) -> f64 {
     let ([n, m, d], rows) = ([sizes.n, sizes.m, sizes.d].map(|size| size as f64), rows_bytes(sizes, holding));
     if !is_by_products(sizes) {
         return rows + 8.0 * (n + m).min(8.0 * 2048.0) * d + qr_bytes(sizes.n, sizes.m, sizes.d);
     }
-    let (own, modes) = (n.min(d), m.min(d));
+    let (rank, modes) = (n.min(d), m.min(d));
     let solved = if gram_for(sizes.n, sizes.m, sizes.d) == GramOf::Rows { n } else { d };
     // A Gram matrix, its reduction, its eigenvectors, and two more while those are found.
-    let spectra = 5.0 * (own * own + modes * modes);
+    let spectra = 5.0 * (rank * rank + modes * modes);
     // The root of the posterior, and its inverse or another Gram matrix.
     let posterior = solved * solved * if solved == n { 1.0 } else { 2.0 } + 2.0 * solved * modes;
     let small_side = if is_large(sizes.n, sizes.d) { 0.0 } else { qr_bytes(sizes.n, 0, sizes.d) };
     rows + small_side + 8.0 * (spectra + posterior + 4.0 * n)
 }
 
-/// For a basis of so many columns, and the factors that are made from it.
+/// The bytes of a basis of so many columns, and of the factors that are made from it.
 fn kept_bytes(Sizes { n, m, d }: Sizes, columns: usize) -> f64 {
     8.0 * (d as f64 + n.min(d) as f64 + m.min(d) as f64) * columns as f64
 }
 
-/// For making and scoring one basis.
+/// The bytes needed to make and score one basis.
 fn basis_bytes(sizes: Sizes, projection: Option<&dyn Projection>, k: usize) -> f64 {
     if projection.is_some_and(|projection| projection.unformed().is_some()) {
-        // Its images and their factors, and a joint covariance to score.
+        // The basis's images and their factors, and a joint covariance to score.
         return 8.0 * (10.0 * (k as f64).powi(2) + 6.0 * (sizes.m as f64).powi(2));
     }
     let shape = host::shape(sizes.n, sizes.m, sizes.d, k);
-    let own = projection.and_then(|projection| host::guard(|| projection.memory(&shape)).ok()).unwrap_or(0.0).max(0.0);
-    4.0 * kept_bytes(sizes, k) - 2.0 * shape.basis_bytes() + own
+    let declared =
+        projection.and_then(|projection| host::guard(|| projection.memory(&shape)).ok()).unwrap_or(0.0).max(0.0);
+    4.0 * kept_bytes(sizes, k) - 2.0 * shape.basis_bytes() + declared
 }
 
 fn kept_values(outline: &Outline) -> f64 {
     if outline.keeps_trials { (outline.points() * Series::count(outline)) as f64 * outline.trials as f64 } else { 0.0 }
 }
 
-/// For every trial's values, as numbers and as text.
+/// The bytes of every trial's values, as numbers and as text.
 pub(super) fn kept_trials_bytes(outline: &Outline) -> f64 {
     kept_values(outline) * (120.0 + 20.0 * outline.swept().count() as f64)
 }

@@ -35,7 +35,7 @@ pub(crate) struct Point {
     pub model: PointModel,
     pub projections: Vec<Arc<Configured>>,
     pub others: Vec<Arc<dyn Approximation>>,
-    /// Ascending.
+    /// The subspace sizes, ascending.
     pub ks: Vec<usize>,
 }
 
@@ -67,17 +67,17 @@ pub struct Plan {
     notices: Notices,
     input_paths: Vec<PathBuf>,
     pub(crate) memory_limit: f64,
-    /// What its run is busy with.
+    /// What the plan's run is busy with.
     pub activity: Activity,
 }
 
 impl Plan {
-    /// What its blocks need to become results.
+    /// What the blocks need to become results.
     pub fn job(&self) -> &Job {
         &self.job
     }
 
-    /// The shape of its results.
+    /// The shape of the results.
     pub fn outline(&self) -> &Outline {
         &self.job.outline
     }
@@ -87,12 +87,12 @@ impl Plan {
         &self.figures
     }
 
-    /// What was detected in its files, or left out.
+    /// What was detected in the input files, or left out.
     pub fn notices(&self) -> &Notices {
         &self.notices
     }
 
-    /// The files and folders that it reads.
+    /// The files and folders that the experiment reads.
     pub fn input_paths(&self) -> &[PathBuf] {
         &self.input_paths
     }

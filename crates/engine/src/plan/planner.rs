@@ -53,12 +53,12 @@ impl<'a> Planner<'a> {
         Planner { activity, ..self }
     }
 
-    /// What it, or a plan that it made, is busy with.
+    /// What the planner, or a plan that it made, is busy with.
     pub fn activity(&self) -> Activity {
         self.activity.clone()
     }
 
-    /// The kinds that it knows.
+    /// The kinds that the planner knows.
     pub fn registry(&self) -> &'a Registry {
         self.registry
     }
@@ -88,9 +88,9 @@ impl<'a> Planner<'a> {
 
     fn plugin_files(&self, experiment: &Experiment) -> Vec<Input> {
         let Registry { projections, generators } = self.registry;
-        let own = experiment.projection.iter().filter_map(|spec| projections.find(&spec.kind));
+        let entries = experiment.projection.iter().filter_map(|spec| projections.find(&spec.kind));
         let of_data = generators.find(&experiment.data.kind).into_iter().flat_map(|entry| &entry.sources);
-        let sources = BTreeSet::from_iter(own.flat_map(|entry| &entry.sources).chain(of_data));
+        let sources = BTreeSet::from_iter(entries.flat_map(|entry| &entry.sources).chain(of_data));
         sources.into_iter().cloned().map(|(path, blake3)| Input { path, blake3 }).collect()
     }
 
@@ -181,7 +181,8 @@ impl<'a> Planner<'a> {
             projections.push((variants, configured, variant_at));
         }
 
-        let absolute = models.iter().map(|(model, _)| model.weighting()).find(|own| *own == Weighting::Absolute);
+        let absolute =
+            models.iter().map(|(model, _)| model.weighting()).find(|weighting| *weighting == Weighting::Absolute);
         let weighting = absolute.unwrap_or_default();
         let (variants, data_at) = sweep.variants(DATA, &coordinates);
         let data = variants

@@ -19,7 +19,7 @@ use crate::{Error, Registry, Result};
 pub(crate) struct Named<'a> {
     pub info: ProjectionInfo,
     pub stream: String,
-    /// As it was written.
+    /// The projection's style, as it was written.
     style: Table,
     entry: &'a Entry,
 }
@@ -33,7 +33,7 @@ pub(crate) struct Configured {
 }
 
 impl Configured {
-    /// Refuses a problem that it does not suit, and passes on its warnings.
+    /// Refuses a problem that the projection does not suit, and passes on the projection's warnings.
     pub fn check(&self, shape: &Shape, has_reference: bool, label: &str, notices: &mut Notices) -> Result<(), Fault> {
         if host::reads(self.declaration, Read::ReferenceInputs) && !has_reference {
             return Err(Fault::Problem(subspan_core::no_reference()));
@@ -135,12 +135,12 @@ impl Named<'_> {
         Ok(Configured { projection, declaration, stream: Stream::of_projection(seed, &self.stream), options })
     }
 
-    /// The largest of the `ks` that it reaches at every sweep point.
+    /// The largest of the `ks` that the projection reaches at every sweep point.
     pub fn last_k(&self, ks: &[usize]) -> Option<usize> {
         ks.iter().copied().rfind(|&k| self.info.reaches(k))
     }
 
-    /// Its table in `experiment.toml`.
+    /// The projection's table in `experiment.toml`.
     pub fn written_out(&self, options: Table) -> ProjectionSpec {
         let ProjectionInfo { kind, label, legend, .. } = self.info.clone();
         let [color, marker, line] = Style::KEYS.map(|key| self.style.get(key).cloned());
@@ -157,7 +157,7 @@ impl Named<'_> {
     }
 }
 
-/// For data that have reference rows.
+/// Warns if the data have reference rows that no projection reads.
 pub(crate) fn warn_of_unread_reference(named: &[Named<'_>], notices: &mut Notices) {
     if !named.iter().any(|named| named.info.saw.reference_inputs) {
         let labels = listed(named.iter().map(|named| named.info.label.clone()));

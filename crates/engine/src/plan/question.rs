@@ -21,7 +21,8 @@ pub(crate) fn repeat_notice(label: &str) -> String {
     format!("with mean = \"full\", {label} is exactly PCA; build `optimal` on reference inputs to do better")
 }
 
-/// `None` unless the experiment, with its defaults `filled` in, is of one problem from a user's data.
+/// What the verdict needs to know. `None` unless the experiment, with its defaults `filled` in, is of one problem from
+/// a user's data.
 pub(super) fn question(
     filled: &Experiment,
     folder: &Path,

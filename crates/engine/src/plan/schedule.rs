@@ -79,7 +79,7 @@ pub(crate) struct Schedule {
     pub chunks: Vec<Chunk>,
     pub blocks: u64,
     trials: u64,
-    /// Of the largest chunk.
+    /// The footprint of the largest chunk.
     footprint: Footprint,
 }
 

@@ -21,7 +21,7 @@ pub(crate) struct PointModel {
 }
 
 impl PointModel {
-    /// Also returns the options with their defaults filled in.
+    /// Reads a variant of `[model]`. It also returns the options with their defaults filled in.
     pub fn new(variant: &Variant<'_>, is_from_files: bool) -> Result<(PointModel, Table)> {
         let mut given: ModelSettings =
             subspan_projection::host::read_options(variant.options()).map_err(|error| variant.options_error(&error))?;

@@ -15,16 +15,16 @@ use crate::{Error, Result};
 
 /// A table whose options can be swept: `[data]`, `[model]` or one `[[projection]]`.
 pub(crate) struct Section {
-    /// Its key in the experiment, such as `projection.1`.
+    /// The section's key in the experiment, such as `projection.1`.
     pub key: String,
-    /// Its name in `[sweep]`, such as `projection.random`.
+    /// The section's name in `[sweep]`, such as `projection.random`.
     pub name: String,
     pub options: Table,
     pub kind: OptionList,
 }
 
 impl Section {
-    /// One whose key is its name.
+    /// A section whose key is its name.
     pub fn new(name: &str, options: Table, kind: OptionList) -> Section {
         Section { key: name.into(), name: name.into(), options, kind }
     }
@@ -38,10 +38,11 @@ impl Section {
     }
 
     fn unknown_option(&self, option: &str) -> Option<String> {
-        let own = self.kind.options.iter().map(|setting| setting.key.as_str());
+        let kind_keys = self.kind.options.iter().map(|setting| setting.key.as_str());
         let shared = if self.key.starts_with("projection") { <dyn Projection>::RESERVED_KEYS } else { &[] };
-        (!own.clone().any(|key| key == option))
-            .then(|| misplaced(option).unwrap_or_else(|| unknown("key", option, own.chain(shared.iter().copied()))))
+        (!kind_keys.clone().any(|key| key == option)).then(|| {
+            misplaced(option).unwrap_or_else(|| unknown("key", option, kind_keys.chain(shared.iter().copied())))
+        })
     }
 }
 
@@ -49,7 +50,7 @@ struct Swept {
     key: String,
     section: usize,
     option: String,
-    /// Keys that move together share one.
+    /// The index of the key's axis. Keys that move together share one axis.
     axis: usize,
     values: Vec<Value>,
 }
@@ -58,7 +59,7 @@ pub(crate) struct Sweep {
     pub sections: Vec<Section>,
     swept: Vec<Swept>,
     pub axes: Vec<Axis>,
-    /// As given.
+    /// The value of `zip`, as it was given.
     zip: Option<Values>,
 }
 
@@ -70,7 +71,7 @@ pub(crate) struct Variant<'a> {
 }
 
 impl Sweep {
-    /// `ks` are the values of k in their given order, which count if k is zipped.
+    /// Checks the `given` sweep. `ks` are the values of k in their given order, which matters if k is zipped.
     pub fn new(sections: Vec<Section>, given: &IndexMap<String, Values>, zip: &Zip, ks: &[Value]) -> Result<Self> {
         for section in &sections {
             if let Some((option, message)) =
@@ -125,11 +126,11 @@ impl Sweep {
 
     /// A section's distinct variants, and which one each of the `points` (their coordinates) has.
     pub fn variants(&self, section: usize, points: &[Vec<usize>]) -> (Vec<Variant<'_>>, Vec<usize>) {
-        let own: Vec<&Swept> = self.swept.iter().filter(|swept| swept.section == section).collect();
+        let of_section: Vec<&Swept> = self.swept.iter().filter(|swept| swept.section == section).collect();
         let (mut variants, mut known) = (Vec::new(), HashMap::new());
         let index_of = |point: &Vec<usize>| {
-            *known.entry(own.iter().map(|swept| point[swept.axis]).collect::<Vec<_>>()).or_insert_with(|| {
-                let swept = own.iter().map(|&swept| (swept, &swept.values[point[swept.axis]])).collect();
+            *known.entry(of_section.iter().map(|swept| point[swept.axis]).collect::<Vec<_>>()).or_insert_with(|| {
+                let swept = of_section.iter().map(|&swept| (swept, &swept.values[point[swept.axis]])).collect();
                 variants.push(Variant { section: &self.sections[section], swept });
                 variants.len() - 1
             })
@@ -215,7 +216,7 @@ impl Zip {
             lists.ok_or_else(|| unzippable("give lists of keys within a list, such as [[\"data.n\", \"k\"]]"))?;
         let (known, mut seen) = (|| sweep.keys().map(String::as_str).filter(|&key| key != ZIP), HashSet::new());
         for key in lists.iter().flatten() {
-            if key != "k" && known().all(|own| own != key) {
+            if key != "k" && known().all(|other| other != key) {
                 let choices = unknown("key", key, known().chain(["k"]));
                 return Err(unzippable(format!("{key} has no values in [sweep]: {choices}")));
             } else if !seen.insert(key) {
@@ -232,22 +233,22 @@ impl Zip {
 
     /// The list that holds a key.
     pub fn list_of(&self, key: &str) -> Option<&[String]> {
-        self.0.iter().find(|list| list.iter().any(|own| own == key)).map(Vec::as_slice)
+        self.0.iter().find(|list| list.iter().any(|other| other == key)).map(Vec::as_slice)
     }
 }
 
 /// Refuses keys that move together unless they have equally many values, in distinct combinations.
 fn check_zipped(axis: &Axis) -> Result<()> {
     let count = axis.values.len();
-    if let Some(odd) = axis.zipped.iter().find(|own| own.values.len() != count) {
+    if let Some(odd) = axis.zipped.iter().find(|member| member.values.len() != count) {
         let problem = format!("{} has {}, and {} has {}", axis.key, counted(count, "value"), odd.key, odd.values.len());
         return Err(unzippable(problem).remedy("give keys that move together equally many"));
     }
     let mut seen = HashSet::new();
     let combinations = (0..count).map(|index| {
-        Vec::from_iter(axis.members().map(|own| format!("{} = {}", own.key, own.values[index]))).join(", ")
+        Vec::from_iter(axis.members().map(|member| format!("{} = {}", member.key, member.values[index]))).join(", ")
     });
-    match combinations.into_iter().find(|own| !seen.insert(own.clone())) {
+    match combinations.into_iter().find(|combination| !seen.insert(combination.clone())) {
         Some(repeated) => Err(unzippable(format!("{repeated} is given twice")).remedy("keep one")),
         None => Ok(()),
     }

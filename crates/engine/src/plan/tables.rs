@@ -31,7 +31,7 @@ impl Experiment {
         Ok(load(&data.unswept(), self.point_model()?.weighting(), &self.root, self.seed, activity)?.1)
     }
 
-    /// The full model of its training rows. Only its data and its model play a part.
+    /// The full model of the experiment's training rows. Only `[data]` and `[model]` play a part.
     pub fn regression(&self, is_centred: bool, activity: &Activity) -> Result<(Regression, Notices)> {
         let PointModel { noise, prior, mean } = self.point_model()?;
         let Loaded { train, preparation, mut notices, .. } = self.tables(activity)?;

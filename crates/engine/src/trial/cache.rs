@@ -11,7 +11,7 @@ use subspan_core::Lazy;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Id {
     slot: usize,
-    /// Whether it changes from trial to trial.
+    /// Whether the quantity changes from trial to trial.
     pub varies: bool,
 }
 

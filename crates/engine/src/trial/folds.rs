@@ -17,9 +17,9 @@ use crate::{Error, Result, projection_error};
 
 /// The ascending `ks`, ending at d. A fold that lacks some level has fewer features, and d then stands for any larger k.
 pub(crate) fn within(ks: &[usize], d: usize) -> Vec<usize> {
-    let mut own: Vec<usize> = ks.iter().map(|&k| k.min(d)).collect();
-    own.dedup();
-    own
+    let mut capped: Vec<usize> = ks.iter().map(|&k| k.min(d)).collect();
+    capped.dedup();
+    capped
 }
 
 impl BlockRun<'_> {
@@ -48,10 +48,10 @@ impl BlockRun<'_> {
                 others: Vec::new(),
                 ks: within(trial.ks, sizes.d),
             };
-            let own = self.score_fold(trial, &point, &outline, &mut fitted).map_err(in_fold)?;
-            for (cells, own) in sheet.chunks_mut(trial.ks.len()).zip(own.chunks(point.ks.len())) {
+            let fold_sheet = self.score_fold(trial, &point, &outline, &mut fitted).map_err(in_fold)?;
+            for (cells, fold_sheet) in sheet.chunks_mut(trial.ks.len()).zip(fold_sheet.chunks(point.ks.len())) {
                 for (k, cell) in cells.iter_mut().enumerate() {
-                    cell.add_fold(&own[k.min(own.len() - 1)], held[fold] / all_held);
+                    cell.add_fold(&fold_sheet[k.min(fold_sheet.len() - 1)], held[fold] / all_held);
                 }
             }
         }
@@ -77,9 +77,9 @@ impl BlockRun<'_> {
         }
         let graph = Graph::of(outline, std::slice::from_ref(point), 0);
         let caches = Caches { fixed: &graph.fixed, varying: &graph.interner.cache(true) };
-        let own = Trial { point, nodes: &graph.nodes[0], caches, ks: &point.ks, ..*trial };
+        let fold_trial = Trial { point, nodes: &graph.nodes[0], caches, ks: &point.ks, ..*trial };
         let mut sheet = [vec![MetricValues::default(); (outline.projections.len() + 2) * point.ks.len()]];
-        self.score(&[own], &mut sheet, fit).map_err(|(_, error)| error)?;
+        self.score(&[fold_trial], &mut sheet, fit).map_err(|(_, error)| error)?;
         Ok(std::mem::take(&mut sheet[0]))
     }
 }

@@ -77,11 +77,12 @@ pub(crate) struct Nodes {
     pub batch_design: Node<LaneDesign>,
     pub batch_labels: Node<Lanes>,
     pub batch_full_means: Node<Lanes>,
-    /// For each projection.
+    /// The curves of each projection.
     pub curves: Vec<Vec<Curve>>,
-    /// For each projection, at every k. They are one node, so that one thread does the work that its k share.
+    /// The scores of each projection, at every k. They are one node, so that one thread does the work that all the k
+    /// share.
     pub scores: Vec<Node<Vec<MetricValues>>>,
-    /// For each other method.
+    /// The scores of each other method.
     pub others: Vec<Node<MetricValues>>,
 }
 
@@ -98,7 +99,7 @@ impl Graph {
         Graph::of(plan.outline(), &plan.points[points.clone()], points.start)
     }
 
-    /// Of these points, the first of which has this index.
+    /// The graph of some consecutive `points`, of which the first has the index `first`.
     pub fn of(outline: &Outline, points: &[Point], first: usize) -> Graph {
         let (mut interner, wanted) = (Interner::default(), Work::new(outline));
         let mut nodes: Vec<Nodes> =

@@ -15,7 +15,7 @@ use cache::{Cache, Caches};
 pub(crate) use folds::within;
 pub(crate) use graph::Graph;
 use problem::Trial;
-use subspan_core::{Problem, Side, Wanted, beyond_floats, is_large};
+use subspan_core::{Problem, Side, Wanted, is_large, numerical_error};
 use subspan_generators::{Holding, Sizes};
 use subspan_results::{Metric, Subject};
 use values::MetricValues;
@@ -86,7 +86,7 @@ impl<'a> BlockRun<'a> {
         BlockRun { plan, graph, series: Series::all(outline).collect(), baseline }
     }
 
-    /// Gives `None` if `stop` is set first. With `has_spare_thread`, large factorisations overlap.
+    /// Runs one block, or gives `None` if `stop` is set first. With `has_spare_thread`, large factorisations overlap.
     pub fn run(
         &self,
         index: u64,
@@ -102,7 +102,7 @@ impl<'a> BlockRun<'a> {
         let overlaps = is_slow && first.point.supplier.folds().is_none() && !first.nodes.predictive.test.id.varies;
         std::thread::scope(|scope| {
             if has_spare_thread && overlaps && self.graph.wanted.scores.divergence {
-                // Its result, or its error, stays in the cache for the trial that asks for it.
+                // The predictive, or its error, stays in the cache for the trial that asks for it.
                 scope.spawn(subspan_message::interrupt::inheriting(|| first.predictive(Side::Test).is_ok()));
             }
             self.run_trials(index, task, stop)
@@ -138,7 +138,7 @@ impl<'a> BlockRun<'a> {
                 for sheet in sheets[..trials.len()].iter().filter(|_| scored.is_ok()) {
                     tally.add(cells.iter().map(|&(index, metric)| sheet[index][metric]));
                 }
-                let overflow = (!tally.is_finite()).then(|| (0, beyond_floats("the mean or the spread of a score")));
+                let overflow = (!tally.is_finite()).then(|| (0, numerical_error("the mean or the spread of a score")));
                 let Some((lane, error)) = scored.err().or(overflow) else { continue };
                 let number = trials[lane.min(trials.len() - 1)].number + 1;
                 let error = error.preceded_by(format!("trial {number}{}: ", at_point(outline, point)));
@@ -173,7 +173,7 @@ impl<'a> BlockRun<'a> {
         fit: &mut Fitted,
     ) -> std::result::Result<(), (usize, Error)> {
         let (outline, wanted, count) = (self.plan.outline(), self.graph.wanted, trials[0].ks.len());
-        // These come first, since they are the ones that may be refused.
+        // The other methods are scored first, since their predictives may be refused.
         for (lane, (trial, sheet)) in trials.iter().zip(&mut *sheets).enumerate() {
             for (other, run) in sheet.chunks_mut(count).skip(outline.projections.len() + 2).enumerate() {
                 run[0] = trial.score_other(other, wanted.scores).map_err(|error| (lane, error))?;
@@ -255,8 +255,8 @@ impl<'a> BlockRun<'a> {
                     nodes.varies(series.metric, curve, keeps_full_mean)
                 };
                 match (series.owner, self.baseline.filter(|_| series.metric.is_paired())) {
-                    (Subject::Projection(own), Some(baseline)) => own != baseline && (of(own) || of(baseline)),
-                    (Subject::Projection(own), None) => of(own),
+                    (Subject::Projection(index), Some(baseline)) => index != baseline && (of(index) || of(baseline)),
+                    (Subject::Projection(index), None) => of(index),
                     _ => nodes.varies(series.metric, None, keeps_full_mean),
                 }
             })

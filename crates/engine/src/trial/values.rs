@@ -9,9 +9,10 @@ use subspan_results::Metric;
 pub fn metrics_of(scores: &Scores) -> impl Iterator<Item = (Metric, f64)> {
     use Metric::*;
     let joint = [(Kl, scores.kl()), (KlMean, scores.kl_mean), (KlCov, scores.kl_cov), (KlReverse, scores.kl_reverse)];
-    let of_numbers = scores.held_out.map(|own| [(Rmse, own.rmse), (Nll, own.nll), (Coverage, own.coverage)]);
-    let of_classes =
-        scores.classes.map(|own| [(Accuracy, own.accuracy), (Nll, own.nll), (CalibrationError, own.calibration_error)]);
+    let of_numbers = scores.held_out.map(|held| [(Rmse, held.rmse), (Nll, held.nll), (Coverage, held.coverage)]);
+    let of_classes = scores
+        .classes
+        .map(|held| [(Accuracy, held.accuracy), (Nll, held.nll), (CalibrationError, held.calibration_error)]);
     let by_rows = [(KlPointwise, scores.kl_pointwise), (VarianceKept, scores.variance_kept)];
     (!scores.lacks_joint)
         .then_some(joint)

@@ -85,12 +85,13 @@ pub struct ArchiveReader {
 }
 
 impl ArchiveReader {
-    /// `None` if the file does not even start as an archive does.
+    /// Opens the archive at `path`, which messages call `file`. `None` if the file does not even start as an archive
+    /// does.
     pub fn open(path: &Path, file: &str) -> Result<Option<Self>> {
         Self::of_blob(&Blob::open(path)?, file)
     }
 
-    /// The same, for an archive in memory.
+    /// As [`open`](Self::open), for an archive in memory.
     pub fn of_bytes(bytes: Vec<u8>, file: &str) -> Result<Option<Self>> {
         Self::of_blob(&Blob::of_bytes(Box::new(bytes)), file)
     }

@@ -17,7 +17,7 @@ const PIECE_BYTES: usize = 1 << 15;
 pub(super) struct TextBody {
     window: Window,
     grammar: Grammar,
-    /// Worked out from the selection, for the first batch.
+    /// What to do with each field. It is worked out from the selection, for the first batch.
     actions: Vec<Action>,
     parsed: VecDeque<RowBatch>,
     /// The length of the last piece, which is more than was asked for if records are very long.

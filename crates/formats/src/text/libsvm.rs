@@ -76,7 +76,7 @@ impl Parser {
         fast_float2::parse(text).ok().or_else(|| is_missing().then_some(f64::NAN))
     }
 
-    /// Fails with a problem and its remedy.
+    /// Adds the row on one line, or fails with a problem and its remedy.
     fn add(&mut self, line: &[u8], number: u64) -> Result<(), (String, &'static str)> {
         let shown = |word: &[u8]| quoted(&String::from_utf8_lossy(word));
         self.is_zero_based |= line.starts_with(ZERO_BASED);

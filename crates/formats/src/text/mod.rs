@@ -31,7 +31,7 @@ use self::window::{Stream, Window};
 use crate::blob::Blob;
 use crate::failure::no_rows;
 use crate::options::{Choice, Decimal, ReadOptions};
-use crate::table::{Opened, Table};
+use crate::table::{Opened, TableReader};
 
 /// The most records that the layout is judged from.
 const SAMPLE_RECORDS: usize = 2000;
@@ -41,7 +41,7 @@ const SAMPLE_RECORDS: usize = 2000;
 enum Origin {
     File,
     Sheet,
-    /// Either, with its rows and columns swapped.
+    /// A file or a sheet, with its rows and columns swapped.
     Transposed,
 }
 
@@ -85,7 +85,7 @@ pub(crate) fn open_sheet(name: &str, text: &Blob, how: &mut Reading) -> Result<O
 }
 
 /// Opens a table of another format as text, which can be transposed.
-pub(crate) fn open_rewritten(table: Table, how: &mut Reading) -> Result<Opened> {
+pub(crate) fn open_rewritten(table: TableReader, how: &mut Reading) -> Result<Opened> {
     let (file, text) = (table.layout.file.clone(), transposed::as_text(table)?);
     let from_start = || Ok(Window::of_rewritten(&file, &text));
     open_window(from_start()?, &from_start, Delimiter::Byte(b'\t'), Origin::Sheet, how)
@@ -111,7 +111,8 @@ fn declared_delimiter(window: &Window) -> Option<Delimiter> {
     }
 }
 
-/// `from_start` gives a second window on the same text.
+/// Judges the table's layout from the start of `window`, and opens it. `from_start` gives a second window on the same
+/// text.
 fn open_window(
     mut window: Window,
     from_start: &dyn Fn() -> Result<Window>,

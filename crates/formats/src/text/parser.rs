@@ -5,7 +5,7 @@ use subspan_message::{counted, key, quoted, text};
 use super::fields::Role;
 use super::number::{Kind, Spelling};
 use super::tokens::{Delimiter, Ending, Field, Tokens};
-use crate::batch::{Fault, Met, RowBatch};
+use crate::batch::{Fault, Occurrences, RowBatch};
 use crate::compare::TIME_FORMS;
 use crate::table::Selection;
 
@@ -128,7 +128,7 @@ impl Parser<'_> {
                     match label {
                         Label::Total => batch.totals.add(line),
                         Label::Statistic if batch.totals.count > 0 => batch.totals.add(line),
-                        _ => batch.totals = Met::default(),
+                        _ => batch.totals = Occurrences::default(),
                     }
                 }
                 Outcome::Empty => {
@@ -142,7 +142,7 @@ impl Parser<'_> {
                     continue;
                 }
                 Outcome::Fault(fault) => {
-                    batch.totals = Met::default();
+                    batch.totals = Occurrences::default();
                     batch.faults.push((batch.places.len(), fault));
                 }
             }

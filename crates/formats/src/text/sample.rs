@@ -17,9 +17,9 @@ const VOTING_RECORDS: usize = 200;
 /// A record that is not empty.
 pub(super) struct Record<'a> {
     pub line: u64,
-    /// Where it starts in the window.
+    /// Where the record starts in the window.
     pub start: usize,
-    /// The position and the line that follow it.
+    /// The position and the line that follow the record.
     pub next: (usize, u64),
     pub fields: Vec<Field<'a>>,
     pub kinds: Vec<Kind>,
@@ -43,7 +43,7 @@ impl Record<'_> {
         self.kinds.iter().rposition(|&kind| kind != Kind::Empty).map_or(0, |last| last + 1)
     }
 
-    /// Whether it starts with a `#` that is not part of a value such as `#DIV/0!`.
+    /// Whether the record starts with a `#` that is not part of a value such as `#DIV/0!`.
     pub fn is_comment(&self) -> bool {
         self.kind(0) == Kind::Text
             && self.fields[0].text.starts_with(b"#")

@@ -5,7 +5,7 @@ use subspan_message::{Error, Result, counted, key, text};
 use super::tokens::{Delimiter, Ending, Field, Tokens};
 use super::window::Window;
 use crate::blob::{Blob, SPOOL_MEMORY, Spool};
-use crate::table::{Selection, Table};
+use crate::table::{Selection, TableReader};
 
 /// The whole file is held while it is rewritten.
 const MOST_BYTES: usize = 1 << 30;
@@ -67,7 +67,7 @@ fn even_rows<'a>(window: &'a Window, delimiter: Delimiter) -> Result<Vec<Vec<Fie
 }
 
 /// Another format's table as tab-separated text, with its names in the first row.
-pub(super) fn as_text(table: Table) -> Result<Blob> {
+pub(super) fn as_text(table: TableReader) -> Result<Blob> {
     let (copied, mut spool) = (Vec::from_iter(0..table.layout.width), Spool::new(SPOOL_MEMORY));
     let unspelt: Vec<usize> = copied.iter().copied().filter(|&column| !table.layout.is_spelt(column)).collect();
     table.layout.require_numbers(&unspelt)?;

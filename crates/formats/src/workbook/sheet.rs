@@ -8,7 +8,7 @@ use chrono::{NaiveDate, TimeDelta};
 use subspan_message::{Error, Result, quoted};
 
 use super::formulas::Summaries;
-use crate::batch::Met;
+use crate::batch::Occurrences;
 use crate::blob::{Blob, BlobReader, SPOOL_MEMORY, Spool};
 use crate::failure::{damaged, reading};
 use crate::options::Decimal;
@@ -37,7 +37,7 @@ pub(super) struct Sheet {
     pub cells: usize,
     pub rows_with_numbers: usize,
     /// The rows that were left out as totals.
-    pub totals: Met,
+    pub totals: Occurrences,
 }
 
 /// The row that is being read.
@@ -50,7 +50,7 @@ struct Line {
     typed_numbers: usize,
     /// Formulas that give numbers, or that may.
     formulas: usize,
-    /// Those of them that sum up their own column.
+    /// The formulas that sum up their own column.
     summaries: usize,
     calculated: Vec<usize>,
 }

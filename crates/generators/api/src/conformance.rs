@@ -2,8 +2,8 @@
 //!
 //! | Name | Holds when |
 //! |---|---|
-//! | `runs` | It gives its sizes, inputs and labels, with no error or panic. |
-//! | `shape` | They have those sizes, in every trial. |
+//! | `runs` | The generator gives its sizes, inputs and labels, with no error or panic. |
+//! | `shape` | The inputs and labels have those sizes, in every trial. |
 //! | `finite` | No value is infinite or NaN. |
 //! | `same-seed` | The same draws give the same values, in whichever order the parts are asked for. |
 //! | `fresh-rows` | The training, test and reference rows do not repeat each other's draws. |
@@ -31,7 +31,7 @@ where
     }
 }
 
-/// The same, for a kind with some options.
+/// As [`check`], for a registered kind with these options.
 #[doc(hidden)]
 pub fn check_kind(entry: &host::Entry, options: Table) -> Result<(), Failures> {
     let subject = match make(entry, options) {
@@ -127,7 +127,7 @@ fn sharing(entry: &host::Entry, subject: &Checked, first: &Drawn) -> Result<(), 
         for value in others(subject.options.get(option), words) {
             let mut options = subject.options.clone();
             options.insert(option.clone(), value.clone());
-            // A value that it refuses, or at which it declares otherwise, shares nothing.
+            // A value that the generator refuses, or at which it declares the part to differ, shares nothing.
             let Some(other) = make(entry, options).ok().filter(|other| other.key(*part) == subject.key(*part)) else {
                 continue;
             };
@@ -135,7 +135,7 @@ fn sharing(entry: &host::Entry, subject: &Checked, first: &Drawn) -> Result<(), 
                 |side| other.inputs(side, &Draws::new(0, 0)).is_ok_and(|inputs| Some(&inputs) == first.inputs(side));
             let same_labels = |side: Side| match &first.0[side as usize] {
                 (Some(inputs), labels) if other.has_labels(side) && other.sizes.rows(side) == labels.len() => {
-                    other.labels(side, inputs.as_ref(), &Draws::new(0, 0)).is_ok_and(|own| own == *labels)
+                    other.labels(side, inputs.as_ref(), &Draws::new(0, 0)).is_ok_and(|current| current == *labels)
                 }
                 _ => true,
             };
@@ -161,9 +161,9 @@ fn collect_words(schema: &serde_json::Value, words: &mut Vec<Value>) {
     }
 }
 
-/// Values to try in place of an option's own.
-fn others(own: Option<&Value>, mut values: Vec<Value>) -> Vec<Value> {
-    values.extend(match own {
+/// Values to try in place of an option's `current` one.
+fn others(current: Option<&Value>, mut values: Vec<Value>) -> Vec<Value> {
+    values.extend(match current {
         Some(&Value::Integer(number)) => vec![Value::from(number.saturating_add(1)), (number - 1).into()],
         Some(&Value::Float(number)) => vec![Value::from(number + 0.25), (number - 0.25).into(), (0.5 * number).into()],
         Some(&Value::Boolean(flag)) => vec![Value::from(!flag)],

@@ -6,11 +6,11 @@ use crate::Side;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Part {
-    /// X.
+    /// The training inputs X.
     TrainInputs,
-    /// X\*.
+    /// The test inputs X\*.
     TestInputs,
-    /// The training and test labels. They always follow their inputs.
+    /// The training and test labels. They are made again whenever their inputs are.
     Labels,
     /// The reference rows, if there are any.
     ReferenceInputs,
@@ -19,7 +19,7 @@ pub enum Part {
 impl Part {
     pub(crate) const ALL: [Part; 4] = [Part::TrainInputs, Part::TestInputs, Part::Labels, Part::ReferenceInputs];
 
-    /// The side whose inputs it is.
+    /// The side whose inputs this part is. `None` for the labels.
     pub(crate) fn side(self) -> Option<Side> {
         Side::ALL.into_iter().find(|&side| Part::inputs(side) == self)
     }
@@ -33,7 +33,7 @@ impl Part {
     }
 }
 
-/// What subspan may make once and share. An option that it does not mention counts for every part.
+/// Which parts of a problem subspan may make once and share. Every part depends on any option that is not mentioned.
 ///
 /// ```
 /// # use subspan_generator::{Declaration, Part};
@@ -80,6 +80,6 @@ impl Declaration {
     }
 
     pub(crate) fn is_ignored(&self, part: Part, option: &str) -> bool {
-        self.ignored.iter().any(|(own, name)| *own == part && name == option)
+        self.ignored.iter().any(|(other, name)| *other == part && name == option)
     }
 }

@@ -11,12 +11,12 @@ pub struct Draws {
 }
 
 impl Draws {
-    /// Those of a `trial`, from 0, of an experiment with this `seed`.
+    /// The draws of one `trial`, counted from 0, of an experiment with this `seed`.
     pub fn new(seed: u64, trial: u64) -> Draws {
         Draws { seed, trial }
     }
 
-    /// The stream of this name, from its start. It is the same for every side and sweep point of the trial.
+    /// The random stream of this name, from its start. It is the same for every side and sweep point of the trial.
     ///
     /// Give each purpose a stream of its own, such as `"weights"`, so that no option changes another purpose's draws.
     pub fn stream(&self, name: &str) -> Random {

@@ -27,7 +27,7 @@ impl Plugin for dyn Generator {
 #[linkme::distributed_slice]
 pub static GENERATORS: [Registration];
 
-/// For `register!`.
+/// The registration that `register!` links.
 pub const fn registration<G>(kind: &'static str, module: &'static str) -> Registration
 where
     G: Generator + Serialize + DeserializeOwned + JsonSchema + 'static,
@@ -50,7 +50,7 @@ pub fn configure<G: Generator + Serialize + DeserializeOwned + 'static>(
 /// A generator whose options passed its check. Everything that it makes is checked too.
 pub struct Checked {
     generator: Box<dyn Generator>,
-    /// With every default filled in.
+    /// The options, with every default filled in.
     pub options: Table,
     /// The sizes of its problems.
     pub sizes: Sizes,
@@ -58,7 +58,7 @@ pub struct Checked {
 }
 
 impl Checked {
-    /// Its files must be loaded already.
+    /// Checks a generator, whose files must be loaded already.
     pub fn new(Configured { plugin: generator, options }: Configured) -> Result<Checked, Fault> {
         let sizes = guard(|| generator.sizes())??;
         let Sizes { train_rows: n, test_rows: m, features: d, .. } = sizes;
@@ -85,7 +85,7 @@ impl Checked {
         side == Side::Train || (side == Side::Test && !self.declaration.lacks_test_labels)
     }
 
-    /// The options that it has no use for, each with the option that makes it so.
+    /// The options that the generator does not use, each with the option whose value makes it unused.
     pub fn idle(&self) -> &[(String, String)] {
         &self.declaration.idle
     }
@@ -108,7 +108,7 @@ impl Checked {
         Ok(inputs)
     }
 
-    /// A label for each row of those.
+    /// A label for each row of `inputs`.
     pub fn labels(&self, side: Side, inputs: MatRef<'_, f64>, draws: &Draws) -> Result<Vec<f64>, Fault> {
         let labels = guard(|| self.generator.labels(side, inputs, &self.draws(Part::Labels, draws)))??;
         if labels.len() != inputs.nrows() {

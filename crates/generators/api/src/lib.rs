@@ -57,7 +57,7 @@ pub use subspan_projection::{Auto, Error, MatrixFile, Random, Result, options, r
 pub enum Side {
     /// The rows that a model learns from.
     Train,
-    /// The rows that it is asked about.
+    /// The rows that a model predicts.
     Test,
     /// Unlabelled rows like the test rows, on which a projection may be built. See [`Sizes::with_reference_rows`].
     Reference,
@@ -77,12 +77,12 @@ pub struct Sizes {
 }
 
 impl Sizes {
-    /// Of n training rows, m test rows and d features.
+    /// The sizes of a problem with n training rows, m test rows and d features.
     pub fn new(train_rows: usize, test_rows: usize, features: usize) -> Sizes {
         Sizes { train_rows, test_rows, reference_rows: 0, features }
     }
 
-    /// With this many reference rows. Only a generator that has some is asked for [`Side::Reference`].
+    /// Adds this many reference rows. Only a generator that has some is asked for [`Side::Reference`].
     #[must_use]
     pub fn with_reference_rows(self, reference_rows: usize) -> Sizes {
         Sizes { reference_rows, ..self }
@@ -105,8 +105,8 @@ impl Sizes {
 
 /// A way to make regression problems.
 pub trait Generator: Send + Sync {
-    /// The sizes, with n, m and d at least 1. It is asked before any work, so refuse bad options here, with
-    /// [`Error::option`].
+    /// The sizes of the problems, with n, m and d at least 1. This is called before any work, so refuse bad options
+    /// here, with [`Error::option`].
     fn sizes(&self) -> Result<Sizes>;
 
     /// One side's finite inputs, rows × d.
@@ -115,7 +115,7 @@ pub trait Generator: Send + Sync {
     /// A finite label for each row of those `inputs`.
     fn labels(&self, side: Side, inputs: MatRef<'_, f64>, draws: &Draws) -> Result<Vec<f64>>;
 
-    /// What may be made once and shared, given its options. By default nothing is.
+    /// Which parts of a problem subspan may make once and share, given the options. By default none is shared.
     fn declaration(&self) -> Declaration {
         Declaration::new()
     }
@@ -123,7 +123,7 @@ pub trait Generator: Send + Sync {
     /// Fills in the options whose defaults depend on others, so that a run records them.
     fn complete(&mut self) {}
 
-    /// The files that its options name. subspan loads and checksums them before it asks for the sizes.
+    /// The files that the options name. subspan loads and checksums them before it asks for the sizes.
     fn files(&mut self) -> Vec<&mut MatrixFile> {
         Vec::new()
     }
@@ -131,7 +131,8 @@ pub trait Generator: Send + Sync {
 
 /// Makes a generator known to subspan under a kind: a letter, then letters, digits, `_` or `-`.
 ///
-/// A program gets it by naming its crate, as in `use my_generator as _;`. The type is usually declared with [`options!`].
+/// A program gets the generator by naming its crate, as in `use my_generator as _;`. The type is usually declared with
+/// [`options!`].
 #[macro_export]
 macro_rules! register {
     ($kind:expr, $generator:ty $(,)?) => {

@@ -7,11 +7,11 @@
 //! | `finite` | No entry is infinite or NaN. |
 //! | `same-seed` | The same seed and problem give the same basis, whichever other k are asked for. |
 //! | `k-one`, `k-equals-d` | The smallest and the largest k give a basis. |
-//! | `wide` | So do fewer rows than features, at every k. |
-//! | `rank-deficient` | So do repeated and zero features, at every k. |
+//! | `wide` | A problem with fewer rows than features gives a basis at every k. |
+//! | `rank-deficient` | A problem with repeated and zero features gives a basis at every k. |
 //! | `nested` | If declared, a basis is the first columns of a larger one. |
 //! | `deterministic` | The seed changes the basis if, and only if, `random` is declared. |
-//! | `reads` | It reads everything that it declares, and nothing else. |
+//! | `reads` | The projection reads everything that it declares, and nothing else. |
 
 use std::sync::atomic::Ordering;
 
@@ -32,7 +32,8 @@ const ORDINARY_K: usize = 3;
 const TOLERANCE: f64 = 1e-8;
 
 impl Failures {
-    /// A broken rule is named as such, wherever it shows. Other faults belong to the check that met them.
+    /// Records a fault. One that breaks a named rule counts against that rule, and any other against the `check` that
+    /// met it.
     fn add(&mut self, check: &'static str, fault: &Fault) {
         let name = match fault {
             Fault::Undeclared(_) => "reads",

@@ -3,26 +3,26 @@
 /// One thing that a projection may read. Its discriminant is its bit in a set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Read {
-    /// X.
+    /// The training inputs X.
     TrainInputs = 1,
-    /// y.
+    /// The training labels y.
     Labels = 2,
-    /// X\*.
+    /// The test inputs X\*.
     TestInputs = 4,
     /// Rows one by one, rather than their sums.
     Rows = 8,
-    /// σ, λ and `mean`.
+    /// The model's settings: σ, λ and `mean`.
     Model = 16,
     /// The reference inputs.
     ReferenceInputs = 32,
 }
 
 impl Read {
-    /// Every one.
+    /// Everything that a projection may read.
     pub const ALL: [Read; 6] =
         [Read::TrainInputs, Read::Labels, Read::TestInputs, Read::Rows, Read::Model, Read::ReferenceInputs];
 
-    /// As a Python function declares it. The method of [`Declaration`] has `reads_` before it.
+    /// The name under which a Python function declares it. The method of [`Declaration`] has `reads_` before that name.
     pub fn name(self) -> &'static str {
         match self {
             Read::TrainInputs => "train_inputs",
@@ -85,7 +85,7 @@ pub struct Declaration {
 }
 
 impl Declaration {
-    /// Reads nothing but the sizes, draws no random number, and is not nested.
+    /// The declaration of a projection that reads nothing but the sizes, draws no random number, and is not nested.
     pub fn new() -> Self {
         Self::default()
     }
@@ -94,57 +94,59 @@ impl Declaration {
         Declaration { reads: self.reads | read as u8, ..self }
     }
 
-    /// It reads the training inputs X.
+    /// Lets the projection read the training inputs X.
     pub fn reads_train_inputs(self) -> Self {
         self.and(Read::TrainInputs)
     }
 
-    /// It reads the training labels y. No projection can read the test labels.
+    /// Lets the projection read the training labels y. No projection can read the test labels.
     pub fn reads_labels(self) -> Self {
         self.and(Read::Labels)
     }
 
-    /// It reads the training labels, but not when the model keeps the full mean. So it also suits a network.
+    /// Lets the projection read the training labels, and promises that it does not when the model keeps the full mean.
+    /// Such a projection also suits a network, which has no labels to read.
     pub fn reads_labels_for_mean(self) -> Self {
         Declaration { labels_only_for_mean: true, ..self.reads_labels() }
     }
 
-    /// It reads the test inputs X\*.
+    /// Lets the projection read the test inputs X\*.
     pub fn reads_test_inputs(self) -> Self {
         self.and(Read::TestInputs)
     }
 
-    /// It reads the reference inputs: unlabelled rows like those to come, which are never scored.
+    /// Lets the projection read the reference inputs: unlabelled rows like those to come, which are never scored.
     pub fn reads_reference_inputs(self) -> Self {
         self.and(Read::ReferenceInputs)
     }
 
-    /// Its basis was made outside subspan, so reports say that what it saw is unknown.
+    /// Says that the basis was made outside subspan. Reports then say that the data behind it are unknown.
     pub fn made_elsewhere(self) -> Self {
         Declaration { made_elsewhere: true, ..self }
     }
 
-    /// It reads the raw rows of those inputs, which takes a pass over the data.
+    /// Lets the projection read its declared inputs row by row, which takes a pass over the data.
     pub fn reads_rows(self) -> Self {
         self.and(Read::Rows)
     }
 
-    /// It reads the model's settings, such as σ and λ, directly or through the posterior.
+    /// Lets the projection read the model's settings, such as σ and λ, directly or through the posterior.
     pub fn reads_model(self) -> Self {
         self.and(Read::Model)
     }
 
-    /// It draws random numbers, so each trial gets a new basis.
+    /// Says that the projection draws random numbers, so that each trial gets a new basis.
     pub fn random(self) -> Self {
         Declaration { random: true, ..self }
     }
 
-    /// Its basis for k is the first k columns of its basis for any larger k, so one basis gives a whole curve.
+    /// Promises that the basis for k is the first k columns of the basis for any larger k. One basis then serves every
+    /// k.
     pub fn nested(self) -> Self {
         self.nested_if(true)
     }
 
-    /// [`nested`](Self::nested), for options that allow it.
+    /// As [`nested`](Self::nested) if `nested` is true, for a projection that is nested only with some options.
     pub fn nested_if(self, nested: bool) -> Self {
         Declaration { nested, ..self }
     }

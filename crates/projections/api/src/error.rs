@@ -1,6 +1,7 @@
 //! Why a projection gives no basis.
 
-/// Why a projection gives no basis, or a generator no rows. subspan adds its name, the sweep point and the trial.
+/// Why a projection gives no basis, or a generator no rows. subspan adds the plugin's name, the sweep point and the
+/// trial to the message.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct Error(pub(crate) Fault);
@@ -11,7 +12,7 @@ impl Error {
         Error(Fault::Failed(message.into()))
     }
 
-    /// A bad value of the option `key`. subspan adds its line and value, so `message` should give the remedy.
+    /// A bad value of the option `key`. subspan adds the option's line and value, so `message` should give the remedy.
     pub fn option(key: &str, message: impl Into<String>) -> Error {
         Error(Fault::Option { key: key.into(), message: message.into() })
     }
@@ -24,7 +25,7 @@ impl Error {
 /// How a call to a plugin went wrong.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Fault {
-    /// It blamed an option.
+    /// The plugin blamed an option.
     #[error("{key}: {message}")]
     Option {
         /// The option.
@@ -35,22 +36,22 @@ pub enum Fault {
     /// The problem itself cannot be computed.
     #[error(transparent)]
     Problem(#[from] subspan_core::Error),
-    /// It returned some other error.
+    /// The plugin returned some other error.
     #[error("{0}")]
     Failed(String),
-    /// It read what it does not declare.
+    /// The plugin read something that it does not declare.
     #[error("{0}")]
     Undeclared(String),
-    /// It drew without declaring so.
+    /// The plugin drew a random number, but is not declared as random.
     #[error("it draws random numbers without declaring so; {0}")]
     UndeclaredRandomness(&'static str),
-    /// It panicked.
+    /// The plugin panicked.
     #[error("it panicked: {0}")]
     Panicked(String),
-    /// What it returned has the wrong shape.
+    /// What the plugin returned has the wrong shape.
     #[error("{0}")]
     Size(String),
-    /// Its basis is not finite.
+    /// The basis has an entry that is infinite or NaN.
     #[error("it returned a basis with an infinite or NaN entry")]
     NotFinite,
 }

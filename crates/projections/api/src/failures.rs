@@ -18,7 +18,7 @@ impl fmt::Display for Failures {
     }
 }
 
-/// As `Display`, so that `unwrap` prints the reasons.
+/// The same as `Display`, so that `unwrap` prints the reasons.
 impl fmt::Debug for Failures {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, formatter)
@@ -27,7 +27,7 @@ impl fmt::Debug for Failures {
 
 impl std::error::Error for Failures {}
 
-/// The outcome of checks, of which these failed.
+/// `Ok` if no check `failed`, or else the checks that did, each with its reason.
 pub fn failures(failed: Vec<(&'static str, String)>) -> Result<(), Failures> {
     if failed.is_empty() { Ok(()) } else { Err(Failures(failed)) }
 }

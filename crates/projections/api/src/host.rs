@@ -81,7 +81,7 @@ pub fn python_declaration() -> Declaration {
     Declaration { language: Language::Python, ..Declaration::new() }
 }
 
-/// The same declaration, which also allows a read.
+/// `declaration`, with one more `read` allowed.
 pub fn reading(declaration: Declaration, read: Read) -> Declaration {
     Declaration { reads: declaration.reads | read as u8, ..declaration }
 }

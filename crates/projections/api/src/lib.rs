@@ -65,17 +65,18 @@ pub type Basis = faer::Mat<f64>;
 
 /// A way to choose a subspace.
 pub trait Projection: Send + Sync {
-    /// What it reads and what it promises, given its options. subspan reuses a basis until something that it reads
-    /// changes, and reports say what it saw.
+    /// What the projection reads and promises, given its options. subspan reuses a basis until something that it was
+    /// built from changes, and reports say which data each projection saw.
     fn declaration(&self) -> Declaration;
 
     /// A finite d×k basis, for 1 ≤ k ≤ d.
     ///
-    /// `random` starts from the same state for every k of a trial. Draw column by column to be nested.
+    /// `random` starts from the same state for every k of a trial, so a basis that is drawn column by column is nested.
     fn basis(&self, view: &View<'_>, k: usize, random: &mut Random) -> Result<Basis>;
 
-    /// Its own largest k, if it has one, such as the columns of a stored matrix. An experiment's rows for it end there,
-    /// and the other projections go on. It is asked before [`check`](Self::check).
+    /// The largest k that the projection can give, if it has a limit, such as the columns of a stored matrix. An
+    /// experiment scores it up to that k, and scores the other projections further. This is called before
+    /// [`check`](Self::check).
     fn largest_k(&self) -> Option<usize> {
         None
     }
@@ -86,13 +87,14 @@ pub trait Projection: Send + Sync {
         Ok(())
     }
 
-    /// What a reader of its scores must know, for a problem of this shape. It is asked after [`check`](Self::check).
+    /// Warnings to show with the projection's scores on a problem of this shape. This is called after
+    /// [`check`](Self::check).
     fn warnings(&self, shape: &Shape) -> Vec<String> {
         let _ = shape;
         Vec::new()
     }
 
-    /// About how many bytes it holds at once for a problem of this shape, beyond two copies of its basis.
+    /// About how many bytes the projection holds at once for a problem of this shape, beyond two copies of its basis.
     ///
     /// subspan adds this to its estimate of a job's memory.
     fn memory(&self, shape: &Shape) -> f64 {
@@ -100,7 +102,7 @@ pub trait Projection: Send + Sync {
         0.0
     }
 
-    /// The files that its options name. subspan loads and checksums them before it calls anything else.
+    /// The files that the options name. subspan loads and checksums them before it calls any other method.
     fn files(&mut self) -> Vec<&mut MatrixFile> {
         Vec::new()
     }

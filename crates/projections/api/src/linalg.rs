@@ -1,4 +1,4 @@
-//! Linear algebra that projections often need. It runs on one thread, so its bits never depend on their number.
+//! Linear algebra that projections often need. It runs on one thread, so no result depends on the number of threads.
 
 use faer::{Mat, MatRef};
 use subspan_core::linalg;
@@ -8,15 +8,15 @@ use crate::{Basis, Error, Result};
 /// A vector with less than this share of its length outside a span lies in it, up to rounding error.
 const DEPENDENT: f64 = 1e-12;
 
-/// A zero matrix. A large one is quicker to make and to fill than that of `Mat::zeros`.
+/// A zero matrix. A large one is quicker to make and to fill than with `Mat::zeros`.
 pub fn zeros(rows: usize, columns: usize) -> Mat<f64> {
     linalg::zeros(rows, columns)
 }
 
-/// A·B.
+/// The matrix product A·B.
 ///
 /// # Panics
-/// If A has not as many columns as B has rows.
+/// If the number of A's columns is not the number of B's rows.
 pub fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Mat<f64> {
     linalg::product(a, b)
 }
@@ -29,7 +29,8 @@ pub fn right_singular_vectors(matrix: MatRef<'_, f64>) -> Result<(Vec<f64>, Mat<
     linalg::thin_svd(matrix).map(|svd| (svd.values, svd.v)).map_err(Error::problem)
 }
 
-/// Makes each column's largest entry positive, as PCA's are. An SVD's own signs change with the order of the rows.
+/// Flips columns so that each one's largest entry is positive, as in PCA's basis. An SVD's own signs change with the
+/// order of the rows.
 pub fn with_fixed_signs(basis: Basis) -> Basis {
     subspan_core::with_fixed_signs(basis)
 }
@@ -48,12 +49,12 @@ pub fn with_fixed_signs(basis: Basis) -> Basis {
 pub struct Orthonormal(linalg::Orthonormal);
 
 impl Orthonormal {
-    /// No columns yet, in `dimension` dimensions.
+    /// An empty set of columns, each of which will have `dimension` entries.
     pub fn new(dimension: usize) -> Self {
         Orthonormal(linalg::Orthonormal::new(dimension))
     }
 
-    /// As [`push`](Self::push) on each column in turn, but faster.
+    /// The same as a [`push`](Self::push) of each column in turn, but faster.
     pub fn from_columns(columns: MatRef<'_, f64>) -> Result<Self> {
         Orthonormal::from_matrix(columns.to_owned())
     }
@@ -77,12 +78,13 @@ impl Orthonormal {
         self.0.count()
     }
 
-    /// The columns.
+    /// The orthonormal columns so far.
     pub fn columns(&self) -> MatRef<'_, f64> {
         self.0.columns()
     }
 
-    /// The first k ≤ `dimension` columns. If there are fewer, the axes e₁, e₂, … complete them, as far as each is new.
+    /// The first k ≤ `dimension` columns. If there are fewer than k, the axes e₁, e₂, … are pushed until there are
+    /// enough.
     pub fn completed(mut self, k: usize) -> Basis {
         self.0.complete(k);
         let mut basis = self.0.into_matrix();

@@ -8,8 +8,8 @@ use crate::{Error, Result};
 
 /// Declares a struct of options, each with its default.
 ///
-/// The struct gets `Clone`, `Debug`, `Default` and what experiment files, `subspan list` and `subspan schema` need;
-/// they show its doc comments. `kind`, `label`, `legend` and `stream` belong to subspan and cannot name an option.
+/// The struct gets `Clone`, `Debug` and `Default`, and can be read from an experiment file. `subspan list` and `subspan
+/// schema` show its doc comments. `kind`, `label`, `legend` and `stream` belong to subspan and cannot name an option.
 ///
 /// ```
 /// subspan_projection::options! {
@@ -22,8 +22,8 @@ use crate::{Error, Result};
 /// assert_eq!(Mine::default().rounds, 3);
 /// ```
 ///
-/// It needs the name `subspan_projection` in scope. With only `subspan` as a dependency, write
-/// `use subspan::projection as subspan_projection;`.
+/// The macro needs the name `subspan_projection` in scope. With only `subspan` as a dependency, write `use
+/// subspan::projection as subspan_projection;`.
 ///
 /// For an option's own type, derive the re-exported [`serde`](crate::serde) and [`schemars`](crate::schemars) traits with
 /// `#[serde(crate = "subspan_projection::serde")]` and `#[schemars(crate = "subspan_projection::schemars")]`.
@@ -113,7 +113,7 @@ impl MatrixFile {
     }
 }
 
-/// A file that is in memory already, for tests.
+/// Stands in for a file with a matrix that is in memory already, as in a test.
 impl From<Mat<f64>> for MatrixFile {
     fn from(matrix: Mat<f64>) -> Self {
         MatrixFile { path: String::new(), matrix: Some(matrix) }

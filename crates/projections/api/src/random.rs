@@ -35,7 +35,7 @@ impl Stream {
         generator
     }
 
-    /// The same, as a projection gets it.
+    /// A fresh generator for one trial, in the type that a projection gets.
     pub fn random(&self, trial: u64) -> Random {
         Random(self.generator(trial))
     }
@@ -58,13 +58,13 @@ impl Random {
         self.0.random()
     }
 
-    /// −1 or 1.
+    /// −1 or 1, with equal chances.
     #[inline]
     pub fn sign(&mut self) -> f64 {
         if self.0.random() { 1.0 } else { -1.0 }
     }
 
-    /// One of 0, 1, …, `count` − 1.
+    /// One of 0, 1, …, `count` − 1, with equal chances.
     ///
     /// # Panics
     /// If `count` is 0.

@@ -12,9 +12,9 @@ use crate::misfit::{OptionsError, read_options};
 
 /// A trait that plugins implement.
 pub trait Plugin {
-    /// What messages call one.
+    /// What messages call such a plugin.
     const NOUN: &'static str;
-    /// The keys of its table that are not its options.
+    /// The keys of a plugin's TOML table that belong to subspan, and are not the plugin's options.
     const RESERVED_KEYS: &'static [&'static str];
 }
 
@@ -33,19 +33,19 @@ type Configure<P> = dyn Fn(toml::Table) -> Result<Configured<P>, OptionsError> +
 
 /// One kind of projection, or of generator.
 pub struct Entry<P: ?Sized = dyn Projection> {
-    /// Its name in experiment files.
+    /// The kind's name in experiment files.
     pub kind: String,
-    /// Who supplied it, such as a crate.
+    /// What supplied the kind, such as a crate.
     pub owner: String,
-    /// Whether it ships with subspan.
+    /// Whether the kind ships with subspan.
     pub is_built_in: bool,
-    /// Whether the program has it from its start, so that a command can name it.
+    /// Whether the program has the kind from its start, so that a command can name it.
     pub is_linked: bool,
-    /// The file that a command must load to have it.
+    /// The file that a command must load to have the kind.
     pub file: Option<String>,
-    /// The path and the checksum of that file, and of each that it imports from its folder.
+    /// The path and the checksum of `file`, and of each module that it imports from its folder.
     pub sources: Vec<(String, String)>,
-    /// The JSON Schema of its options.
+    /// The JSON Schema of the kind's options.
     pub schema: Schema,
     configure: Box<Configure<P>>,
 }
@@ -98,7 +98,7 @@ pub struct Alias {
 pub struct Registry<P: ?Sized = dyn Projection> {
     entries: Vec<Arc<Entry<P>>>,
     aliases: Vec<Alias>,
-    /// Which built-ins were replaced.
+    /// A notice for each built-in kind that was replaced.
     pub notices: Vec<String>,
 }
 
@@ -121,7 +121,8 @@ impl<P: ?Sized> fmt::Debug for Registry<P> {
 }
 
 impl<P: Plugin + ?Sized + 'static> Registry<P> {
-    /// Of linked `registrations`, of which those from the `built_in` crates give way to others of the same kind.
+    /// A registry of the linked `registrations`. A kind from one of the `built_in` crates gives way to any other of the
+    /// same name.
     pub fn new(registrations: &[Registration<P>], built_in: &[&str]) -> Result<Self, String> {
         let entry = |linked: &Registration<P>| {
             let owner = linked.module.split("::").next().unwrap_or_default();
@@ -159,7 +160,7 @@ impl<P: Plugin + ?Sized + 'static> Registry<P> {
         self.aliases.push(alias);
     }
 
-    /// Sorted by kind.
+    /// Every entry, sorted by kind.
     pub fn entries(&self) -> impl Iterator<Item = &Entry<P>> {
         self.entries.iter().map(Arc::as_ref)
     }
@@ -177,8 +178,8 @@ impl<P: Plugin + ?Sized + 'static> Registry<P> {
 
 /// Makes a projection known to subspan under a kind: a letter, then letters, digits, `_` or `-`.
 ///
-/// A program gets it by naming its crate, as in `use my_projection as _;`. If it takes a built-in's kind, it replaces
-/// that one. The type is usually declared with [`options!`](crate::options).
+/// A program gets the projection by naming its crate, as in `use my_projection as _;`. A projection that takes a
+/// built-in's kind replaces that built-in. The type is usually declared with [`options!`](crate::options).
 #[macro_export]
 macro_rules! register {
     ($kind:expr, $projection:ty $(,)?) => {
@@ -197,7 +198,7 @@ pub static REGISTRATIONS: [Registration];
 
 /// A projection, or a generator, made from options.
 pub struct Configured<P: ?Sized = dyn Projection> {
-    /// Its files are not loaded yet.
+    /// The plugin, whose files are not loaded yet.
     pub plugin: Box<P>,
     /// The options with every default filled in.
     pub options: toml::Table,
@@ -205,18 +206,18 @@ pub struct Configured<P: ?Sized = dyn Projection> {
 
 /// One linked kind of projection, or of generator.
 pub struct Registration<P: ?Sized = dyn Projection> {
-    /// Its name in experiment files.
+    /// The kind's name in experiment files.
     pub kind: &'static str,
     /// The path of the module that registered it.
     pub module: &'static str,
-    /// Makes it from its options.
+    /// Makes the plugin from its options.
     pub configure: fn(toml::Table) -> Result<Configured<P>, OptionsError>,
-    /// Describes those.
+    /// Gives the JSON Schema of the options.
     pub schema: fn() -> Schema,
 }
 
 impl Registration {
-    /// For `register!`.
+    /// The registration that `register!` links.
     pub const fn new<P>(kind: &'static str, module: &'static str) -> Registration
     where
         P: Projection + Serialize + DeserializeOwned + JsonSchema + 'static,

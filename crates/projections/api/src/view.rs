@@ -24,22 +24,23 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// n.
+    /// n, the number of training rows.
     pub fn train_rows(&self) -> usize {
         self.train_rows
     }
 
-    /// m.
+    /// m, the number of test rows.
     pub fn test_rows(&self) -> usize {
         self.test_rows
     }
 
-    /// d.
+    /// d, the number of features.
     pub fn features(&self) -> usize {
         self.features
     }
 
-    /// The largest k that will be asked for. It may size shared work, but must not change the basis for a smaller k.
+    /// The largest k that will be asked for. A projection may size shared work by it, but the basis for a smaller k
+    /// must not depend on it.
     pub fn largest_k(&self) -> usize {
         self.largest_k
     }
@@ -50,7 +51,7 @@ impl Shape {
     }
 }
 
-/// Consecutive rows of a problem.
+/// Consecutive rows of a problem, as [`View::for_each_block`] gives them.
 #[derive(Clone, Copy, Debug)]
 pub struct Block<'a> {
     inputs: MatRef<'a, f64>,
@@ -59,26 +60,28 @@ pub struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
-    /// Some rows × d.
+    /// The block's inputs, with a column for each of the d features.
     pub fn inputs(&self) -> MatRef<'a, f64> {
         self.inputs
     }
 
-    /// A label for each training row. Needs `reads_labels`.
+    /// A label for each of the block's rows, which must be training rows. Needs `reads_labels`.
     pub fn labels(&self) -> Result<&'a [f64]> {
         self.view.read(&[Read::Labels])?;
         self.labels.ok_or_else(|| Error::new("no projection may read the test labels"))
     }
 }
 
-/// A problem as the model sees it, after preprocessing. Everything is computed on first use and shared.
+/// What a projection sees of a problem, after preprocessing. Everything is computed on first use, and then shared.
 ///
-/// Each method names the part of the [`Declaration`] that it needs, and fails without it.
+/// X stands for the training inputs, y for their labels, and X\* for the test inputs. "Needs" says what the
+/// projection's [`Declaration`] must have for a method to succeed. A method that takes [`Inputs`] needs the matching
+/// `reads_train_inputs`, `reads_test_inputs` or `reads_reference_inputs`.
 pub struct View<'a> {
     problem: &'a dyn Problem,
     shape: Shape,
     pub(crate) declaration: Declaration,
-    /// The [`Read`]s so far.
+    /// The bits of every [`Read`] that the projection has made so far.
     pub(crate) used: AtomicU8,
     pub(crate) images: KnownImages,
     posterior: Lazy<Posterior, Error>,
@@ -102,7 +105,7 @@ impl<'a> View<'a> {
         Ok(())
     }
 
-    /// The sizes.
+    /// The numbers of rows and of features, and the largest k.
     pub fn shape(&self) -> Shape {
         self.shape
     }
@@ -134,12 +137,12 @@ impl<'a> View<'a> {
         Err(Error::new(format!("it passed a matrix of {} rows where {expected} are needed", columns.nrows())))
     }
 
-    /// σ. Needs `reads_model`.
+    /// σ, the sd of the labels' noise. Needs `reads_model`.
     pub fn noise_sd(&self) -> Result<f64> {
         Ok(self.sds()?.noise())
     }
 
-    /// λ. Needs `reads_model`.
+    /// λ, the sd of the prior on each weight. Needs `reads_model`.
     pub fn prior_sd(&self) -> Result<f64> {
         Ok(self.sds()?.prior())
     }
@@ -150,7 +153,7 @@ impl<'a> View<'a> {
         Ok(self.problem.mean() == Mean::Full)
     }
 
-    /// XᵀX, or X\*ᵀX\*, times a matrix of d rows. Needs those inputs.
+    /// AᵀA times a matrix of d rows, where A is the chosen `inputs`. Needs those inputs.
     pub fn gram_times(&self, inputs: Inputs, columns: MatRef<'_, f64>) -> Result<Mat<f64>> {
         self.check_rows(columns, self.features())?;
         self.inputs(inputs)?.gram_times(columns).map_err(Error::problem)
@@ -171,14 +174,14 @@ impl<'a> View<'a> {
         self.inputs(Inputs::Train)?.principal_axes(k.min(self.features())).map_err(Error::problem)
     }
 
-    /// Uᵀy, where X = U·S·Vᵀ: the labels along each of the [`singular_values`](Self::singular_values). It keeps digits
-    /// that Xᵀy loses when those differ widely. Needs `reads_train_inputs` and `reads_labels`.
+    /// Uᵀy, where X = U·S·Vᵀ: an entry for each of the [`singular_values`](Self::singular_values). When the singular
+    /// values differ widely, it keeps digits that Xᵀy loses. Needs `reads_train_inputs` and `reads_labels`.
     pub fn principal_labels(&self) -> Result<Vec<f64>> {
         let train = self.labelled()?;
         train.spectrum().and_then(|spectrum| spectrum.settled_labels(train)).map_err(Error::problem)
     }
 
-    /// All the singular vectors of X, without the cost of forming them. Needs `reads_train_inputs`.
+    /// The SVD of X, without the cost of forming its singular vectors. Needs `reads_train_inputs`.
     pub fn spectrum(&self) -> Result<Spectrum<'_>> {
         Ok(Spectrum { view: self, inner: self.inputs(Inputs::Train)?.spectrum().map_err(Error::problem)? })
     }
@@ -198,7 +201,8 @@ impl<'a> View<'a> {
         self.posterior()?.covariance_times(columns).map_err(Error::problem)
     }
 
-    /// The full model's predictive at some inputs. Needs those, `reads_train_inputs` and `reads_model`.
+    /// The modes of the full model's predictive at `inputs`. Needs those inputs, `reads_train_inputs` and
+    /// `reads_model`.
     pub fn modes(&self, inputs: Inputs) -> Result<Modes<'_>> {
         self.read(&[Read::TrainInputs, Read::Model, inputs.read()])?;
         Ok(Modes {
@@ -221,7 +225,8 @@ impl<'a> View<'a> {
         outcome.and(pass.map_err(Error::problem))
     }
 
-    /// Work that every k shares, for a projection that is not nested. It is done once for each `name` and type.
+    /// Calls `compute` the first time for this `name` and type, and returns the same value for every later k. It saves
+    /// work for a projection that is not nested.
     ///
     /// `compute` must not depend on k. It may size its work by [`Shape::largest_k`], and draw only from a clone of
     /// the random generator.
@@ -232,7 +237,7 @@ impl<'a> View<'a> {
     ) -> Result<Arc<T>> {
         let remembered = || self.remembered.lock().unwrap_or_else(PoisonError::into_inner);
         let known =
-            remembered().iter().filter(|(own, _)| *own == name).find_map(|(_, value)| value.clone().downcast().ok());
+            remembered().iter().filter(|(key, _)| *key == name).find_map(|(_, value)| value.clone().downcast().ok());
         if let Some(value) = known {
             return Ok(value);
         }
@@ -281,7 +286,7 @@ impl Inputs {
 
 /// The eigenvectors, or modes, of the full model's joint predictive covariance at some inputs.
 ///
-/// With the posterior precision RᵀR, they come from the SVD X\*R⁻¹/σ = U·diag(√h)·Vᵀ.
+/// If the posterior precision is RᵀR, the modes come from the SVD X\*R⁻¹/σ = U·diag(√h)·Vᵀ.
 #[derive(Clone, Copy, Debug)]
 pub struct Modes<'a> {
     view: &'a View<'a>,
@@ -295,10 +300,10 @@ impl Modes<'_> {
         self.full.variances()
     }
 
-    /// R⁻¹V times `weights`, which has a row for each mode: combinations of the modes' directions among the features.
-    pub fn directions(&self, weights: MatRef<'_, f64>) -> Result<Mat<f64>> {
-        self.view.check_rows(weights, self.variances().len())?;
-        self.full.mode_directions(weights).map_err(Error::problem)
+    /// R⁻¹V times `coefficients`, which has a row for each mode: combinations of the modes' directions among the features.
+    pub fn directions(&self, coefficients: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        self.view.check_rows(coefficients, self.variances().len())?;
+        self.full.mode_directions(coefficients).map_err(Error::problem)
     }
 
     /// The posterior mean μ, from the factorisation that the modes have made already. Needs `reads_labels`.
@@ -306,7 +311,8 @@ impl Modes<'_> {
         self.full.posterior().mean(self.view.labelled()?).map_err(Error::problem)
     }
 
-    /// The cosine between Rμ and each column of V; all zero if the posterior mean μ is. Needs `reads_labels`.
+    /// The cosine between Rμ and each column of V, where μ is the posterior mean. All are 0 if μ is 0. Needs
+    /// `reads_labels`.
     pub fn mean_cosines(&self) -> Result<Vec<f64>> {
         Ok(self.full.mean(self.view.labelled()?).map_err(Error::problem)?.cosines())
     }
@@ -322,10 +328,10 @@ impl Modes<'_> {
     }
 }
 
-/// X = U·S·Vᵀ, without the singular values that are rounding error.
+/// The SVD X = U·S·Vᵀ of the training inputs, without the singular values that are only rounding error.
 ///
-/// On a wide problem V is as large as X, and this never forms it. The signs of its columns, and their directions within
-/// a tie, match U's but are otherwise arbitrary. [`View::principal_axes`] settles them.
+/// On a wide problem V is as large as X, so it is never formed. The signs of V's columns, and their directions among
+/// equal singular values, match U's but are otherwise arbitrary. [`View::principal_axes`] gives fixed ones.
 #[derive(Debug)]
 pub struct Spectrum<'a> {
     view: &'a View<'a>,
@@ -338,14 +344,14 @@ impl Spectrum<'_> {
         self.inner.singular_values()
     }
 
-    /// Uᵀy: the labels along each singular value. Needs `reads_labels`.
+    /// Uᵀy: the labels' coordinate along each left singular vector. Needs `reads_labels`.
     pub fn labels(&self) -> Result<Vec<f64>> {
         self.inner.labels(self.view.labelled()?).map_err(Error::problem)
     }
 
-    /// V times `weights`, which has a row for each singular value.
-    pub fn directions(&self, weights: MatRef<'_, f64>) -> Result<Mat<f64>> {
-        self.view.check_rows(weights, self.singular_values().len())?;
-        self.inner.directions(weights).map_err(Error::problem)
+    /// V times `coefficients`, which has a row for each singular value.
+    pub fn directions(&self, coefficients: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        self.view.check_rows(coefficients, self.singular_values().len())?;
+        self.inner.directions(coefficients).map_err(Error::problem)
     }
 }

@@ -11,16 +11,16 @@ const NEGLIGIBLE: f64 = 1e-16;
 /// An eigenvalue, and the entries of its vector that are not zero.
 type Pair = (f64, Vec<(usize, f64)>);
 
-/// The first `count` of them, as unit columns. `diagonal` is descending and not negative.
+/// The top `count` eigenvectors, as unit columns. `diagonal` is D, descending and not negative, and `taken` is b.
 pub(crate) fn top_eigenvectors(diagonal: &[f64], taken: &[f64], count: usize) -> Mat<f64> {
     let (moved, alone): (Vec<usize>, Vec<usize>) =
         (0..diagonal.len()).partition(|&i| taken[i].abs() > NEGLIGIBLE * diagonal[0].sqrt());
     let mut pairs: Vec<Pair> = alone.into_iter().take(count).map(|i| (diagonal[i], vec![(i, 1.0)])).collect();
-    for (j, &own) in moved.iter().enumerate().take(count) {
+    for (j, &entry) in moved.iter().enumerate().take(count) {
         let next = moved.get(j + 1).copied();
-        pairs.push(match next.filter(|&next| diagonal[next] == diagonal[own]) {
+        pairs.push(match next.filter(|&next| diagonal[next] == diagonal[entry]) {
             Some(next) => within_tie(diagonal, taken, &moved[..=j], next),
-            None => secular_pair(diagonal, taken, &moved, own, next),
+            None => secular_pair(diagonal, taken, &moved, entry, next),
         });
     }
     pairs.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -1,7 +1,7 @@
 //! The `optimal` projection: floor(k) ≤ kl ≤ floor(k−1) on the inputs that it is built on.
 //!
-//! It is the better of two nested bases. One keeps the predictive's largest modes, and so has `kl_cov` at the floor.
-//! The other starts from the posterior mean, and so has no `kl_mean`. `docs/maths.md` has the proof.
+//! The basis is the better of two nested ones. One keeps the predictive's largest modes, and so has `kl_cov` at the
+//! floor. The other starts from the posterior mean, and so has no `kl_mean`. `docs/maths.md` has the proof.
 
 mod downdate;
 
@@ -55,7 +55,8 @@ register!("optimal", Optimal);
 
 struct Candidates {
     largest_modes: Basis,
-    /// With whether it has the lower `kl` at k = 1, 2, …. There is none if the mean is zero or is not projected.
+    /// The basis that starts from the mean, and whether it has the lower `kl` at k = 1, 2, …. `None` if the mean is
+    /// zero or is not projected.
     around_mean: Option<(Basis, Vec<bool>)>,
 }
 
@@ -74,10 +75,10 @@ impl Candidates {
             return Ok(Candidates { largest_modes, around_mean: None });
         }
         let basis = with_fixed_signs(around_mean(&modes, &mean, (k - 1).min(rank))?.completed(k));
-        let (own, rival) = (modes.kl_curve(basis.as_ref())?, modes.kl_curve(largest_modes.as_ref())?);
+        let (kl_around_mean, rival) = (modes.kl_curve(basis.as_ref())?, modes.kl_curve(largest_modes.as_ref())?);
         // From the rank on, the largest modes lose nothing unless rounding meets a huge mean, so they win near ties.
         let margin = |k: usize| if k >= rank { NEAR_TIE } else { 0.0 };
-        let wins = (1..=k).map(|k| own[k - 1] + margin(k) < rival[k - 1]).collect();
+        let wins = (1..=k).map(|k| kl_around_mean[k - 1] + margin(k) < rival[k - 1]).collect();
         Ok(Candidates { largest_modes, around_mean: Some((basis, wins)) })
     }
 }

@@ -77,13 +77,13 @@ fn assert_same(what: &str, got: &[f64], expected: &[f64]) {
 
 /// All that the scorer and a projection can ask for.
 fn assert_equivalent(small: &Example, large: &(Dataset, Dataset), by_gram: bool) {
-    let (own, width, d) = (small.in_memory(), large.0.width(), small.x.ncols());
+    let (by_qr, width, d) = (small.in_memory(), large.0.width(), small.x.ncols());
     let (basis, widen) = (orthonormal(d, 6, 9), |columns: Mat<f64>| spread_basis(columns.as_ref(), width));
     for (k, scores) in [2, 6].into_iter().zip(curve(large, small.sds, widen(basis.clone()).as_ref(), &[2, 6])) {
         if small.x_test.nrows() < 200 {
             dense::assert_matches(small, basis.subcols(0, k), &scores, 1e-7);
         }
-        let expected = curve(&own, small.sds, basis.subcols(0, k), &[k]).remove(0);
+        let expected = curve(&by_qr, small.sds, basis.subcols(0, k), &[k]).remove(0);
         let all =
             |of: &crate::support::Divergences| [of.kl_mean, of.kl_cov, of.kl_floor, of.kl_reverse, of.kl_pointwise];
         all(&scores)
@@ -91,7 +91,7 @@ fn assert_equivalent(small: &Example, large: &(Dataset, Dataset), by_gram: bool)
             .zip(all(&expected))
             .for_each(|(got, expected)| assert_close("a score", got, expected, 1e-7));
     }
-    let [got, expected] = [&large.0, &own.0].map(|train| maximise_evidence(train, false, None, None).unwrap());
+    let [got, expected] = [&large.0, &by_qr.0].map(|train| maximise_evidence(train, false, None, None).unwrap());
     assert_same(
         "the sds",
         &[got.sds.noise() / expected.sds.noise(), got.sds.prior() / expected.sds.prior()],
@@ -100,23 +100,23 @@ fn assert_equivalent(small: &Example, large: &(Dataset, Dataset), by_gram: bool)
     assert_near(
         "the axes",
         large.0.principal_axes(5).unwrap().as_ref(),
-        widen(own.0.principal_axes(5).unwrap()).as_ref(),
+        widen(by_qr.0.principal_axes(5).unwrap()).as_ref(),
     );
     assert_near(
         "XᵀX·P",
         large.0.gram_times(widen(basis.clone()).as_ref()).unwrap().as_ref(),
         widen(small.x.transpose() * &small.x * &basis).as_ref(),
     );
-    let [got, expected] = [&large.0, &own.0].map(|train| train.spectrum().unwrap());
+    let [got, expected] = [&large.0, &by_qr.0].map(|train| train.spectrum().unwrap());
     assert_same("the singular values", got.singular_values(), expected.singular_values());
-    assert_same("Uᵀy", &got.settled_labels(&large.0).unwrap(), &expected.settled_labels(&own.0).unwrap());
+    assert_same("Uᵀy", &got.settled_labels(&large.0).unwrap(), &expected.settled_labels(&by_qr.0).unwrap());
 
     for side in [Side::Test, Side::Train] {
-        let problems = [large, &own]
+        let problems = [large, &by_qr]
             .map(|(train, test)| GivenProblem::new(train.clone(), test.clone(), small.sds, Mean::Projected));
         let [got, expected] = [0, 1].map(|which| problems[which].predictive(side).unwrap());
         assert_eq!(got.posterior().gram_error() > 0.0, by_gram);
-        let mean = widen(linalg::column(&expected.posterior().mean(&own.0).unwrap()).to_owned());
+        let mean = widen(linalg::column(&expected.posterior().mean(&by_qr.0).unwrap()).to_owned());
         assert_same("the mean", &got.posterior().mean(&large.0).unwrap(), mean.col_as_slice(0));
         let times = got.posterior().covariance_times(widen(basis.clone()).as_ref()).unwrap();
         assert_near(
@@ -130,7 +130,7 @@ fn assert_equivalent(small: &Example, large: &(Dataset, Dataset), by_gram: bool)
             let weights = Mat::from_fn(cosines.len(), 1, |i, _| cosines[i] * full.variances()[i]);
             full.mode_directions(weights.as_ref()).unwrap()
         };
-        assert_near("the modes", along_mean(got, &large.0).as_ref(), widen(along_mean(expected, &own.0)).as_ref());
+        assert_near("the modes", along_mean(got, &large.0).as_ref(), widen(along_mean(expected, &by_qr.0)).as_ref());
         let scorer = Scorer { ks: &[6], wanted: Wanted { divergence: true, ..Wanted::default() }, at: side };
         let kl = |which: usize, basis: &Mat<f64>| scorer.score(&problems[which], basis.as_ref()).unwrap()[0].kl();
         assert_close("kl", kl(0, &widen(basis.clone())), kl(1, &basis), 1e-7);
@@ -231,9 +231,10 @@ fn rows_that_cannot_be_held_say_how_doubtful_they_are_or_are_refused() {
 fn sparse_rows_come_in_blocks_as_their_dense_twin() {
     let x = spread(factors(9, 1, 30).x.as_ref(), WIDE + 5);
     let (mut first, labels) = (0, Vec::from_iter((0..9).map(f64::from)));
-    let mut visit = |rows: MatRef<'_, f64>, own: &[f64]| {
+    let mut visit = |rows: MatRef<'_, f64>, block_labels: &[f64]| {
         assert!(
-            (rows - x.subrows(first, rows.nrows())).norm_max() < 1e-14 && own == &labels[first..first + rows.nrows()]
+            (rows - x.subrows(first, rows.nrows())).norm_max() < 1e-14
+                && block_labels == &labels[first..first + rows.nrows()]
         );
         first += rows.nrows();
         ControlFlow::Continue(())

@@ -1,4 +1,6 @@
-//! A row of weight w has the noise variance σ²/w. It is held times √w, label and all, which gives it the noise of any
+//! The weights of rows, which say how much each counts. They are not the model's weights.
+//!
+//! A row of weight w has the noise variance σ²/w. It is stored times √w, label and all, which gives it the noise of any
 //! other row, and the posterior of w copies.
 
 use std::ops::Range;
@@ -7,15 +9,15 @@ use faer::Mat;
 
 /// The weight of each of some rows. Without any, each row counts once.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Weights<'a>(pub &'a [f64]);
+pub struct RowWeights<'a>(pub &'a [f64]);
 
-impl Weights<'_> {
-    /// Of one row.
+impl RowWeights<'_> {
+    /// The weight of one row.
     pub fn of(self, row: usize) -> f64 {
         self.0.get(row).copied().unwrap_or(1.0)
     }
 
-    /// Of all the rows together, which are so many.
+    /// The total weight of all the rows, of which there are `count`.
     pub fn total(self, count: usize) -> f64 {
         if self.0.is_empty() { count as f64 } else { self.0.iter().sum() }
     }
@@ -30,10 +32,10 @@ impl Weights<'_> {
         }
     }
 
-    /// Of some of the rows.
+    /// The weights of some of the rows.
     #[must_use]
     pub fn part(self, rows: Range<usize>) -> Self {
-        Weights(self.0.get(rows).unwrap_or_default())
+        RowWeights(self.0.get(rows).unwrap_or_default())
     }
 
     /// Multiplies rows of `width` values, which lie one after the other, by the roots of their weights.
@@ -43,12 +45,12 @@ impl Weights<'_> {
         }
     }
 
-    /// From a value for each row as it is held, that of one copy.
+    /// Takes the factor √w out of a value for each row.
     pub(crate) fn of_one_copy(self, values: &[f64]) -> Vec<f64> {
         values.iter().enumerate().map(|(row, value)| value / self.of(row).sqrt()).collect()
     }
 
-    /// The same, for several values a row.
+    /// Takes the factor √w out of each row of a matrix.
     pub(crate) fn rows_of_one_copy(self, mut rows: Mat<f64>) -> Mat<f64> {
         let roots = Vec::from_iter(self.0.iter().map(|weight| weight.sqrt()));
         for j in 0..rows.ncols() {

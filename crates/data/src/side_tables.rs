@@ -5,43 +5,44 @@ use std::sync::Arc;
 use subspan_formats::{InputFile, InputRoot, ReadOptions, Scalar, Selection, open_table};
 use subspan_message::{Error, Notices, Result, counted};
 
+use crate::cell_errors::weight_at;
 use crate::options::DataOptions;
-use crate::scan::weight_at;
 
-/// A table in memory of this name holds a whole number for each training row: its group. `groups` may then name it.
+/// The name of a table in memory that holds each training row's group, as a whole number. The option `groups` may name
+/// it.
 pub const GROUPS_TABLE: &str = "groups";
 
-/// Likewise each row's weight, for `weights` to name.
+/// The name of a table in memory that holds each training row's weight. The option `weights` may name it.
 pub const WEIGHTS_TABLE: &str = "sample_weight";
 
-/// One of this name gives the folds of `cv`, with a column for each: 1 for a row that trains, 2 for one that is held
-/// out, and 0 for any other.
+/// The name of a table in memory that gives the folds of `cv`, with a column for each fold: 1 for a row that trains, 2
+/// for one that is held out, and 0 for any other.
 pub const SPLITS_TABLE: &str = "cv";
 
-/// Each holds its table's cells, row by row.
+/// The groups, weights and splits that come in tables of their own. Each field holds its table's cells, row by row.
 #[derive(Clone, Default)]
-pub(crate) struct Apart {
+pub(crate) struct SideTables {
     pub groups: Option<Arc<[u32]>>,
     pub weights: Option<Arc<[f64]>>,
     pub splits: Option<Arc<[u8]>>,
-    /// The name and the number of rows of each.
+    /// The name of each table that was read, and its number of rows.
     lengths: Vec<(&'static str, usize)>,
 }
 
-impl Apart {
-    pub fn read(options: &DataOptions, root: &InputRoot) -> Result<Apart> {
+impl SideTables {
+    pub fn read(options: &DataOptions, root: &InputRoot) -> Result<SideTables> {
         let names = |word: &Option<Scalar>, table: &str| word.as_ref().is_some_and(|word| word.to_string() == table);
-        let mut apart = Apart::default();
+        let mut side_tables = SideTables::default();
         if names(&options.groups, GROUPS_TABLE) {
-            apart.groups = apart.cells(GROUPS_TABLE, root, |at, slot| Ok(at.row()?.get(slot) as u32))?;
+            side_tables.groups = side_tables.cells(GROUPS_TABLE, root, |at, slot| Ok(at.row()?.get(slot) as u32))?;
         }
         if names(&options.weights, WEIGHTS_TABLE) {
-            apart.weights = apart.cells(WEIGHTS_TABLE, root, weight_at)?;
+            side_tables.weights = side_tables.cells(WEIGHTS_TABLE, root, weight_at)?;
         }
         if options.cv.is_some() {
-            apart.splits = apart.cells(SPLITS_TABLE, root, |at, slot| Ok(at.row()?.get(slot) as u8))?;
+            side_tables.splits = side_tables.cells(SPLITS_TABLE, root, |at, slot| Ok(at.row()?.get(slot) as u8))?;
         }
-        Ok(apart)
+        Ok(side_tables)
     }
 
     fn cells<T>(
@@ -64,7 +65,7 @@ impl Apart {
         Ok(Some(cells.into()))
     }
 
-    /// Refuses any that is not as long as the training file.
+    /// Refuses any table that is not as long as the training file.
     pub fn check_lengths(&self, rows: usize, file: &str) -> Result<()> {
         let Some(&(name, count)) = self.lengths.iter().find(|(_, count)| *count != rows) else { return Ok(()) };
         Err(Error::in_file(name, format!(" has {}, but {file} has {}", counted(count, "value"), counted(rows, "row"))))
