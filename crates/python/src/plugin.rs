@@ -1,7 +1,7 @@
 //! What a Python projection and a Python generator share: a declaration, options, a seed and a way to refuse.
 
 use pyo3::prelude::*;
-use subspan_projection::host::{Entry, Misfit, OptionsError};
+use subspan_projection::host::{Entry, OptionsError};
 use subspan_projection::rand::Rng;
 use subspan_projection::{Error, Random, Result};
 use toml::Table;
@@ -18,7 +18,7 @@ pub fn configure(plugin: &Py<PyAny>, given: &Table) -> std::result::Result<Table
         Ok((Some(key), message)) => Err((key, message)),
         Err(error) => Err((String::new(), error.to_string())),
     }
-    .map_err(|(key, message)| OptionsError { key, misfit: Misfit::Other(message) })
+    .map_err(|(key, message)| OptionsError { key, message })
 }
 
 /// A plugin's declaration, as the package's `_plugins.Plugin` holds it.

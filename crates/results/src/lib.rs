@@ -4,6 +4,7 @@
 
 mod error;
 mod figure;
+mod file_names;
 mod folder;
 mod metric;
 mod model;
@@ -14,15 +15,16 @@ mod toml_text;
 mod verdict;
 
 pub use figure::{
-    Curve, Figure, Filter, Font, Forms, Key, Kind, Layout, LegendPlace, List, Look, Panel, Plot, ReferenceLine,
+    Appearance, Curve, Figure, Filter, Font, Forms, Key, Kind, Layout, LegendPlace, List, Panel, Plot, ReferenceLine,
     Scaling, Subject, check_figures, default_figures, kept_indices, lay_out,
 };
+pub use file_names::PAGE_FILE;
 pub use folder::{check_folder, csv_cell, write_drawn, write_folder};
 pub use metric::{Best, Metric};
 pub use model::{FailedPoint, Fit, Input, Results, Row, Timings};
 pub use outline::{Axis, Other, Outline, ProjectionInfo, Saw, Value};
 pub use style::{Color, Dashes, MarkerShape, Style};
-pub use suggest::nearest;
+pub use suggest::choices;
 pub use toml_text::{parse_table, parse_value};
 pub use verdict::{Choice, FitRequest, Ranking, Rival, Suggestion, Verdict};
 
@@ -34,6 +36,3 @@ pub const PAPER_LABEL: &str = "paper";
 
 /// The k of the rows of [another method](Other), which has none. In a table its cell is empty.
 pub const NO_K: usize = 0;
-
-/// The name of the page in a results folder.
-pub const PAGE_FILE: &str = "report.html";

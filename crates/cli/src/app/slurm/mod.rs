@@ -11,8 +11,9 @@ use subspan_runner::finished_shards;
 
 use self::sbatch::{Job, Submitted, UserOptions, max_array_size};
 use super::args::Slurm;
-use super::console::{emit, note, say, say_in_passing};
-use super::{bad_input, launch, run};
+use super::console::{note, print_raw, print_text, print_text_if_open};
+use super::error::bad_input;
+use super::{launch, run};
 
 /// The folder of Slurm's logs, within the results folder.
 const LOGS: &str = "logs";
@@ -27,7 +28,7 @@ pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
     let (_, plan) = run::plan(&mut Planner::new(registry), &args.file, &args.overrides)?;
     subspan_results::check_folder(&dir, plan.outline(), plan.figures(), plan.input_paths())?;
     let options = UserOptions::parse(&args.sbatch);
-    options.check_array(args.shards, || finished_shards(&dir, &plan, args.shards, &super::program()))?;
+    options.check_array(args.shards, || finished_shards(&dir, &plan, args.shards, &launch::program()))?;
     if args.shards > plan.blocks() {
         note(&format!(
             "the job has only {} blocks, so some of the {} shards will have nothing to do",
@@ -57,11 +58,11 @@ pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
         )));
     }
     // Slurm expands % patterns in the whole path of a log.
-    let own = |log: &str| {
+    let job_options = |log: &str| {
         ["--parsable".to_owned(), format!("--chdir={folder}"), format!("--output={}/{log}", folder.replace('%', "%%"))]
     };
     let shards = Job {
-        options: [&own("shard-%a.log")[..], &options.for_shards()].concat(),
+        options: [&job_options("shard-%a.log")[..], &options.for_shards()].concat(),
         script: script(
             "subspan",
             &format!("#SBATCH --array=0-{last}"),
@@ -69,12 +70,12 @@ pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
         ),
     };
     let merge = |array: &Submitted| Job {
-        options: [&own("merge.log")[..], &options.others, &array.options_to_follow()].concat(),
+        options: [&job_options("merge.log")[..], &options.others, &array.options_to_follow()].concat(),
         script: script("subspan-merge", "#SBATCH --kill-on-invalid-dep=yes", format!("merge {out}")),
     };
     if args.dry_run {
         let array = Submitted { number: "ARRAY_JOB_ID".into(), cluster: None };
-        return emit(&format!("{}\n{}", shards.describe(), merge(&array).describe()));
+        return print_raw(&format!("{}\n{}", shards.describe(), merge(&array).describe()));
     }
 
     std::fs::create_dir_all(&logs).map_err(|error| anyhow!("cannot make the folder {}: {error}", logs.display()))?;
@@ -82,13 +83,13 @@ pub fn submit(args: &Slurm, registry: &Registry) -> Result<()> {
     let array = shards.submit().map_err(|error| anyhow!("{error}{}", size_remedy(count)))?.ok_or_else(|| {
         anyhow!("sbatch printed no job number, so no merge job was submitted. If the shards were, then {by_hand}")
     })?;
-    say_in_passing(&format!("job {array}: {count} shards"))?;
+    print_text_if_open(&format!("job {array}: {count} shards"))?;
     let merging = merge(&array)
         .submit()
         .and_then(|merging| merging.ok_or_else(|| anyhow!("sbatch printed no job number for the merge")))
         .map_err(|error| anyhow!("{error}. The shards were submitted; {by_hand}"))?;
     note(&format!("the results will be in {}, and Slurm's logs in {}", dir.display(), logs.display()));
-    say(&format!("job {merging}: merge, after job {array}"))
+    print_text(&format!("job {merging}: merge, after job {array}"))
 }
 
 /// What to add when sbatch refuses an array of `count` tasks, if its size may be why.

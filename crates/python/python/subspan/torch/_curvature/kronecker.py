@@ -5,35 +5,41 @@ from collections import Counter
 import torch
 from torch import Tensor
 
+from ... import _native
 from ..._errors import warn
 from .._data.batches import Batch
 from .._eigen import eigenpairs
-from .._jacobian.blocks import Lookup, Outer, Transposed
+from .._jacobian.blocks import Lookup, Outer, Transposed, is_by_columns
 from .._jacobian.rows import Rows
 from .._model.choice import listed
-from .._model.model import Model
-from .axes import Axes, Layer
+from .axes import LONGEST_SIDE, Axes, Layer
 from .passes import Passes
 
-# A longer side keeps its own axes. The widest of a ResNet has 4,608.
-LONGEST_SIDE = 5000
 # If the squares of a side's columns differ by more than this, 32 bits would lose the small ones beside the large.
 WIDEST_SCALES = 1e6
+WIDE_LAYER = 512
 # `fit` says so if more than this share of the weights, and more than so many, have no fast rule.
 NOTABLE_SHARE = 0.25
 NOTABLE_COUNT = 256
 SIDES = ("left", "right")
 
 
-def entries_of_axes(model: Model) -> int:
-    """At most, before any example has shown which weights are matrices."""
-    layers = [Layer.of(model, name) for name, weight in model.weights.items() if weight.ndim > 1]
-    return sum(side**2 for layer in layers for side in (layer.height, layer.width + 1) if side <= LONGEST_SIDE)
-
-
 def _spans_many_scales(squares: Tensor) -> bool:
     """As inputs in raw units do, such as a year beside a latitude."""
-    return bool(squares.max() > WIDEST_SCALES * squares.where(squares > 0, torch.inf).min())
+    ascending = squares[squares > 0].sort().values
+    # A wide layer nearly always has a few units that hardly ever fire, and those say nothing of its inputs' units.
+    spared = len(ascending) // 4 if len(squares) > WIDE_LAYER else 0
+    return bool(len(ascending) and ascending[-1] > WIDEST_SCALES * ascending[spared])
+
+
+def _axes_of(gram: Tensor) -> Tensor:
+    """Its eigenvectors. A column of zeros, as of a kernel's edge that only ever meets padding, keeps its own axis."""
+    is_used = gram.diagonal() > 0
+    used, unused = is_used.nonzero()[:, 0], (~is_used).nonzero()[:, 0]
+    axes = torch.zeros_like(gram)
+    axes[used, : len(used)] = eigenpairs(gram[used[:, None], used])[1]
+    axes[unused, len(used) + torch.arange(len(unused), device=gram.device)] = 1
+    return axes
 
 
 class _Factors:
@@ -71,13 +77,17 @@ class _Factors:
                     copies = rows.batch.weights
                     roots = None if copies is None else copies.sqrt().to(joined.inputs.dtype).to(joined.inputs.device)
                     self._add(layer, "left", joined.gradients)
-                    self._add(layer, "right", joined.inputs if roots is None else joined.inputs * roots[:, None, None])
+                    inputs = joined.inputs if roots is None else joined.inputs * roots[:, None, None]
+                    if rows.outputs.layout.has_positions and self._model.weights[name].ndim == 2:
+                        # No gradient reaches padding, and its inputs must not shape the axes.
+                        inputs = inputs * joined.gradients.any(3).any(1)[..., None]
+                    self._add(layer, "right", inputs)
 
     def _add(self, layer: Layer, side: str, vectors: Tensor) -> None:
         if vectors.shape[-1] <= LONGEST_SIDE:
-            factor = vectors.flatten(0, -2)
-            is_wide = factor.dtype != torch.float64 and _spans_many_scales(torch.linalg.vecdot(factor, factor, dim=0))
-            add_lower_gram(self._gram(layer, side), (factor.double() if is_wide else factor).T)
+            factor = vectors.movedim(-1, 0).flatten(1) if is_by_columns(vectors) else vectors.flatten(0, -2).T
+            is_wide = factor.dtype != torch.float64 and _spans_many_scales(factor.norm(dim=1).square())
+            add_lower_gram(self._gram(layer, side), factor.double() if is_wide else factor)
 
     def with_axes(self) -> list[Layer]:
         """The layers, from the sums of all the ranks."""
@@ -86,24 +96,30 @@ class _Factors:
         # Which batches a rule held for is chance, and must not decide the axes.
         without_rule = set().union(*(names for _, _, names in seen))
         layers = {name: layer for found, _, _ in seen for name, layer in found.items() if name not in without_rule}
-        for name, side in sorted({key for _, keys, _ in seen for key in keys if key[0] in layers}):
-            ranks.add_up(self._gram(layers[name], side))
-            gram = self.grams.pop((name, side))
-            dtype = torch.float64 if _spans_many_scales(gram.diagonal()) else model.working_dtype
-            setattr(layers[name], side, eigenpairs(gram)[1].to(dtype).contiguous())
+        sides = sorted({key for _, keys, _ in seen for key in keys if key[0] in layers})
+        ranks.add_up(*(self._gram(layers[name], side) for name, side in sides))
+        is_wide = {key: _spans_many_scales(self.grams[key].diagonal()) for key in sides}
+        # One rank finds each side's axes for all, since those of equal eigenvalues may vary with the processor.
+        for at, key in enumerate(sides):
+            _native.check_interrupted()
+            self.grams[key] = _axes_of(self.grams[key]) if at % ranks.count == ranks.index else 0 * self.grams[key]
+        for name, side in sides:
+            axes = self.grams.pop((name, side)).contiguous()
+            ranks.add_up(axes)
+            setattr(layers[name], side, axes if is_wide[name, side] else axes.to(model.working_dtype))
         return list(layers.values())
 
 
 def layer_axes(passes: Passes, sample: list[Batch]) -> Axes:
     factors = _Factors(passes)
-    passes.over(sample, "the layers' axes, from a sample", factors.add)
+    passes.over_sample(sample, "the layers' axes, from a sample", factors.add)
     return Axes(passes.model, factors.with_axes())
 
 
 def axis_squares(passes: Passes, sample: list[Batch], axes: Axes) -> Tensor:
     """The sum of squares of the sample's rows along each axis."""
     squares = passes.zeros(passes.model.size)
-    passes.over(sample, "choosing the axes", lambda rows: axes.add_squares(squares, axes.rotated(rows.blocks)))
+    passes.over_sample(sample, "choosing the axes", lambda rows: axes.add_squares(squares, axes.rotated(rows.blocks)))
     passes.ranks.add_up(squares)
     return squares
 

@@ -1,7 +1,7 @@
 """The sums of one pass over the data. They do not depend on the prior, or on the overall size of the noise."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from .._settings import usable_bytes
 from .kronecker import add_lower_gram, axis_squares, largest, layer_axes
 from .passes import Passes, Tally
 from .subspaces import Kronecker, Subspace
+from .training_rows import RandomRows
 
 # Up to this many multiplications, the Gram matrix is worth the time that 64 bits take.
 QUICK_WORK = 5e10
@@ -74,7 +75,9 @@ class Gram:
 
 def _added(first: Array, second: Array) -> Array:
     """If either is known only by its sum, so is the result."""
-    return first + second if first.shape == second.shape else np.array([first.sum() + second.sum()])
+    return (
+        first + second if first.shape == second.shape else first.sum(-1, keepdims=True) + second.sum(-1, keepdims=True)
+    )
 
 
 @dataclass(frozen=True)
@@ -89,9 +92,11 @@ class Sums:
     tally: Tally | None = None
     """None if only G within the subspace is known."""
     misfit: Array | None = None
-    """The likelihood's, unless some examples had no labels."""
+    """The likelihood's, above the number of rows of each entry, unless some examples had no labels."""
     eps: float = 0.0
     """The rounding error of the products that gave G."""
+    random_rows: RandomRows | None = None
+    """None if each example had all its own."""
 
     @staticmethod
     def over(
@@ -107,9 +112,12 @@ class Sums:
 
         def add(rows: Rows) -> None:
             nonlocal misfit
-            rotated, labels = subspace.axes.rotated(rows.blocks), linearised.labels(rows.batch, passes.name)
+            rotated, targets = (
+                subspace.axes.rotated(rows.blocks),
+                linearised.targets(rows.batch, passes.name, rows.outputs),
+            )
             if misfit is not None:
-                misfit = None if labels is None else misfit + linearised.misfit(rows.batch, rows.outputs, labels)
+                misfit = None if targets is None else misfit + linearised.misfit(rows.outputs, targets)
             if keeps_apart:
                 images = subspace.images(rotated, rows.r, len(rows.batch), dtype)
                 for row in range(rows.r):
@@ -129,15 +137,19 @@ class Sums:
             passes.noise_ratios,
         )
         passes.ranks.add_up(within, *([squares] if known_squares is None else []))
-        misfits = passes.ranks.gathered(None if misfit is None else np.asarray(misfit))
+        misfits = passes.ranks.gathered(None if misfit is None else torch.as_tensor(misfit).cpu().numpy())
         total = None if any(part is None for part in misfits) else np.sum(misfits, 0)  # type: ignore[arg-type]
         if total is not None and not np.isfinite(total).all():
             raise InputError(f"the loss of {passes.name}'s labels is NaN or infinite")
         grams, diagonals = _mirrored(within.cpu().numpy()), squares.cpu().numpy()
         if not keeps_apart:
-            return Sums(Gram(grams[0], diagonals[0]).rounded(eps), ratios, None, tally, total, eps)
+            return Sums(
+                Gram(grams[0], diagonals[0]).rounded(eps), ratios, None, tally, total, eps, passes.random_rows_made
+            )
         by_output = Gram(grams * ratios[:, None, None] ** 2, diagonals * ratios[:, None] ** 2).rounded(eps)
-        return Sums(by_output.over_outputs(ratios).rounded(eps), ratios, by_output, tally, total, eps)
+        return Sums(
+            by_output.over_outputs(ratios).rounded(eps), ratios, by_output, tally, total, eps, passes.random_rows_made
+        )
 
     def with_noise_ratios(self, ratios: Array) -> "Sums":
         if np.allclose(ratios, self.noise_ratios, rtol=1e-9, atol=0):
@@ -159,6 +171,7 @@ class Sums:
             self.tally + more.tally if self.tally and more.tally else None,
             None if self.misfit is None or more.misfit is None else _added(self.misfit, more.misfit),
             eps,
+            self.random_rows + more.random_rows if self.random_rows and more.random_rows else None,
         )
 
     def arrays(self) -> dict[str, Any]:
@@ -168,27 +181,33 @@ class Sums:
             **self.gram.arrays("", self.eps),
             **(apart.arrays("output_", self.eps) if apart and is_small else {}),
             "gram_eps": self.eps,
+            "random_rows": astuple(self.random_rows) if self.random_rows else [],
             "tally": [*self.tally.sums, self.tally.scale] if self.tally else [],
             "misfit": [] if self.misfit is None else self.misfit,
         }
 
     @staticmethod
     def stored(arrays: Mapping[str, Any], subspace: Subspace, noise_ratios: Array) -> "Sums":
-        tally, misfit = (np.asarray(arrays[name], float) for name in ("tally", "misfit"))
+        tally, misfit, random = (np.asarray(arrays[name], float) for name in ("tally", "misfit", "random_rows"))
         return Sums(
             Gram.stored(arrays, "", subspace),
             noise_ratios,
             Gram.stored(arrays, "output_", subspace) if "output_squares" in arrays else None,
             Tally(tally[:-1], float(tally[-1])) if len(tally) else None,
-            misfit if len(misfit) else None,
+            misfit.reshape(2, -1) if len(misfit) else None,
             float(arrays["gram_eps"]),
+            RandomRows(int(random[0]), *random[1:].tolist()) if len(random) else None,
         )
 
 
 def has_room_apart(passes: Passes, k: int) -> bool:
     """Whether each output's sums are worth keeping apart, where each has a noise of its own."""
     room = min(MOST_ENTRIES_APART, APART_SHARE * usable_bytes(passes.linearised.memory_gb) / 24)
-    fits = passes.r > 1 and passes.has_all_rows and passes.r * (k * k + passes.model.size) <= room
+    fits = (
+        passes.linearised.separate_outputs > 1
+        and passes.has_all_rows
+        and passes.r * (k * k + passes.model.size) <= room
+    )
     return all(passes.ranks.gathered(fits))
 
 
@@ -201,5 +220,5 @@ def kronecker_sums(
         subspace = Kronecker(axes, largest(squares, k).sort().values)
     else:
         squares, subspace = None, Kronecker(axes, torch.arange(size, device=passes.model.accumulation_device))
-    is_sample_whole = passes.held is not None and passes.has_all_rows
+    is_sample_whole = passes.held is not None and passes.has_all_rows and not passes.sample_rows
     return subspace, Sums.over(passes, subspace, count, keeps_apart, squares if is_sample_whole else None)

@@ -21,6 +21,11 @@ def chunks(count: int, entries_each: int) -> Iterator[slice]:
     return (slice(first, min(first + step, count)) for first in range(0, count, step))
 
 
+def is_by_columns(matrices: Tensor) -> bool:
+    """Whether each column is one run of memory, as each channel of an image usually is."""
+    return matrices.shape[-2] > 1 and matrices.stride(-1) > matrices.stride(-2)
+
+
 class Block:
     """Its methods go through `dense`. A form with a quicker way overrides them."""
 
@@ -117,7 +122,7 @@ class Outer(Block):
         """The explicit form is quicker, so it may be somewhat larger."""
         if self.positions == 1 or self.n * self.r * self.height * self.width * self.inputs.itemsize > 2 * self.nbytes:
             return Outer(self.gradients.contiguous(), self.inputs.contiguous())
-        return Explicit(torch.einsum("nrth,ntw->nrhw", self.gradients, self.inputs))
+        return Explicit(self.dense(ALL, ALL, self.inputs.dtype).view(self.n, self.r, self.height, self.width))
 
     def dense(self, examples: slice, units: slice, dtype: torch.dtype = torch.float64) -> Tensor:
         gradients = self.gradients[examples, :, :, units].to(dtype).transpose(2, 3)
@@ -143,6 +148,12 @@ class Outer(Block):
     def add_transposed(self, out: Tensor, weights: Tensor) -> None:
         if not self._suits_factors(len(out)):
             return super().add_transposed(out, weights)
+        if is_by_columns(self.gradients) and self.positions * (self.r + 1) > len(out) * self.width:
+            # Over many positions the factors are larger than their products, and are not worth rearranging.
+            gradients, inputs = self.gradients.mT.to(weights.dtype).flatten(2), self.inputs.to(weights.dtype)
+            mixed = weights.reshape(self.n, self.r, -1).mT @ gradients
+            out += (mixed.view(self.n, -1, self.positions) @ inputs).sum(0).view(out.shape)
+            return None
         gradients, inputs = self.gradients.to(weights.dtype).flatten(2), self.inputs.to(weights.dtype).flatten(0, 1)
         for some in chunks(len(out), max(len(inputs), self.width) * self.height):
             mixed = weights[:, some].reshape(self.n, self.r, -1).mT @ gradients

@@ -13,18 +13,19 @@ from torch import Tensor
 from ..._errors import InputError
 from ..._native import check_interrupted
 from .._data.batches import Batch
-from .._model.check import DEPENDS_ON_BATCH, normals
+from .._model.check import DEPENDS_ON_BATCH, is_finite, normals
 from .._model.errors import unless_refused
 from .._model.model import Model, Returned
 from .._model.private import PrivateCopy
-from .._prediction import Outputs
-from .blocks import Block, Explicit, summed
+from .._outputs import Outputs
+from .blocks import CHUNK, Block, Explicit, summed
+from .combinations import Combinations
 from .recording import Recorder, Use
 from .rows import Blocks, Rows
 from .rules import Call
 
-Weigh = Callable[[Returned], tuple[Outputs, Tensor]]
-"""Reads what the model returned, and gives the n × r × C combinations of its outputs whose gradients are the rows."""
+Weigh = Callable[[Returned], tuple[Outputs, Combinations]]
+"""Reads what the model returned, and gives the combinations of its outputs whose gradients are the rows."""
 
 
 def _like(values: Tensor, other: Tensor) -> Tensor:
@@ -38,19 +39,12 @@ def _gradients(outputs: Tensor, of: Sequence[Any], mix: Tensor, is_traced: bool 
     return torch.autograd.grad(outputs, of, _like(mix, outputs), True, is_traced, allow_unused=True)
 
 
-def _stack_like(output: Tensor, n: int, r: int, runs: int, where: dict[str, Any]) -> Tensor:
-    """Room for n × r × `runs` of an output's gradients, laid out as it is, so that filling it is a plain copy."""
-    if output.ndim == 4 and not output.is_contiguous() and output.is_contiguous(memory_format=torch.channels_last):
-        return torch.empty(n, r, runs, *output.shape[2:], output.shape[1], **where).movedim(5, 3)
-    return torch.empty(n, r, runs, *output.shape[1:], **where)
-
-
 class _Reference:
     """Autograd's gradient of a random combination of a batch's rows, which every way to those rows must reproduce."""
 
-    def __init__(self, model: Model, copy: PrivateCopy, outputs: Tensor, combinations: Tensor) -> None:
-        self._model, self._mix = model, normals(1, *combinations.shape[:2])
-        gradients = _gradients(outputs, list(copy.weights.values()), (self._mix[:, None] @ combinations)[:, 0])
+    def __init__(self, model: Model, copy: PrivateCopy, outputs: Tensor, combinations: Combinations) -> None:
+        self._model, self._mix = model, normals(1, combinations.n, combinations.r)
+        gradients = _gradients(outputs, list(copy.weights.values()), combinations.mixed(self._mix))
         self.gradients = {
             name: gradient.to_dense().to(model.accumulation_device).to(model.working_dtype).flatten()
             for name, gradient in zip(copy.weights, gradients, strict=True)
@@ -80,7 +74,7 @@ class Differentiator:
         self.model = model
         self.without_rule: set[str] = set()
         """The weights for which no fast rule has held."""
-        self._may_map = True
+        self._may_map = self._may_batch_rows = True
         self._confirmed_forms: set[object] = set()
 
     def rows(self, batch: Batch, weigh: Weigh) -> Rows:
@@ -91,22 +85,28 @@ class Differentiator:
             returned = model.run(copy, batch, observer=recorder)
             outputs, combinations = weigh(returned)
             mean = returned.outputs if batch.is_traced else returned.outputs.detach()
-            rows = Rows(batch, mean, outputs, combinations.shape[1], {})
+            rows = Rows(batch, mean, outputs, combinations.r, {})
             self._add_by_rules(rows, returned, recorder, combinations)
             # PyTorch's plain layers do the same to every batch of one shape.
-            form = *batch.form, len(batch)
+            form = *batch.form, len(batch), rows.r
             is_known = (copy.is_stock and form in self._confirmed_forms) or _is_head_alone(recorder, returned)
-            if not (is_known and len(rows.blocks) == len(copy.weights)):
+            if not ((is_known or combinations.is_rough) and len(rows.blocks) == len(copy.weights)):
                 reference = _Reference(model, copy, returned.outputs, combinations)
+                blocks = reference.confirmed(rows.blocks, model.precision)
+                if len(blocks) < len(rows.blocks) and self._takes_one_backward_pass(batch, combinations, recorder.uses):
+                    # `vmap` may be to blame, and not the rules.
+                    self._may_batch_rows = False
+                    self._add_by_rules(rows, returned, recorder, combinations)
+                    blocks = reference.confirmed(rows.blocks, model.precision)
                 del returned, recorder
-                rows.blocks = reference.confirmed(rows.blocks, model.precision)
+                rows.blocks = blocks
                 if missing := [name for name in reference.gradients if name not in rows.blocks]:
                     self.without_rule.update(missing)
                     rows.blocks |= self._without_rules(copy, rows, combinations, missing, reference)
                 elif copy.is_stock:
                     self._confirmed_forms.add(form)
         for name, block in rows.blocks.items():
-            if not all(part.sum().isfinite() or part.isfinite().all() for part in block.parts):
+            if not all(map(is_finite, block.parts)):
                 raise InputError(f"the gradient of the model's {name} holds NaN or an infinite value")
         return rows
 
@@ -115,22 +115,47 @@ class Differentiator:
         tensor = tensor.to(self.model.working_dtype) if tensor.is_floating_point() else tensor
         return torch.unflatten(tensor, 0, (max(len(batch), self.model.smallest_batch), -1))[: len(batch)]
 
-    def _at_outputs(self, uses: list[Use], returned: Returned, batch: Batch, combinations: Tensor) -> list[Tensor]:
+    def _at_outputs(
+        self, uses: list[Use], returned: Returned, batch: Batch, combinations: Combinations
+    ) -> list[Tensor]:
         """For each use, the rows' gradients at its output, as `Call` holds them."""
-        n, r, _ = combinations.shape
+        n, r = combinations.n, combinations.r
         where: dict[str, Any] = {"dtype": self.model.working_dtype, "device": self.model.accumulation_device}
         if len(uses) == 1 and uses[0].output is returned.tensor and not returned.tensor._version:
             # A head needs no backward pass, however many outputs it has.
-            return [combinations.to(**where).reshape(n, r, 1, *returned.tensor.shape[1:])]
+            return [combinations.stacked().to(**where).reshape(n, r, 1, *returned.tensor.shape[1:])]
         run_count, outputs = max(n, self.model.smallest_batch), returned.outputs
-        stacks = [_stack_like(use.output, n, r, len(use.output) // run_count, where) for use in uses]
+        edges, shapes = [use.edge for use in uses], [use.output.shape for use in uses]
+        if self._takes_one_backward_pass(batch, combinations, uses):
+
+            def of_row(mix: Tensor) -> list[Tensor]:
+                return [
+                    mix.new_zeros(shape) if each is None else each
+                    for each, shape in zip(_gradients(outputs, edges, mix), shapes, strict=True)
+                ]
+
+            with unless_refused(), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "There is a performance drop")
+                stacks = torch.vmap(of_row, 1, 1)(_like(combinations.stacked(), outputs))
+                return [self._by_example(stack, batch).transpose(1, 2) for stack in stacks]
+            self._may_batch_rows = False
+        stacks = [torch.empty(n, r, shape[0] // run_count, *shape[1:], **where) for shape in shapes]
         for row in range(r):
-            gradients = _gradients(outputs, [use.edge for use in uses], combinations[:, row], batch.is_traced)
+            gradients = _gradients(outputs, edges, combinations.row(row), batch.is_traced)
             for stack, gradient in zip(stacks, gradients, strict=True):
                 stack[:, row] = 0 if gradient is None else self._by_example(gradient.to_dense(), batch)
-        return stacks
+        return list(stacks)
 
-    def _add_by_rules(self, rows: Rows, returned: Returned, recorder: Recorder, combinations: Tensor) -> None:
+    def _takes_one_backward_pass(self, batch: Batch, combinations: Combinations, uses: list[Use]) -> bool:
+        """For all the rows at once. On a CPU that pays only while their gradients stay in its cache."""
+        if (
+            not (self._may_batch_rows and uses and combinations.r > 2 and combinations.held is not None)
+            or batch.is_traced
+        ):
+            return False
+        return self.model.device.type != "cpu" or combinations.r * sum(use.output.numel() for use in uses) <= CHUNK
+
+    def _add_by_rules(self, rows: Rows, returned: Returned, recorder: Recorder, combinations: Combinations) -> None:
         found: dict[str, list[Block]] = {}
         stacks = self._at_outputs(recorder.uses, returned, rows.batch, combinations)
         for use in recorder.uses:
@@ -138,15 +163,15 @@ class Differentiator:
             with torch.set_grad_enabled(rows.batch.is_traced):
                 for tensor, block in use.rule(call, *use.args, **use.kwargs):
                     view = recorder.views[id(tensor)]
-                    found.setdefault(view.name, []).append(block.transposed() if view.is_transposed else block)
+                    found.setdefault(view.name, []).append(view.of_weight(block, self.model.weights[view.name]))
             for matrix, bias in call.biases:
-                if recorder.is_chosen(matrix):
+                if all(recorder.is_whole(tensor) for tensor in (matrix, bias)):
                     rows.biases[recorder.views[id(matrix)].name] = recorder.views[id(bias)].name
         for name in list(found):
             rows.blocks[name] = summed(found.pop(name))
 
     def _without_rules(
-        self, copy: PrivateCopy, rows: Rows, combinations: Tensor, names: list[str], reference: _Reference
+        self, copy: PrivateCopy, rows: Rows, combinations: Combinations, names: list[str], reference: _Reference
     ) -> Blocks:
         # These ways run the model again, and may then take the other side of a kink.
         tolerance = self.model.precision**0.5
@@ -160,7 +185,7 @@ class Differentiator:
             blocks |= looped
         return blocks
 
-    def _by_vmap(self, copy: PrivateCopy, batch: Batch, combinations: Tensor, names: list[str]) -> Blocks:
+    def _by_vmap(self, copy: PrivateCopy, batch: Batch, combinations: Combinations, names: list[str]) -> Blocks:
         """Nothing if the model does not allow it, as when it branches on its inputs' values."""
         model, weights = self.model, {name: copy.weights[name].detach() for name in names}
 
@@ -175,25 +200,25 @@ class Differentiator:
 
         with unless_refused(), warnings.catch_warnings(), torch.set_grad_enabled(batch.is_traced):
             warnings.filterwarnings("ignore", "There is a performance drop")
-            gradients = torch.vmap(of_example)(batch.inputs, combinations)
+            gradients = torch.vmap(of_example)(batch.inputs, combinations.stacked())
             device, dtype = model.accumulation_device, model.working_dtype
             return {name: Explicit(gradient.to(device).to(dtype)) for name, gradient in gradients.items()}
         return {}
 
-    def _by_loop(self, copy: PrivateCopy, rows: Rows, combinations: Tensor, names: list[str]) -> Blocks:
+    def _by_loop(self, copy: PrivateCopy, rows: Rows, combinations: Combinations, names: list[str]) -> Blocks:
         model, batch, weights = self.model, rows.batch, [copy.weights[name] for name in names]
         where: dict[str, Any] = {"dtype": model.working_dtype, "device": model.accumulation_device}
         stacks = {name: torch.zeros(len(batch), rows.r, *model.weights[name].shape, **where) for name in names}
-        alone = []
+        alone, mixes = [], combinations.stacked()
         for example in range(len(batch)):
             check_interrupted()
             outputs = model.run(copy, batch[[example]], is_repeat=True).outputs
             alone.append(outputs.detach().cpu().double())
-            for row, mix in enumerate(combinations[example]):
+            for row, mix in enumerate(mixes[example]):
                 for name, gradient in zip(names, _gradients(outputs, weights, mix[None], batch.is_traced), strict=True):
                     if gradient is not None:
                         stacks[name][example, row] = gradient.to_dense().to(model.accumulation_device)
-        together = rows.outputs.values
+        together = rows.outputs.values.cpu()
         gaps, size = (torch.cat(alone) - together).norm(dim=1), together.norm(dim=1).max()
         if gaps.median() > model.precision**0.5 * size:
             raise InputError(DEPENDS_ON_BATCH)

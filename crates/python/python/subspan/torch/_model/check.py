@@ -1,5 +1,7 @@
 """Tries a model on a few examples, and refuses one whose linearisation would be wrong."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -19,11 +21,15 @@ MOST_FOLLOWED_OUTPUTS = 32
 NUDGE = 0.01
 
 
+def is_finite(values: Tensor) -> bool:
+    """A sum is far quicker than a look at each, which only a sum that overflows then needs."""
+    return math.isfinite(values.detach().sum()) or bool(values.isfinite().all())
+
+
 def check_finite(outputs: Tensor, batch: Batch, name: str) -> None:
     """Inputs may hold anything that the model can take, such as a mask of −∞."""
-    is_sound = outputs.isfinite().all(1)
-    if not is_sound.all():
-        index = int((~is_sound).nonzero()[0])
+    if not is_finite(outputs):
+        index = int((~outputs.isfinite().all(1)).nonzero()[0])
         example = batch.name_of(index)
         if not all(value[index].isfinite().all() for value in batch.inputs.values()):
             raise InputError(f"{name}: {example} holds NaN or an infinite value, as its output does")
@@ -53,7 +59,7 @@ class ModelCheck:
         model, copy = self.model, self.model.new_copy()
         for layer in copy.root.modules():
             layer.register_forward_hook(lambda _, __, output: self._note_dtype(output))
-        with plain_autograd(model.device, copy.is_stock):
+        with plain_autograd(model.device, copy.is_stock, copy.is_recurrent):
             returned = model.run(copy, self.few)
             self.outputs = returned.outputs.detach().cpu().double()
             check_finite(self.outputs, self.few, name)
