@@ -50,9 +50,7 @@ pub use images::KnownImages;
 pub use lanes::{LaneDesign, LanePosteriors, LanePredictives, Lanes};
 pub use lazy::Lazy;
 pub use model::{Mean, Sds};
-pub use network::{
-    ClassScores, Classes, Examples, NetworkSpectrum, SoftmaxDraws, covariance_root, gram_eigenpairs, logit_contrasts,
-};
+pub use network::{ClassScores, Classes, Examples, NetworkSpectrum, SoftmaxDraws, covariance_root, logit_contrasts};
 pub use parallel::{MOST_HELPERS, limit_threads, map_in_parallel};
 pub use posterior::Posterior;
 pub use problem::{GivenProblem, Problem, Side, Sides, no_reference};

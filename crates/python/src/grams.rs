@@ -14,12 +14,6 @@ pub struct Spectrum(pub NetworkSpectrum);
 
 #[pymethods]
 impl Spectrum {
-    #[new]
-    fn new(py: Python<'_>, call: &Call, gram: Given<'_>, weights: PyReadonlyArray1<'_, f64>) -> PyResult<Spectrum> {
-        let (gram, weights) = (matrix(&gram), vector(&weights));
-        call.run(py, move |_| NetworkSpectrum::of_gram(gram, &weights).map(Spectrum))
-    }
-
     #[getter]
     fn eigenvalues<'py>(&self, py: Python<'py>) -> Vector<'py> {
         PyArray1::from_slice(py, &self.0.eigenvalues)
@@ -34,21 +28,6 @@ impl Spectrum {
     fn warnings(&self, ridge: f64) -> Vec<String> {
         Vec::from_iter(network_evidence_warning(self.0.rounding_error(ridge)))
     }
-}
-
-/// The eigenvalues and eigenvectors of each symmetric matrix.
-#[pyfunction]
-pub fn eigenpairs<'py>(
-    py: Python<'py>,
-    call: &Call,
-    grams: Vec<Given<'_>>,
-) -> PyResult<Vec<(Vector<'py>, Array<'py>)>> {
-    let grams: Vec<_> = grams.iter().map(matrix).collect();
-    let pairs = call.run(py, move |_| subspan_core::map_in_parallel(grams, subspan_core::gram_eigenpairs))?;
-    Ok(pairs
-        .into_iter()
-        .map(|(values, vectors)| (PyArray1::from_vec(py, values), array(py, vectors.as_ref())))
-        .collect())
 }
 
 #[pyfunction]

@@ -30,7 +30,7 @@ mod _native {
         calls::{Call, check_interrupted},
         command::main,
         experiments::{compare, fit, run},
-        grams::{Spectrum, covariance_root, eigenpairs, score_by_blocks},
+        grams::{Spectrum, covariance_root, score_by_blocks},
         kinds::Kinds,
         model::{Model, draw_diagnosis},
         network::{Rows, largest_square, save_posterior, usable_bytes},

@@ -2,15 +2,8 @@
 
 use faer::Mat;
 
-use crate::linalg::{Cholesky, Eigen, into_scaled};
+use crate::linalg::{Cholesky, into_scaled};
 use crate::{Result, Sds, numerical_error};
-
-/// The eigenvalues, descending, and their eigenvectors as columns.
-pub fn gram_eigenpairs(gram: Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
-    let (size, eigen) = (gram.nrows(), Eigen::of(gram)?);
-    let vectors = eigen.times(Mat::identity(size, size).as_ref());
-    Ok((eigen.values, vectors))
-}
 
 /// The upper triangular S for which SSᵀ is the inverse of `gram`/σ² + I/λ².
 pub fn covariance_root(gram: Mat<f64>, sds: Sds) -> Result<Mat<f64>> {

@@ -5,7 +5,7 @@ mod gram;
 mod spectrum;
 
 pub use classes::{ClassScores, Classes, SoftmaxDraws, logit_contrasts};
-pub use gram::{covariance_root, gram_eigenpairs};
+pub use gram::covariance_root;
 pub use spectrum::NetworkSpectrum;
 
 /// What a network's rows have beyond a table's.

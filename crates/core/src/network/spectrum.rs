@@ -1,8 +1,6 @@
 //! The eigenvalues of a network's Gram matrix, from which its evidence and its sds follow.
 
-use faer::Mat;
-
-use crate::linalg::{Tridiagonal, apply, column, into_vector};
+use crate::linalg::{apply, column, into_vector};
 use crate::{Dataset, GramOf, Result};
 
 /// The eigenvalues of the training rows' Gram matrix, and how the trained weights lie along its eigenvectors.
@@ -38,12 +36,6 @@ impl NetworkSpectrum {
         let hidden = if rank.hides_some { grams.size() - rank.resolved } else { 0 };
         let resolved = Self::exact(pairs.into_iter().take(rank.resolved));
         Ok(NetworkSpectrum { eigenvalue_error: rank.usual_error, hidden, ..resolved })
-    }
-
-    /// The spectrum of a Gram matrix, from its lower triangle. An eigenvalue that rounding has made negative is 0.
-    pub fn of_gram(gram: Mat<f64>, weights: &[f64]) -> Result<NetworkSpectrum> {
-        let pairs = Tridiagonal::new(gram)?.values_along(weights)?;
-        Ok(Self::exact(pairs.into_iter().map(|(value, coordinate)| (value.max(0.0), coordinate))))
     }
 
     fn exact(pairs: impl Iterator<Item = (f64, f64)>) -> NetworkSpectrum {
