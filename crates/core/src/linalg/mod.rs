@@ -51,6 +51,16 @@ pub(crate) fn scaled_product(a: MatRef<'_, f64>, b: MatRef<'_, f64>, scale: f64)
 pub(crate) fn add_product(out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>, scale: f64) {
     checkpoint();
     matmul(out, Accum::Add, a, b, scale, Par::Seq);
+    clear_upper_halves();
+}
+
+/// faer's assembly kernels leave the upper halves of the vector registers in use. Until those are cleared, code that
+/// mixes SSE and AVX instructions, as a loop over libm's `exp` does, runs many times slower.
+fn clear_upper_halves() {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx) = pulp::core_arch::x86::Avx::try_new() {
+        avx._mm256_zeroupper();
+    }
 }
 
 /// A·v.

@@ -13,7 +13,7 @@ use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_uppe
 use faer::reborrow::{IntoConst, Reborrow, ReborrowMut};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
-use super::{add_product, zeros};
+use super::{add_product, clear_upper_halves, zeros};
 use crate::Result;
 use crate::parallel::{self, lock, ranges};
 
@@ -65,6 +65,7 @@ pub(crate) fn sum_in_order<T, S: Default>(
 pub(crate) fn add_to_triangle(out: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>, scale: f64) {
     let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
     matmul(out, lower, Accum::Add, a, whole, b, whole, scale, Par::Seq);
+    clear_upper_halves();
 }
 
 /// `matrix` with its columns in one piece each, as faer wants its right operand.
