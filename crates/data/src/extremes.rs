@@ -107,5 +107,70 @@ pub(crate) fn may_have_far_value(tally: &Tally, column: usize, rows: usize, time
     let (mean, count) = (tally.origin[column] + tally.offset(column), most_far(rows));
     let reach = (tally.greatest[column] - mean).max(mean - tally.least[column]) / tally.rough_sd(column);
     let sds = times * far_beyond(0.0, rows);
-    count > 0 && reach > MARGIN * sds / (1.0 + sds * sds * count as f64 / (rows - count) as f64).sqrt()
+    let share = (count as f64 / (rows as f64 * tally.filled_share(column))).min(0.2);
+    count > 0
+        && reach > MARGIN * sds / (1.0 + sds * sds * count as f64 / (rows - count) as f64).sqrt()
+        && tally.kurtosis(column).is_none_or(|kurtosis| reach > least_reach(sds, share, kurtosis))
+}
+
+/// How many of a column's own sds from its mean a value must lie, to be so many `sds` from the rest, if the rest is all
+/// but this `share` of the values.
+///
+/// By Hölder's inequality, that share holds at most √(share·kurtosis) of the squares. So a column without long tails,
+/// such as a bell curve, cannot hide far values in an sd that they have inflated.
+fn least_reach(sds: f64, share: f64, kurtosis: f64) -> f64 {
+    // The kurtosis counts rows by their weights, and the search for far values does not.
+    const MARGIN: f64 = 0.9;
+    let rest = 1.0 - share;
+    let variance_of_rest = (1.0 - (share * kurtosis).sqrt() / rest).max(0.0) / rest;
+    let shift_of_mean = share / rest * (kurtosis / share).powf(0.25);
+    MARGIN * (sds * variance_of_rest.sqrt() - shift_of_mean)
+}
+
+#[cfg(test)]
+mod tests {
+    use subspan_formats::Row;
+
+    use super::*;
+
+    /// Whether the sums leave room for a far value, and whether there is one.
+    fn suspected_and_found(values: &[f64]) -> (bool, bool) {
+        let mut tally = Tally::new(1);
+        values.iter().for_each(|&value| tally.add(Row::new(&[value], None), 1.0));
+        let mut extremes = Extremes::around(tally.origin[0] + tally.offset(0), values.len());
+        values.iter().enumerate().for_each(|(row, &value)| extremes.add(row, value));
+        (may_have_far_value(&tally, 0, values.len(), 1.0), !extremes.beyond(1.0).is_empty())
+    }
+
+    /// Values on a bell curve, by Box and Muller's formula on two evenly spread sequences.
+    fn bell(rows: usize) -> Vec<f64> {
+        let radius = |row: usize| (-2.0 * ((row as f64 + 0.5) / rows as f64).ln()).sqrt();
+        (0..rows).map(|row| radius(row) * (2.399963 * row as f64).cos()).collect()
+    }
+
+    #[test]
+    fn the_sums_clear_a_bell_curve() {
+        for rows in [200, 1000, 2000, 20_000] {
+            assert_eq!(suspected_and_found(&bell(rows)), (false, false), "{rows}");
+        }
+    }
+
+    #[test]
+    fn the_sums_never_clear_a_column_with_far_values() {
+        let mut columns_with_far_values = 0;
+        for (rows, scale) in [(30, 1.0), (200, 1e-90), (200, 1e90), (1000, 1.0), (1000, 1e-78)] {
+            for (slips, size) in (1..=most_far(rows)).flat_map(|slips| [7.0, 9.0, 14.0, 1e4].map(|size| (slips, size)))
+            {
+                for sign in [1.0_f64, -1.0] {
+                    let mut values = bell(rows);
+                    (0..slips).for_each(|row| values[row] = size * sign.powi(row as i32));
+                    values.iter_mut().for_each(|value| *value = scale * (*value + 100.0));
+                    let (is_suspected, is_found) = suspected_and_found(&values);
+                    assert!(is_suspected || !is_found, "{slips} of {size} among {rows}, times {scale}");
+                    columns_with_far_values += usize::from(is_found);
+                }
+            }
+        }
+        assert!(columns_with_far_values > 500, "{columns_with_far_values}");
+    }
 }

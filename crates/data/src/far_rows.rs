@@ -1,7 +1,10 @@
 //! Warns of the few training rows or labels that lie wildly far from the rest, as after a slipped decimal point.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use subspan_core::map_in_parallel;
+use subspan_formats::piece_rows;
 use subspan_message::{Notices, Result, Text, counted, text};
 
 use crate::columns::Columns;
@@ -48,31 +51,42 @@ pub(crate) fn look_for_far_rows(
     let numbers = columns.features().enumerate().filter(|(_, (_, level))| is_dense && level.is_none());
     let mut suspects =
         Vec::from_iter(numbers.map(|(at, _)| at).filter(|&at| may_have_far_value(features, at, rows, 1.0)));
-    if suspects.len() < many_columns {
-        suspects.retain(|&at| may_have_far_value(features, at, rows, for_features));
+    if suspects.len() < many_columns && !suspects.iter().any(|&at| may_have_far_value(features, at, rows, for_features))
+    {
+        suspects.clear();
     }
     let watch = |tally: &Tally, at: usize| (at, Extremes::around(tally.origin[at] + tally.offset(at), rows));
-    let mut of_features = Vec::from_iter(suspects.into_iter().map(|at| watch(features, at)));
+    // A run of columns at a time, so that their extremes stay in the cache.
+    let search = |run: Range<usize>| {
+        let [first, end] = [run.start, run.end].map(|column| suspects.partition_point(|&at| at < column));
+        let (mut watched, mut row) = (Vec::from_iter(suspects[first..end].iter().map(|&at| watch(features, at))), 0);
+        if !watched.is_empty() {
+            store.for_each_piece(run.clone(), |piece, _| {
+                for (at, extremes) in &mut watched {
+                    let values = piece[*at - run.start..].iter().step_by(run.len());
+                    (row..).zip(values).for_each(|(row, &value)| extremes.add(row, value));
+                }
+                row += piece.len() / run.len();
+            })?;
+        }
+        let far = watched.iter().map(|(at, extremes)| (*at, extremes.beyond(1.0), extremes.beyond(for_features)));
+        Ok(Vec::from_iter(far))
+    };
+    let mut found: BTreeMap<usize, Findings> = BTreeMap::new();
+    for (at, far, wild) in map_in_parallel(store.column_runs(), search)?.into_iter().flatten() {
+        far.into_iter().for_each(|far| found.entry(far.row).or_default().far_features.push((at, far)));
+        wild.iter().for_each(|far| found.entry(far.row).or_default().has_wild_feature = true);
+    }
+
     let targets = (0..labels.width()).filter(|&at| may_have_far_value(labels, at, rows, for_labels));
     let mut of_labels = Vec::from_iter(targets.map(|at| watch(labels, at)));
-    if of_features.is_empty() && of_labels.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut row = 0;
-    store.for_each_row(|values, beside| {
-        of_features.iter_mut().for_each(|(at, extremes)| extremes.add(row, values.get(*at)));
-        of_labels.iter_mut().for_each(|(at, extremes)| extremes.add(row, beside.labels[*at]));
-        row += 1;
-        Ok(())
-    })?;
-
-    let mut found: BTreeMap<usize, Findings> = BTreeMap::new();
-    for (at, extremes) in &of_features {
-        extremes
-            .beyond(1.0)
-            .into_iter()
-            .for_each(|far| found.entry(far.row).or_default().far_features.push((*at, far)));
-        extremes.beyond(for_features).iter().for_each(|far| found.entry(far.row).or_default().has_wild_feature = true);
+    if !of_labels.is_empty() {
+        let step = piece_rows(labels.width());
+        for first in (0..rows).step_by(step) {
+            for (row, values) in (first..).zip(store.labels(first..rows.min(first + step))?.chunks(labels.width())) {
+                of_labels.iter_mut().for_each(|(at, extremes)| extremes.add(row, values[*at]));
+            }
+        }
     }
     for (at, extremes) in &of_labels {
         let wild = extremes.beyond(for_labels).into_iter();

@@ -18,6 +18,8 @@ pub(crate) struct Tally {
     has_every_origin: bool,
     sum: Vec<f64>,
     squares: Vec<f64>,
+    cubes: Vec<f64>,
+    fourth_powers: Vec<f64>,
     pub least: Vec<f64>,
     pub greatest: Vec<f64>,
     gaps: Vec<f64>,
@@ -33,6 +35,8 @@ impl Tally {
             has_every_origin: false,
             sum: vec![0.0; width],
             squares: vec![0.0; width],
+            cubes: vec![0.0; width],
+            fourth_powers: vec![0.0; width],
             least: vec![f64::INFINITY; width],
             greatest: vec![f64::NEG_INFINITY; width],
             gaps: vec![0.0; width],
@@ -48,6 +52,8 @@ impl Tally {
             all.origin.extend(part.origin);
             all.sum.extend(part.sum);
             all.squares.extend(part.squares);
+            all.cubes.extend(part.cubes);
+            all.fourth_powers.extend(part.fourth_powers);
             all.least.extend(part.least);
             all.greatest.extend(part.greatest);
             all.gaps.extend(part.gaps);
@@ -93,7 +99,10 @@ impl Tally {
         }
         let difference = value - self.origin[column];
         self.sum[column] += count * difference;
-        self.squares[column] += count * difference * difference;
+        let square = count * difference * difference;
+        self.squares[column] += square;
+        self.cubes[column] += square * difference;
+        self.fourth_powers[column] += square * difference * difference;
         (self.least[column], self.greatest[column]) = (self.least[column].min(value), self.greatest[column].max(value));
     }
 
@@ -108,11 +117,14 @@ impl Tally {
         if !complete {
             self.gaps.iter_mut().zip(row).for_each(|(gaps, value)| *gaps += weight * f64::from(value.is_nan()));
         }
-        for (((value, origin), sum), squares) in row.iter().zip(&self.origin).zip(&mut self.sum).zip(&mut self.squares)
-        {
+        let powers = self.sum.iter_mut().zip(&mut self.squares).zip(&mut self.cubes).zip(&mut self.fourth_powers);
+        for ((value, origin), (((sum, squares), cubes), fourth_powers)) in row.iter().zip(&self.origin).zip(powers) {
             let difference = if value.is_nan() { 0.0 } else { value - origin };
             *sum += weight * difference;
-            *squares += weight * difference * difference;
+            let square = weight * difference * difference;
+            *squares += square;
+            *cubes += square * difference;
+            *fourth_powers += square * difference * difference;
         }
         for ((&value, least), greatest) in row.iter().zip(&mut self.least).zip(&mut self.greatest) {
             // Unlike `min` and `max`, these are one instruction each. They pass over NaN too.
@@ -128,6 +140,20 @@ impl Tally {
 
     fn count(&self, column: usize) -> f64 {
         self.rows - self.gaps[column]
+    }
+
+    /// The share of the rows that have a value in the column.
+    pub fn filled_share(&self, column: usize) -> f64 {
+        self.count(column) / self.rows
+    }
+
+    /// The column's fourth central moment over its squared variance. `None` if its powers overflowed or underflowed.
+    pub fn kurtosis(&self, column: usize) -> Option<f64> {
+        let [mean, second, third, fourth] =
+            [&self.sum, &self.squares, &self.cubes, &self.fourth_powers].map(|sums| sums[column] / self.count(column));
+        let central = fourth - mean * (4.0 * third - mean * (6.0 * second - 3.0 * mean * mean));
+        let squared_variance = (second - mean * mean).powi(2);
+        (central.is_normal() && squared_variance.is_normal()).then(|| central / squared_variance)
     }
 
     /// The column's mean, less its origin.
