@@ -144,6 +144,17 @@ fn narrow_intervals_are_warned_of_and_the_command_fits_the_tuned_model() {
 }
 
 #[test]
+fn a_losing_projections_narrow_intervals_do_not_change_the_advice() {
+    let sandbox = sensors();
+    let alone = sandbox.does(&format!("compare {SHIFTED} --k 5 --projection pls --out alone"));
+    let beside = sandbox.does(&format!("compare {SHIFTED} --k 5 --projection pca --projection pls --out beside"));
+    assert_mentions(command(&alone), &["--projection pls --k 5", "--no-calibrate"]);
+    assert_eq!(command(&beside), command(&alone));
+    assert!(!beside.stdout.contains("worth fitting"), "{}", beside.stdout);
+    assert_mentions(&beside.stderr, &["those of pca at k = 5 cover"]);
+}
+
+#[test]
 fn optimal_on_reference_inputs_is_optimal_on_the_same_test_inputs_and_can_be_deployed() {
     let sandbox = sensors();
     let kl = |more: &str, label: &str| {

@@ -92,7 +92,7 @@ impl Question {
         let narrow = self.narrow(results, [recommended, accurate.as_ref(), faithful.as_ref()]);
         let is_checked = |choice: &Choice| {
             let coverage = results.find(0, choice.k, &choice.label, Metric::Coverage);
-            narrow.is_none() && coverage.is_some_and(|row| is_wide_enough(row.mean, test_rows))
+            coverage.is_some_and(|row| is_wide_enough(row.mean, test_rows))
         };
         let fit = recommended.and_then(|choice| self.request(results, choice, !is_checked(choice)));
         Some(Verdict {
@@ -137,8 +137,8 @@ impl Question {
         by_rows.or_else(|| self.lowest(results, Metric::Kl, |_| true)).map(choice)
     }
 
-    /// One of the `answers` that is too narrow. Those were picked on the test rows, and most users fit a smaller k. So
-    /// the middle projection at a typical k is judged too.
+    /// The first of the `answers` that is too narrow, to warn of. Those were picked on the test rows, and most users fit
+    /// a smaller k. So the middle projection at a typical k is judged too.
     fn narrow(&self, results: &Results, answers: [Option<&Choice>; 3]) -> Option<Choice> {
         let coverage = |choice: &Choice| results.find(0, choice.k, &choice.label, Metric::Coverage);
         let ks = &results.outline.ks;

@@ -39,7 +39,10 @@ pub(crate) fn unit(verdict: &Verdict) -> &'static str {
 fn advises_tuning(results: &Results, verdict: &Verdict) -> bool {
     let gap = verdict.faithful.as_ref().and_then(|faithful| row(results, faithful, Metric::KlPointwise));
     let is_faithful = gap.is_none_or(|row| row.mean <= verdict.tolerance);
-    !verdict.is_network && (!is_faithful || verdict.rival.is_some() || verdict.narrow.is_some())
+    let best = if gap.is_some() { &verdict.faithful } else { &verdict.accurate };
+    // Another projection's narrow intervals get a warning, but say nothing against the best one.
+    let is_narrow = verdict.narrow.is_some() && verdict.narrow.as_ref() == best.as_ref().or(verdict.faithful.as_ref());
+    !verdict.is_network && (!is_faithful || verdict.rival.is_some() || is_narrow)
 }
 
 /// Each choice's heading and sentence.

@@ -28,7 +28,7 @@ pub struct Verdict {
     pub faithful: Option<Choice>,
     /// The subspace with the lowest RMSE, among projections that read no test inputs.
     pub accurate: Option<Choice>,
-    /// A choice whose 95% intervals clearly cover too few of the test labels.
+    /// A choice whose 95% intervals clearly cover too few of the test labels: the recommended one, if its own do.
     pub narrow: Option<Choice>,
     /// How to fit the choice that is recommended. `None` if a command cannot name its data or its projection.
     pub fit: Option<FitRequest>,
