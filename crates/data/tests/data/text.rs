@@ -158,6 +158,21 @@ fn a_header_of_numbers_needs_evidence() {
 }
 
 #[test]
+fn a_header_with_numbers_is_noted_only_if_it_may_be_data() {
+    let body = "0.1,0.2,0.4,1.5\n0.3,0.1,0.2,2.5\n0.2,0.4,0.1,3.5\n";
+    for (header, may_be_data) in [
+        ("900,920,940,protein", false),
+        ("age,size,2020,y", false),
+        ("900,920,940,960", true),
+        ("#REF!,<1,0.3,2", true),
+    ] {
+        let loaded = raw(format!("{header}\n{body}"), "target = 4").unwrap();
+        assert_eq!(loaded.train.count(), 3, "{header}");
+        assert_eq!(format!("{:?}", loaded.notices).contains("for a header"), may_be_data, "{header}");
+    }
+}
+
+#[test]
 fn bad_rows_are_named_with_their_remedy() {
     let cases: [(String, &[&str]); 13] = [
         (CLEAN.replace(",7,", ",seven,"), &["t.csv, line 3, column \"b\"", "\"seven\"", "--na=seven"]),

@@ -121,10 +121,11 @@ pub(super) fn find_top(records: &[Record], file: &str, unit: &str, how: &mut Rea
                     if_data()
                 ))
             })?;
-            notices.push(match is_header {
-                true => text!("took {place} for a header, though it holds numbers; {}", if_data()),
-                false => text!("found no header, so {place} is data; {}", if_names()),
-            });
+            if !is_header {
+                notices.push(text!("found no header, so {place} is data; {}", if_names()));
+            } else if may_be_data(top, rest, &shape, how.expected_names) {
+                notices.push(text!("took {place} for a header, though it holds numbers; {}", if_data()));
+            }
             is_header
         }
     };
@@ -220,6 +221,21 @@ fn is_header_with_numbers(
         }
         (Some(false), None) => Ok(false),
         (None, None) => Err("0, 1, 2, … may be a header or data".into()),
+    }
+}
+
+/// Whether `top`, which was taken for a header, may be a row of data. One word above numbers may be a bad cell, unless
+/// the other cells look like names too.
+fn may_be_data(top: &Record, rest: &[Record], shape: &Shape, expected: Option<&[String]>) -> bool {
+    let texts = shape.numeric.iter().filter(|&&field| top.kind(field) == Kind::Text);
+    let words: HashSet<String> = texts
+        .map(|&field| top.fields[field].unescaped())
+        .filter(|text| text.starts_with(char::is_alphabetic))
+        .collect();
+    match words.len() {
+        0 => true,
+        1 => !holds_names(top, expected) && names_by_numbers(top, rest, &shape.numeric) != Some(true),
+        _ => false,
     }
 }
 
