@@ -1,9 +1,8 @@
 //! The options of a kind of projection or data, read from their own type, and what to say when they do not fit it.
 
 use serde_json::Value;
-use subspan_message::{Text, by_front, text};
+use subspan_message::{Text, by_front, choices, text};
 use subspan_projection::host::OptionsError;
-use subspan_results::choices;
 
 /// One option of a kind.
 #[derive(Clone, Debug)]
@@ -78,8 +77,9 @@ fn strings(schema: &Value, keywords: &[&str]) -> Vec<String> {
         Some(Value::Array(items)) => &items[..],
         one => one.map_or(&[][..], std::slice::from_ref),
     };
-    let own = keywords.iter().flat_map(|keyword| items(keyword)).filter_map(|item| item.as_str().map(String::from));
-    own.chain(["anyOf", "oneOf", "allOf"].into_iter().flat_map(items).flat_map(|inner| strings(inner, keywords)))
+    let direct = keywords.iter().flat_map(|keyword| items(keyword)).filter_map(|item| item.as_str().map(String::from));
+    direct
+        .chain(["anyOf", "oneOf", "allOf"].into_iter().flat_map(items).flat_map(|inner| strings(inner, keywords)))
         .collect()
 }
 

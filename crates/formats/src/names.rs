@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use subspan_message::{Error, ErrorKind, Notices, Result, key, listed, quoted, set, text};
+use subspan_message::{Error, ErrorKind, Notices, Result, key, listed, nearest, quoted, set, text};
 
 use crate::layout::{Layout, folded};
 
@@ -32,13 +32,8 @@ impl<'a> NameIndex<'a> {
 
 /// " (did you mean …?)", if one of `names` is near `name`.
 fn suggestion(name: &str, names: &[String]) -> String {
-    let short = |name: &str| folded(name).chars().take(100).collect::<String>();
-    let wanted = short(name);
-    let scored = names.iter().rev().map(|name| (strsim::jaro_winkler(&wanted, &short(name)), name));
-    match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((score, nearest)) if score > 0.75 => format!(" (did you mean {}?)", quoted(nearest)),
-        _ => String::new(),
-    }
+    let near = nearest(name.trim(), names.iter().map(String::as_str));
+    near.map(|near| format!(" (did you mean {}?)", quoted(near))).unwrap_or_default()
 }
 
 /// The index of the sheet or array `part`, which `noun` says.

@@ -90,8 +90,8 @@ impl NoisyLabels {
 static REGISTRATION: Registration = Registration { kind: "noisy-labels", module: module_path!(), configure, schema };
 
 fn configure(mut given: Table) -> Result<Configured, OptionsError> {
-    let own: Table = NoisyLabels::KEYS.iter().filter_map(|key| given.remove_entry(*key)).collect();
-    let noise: NoisyLabels = read_options(own)?;
+    let noise_options: Table = NoisyLabels::KEYS.iter().filter_map(|key| given.remove_entry(*key)).collect();
+    let noise: NoisyLabels = read_options(noise_options)?;
     let (design, other) = match noise.design {
         Base::IdentityDelta => (host::configure::<IdentityDelta>(given), "shifted"),
         Base::Shifted => (host::configure::<Shifted>(given), "identity-delta"),
@@ -107,12 +107,12 @@ fn configure(mut given: Table) -> Result<Configured, OptionsError> {
 
 fn schema() -> Schema {
     let mut schema = inline_schema::<NoisyLabels>();
-    if let Some(own) = schema.get_mut("properties").and_then(|properties| properties.as_object_mut()) {
+    if let Some(merged) = schema.get_mut("properties").and_then(|properties| properties.as_object_mut()) {
         for design in [inline_schema::<IdentityDelta>(), inline_schema::<Shifted>()] {
             for (key, property) in
                 design.get("properties").and_then(|properties| properties.as_object()).into_iter().flatten()
             {
-                own.entry(key).or_insert(property.clone());
+                merged.entry(key).or_insert(property.clone());
             }
         }
     }
@@ -144,7 +144,7 @@ impl Generator for Noisy {
     fn declaration(&self) -> Declaration {
         let noise = || NoisyLabels::KEYS.into_iter().filter(|&key| key != "design");
         let inputs = [Part::TrainInputs, Part::TestInputs, Part::ReferenceInputs].into_iter();
-        let declaration = inputs.fold(self.design.declaration(), |own, part| own.ignores(part, noise()));
+        let declaration = inputs.fold(self.design.declaration(), |declared, part| declared.ignores(part, noise()));
         let declaration = self.noise.unused().fold(declaration, |declaration, key| declaration.idle(key, "noise"));
         if self.noise.varies() { declaration.fixed_if(Part::Labels, false) } else { declaration }
     }

@@ -19,6 +19,7 @@ mod notices;
 pub mod panics;
 mod phrases;
 mod setting;
+mod suggest;
 mod text;
 
 pub use code::Code;
@@ -26,4 +27,5 @@ pub use error::{Error, ErrorKind, Place, Result};
 pub use notices::{Notice, Notices};
 pub use phrases::{counted, inert, listed, listed_by, printable, quoted, shell_word};
 pub use setting::{Setting, Voice, key, set};
+pub use suggest::{choices, choices_sentence, nearest};
 pub use text::{Text, TextBuilder, by_front};

@@ -10,7 +10,6 @@ mod metric;
 mod model;
 mod outline;
 mod style;
-mod suggest;
 mod toml_text;
 mod verdict;
 
@@ -24,7 +23,6 @@ pub use metric::{Best, Metric};
 pub use model::{FailedPoint, Fit, Input, Results, Row, Timings};
 pub use outline::{Axis, Other, Outline, ProjectionInfo, Saw, Value};
 pub use style::{Color, Dashes, MarkerShape, Style};
-pub use suggest::choices;
 pub use toml_text::{parse_table, parse_value};
 pub use verdict::{Choice, FitRequest, Ranking, Rival, Suggestion, Verdict};
 

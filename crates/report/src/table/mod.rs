@@ -7,8 +7,8 @@ mod latex;
 
 use std::collections::BTreeSet;
 
-use subspan_message::{Error, ErrorKind, Result, Text, by_front, text};
-use subspan_results::{Key, Metric, Outline, Results, Row, Subject, Value, choices, csv_cell, kept_indices};
+use subspan_message::{Error, ErrorKind, Result, Text, by_front, choices, text};
+use subspan_results::{Key, Metric, Outline, Results, Row, Subject, Value, csv_cell, kept_indices};
 
 use crate::format::{format_row, printable};
 use crate::math::{Level, Typeset, runs};

@@ -1,10 +1,9 @@
 //! One panel's keys with what it inherits, and where an error about them belongs.
 
-use subspan_message::{Error, Result};
+use subspan_message::{Error, Result, choices_sentence};
 
 use super::{Figure, Key, List, Panel};
 use crate::Outline;
-use crate::suggest::choices_sentence;
 
 pub(super) struct Scope<'a> {
     pub outline: &'a Outline,

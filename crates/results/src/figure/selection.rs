@@ -1,11 +1,10 @@
 //! Which values of each key a panel keeps: `where`, and the metrics in `y` or `value`.
 
-use subspan_message::Result;
+use subspan_message::{Result, choices_sentence};
 
 use super::forms::flatten;
 use super::scope::Scope;
 use super::{Key, Kind};
-use crate::suggest::choices_sentence;
 use crate::{Metric, Outline, PAPER_LABEL, Value};
 
 /// For each key by its slot, the indices of the values that are kept.

@@ -1,6 +1,6 @@
 //! The advice for a name that is not known: "did you mean …?", and the names to choose from.
 
-use subspan_message::listed_by;
+use crate::phrases::listed_by;
 
 /// The end of a message about an unknown `word`: the nearest of the `known` names if one is close, and then their list.
 pub fn choices<S: AsRef<str>>(word: &str, known: &[S]) -> String {
@@ -12,7 +12,7 @@ pub fn choices<S: AsRef<str>>(word: &str, known: &[S]) -> String {
 }
 
 /// [`choices`] with a capital and a full stop, to follow a whole sentence.
-pub(crate) fn choices_sentence<S: AsRef<str>>(word: &str, known: &[S]) -> String {
+pub fn choices_sentence<S: AsRef<str>>(word: &str, known: &[S]) -> String {
     let mut sentence = choices(word, known) + ".";
     sentence[..1].make_ascii_uppercase();
     sentence
@@ -21,7 +21,7 @@ pub(crate) fn choices_sentence<S: AsRef<str>>(word: &str, known: &[S]) -> String
 /// The candidate that `word` most likely stands for, if any is close. Ties go to the first.
 ///
 /// A typo of about one letter in three counts as close, and so does a dotted name's last part or a name's start.
-fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Edit distance is quadratic, and no name is this long.
     if word.is_empty() || word.len() > 200 {
         return None;
