@@ -140,7 +140,6 @@ fn a_header_of_numbers_needs_evidence() {
     let fractions = "0.5,0.25,0.75,1.5\n0.1,0.2,0.4,2.5\n0.3,0.9,0.6,0.5\n";
     for (first, rows) in [
         ("1100,1102,1104,1106", 3),
-        ("fat,900.5,903.1,907.2", 3),
         ("0,1,2,3", 3),
         ("\"7\",\"3\",\"9\",\"4\"", 3),
         ("0.2,0.4,0.6,0.8", 4),
@@ -162,6 +161,7 @@ fn a_header_with_numbers_is_noted_only_if_it_may_be_data() {
     let body = "0.1,0.2,0.4,1.5\n0.3,0.1,0.2,2.5\n0.2,0.4,0.1,3.5\n";
     for (header, may_be_data) in [
         ("900,920,940,protein", false),
+        ("fat,900.5,903.1,907.2", false),
         ("age,size,2020,y", false),
         ("900,920,940,960", true),
         ("#REF!,<1,0.3,2", true),
