@@ -32,27 +32,25 @@ mod products;
 mod projected;
 mod ridge;
 mod route;
+mod row_weights;
 mod rowwise;
 mod scorer;
 mod spectrum;
 mod variance;
-mod weights;
 
 pub use approximation::{Approximation, FullModel, Predictive};
 pub use axes::{PrincipalAxes, with_fixed_signs};
 pub use batch::{Batch, Parts};
 pub use dataset::Dataset;
 pub use distances::{Cloud, Span, limits};
-pub use error::beyond_floats;
+pub use error::numerical_error;
 pub use evidence::{Evidence, NoiseAtPenalty, check_variation, maximise_evidence, noise_at_penalty};
 pub use full::{FullMean, FullPredictive};
 pub use images::KnownImages;
 pub use lanes::{LaneDesign, LanePosteriors, LanePredictives, Lanes};
 pub use lazy::Lazy;
 pub use model::{Mean, Sds};
-pub use network::{
-    ClassScores, Classes, Examples, NetworkSpectrum, SoftmaxDraws, covariance_root, gram_eigenpairs, logit_contrasts,
-};
+pub use network::{ClassScores, Classes, Examples, NetworkSpectrum, SoftmaxDraws, covariance_root, logit_contrasts};
 pub use parallel::{MOST_HELPERS, limit_threads, map_in_parallel};
 pub use posterior::Posterior;
 pub use problem::{GivenProblem, Problem, Side, Sides, no_reference};
@@ -60,9 +58,9 @@ pub use products::{GramOf, Operator, Products, RowSource, SparseRows, gram_by_ti
 pub use projected::{ProjectedPosterior, ProjectedPredictive};
 pub use ridge::{LeftOut, RidgePath, fitted_gaps};
 pub use route::{DOUBTFUL_ERROR, gram_for, is_large, qr_bytes};
+pub use row_weights::RowWeights;
 pub use rowwise::{HeldOut, TestRows, held_out};
 pub use scorer::{BatchSteps, Scorer, Scores, Steps, Wanted};
 pub use spectrum::Spectrum;
 pub use subspan_message::{Error, Result, interrupt};
 pub use variance::{FullVariance, Unfitted};
-pub use weights::Weights;

@@ -42,7 +42,7 @@ pub(crate) struct Question {
     pub tolerance: f64,
     /// What every fit on these data takes. `None` if they are not all in files.
     pub settings: Option<Settings>,
-    /// Those that can be deployed.
+    /// The projections that can be deployed.
     pub candidates: Vec<Candidate>,
 }
 
@@ -50,7 +50,7 @@ pub(crate) struct Question {
 pub(crate) struct Candidate {
     pub label: String,
     pub is_random: bool,
-    /// The name by which a command knows it, and its own settings.
+    /// The name by which a command knows the projection, and the projection's own settings.
     pub request: Option<(String, Settings)>,
 }
 
@@ -59,7 +59,7 @@ fn choice(row: &Row) -> Choice {
 }
 
 impl Question {
-    /// `None` for results without `kl`.
+    /// The verdict on the `results`. `None` if they have no `kl`.
     pub fn verdict(&self, results: &Results) -> Option<Verdict> {
         let (outline, &Question { train_rows, test_rows, features, folds, tolerance, .. }) = (&results.outline, self);
         if !outline.metrics.contains(&Metric::Kl) {
@@ -92,7 +92,7 @@ impl Question {
         let narrow = self.narrow(results, [recommended, accurate.as_ref(), faithful.as_ref()]);
         let is_checked = |choice: &Choice| {
             let coverage = results.find(0, choice.k, &choice.label, Metric::Coverage);
-            narrow.is_none() && coverage.is_some_and(|row| is_wide_enough(row.mean, test_rows))
+            coverage.is_some_and(|row| is_wide_enough(row.mean, test_rows))
         };
         let fit = recommended.and_then(|choice| self.request(results, choice, !is_checked(choice)));
         Some(Verdict {
@@ -137,8 +137,8 @@ impl Question {
         by_rows.or_else(|| self.lowest(results, Metric::Kl, |_| true)).map(choice)
     }
 
-    /// One of the `answers` that is too narrow. Those were picked on the test rows, and most users fit a smaller k. So
-    /// the middle projection at a typical k is judged too.
+    /// The first of the `answers` that is too narrow, to warn of. Those were picked on the test rows, and most users fit
+    /// a smaller k. So the middle projection at a typical k is judged too.
     fn narrow(&self, results: &Results, answers: [Option<&Choice>; 3]) -> Option<Choice> {
         let coverage = |choice: &Choice| results.find(0, choice.k, &choice.label, Metric::Coverage);
         let ks = &results.outline.ks;
@@ -157,9 +157,9 @@ impl Question {
     }
 
     fn request(&self, results: &Results, choice: &Choice, calibrates: bool) -> Option<FitRequest> {
-        let (projection, own) =
+        let (projection, projection_settings) =
             self.candidates.iter().find(|candidate| candidate.label == choice.label)?.request.clone()?;
-        let mut settings = [self.settings.clone()?, own].concat();
+        let mut settings = [self.settings.clone()?, projection_settings].concat();
         let saw = results.outline.projections.iter().find(|info| info.label == choice.label)?.saw;
         settings.retain(|(key, _)| match key.as_str() {
             "data.cv" => calibrates,

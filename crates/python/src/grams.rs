@@ -14,12 +14,6 @@ pub struct Spectrum(pub NetworkSpectrum);
 
 #[pymethods]
 impl Spectrum {
-    #[new]
-    fn new(py: Python<'_>, call: &Call, gram: Given<'_>, weights: PyReadonlyArray1<'_, f64>) -> PyResult<Spectrum> {
-        let (gram, weights) = (matrix(&gram), vector(&weights));
-        call.run(py, move |_| NetworkSpectrum::of_gram(gram, &weights).map(Spectrum))
-    }
-
     #[getter]
     fn eigenvalues<'py>(&self, py: Python<'py>) -> Vector<'py> {
         PyArray1::from_slice(py, &self.0.eigenvalues)
@@ -30,25 +24,10 @@ impl Spectrum {
         PyArray1::from_slice(py, &self.0.squared_weights)
     }
 
-    /// What to say of an evidence that follows from it, where σ²/λ² is `ridge`.
+    /// The warnings about an evidence on this spectrum, where σ²/λ² is `ridge`.
     fn warnings(&self, ridge: f64) -> Vec<String> {
         Vec::from_iter(network_evidence_warning(self.0.rounding_error(ridge)))
     }
-}
-
-/// The eigenvalues and eigenvectors of each symmetric matrix.
-#[pyfunction]
-pub fn eigenpairs<'py>(
-    py: Python<'py>,
-    call: &Call,
-    grams: Vec<Given<'_>>,
-) -> PyResult<Vec<(Vector<'py>, Array<'py>)>> {
-    let grams: Vec<_> = grams.iter().map(matrix).collect();
-    let pairs = call.run(py, move |_| subspan_core::map_in_parallel(grams, subspan_core::gram_eigenpairs))?;
-    Ok(pairs
-        .into_iter()
-        .map(|(values, vectors)| (PyArray1::from_vec(py, values), array(py, vectors.as_ref())))
-        .collect())
 }
 
 #[pyfunction]
@@ -65,7 +44,7 @@ pub fn score_by_blocks(
     exact: Given<'_>,
     noise_sd: f64,
 ) -> PyResult<(f64, f64)> {
-    let own = Predictive { mean: vector(&mean), covariance: matrix(&covariance) };
-    let scores = Scorer::score_by_blocks(&own, matrix(&exact), noise_sd).map_err(raise)?;
+    let approximate = Predictive { mean: vector(&mean), covariance: matrix(&covariance) };
+    let scores = Scorer::score_by_blocks(&approximate, matrix(&exact), noise_sd).map_err(raise)?;
     Ok((scores.kl_pointwise, scores.variance_kept))
 }

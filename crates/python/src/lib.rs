@@ -12,9 +12,11 @@ mod jacobian;
 mod kinds;
 mod model;
 mod network;
+mod plugin;
 mod projection;
 mod regression;
 mod results;
+mod settings;
 mod softmax;
 mod table;
 mod view;
@@ -28,14 +30,14 @@ mod _native {
         calls::{Call, check_interrupted},
         command::main,
         experiments::{compare, fit, run},
-        grams::{Spectrum, covariance_root, eigenpairs, score_by_blocks},
+        grams::{Spectrum, covariance_root, score_by_blocks},
         kinds::Kinds,
         model::{Model, draw_diagnosis},
         network::{Rows, largest_square, save_posterior, usable_bytes},
         regression::{Comparison, Regression},
         results::{Results, save_figure},
         softmax::{average_softmax, logit_contrasts},
-        table::Table,
+        table::MemoryTable,
         view::View,
     };
 

@@ -1,14 +1,12 @@
 //! The eigenvalues of a network's Gram matrix, from which its evidence and its sds follow.
 
-use faer::Mat;
-
-use crate::linalg::{Tridiagonal, apply, column, into_vector};
+use crate::linalg::{apply, column, into_vector};
 use crate::{Dataset, GramOf, Result};
 
 /// The eigenvalues of the training rows' Gram matrix, and how the trained weights lie along its eigenvectors.
 #[derive(Debug)]
 pub struct NetworkSpectrum {
-    /// Descending. Those that are 0 may be left out.
+    /// The eigenvalues, descending. Those that are 0 may be left out.
     pub eigenvalues: Vec<f64>,
     /// The square of the weights' coordinate along each eigenvector.
     pub squared_weights: Vec<f64>,
@@ -19,7 +17,7 @@ pub struct NetworkSpectrum {
 }
 
 impl NetworkSpectrum {
-    /// From the training rows themselves.
+    /// The spectrum of the training rows themselves.
     pub fn of_rows(train: &Dataset, weights: &[f64]) -> Result<NetworkSpectrum> {
         let Some(rank) = train.rank_by_gram()? else {
             let axes = train.axes()?;
@@ -38,12 +36,6 @@ impl NetworkSpectrum {
         let hidden = if rank.hides_some { grams.size() - rank.resolved } else { 0 };
         let resolved = Self::exact(pairs.into_iter().take(rank.resolved));
         Ok(NetworkSpectrum { eigenvalue_error: rank.usual_error, hidden, ..resolved })
-    }
-
-    /// From the lower triangle of a Gram matrix. An eigenvalue that rounding has made negative is 0.
-    pub fn of_gram(gram: Mat<f64>, weights: &[f64]) -> Result<NetworkSpectrum> {
-        let pairs = Tridiagonal::new(gram)?.values_along(weights)?;
-        Ok(Self::exact(pairs.into_iter().map(|(value, coordinate)| (value.max(0.0), coordinate))))
     }
 
     fn exact(pairs: impl Iterator<Item = (f64, f64)>) -> NetworkSpectrum {

@@ -84,19 +84,40 @@ fn encodings_and_gzip_are_detected() {
     let files: [Vec<u8>; 5] = [
         format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        format!("\u{FEFF}{text}").into_bytes(),
         text.chars().map(|character| character as u8).collect(),
         gzip.finish().unwrap(),
     ];
     for bytes in &files {
         assert_eq!(contents(&raw(bytes, "target = 'é'").unwrap().train), clean_contents());
     }
-    assert_noticed(&raw(&files[3], "target = 'é'").unwrap().notices, "Latin-1");
+    assert_noticed(&raw(&files[3], "target = 'é'").unwrap().notices, "windows-1252");
     assert_eq!(
         raw(&files[3], "target = 3, encoding = 'cp1251'").unwrap().preparation.columns.target_name(0),
         Some("й")
     );
     assert_refused(raw(&files[4][..files[4].len() - 9], "target = 3"), &["cut off"]);
+}
+
+#[test]
+fn what_excel_saves_in_windows_1252_keeps_its_names() {
+    let bytes = b"\xB5g/L,\xB5m,T (\xB0C),Gr\xF6\xDFe,Preis (\x80)\n1,2,3,4,5\n2,4,1,3,7\n";
+    let columns = raw(bytes, "target = 'Preis (€)'").unwrap().preparation.columns;
+    assert_eq!(columns.feature_names().unwrap(), ["µg/L", "µm", "T (°C)", "Größe"]);
+}
+
+#[test]
+fn utf_16_without_a_byte_order_mark_must_be_named() {
+    let bytes = Vec::from_iter(CLEAN.encode_utf16().flat_map(u16::to_le_bytes));
+    assert_refused(raw(&bytes, "target = 'y'"), &["--encoding", "UTF-16"]);
+    assert_eq!(contents(&raw(&bytes, "target = 'y', encoding = 'utf-16'").unwrap().train), clean_contents());
+}
+
+#[test]
+fn a_byte_order_mark_overrides_the_named_encoding() {
+    let bytes = format!("\u{FEFF}{}", CLEAN.replace('a', "é"));
+    let loaded = raw(bytes, "target = 'y', encoding = 'latin1'").unwrap();
+    assert_eq!(loaded.preparation.columns.feature_names().unwrap(), ["é", "b"]);
 }
 
 #[test]
@@ -119,7 +140,6 @@ fn a_header_of_numbers_needs_evidence() {
     let fractions = "0.5,0.25,0.75,1.5\n0.1,0.2,0.4,2.5\n0.3,0.9,0.6,0.5\n";
     for (first, rows) in [
         ("1100,1102,1104,1106", 3),
-        ("fat,900.5,903.1,907.2", 3),
         ("0,1,2,3", 3),
         ("\"7\",\"3\",\"9\",\"4\"", 3),
         ("0.2,0.4,0.6,0.8", 4),
@@ -134,6 +154,22 @@ fn a_header_of_numbers_needs_evidence() {
     assert_eq!(raw(doubtful, "target = 4, header = 'no'").unwrap().train.count(), 3);
     assert_eq!(raw(doubtful, "target = 4, header = 'yes'").unwrap().train.count(), 2);
     assert_eq!(raw("y,3,1\n1,2,3\n", "target = 'y'").unwrap().train.count(), 1);
+}
+
+#[test]
+fn a_header_with_numbers_is_noted_only_if_it_may_be_data() {
+    let body = "0.1,0.2,0.4,1.5\n0.3,0.1,0.2,2.5\n0.2,0.4,0.1,3.5\n";
+    for (header, may_be_data) in [
+        ("900,920,940,protein", false),
+        ("fat,900.5,903.1,907.2", false),
+        ("age,size,2020,y", false),
+        ("900,920,940,960", true),
+        ("#REF!,<1,0.3,2", true),
+    ] {
+        let loaded = raw(format!("{header}\n{body}"), "target = 4").unwrap();
+        assert_eq!(loaded.train.count(), 3, "{header}");
+        assert_eq!(format!("{:?}", loaded.notices).contains("for a header"), may_be_data, "{header}");
+    }
 }
 
 #[test]
@@ -209,4 +245,28 @@ proptest! {
         let loaded = raw(writer.into_inner().unwrap(), "target = 'y', drop = 'note'").unwrap();
         prop_assert_eq!(contents(&loaded.train), rows.iter().map(|row| (row.0, row.2)).unzip());
     }
+}
+
+#[test]
+fn quotes_may_be_escaped_with_a_backslash() {
+    let split = |notes: [&str; 2], padding: usize| {
+        let text = format!("a,n,y\n{}1,{},2\n3,{},4\n", "0,\"-\",0\n".repeat(padding), notes[0], notes[1]);
+        test_labels(raw(text, "target = 'y', drop = 'n', split = 'n == x'"))
+    };
+    for note in
+        [r#""say \"hi\", twice""#, r#""5\"""#, r#""5\", wide""#, r#""a\\""#, r#""C:\data\""#, r#""{""a"":""\""""}""#]
+    {
+        for padding in [0, 300_000] {
+            assert_eq!(split([note, "\"x\""], padding), [4.0], "{note}");
+        }
+    }
+}
+
+#[test]
+fn a_column_whose_first_word_comes_late_is_text() {
+    let text = format!("a,n,y\n{}3,good,4\n", "1,,2\n".repeat(100_000));
+    let columns = raw(&text, "target = 'y', missing = 'mean'").unwrap().preparation.columns;
+    assert_eq!(columns.encoded_names(), ["a", "n=good", "n=(missing)"]);
+    let keys = "target = 'y', drop = 'n', missing = 'drop-rows', split = 'n == bad'";
+    assert_eq!(test_labels(raw(text + "5,bad,6\n", keys)), [6.0]);
 }
