@@ -332,6 +332,16 @@ def test_a_classifier_that_has_learnt_overlapping_classes_by_heart_is_made_less_
     assert nll(probabilities, y[100:]) < 0.9 * functional.cross_entropy(model(x[100:]), y[100:])
 
 
+@pytest.mark.parametrize("part", [{"parameters": "2"}, {"prior_sd": 0.01}, {"projection": "gaussian", "k": 10}])
+def test_a_posterior_that_hides_some_overfitting_does_not_sharpen(part):
+    y = torch.randint(3, (2300,))
+    x = torch.randn(2300, 20) + 0.3 * y[:, None]
+    model = nn.Sequential(nn.Linear(20, 40), nn.ReLU(), nn.Linear(40, 3))
+    trained(model, x[:300], y[:300], nn.CrossEntropyLoss(), 40)
+    probabilities = st.fit(model, (x[:300], y[:300]), "classification", **part).predict(x[300:]).probabilities
+    assert nll(probabilities, y[300:]) < functional.cross_entropy(model(x[300:]), y[300:]) + 0.005
+
+
 def test_a_networks_posteriors_are_calibrated_as_it_is():
     model, x, y = noisy_classes(3, 30)
     plain = st.Network(model, (x, y), "classification", calibrate=False)

@@ -56,13 +56,15 @@ def labelled_predictions(
             del rows
 
 
-def default_calibration(passes: Passes, samples: Samples, covariance: Covariance) -> Calibration:
+def default_calibration(passes: Passes, samples: Samples, covariance: Covariance, is_prior_given: bool) -> Calibration:
     """From some of the training examples."""
-    linearised = passes.linearised
+    linearised, model = passes.linearised, passes.model
+    has_every_axis = covariance.has_remainder or covariance.subspace.k == model.size
+    is_complete = has_every_axis and not (is_prior_given or model.other_trainable_weights)
     if linearised.has_positions:
         count = min(max(int(POSITIONS * samples.count / samples.positions), FEWEST_EXAMPLES), MOST_EXAMPLES)
     else:
         count = example_count(linearised, samples.count * passes.r, covariance.subspace.k)
     samples.labelled.thin(count, passes.ranks)
     predictions = labelled_predictions(linearised, covariance, samples.labelled.batches, "train", DRAWS, passes.seed)
-    return linearised.likelihood._calibrated(predictions, passes.ranks)
+    return linearised.likelihood._calibrated(predictions, passes.ranks, is_complete)

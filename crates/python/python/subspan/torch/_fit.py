@@ -251,9 +251,7 @@ def identity_of(linearised: Linearised, sample: list[Batch], ranks: Ranks) -> Id
 
 def warn_if_others_could_overfit(linearised: Linearised, wanted: WantedSds, count: int, labels: int) -> None:
     """The default noise allows for what the chosen weights have fitted. Only the user knows if others were trained."""
-    chosen = set(map(id, linearised.model.weights.values()))
-    weights = linearised.model.original.parameters()
-    others = sum(weight.numel() for weight in weights if weight.requires_grad and id(weight) not in chosen)
+    others = linearised.model.other_trainable_weights
     if isinstance(wanted.noise, str) and wanted.noise == "auto" and others > labels:
         warn(
             [
@@ -287,5 +285,8 @@ def fitted(subject: Subject, passes: Passes, samples: Samples, recipe: Recipe) -
     sds = sds_of_sums(recipe.sds, subspace, sums, recipe.has_remainder, lambda: Fit.of(sums, model, likelihood))
     covariance = Covariance(subspace, sums, passes.ranks.gathered(sds)[0], recipe.has_remainder)
     covariance.warn_of_rounding()
-    calibration = default_calibration(passes, samples, covariance) if recipe.calibrates else Calibration()
+    is_prior_given = not isinstance(recipe.sds.prior, str)
+    calibration = (
+        default_calibration(passes, samples, covariance, is_prior_given) if recipe.calibrates else Calibration()
+    )
     return Posterior(subject, recipe.projection, covariance, passes.ranks.gathered(calibration)[0], passes.seed)

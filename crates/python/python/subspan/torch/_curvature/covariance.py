@@ -19,7 +19,7 @@ from .._settings import Sds, usable_bytes
 from .subspaces import Dense, Kronecker, Rotated, Subspace
 from .sums import FLOAT32_EPS, Sums
 
-TRIANGLE_BLOCK = 256
+TRIANGLE_BLOCK = 128
 DOUBTFUL_ERROR = 0.01
 # A prediction's products get 64 bits if 32 might change a variance by more than this share.
 NEGLIGIBLE_ERROR = 1e-4

@@ -23,6 +23,8 @@ QUICK_WORK = 5e10
 # Each output's sums are kept apart if they have at most so many entries in all: in memory, and in a file.
 MOST_ENTRIES_APART = 1 << 25
 MOST_STORED_APART = 1 << 22
+# Each product is added to all of G, so the rows of several small batches wait for one product.
+MOST_WAITING_ROWS = 2000
 APART_SHARE = 1 / 8
 FLOAT32_EPS = float(np.finfo(np.float32).eps)
 
@@ -110,6 +112,13 @@ class Sums:
         dtype = torch.float64 if count * passes.r * subspace.k**2 <= QUICK_WORK else model.working_dtype
         misfit: Tensor | float | None = 0.0
 
+        waiting: list[Tensor] = []
+
+        def add_waiting() -> None:
+            if waiting:
+                add_lower_gram(within[0], torch.cat(waiting, 1) if waiting[1:] else waiting[0])
+                waiting.clear()
+
         def add(rows: Rows) -> None:
             nonlocal misfit
             rotated, targets = (
@@ -127,7 +136,9 @@ class Sums:
             if (whole := subspace.gram_of_head(rotated, dtype)) is not None:
                 within[0].add_(whole)
             else:
-                add_lower_gram(within[0], subspace.images(rotated, rows.r, len(rows.batch), dtype).flatten(1))
+                waiting.append(subspace.images(rotated, rows.r, len(rows.batch), dtype).flatten(1))
+                if sum(images.shape[1] for images in waiting) >= min(subspace.k // 2, MOST_WAITING_ROWS):
+                    add_waiting()
             if known_squares is None:
                 subspace.axes.add_squares(squares[0], rotated)
 
@@ -136,6 +147,7 @@ class Sums:
             torch.finfo(dtype).eps,
             passes.noise_ratios,
         )
+        add_waiting()
         passes.ranks.add_up(within, *([squares] if known_squares is None else []))
         misfits = passes.ranks.gathered(None if misfit is None else torch.as_tensor(misfit).cpu().numpy())
         total = None if any(part is None for part in misfits) else np.sum(misfits, 0)  # type: ignore[arg-type]

@@ -44,6 +44,7 @@ from .._settings import (
     checked_batch_size,
     flag,
     positive,
+    sd_rule,
     wanted_prior,
 )
 from .._subject import Subject
@@ -146,6 +147,7 @@ class Network:
         memory_gb: float = USUAL_MEMORY_GB,
         batch_size: int | None = None,
     ) -> None:
+        self._is_prior_given = not sd_rule(prior_sd)
         self._likelihood, self._calibrates = likelihood_of(likelihood), flag(calibrate, "calibrate")
         wanted = WantedSds(self._likelihood._wanted_noise(noise_sd), wanted_prior(prior_sd))
         self._memory_gb = positive(memory_gb, "memory_gb")
@@ -261,7 +263,8 @@ class Network:
                     Targets.joined([self._linearised.required_targets(batch, "train") for batch in batches]),
                 )
 
-        return self._likelihood._calibrated(predictions(), Ranks()) if self._calibrates else Calibration()
+        is_complete = not (self._is_prior_given or self._model.other_trainable_weights)
+        return self._likelihood._calibrated(predictions(), Ranks(), is_complete) if self._calibrates else Calibration()
 
     @property
     def temperature(self) -> float | None:

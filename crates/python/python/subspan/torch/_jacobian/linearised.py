@@ -38,6 +38,8 @@ RowCount = int | Callable[[Batch], int]
 
 # More rows than this in a batch are no quicker.
 STREAMED_ROWS = 1440
+# A prediction's rows are gone through several times, which is quicker while they stay in the cache.
+PREDICTED_ROWS = 720
 # A row over positions is held with its signs, the probabilities and their roots, and a draw with its sums.
 COPIES_OF_OUTPUTS = 5
 
@@ -289,7 +291,8 @@ class Linearised:
     def jacobians(self, batches: Iterable[Batch], name: str, row_width: int = 0) -> Iterator[Rows]:
         """With a row for each output."""
         _check_few_outputs(self.outputs)
-        return self.stream(batches, name, self.outputs, each_output, row_width + self.outputs * self.has_positions)
+        rows = partial(self.rows, combine=each_output, name=name)
+        return self.in_batches(batches, rows, self.outputs, row_width + self.outputs, PREDICTED_ROWS)
 
     def forwards(
         self, batches: Iterable[Batch], name: str, stays_on_device: bool = False

@@ -200,8 +200,12 @@ class Likelihood(ABC):
         """A batch's attributes of a `Prediction`, from draws."""
         raise InputError(f"the likelihood {self!r} has no predictions by draws; leave draws out")
 
-    def _calibrated(self, training: Labelled, ranks: Ranks) -> Calibration:
-        """From some of the training examples alone."""
+    def _calibrated(self, training: Labelled, ranks: Ranks, is_complete: bool) -> Calibration:
+        """From some of the training examples alone.
+
+        The posterior `is_complete` if it shows all that the training has fitted: every trained weight has a variance,
+        under a prior that was chosen to suit the network.
+        """
         return Calibration()
 
     def _tuned(self, validation: Labelled, noise: Array, ranks: Ranks) -> Calibration:

@@ -200,8 +200,8 @@ class Logits(Likelihood):
                 *weights,
             )
 
-    def _calibrated(self, training: Labelled, ranks: Ranks) -> Calibration:
-        return Calibration(from_training(self._positions(training), ranks))
+    def _calibrated(self, training: Labelled, ranks: Ranks, is_complete: bool) -> Calibration:
+        return Calibration(from_training(self._positions(training), ranks, is_complete))
 
     def _tuned(self, validation: Labelled, noise: Array, ranks: Ranks) -> Calibration:
         return Calibration(from_validation(self._positions(validation), ranks))

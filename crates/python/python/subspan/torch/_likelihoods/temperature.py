@@ -100,7 +100,7 @@ def _representative_classes(logits: Array) -> tuple[Array, Array]:
     return np.c_[leading.indices.numpy(), others % classes], log_counts
 
 
-def from_training(batches: Iterable[Positions], ranks: Ranks) -> float:
+def from_training(batches: Iterable[Positions], ranks: Ranks, is_complete: bool) -> float:
     """Between the temperature that keeps the network's own probabilities, and that of examples left out.
 
     Leaving out needs each position's covariance. Without that, the first temperature is raised if it is low.
@@ -120,6 +120,9 @@ def from_training(batches: Iterable[Positions], ranks: Ranks) -> float:
     left = _Gaps.of_all_ranks(without, ranks, "train's sample")
     # Without the smoothing, a network that makes no errors would drive the temperature to 0.
     cautious = min(left.of_labels(1 / left.counts.sum()), MOST_CAUTION * faithful)
+    if not is_complete:
+        # Examples are then only partly left out, and still look easier than new ones are.
+        cautious = max(cautious, faithful)
     return float(np.sqrt(faithful * cautious) ** TRUST)
 
 

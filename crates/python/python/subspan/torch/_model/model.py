@@ -129,6 +129,12 @@ class Model:
         used = {name for place, name in enumerate(self.state) if self._used >> place & 1}
         return used | set(map(plain_name, self.weights))
 
+    @property
+    def other_trainable_weights(self) -> int:
+        """How many weights require a gradient without being chosen."""
+        chosen = set(map(id, self.weights.values()))
+        return sum(each.numel() for each in self.original.parameters() if each.requires_grad and id(each) not in chosen)
+
     def widened(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.accumulation_device).double()
 
