@@ -52,8 +52,8 @@ def resnet() -> None:
     torch.manual_seed(0)
     model, (digits, labels) = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=2), lenet.digits()
     x, x_test = (
-        torch.nn.functional.interpolate(own, 64, mode="bilinear").expand(-1, 3, -1, -1) * 4 - 2
-        for own in (digits[:200], lenet.turned(digits[-100:]))
+        torch.nn.functional.interpolate(images, 64, mode="bilinear").expand(-1, 3, -1, -1) * 4 - 2
+        for images in (digits[:200], lenet.turned(digits[-100:]))
     )
     with torch.no_grad():
         features = model.eval().forward_head(model.forward_features(x), pre_logits=True)

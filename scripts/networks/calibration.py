@@ -108,14 +108,18 @@ def class_scores(predict: Predict, network: habits.Trained) -> dict[str, float]:
     return scores
 
 
+def scores_by_method(network: habits.Trained) -> dict[str, dict[str, float]]:
+    is_regression = network.likelihood == "regression"
+    methods, score = (regressions, regression_scores) if is_regression else (classifiers, class_scores)
+    predictors = methods(network.model, network.train, network.validation) | {"laplace": laplace_default(network)}
+    return {name: score(predict, network) for name, predict in predictors.items()}
+
+
 def of_habits(data: str, cache: str) -> dict[str, Any]:
     found: dict[str, dict[tuple[str, str], dict[str, float]]] = {"regression": {}, "classification": {}}
     for label, network in habits.networks(Path(data), Path(cache)):
-        is_regression = network.likelihood == "regression"
-        methods, score = (regressions, regression_scores) if is_regression else (classifiers, class_scores)
-        predictors = methods(network.model, network.train, network.validation) | {"laplace": laplace_default(network)}
-        for name, predict in predictors.items():
-            found[network.likelihood][name, label] = score(predict, network)
+        for name, scores in scores_by_method(network).items():
+            found[network.likelihood][name, label] = scores
     numbers, classes = (pd.DataFrame(scores).T for scores in found.values())
     of_numbers, of_classes = (table.groupby(level=0).mean() for table in (numbers, classes))
     of_numbers["least coverage"] = numbers["coverage"].groupby(level=0).min()

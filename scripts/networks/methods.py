@@ -37,7 +37,7 @@ def cached(file: Path, compute: Callable[[], Kept]) -> Kept:
 class Methods:
     def __init__(self, problem: Problem, folder: Path) -> None:
         self.problem, self.folder = problem, folder
-        self.weights = sum(own.numel() for own in problem.model.parameters())
+        self.weights = sum(weight.numel() for weight in problem.model.parameters())
 
     def ks(self, name: str) -> list[int]:
         return [k for k in (KRONECKER_KS if name.startswith("kronecker") else DENSE_KS) if k < self.weights]

@@ -48,12 +48,12 @@ def joint_predictive(laplace: Any, x: Tensor) -> tuple[np.ndarray, np.ndarray]:
 
 def covariances(laplace: Any, x: Tensor, prior_sds: Sequence[float]) -> np.ndarray:
     """Each example's, under each prior: priors × m × C × C."""
-    own_precision, parts = laplace.prior_precision, []
+    first_precision, parts = laplace.prior_precision, []
     for jacobians, _ in _differentiated(laplace, x):
         under_each = []
         for prior_sd in prior_sds:
             laplace.prior_precision = prior_sd**-2
             under_each.append(laplace.functional_variance(jacobians).detach().double())
         parts.append(torch.stack(under_each))
-    laplace.prior_precision = own_precision
+    laplace.prior_precision = first_precision
     return torch.cat(parts, 1).numpy()

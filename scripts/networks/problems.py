@@ -57,7 +57,8 @@ class Problem:
 
     def loss(self, model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
         """The negative log posterior for each training example, estimated from these."""
-        penalty = sum(own.square().sum() for own in model.parameters()) / (2 * self.prior_sd**2 * len(self.train[0]))
+        squared_norm = sum(weight.square().sum() for weight in model.parameters())
+        penalty = squared_norm / (2 * self.prior_sd**2 * len(self.train[0]))
         if self.noise_sd:
             return (model(x) - y).square().mean() / (2 * self.noise_sd**2) + penalty
         return nn.functional.cross_entropy(model(x), y) + penalty

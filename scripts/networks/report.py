@@ -21,6 +21,7 @@ import subspan.torch as st
 SHOWN_K, USUAL_K = 20, 2000
 # A divergence below this is shown only as that small.
 LEAST = 0.0001
+DEFAULTS = {"alone": "The network alone", "default": "`fit`", "tuned": "`tuned`", "laplace": "laplace-torch's default"}
 STYLES = {
     "pca": {"color": "#0072B2", "marker": "o", "markersize": 9},
     "gaussian": {"color": "#D55E00", "marker": "s"},
@@ -39,7 +40,7 @@ class Findings:
     name: str
     closeness: list[dict[str, Any]]
     usefulness: list[dict[str, Any]]
-    untuned: list[dict[str, Any]]
+    defaults: dict[str, dict[str, float]]
     samples: list[dict[str, Any]]
     audit: st.Audit | None
 
@@ -68,24 +69,27 @@ def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> 
 
 def _closeness(findings: list[Findings], metric: str) -> str:
     """A cell holds the plain and the shifted examples' values."""
-    means = [own.means()[metric].dropna() for own in findings]
+    means = [network.means()[metric].dropna() for network in findings]
     shown = [(method, SHOWN_K) for method in ("floor", *STYLES) if method not in (WITH_REMAINDER, *LAPLACES)]
     shown += [("kronecker", USUAL_K), (WITH_REMAINDER, USUAL_K), *((method, 0) for method in LAPLACES)]
 
     def cell(values: pd.Series, key: tuple[str, int]) -> str:
-        return " / ".join(_written(metric, values[(*key, own)]) for own in CONDITIONS) if key in values else ""
+        return (
+            " / ".join(_written(metric, values[(*key, condition)]) for condition in CONDITIONS) if key in values else ""
+        )
 
-    rows = [[_label(*key), *(cell(own, key) for own in means)] for key in shown]
-    return _table(metric, ["Method, k", *(own.name for own in findings)], (row for row in rows if any(row[1:])))
+    rows = [[_label(*key), *(cell(values, key) for values in means)] for key in shown]
+    return _table(metric, ["Method, k", *(network.name for network in findings)], (row for row in rows if any(row[1:])))
 
 
-def _usefulness(title: str, alone: dict[str, Any], records: list[dict[str, Any]]) -> str:
+def _usefulness(title: str, records: list[dict[str, Any]]) -> str:
+    alone = records[0]
     calibration, rows = "calibration_error" if "unfamiliar" in alone else "coverage", []
     for record in records:
-        own = [record[condition] for condition in CONDITIONS]
+        tests = [record[condition] for condition in CONDITIONS]
         row = [_label(record["method"], record["k"]), "" if record is alone else _figures(record["prior_sd"], 2)]
-        row.append(" / ".join(f"{each['nlls'].mean():.3f}" for each in own))
-        row.append(" / ".join(f"{each[calibration]:.3f}" for each in own))
+        row.append(" / ".join(f"{each['nlls'].mean():.3f}" for each in tests))
+        row.append(" / ".join(f"{each[calibration]:.3f}" for each in tests))
         if "unfamiliar" in record:
             both = record["plain"], record["unfamiliar"]
             by_entropy = scores.auroc(*(entr(each["probabilities"]).sum(1) for each in both))
@@ -96,11 +100,28 @@ def _usefulness(title: str, alone: dict[str, Any], records: list[dict[str, Any]]
     return _table(title, header, rows)
 
 
+def _defaults(findings: Findings) -> str:
+    is_regression = "coverage" in findings.defaults["default"]
+    names = DEFAULTS | {"peer": "A constant sd" if is_regression else "Temperature scaling"}
+
+    def cells(found: dict[str, float]) -> list[str]:
+        nll, coverage = (
+            " / ".join(f"{found[key]:.3f}" for key in (score, f"shifted {score}") if key in found)
+            for score in ("nll", "coverage")
+        )
+        return [nll, coverage or f"{found['auroc']:.3f}"]
+
+    rows = [[names[method], *cells(found)] for method, found in findings.defaults.items()]
+    return _table(
+        f"{findings.name}, with defaults", ["Method", "`nll`", "`coverage`" if is_regression else "AUROC"], rows
+    )
+
+
 def _lead(findings: Findings, rival: str) -> str:
     """With the standard error over the test examples."""
-    records = {own["method"]: own for own in findings.usefulness}
-    gains = [records[rival][own]["nlls"] - records[WITH_REMAINDER][own]["nlls"] for own in CONDITIONS]
-    written = " / ".join(f"{own.mean():.3f} ± {sem(own):.3f}" for own in gains)
+    records = {record["method"]: record for record in findings.usefulness}
+    gains = [records[rival][test]["nlls"] - records[WITH_REMAINDER][test]["nlls"] for test in CONDITIONS]
+    written = " / ".join(f"{gain.mean():.3f} ± {sem(gain):.3f}" for gain in gains)
     return f"{findings.name}: the nll of {rival}, less that of {WITH_REMAINDER}, is {written}\n"
 
 
@@ -110,10 +131,10 @@ def _samples(findings: Findings) -> str:
     columns = [(metric, form) for metric in ("kl_pointwise", "variance_kept", "nll") for form in samples.form.unique()]
 
     def cell(method: str, metric: str, form: str) -> str:
-        return " / ".join(_written(metric, means[metric][method, form, own]) for own in CONDITIONS)
+        return " / ".join(_written(metric, means[metric][method, form, condition]) for condition in CONDITIONS)
 
     header = ["Subspace", *(f"`{metric}`" if form == "linearised" else "Sampled" for metric, form in columns)]
-    rows = [[_label(method), *(cell(method, *own) for own in columns)] for method in samples.method.unique()]
+    rows = [[_label(method), *(cell(method, *column) for column in columns)] for method in samples.method.unique()]
     title = f"{findings.name}: each chain is worth {samples.effective_size.min():.0f} draws or more"
     return _table(title, header, rows)
 
@@ -126,14 +147,12 @@ def _audit(findings: Findings) -> str:
 
 def tables(findings: list[Findings]) -> str:
     parts = [_closeness(findings, "kl_pointwise"), _closeness(findings, "variance_kept")]
-    parts.append(_closeness([own for own in findings if not own.audit], "kl"))
-    parts += [_audit(own) for own in findings if own.audit]
-    for own in findings:
-        parts.append(_usefulness(own.name, own.usefulness[0], own.usefulness))
-        parts += [_lead(own, "network"), _lead(own, "Laplace, Kronecker")]
-        if own.untuned:
-            parts.append(_usefulness(f"{own.name}, untuned", own.usefulness[0], own.untuned))
-    parts += [_samples(own) for own in findings if own.samples]
+    parts.append(_closeness([network for network in findings if not network.audit], "kl"))
+    parts += [_audit(network) for network in findings if network.audit]
+    for network in findings:
+        parts += [_defaults(network), _usefulness(network.name, network.usefulness)]
+        parts += [_lead(network, "network"), _lead(network, "Laplace, Kronecker")]
+    parts += [_samples(network) for network in findings if network.samples]
     return "\n".join(parts)
 
 
@@ -141,10 +160,10 @@ def draw(findings: list[Findings], file: Path) -> None:
     plt.rcParams.update({"font.size": 11, "axes.titlesize": 11, "lines.linewidth": 1.3, "svg.hashsalt": "subspan"})
     columns = list(itertools.product(("kl_pointwise", "variance_kept"), CONDITIONS))
     figure, panels = plt.subplots(len(findings), len(columns), figsize=(11, 9), sharex=True, layout="constrained")
-    for row, own in zip(panels, findings, strict=True):
-        row[0].set_ylabel(own.name)
+    for row, network in zip(panels, findings, strict=True):
+        row[0].set_ylabel(network.name)
         for panel, (metric, condition) in zip(row, columns, strict=True):
-            values = own.means()[metric].xs(condition, level="condition")
+            values = network.means()[metric].xs(condition, level="condition")
             for method, style in STYLES.items():
                 if method in LAPLACES:
                     panel.axhline(values[method, 0], label=method, **style)

@@ -16,15 +16,15 @@ def _centred(covariances: Array) -> Array:
     return np.pi / 4 * centring @ covariances @ centring
 
 
-def kl_pointwise(own: Array, exact: Array) -> Array:
+def kl_pointwise(approximate: Array, exact: Array) -> Array:
     """Of each of a classifier's examples, by the dense formula."""
-    identity = np.eye(own.shape[1])
-    ratio = np.linalg.solve(identity + _centred(exact), identity + _centred(own))
+    identity = np.eye(approximate.shape[1])
+    ratio = np.linalg.solve(identity + _centred(exact), identity + _centred(approximate))
     return (np.einsum("iaa->i", ratio) - len(identity) - np.linalg.slogdet(ratio)[1]) / 2
 
 
-def variance_kept(own: Array, exact: Array) -> float:
-    return float(np.einsum("iaa->", _centred(own)) / np.einsum("iaa->", _centred(exact)))
+def variance_kept(approximate: Array, exact: Array) -> float:
+    return float(np.einsum("iaa->", _centred(approximate)) / np.einsum("iaa->", _centred(exact)))
 
 
 def class_probabilities(mean: Array, covariances: Array) -> tuple[Array, Array]:

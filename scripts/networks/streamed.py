@@ -65,11 +65,12 @@ def digits(file: str) -> None:
     from subspan.torch import Network, fit
 
     model, train, x_test, *_ = torch.load(file, weights_only=False)
-    own = fit(model, train, "classification", k=1000, prior_sd=lenet.PRIOR_SD)
+    posterior = fit(model, train, "classification", k=1000, prior_sd=lenet.PRIOR_SD)
     mean, covariance = joint_predictive(kronecker_laplace(model, *train, lenet.PRIOR_SD), x_test)
     network = Network(model, train, "classification", prior_sd=lenet.PRIOR_SD)
-    results = network.compare(x_test, k=1000, projections="kronecker", against={"own": own, "peer": (mean, covariance)})
-    print(*(results.value(name, "kl") for name in ("own", "peer", "kronecker")), results.value("kronecker", "kl_floor"))
+    rivals = {"subspan": posterior, "peer": (mean, covariance)}
+    results = network.compare(x_test, k=1000, projections="kronecker", against=rivals)
+    print(*(results.value(name, "kl") for name in (*rivals, "kronecker")), results.value("kronecker", "kl_floor"))
 
 
 def make(folder: str) -> None:
@@ -97,8 +98,8 @@ def by_subspan(folder: str, k: str, count: str) -> None:
     def predict(batch: Tensor) -> Any:
         return posterior.predict(batch).probabilities
 
-    own_nll = nll(predict(x_test[:SCORED]), y_test)
-    print(own_nll, seconds_each(predict, x_test, (2000,)), seconds_each(predict, x_test[:SCORED], (1,)), seconds)
+    test_nll = nll(predict(x_test[:SCORED]), y_test)
+    print(test_nll, seconds_each(predict, x_test, (2000,)), seconds_each(predict, x_test[:SCORED], (1,)), seconds)
 
 
 def by_peer(folder: str) -> None:
@@ -110,8 +111,8 @@ def by_peer(folder: str) -> None:
     np.save(
         Path(folder, "peer.npy"), posterior._glm_predictive_distribution(x_test[:AUDITED])[1].detach().double().numpy()
     )
-    own_nll = nll(torch.cat([posterior(batch) for batch in x_test[:SCORED].split(4)]), y_test)
-    print(own_nll, *(seconds_each(posterior, x_test[:SCORED], sizes) for sizes in ((1, 4, 10), (1,))), seconds)
+    test_nll = nll(torch.cat([posterior(batch) for batch in x_test[:SCORED].split(4)]), y_test)
+    print(test_nll, *(seconds_each(posterior, x_test[:SCORED], sizes) for sizes in ((1, 4, 10), (1,))), seconds)
 
 
 def audit(folder: str) -> None:
@@ -151,8 +152,9 @@ def resnet() -> None:
         fashion.images("t10k"),
     )
     x, y = nn.functional.pad(images[:2100], (2, 2, 2, 2)).expand(-1, 3, -1, -1) * 4 - 2, labels[:2100]
+    model.eval()
     with torch.no_grad():
-        features = torch.cat([model.eval().forward_head(model.forward_features(own), True) for own in x.split(100)])
+        features = torch.cat([model.forward_head(model.forward_features(batch), True) for batch in x.split(100)])
     optimiser = torch.optim.Adam(model.fc.parameters(), 1e-2, weight_decay=1e-3)
     for _ in range(300):
         optimiser.zero_grad()
@@ -176,19 +178,21 @@ def head(folder: str) -> None:
     model, x, y, x_test, y_test = problem(folder)
     peer, found = lenet.laplace_class()(model, "classification", prior_precision=fashion.PRIOR_SD**-2), []
 
-    def fit_own() -> None:
+    def fit_head() -> None:
         found.append(fit(model, loader(x, y), "classification", parameters="11", prior_sd=fashion.PRIOR_SD))
 
-    def own(batch: Tensor, link: str) -> Any:
+    def by_posterior(batch: Tensor, link: str) -> Any:
         return found[0].predict(batch, link=link).probabilities
 
-    def its(batch: Tensor, link: str) -> Any:
+    def by_laplace(batch: Tensor, link: str) -> Any:
         return peer(batch, link_approx=link, n_samples=1024)
 
-    fits = median_seconds([fit_own, lambda: peer.fit(loader(x, y))], 3)
-    figures = [[nll(predict(x_test[:SCORED], "probit"), y_test) for predict in (own, its)], fits]
+    fits = median_seconds([fit_head, lambda: peer.fit(loader(x, y))], 3)
+    figures = [[nll(predict(x_test[:SCORED], "probit"), y_test) for predict in (by_posterior, by_laplace)], fits]
     for link, size in itertools.product(("probit", "mc"), (1, 256)):
-        figures.append(median_seconds([partial(predict, x_test[:size], link) for predict in (own, its)], 50))
+        figures.append(
+            median_seconds([partial(predict, x_test[:size], link) for predict in (by_posterior, by_laplace)], 50)
+        )
     print(*np.transpose(figures).ravel())
 
 

@@ -11,6 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import calibration
+import habits
 import numpy as np
 import peer
 import problems
@@ -43,8 +45,8 @@ def gaussians(methods: Methods, joint: bool) -> Iterator[tuple[Record, Array, Ar
     for name, k, draw in subspaces:
         posterior = methods.posterior(name, k, draw)
         for condition, x in inputs.items():
-            own, key = posterior.predict(x, joint=joint), {"method": name, "k": k, "condition": condition}
-            yield key, own.mean, own.joint_covariance if joint else own.covariance
+            prediction, key = posterior.predict(x, joint=joint), {"method": name, "k": k, "condition": condition}
+            yield key, prediction.mean, prediction.joint_covariance if joint else prediction.covariance
     for name in peer.LAPLACES:
         laplace = methods.laplace(name)
         for condition, x in inputs.items():
@@ -62,8 +64,8 @@ def against_exact(methods: Methods) -> list[Record]:
     metrics = ("kl", "kl_pointwise", "variance_kept")
     exact = {condition: network.at(problem.compared_inputs(condition)) for condition in CONDITIONS}
     for key, mean, covariance in gaussians(methods, joint=True):
-        own = exact[key["condition"]].score_gaussian(mean, covariance)
-        records.append(key | {metric: getattr(own, metric) for metric in metrics})
+        closeness = exact[key["condition"]].score_gaussian(mean, covariance)
+        records.append(key | {metric: getattr(closeness, metric) for metric in metrics})
     for condition, reference in problem.references.items():
         x, name = problem.compared_inputs(condition), "optimal-reference"
         results = network.compare(x, reference=reference, k=DENSE_KS, projections=name)
@@ -83,7 +85,7 @@ def audited(methods: Methods) -> st.Audit:
 
 def against_audit(methods: Methods, audit: st.Audit) -> list[Record]:
     """The lower bound stands for the exact covariance, as in the audit's own scores."""
-    lower, upper = (dict(zip(CONDITIONS, np.split(own, 2), strict=True)) for own in (audit.lower, audit.upper))
+    lower, upper = (dict(zip(CONDITIONS, np.split(bound, 2), strict=True)) for bound in (audit.lower, audit.upper))
     predictions = cached(methods.folder / "predictions.pt", lambda: list(gaussians(methods, joint=False)))
     return [
         key
@@ -102,10 +104,10 @@ def covariances(method: Any, x: Tensor, prior_sds: Sequence[float]) -> Array:
     return peer.covariances(method, x, prior_sds)
 
 
-def held_out(methods: Methods, name: str, k: int, is_tuned: bool = True) -> Record:
-    """Each method takes the prior of lowest validation NLL, from the same grid, or else that of the training."""
+def held_out(methods: Methods, name: str, k: int) -> Record:
+    """Each method takes the prior of lowest validation NLL, from the same grid."""
     problem = methods.problem
-    prior_sds = [float(problem.prior_sd * factor) for factor in (PRIOR_FACTORS if is_tuned else [1])]
+    prior_sds = [float(problem.prior_sd * factor) for factor in PRIOR_FACTORS]
     method = None
     if name in peer.LAPLACES:
         method = methods.laplace(name)
@@ -116,11 +118,11 @@ def held_out(methods: Methods, name: str, k: int, is_tuned: bool = True) -> Reco
         mean = problem.model(x).detach().double().numpy()
         if method is None:
             return [(mean, np.zeros((*mean.shape, mean.shape[1])))]
-        return [(mean, own) for own in covariances(method, x, prior_sds)]
+        return [(mean, covariance) for covariance in covariances(method, x, prior_sds)]
 
     x, y = problem.validation
-    tried = [labelled_scores(problem, *own, y) for own in predictives(x, prior_sds)]
-    best = int(np.argmin([own["nlls"].mean() for own in tried]))
+    tried = [labelled_scores(problem, *predictive, y) for predictive in predictives(x, prior_sds)]
+    best = int(np.argmin([trial["nlls"].mean() for trial in tried]))
     chosen, scale = prior_sds[best : best + 1], tried[best].get("scale", 1)
     record: Record = {"method": name, "k": k, "prior_sd": chosen[0] * scale**0.5}
     for condition, (x, y) in problem.tests.items():
@@ -143,6 +145,13 @@ def labelled_scores(problem: Problem, mean: Array, covariance: Array, y: Tensor,
     return {"nlls": nlls, "calibration_error": error, "probabilities": probabilities, "information": information}
 
 
+def with_defaults(problem: Problem) -> dict[str, dict[str, float]]:
+    """Each method as a user first calls it, without the prior of the training."""
+    unfamiliar = None if problem.unfamiliar is None else (problem.unfamiliar, torch.empty(0))
+    examples = problem.train, problem.validation, *(problem.tests[condition] for condition in CONDITIONS), unfamiliar
+    return calibration.scores_by_method(habits.Trained(problem.likelihood, problem.model, *examples))
+
+
 def sampled(methods: Methods) -> list[Record]:
     """The real network within each subspace, beside the linearised one."""
     problem, network, records = methods.problem, network_of(methods.problem), []
@@ -154,12 +163,12 @@ def sampled(methods: Methods) -> list[Record]:
         samples = st.sample_subspace(posterior, problem.train, SAMPLES)
         for condition in conditions:
             x, y = problem.tests[condition]
-            for form, own in (("linearised", posterior.predict(x)), ("sampled", samples.predict(x))):
-                closeness = network.at(x).score_gaussian(own.mean, own.covariance)
+            for form, prediction in (("linearised", posterior.predict(x)), ("sampled", samples.predict(x))):
+                closeness = network.at(x).score_gaussian(prediction.mean, prediction.covariance)
                 records.append(
                     {"method": name, "condition": condition, "form": form, "effective_size": samples.effective_size}
                     | {"kl_pointwise": closeness.kl_pointwise, "variance_kept": closeness.variance_kept}
-                    | {"nll": labelled_scores(problem, own.mean, own.covariance, y, 1)["nlls"].mean()}
+                    | {"nll": labelled_scores(problem, prediction.mean, prediction.covariance, y, 1)["nlls"].mean()}
                 )
     return records
 
@@ -176,13 +185,9 @@ def studied(problem: Problem, folder: Path) -> report.Findings:
         cached(folder / f"held out, {name}.pt", partial(held_out, methods, name, k))
         for name, k in [*tuned, *((name, 0) for name in peer.LAPLACES)]
     ]
-    # A classifier's validation NLL hardly depends on the prior, but its other scores do.
-    untuned = [
-        cached(folder / f"untuned, {name}.pt", partial(held_out, methods, name, k, is_tuned=False))
-        for name, k in ([] if problem.noise_sd else [(WITH_REMAINDER, USUAL_K), ("Laplace, Kronecker", 0)])
-    ]
+    defaults = cached(folder / "defaults.pt", partial(with_defaults, problem))
     samples = cached(folder / "sampled.pt", partial(sampled, methods)) if problem.noise_sd else []
-    return report.Findings(problem.name, closeness, usefulness, untuned, samples, audit)
+    return report.Findings(problem.name, closeness, usefulness, defaults, samples, audit)
 
 
 def main(concrete: Path, out: Path) -> None:
