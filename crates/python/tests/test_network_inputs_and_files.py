@@ -187,7 +187,7 @@ BAD = {
     "train has no labels": lambda: classifier(train=X),
     "x has no examples": lambda: classifier().predict(X[:0]),
     "the model cannot take train": lambda: classifier(train=(X[:, :3], Y)),
-    r"shape \(20,\); give 3": lambda: Network(mlp(), (X, Y), "regression"),
+    "one number for an example; give 3": lambda: Network(mlp(), (X, Y), "regression"),
     "likelihood is": lambda: Network(mlp(), (X, Y), "poisson"),
     "has no noise_sd": lambda: classifier(noise_sd=1),
     "prior_sd is -1": lambda: classifier(prior_sd=-1),

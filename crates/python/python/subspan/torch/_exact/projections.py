@@ -72,7 +72,7 @@ def kronecker(new_passes: Callable[[], Passes], test: list[Batch]) -> Plugin:
     @cache
     def ranked() -> tuple[Passes, Axes, Tensor]:
         passes = new_passes()
-        sample = passes.sample().inputs
+        sample = passes.sample().inputs.batches
         axes = layer_axes(passes, sample)
         return passes, axes, axis_squares(passes, sample, axes)
 

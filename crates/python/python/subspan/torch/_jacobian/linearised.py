@@ -159,9 +159,8 @@ class Linearised:
         layout = layout or (self.layout_of_labels(batch) if self.has_positions else self.layout)
         if not self.likelihood._fits_labels(labels.shape[1:], layout):
             wanted = self.likelihood._wanted_labels(labels.shape[1:], layout)
-            raise InputError(
-                f"the labels of {name} have the shape {tuple(labels.shape[1:])} for an example; give {wanted}"
-            )
+            found = f"the shape {tuple(labels.shape[1:])}" if labels.ndim > 1 else "one number"
+            raise InputError(f"the labels of {name} have {found} for an example; give {wanted}")
         return self.likelihood._targets(batch, labels.cpu().double(), layout, name)
 
     def targets(self, batch: Batch, name: str, outputs: Outputs | None = None) -> Targets | None:

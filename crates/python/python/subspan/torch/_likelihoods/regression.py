@@ -107,8 +107,8 @@ class _Gaussian(Elementwise):
         if not totals.any():
             cause = "the network fits validation exactly" if counts.any() else "validation's labels are all left out"
             raise InputError(f"{cause}, so there are no errors to scale the sds to")
-        squares = pooled(np.divide(totals, counts, out=np.zeros(len(totals)), where=totals > 0), counts)
-        return Calibration(sd_scales=np.sqrt(np.where(squares > 0, squares, 1)))
+        variances = pooled(np.divide(totals, counts, out=np.zeros(len(totals)), where=totals > 0), counts)
+        return Calibration(sd_scales=np.sqrt(np.where(variances > 0, variances, 1)))
 
 
 class GaussianNoise(_Gaussian):
