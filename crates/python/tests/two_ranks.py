@@ -1,5 +1,6 @@
 """What each of two processes checks, under `torchrun`."""
 
+import os
 import warnings
 
 import pytest
@@ -88,5 +89,7 @@ with pytest.raises(subspan.InputError, match="every rank has the same examples")
 x[50] = torch.nan
 with pytest.raises(subspan.InputError, match="NaN"):
     fit(model, (x[share], y[share]))
-print("matched")
-distributed.destroy_process_group()
+print("matched", flush=True)
+distributed.barrier()
+# DistributedDataParallel keeps gloo's threads alive, and they sometimes abort an interpreter that is shutting down.
+os._exit(0)
