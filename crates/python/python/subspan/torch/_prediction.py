@@ -6,11 +6,13 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import torch
 
 from .._arguments import Array
 from .._errors import InputError
 from ._outputs import Gaussians, Outputs
 from ._settings import check_memory
+from ._stack import Stack
 
 Link = Literal["mc", "probit"]
 
@@ -113,14 +115,15 @@ class Prediction:
     @classmethod
     def _moments_of(cls, source: Source, memory_gb: float, again: Source | None) -> Moments:
         """`again` predicts the same examples once more, if they can be read twice."""
-        outputs, variances, held, size = [], [], [], 0
+        stack, held, size, layout = Stack(), [], 0, None
         room = min(MOST_HELD_BYTES, HELD_SHARE * memory_gb * 1e9)
 
         def add(gaussians: Gaussians) -> None:
-            nonlocal size
+            nonlocal size, layout
             assert gaussians.covariance is not None
-            outputs.append(gaussians.outputs)
-            variances.append(cls._variances_of(gaussians.outputs.values.numpy(), gaussians.covariance))
+            outputs, layout = gaussians.outputs, gaussians.outputs.layout
+            mean, noise = outputs.values.numpy(), outputs.noise_variances
+            stack.add(cls._variances_of(mean, gaussians.covariance), mean, *([] if noise is None else [noise.numpy()]))
             held.append(gaussians.covariance)
             size += gaussians.covariance.nbytes
             if again is None:
@@ -130,7 +133,10 @@ class Prediction:
 
         source(add)
         covariances = again if again and size > room else np.concatenate(held)
-        return Moments(Outputs.joined(outputs), np.concatenate(variances), covariances, memory_gb)
+        assert layout is not None
+        variances, mean, *noise = stack.arrays()
+        outputs = Outputs(torch.from_numpy(mean), layout, *map(torch.from_numpy, noise))
+        return Moments(outputs, variances, covariances, memory_gb)
 
     @cached_property
     def covariance(self) -> Array:

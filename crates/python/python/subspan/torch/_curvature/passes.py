@@ -44,7 +44,7 @@ class Tally:
         outputs = (
             of_batch.values.abs().mean(1, keepdim=True).double() if of_batch.layout.has_positions else of_batch.values
         )
-        parts = outputs.new_tensor([len(outputs)]), outputs.sum(0), outputs.abs().sum(0), outputs.square().sum()[None]
+        parts = outputs.new_full([1], len(outputs)), outputs.sum(0), outputs.abs().sum(0), outputs.square().sum()[None]
         return torch.cat(parts)
 
     @staticmethod

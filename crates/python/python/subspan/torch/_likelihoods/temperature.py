@@ -1,7 +1,7 @@
 """A classifier's temperature, from its training examples or from held-out ones."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ import torch
 from ..._arguments import Array
 from ..._errors import InputError
 from .._data.ranks import Ranks
+from .._stack import Stack
 from .probit import as_classes, best_temperature, gap_variances, left_out, shrunk_gaps, softmax
 
 # Left out, the examples of a network that has learnt them by heart look like guesses, at no finite temperature.
@@ -74,10 +75,13 @@ class _Gaps:
         )
 
     @staticmethod
-    def of_all_ranks(parts: list["_Gaps"], ranks: Ranks, name: str) -> "_Gaps":
-        if not (parts := [part for of_rank in ranks.gathered(parts) for part in of_rank if len(part.gaps)]):
+    def of_all_ranks(stack: Stack, ranks: Ranks, name: str) -> "_Gaps":
+        if not (parts := [arrays for arrays in ranks.gathered(stack.arrays()) if arrays]):
             raise InputError(f"the labels of {name} are all left out")
-        return _Gaps(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(_Gaps)))
+        return _Gaps(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def add_to(self, stack: Stack) -> None:
+        stack.add(*vars(self).values())
 
     def of_network(self) -> float:
         """The temperature whose probabilities are nearest to the network's own."""
@@ -105,15 +109,15 @@ def from_training(batches: Iterable[Positions], ranks: Ranks, is_complete: bool)
 
     Leaving out needs each position's covariance. Without that, the first temperature is raised if it is low.
     """
-    kept, without = [], []
+    kept, without = Stack(), Stack()
     with ranks.together():
         for batch in (batch for batch in batches if len(batch.logits)):
-            kept.append(_Gaps.of(batch, batch.logits, batch.variances))
+            _Gaps.of(batch, batch.logits, batch.variances).add_to(kept)
             if batch.covariance is not None:
                 logits, widened = left_out(
                     batch.logits, batch.covariance, batch.probabilities_of_labels(), batch.label_weights
                 )
-                without.append(_Gaps.of(batch, logits, gap_variances(logits, widened)))
+                _Gaps.of(batch, logits, gap_variances(logits, widened)).add_to(without)
     faithful = _Gaps.of_all_ranks(kept, ranks, "train's sample").of_network()
     if not any(ranks.gathered(bool(without))):
         return float(faithful * max(MEMORISED / faithful, 1) ** MEMORISED_CAUTION)
@@ -128,8 +132,10 @@ def from_training(batches: Iterable[Positions], ranks: Ranks, is_complete: bool)
 
 def from_validation(batches: Iterable[Positions], ranks: Ranks) -> float:
     """That of the lowest NLL."""
+    kept = Stack()
     with ranks.together():
-        parts = [_Gaps.of(batch, batch.logits, batch.variances) for batch in batches if len(batch.logits)]
-    gaps = _Gaps.of_all_ranks(parts, ranks, "validation")
+        for batch in (batch for batch in batches if len(batch.logits)):
+            _Gaps.of(batch, batch.logits, batch.variances).add_to(kept)
+    gaps = _Gaps.of_all_ranks(kept, ranks, "validation")
     # With no error to go by, the lowest NLL would be at a temperature of 0.
     return gaps.of_labels(0 if gaps.under_labels.any() else 1 / (gaps.counts.sum() + 1))
