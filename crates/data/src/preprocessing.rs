@@ -5,7 +5,7 @@ use std::ops::Range;
 use subspan_core::linalg::with_simd;
 use subspan_core::{RowWeights, SparseRows, map_in_parallel};
 use subspan_formats::SparseMatrix;
-use subspan_message::{Error, Notices, Result, counted, key, listed, listed_by, text};
+use subspan_message::{Error, Notices, Result, key, listed, listed_by, text};
 
 use crate::columns::Columns;
 use crate::options::Preprocess;
@@ -151,8 +151,7 @@ pub(crate) fn fit(
     let constant: Vec<usize> = (0..width).filter(|&feature| tally.is_constant(feature)).collect();
     if !constant.is_empty() {
         let names = listed_by(&constant, |&feature| columns.feature_label(feature));
-        let count = counted(constant.len(), "column");
-        notices.note(format!("{file}: constant in the training rows, so centred but not scaled ({count}): {names}"));
+        notices.note(format!("{file}: constant in the training rows, and so of no use to the model: {names}"));
     }
     if mode == Preprocess::Standardize {
         fitted.scale = standard_deviations(&fitted, tally, store)?;

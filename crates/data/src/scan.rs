@@ -168,8 +168,11 @@ impl Scan {
             notices.note(format!("{file}: left out {} with a weight of 0", counted(gaps.weightless, "row")));
         }
         if gaps.dropped > 0 {
-            let lacking =
-                if self.missing == Missing::Mean { "no label or nothing to split by" } else { "missing values" };
+            let lacking = match (self.missing, &self.test_rows) {
+                (Missing::Mean, TestRows::Where(..) | TestRows::Flagged(_)) => "no label, or no value for the split",
+                (Missing::Mean, _) => "no label",
+                _ => "missing values",
+            };
             notices.note(format!("{file}: left out {} with {lacking}", counted(gaps.dropped, "row")));
         }
         if gaps.partly_labelled > 0 {

@@ -61,8 +61,9 @@ def test_a_loader_that_cannot_be_mended_has_its_count_named():
         st.fit(mlp(), DataLoader(data, batch_sampler=[range(20), range(20, 40)]), "regression")
     with pytest.warns(subspan.SubspanWarning, match="gave 50 examples, but its data set has 25"):
         st.fit(mlp(), DataLoader(Overlong(data), 8), "regression")
-    with pytest.warns(subspan.SubspanWarning, match="its 70 draws count as the examples"):
+    with pytest.warns(subspan.SubspanWarning, match="its 70 draws count as the examples") as caught:
         st.fit(mlp(), DataLoader(data, 8, sampler=WeightedRandomSampler([1] * 50, 70)), "regression")
+    assert {warning.filename for warning in caught if warning.category is subspan.SubspanWarning} == {__file__}
 
 
 @pytest.mark.parametrize("most", [20, 100])

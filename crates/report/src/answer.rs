@@ -120,7 +120,10 @@ pub fn verdict_warnings(results: &Results, verdict: &Verdict, voice: Voice) -> V
     let of_full = full_row(results, Metric::Coverage).map_or(1.0, |row| row.mean);
     let remedy = match verdict.is_network {
         true if of_full < 0.9 => {
-            format!("Even the full model's cover {:.0}%, so check noise_sd and prior_sd", 100.0 * of_full)
+            format!(
+                "Even the full model's cover {:.0}%, so the test inputs are shifted, or noise_sd or prior_sd is too small",
+                100.0 * of_full
+            )
         }
         true => "A larger k, or a subspace that is built on reference inputs, keeps more of the variance".to_owned(),
         false if of_full < 0.9 => format!(

@@ -81,7 +81,7 @@ fn validation_lines(target: &Target, report: &Report) -> Vec<String> {
         };
         lines.push(format!("{rows}: {}", calibrated(scores.rmse).unwrap_or_else(|| described(scores))));
     } else if let Some(line) = report.tuned.and_then(|tuned| calibrated(tuned.rmse)) {
-        lines.push(format!("With each row left out: {line}"));
+        lines.push(format!("The full model, with each row left out: {line}"));
     }
     lines.extend(
         report.held_out.map(|scores| format!("On {}: {}", counted(scores.count, "held-out row"), described(scores))),

@@ -1,6 +1,5 @@
 """Exceptions and warnings, in Python's words."""
 
-import os
 import re
 import sys
 import warnings
@@ -62,10 +61,14 @@ def taking_data_as_given(remedy: str = "fill it in, or leave out its row") -> It
         raise
 
 
+# The others' decorators and modules stand between the user's line and subspan's own.
+NOT_THE_USERS = ("subspan", "contextlib", "functools", "torch")
+
+
 def warn(messages: Iterable[str]) -> None:
     """Issues each message once, as a warning that points at the user's own line."""
     level, frame = 1, sys._getframe()
-    while frame.f_back and os.path.dirname(frame.f_code.co_filename).startswith(os.path.dirname(__file__)):
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in NOT_THE_USERS:
         level, frame = level + 1, frame.f_back
     for message in dict.fromkeys(messages):
         warnings.warn(message, SubspanWarning, stacklevel=level)
