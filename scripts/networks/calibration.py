@@ -69,19 +69,16 @@ def regressions(model: nn.Module, train: habits.Examples, validation: habits.Exa
 
 
 def laplace_default(network: habits.Trained) -> Predict:
-    """Its last layer's Kronecker posterior, with the prior of greatest evidence. It leaves a regression's noise to its
-    user, so that is the training RMSE."""
-    (x, y), is_regression = network.train, network.likelihood == "regression"
-    noise = float(np.sqrt(np.mean((outputs(network.model, x) - y.numpy()) ** 2))) if is_regression else 1.0
-    posterior = lenet.laplace_class()(copy.deepcopy(network.model), network.likelihood, sigma_noise=noise)
-    posterior.fit(DataLoader(TensorDataset(x, y), 250))
+    """Its last layer's Kronecker posterior, with the prior of greatest evidence. A regression's noise sd stays at 1."""
+    posterior = lenet.laplace_class()(copy.deepcopy(network.model), network.likelihood)
+    posterior.fit(DataLoader(TensorDataset(*network.train), 250))
     posterior.optimize_prior_precision()
 
     def predict(inputs: Tensor) -> Any:
-        if not is_regression:
+        if network.likelihood == "classification":
             return posterior(inputs).double().clamp(min=1e-300).log().numpy()
         mean, covariance = posterior(inputs)
-        return mean.double().numpy(), np.sqrt(covariance[:, 0].double().numpy() + noise**2)
+        return mean.double().numpy(), np.sqrt(covariance[:, 0].double().numpy() + float(posterior.sigma_noise) ** 2)
 
     return predict
 
