@@ -86,18 +86,21 @@ def test_a_fit_and_its_predictions_stay_within_memory_gb(problem):
     assert peaks[0.05] < 0.05e9 < peaks[16]
 
 
-MANY_BATCHES = """
+GROWTH = """
 import psutil, torch, subspan.torch as st
+from subspan.torch._jacobian.blocks import Outer
 x, labels = torch.randn(1500, 4), torch.arange(1500) % 300
 posterior = st.fit(torch.nn.Linear(4, 300), (x[:5], labels[:5]), "classification", k=20, prior_sd=0.1)
+block = Outer(torch.randn(32, 8, 24, 768), torch.randn(32, 24, 768))
 before = psutil.Process().memory_info().rss
-prediction = posterior.predict(x)
+result = {work}
 print(psutil.Process().memory_info().rss - before)
 """
 
 
-def test_the_process_does_not_grow_with_each_batch_of_a_prediction():
-    growth = subprocess.run([sys.executable, "-c", MANY_BATCHES], capture_output=True, check=True).stdout
+@pytest.mark.parametrize("work", ["posterior.predict(x)", "block.squares(torch.float32)"])
+def test_the_process_does_not_grow_with_each_batch_or_chunk(work):
+    growth = subprocess.run([sys.executable, "-c", GROWTH.format(work=work)], capture_output=True, check=True).stdout
     assert int(growth) < 2 * _prediction.MOST_HELD_BYTES
 
 

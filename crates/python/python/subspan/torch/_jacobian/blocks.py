@@ -17,6 +17,8 @@ ALL = slice(None)
 
 
 def chunks(count: int, entries_each: int) -> Iterator[slice]:
+    """Write each one's result into an array that exists already. Small new arrays would pin the heap between the
+    temporaries, and the process would grow by a temporary for each chunk."""
     step = max(1, CHUNK // entries_each)
     return (slice(first, min(first + step, count)) for first in range(0, count, step))
 
@@ -70,7 +72,10 @@ class Block:
 
     def squares(self, dtype: torch.dtype = torch.float64) -> Tensor:
         """Each column's sum of squares."""
-        return torch.cat([rows.square().sum(0) for _, rows in self._pieces(dtype)])
+        out = self.parts[0].new_empty(self.height, self.width, dtype=dtype)
+        for units, rows in self._pieces(dtype):
+            out[units] = rows.square().sum(0).view(-1, self.width)
+        return out.flatten()
 
     def covariances(self, variances: Tensor) -> Tensor:
         """Of each example's rows, n × r × r, if the columns are independent with these height × width variances."""
@@ -139,11 +144,11 @@ class Outer(Block):
         if not self._suits_factors(len(columns)):
             return super().times(columns)
         gradients, inputs = self.gradients.to(columns.dtype).flatten(2), self.inputs.to(columns.dtype).flatten(0, 1)
-        parts = []
+        out = columns.new_empty(self.n, self.r, len(columns))
         for some in chunks(len(columns), len(inputs) * self.height):
             images = (inputs @ columns[some].flatten(0, 1).T).view(self.n, self.positions, -1, self.height)
-            parts.append(gradients @ images.transpose(1, 2).flatten(2).mT)
-        return torch.cat(parts, 2).flatten(0, 1)
+            out[:, :, some] = gradients @ images.transpose(1, 2).flatten(2).mT
+        return out.flatten(0, 1)
 
     def add_transposed(self, out: Tensor, weights: Tensor) -> None:
         if not self._suits_factors(len(out)):
@@ -295,11 +300,18 @@ def _summed_over_positions(
 ) -> Tensor:
     """The gradients at k `indices`, each times its `factors` of T × n, as k × r × n."""
     # With the examples last, each index is one run of memory.
-    turned, parts = gradients.permute(3, 2, 1, 0).contiguous(), []
-    for some in chunks(len(indices), turned[0].numel()):
+    turned = gradients.permute(3, 2, 1, 0).contiguous()
+
+    def summed(some: slice) -> Tensor:
         terms = turned.index_select(0, indices[some]).to(dtype).mul_(factors(some)[:, :, None])
-        parts.append(terms[:, 0] if terms.shape[1] == 1 else terms.sum(1))
-    return torch.cat(parts) if parts[1:] else parts[0]
+        return terms[:, 0] if terms.shape[1] == 1 else terms.sum(1)
+
+    if len(indices) * turned[0].numel() <= CHUNK:
+        return summed(ALL)
+    out = turned.new_empty(len(indices), *turned.shape[2:], dtype=dtype)
+    for some in chunks(len(indices), turned[0].numel()):
+        out[some] = summed(some)
+    return out
 
 
 def _add_by_factors(out: Tensor, gradients: Tensor, others: Tensor, inputs: Tensor) -> None:
