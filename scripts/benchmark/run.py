@@ -22,7 +22,7 @@ NETWORKS = ROOT / "scripts/networks/benchmark.py"
 STREAMED = ROOT / "scripts/networks/streamed.py"
 CALIBRATION = ROOT / "scripts/networks/calibration.py"
 POSITIONS = ROOT / "scripts/networks/positions.py"
-LARGE_K = 4600
+LARGE_K = 5000
 
 SWEEP = """trials = 10000
 k = 5

@@ -17,6 +17,7 @@ from torch.utils.data import DataLoader
 import subspan
 import subspan.torch as st
 from subspan.torch import _prediction
+from subspan.torch._jacobian import blocks
 
 SDS = {"noise_sd": 0.5, "prior_sd": 0.8}
 
@@ -46,11 +47,11 @@ def test_batch_size_is_the_most_that_the_model_gets_and_it_halves_when_the_devic
 
 
 class Peak(TorchDispatchMode):
-    """The most bytes that the tensors made under it held at once."""
+    """The most bytes that the tensors made under it held at once, and the most such tensors."""
 
     def __init__(self):
         super().__init__()
-        self.live, self.most = {}, 0
+        self.live, self.most, self.most_tensors = {}, 0, 0
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         result = func(*args, **(kwargs or {}))
@@ -59,6 +60,7 @@ class Peak(TorchDispatchMode):
             storage = tensor.untyped_storage()
             self.live[storage.data_ptr()] = torch.multiprocessing.reductions.StorageWeakRef(storage), storage.nbytes()
         self.most = max(self.most, sum(size for _, size in self.live.values()))
+        self.most_tensors = max(self.most_tensors, len(self.live))
         return result
 
 
@@ -86,22 +88,20 @@ def test_a_fit_and_its_predictions_stay_within_memory_gb(problem):
     assert peaks[0.05] < 0.05e9 < peaks[16]
 
 
-GROWTH = """
-import psutil, torch, subspan.torch as st
-from subspan.torch._jacobian.blocks import Outer
-x, labels = torch.randn(1500, 4), torch.arange(1500) % 300
-posterior = st.fit(torch.nn.Linear(4, 300), (x[:5], labels[:5]), "classification", k=20, prior_sd=0.1)
-block = Outer(torch.randn(32, 8, 24, 768), torch.randn(32, 24, 768))
-before = psutil.Process().memory_info().rss
-result = {work}
-print(psutil.Process().memory_info().rss - before)
-"""
+def most_tensors(work, *arguments):
+    with Peak() as peak:
+        work(*arguments)
+    return peak.most_tensors
 
 
-@pytest.mark.parametrize("work", ["posterior.predict(x)", "block.squares(torch.float32)"])
-def test_the_process_does_not_grow_with_each_batch_or_chunk(work):
-    growth = subprocess.run([sys.executable, "-c", GROWTH.format(work=work)], capture_output=True, check=True).stdout
-    assert int(growth) < 2 * _prediction.MOST_HELD_BYTES
+def test_no_tensor_outlives_its_batch_or_chunk_and_so_pins_the_heap(monkeypatch):
+    posterior = st.fit(mlp(), (vectors(20), torch.arange(20) % 3), "classification", batch_size=4)
+    assert most_tensors(posterior.predict, vectors(200)) <= most_tensors(posterior.predict, vectors(12)) + 5
+    monkeypatch.setattr(blocks, "CHUNK", 1)
+    block, indices = blocks.Outer(torch.randn(2, 1, 30, 50), torch.randn(2, 30, 50)), torch.arange(50)
+    assert most_tensors(block.squares) < 15
+    assert most_tensors(block.at, indices, indices, torch.float32) < 15
+    assert most_tensors(blocks.Outer(torch.randn(2, 3, 1, 5), torch.randn(2, 1, 5)).times, torch.randn(50, 5, 5)) < 15
 
 
 def test_batches_shrink_for_longer_sequences_as_fast_as_attention_grows():
