@@ -95,6 +95,7 @@ def most_tensors(work, *arguments):
 
 
 def test_no_tensor_outlives_its_batch_or_chunk_and_so_pins_the_heap(monkeypatch):
+    monkeypatch.setattr(_prediction, "MOST_HELD_BYTES", 0)
     posterior = st.fit(mlp(), (vectors(20), torch.arange(20) % 3), "classification", batch_size=4)
     assert most_tensors(posterior.predict, vectors(200)) <= most_tensors(posterior.predict, vectors(12)) + 5
     monkeypatch.setattr(blocks, "CHUNK", 1)
