@@ -83,8 +83,11 @@ def test_the_usual_layers_go_by_fast_rules_to_the_dense_numbers(kind):
     along *= np.outer(is_chosen, is_chosen) | np.eye(len(axes), dtype=bool)
     small.save("small.npz")
     close(st.load("small.npz", model).predict(test).covariance, covariances(J @ axes, along))
+    # The bound may be closer than an inverse's rounding error, which this form of the exact covariance squares.
+    Z = J @ np.linalg.inv(precision)
+    root = np.concatenate([Z @ np.concatenate(jacobians(model, x)[1]).T / 0.5, Z / 0.8], 2)
+    exact = Z @ J.mT + J @ Z.mT - root @ root.mT
     # The tolerance is a share of each example's total variance.
-    exact = covariances(J, precision)
     gaps = np.linalg.eigvalsh(exact - small.audit((x, y), test, 1e-4).lower)
     assert (gaps >= 0).all() and (gaps.sum(1) <= 1e-4 * exact.trace(0, 1, 2)).all()
 
