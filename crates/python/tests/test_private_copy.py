@@ -198,8 +198,7 @@ def test_ctrl_c_at_any_moment_spoils_neither_the_model_nor_the_posterior():
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, earlier)
-        torch.set_grad_enabled(True)
-    assert snapshot(model) == before
+    assert snapshot(model) == before and torch.is_grad_enabled()
     assert_array_equal(posterior.predict(X).covariance, expected)
 
 

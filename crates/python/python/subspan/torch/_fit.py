@@ -34,8 +34,8 @@ from ._model.check import ModelCheck
 from ._model.choice import Parameters, listed, plain_name
 from ._model.errors import blaming
 from ._model.identity import Identity, digest
+from ._model.isolation import isolated
 from ._model.model import Model
-from ._model.precision import full_precision
 from ._model.probe import Probe
 from ._posterior import Posterior
 from ._prediction import Calibration
@@ -69,7 +69,7 @@ class Recipe:
     calibrates: bool
 
 
-@full_precision()
+@isolated
 def fit(
     model: nn.Module,
     train: Any,

@@ -13,8 +13,8 @@ from ._curvature.subspaces import Dense, Kronecker, Subspace
 from ._curvature.sums import Sums
 from ._likelihoods import BUILT_IN, Likelihood, likelihood_of, name_of
 from ._model.identity import Identity
+from ._model.isolation import isolated
 from ._model.model import Model
-from ._model.precision import full_precision
 from ._model.probe import Probe
 from ._posterior import Posterior
 from ._prediction import Calibration
@@ -22,7 +22,7 @@ from ._settings import USUAL_MEMORY_GB, Sds, checked_batch_size, positive
 from ._subject import Subject
 
 
-@full_precision()
+@isolated
 def load(
     file: FilePath,
     model: nn.Module,

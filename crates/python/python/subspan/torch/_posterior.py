@@ -26,9 +26,9 @@ from ._data.reading import with_weights
 from ._drawn import USUAL_DRAWS, DrawnPrediction, drawn_gaussians, is_padded_on_left, padded
 from ._jacobian.rows import Rows
 from ._likelihoods import name_of
-from ._model.precision import full_precision
+from ._model.isolation import isolated
 from ._outputs import Gaussians
-from ._prediction import Calibration, Link, Prediction, Readout, checked_link
+from ._prediction import Calibration, Link, Prediction, Readout, Source, checked_link
 from ._settings import USUAL_MEMORY_GB, NoiseSd, PriorSd, Sds, WantedSds, check_memory, flag, positive, wanted_prior
 from ._subject import Subject
 
@@ -82,6 +82,7 @@ class Posterior:
         return self._random_rows or "all"
 
     @property
+    @isolated
     def basis(self) -> Array:
         """d×k. Its rows are the chosen weights, flattened in the model's order. Kronecker's is formed only for this."""
         check_memory(self.k * self._model.size, "the basis")
@@ -108,11 +109,13 @@ class Posterior:
         return Fit.of(self._checked().sums, self._model, self._likelihood)
 
     @property
+    @isolated
     def log_evidence(self) -> float:
         """The Laplace approximation of the log marginal likelihood, with this posterior's curvature."""
         return log_evidence(self._covariance, self._fit())
 
     @property
+    @isolated
     def log_evidence_bounds(self) -> tuple[float, float]:
         """The exact posterior's log evidence lies between these."""
         return log_evidence_bounds(self._covariance, self._fit())
@@ -128,6 +131,12 @@ class Posterior:
                     check_memory(4 * size**2, "the joint covariance", self._subject.memory_gb)
                 del rows
 
+    @isolated
+    def _each_batch_again(self, x: Any, visit: Callable[[Gaussians], None]) -> None:
+        """For a prediction that is asked for what it did not keep."""
+        self._each_batch(x, None, visit)
+
+    @isolated
     def predict(
         self, x: Any, *, joint: bool = False, link: Link | None = None, top: int | None = None, draws: int | None = None
     ) -> Prediction:
@@ -149,26 +158,25 @@ class Posterior:
                 f"top is for a likelihood with classes, not for {type(self._likelihood).__name__}; leave it out"
             )
         readout = Readout(self._covariance.sds.noise, self._calibration, checked_link(link), self._seed, top)
-        kept, again = list[Rows]() if joint else None, partial(self._each_batch, x, None)
+        kept, again = list[Rows]() if joint else None, partial(self._each_batch_again, x)
         if self._subject.has_positions or draws:
-            prediction = self._by_draws(x, kept, readout, draws or USUAL_DRAWS)
+            prediction = self._by_draws(x, kept, readout, draws or USUAL_DRAWS, again)
         else:
             kind, source = self._likelihood._prediction_type, partial(self._each_batch, x, kept)
             prediction = kind(
                 kind._moments_of(source, self._subject.memory_gb, None if isinstance(x, Iterator) else again), readout
             )
         if kept is not None:
-            with full_precision():
-                prediction._joint = self._covariance.joint(kept).cpu().numpy()
+            prediction._joint = self._covariance.joint(kept).cpu().numpy()
         return prediction
 
-    def _by_draws(self, x: Any, kept: list[Rows] | None, readout: Readout, count: int) -> Prediction:
+    def _by_draws(self, x: Any, kept: list[Rows] | None, readout: Readout, count: int, exact: Source) -> Prediction:
         with self._subject.reading(x, "x") as (linearised, batches):
             examples = batches if kept is None else list(batches)
             if kept is not None:
                 self._each_batch(examples, kept, lambda _: None)
             gaussians = drawn_gaussians(linearised, self._current(), examples, "x", count, self._seed)
-            return DrawnPrediction(linearised, gaussians, readout, partial(self._each_batch, x, None))
+            return DrawnPrediction(linearised, gaussians, readout, exact)
 
     def module(self, *, joint: bool = False) -> nn.Module:
         """A module that takes the model's inputs, and gives the tensors `(mean, covariance)` of `predict`.
@@ -180,7 +188,7 @@ class Posterior:
         """
         return _Predictor(self, flag(joint, "joint"))
 
-    @full_precision()
+    @isolated
     def sample_weights(self, n: int, seed: int = 0) -> Array:
         """n×d draws of the chosen weights, flattened in the model's order, around the trained ones."""
         n, seed = whole_number(n, "n", 1), whole_number(seed, "seed", 0)
@@ -188,6 +196,7 @@ class Posterior:
         covariance, trained = self._checked(), self._model.flat_weights()
         return torch.cat([(trained + changes).cpu() for changes in covariance.draws(n, seed)]).numpy()
 
+    @isolated
     def sample(self, x: Any, n: int, seed: int = 0) -> Array:
         """n×m×C outputs of the linearised network, without noise, at the weights of `sample_weights(n, seed)`."""
         n, seed = whole_number(n, "n", 1), whole_number(seed, "seed", 0)
@@ -216,6 +225,7 @@ class Posterior:
         other._covariance.warn_of_rounding()
         return other
 
+    @isolated
     def with_sds(self, *, prior_sd: PriorSd = None, noise_sd: NoiseSd = None) -> "Posterior":
         """Another posterior, with no pass over the data. An sd that is left out stays, and so does the calibration.
 
@@ -234,6 +244,7 @@ class Posterior:
             raise InputError(f"{error}; give numbers, or use tuned") from None
         return self._with(covariance.sums, sds)
 
+    @isolated
     def tuned(self, validation: Any, *, sample_weight: Any = None) -> "Posterior":
         """Another posterior, calibrated on these held-out, labelled examples. Its sds and its covariance stay.
 
@@ -250,6 +261,7 @@ class Posterior:
             other._calibration = self._likelihood._tuned(predictions, self._covariance.sds.noise, ranks)
         return other
 
+    @isolated
     def conditioned(self, x: Any, *, sample_weight: Any = None) -> "Posterior":
         """Another posterior that has also seen these inputs, in the same subspace. The mean stays the network's own.
 
@@ -262,6 +274,7 @@ class Posterior:
             more = Sums.over(passes, covariance.subspace, passes.count or 0, covariance.sums.by_output is not None)
         return self._with(covariance.sums + more, covariance.sds)
 
+    @isolated
     def audit(
         self,
         train: Any,
@@ -333,6 +346,7 @@ class _Predictor(nn.Module):
         super().__init__()
         self.posterior, self.is_joint = posterior, is_joint
 
+    @isolated
     def forward(self, *inputs: Any, **named: Tensor) -> tuple[Tensor, Tensor]:
         given = dict(inputs[0]) if len(inputs) == 1 and isinstance(inputs[0], Mapping) else dict(enumerate(inputs))
         tensors, posterior = given | named, self.posterior

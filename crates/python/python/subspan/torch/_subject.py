@@ -9,7 +9,6 @@ from ._data.reading import Expected, peeked, read
 from ._jacobian.linearised import Linearised
 from ._likelihoods import Likelihood
 from ._model.identity import Identity
-from ._model.precision import full_precision
 
 
 class Subject:
@@ -37,14 +36,13 @@ class Subject:
     @contextmanager
     def reading(self, given: Any, name: str, is_labelled: bool = False) -> Iterator[tuple[Linearised, Iterator[Batch]]]:
         """Around a call on some examples. It refuses a model that is, or turns out to be, another function."""
-        with full_precision():
-            if self.identity.has_probe:
-                self.identity.check()
-            if self.identity.has_probe and (settled := self._settled) and settled[0] == self.identity.generation:
-                yield settled[1], settled[1].read(given, name, is_labelled=is_labelled)
-            else:
-                yield self._settle(given, name, is_labelled)
-            self.identity.check_runs()
+        if self.identity.has_probe:
+            self.identity.check()
+        if self.identity.has_probe and (settled := self._settled) and settled[0] == self.identity.generation:
+            yield settled[1], settled[1].read(given, name, is_labelled=is_labelled)
+        else:
+            yield self._settle(given, name, is_labelled)
+        self.identity.check_runs()
 
     def _settle(self, given: Any, name: str, is_labelled: bool) -> tuple[Linearised, Iterator[Batch]]:
         """Tries the model on the call's own examples, as is due after loading it or after it has moved."""

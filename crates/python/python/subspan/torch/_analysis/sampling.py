@@ -18,6 +18,7 @@ from .._data.batches import Batch
 from .._data.loaders import each_once
 from .._data.reading import with_weights
 from .._jacobian.linearised import Linearised
+from .._model.isolation import isolated
 from .._model.model import MovedModel
 from .._outputs import Outputs
 from .._posterior import Posterior
@@ -44,11 +45,13 @@ class SubspaceSamples:
         return trained + self._posterior._current().subspace.weights(torch.from_numpy(coordinates).to(trained))
 
     @cached_property
+    @isolated
     def weights(self) -> Array:
         """n×d: the chosen weights of each draw, flattened in the model's order."""
         self._posterior._checked()
         return self._weights(self._coordinates).cpu().numpy()
 
+    @isolated
     def predict(self, x: Any) -> Prediction:
         """Runs each sampled network. The `mean`, the `covariance` and any probabilities are over their outputs."""
         posterior, drawn = self._posterior, []
@@ -150,6 +153,7 @@ def _effective_size(chain: Array) -> float:
     return float(count / max(times.max(), 1))
 
 
+@isolated
 def sample_subspace(
     posterior: Posterior, train: Any, n: int, temperature: float = 1.0, seed: int = 0, *, sample_weight: Any = None
 ) -> SubspaceSamples:

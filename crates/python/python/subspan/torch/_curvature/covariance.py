@@ -76,11 +76,9 @@ class Covariance:
         """The root and each layer's remainder, where predictions are made and in their dtype."""
         is_delicate = FLOAT32_EPS * self._cancellation**0.5 > NEGLIGIBLE_ERROR or not 1e-15 < self.sds.prior < 1e15
         dtype = torch.float64 if is_delicate or isinstance(self.subspace, Dense) else self.model.working_dtype
-        # They outlive the call, which may be in inference mode.
-        with torch.inference_mode(False):
-            root = torch.from_numpy(self.root).to(self.model.accumulation_device, dtype).contiguous()
-            has_others = self.has_remainder and self.subspace.k < self.model.size
-            return root, self.subspace.axes.split(self.remainder().to(dtype)) if has_others else []
+        root = torch.from_numpy(self.root).to(self.model.accumulation_device, dtype).contiguous()
+        has_others = self.has_remainder and self.subspace.k < self.model.size
+        return root, self.subspace.axes.split(self.remainder().to(dtype)) if has_others else []
 
     @cached_property
     def _lone_layer_root(self) -> Tensor | None:
@@ -88,14 +86,12 @@ class Covariance:
         (layer, *others), root = self.subspace.axes.layers, self._tensors[0]
         if others or not isinstance(self.subspace, Kronecker) or self.subspace.k < self.model.size:
             return None
-        with torch.inference_mode(False):
-            turned = layer.turn(root.T.double().reshape(-1, layer.height, layer.width), is_back=True)
-            return turned.permute(2, 1, 0).flatten(1).to(root.dtype)
+        turned = layer.turn(root.T.double().reshape(-1, layer.height, layer.width), is_back=True)
+        return turned.permute(2, 1, 0).flatten(1).to(root.dtype)
 
     def follow_model(self) -> None:
         """To its device and its dtype."""
-        with torch.inference_mode(False):
-            self.subspace.follow_model()
+        self.subspace.follow_model()
         for name in CACHED:
             vars(self).pop(name, None)
 
@@ -163,8 +159,7 @@ class Covariance:
             return fresh
         kept = vars(self).get("_directions")
         if kept is None or kept[0] != (count, seed):
-            with torch.inference_mode(False):
-                kept = vars(self)["_directions"] = (count, seed), list(fresh())
+            kept = vars(self)["_directions"] = (count, seed), list(fresh())
         return partial(iter, kept[1])
 
     def draws(self, count: int, seed: int) -> Iterator[Tensor]:

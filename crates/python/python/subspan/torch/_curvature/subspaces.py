@@ -49,8 +49,7 @@ class Dense:
     def _columns(self, dtype: torch.dtype) -> Tensor:
         """k×d, on the model's device. They stay there until another dtype is wanted."""
         if (columns := self._on_device) is None or columns.dtype != dtype:
-            with torch.inference_mode(False):
-                columns = torch.from_numpy(self._basis.T).to(self.axes.model.accumulation_device, dtype)
+            columns = torch.from_numpy(self._basis.T).to(self.axes.model.accumulation_device, dtype)
             self._on_device = columns
         return columns
 

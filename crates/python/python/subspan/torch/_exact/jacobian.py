@@ -15,6 +15,7 @@ from ..._native import check_interrupted
 from .._data.batches import Batch
 from .._jacobian.linearised import Combine, Linearised
 from .._jacobian.rows import Blocks
+from .._model.isolation import isolated
 from .._outputs import Outputs
 
 # Of `memory_gb`, for the blocks that are kept of each set of examples.
@@ -34,6 +35,7 @@ class Part:
     outputs: Outputs
     kept: Blocks | None
 
+    @isolated
     def blocks(self) -> Blocks:
         if self.kept is not None:
             return self.kept

@@ -30,8 +30,8 @@ from .._jacobian.linearised import Linearised, each_output
 from .._likelihoods import Likelihood, LikelihoodName, likelihood_of
 from .._likelihoods.base import Targets
 from .._model.choice import Parameters
+from .._model.isolation import isolated
 from .._model.model import Model
-from .._model.precision import full_precision
 from .._model.probe import Probe
 from .._outputs import Gaussians
 from .._posterior import Posterior
@@ -132,7 +132,7 @@ class Network:
         batch_size: The most examples that the model gets at once. By default `memory_gb` decides.
     """
 
-    @full_precision()
+    @isolated
     def __init__(
         self,
         model: nn.Module,
@@ -187,12 +187,13 @@ class Network:
     def _warn_of_rounding(self) -> None:
         warn(self._training.spectrum.warnings((self._sds.noise_scale / self._sds.prior) ** 2))
 
+    @isolated
     def _check(self) -> None:
         """The engine runs the model at times of its own, so the probe is always due."""
         self._subject.identity.check()
         self._subject.identity.check_runs(self._probe)
 
-    @full_precision()
+    @isolated
     def _change_sds(self, noise_sd: NoiseSd, prior_sd: PriorSd) -> None:
         self._check()
         noise = self._sds.noise if noise_sd is None else self._likelihood._wanted_noise(noise_sd)
@@ -245,6 +246,7 @@ class Network:
         return Fit(self._model, self._likelihood, tally, misfit)
 
     @property
+    @isolated
     def log_evidence(self) -> float:
         """The Laplace approximation of the log marginal likelihood, with the weights held where they are."""
         self._check()
@@ -267,6 +269,7 @@ class Network:
         return self._likelihood._calibrated(predictions(), Ranks(), is_complete) if self._calibrates else Calibration()
 
     @property
+    @isolated
     def temperature(self) -> float | None:
         """What calibrates the probabilities of `predict`. It is found for the present sds when it is first needed."""
         self._check()
@@ -292,7 +295,7 @@ class Network:
         )
         return self._training.rows.at(test, rows, self._sds.pair)
 
-    @full_precision()
+    @isolated
     def at(self, x_test: Any, y_test: Any = None, *, reference: Any = None, seed: int = 0) -> NetworkComparison:
         """Prepares to score bases, or other methods, at some test examples. Labels add the held-out scores."""
         self._check()
@@ -304,7 +307,7 @@ class Network:
         problem = self._problem(test, reference)
         return NetworkComparison(problem, self._check, lambda: _NetworkKinds(frozen), outputs.values.numpy(), test_rows)
 
-    @full_precision()
+    @isolated
     def compare(
         self,
         x_test: Any,
@@ -362,17 +365,15 @@ class Network:
             outcome = _native.compare(how, kinds.native(), settings, {}, comparison._native, others)
         return conclude(*outcome)
 
+    @isolated
     def predict(self, x: Any, *, seed: int = 0, link: Link | None = None) -> Prediction:
         """The exact posterior's prediction of any number of examples. `link` is that of `Posterior.predict`."""
         link, seed, kind = checked_link(link), whole_number(seed, "seed", 0), self._likelihood._prediction_type
         source = partial(copy.copy(self)._each_batch, x)
         moments = kind._moments_of(source, self._memory_gb, None if isinstance(x, Iterator) else source)
-        with full_precision():
-            return kind(
-                moments, Readout(self._sds.noise, Calibration() if link == "mc" else self._calibration, link, seed)
-            )
+        return kind(moments, Readout(self._sds.noise, Calibration() if link == "mc" else self._calibration, link, seed))
 
-    @full_precision()
+    @isolated
     def _each_batch(self, x: Any, visit: Callable[[Gaussians], None]) -> None:
         self._check()
         for gaussians, _ in self._gaussians(self._linearised.read(x, "x")):
@@ -403,7 +404,7 @@ class Network:
         yield predicted(waiting)
         warn(warnings[:1])
 
-    @full_precision()
+    @isolated
     def fit(
         self,
         projection: Projection,

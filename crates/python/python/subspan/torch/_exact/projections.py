@@ -24,6 +24,7 @@ from .._curvature.subspaces import Kronecker
 from .._data.batches import Batch
 from .._jacobian.rows import Rows
 from .._model.choice import plain_name
+from .._model.isolation import isolated
 from .._model.model import Model
 from .jacobian import Jacobian
 
@@ -39,6 +40,7 @@ def _plugin(name: str, basis: Callable[[int], Array], largest_k: int | None, is_
     return Plugin(function, name, False, Options({}, []), False, **declared)  # type: ignore[arg-type]
 
 
+@isolated
 def last_layer(model: Model, train: Jacobian, memory_gb: float) -> Plugin:
     """PCA within the last layer. With all of that layer's weights it is the usual last-layer posterior."""
     head = Jacobian(train.parts, train.block, model.last_layer(train.parts[0].batch, set(train.parts[0].blocks())))
@@ -81,10 +83,12 @@ def kronecker(new_passes: Callable[[], Passes], test: list[Batch]) -> Plugin:
         chosen, order = largest(ranked()[2], k).sort()
         return Kronecker(ranked()[1], chosen), order.argsort()
 
+    @isolated
     def basis(k: int) -> Array:
         subspace, places = first(k)
         return subspace.basis()[:, places.cpu().numpy()]
 
+    @isolated
     def images(k: int) -> tuple[Array, Array]:
         (subspace, places), passes = first(k), ranked()[0]
         linearised, train = passes.linearised, list[Tensor]()

@@ -3,7 +3,6 @@
 One check serves every way. A random combination of all the rows must be autograd's gradient of the whole batch.
 """
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ from ..._native import check_interrupted
 from .._data.batches import Batch
 from .._model.check import DEPENDS_ON_BATCH, is_finite, normals
 from .._model.errors import unless_refused
+from .._model.isolation import isolated, silence_slow_vmap
 from .._model.model import Model, Returned
 from .._model.private import PrivateCopy
 from .._outputs import Outputs
@@ -134,8 +134,8 @@ class Differentiator:
                     for each, shape in zip(_gradients(outputs, edges, mix), shapes, strict=True)
                 ]
 
-            with unless_refused(), warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "There is a performance drop")
+            silence_slow_vmap()
+            with unless_refused():
                 stacks = torch.vmap(of_row, 1, 1)(_like(combinations.stacked(), outputs))
                 return [self._by_example(stack, batch).transpose(1, 2) for stack in stacks]
             self._may_batch_rows = False
@@ -189,6 +189,8 @@ class Differentiator:
         """Nothing if the model does not allow it, as when it branches on its inputs' values."""
         model, weights = self.model, {name: copy.weights[name].detach() for name in names}
 
+        # After Ctrl-C, the inner transforms must be unwound before the outer `vmap` ends.
+        @isolated
         def of_example(inputs: dict[Any, Tensor], mixes: Tensor) -> Any:
             def run(others: dict[str, Tensor]) -> Tensor:
                 with copy.standing_in(others):
@@ -198,8 +200,8 @@ class Differentiator:
             outputs, back = torch.func.vjp(run, weights)[:2]
             return torch.vmap(back)(_like(mixes, outputs))[0]
 
-        with unless_refused(), warnings.catch_warnings(), torch.set_grad_enabled(batch.is_traced):
-            warnings.filterwarnings("ignore", "There is a performance drop")
+        silence_slow_vmap()
+        with unless_refused(), torch.set_grad_enabled(batch.is_traced):
             gradients = torch.vmap(of_example)(batch.inputs, combinations.stacked())
             device, dtype = model.accumulation_device, model.working_dtype
             return {name: Explicit(gradient.to(device).to(dtype)) for name, gradient in gradients.items()}

@@ -9,8 +9,8 @@ from torch import Tensor
 from ..._errors import InputError, warn
 from .._data.batches import Batch
 from .errors import unless_refused
+from .isolation import plain_autograd
 from .model import Model, MovedModel, Returned
-from .precision import plain_autograd
 
 # A rare dropout may spare a few examples several times over.
 REPEATS = 32

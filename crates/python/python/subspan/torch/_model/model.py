@@ -16,9 +16,9 @@ from .._data.batches import Batch
 from .choice import Parameters, chosen_weights, plain_name
 from .copying import unwrapped
 from .errors import is_refusal
+from .isolation import plain_autograd
 from .modes import Interceptor
 from .placement import Placement
-from .precision import plain_autograd
 from .private import PrivateCopy
 from .watch import EVERY_TENSOR
 
@@ -146,8 +146,7 @@ class Model:
 
     def new_copy(self, owns_weights: bool = False) -> PrivateCopy:
         try:
-            with torch.inference_mode(False):
-                return PrivateCopy(self.original, self.weights, self.state, self.buffers, owns_weights)
+            return PrivateCopy(self.original, self.weights, self.state, self.buffers, owns_weights)
         except Exception as error:
             if isinstance(error, InputError) or not is_refusal(error):
                 raise
