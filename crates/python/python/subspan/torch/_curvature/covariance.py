@@ -1,7 +1,7 @@
 """The weights' covariance: that within a subspace, and perhaps a variance for each axis outside it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from .subspaces import Dense, Kronecker, Rotated, Subspace
 from .sums import FLOAT32_EPS, Sums
 
 TRIANGLE_BLOCK = 128
+# A piece of a product with the root has about so many entries, so that it stays in the cache.
+PIECE_ENTRIES = 1 << 17
 DOUBTFUL_ERROR = 0.01
 # A prediction's products get 64 bits if 32 might change a variance by more than this share.
 NEGLIGIBLE_ERROR = 1e-4
@@ -40,6 +42,15 @@ def covariance_root(gram: Array, sds: Sds) -> Array:
 def cancellations(gram: Array, root: Array, sds: Sds) -> Array:
     """For each axis, how many times a relative error in `gram` is magnified in its variance."""
     return np.asarray(gram.diagonal() * np.einsum("ij,ij->i", root, root) / sds.noise_scale**2)
+
+
+def _times_triangle(matrix: Tensor, upper: Tensor) -> Iterator[Tensor]:
+    """Their product, some columns at a time. A block of the triangle's columns needs the matrix only up to there."""
+    ends = range(TRIANGLE_BLOCK, len(upper) + TRIANGLE_BLOCK, TRIANGLE_BLOCK)
+    step = max(1, PIECE_ENTRIES // (TRIANGLE_BLOCK * len(matrix)))
+    for first in range(0, len(ends), step):
+        blocks = [matrix[:, :end] @ upper[:end, end - TRIANGLE_BLOCK : end] for end in ends[first : first + step]]
+        yield torch.cat(blocks, 1) if blocks[1:] else blocks[0]
 
 
 class Covariance:
@@ -95,31 +106,28 @@ class Covariance:
         for name in CACHED:
             vars(self).pop(name, None)
 
-    def _whitened(self, rows: Rows) -> tuple[Tensor, Rotated]:
-        """A root of the outputs' covariance within the subspace, n × C × k, and the rows along the layers' axes.
+    def _whitened(self, rows: Rows) -> tuple[Iterable[Tensor], Rotated]:
+        """A root of the outputs' covariance within the subspace, and the rows along the layers' axes.
 
-        It has 64 bits, or the variance that a classifier's logits share could swamp that of their differences.
+        The root is n × C × k, in pieces along k. It has 64 bits, or the variance that a classifier's logits share could
+        swamp that of their differences.
         """
-        axes, root, k = self.subspace.axes, self._tensors[0], self.subspace.k
+        axes, root = self.subspace.axes, self._tensors[0]
         if self._lone_layer_root is not None:
             block = axes.layers[0].joined(rows.blocks)
             if isinstance(block, Outer) and block.positions == 1:
                 # The layer's input meets the root only once, for all of an example's rows.
-                by_unit = (block.inputs[:, 0].to(root.dtype) @ self._lone_layer_root).view(block.n, -1, k)
-                return block.gradients[:, :, 0].double() @ by_unit.double(), []
+                by_unit = (block.inputs[:, 0].to(root.dtype) @ self._lone_layer_root).view(block.n, -1, len(root))
+                return [block.gradients[:, :, 0].double() @ by_unit.double()], []
         rotated = axes.rotated(rows.blocks)
         images = self.subspace.images(rotated, rows.r, len(rows.batch), root.dtype).flatten(1).T
-        whitened = images.new_empty(len(images), k, dtype=torch.float64)
-        for first in range(0, k, TRIANGLE_BLOCK):
-            # A block of the root's columns needs only the images up to there.
-            end = first + TRIANGLE_BLOCK
-            whitened[:, first:end] = images[:, :end] @ root[:end, first:end]
-        return whitened.view(rows.r, -1, k).transpose(0, 1), rotated
+        pieces = _times_triangle(images, root)
+        return (piece.double().view(rows.r, len(rows.batch), -1).transpose(0, 1) for piece in pieces), rotated
 
     def of_examples(self, rows: Rows) -> Tensor:
         """Each example's covariance, n × C × C."""
-        whitened, rotated = self._whitened(rows)
-        total = whitened @ whitened.mT
+        pieces, rotated = self._whitened(rows)
+        total = reduce(torch.add, (piece @ piece.mT for piece in pieces))
         for block, variances in zip(rotated, self._tensors[1], strict=False):
             if block is not None:
                 total = total + block.covariances(variances)
@@ -128,7 +136,7 @@ class Covariance:
     def joint(self, batches: Sequence[Rows]) -> Tensor:
         """That of all the examples' outputs, mC × mC."""
         roots, rotated = zip(*map(self._whitened, batches), strict=True)
-        root = torch.cat(roots).flatten(0, 1)
+        root = torch.cat([torch.cat(list(pieces), 2) for pieces in roots]).flatten(0, 1)
         joint = root @ root.T
         for variances, blocks in zip(self._tensors[1], zip(*rotated, strict=True), strict=False):
             for units in chunks(len(variances), len(root) * variances.shape[1] // 4 + 1):

@@ -23,21 +23,47 @@ QUICK_WORK = 5e10
 # Each output's sums are kept apart if they have at most so many entries in all: in memory, and in a file.
 MOST_ENTRIES_APART = 1 << 25
 MOST_STORED_APART = 1 << 22
-# Each product is added to all of G, so the rows of several small batches wait for one product.
-MOST_WAITING_ROWS = 2000
+MOST_WAITING_ROWS = 2100
 APART_SHARE = 1 / 8
 FLOAT32_EPS = float(np.finfo(np.float32).eps)
 
 
 def _mirrored(lower: Array) -> Array:
-    """Symmetric matrices, from their lower triangles."""
-    return np.asarray(np.tril(lower) + np.tril(lower, -1).swapaxes(-1, -2))
+    """Makes matrices symmetric in place, from their lower triangles."""
+    for row in range(lower.shape[-1]):
+        lower[..., row, row:] = lower[..., row:, row]
+    return lower
 
 
 def _as_precise_as(values: Array, eps: float) -> Array:
     """In the narrowest dtype that loses no more than products with this rounding error did."""
     is_in_range = eps >= FLOAT32_EPS and 1e-25 < np.abs(values).max() < 1e35
     return values.astype(np.float32) if is_in_range else values
+
+
+class _WaitingRows:
+    """Each product is added to all of G, so the rows of several small batches wait here for one product."""
+
+    def __init__(self, lower_gram: Tensor, dtype: torch.dtype) -> None:
+        self._lower_gram, self._count = lower_gram, 0
+        # One array serves the whole pass, since the system is slow to hand out a fresh one of this size.
+        self._images = lower_gram.new_empty(len(lower_gram), min(len(lower_gram), MOST_WAITING_ROWS), dtype=dtype)
+
+    def add(self, images: Tensor) -> None:
+        """k × some rows."""
+        count, room = images.shape[1], self._images.shape[1]
+        if 2 * count > room:
+            add_lower_gram(self._lower_gram, images)
+            return
+        if self._count + count > room:
+            self.flush()
+        self._images[:, self._count : self._count + count] = images
+        self._count += count
+
+    def flush(self) -> None:
+        if self._count:
+            add_lower_gram(self._lower_gram, self._images[:, : self._count])
+        self._count = 0
 
 
 @dataclass(frozen=True)
@@ -111,13 +137,7 @@ class Sums:
         squares = passes.zeros(parts, model.size) if known_squares is None else known_squares[None]
         dtype = torch.float64 if count * passes.r * subspace.k**2 <= QUICK_WORK else model.working_dtype
         misfit: Tensor | float | None = 0.0
-
-        waiting: list[Tensor] = []
-
-        def add_waiting() -> None:
-            if waiting:
-                add_lower_gram(within[0], torch.cat(waiting, 1) if waiting[1:] else waiting[0])
-                waiting.clear()
+        waiting = _WaitingRows(within[0], dtype)
 
         def add(rows: Rows) -> None:
             nonlocal misfit
@@ -136,9 +156,7 @@ class Sums:
             if (whole := subspace.gram_of_head(rotated, dtype)) is not None:
                 within[0].add_(whole)
             else:
-                waiting.append(subspace.images(rotated, rows.r, len(rows.batch), dtype).flatten(1))
-                if sum(images.shape[1] for images in waiting) >= min(subspace.k // 2, MOST_WAITING_ROWS):
-                    add_waiting()
+                waiting.add(subspace.images(rotated, rows.r, len(rows.batch), dtype).flatten(1))
             if known_squares is None:
                 subspace.axes.add_squares(squares[0], rotated)
 
@@ -147,7 +165,7 @@ class Sums:
             torch.finfo(dtype).eps,
             passes.noise_ratios,
         )
-        add_waiting()
+        waiting.flush()
         passes.ranks.add_up(within, *([squares] if known_squares is None else []))
         misfits = passes.ranks.gathered(None if misfit is None else torch.as_tensor(misfit).cpu().numpy())
         total = None if any(part is None for part in misfits) else np.sum(misfits, 0)  # type: ignore[arg-type]

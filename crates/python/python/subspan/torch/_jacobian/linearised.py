@@ -39,7 +39,7 @@ RowCount = int | Callable[[Batch], int]
 # More rows than this in a batch are no quicker.
 STREAMED_ROWS = 1440
 # A prediction's rows are gone through several times, which is quicker while they stay in the cache.
-PREDICTED_ROWS = 720
+PREDICTED_ROWS = 1000
 # A row over positions is held with its signs, the probabilities and their roots, and a draw with its sums.
 COPIES_OF_OUTPUTS = 5
 

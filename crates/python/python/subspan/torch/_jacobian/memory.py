@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from ..._errors import InputError
@@ -20,10 +21,22 @@ BATCH_SHARE = 1 / 3
 FEWEST_BYTES = 1 << 24
 MOST_BYTES = 3 << 29
 MOST_EXAMPLES = 256
+ENOUGH_EXAMPLES = 128
 # A block is also held with its bias, along the layer's axes, and rearranged for a product.
 BLOCK_COPIES = 4
 # The activations are measured again for an example that is this many times larger.
 REMEASURED_GROWTH = 1.25
+# Just under the largest block that moves glibc's thresholds, and the least `memory_gb` that can spare two of them.
+REUSED_BYTES = 31 << 20
+FEWEST_GB_FOR_REUSE = 1
+
+
+def _let_batches_reuse_memory() -> None:
+    """glibc keeps as much free memory as twice the largest block that it has yet given back to the system.
+
+    With less, it gives each batch's memory back, and a fifth of a pass goes on getting that again.
+    """
+    np.empty(REUSED_BYTES, np.uint8)
 
 
 class _Activations(Interceptor):
@@ -62,6 +75,8 @@ class BatchMemory:
         self._gradients = (BLOCK_COPIES - 1) * sum(block.parts[0].nbytes for block in factored) / entries
         self._explicit = {name for name, block in few.blocks.items() if isinstance(block, Explicit)}
         self._measure(few.batch)
+        if memory_gb >= FEWEST_GB_FOR_REUSE:
+            _let_batches_reuse_memory()
 
     def _measure(self, batch: Batch) -> None:
         """The bytes of the activations, for each entry of an example's inputs."""
@@ -99,4 +114,7 @@ class BatchMemory:
                 f"and this machine allow {self._usable / 1e9:.3g}; raise it, or choose fewer weights with parameters="
             )
         room = min(max(BATCH_SHARE * self._usable, FEWEST_BYTES), MOST_BYTES)
+        if model.device.type == "cpu":
+            # A batch is quickest if it can reuse the last one's memory, unless that makes it small.
+            room = min(room, max(2 * REUSED_BYTES, ENOUGH_EXAMPLES * needed))
         return max(1, min(int(room / needed), self.most_examples))

@@ -9,7 +9,6 @@ from torch import Tensor
 from ..._errors import InputError, warn
 from .._data.batches import Batch
 from .errors import unless_refused
-from .isolation import plain_autograd
 from .model import Model, MovedModel, Returned
 
 # A rare dropout may spare a few examples several times over.
@@ -59,7 +58,7 @@ class ModelCheck:
         model, copy = self.model, self.model.new_copy()
         for layer in copy.root.modules():
             layer.register_forward_hook(lambda _, __, output: self._note_dtype(output))
-        with plain_autograd(model.device, copy.is_stock, copy.is_recurrent):
+        with copy.autograd():
             returned = model.run(copy, self.few)
             self.outputs = returned.outputs.detach().cpu().double()
             check_finite(self.outputs, self.few, name)

@@ -16,7 +16,6 @@ from .._data.batches import Batch
 from .choice import Parameters, chosen_weights, plain_name
 from .copying import unwrapped
 from .errors import is_refusal
-from .isolation import plain_autograd
 from .modes import Interceptor
 from .placement import Placement
 from .private import PrivateCopy
@@ -160,7 +159,7 @@ class Model:
             copy = idle.pop()
         except IndexError:
             copy = self.new_copy()
-        with plain_autograd(self.device, copy.is_stock, copy.is_recurrent, needs_second_derivatives):
+        with copy.autograd(needs_second_derivatives):
             yield copy
         idle.append(copy)
 
@@ -207,7 +206,7 @@ class Model:
             held = [names[id(weight)] for weight in weights if id(weight) in names]
             if held and not isinstance(layer, nn.utils.parametrize.ParametrizationList):
                 layer.register_forward_pre_hook(lambda *_, held=held: order.append(held))
-        with plain_autograd(self.device, copy.is_stock, copy.is_recurrent):
+        with copy.autograd():
             self.run(copy, batch, is_repeat=True)
         return order[-1] if order else list(self.weights)[-1:]
 
@@ -222,7 +221,7 @@ class MovedModel:
     @contextmanager
     def at(self, values: Tensor) -> Iterator[None]:
         """With these d values in place. Gradients must be taken within it, since a checkpoint runs the model again."""
-        with plain_autograd(self._model.device, self._copy.is_stock, self._copy.is_recurrent):
+        with self._copy.autograd():
             for weight, columns in zip(self.weights, self._model.columns.values(), strict=True):
                 weight.data.copy_(values[columns].view(weight.shape).to(weight.dtype))
             yield

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,11 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from .copying import Copier, unwrapped
+from .isolation import plain_autograd
 from .modes import Interceptor
 from .watch import Trace, Watch, WritesToModel, storage_address
 
 Inputs = dict[Any, Tensor]
 """By their keywords, or by their positions."""
+
+FEWEST_CHANNELS_LAST = 8
 
 
 def is_stock(model: nn.Module) -> bool:
@@ -36,6 +39,17 @@ def _alias(tensor: Tensor, requires_grad: bool, is_owned: bool) -> Tensor:
         alias = Tensor._make_subclass(type(tensor), numbers, requires_grad)
     vars(alias).update(vars(tensor) | vars(alias))
     return alias
+
+
+def _put_channels_last(model: nn.Module) -> None:
+    """Convolutions and pooling are quicker so on a CPU, unless a backward pass must go through very few channels.
+
+    Only a user's own code could tell, as by a call of `view`.
+    """
+    weights = [layer.weight for layer in model.modules() if type(layer) is nn.Conv2d and layer.weight.is_cpu]
+    if not any(weight.requires_grad and len(weight) < FEWEST_CHANNELS_LAST for weight in weights):
+        for weight in weights:
+            weight.data = weight.data.to(memory_format=torch.channels_last)
 
 
 def _drop_gradient(weight: Tensor) -> None:
@@ -82,7 +96,7 @@ class PrivateCopy:
         copier = Copier(model, twins)
         self.root: nn.Module = copier.copied(unwrapped(model))
         self.sources, self.is_stock = copier.sources, is_stock(model)
-        self.is_recurrent = any(isinstance(layer, nn.RNNBase) for layer in model.modules())
+        self._is_recurrent = any(isinstance(layer, nn.RNNBase) for layer in model.modules())
         self.weights = {name: twins[id(weight)] for name, weight in weights.items()}
         bits = dict.fromkeys(twins, 0)
         for place, tensor in enumerate(state.values()):
@@ -94,10 +108,7 @@ class PrivateCopy:
             weight.register_post_accumulate_grad_hook(_drop_gradient)
         self._evaluate()
         if self.is_stock:
-            # Convolutions and pooling are quicker so. Only its user's own code could tell, as by a call of `view`.
-            for layer in self.root.modules():
-                if type(layer) is nn.Conv2d and layer.weight.device.type == "cpu":
-                    layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
+            _put_channels_last(self.root)
         self._versions = {key: value._version for key, value in self._buffers.items()}
         self._buffer_values |= {key: value.clone() for key, value in self._buffers.items() if value._version}
 
@@ -115,6 +126,11 @@ class PrivateCopy:
             # An exported module's own `eval` only refuses.
             evaluate = partial(type(self.root).eval, self.root)
             _EvaluationWatch(self._originals, self._shared_storage).during(evaluate)
+
+    def autograd(self, needs_second_derivatives: bool = False) -> AbstractContextManager[None]:
+        """Its runs and their backward passes go within this."""
+        device = next(iter(self.weights.values())).device
+        return plain_autograd(device, self.is_stock, self._is_recurrent, needs_second_derivatives)
 
     @contextmanager
     def standing_in(self, others: Mapping[str, Tensor]) -> Iterator[None]:
