@@ -351,6 +351,22 @@ def test_a_networks_posteriors_are_calibrated_as_it_is():
     )
 
 
+def test_a_temperature_depends_on_whether_the_prior_was_given_and_not_on_the_way_in():
+    x, model = vectors(200), mlp(width=4).double().eval()
+    x += torch.eye(4)[labels := torch.arange(200) % 3] * 6
+    train = x.double(), labels
+    trained(model, *train, functional.cross_entropy, 30)
+    by_rule = st.Network(model, train, "classification")
+    given = st.Network(model, train, "classification", prior_sd=by_rule.prior_sd)
+    assert given.temperature > 1.05 * by_rule.temperature
+    for network, others in (
+        (by_rule, [given.with_sds(prior_sd="auto"), st.fit(model, train, "classification")]),
+        (given, [by_rule.with_sds(prior_sd=given.prior_sd)]),
+    ):
+        for other in (*others, network.fit("kronecker", network.weight_count)):
+            assert other.temperature == pytest.approx(network.temperature, 1e-3)
+
+
 def test_tuning_sharpens_a_classifier_that_is_too_unsure(digits):
     train, validation, (x, y) = digits
     model = digit_classifier(train, 0.1)

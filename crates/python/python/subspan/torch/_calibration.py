@@ -7,10 +7,11 @@ from .._calls import Progress
 from ._curvature.covariance import Covariance
 from ._curvature.passes import Passes, Samples
 from ._data.batches import Batch
+from ._data.ranks import Ranks
 from ._drawn import drawn_gaussians
 from ._jacobian.linearised import Linearised
 from ._jacobian.rows import Rows
-from ._likelihoods.base import Targets
+from ._likelihoods.base import Labelled, Targets
 from ._outputs import Gaussians
 from ._prediction import Calibration
 
@@ -56,15 +57,22 @@ def labelled_predictions(
             del rows
 
 
+def calibration_from(
+    linearised: Linearised, training: Labelled, ranks: Ranks, has_every_axis: bool, is_prior_given: bool
+) -> Calibration:
+    """From the predictions of some training examples."""
+    is_complete = has_every_axis and not (is_prior_given or linearised.model.other_trainable_weights)
+    return linearised.likelihood._calibrated(training, ranks, is_complete)
+
+
 def default_calibration(passes: Passes, samples: Samples, covariance: Covariance, is_prior_given: bool) -> Calibration:
     """From some of the training examples."""
     linearised, model = passes.linearised, passes.model
     has_every_axis = covariance.has_remainder or covariance.subspace.k == model.size
-    is_complete = has_every_axis and not (is_prior_given or model.other_trainable_weights)
     if linearised.has_positions:
         count = min(max(int(POSITIONS * samples.count / samples.positions), FEWEST_EXAMPLES), MOST_EXAMPLES)
     else:
         count = example_count(linearised, samples.count * passes.r, covariance.subspace.k)
     samples.labelled.thin(count, passes.ranks)
     predictions = labelled_predictions(linearised, covariance, samples.labelled.batches, "train", DRAWS, passes.seed)
-    return linearised.likelihood._calibrated(predictions, passes.ranks, is_complete)
+    return calibration_from(linearised, predictions, passes.ranks, has_every_axis, is_prior_given)

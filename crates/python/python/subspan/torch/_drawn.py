@@ -40,10 +40,22 @@ def drawn_gaussians(
             done += len(batch)
 
 
-def is_padded_on_left(batches: Iterable[Batch]) -> bool:
-    """Whether their `attention_mask`s show that, as those of prompts do."""
-    masks = [batch.inputs["attention_mask"] for batch in batches if "attention_mask" in batch.inputs]
-    return any(not mask[..., 0].all() for mask in masks) and all(mask[..., -1].all() for mask in masks)
+class Padding:
+    """Which side some batches' `attention_mask`s show to be padded. Prompts are padded on the left."""
+
+    def __init__(self, batches: Iterable[Batch] = ()) -> None:
+        self._has_left = self._has_right = False
+        for batch in batches:
+            self.add(batch)
+
+    def add(self, batch: Batch) -> None:
+        if (mask := batch.inputs.get("attention_mask")) is not None:
+            self._has_left |= not mask[..., 0].all()
+            self._has_right |= not mask[..., -1].all()
+
+    @property
+    def is_on_left(self) -> bool:
+        return self._has_left and not self._has_right
 
 
 def padded(parts: list[Tensor], is_on_left: bool, axis: int = 0) -> Array:
@@ -67,9 +79,9 @@ class DrawnPrediction(Prediction):
     ) -> None:
         """`exact` predicts the same examples by a backward pass for each output."""
         fields: dict[str, list[Tensor]] = {}
-        first_outputs, seen, size = [], [], 0
+        first_outputs, padding, size = [], Padding(), 0
         for batch, gaussians in batches:
-            seen += [batch] if "attention_mask" in batch.inputs else []
+            padding.add(batch)
             first_outputs.append(gaussians.outputs.values[:, 0].cpu().clone())
             for name, values in linearised.likelihood._drawn_fields(gaussians, readout).items():
                 fields.setdefault(name, []).append(values.cpu())
@@ -78,7 +90,7 @@ class DrawnPrediction(Prediction):
             check_memory(1.5 * size, what, linearised.memory_gb)
         self._exact, self._first_outputs = exact, torch.cat(first_outputs).double().numpy()
         self._memory_gb = linearised.memory_gb
-        vars(self).update({name: padded(parts, is_padded_on_left(seen)) for name, parts in fields.items()})
+        vars(self).update({name: padded(parts, padding.is_on_left) for name, parts in fields.items()})
 
     @cached_property
     def covariance(self) -> Array:

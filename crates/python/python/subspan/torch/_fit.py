@@ -47,6 +47,7 @@ from ._settings import (
     checked_batch_size,
     flag,
     positive,
+    sd_rule,
     usable_bytes,
     wanted_prior,
     wanted_rows,
@@ -66,6 +67,8 @@ class Recipe:
     k: int
     has_remainder: bool
     sds: WantedSds
+    is_prior_given: bool
+    """By the user. A `Network` hands on a number even where a rule chose it."""
     calibrates: bool
 
 
@@ -137,7 +140,7 @@ def fit(
     with ranks.together():
         private = Model(model, parameters, checked_batch_size(batch_size))
         name, basis, k = _resolved(projection, private, min(k, private.size), seed, memory_gb)
-    recipe = Recipe(name, basis, k, has_remainder, wanted, calibrate and validation is None)
+    recipe = Recipe(name, basis, k, has_remainder, wanted, not sd_rule(prior_sd), calibrate and validation is None)
     _agree(ranks, private, recipe, repr(kind), rows, is_k_given, validation is None)
     with ranks.together():
         train = with_weights(each_once(train, "train"), sample_weight, "train")
@@ -285,8 +288,7 @@ def fitted(subject: Subject, passes: Passes, samples: Samples, recipe: Recipe) -
     sds = sds_of_sums(recipe.sds, subspace, sums, recipe.has_remainder, lambda: Fit.of(sums, model, likelihood))
     covariance = Covariance(subspace, sums, passes.ranks.gathered(sds)[0], recipe.has_remainder)
     covariance.warn_of_rounding()
-    is_prior_given = not isinstance(recipe.sds.prior, str)
     calibration = (
-        default_calibration(passes, samples, covariance, is_prior_given) if recipe.calibrates else Calibration()
+        default_calibration(passes, samples, covariance, recipe.is_prior_given) if recipe.calibrates else Calibration()
     )
     return Posterior(subject, recipe.projection, covariance, passes.ranks.gathered(calibration)[0], passes.seed)

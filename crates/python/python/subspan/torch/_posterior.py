@@ -23,7 +23,7 @@ from ._data.batches import Batch
 from ._data.loaders import each_once
 from ._data.ranks import Ranks
 from ._data.reading import with_weights
-from ._drawn import USUAL_DRAWS, DrawnPrediction, drawn_gaussians, is_padded_on_left, padded
+from ._drawn import USUAL_DRAWS, DrawnPrediction, Padding, drawn_gaussians, padded
 from ._jacobian.rows import Rows
 from ._likelihoods import name_of
 from ._model.isolation import isolated
@@ -211,7 +211,7 @@ class Posterior:
             if linearised.has_positions:
                 drawn = drawn_gaussians(linearised, self._current(), examples, "x", n, seed)
                 return padded(
-                    [_drawn_outputs(gaussians) for _, gaussians in drawn], is_padded_on_left(examples), axis=1
+                    [_drawn_outputs(gaussians) for _, gaussians in drawn], Padding(examples).is_on_left, axis=1
                 )
             parts = (
                 torch.cat([outputs(changes, rows) for rows in linearised.jacobians(examples, "x", len(changes))], 1)

@@ -208,18 +208,17 @@ class Passes:
             self.random_rows_made = sum(self.ranks.gathered(made), RandomRows(made.each))
         if self.ranks.count > 1 and self.ranks.agree((terms.tolist(), float(label_sum))):
             raise InputError(SAME_EXAMPLES)
-        return Tally.of(np.sum(self.ranks.gathered(terms.cpu().numpy()), 0))
+        return Tally.of(self.ranks.total(terms.cpu().numpy()))
 
 
 def misfit_over(linearised: Linearised, batches: list[Batch], ranks: Ranks) -> tuple[Array, Tally]:
     """The likelihood's misfit of some training examples, and their tally, without any gradient."""
-    terms = []
+    misfit, terms = np.zeros(()), np.zeros(())
     with ranks.together():
         for batch, outputs in linearised.forwards(batches, "train"):
-            misfit = linearised.misfit(outputs, linearised.required_targets(batch, "train", outputs))
-            terms.append((misfit.numpy(), Tally.terms(outputs).numpy()))
-    misfits, tallies = zip(*(pair for of_rank in ranks.gathered(terms) for pair in of_rank), strict=True)
-    return np.sum(misfits, 0), Tally.of(np.sum(tallies, 0))
+            misfit = misfit + linearised.misfit(outputs, linearised.required_targets(batch, "train", outputs)).numpy()
+            terms = terms + Tally.terms(outputs).numpy()
+    return ranks.total(misfit), Tally.of(ranks.total(terms))
 
 
 class Curvature:

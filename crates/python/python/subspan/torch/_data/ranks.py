@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch import distributed as group
 
+from ..._arguments import Array
 from ..._errors import InputError
 
 T = TypeVar("T")
@@ -32,6 +34,10 @@ class Ranks:
             with nullcontext() if self._gpu is None else torch.cuda.device(self._gpu):
                 group.all_gather_object(values, value)
         return values
+
+    def total(self, values: Array) -> Array:
+        """Over the ranks. One that had no examples may give a lone 0."""
+        return np.asarray(sum(self.gathered(values)))
 
     def agree(self, value: object) -> bool:
         return all(other == value for other in self.gathered(value))

@@ -16,7 +16,7 @@ from ..._errors import InputError, warn
 from ..._experiments import conclude
 from ..._plugins import REGISTERED, Kinds, Plugin
 from ..._results import Results
-from .._calibration import example_count
+from .._calibration import calibration_from, example_count
 from .._curvature.evidence import Fit, log_determinant_of_spectrum
 from .._curvature.passes import Passes, misfit_over
 from .._curvature.sds import Directions, Spectrum, chosen_sds, mean_squared_errors, noise_ratios, signal_weights
@@ -200,6 +200,8 @@ class Network:
         self._choose_sds(
             WantedSds(noise, self._sds.prior if prior_sd is None else wanted_prior(prior_sd)), self._training
         )
+        if prior_sd is not None:
+            self._is_prior_given = not sd_rule(prior_sd)
 
     @property
     def noise_sd(self) -> float | Array | None:
@@ -265,8 +267,9 @@ class Network:
                     Targets.joined([self._linearised.required_targets(batch, "train") for batch in batches]),
                 )
 
-        is_complete = not (self._is_prior_given or self._model.other_trainable_weights)
-        return self._likelihood._calibrated(predictions(), Ranks(), is_complete) if self._calibrates else Calibration()
+        if not self._calibrates:
+            return Calibration()
+        return calibration_from(self._linearised, predictions(), Ranks(), True, self._is_prior_given)
 
     @property
     @isolated
@@ -439,7 +442,7 @@ class Network:
             with call() as how:
                 basis = self._problem(self._training.rows, reference).basis(how, known, as_json(keys), k, seed)
         sds, passes = WantedSds(self._sds.noise, self._sds.prior), self._passes(seed)
-        recipe = Recipe(str(keys.get("label", keys["kind"])), basis, k, False, sds, calibrate)
+        recipe = Recipe(str(keys.get("label", keys["kind"])), basis, k, False, sds, self._is_prior_given, calibrate)
         return fitted(self._subject, passes, passes.sample(), recipe)
 
     def __repr__(self) -> str:

@@ -96,14 +96,14 @@ class _Gaussian(Elementwise):
 
     def _tuned(self, validation: Labelled, noise: Array, ranks: Ranks) -> Calibration:
         """Each output's sd is scaled to give its errors their lowest NLL."""
-        sums = []
+        sums = np.zeros((2, 1))
         with ranks.together():
             for gaussians, targets in validation:
                 outputs, weights = gaussians.outputs, targets.curvatures
                 sds = torch.from_numpy(_label_sds(outputs, _variances(gaussians), Readout(noise))).to(weights.device)
                 squares = weights * ((targets.labels[..., 0] - outputs.values) / sds).square()
-                sums.append([_by_output(terms, outputs.layout).cpu().numpy() for terms in (squares, weights)])
-        totals, counts = np.sum([part for of_rank in ranks.gathered(sums) for part in of_rank], 0)
+                sums = sums + [_by_output(terms, outputs.layout).cpu().numpy() for terms in (squares, weights)]
+        totals, counts = ranks.total(sums)
         if not totals.any():
             cause = "the network fits validation exactly" if counts.any() else "validation's labels are all left out"
             raise InputError(f"{cause}, so there are no errors to scale the sds to")
