@@ -1,6 +1,6 @@
 """The weights' covariance: that within a subspace, and perhaps a variance for each axis outside it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -106,31 +106,39 @@ class Covariance:
         for name in CACHED:
             vars(self).pop(name, None)
 
-    def _whitened(self, rows: Rows) -> tuple[Iterable[Tensor], Rotated]:
+    def _whitened(self, rows: Rows) -> tuple[Iterator[Tensor], Rotated]:
         """A root of the outputs' covariance within the subspace, and the rows along the layers' axes.
 
         The root is n × C × k, in pieces along k. It has 64 bits, or the variance that a classifier's logits share could
         swamp that of their differences.
         """
-        axes, root = self.subspace.axes, self._tensors[0]
-        if self._lone_layer_root is not None:
-            block = axes.layers[0].joined(rows.blocks)
-            if isinstance(block, Outer) and block.positions == 1:
-                # The layer's input meets the root only once, for all of an example's rows.
-                by_unit = (block.inputs[:, 0].to(root.dtype) @ self._lone_layer_root).view(block.n, -1, len(root))
-                return [block.gradients[:, :, 0].double() @ by_unit.double()], []
-        rotated = axes.rotated(rows.blocks)
+        rotated, root = self.subspace.axes.rotated(rows.blocks), self._tensors[0]
         images = self.subspace.images(rotated, rows.r, len(rows.batch), root.dtype).flatten(1).T
         pieces = _times_triangle(images, root)
         return (piece.double().view(rows.r, len(rows.batch), -1).transpose(0, 1) for piece in pieces), rotated
 
+    def _through_lone_layer(self, rows: Rows) -> Tensor | None:
+        """Each example's covariance, if the layer's input can meet the root just once for all the example's rows."""
+        if (root := self._lone_layer_root) is None:
+            return None
+        block = self.subspace.axes.layers[0].joined(rows.blocks)
+        if not (isinstance(block, Outer) and block.positions == 1):
+            return None
+        by_unit = (block.inputs[:, 0].to(root.dtype) @ root).view(block.n, block.height, -1).double()
+        gradients = block.gradients[:, :, 0].double()
+        if block.height <= block.r:
+            return gradients @ (by_unit @ by_unit.mT) @ gradients.mT
+        whitened = gradients @ by_unit
+        return whitened @ whitened.mT
+
     def of_examples(self, rows: Rows) -> Tensor:
         """Each example's covariance, n × C × C."""
-        pieces, rotated = self._whitened(rows)
-        total = reduce(torch.add, (piece @ piece.mT for piece in pieces))
-        for block, variances in zip(rotated, self._tensors[1], strict=False):
-            if block is not None:
-                total = total + block.covariances(variances)
+        if (total := self._through_lone_layer(rows)) is None:
+            pieces, rotated = self._whitened(rows)
+            total = reduce(torch.add, (piece @ piece.mT for piece in pieces))
+            for block, variances in zip(rotated, self._tensors[1], strict=False):
+                if block is not None:
+                    total = total + block.covariances(variances)
         return (total + total.mT) / 2
 
     def joint(self, batches: Sequence[Rows]) -> Tensor:

@@ -1,5 +1,6 @@
 """Passes over the training examples. Each is a sum, so its memory does not grow with them."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ SAMPLE_SHARE = 1 / 16
 LABELLED_SHARE = 1 / 32
 # With positions, the axes come from at most so many examples, and from about so many rows if those are random.
 SAMPLED_WITH_POSITIONS = 500
+# Adding to c × d sums in 64 bits is slow, so the products of this many batches are first added up in their own dtype.
+BATCHES_SUMMED_NARROW = 8
 
 
 @dataclass(frozen=True)
@@ -231,17 +234,27 @@ class Curvature:
     def times(self, vectors: Tensor) -> Tensor:
         """From c × d to c × d."""
         model = self.passes.model
-        rounded, out = vectors.to(model.working_dtype), torch.zeros_like(vectors)
-        parts = {name: rounded[:, columns].contiguous() for name, columns in model.columns.items()}
+        out, batches_done = torch.zeros_like(vectors), itertools.count(1)
+        parts = {name: vectors[:, at].to(model.working_dtype).contiguous() for name, at in model.columns.items()}
+        recent = {name: torch.zeros_like(part) for name, part in parts.items()}
+
+        def widen_recent() -> None:
+            for name, part in recent.items():
+                out[:, model.columns[name]] += part
+                part.zero_()
 
         def add(rows: Rows) -> None:
-            images, blocks = rounded.new_zeros(len(rows.batch) * rows.r, len(vectors)), rows.smallest_blocks()
+            images = vectors.new_zeros(len(rows.batch) * rows.r, len(vectors), dtype=model.working_dtype)
+            blocks = rows.smallest_blocks()
             for name, block in blocks.items():
                 images += block.times(parts[name].view(-1, block.height, block.width))
             for name, block in blocks.items():
-                block.add_transposed(out[:, model.columns[name]].view(-1, block.height, block.width), images)
+                block.add_transposed(recent[name].view(-1, block.height, block.width), images)
+            if next(batches_done) % BATCHES_SUMMED_NARROW == 0:
+                widen_recent()
 
         tally = self.passes.over_all(self.step, add, len(vectors))
+        widen_recent()
         self.passes.ranks.add_up(out)
         self.tally = self.tally or tally
         if not tally.matches(self.tally, model.precision):

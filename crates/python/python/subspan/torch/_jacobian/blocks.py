@@ -163,7 +163,10 @@ class Outer(Block):
         for some in chunks(len(out), max(len(inputs), self.width) * self.height):
             mixed = weights[:, some].reshape(self.n, self.r, -1).mT @ gradients
             mixed = mixed.view(self.n, -1, self.positions, self.height).transpose(1, 2).reshape(len(inputs), -1)
-            out[some] += (mixed.T @ inputs).view(-1, self.height, self.width)
+            if out.is_contiguous() and out.dtype == inputs.dtype:
+                out[some].view(-1, self.width).addmm_(mixed.T, inputs)
+            else:
+                out[some] += (mixed.T @ inputs).view(-1, self.height, self.width)
 
     def squares(self, dtype: torch.dtype = torch.float64) -> Tensor:
         if self.positions**2 > self.r * (self.positions + WRITE // 4):
