@@ -236,6 +236,15 @@ def test_a_model_that_was_made_in_inference_mode_is_fitted():
     close(covariance(model), covariance(twin), 1e-6)
 
 
+@pytest.mark.parametrize("how", [{"k": 10}, {"parameters": "3"}, {"projection": "pca", "k": 3}])
+def test_a_posterior_that_was_unpickled_in_inference_mode_gives_gradients(how):
+    posterior, at = fit(mlp(), **how), X[:3].clone().requires_grad_()
+    with torch.inference_mode():
+        twin = pickle.loads(pickle.dumps(posterior))
+    expected, found = (torch.autograd.grad(each.module()(at)[1].sum(), at)[0] for each in (posterior, twin))
+    close(found, expected.numpy(), 1e-6)
+
+
 def test_a_checkpoint_changes_no_gradient_and_no_draw():
     body, head = nn.Sequential(nn.Linear(4, 6), nn.Tanh(), nn.Dropout()).double(), nn.Linear(6, 3).double()
     found = []

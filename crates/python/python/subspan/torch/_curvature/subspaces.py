@@ -156,11 +156,15 @@ class Kronecker:
 
     def follow_model(self) -> None:
         """To its device."""
-        device = self.axes.model.accumulation_device
-        self.chosen = self.chosen.to(device)
+
+        def moved(tensor: Tensor) -> Tensor:
+            # One that was unpickled in inference mode would let no gradient through.
+            return tensor.to(self.axes.model.accumulation_device, copy=tensor.is_inference())
+
+        self.chosen = moved(self.chosen)
         self._place()
         for layer in self.axes.layers:
-            layer.left, layer.right = (None if axes is None else axes.to(device) for axes in (layer.left, layer.right))
+            layer.left, layer.right = (None if axes is None else moved(axes) for axes in (layer.left, layer.right))
 
     @staticmethod
     def stored(model: Model, arrays: Mapping[str, Any]) -> "Kronecker":
