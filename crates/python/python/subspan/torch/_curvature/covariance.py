@@ -16,12 +16,10 @@ from .._jacobian.blocks import ALL, Outer, chunks
 from .._jacobian.forward import Direction, as_direction
 from .._jacobian.rows import Rows
 from .._settings import Sds, usable_bytes
+from .products import times_triangle
 from .subspaces import Dense, Kronecker, Rotated, Subspace
 from .sums import FLOAT32_EPS, Sums
 
-TRIANGLE_BLOCK = 128
-# A piece of a product with the root has about so many entries, so that it stays in the cache.
-PIECE_ENTRIES = 1 << 17
 DOUBTFUL_ERROR = 0.01
 # A prediction's products get 64 bits if 32 might change a variance by more than this share.
 NEGLIGIBLE_ERROR = 1e-4
@@ -42,15 +40,6 @@ def covariance_root(gram: Array, sds: Sds) -> Array:
 def cancellations(gram: Array, root: Array, sds: Sds) -> Array:
     """For each axis, how many times a relative error in `gram` is magnified in its variance."""
     return np.asarray(gram.diagonal() * np.einsum("ij,ij->i", root, root) / sds.noise_scale**2)
-
-
-def _times_triangle(matrix: Tensor, upper: Tensor) -> Iterator[Tensor]:
-    """Their product, some columns at a time. A block of the triangle's columns needs the matrix only up to there."""
-    ends = range(TRIANGLE_BLOCK, len(upper) + TRIANGLE_BLOCK, TRIANGLE_BLOCK)
-    step = max(1, PIECE_ENTRIES // (TRIANGLE_BLOCK * len(matrix)))
-    for first in range(0, len(ends), step):
-        blocks = [matrix[:, :end] @ upper[:end, end - TRIANGLE_BLOCK : end] for end in ends[first : first + step]]
-        yield torch.cat(blocks, 1) if blocks[1:] else blocks[0]
 
 
 class Covariance:
@@ -114,7 +103,7 @@ class Covariance:
         """
         rotated, root = self.subspace.axes.rotated(rows.blocks), self._tensors[0]
         images = self.subspace.images(rotated, rows.r, len(rows.batch), root.dtype).flatten(1).T
-        pieces = _times_triangle(images, root)
+        pieces = times_triangle(images, root)
         return (piece.double().view(rows.r, len(rows.batch), -1).transpose(0, 1) for piece in pieces), rotated
 
     def _through_lone_layer(self, rows: Rows) -> Tensor | None:

@@ -14,6 +14,7 @@ from .._jacobian.rows import Rows
 from .._model.choice import listed
 from .axes import LONGEST_SIDE, Axes, Layer
 from .passes import Passes
+from .products import add_lower_gram
 
 # If the squares of a side's columns differ by more than this, 32 bits would lose the small ones beside the large.
 WIDEST_SCALES = 1e6
@@ -140,10 +141,3 @@ def warn_of_weights_without_rule(passes: Passes) -> None:
 def largest(squares: Tensor, k: int) -> Tensor:
     """The indices of the k largest, in that order."""
     return squares.argsort(descending=True, stable=True)[:k]
-
-
-def add_lower_gram(out: Tensor, rows: Tensor) -> None:
-    """Adds rows·rowsᵀ to the lower triangle of `out`, for little more than half the work of the whole."""
-    side = 256
-    for first in range(0, len(rows), side):
-        out[first : first + side, : first + side] += rows[first : first + side] @ rows[: first + side].T

@@ -13,8 +13,9 @@ from ..._errors import InputError
 from .._data.batches import Batch
 from .._jacobian.rows import Rows
 from .._settings import usable_bytes
-from .kronecker import add_lower_gram, axis_squares, largest, layer_axes
+from .kronecker import axis_squares, largest, layer_axes
 from .passes import Passes, Tally
+from .products import WaitingRows, add_lower_gram
 from .subspaces import Kronecker, Subspace
 from .training_rows import RandomRows
 
@@ -23,7 +24,6 @@ QUICK_WORK = 5e10
 # Each output's sums are kept apart if they have at most so many entries in all: in memory, and in a file.
 MOST_ENTRIES_APART = 1 << 25
 MOST_STORED_APART = 1 << 22
-MOST_WAITING_ROWS = 2100
 APART_SHARE = 1 / 8
 FLOAT32_EPS = float(np.finfo(np.float32).eps)
 
@@ -39,31 +39,6 @@ def _as_precise_as(values: Array, eps: float) -> Array:
     """In the narrowest dtype that loses no more than products with this rounding error did."""
     is_in_range = eps >= FLOAT32_EPS and 1e-25 < np.abs(values).max() < 1e35
     return values.astype(np.float32) if is_in_range else values
-
-
-class _WaitingRows:
-    """Each product is added to all of G, so the rows of several small batches wait here for one product."""
-
-    def __init__(self, lower_gram: Tensor, dtype: torch.dtype) -> None:
-        self._lower_gram, self._count = lower_gram, 0
-        # One array serves the whole pass, since the system is slow to hand out a fresh one of this size.
-        self._images = lower_gram.new_empty(len(lower_gram), min(len(lower_gram), MOST_WAITING_ROWS), dtype=dtype)
-
-    def add(self, images: Tensor) -> None:
-        """k × some rows."""
-        count, room = images.shape[1], self._images.shape[1]
-        if 2 * count > room:
-            add_lower_gram(self._lower_gram, images)
-            return
-        if self._count + count > room:
-            self.flush()
-        self._images[:, self._count : self._count + count] = images
-        self._count += count
-
-    def flush(self) -> None:
-        if self._count:
-            add_lower_gram(self._lower_gram, self._images[:, : self._count])
-        self._count = 0
 
 
 @dataclass(frozen=True)
@@ -137,7 +112,7 @@ class Sums:
         squares = passes.zeros(parts, model.size) if known_squares is None else known_squares[None]
         dtype = torch.float64 if count * passes.r * subspace.k**2 <= QUICK_WORK else model.working_dtype
         misfit: Tensor | float | None = 0.0
-        waiting = _WaitingRows(within[0], dtype)
+        waiting = WaitingRows(within[0], dtype)
 
         def add(rows: Rows) -> None:
             nonlocal misfit
